@@ -1,0 +1,91 @@
+//! `batch.json`: all that can affect a batch's results.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::job::{Config, Environment, GradingCommands, Platform};
+use crate::pack::Install;
+use crate::prices::PriceTable;
+use crate::usage::Usd;
+
+pub const BATCH_FILE: &str = "batch.json";
+pub const RESULTS_LOG: &str = "results.jsonl";
+pub const SPEND_LOG: &str = "spend.jsonl";
+pub const RUNS_FOLDER: &str = "runs";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Batch {
+    pub version: u32,
+    /// Names the batch in a queue.
+    pub id: String,
+    #[schemars(with = "String")]
+    pub created: Timestamp,
+    /// The version of flow-bench that began it.
+    pub flow_bench: String,
+    /// The suite as it was named on the command line.
+    pub suite: String,
+    pub rehearsal: bool,
+    /// Decides the order of the runs.
+    pub seed: u64,
+    /// The most that the batch may spend, as last set.
+    pub budget_usd: Option<Usd>,
+    /// The config that the others are compared with.
+    pub baseline: Option<String>,
+    /// The skills and commands of each phase, in the order in which reports show them.
+    pub phases: IndexMap<String, Vec<String>>,
+    /// Every run that was asked for.
+    pub runs: Vec<PlannedRun>,
+    #[serde(flatten)]
+    pub lock: Lock,
+}
+
+/// What must be the same for two runs to be pooled or compared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lock {
+    pub configs: IndexMap<String, Config>,
+    pub tasks: IndexMap<String, LockedTask>,
+    pub packs: BTreeMap<String, LockedPack>,
+    pub environment: Environment,
+    pub grading: Option<GradingCommands>,
+    /// Null until a worker has prepared the environment.
+    pub platform: Option<Platform>,
+    pub prices: PriceTable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedRun {
+    pub name: String,
+    pub config: String,
+    pub task: String,
+    pub rep: u32,
+}
+
+/// Digests only, so that a batch can be published without the hidden tests.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LockedTask {
+    pub prompt: Digest,
+    pub brief: Option<Digest>,
+    pub hidden: Option<Digest>,
+    pub reference: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LockedPack {
+    /// Where it came from, without any credential in the URL.
+    pub source: String,
+    /// The tag that it was fetched at, or else the version in its manifest.
+    pub release: Option<String>,
+    pub commit: Option<String>,
+    /// One of the suite's small stand-ins, and not the real pack.
+    pub stand_in: bool,
+    pub files: Digest,
+    pub added_files: Option<Digest>,
+    pub install: Install,
+    pub skills: Vec<String>,
+    pub hook_events: Vec<String>,
+}

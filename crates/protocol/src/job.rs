@@ -1,0 +1,291 @@
+//! What a coordinator asks of a worker, and what comes back. Inputs are named by digest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::ledger::LedgerLine;
+use crate::pack::Pack;
+use crate::prices::PriceTable;
+use crate::score::{Check, Grade, Score};
+use crate::stages::Stages;
+use crate::treatment::Treatment;
+use crate::usage::Usd;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// For logs and `status`, such as `sp-r2`.
+    pub name: String,
+    pub environment: Environment,
+    /// The platform that the batch is locked to. A worker with another refuses the job.
+    pub platform: Option<Platform>,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Work {
+    /// Build the environment and say what platform it is.
+    Prepare,
+    Grade {
+        patch: Digest,
+        grading: Grading,
+    },
+    Run(Box<Run>),
+}
+
+/// What every sandbox of a suite starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Environment {
+    /// The repo and its history, as a `git fast-import` stream.
+    pub upstream: Digest,
+    /// Runs once in `/repo`, with network.
+    pub setup: Option<String>,
+    pub agents: BTreeSet<AgentKind>,
+    pub resources: Resources,
+}
+
+/// Bounds on one sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resources {
+    pub memory_mb: u32,
+    /// For each of `/repo`, `/tmp` and the home folder. They live in memory.
+    pub disk_mb: u32,
+    /// Threads count too.
+    pub processes: u32,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self { memory_mb: 4096, disk_mb: 1024, processes: 1024 }
+    }
+}
+
+/// What a worker brings to a run. Results from different platforms are never pooled.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Platform {
+    /// `docker` or `bwrap`.
+    pub sandbox: String,
+    /// The digest of the recipe that the image was built from.
+    pub image: Digest,
+    /// What each tool in the sandbox says its version is: `node` and the agent CLIs.
+    pub versions: BTreeMap<String, String>,
+}
+
+impl Platform {
+    /// Each way in which `found` is not this platform.
+    pub fn differences(&self, found: &Self) -> Vec<String> {
+        let facts = |platform: &Self| {
+            let mut facts = platform.versions.clone();
+            facts.insert("sandbox".into(), platform.sandbox.clone());
+            facts.insert("image".into(), platform.image.short().into());
+            facts
+        };
+        let found = facts(found);
+        let differs = |(what, locked): (String, String)| {
+            let here = found.get(&what).map_or("missing", String::as_str);
+            (here != locked).then(|| format!("{what} is {here}, not {locked}"))
+        };
+        facts(self).into_iter().filter_map(differs).collect()
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum AgentKind {
+    #[default]
+    Claude,
+}
+
+impl fmt::Display for AgentKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Claude => "claude",
+        })
+    }
+}
+
+/// One config on one task, once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub config: Config,
+    pub packs: Vec<Pack>,
+    pub rep: u32,
+    /// The request that `{task}` stands for.
+    pub task: String,
+    /// The owner's brief, which `{brief}` stands for.
+    pub brief: Option<String>,
+    /// The phase of each skill and command.
+    pub phases: BTreeMap<String, String>,
+    pub prices: PriceTable,
+    pub model_source: ModelSource,
+    /// Without it, the run's patch is not graded.
+    pub grading: Option<Grading>,
+}
+
+/// All of a config that can affect a result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Config {
+    pub agent: AgentKind,
+    pub model: String,
+    pub packs: Vec<String>,
+    pub steps: Vec<Step>,
+    pub owner: OwnerKind,
+    pub owner_model: String,
+    /// The tools allowed without asking; null allows all.
+    pub allowed_tools: Option<Vec<String>>,
+    pub caps: Caps,
+    pub cache_ttl: CacheTtl,
+    pub web_tools: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    /// The slash command, as typed but for its slash, under the name that the packs have.
+    pub command: Option<String>,
+    /// What follows the command, or else the whole prompt.
+    pub text: String,
+    /// The step is optional, and no pack has its command.
+    pub absent: bool,
+    /// The one repetition that takes this step.
+    pub only_rep: Option<u32>,
+    /// Skills that the step is meant to load.
+    pub expects: Vec<String>,
+}
+
+impl Step {
+    pub fn applies_to(&self, rep: u32) -> bool {
+        self.only_rep.is_none_or(|only| only == rep)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OwnerKind {
+    /// A model that has read the brief.
+    Model,
+    /// A fixed reply to a question, three times at most.
+    Canned,
+    /// Each step is one turn.
+    None,
+}
+
+/// Reaching any of these ends the run; null is no limit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Caps {
+    pub driver_turns: Option<u32>,
+    /// Model turns within one invocation of the CLI.
+    pub max_turns: Option<u32>,
+    pub wall_minutes: Option<f64>,
+    pub usd: Option<Usd>,
+    pub requests: Option<u32>,
+    /// A CLI that is silent for this long, with nothing under way, has stalled.
+    pub stall_minutes: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CacheTtl {
+    #[default]
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    OneHour,
+}
+
+/// Who answers the agent's requests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ModelSource {
+    /// The provider, with the worker's credential.
+    Live,
+    /// The scripted model, working through the task.
+    Rehearsal { questions: Vec<Question>, patch: Option<Digest> },
+    /// The scripted model, saying one word a turn: enough to prove the treatment.
+    Probe,
+}
+
+/// A question that a rehearsal's agent asks, and what its owner says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub ask: String,
+    pub answer: String,
+    /// The requirements that the answer gives away.
+    #[serde(default)]
+    pub tells: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grading {
+    /// The value of `$TASK`.
+    pub task: String,
+    /// The bundle that is mounted at `/hidden`.
+    pub hidden_files: Digest,
+    pub commands: GradingCommands,
+    /// Absent while the reference patch is graded, since that run fixes the list.
+    pub oracle: Option<Oracle>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GradingCommands {
+    pub test: String,
+    pub typecheck: Option<String>,
+    pub hidden: String,
+    /// For each command.
+    pub timeout_minutes: f64,
+}
+
+/// The hidden tests that count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Oracle {
+    pub requirements: Vec<Check>,
+    /// With the status that each has on the untouched upstream.
+    pub probes: Vec<Check>,
+}
+
+/// What a worker says while a job is under way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Progress {
+    /// What it is doing: a stage's name, `grading` and so on.
+    Doing(String),
+    Request(Box<LedgerLine>),
+}
+
+/// How a job ended. It travels as [`REPORT_FILE`] in the bundle of the job's artefacts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum JobReport {
+    Prepared(Platform),
+    Graded(Grade),
+    Ran(Box<RunReport>),
+    /// The job ended before any request was made.
+    Failed {
+        reason: String,
+        fault: Fault,
+    },
+}
+
+pub const REPORT_FILE: &str = "report.json";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub score: Score,
+    pub stages: Stages,
+    pub treatment: Treatment,
+    /// Why no other run of the batch should start, such as a rejected credential.
+    pub halt: Option<String>,
+}
+
+/// Whose failure it was, which decides what happens next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    /// The suite or the worker's set-up is wrong; another try would fail alike.
+    Input,
+    /// This worker cannot take the job, but another might.
+    Refused,
+    Infrastructure,
+    Cancelled,
+}

@@ -1,0 +1,124 @@
+//! What the gateway records about each model request, in the same shape for every provider.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::prices::Billed;
+use crate::usage::{Usage, Usd};
+
+/// One line of `ledger.jsonl`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LedgerLine {
+    pub version: u32,
+    /// Counts a run's requests from 1, in the order in which they began.
+    pub seq: u32,
+    pub actor: Actor,
+    /// The turn that it belongs to; for the owner, the turn that it answers.
+    pub turn: u32,
+    pub thread: Thread,
+    pub stage: String,
+    /// The model that answered, or else the one asked for.
+    pub model: String,
+    /// The provider's HTTP status; null when it could not be reached.
+    pub status: Option<u16>,
+    #[serde(flatten)]
+    pub billed: Billed,
+    pub usd: Option<Usd>,
+    /// False when the response broke off before its final usage. The counts are then a lower bound.
+    pub complete: bool,
+    /// When it began, on the run's clock, which stands still for the owner and for rate limits.
+    pub at_s: f64,
+    pub duration_s: f64,
+    /// Time spent waiting out rate limits and outages before it was served.
+    pub waited_s: f64,
+    pub request_bytes: u64,
+    /// Skills whose body reached the model for the first time in this thread with this request.
+    pub loads: Vec<SkillLoad>,
+    /// The tools that the response called.
+    pub tool_calls: Vec<String>,
+    pub rehearsal: bool,
+}
+
+impl LedgerLine {
+    /// Its tokens and cost. Time belongs to turns, since requests overlap.
+    pub fn usage(&self) -> Usage {
+        Usage { tokens: self.billed.tokens, usd: self.usd, wall_s: 0.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    #[default]
+    Agent,
+    Owner,
+}
+
+/// The conversation that a request continues.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Thread {
+    #[default]
+    Main,
+    Subagent(String),
+    /// The CLI summarising a history that grew too long.
+    Compaction,
+    /// Any other call that the CLI makes for itself, such as a title.
+    Side,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SkillLoad {
+    /// Without slash or plugin prefix.
+    pub name: String,
+    /// Null for a skill that came with the CLI.
+    pub pack: Option<String>,
+    pub via: LoadRoute,
+    /// What in the request shows it.
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LoadRoute {
+    /// The model called the CLI's skill tool.
+    SkillTool,
+    /// Another tool's result held the skill's text.
+    FileRead,
+    /// The CLI put it into the prompt, as it does for a typed command.
+    Injection,
+}
+
+/// One line of `exchanges.jsonl`: what was new in a request, and the response.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Exchange {
+    pub version: u32,
+    /// The `seq` of its ledger line.
+    pub seq: u32,
+    /// The tool results that the request brought.
+    pub results: Vec<ToolResult>,
+    pub response: Vec<Block>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+/// A part of a model's response.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Block {
+    Text { text: String },
+    Thinking { text: String },
+    ToolCall(ToolCall),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub input: serde_json::Value,
+}

@@ -1,0 +1,29 @@
+//! What crosses the queue and what a batch stores.
+//!
+//! Internal to flow-bench: the Rust API may change in any release. The stable surface is the command line
+//! and the files described in `docs/results.md`.
+
+pub mod batch;
+pub mod bundle;
+pub mod digest;
+pub mod job;
+pub mod ledger;
+pub mod limits;
+pub mod pack;
+pub mod prices;
+pub mod record;
+pub mod score;
+pub mod stages;
+pub mod text;
+pub mod treatment;
+pub mod usage;
+
+/// The version that every stored JSON document carries.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A coordinator and its workers must agree on this.
+pub const PRODUCT_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Stands on every screen and in every file that the scripted model had a hand in.
+pub const REHEARSAL_NOTICE: &str =
+    "REHEARSAL: a scripted model stood in for the real one. These figures say nothing about any pack.";

@@ -1,0 +1,163 @@
+//! List prices, and what a request costs at them.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::usage::{Tokens, Usd};
+
+/// Anthropic's surcharge for inference pinned to the United States.
+const US_ONLY_FACTOR: f64 = 1.1;
+const USD_PER_WEB_SEARCH: f64 = 0.01;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PriceTable {
+    /// The day on which the built-in prices were read.
+    pub dated: String,
+    pub models: BTreeMap<String, Price>,
+}
+
+/// USD per million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    /// A write to the five-minute cache.
+    pub cache_write: f64,
+    /// A write to the one-hour cache. Without it, such a request is unpriced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_context: Option<LongContext>,
+}
+
+/// Higher rates for the whole request once its prompt passes a size.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LongContext {
+    pub above: u64,
+    /// Applies to cached input too.
+    pub input_factor: f64,
+    pub output_factor: f64,
+}
+
+/// All that a provider reports about one request and that bears on its price.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Billed {
+    #[serde(flatten)]
+    pub tokens: Tokens,
+    /// The part of `cache_write` that went to the one-hour cache.
+    pub cache_write_1h: u64,
+    pub web_searches: u64,
+    /// Inference was pinned to the United States.
+    pub us_only: bool,
+    /// Served in a fast, priority or other tier that list prices do not cover.
+    pub special_tier: bool,
+}
+
+impl PriceTable {
+    pub fn built_in() -> Self {
+        serde_json::from_str(include_str!("prices.json")).expect("the built-in price table is valid")
+    }
+
+    /// A dated snapshot (`…-20251001`, `…-2026-03-05`) has its family's price, and a provider prefix is
+    /// ignored. Nothing else is guessed: `claude-sonnet-5-7` is not `claude-sonnet-5`.
+    pub fn price(&self, model: &str) -> Option<&Price> {
+        let bare = model.rsplit('/').next().unwrap_or(model);
+        let undated = ["-20######", "-20##-##-##"].into_iter().find_map(|shape| strip_shape(bare, shape));
+        [Some(model), Some(bare), undated].into_iter().flatten().find_map(|name| self.models.get(name))
+    }
+
+    /// `None` when the table cannot say.
+    pub fn cost(&self, model: &str, billed: &Billed) -> Option<Usd> {
+        let price = self.price(model).filter(|_| !billed.special_tier)?;
+        let Billed { tokens, cache_write_1h, .. } = *billed;
+        let long = price.long_context.filter(|long| tokens.prompt() > long.above);
+        let region = if billed.us_only { US_ONLY_FACTOR } else { 1.0 };
+        let input_factor = region * long.map_or(1.0, |long| long.input_factor);
+        let output_factor = region * long.map_or(1.0, |long| long.output_factor);
+        let one_hour = if cache_write_1h > 0 { price.cache_write_1h? } else { 0.0 };
+        let parts = [
+            (tokens.input, price.input * input_factor),
+            (tokens.cache_read, price.cache_read * input_factor),
+            (tokens.cache_write.saturating_sub(cache_write_1h), price.cache_write * input_factor),
+            (cache_write_1h, one_hour * input_factor),
+            (tokens.output, price.output * output_factor),
+            (billed.web_searches, USD_PER_WEB_SEARCH * 1e6),
+        ];
+        Some(parts.into_iter().map(|(count, per_million)| times(count, per_million)).sum())
+    }
+}
+
+fn times(count: u64, usd_per_million: f64) -> Usd {
+    let pico_each = (usd_per_million * 1e6).round() as i64;
+    Usd::from_pico(pico_each.saturating_mul(i64::try_from(count).unwrap_or(i64::MAX)))
+}
+
+/// `name` without an ending of this shape, in which `#` stands for a digit.
+fn strip_shape<'a>(name: &'a str, shape: &str) -> Option<&'a str> {
+    let (head, tail) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
+    let fits = |(want, got): (u8, u8)| want == got || (want == b'#' && got.is_ascii_digit());
+    shape.bytes().zip(tail.bytes()).all(fits).then_some(head)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn billed(input: u64, output: u64, cache_read: u64, cache_write: u64) -> Billed {
+        Billed { tokens: Tokens { input, output, cache_read, cache_write }, ..Billed::default() }
+    }
+
+    fn cost(model: &str, billed: Billed) -> Option<f64> {
+        PriceTable::built_in().cost(model, &billed).map(Usd::dollars)
+    }
+
+    /// The figures of a public transcript whose CLI stated $0.16107.
+    #[test]
+    fn one_hour_writes_are_not_priced_as_five_minute_writes() {
+        let five_minutes = billed(10, 1_272, 100_760, 7_884);
+        assert_eq!(cost("claude-opus-4-8", Billed { cache_write_1h: 7_884, ..five_minutes }), Some(0.16107));
+        assert_eq!(cost("claude-opus-4-8", five_minutes), Some(0.131505));
+    }
+
+    #[test]
+    fn an_unknown_model_or_tier_is_unpriced_and_never_free() {
+        assert_eq!(cost("claude-sonnet-5-7", billed(1, 1, 0, 0)), None);
+        assert_eq!(cost("claude-opus-5-5", Billed { special_tier: true, ..billed(1, 1, 0, 0) }), None);
+    }
+
+    #[test]
+    fn a_dated_snapshot_has_its_familys_price() {
+        assert_eq!(cost("claude-haiku-4-5-20251001", billed(1_000_000, 0, 0, 0)), Some(1.0));
+    }
+
+    #[test]
+    fn a_long_prompt_raises_the_whole_request() {
+        assert_eq!(cost("claude-haiku-5-5", billed(100_000, 1_000, 0, 0)), Some(0.0105));
+        assert_eq!(cost("claude-haiku-5-5", billed(100_000, 1_000, 100, 0)), Some(0.052505));
+    }
+
+    #[test]
+    fn region_and_searches_are_charged() {
+        let extras = Billed { us_only: true, web_searches: 2, ..billed(1_000_000, 0, 0, 0) };
+        assert_eq!(cost("claude-sonnet-5-5", extras), Some(2.22));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::default() })]
+
+        #[test]
+        fn cost_matches_integer_arithmetic(n in proptest::array::uniform4(0..10_000_000_u64)) {
+            let tenths_of_microdollars = n[0] * 20 + n[1] * 100 + n[2] + n[3] * 25;
+            let usd = PriceTable::built_in().cost("claude-sonnet-5-5", &billed(n[0], n[1], n[2], n[3]));
+            prop_assert_eq!(usd.unwrap().pico(), tenths_of_microdollars as i64 * 100_000);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! `stages.json`: where a run's tokens, money and time went.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::usage::{Usage, Usd};
+
+/// The stage of work done before any skill loaded.
+pub const DIRECT: &str = "direct";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stages {
+    pub version: u32,
+    pub rehearsal: bool,
+    /// The agent's usage. The stages sum to it, and so do the turns.
+    pub total: Usage,
+    /// In order of first use.
+    pub stages: Vec<Stage>,
+    pub turns: Vec<Turn>,
+    /// The skills loaded, in order, without plugin prefix.
+    pub skills: Vec<String>,
+    /// The simulated owner's usage, which is no part of `total`.
+    pub owner: Usage,
+    /// Optional steps whose command this release of the pack lacks. They did not run.
+    pub absent: Vec<String>,
+    /// The agent's tokens and cost by model. `wall_s` is the time that the model took to answer.
+    pub models: BTreeMap<String, Usage>,
+    /// `total.usd` had the provider's cache been empty when the run began.
+    pub usd_cold: Option<Usd>,
+    /// What the CLI itself said that the run cost.
+    pub cli_usd: Option<Usd>,
+    /// The size of the first request's prompt, in tokens. Every later request carries it too.
+    pub first_prompt_tokens: Option<u64>,
+    pub cache_collapses: Vec<CacheCollapse>,
+    /// Responses that broke off before their final usage. With any, the figures are a lower bound.
+    pub incomplete_requests: u32,
+    /// Seconds spent waiting out rate limits and outages, which are in no `wall_s`.
+    pub waited_s: f64,
+    /// What a reader should know before trusting the figures, such as a mismatch with the CLI's total.
+    pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stage {
+    pub name: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+    #[serde(flatten)]
+    pub activity: Activity,
+}
+
+/// One invocation of the CLI.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Turn {
+    /// From 1, as in `turn-01/`.
+    pub turn: u32,
+    /// The config's step that it belongs to, from 1.
+    pub step: u32,
+    #[serde(flatten)]
+    pub usage: Usage,
+    #[serde(flatten)]
+    pub activity: Activity,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Activity {
+    pub requests: u32,
+    pub tool_calls: u32,
+    pub skills: Vec<String>,
+    /// Files whose content changed, in any worktree.
+    pub files: Vec<String>,
+}
+
+/// A request that had to cache again what its conversation had cached before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CacheCollapse {
+    pub seq: u32,
+    pub turn: u32,
+    pub lost_tokens: u64,
+    /// What it cost over reading those tokens from the cache. It is part of the total.
+    pub extra_usd: Option<Usd>,
+}

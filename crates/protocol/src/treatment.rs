@@ -1,0 +1,67 @@
+//! `treatment.json`: the proof that a run got its packs and nothing else, and how they got on.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Treatment {
+    pub version: u32,
+    /// Why the run is invalid; empty when it got its treatment.
+    pub problems: Vec<String>,
+    /// The skills on offer beyond the CLI's own.
+    pub offered: Vec<String>,
+    pub hooks: Vec<HookProof>,
+    pub commands: Vec<CommandProof>,
+    pub permission_denials: u32,
+    /// The names that the model asked the skill tool for in vain.
+    pub failed_skill_calls: Vec<String>,
+    pub collisions: Vec<Collision>,
+    pub shared_hook_events: Vec<SharedHookEvent>,
+    pub takeovers: Vec<Takeover>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HookProof {
+    pub event: String,
+    /// How the text begins.
+    pub excerpt: String,
+    pub chars: u64,
+    /// Whether it was in a request.
+    pub delivered: bool,
+}
+
+/// What a step's slash command turned into on the wire.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CommandProof {
+    pub command: String,
+    /// The pack whose file reached the model; null for one of the CLI's own commands.
+    pub pack: Option<String>,
+    /// That file, within the pack.
+    pub file: Option<String>,
+}
+
+/// A name that more than one source offers. A source is a pack's name, or `cli`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Collision {
+    pub name: String,
+    pub sources: Vec<String>,
+    /// The source whose text the name loaded; null if the run never used the name.
+    pub winner: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SharedHookEvent {
+    pub event: String,
+    pub packs: Vec<String>,
+}
+
+/// A skill of one pack that loaded during a step led by another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Takeover {
+    pub step: u32,
+    /// The step's command, or else the first skill that it loaded.
+    pub led_by: String,
+    pub led_by_pack: String,
+    pub skill: String,
+    pub pack: String,
+}

@@ -1,0 +1,158 @@
+//! The queue between a coordinator and its workers.
+//!
+//! Internal to flow-bench: the Rust API may change in any release.
+//!
+//! Payloads are opaque here. A job is leased to one worker at a time, a lease lasts while heartbeats
+//! arrive, and only the current lease can commit, so a job has one result however often it is delivered.
+//! Every write may be repeated. Events are delivered until they are acknowledged.
+
+mod memory;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::usage::Usd;
+use serde::{Deserialize, Serialize};
+
+pub use memory::MemoryQueue;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct QueueError(pub String);
+
+pub type Result<T> = std::result::Result<T, QueueError>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// A lease without a heartbeat for this long passes to the next worker that asks.
+    pub lease: Duration,
+    /// How long `claim` and `events` wait when there is nothing to return.
+    pub poll: Duration,
+    /// A job whose lease has run out this many times is dead.
+    pub deliveries: u32,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self { lease: Duration::from_secs(15), poll: Duration::from_secs(1), deliveries: 3 }
+    }
+}
+
+/// A batch's terms. Opening a batch again replaces them and lifts a cancellation.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    pub budget: Option<Usd>,
+    /// What the batch folder has on record. The queue keeps the larger of this and its own count.
+    pub spent: Usd,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lease {
+    pub batch: String,
+    pub job: String,
+    pub worker: String,
+    /// Unique to this delivery.
+    pub token: String,
+    pub payload: Bytes,
+}
+
+/// Whether a worker may go on with a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Held,
+    /// The batch has spent its budget: make no further request.
+    OverBudget,
+    /// Stop, and commit what there is.
+    Cancelled,
+    /// Another worker has the job, or it is settled. Stop: a commit would be refused.
+    Lost,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// For [`Queue::acknowledge`].
+    pub id: String,
+    pub job: String,
+    pub worker: String,
+    pub token: String,
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    Progress(Bytes),
+    /// Fetch it with [`Queue::result`].
+    Committed,
+    /// The job will not be delivered again.
+    Dead {
+        reason: String,
+    },
+}
+
+/// What a worker says about itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WorkerInfo {
+    pub name: String,
+    pub version: String,
+    pub slots: u32,
+    pub sandbox: String,
+    /// It is finishing its jobs and takes no more.
+    pub draining: bool,
+}
+
+#[async_trait]
+pub trait Queue: Send + Sync {
+    // The coordinator's side.
+
+    async fn open(&self, batch: &str, terms: Terms) -> Result<()>;
+
+    /// False when the queue has lost the batch, which must then be opened and filled again.
+    async fn is_open(&self, batch: &str) -> Result<bool>;
+
+    async fn put_blob(&self, batch: &str, digest: &Digest, content: Bytes) -> Result<()>;
+
+    /// Does nothing if the batch already has this job, waiting, leased or with an unacknowledged end.
+    async fn enqueue(&self, batch: &str, job: &str, payload: Bytes) -> Result<()>;
+
+    /// The oldest events that are not yet acknowledged, in order.
+    async fn events(&self, batch: &str) -> Result<Vec<Event>>;
+
+    async fn result(&self, batch: &str, event: &Event) -> Result<Bytes>;
+
+    /// Forgets events, and the jobs and results that they end. Call it once they are on disk.
+    async fn acknowledge(&self, batch: &str, events: &[Event]) -> Result<()>;
+
+    /// Drops the jobs that no live lease holds, and tells the holders of the others to stop. Returns
+    /// the jobs that are still to end with an event; call it again to drop those whose worker has died.
+    async fn cancel(&self, batch: &str) -> Result<Vec<String>>;
+
+    /// Removes every trace of the batch. Its leases are lost.
+    async fn close(&self, batch: &str) -> Result<()>;
+
+    /// The workers that have announced themselves within a lease's time.
+    async fn workers(&self) -> Result<Vec<WorkerInfo>>;
+
+    // The worker's side.
+
+    async fn announce(&self, worker: &WorkerInfo) -> Result<()>;
+
+    async fn retire(&self, worker: &str) -> Result<()>;
+
+    /// The next job of a batch's, in the order enqueued. Await it to the end: a dropped call may have
+    /// taken a job, which then waits for its lease to run out.
+    async fn claim(&self, worker: &str) -> Result<Option<Lease>>;
+
+    async fn blob(&self, batch: &str, digest: &Digest) -> Result<Bytes>;
+
+    /// Renews the lease.
+    async fn heartbeat(&self, lease: &Lease) -> Result<Standing>;
+
+    /// Sends an event and adds `cost` to the batch's spend, once for each `seq` of a lease. The money is
+    /// spent whoever holds the job, so a lost lease may report too.
+    async fn report(&self, lease: &Lease, seq: u64, progress: Bytes, cost: Usd) -> Result<()>;
+
+    /// False when the lease was lost. Repeating a commit that succeeded succeeds.
+    async fn commit(&self, lease: &Lease, result: Bytes) -> Result<bool>;
+}
