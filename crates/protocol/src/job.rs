@@ -188,6 +188,13 @@ pub struct Caps {
     pub stall_minutes: f64,
 }
 
+impl Caps {
+    /// The owner's spend is no part of `usd`, but has a bound of its own: a quarter of it, or a dollar.
+    pub fn owner_usd(&self) -> Option<Usd> {
+        self.usd.map(|usd| Usd::from_pico(usd.pico() / 4).max(Usd::from(1.0)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum CacheTtl {
     #[default]

@@ -32,7 +32,7 @@ pub struct LedgerLine {
     /// Time spent waiting out rate limits and outages before it was served.
     pub waited_s: f64,
     pub request_bytes: u64,
-    /// Skills whose body reached the model for the first time in this thread with this request.
+    /// Skills whose body this request brought to the model.
     pub loads: Vec<SkillLoad>,
     /// The tools that the response called.
     pub tool_calls: Vec<String>,

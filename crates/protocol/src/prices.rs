@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ledger::LedgerLine;
 use crate::usage::{Tokens, Usd};
 
 /// Anthropic's surcharge for inference pinned to the United States.
@@ -73,19 +74,31 @@ impl PriceTable {
 
     /// `None` when the table cannot say.
     pub fn cost(&self, model: &str, billed: &Billed) -> Option<Usd> {
-        let price = self.price(model).filter(|_| !billed.special_tier)?;
+        self.price(model).filter(|_| !billed.special_tier)?.cost(billed)
+    }
+
+    /// What a request counts for against a cap or a budget. An unpriced one counts at the dearest rates
+    /// in the table, so that it cannot slip past.
+    pub fn charge(&self, line: &LedgerLine) -> Usd {
+        let dearest = || self.models.values().filter_map(|price| price.cost(&line.billed)).max();
+        line.usd.or_else(dearest).unwrap_or_default()
+    }
+}
+
+impl Price {
+    fn cost(&self, billed: &Billed) -> Option<Usd> {
         let Billed { tokens, cache_write_1h, .. } = *billed;
-        let long = price.long_context.filter(|long| tokens.prompt() > long.above);
+        let long = self.long_context.filter(|long| tokens.prompt() > long.above);
         let region = if billed.us_only { US_ONLY_FACTOR } else { 1.0 };
         let input_factor = region * long.map_or(1.0, |long| long.input_factor);
         let output_factor = region * long.map_or(1.0, |long| long.output_factor);
-        let one_hour = if cache_write_1h > 0 { price.cache_write_1h? } else { 0.0 };
+        let one_hour = if cache_write_1h > 0 { self.cache_write_1h? } else { 0.0 };
         let parts = [
-            (tokens.input, price.input * input_factor),
-            (tokens.cache_read, price.cache_read * input_factor),
-            (tokens.cache_write.saturating_sub(cache_write_1h), price.cache_write * input_factor),
+            (tokens.input, self.input * input_factor),
+            (tokens.cache_read, self.cache_read * input_factor),
+            (tokens.cache_write.saturating_sub(cache_write_1h), self.cache_write * input_factor),
             (cache_write_1h, one_hour * input_factor),
-            (tokens.output, price.output * output_factor),
+            (tokens.output, self.output * output_factor),
             (billed.web_searches, USD_PER_WEB_SEARCH * 1e6),
         ];
         Some(parts.into_iter().map(|(count, per_million)| times(count, per_million)).sum())

@@ -203,6 +203,8 @@ pub enum FlagKind {
     ReviewDidNotRun,
     /// The CLI stayed alive after its result and was ended.
     Lingered,
+    /// A shell command that the agent left running in the background was ended.
+    BackgroundCommandKilled,
     /// The memory limit killed one of the agent's commands.
     OutOfMemory,
     /// A grading command reached the time limit.

@@ -1,0 +1,62 @@
+//! One scripted response.
+
+use std::time::Duration;
+
+use flow_bench_protocol::ledger::{Block, ToolCall};
+use flow_bench_protocol::usage::Tokens;
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub blocks: Vec<Block>,
+    /// Without it, the counts follow the sizes of the request and the response.
+    pub tokens: Option<Tokens>,
+    pub delay: Duration,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    Status {
+        code: u16,
+        headers: Vec<(&'static str, String)>,
+        message: String,
+    },
+    /// The connection drops before the final usage.
+    Cut,
+    /// The stream ends with an error event in place of the final usage.
+    ErrorEvent,
+}
+
+impl Reply {
+    pub fn say(text: impl Into<String>) -> Self {
+        Self { blocks: vec![Block::Text { text: text.into() }], ..Self::default() }
+    }
+
+    /// The server gives the call its id.
+    pub fn call(tool: &str, input: Value) -> Self {
+        let call = ToolCall { id: String::new(), name: tool.into(), input };
+        Self { blocks: vec![Block::ToolCall(call)], ..Self::default() }
+    }
+
+    pub fn status(code: u16, headers: &[(&'static str, &str)]) -> Self {
+        let headers = headers.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
+        Self::default().failing(Fault::Status { code, headers, message: format!("scripted status {code}") })
+    }
+
+    pub fn failing(self, fault: Fault) -> Self {
+        Self { fault: Some(fault), ..self }
+    }
+
+    pub fn billed(self, tokens: Tokens) -> Self {
+        Self { tokens: Some(tokens), ..self }
+    }
+
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    pub fn calls_a_tool(&self) -> bool {
+        self.blocks.iter().any(|block| matches!(block, Block::ToolCall(_)))
+    }
+}

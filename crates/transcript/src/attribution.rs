@@ -1,0 +1,175 @@
+//! The stage of each request.
+//!
+//! A request's stage is its step's slash command; in a step without one, the skill that loaded last;
+//! before any skill, `direct`. The request that asks for a skill still belongs to the stage before, and a
+//! subagent's requests belong to the stage that started it.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+
+use flow_bench_protocol::ledger::{Block, SkillLoad, Thread, ToolResult};
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::stages::DIRECT;
+
+use crate::loads::{LoadDetector, call_of, requested_skill};
+use crate::wire::{ModelRequest, Piece};
+
+/// The stage rule alone, for whatever knows the threads and loads.
+#[derive(Default)]
+pub struct StageRule {
+    command: Option<String>,
+    in_force: Option<String>,
+    subagents: HashMap<String, String>,
+}
+
+impl StageRule {
+    pub fn begin_step(&mut self, command: Option<&str>) {
+        self.command = command.map(|command| plain_name(command).to_owned());
+    }
+
+    pub fn loaded(&mut self, skill: &str) {
+        self.in_force = Some(skill.into());
+    }
+
+    /// The stage of the main thread's next request.
+    pub fn current(&self) -> &str {
+        self.command.as_deref().or(self.in_force.as_deref()).unwrap_or(DIRECT)
+    }
+
+    /// `started_in` is asked only the first time that a subagent is seen.
+    pub fn of_subagent(&mut self, id: &str, started_in: impl FnOnce() -> Option<String>) -> String {
+        let current = self.current().to_owned();
+        self.subagents.entry(id.into()).or_insert_with(|| started_in().unwrap_or(current)).clone()
+    }
+}
+
+/// Follows one run's requests and responses.
+pub struct Attributor {
+    pub rule: StageRule,
+    detector: LoadDetector,
+    hasher: RandomState,
+    seen: HashSet<u64>,
+    /// The prompt of each subagent that a response asked for, and that response's stage.
+    delegations: Vec<(String, String)>,
+}
+
+/// What one request adds to the run.
+#[derive(Debug, Default)]
+pub struct Attribution {
+    pub stage: String,
+    pub loads: Vec<SkillLoad>,
+    pub failed_skill_calls: Vec<String>,
+    pub results: Vec<ToolResult>,
+}
+
+impl Attributor {
+    pub fn new(detector: LoadDetector) -> Self {
+        let (rule, hasher) = Default::default();
+        Self { rule, detector, hasher, seen: HashSet::new(), delegations: Vec::new() }
+    }
+
+    pub fn request(&mut self, request: &ModelRequest) -> Attribution {
+        let fresh = self.fresh_pieces(request);
+        let mut found = Attribution::default();
+        for piece in &fresh {
+            let Piece::Result(result) = piece else { continue };
+            let failed =
+                call_of(result, &request.pieces).and_then(requested_skill).filter(|_| result.is_error);
+            found.failed_skill_calls.extend(failed.map(Into::into));
+            found.results.push(result.clone());
+        }
+        found.loads = self.detector.detect(&request.thread, &fresh, &request.pieces);
+        found.stage = match &request.thread {
+            Thread::Subagent(id) => self.rule.of_subagent(id, || delegating_stage(&self.delegations, &fresh)),
+            Thread::Main | Thread::Compaction | Thread::Side => {
+                if let Some(load) = found.loads.last() {
+                    self.rule.loaded(&load.name);
+                }
+                self.rule.current().into()
+            }
+        };
+        found
+    }
+
+    pub fn response(&mut self, stage: &str, blocks: &[Block]) {
+        for block in blocks {
+            let Block::ToolCall(call) = block else { continue };
+            let prompt = ["prompt", "message"].into_iter().find_map(|key| call.input[key].as_str());
+            let prompt = prompt.map(str::trim).filter(|prompt| !prompt.is_empty());
+            self.delegations.extend(prompt.map(|prompt| (prompt.into(), stage.into())));
+        }
+    }
+
+    /// Each request repeats the history; this is what it adds. A compaction or side call adds nothing:
+    /// whatever it holds is, or will be, in a conversation's own request.
+    fn fresh_pieces<'a>(&mut self, request: &'a ModelRequest) -> Vec<&'a Piece> {
+        if matches!(request.thread, Thread::Compaction | Thread::Side) {
+            return Vec::new();
+        }
+        let mut repeats: HashMap<&str, u32> = HashMap::new();
+        let mut is_fresh = |piece: &'a Piece| match piece {
+            Piece::Result(result) => self.seen.insert(self.hasher.hash_one(&result.call_id)),
+            Piece::User(text) => {
+                // The CLI adds or drops a final newline when it merges messages.
+                let text = text.trim_end();
+                let nth = *repeats.entry(text).and_modify(|nth| *nth += 1).or_default();
+                self.seen.insert(self.hasher.hash_one((&request.thread, text, nth)))
+            }
+            Piece::Context(_) | Piece::Call(_) => false,
+        };
+        request.pieces.iter().filter(|piece| is_fresh(piece)).collect()
+    }
+}
+
+fn delegating_stage(delegations: &[(String, String)], fresh: &[&Piece]) -> Option<String> {
+    let was_given =
+        |prompt: &str| fresh.iter().any(|piece| matches!(piece, Piece::User(text) if text.trim() == prompt));
+    delegations.iter().rev().find(|(prompt, _)| was_given(prompt)).map(|(_, stage)| stage.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use flow_bench_protocol::ledger::ToolCall;
+    use serde_json::json;
+
+    use super::*;
+
+    fn skill_call(id: &str, name: &str, is_error: bool) -> [Piece; 2] {
+        [
+            Piece::Call(ToolCall { id: id.into(), name: "Skill".into(), input: json!({"skill": name}) }),
+            Piece::Result(ToolResult { call_id: id.into(), text: String::new(), is_error }),
+        ]
+    }
+
+    fn stage(attributor: &mut Attributor, thread: Thread, pieces: &[Piece]) -> String {
+        attributor.request(&ModelRequest { thread, pieces: pieces.to_vec(), ..Default::default() }).stage
+    }
+
+    #[test]
+    fn stages_follow_commands_then_skills_and_subagents_keep_their_origin() {
+        let mut run = Attributor::new(LoadDetector::new(Vec::new()));
+        let mut history = vec![Piece::User("task".into())];
+        assert_eq!(stage(&mut run, Thread::Main, &history), "direct");
+
+        history.extend(skill_call("1", "typo", true));
+        assert_eq!(stage(&mut run, Thread::Main, &history), "direct");
+
+        history.extend(skill_call("2", "p:plan", false));
+        assert_eq!(stage(&mut run, Thread::Main, &history), "plan");
+        let delegate = ToolCall { id: "3".into(), name: "Agent".into(), input: json!({"prompt": "look"}) };
+        run.response("plan", &[Block::ToolCall(delegate)]);
+
+        history.extend(skill_call("4", "build", false));
+        assert_eq!(stage(&mut run, Thread::Main, &history), "build");
+        let mut late_subagent = vec![Piece::User("look".into())];
+        late_subagent.extend(skill_call("5", "other", false));
+        assert_eq!(stage(&mut run, Thread::Subagent("s".into()), &late_subagent), "plan");
+        assert_eq!(stage(&mut run, Thread::Main, &history), "build");
+
+        run.rule.begin_step(Some("p:review"));
+        history.extend(skill_call("6", "tdd", false));
+        assert_eq!(stage(&mut run, Thread::Main, &history), "review");
+        run.rule.begin_step(None);
+        assert_eq!(stage(&mut run, Thread::Main, &history), "tdd");
+    }
+}

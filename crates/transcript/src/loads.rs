@@ -1,0 +1,276 @@
+//! Which skills a request brings to the model.
+//!
+//! A skill is loaded when its body reaches the model. So a listing, a search hit, a failed call and a
+//! hook's text are no loads, and the rule is the same for every CLI.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use aho_corasick::AhoCorasick;
+use flow_bench_protocol::ledger::{LoadRoute, SkillLoad, Thread, ToolCall, ToolResult};
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::text::clip;
+
+use crate::wire::Piece;
+
+/// Shorter lines, such as code fences, occur everywhere.
+const SHORTEST_LINE: usize = 8;
+/// Lines count only in runs this long, which scattered search hits do not make.
+const RUN_OF_LINES: usize = 3;
+/// Agents often read only the first screens of a long file.
+const ENOUGH_LINES: usize = 60;
+/// A body shorter than this counts only where something names the skill.
+const SELF_EVIDENT_CHARS: usize = 40;
+
+const SKILL_FOLDER_NOTE: &str = "Base directory for this skill: ";
+
+pub struct KnownSkill {
+    pub name: String,
+    pub pack: String,
+    /// Without front matter.
+    pub body: String,
+}
+
+pub struct LoadDetector {
+    skills: Vec<Signature>,
+    /// Finds every skill's lines; `places` has the skill and position of each pattern.
+    lines: Option<AhoCorasick>,
+    places: Vec<(usize, usize)>,
+    /// What each thread has seen of each skill that it has not yet loaded, for reads in several pieces.
+    partly_read: HashMap<(Thread, usize), BTreeSet<usize>>,
+}
+
+struct Signature {
+    name: String,
+    pack: String,
+    lines: usize,
+    chars: usize,
+}
+
+impl LoadDetector {
+    pub fn new(known: Vec<KnownSkill>) -> Self {
+        let (mut skills, mut patterns, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, skill) in known.iter().enumerate() {
+            let lines: Vec<&str> = skill.body.lines().filter_map(stable_part).collect();
+            places.extend((0..lines.len()).map(|position| (index, position)));
+            let chars = lines.iter().map(|line| line.len()).sum();
+            skills.push(Signature {
+                name: skill.name.clone(),
+                pack: skill.pack.clone(),
+                lines: lines.len(),
+                chars,
+            });
+            patterns.extend(lines);
+        }
+        Self { skills, lines: AhoCorasick::new(patterns).ok(), places, partly_read: HashMap::new() }
+    }
+
+    /// `fresh` is what the thread has not sent before; `history` is the whole request.
+    pub fn detect(&mut self, thread: &Thread, fresh: &[&Piece], history: &[Piece]) -> Vec<SkillLoad> {
+        let mut loads: Vec<SkillLoad> = Vec::new();
+        let mut typed = None;
+        for piece in fresh {
+            let found = match piece {
+                Piece::User(text) => match typed_command(text) {
+                    Some(name) => {
+                        typed = Some(name);
+                        vec![unsourced(name, LoadRoute::Injection, format!("the CLI expanded /{name}"))]
+                    }
+                    None => {
+                        let named = skill_folder(text).or(typed.take());
+                        self.bodies_in(thread, text, LoadRoute::Injection, |name| named == Some(name))
+                    }
+                },
+                Piece::Result(result) => self.in_result(thread, result, call_of(result, history)),
+                Piece::Context(_) | Piece::Call(_) => continue,
+            };
+            for load in found {
+                // The call or command comes first and gives the route; the body follows and gives the pack.
+                match loads.iter_mut().find(|earlier| earlier.name == load.name) {
+                    Some(earlier) if earlier.pack.is_none() => {
+                        earlier.evidence = format!("{}; {}", earlier.evidence, load.evidence);
+                        earlier.pack = load.pack;
+                    }
+                    Some(_) => {}
+                    None => loads.push(load),
+                }
+            }
+        }
+        loads
+    }
+
+    fn in_result(&mut self, thread: &Thread, result: &ToolResult, call: Option<&ToolCall>) -> Vec<SkillLoad> {
+        match call.and_then(requested_skill) {
+            Some(_) if result.is_error => Vec::new(),
+            Some(name) => {
+                let mut loads =
+                    self.bodies_in(thread, &result.text, LoadRoute::SkillTool, |known| known == name);
+                let evidence = format!("call {} of the skill tool succeeded", result.call_id);
+                loads.insert(0, unsourced(name, LoadRoute::SkillTool, evidence));
+                loads
+            }
+            None => {
+                let input = call.map(|call| call.input.to_string()).unwrap_or_default();
+                let names_file = |name: &str| input.contains(&format!("{name}/SKILL.md"));
+                let mut loads = self.bodies_in(thread, &result.text, LoadRoute::FileRead, names_file);
+                for load in &mut loads {
+                    let tool = call.map_or("a tool", |call| &call.name);
+                    load.evidence += &format!(" in the result of {tool} {}", clip(&input, 200));
+                }
+                loads
+            }
+        }
+    }
+
+    fn bodies_in(
+        &mut self,
+        thread: &Thread,
+        text: &str,
+        via: LoadRoute,
+        is_named: impl Fn(&str) -> bool,
+    ) -> Vec<SkillLoad> {
+        let mut hits: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+        for hit in self.lines.iter().flat_map(|lines| lines.find_overlapping_iter(text)) {
+            let (skill, position) = self.places[hit.pattern()];
+            hits.entry(skill).or_default().insert(position);
+        }
+        let mut found = Vec::new();
+        for (index, skill) in self.skills.iter().enumerate() {
+            let named = is_named(&skill.name);
+            let positions = hits.remove(&index).unwrap_or_default();
+            if !named && (positions.is_empty() || skill.chars < SELF_EVIDENT_CHARS) {
+                continue;
+            }
+            let key = (thread.clone(), index);
+            let seen = self.partly_read.entry(key.clone()).or_default();
+            seen.extend(in_runs(&positions, RUN_OF_LINES.min(skill.lines)));
+            let seen = seen.len();
+            if seen >= skill.lines.div_ceil(2).min(ENOUGH_LINES) {
+                self.partly_read.remove(&key);
+                found.push((skill, named, seen));
+            }
+        }
+        // Skills can share text. The one that is named wins, and among namesakes the fullest match.
+        let any_named = found.iter().any(|(_, named, _)| *named);
+        found.retain(|(_, named, _)| *named || !any_named || via == LoadRoute::FileRead);
+        found.sort_by_key(|(skill, _, seen)| skill.lines - seen);
+        let load = |(skill, _, seen): (&Signature, bool, usize)| SkillLoad {
+            name: skill.name.clone(),
+            pack: Some(skill.pack.clone()),
+            via,
+            evidence: format!("{seen} of the body's {} lines were in the request", skill.lines),
+        };
+        found.into_iter().map(load).collect()
+    }
+}
+
+/// The skill that a call of a CLI's skill tool asks for.
+pub fn requested_skill(call: &ToolCall) -> Option<&str> {
+    let name = ["skill", "command", "name"].into_iter().find_map(|key| call.input[key].as_str());
+    name.filter(|_| call.name.eq_ignore_ascii_case("skill")).map(plain_name)
+}
+
+pub fn call_of<'a>(result: &ToolResult, history: &'a [Piece]) -> Option<&'a ToolCall> {
+    history.iter().rev().find_map(|piece| match piece {
+        Piece::Call(call) if call.id == result.call_id => Some(call),
+        _ => None,
+    })
+}
+
+/// The command in the note that Claude Code puts before an expanded slash command.
+pub fn typed_command(text: &str) -> Option<&str> {
+    let (_, rest) =
+        text.trim_start().starts_with("<command-").then(|| text.split_once("<command-name>"))??;
+    Some(plain_name(rest.split_once("</command-name>")?.0))
+}
+
+fn skill_folder(text: &str) -> Option<&str> {
+    let folder = text.strip_prefix(SKILL_FOLDER_NOTE)?.lines().next()?;
+    folder.rsplit('/').next().map(plain_name)
+}
+
+fn unsourced(name: &str, via: LoadRoute, evidence: String) -> SkillLoad {
+    SkillLoad { name: name.into(), pack: None, via, evidence }
+}
+
+/// The part of a line that no substitution of `$ARGUMENTS` or `` !`command` `` can change.
+fn stable_part(line: &str) -> Option<&str> {
+    let before = line.split('$').next()?.split("!`").next()?.trim();
+    (before.len() >= SHORTEST_LINE).then_some(before)
+}
+
+fn in_runs(positions: &BTreeSet<usize>, length: usize) -> Vec<usize> {
+    let sorted: Vec<usize> = positions.iter().copied().collect();
+    let runs = sorted.chunk_by(|left, right| left + 1 == *right);
+    runs.filter(|run| run.len() >= length).flatten().copied().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn body(name: &str) -> Vec<String> {
+        (0..10).map(|n| format!("Step {n} of the {name} method, spelt out.")).collect()
+    }
+
+    fn detector() -> LoadDetector {
+        let known = |(name, pack, text): (&str, &str, &str)| KnownSkill {
+            name: name.into(),
+            pack: pack.into(),
+            body: body(text).join("\n"),
+        };
+        LoadDetector::new(
+            [("plan", "a", "plan"), ("tdd", "a", "tdd"), ("tdd", "b", "rival")].map(known).into(),
+        )
+    }
+
+    fn tool(name: &str, input: serde_json::Value, text: &str, is_error: bool) -> Vec<Piece> {
+        vec![
+            Piece::Call(ToolCall { id: "1".into(), name: name.into(), input }),
+            Piece::Result(ToolResult { call_id: "1".into(), text: text.into(), is_error }),
+        ]
+    }
+
+    fn loads(detector: &mut LoadDetector, pieces: &[Piece]) -> Vec<String> {
+        let found = detector.detect(&Thread::Main, &pieces.iter().collect::<Vec<_>>(), pieces);
+        found.iter().map(|load| format!("{} {:?} {:?}", load.name, load.pack, load.via)).collect()
+    }
+
+    #[test]
+    fn a_skill_call_is_credited_to_the_pack_whose_text_came() {
+        let mut pieces = tool("Skill", json!({"skill": "b:tdd"}), "Launching skill: b:tdd", false);
+        pieces.push(Piece::User(format!("{SKILL_FOLDER_NOTE}/x/b:tdd\n\n{}", body("rival").join("\n"))));
+        assert_eq!(loads(&mut detector(), &pieces), [r#"tdd Some("b") SkillTool"#]);
+    }
+
+    #[test]
+    fn a_namesake_from_the_cli_has_no_pack() {
+        let pieces =
+            [Piece::User("<command-name>/tdd</command-name>".into()), Piece::User("Other words.".into())];
+        assert_eq!(loads(&mut detector(), &pieces), ["tdd None Injection"]);
+    }
+
+    #[test]
+    fn failed_calls_listings_search_hits_and_hook_text_are_no_loads() {
+        let plan = body("plan");
+        let hits = [0, 2, 4, 6, 8, 9].map(|n| format!("plan/SKILL.md:{n}:{}", plan[n])).join("\n");
+        for pieces in [
+            tool("Skill", json!({"skill": "plan"}), "Unknown skill: plan", true),
+            tool("Bash", json!({"command": "ls plan/SKILL.md"}), "plan/SKILL.md", false),
+            tool("Bash", json!({"command": "grep -n Step plan/SKILL.md"}), &hits, false),
+            vec![Piece::Context(plan.join("\n"))],
+        ] {
+            assert_eq!(loads(&mut detector(), &pieces), [""; 0], "{pieces:?}");
+        }
+    }
+
+    #[test]
+    fn a_read_in_pieces_with_line_numbers_loads_once_half_has_come() {
+        let numbered: Vec<String> = body("plan").iter().map(|line| format!("  7\t{line}")).collect();
+        let mut detector = detector();
+        let read = |lines: &[String]| tool("Read", json!({}), &lines.join("\n"), false);
+        assert_eq!(loads(&mut detector, &read(&numbered[..3])), [""; 0]);
+        assert_eq!(loads(&mut detector, &read(&numbered[3..6])), [r#"plan Some("a") FileRead"#]);
+    }
+}

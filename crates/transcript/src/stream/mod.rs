@@ -1,0 +1,73 @@
+//! What a CLI prints during one turn, read into one shape. Usage is not taken from here: every CLI
+//! omits or garbles some of it.
+
+pub mod claude;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flow_bench_protocol::usage::Usd;
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TurnOutput {
+    pub session: Option<String>,
+    /// What the CLI said it has; `None` if it did not say.
+    pub inventory: Option<Inventory>,
+    pub hooks: Vec<HookRun>,
+    /// The agent's closing message.
+    pub message: String,
+    pub structured: Option<Value>,
+    /// `None` until the CLI says how the turn ended, and again when it takes up more work.
+    pub ending: Option<Ending>,
+    /// The CLI's own figure for the session so far.
+    pub session_usd: Option<Usd>,
+    /// The tool calls that were not permitted.
+    pub denied: BTreeSet<String>,
+    pub compacted: bool,
+    /// Background tasks by id.
+    pub tasks: BTreeMap<String, Task>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Inventory {
+    pub skills: BTreeSet<String>,
+    pub commands: BTreeSet<String>,
+    /// Plugins and MCP servers.
+    pub extensions: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HookRun {
+    pub event: String,
+    /// The text that it meant the model to have; `Err` holds what a failed hook said.
+    pub text: Result<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    MaxTurns,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Task {
+    pub description: String,
+    pub is_subagent: bool,
+    pub state: TaskState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskState {
+    Running,
+    /// It ended by itself, or the agent stopped it.
+    Ended,
+    Killed,
+}
+
+impl TurnOutput {
+    /// Whether the turn is over, so that a CLI that is still alive has nothing left to do.
+    pub fn is_settled(&self) -> bool {
+        self.ending.is_some() && self.tasks.values().all(|task| task.state != TaskState::Running)
+    }
+}

@@ -1,0 +1,232 @@
+//! A run's ledger and timeline, summed into `stages.json`.
+
+use std::collections::BTreeSet;
+
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
+use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::stages::{Activity, Stage, Stages, Turn};
+use flow_bench_protocol::text::count;
+use flow_bench_protocol::usage::{Usage, Usd};
+use indexmap::IndexMap;
+
+use crate::cache;
+
+/// The CLI adds floats; a difference beyond this share is a real one.
+const CLI_TOLERANCE: f64 = 0.001;
+
+/// What the driver knows of a run, beside its ledger.
+#[derive(Clone, Debug, Default)]
+pub struct Timeline {
+    pub turns: Vec<TurnSpan>,
+    pub touches: Vec<Touch>,
+    pub owner_s: f64,
+    pub waited_s: f64,
+    pub absent: Vec<String>,
+    pub cli_usd: Option<Usd>,
+    pub rehearsal: bool,
+}
+
+/// Times are on the run's clock.
+#[derive(Clone, Debug)]
+pub struct TurnSpan {
+    pub turn: u32,
+    pub step: u32,
+    /// The stage in force as it began, which gets the time of a turn without requests.
+    pub stage: String,
+    pub start_s: f64,
+    pub end_s: f64,
+}
+
+/// Files that changed during one stage of one turn.
+#[derive(Clone, Debug)]
+pub struct Touch {
+    pub turn: u32,
+    pub stage: String,
+    pub files: Vec<String>,
+}
+
+/// `ledger` is in order of `seq`.
+pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable) -> Stages {
+    let (agent, owner): (Vec<&LedgerLine>, Vec<_>) =
+        ledger.iter().partition(|line| line.actor == Actor::Agent);
+    let mut stages: IndexMap<&str, Stage> = IndexMap::new();
+    let mut turns = Vec::new();
+    for span in &timeline.turns {
+        let lines: Vec<&LedgerLine> = agent.iter().copied().filter(|line| line.turn == span.turn).collect();
+        let mut turn = Turn { turn: span.turn, step: span.step, ..Turn::default() };
+        for line in &lines {
+            let stage = stages.entry(&line.stage).or_default();
+            add_request(&mut stage.usage, &mut stage.activity, line);
+            add_request(&mut turn.usage, &mut turn.activity, line);
+        }
+        for (stage, seconds) in time_by_stage(span, &lines) {
+            stages.entry(stage).or_default().usage.wall_s += seconds;
+            turn.usage.wall_s += seconds;
+        }
+        for touch in timeline.touches.iter().filter(|touch| touch.turn == span.turn) {
+            if let Some(stage) = stages.get_mut(touch.stage.as_str()) {
+                add_new(&mut stage.activity.files, &touch.files);
+            }
+            add_new(&mut turn.activity.files, &touch.files);
+        }
+        turns.push(turn);
+    }
+
+    let mut summary = Stages {
+        version: FORMAT_VERSION,
+        rehearsal: timeline.rehearsal,
+        total: stages.values().map(|stage| stage.usage).sum(),
+        stages: stages.into_iter().map(|(name, stage)| Stage { name: name.into(), ..stage }).collect(),
+        turns,
+        owner: Usage { wall_s: timeline.owner_s, ..owner.iter().map(|line| line.usage()).sum() },
+        absent: timeline.absent.clone(),
+        usd_cold: cache::cold_start_cost(&agent, prices),
+        cli_usd: timeline.cli_usd,
+        first_prompt_tokens: agent
+            .iter()
+            .find(|line| line.thread == Thread::Main && line.complete && line.billed.tokens.prompt() > 0)
+            .map(|line| line.billed.tokens.prompt()),
+        cache_collapses: cache::collapses(&agent, prices),
+        incomplete_requests: agent.iter().filter(|line| !line.complete).count() as u32,
+        waited_s: timeline.waited_s,
+        ..Stages::default()
+    };
+    for line in &agent {
+        add_new(&mut summary.skills, line.loads.iter().map(|load| &load.name));
+        *summary.models.entry(line.model.clone()).or_default() +=
+            Usage { wall_s: line.duration_s, ..line.usage() };
+    }
+    summary.caveats = caveats(&summary);
+    summary
+}
+
+fn add_request(usage: &mut Usage, activity: &mut Activity, line: &LedgerLine) {
+    *usage += line.usage();
+    activity.requests += 1;
+    activity.tool_calls += line.tool_calls.len() as u32;
+    add_new(&mut activity.skills, line.loads.iter().map(|load| &load.name));
+}
+
+fn add_new<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a String>) {
+    let mut known: BTreeSet<String> = list.iter().cloned().collect();
+    list.extend(names.into_iter().filter(|name| known.insert((*name).clone())).cloned());
+}
+
+/// Cuts a turn's time at each main-thread request. Subagents run inside that time, so they add none.
+fn time_by_stage<'a>(span: &'a TurnSpan, lines: &[&'a LedgerLine]) -> Vec<(&'a str, f64)> {
+    let mut stage: &str = lines.first().map_or(&span.stage, |line| &line.stage);
+    let (mut since, end) = (millis(span.start_s), millis(span.end_s.max(span.start_s)));
+    let mut parts = Vec::new();
+    for line in lines.iter().filter(|line| line.thread == Thread::Main) {
+        if line.stage != stage {
+            let at = millis(line.at_s).clamp(since, end);
+            parts.push((stage, (at - since) / 1000.0));
+            (stage, since) = (&line.stage, at);
+        }
+    }
+    parts.push((stage, (end - since) / 1000.0));
+    parts
+}
+
+fn millis(seconds: f64) -> f64 {
+    (seconds * 1000.0).round()
+}
+
+fn caveats(summary: &Stages) -> Vec<String> {
+    let mut caveats = Vec::new();
+    for (model, _) in summary.models.iter().filter(|(_, usage)| usage.usd.is_none()) {
+        caveats.push(format!(
+            "{model} has no price, or did not state its usage, so the cost is unknown; \
+             caps counted it at the dearest known rates"
+        ));
+    }
+    if summary.incomplete_requests > 0 {
+        let responses = count(summary.incomplete_requests as usize, "response");
+        caveats.push(format!(
+            "{responses} broke off before the final usage, so tokens and cost are a lower bound"
+        ));
+    }
+    if let Some((ours, theirs)) = summary.total.usd.zip(summary.cli_usd)
+        && (ours - theirs).dollars().abs() > ours.dollars() * CLI_TOLERANCE + 1e-9
+    {
+        caveats.push(format!("the gateway metered {ours}, but the CLI's own total is {theirs}"));
+    }
+    caveats
+}
+
+#[cfg(test)]
+mod tests {
+    use flow_bench_protocol::prices::Billed;
+    use flow_bench_protocol::usage::Tokens;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn line(turn: u32, stage: &str, at_s: f64, output: u64) -> LedgerLine {
+        LedgerLine {
+            turn,
+            stage: stage.into(),
+            at_s,
+            billed: Billed { tokens: Tokens { output, ..Tokens::default() }, ..Billed::default() },
+            usd: Some(Usd::from_pico(output as i64 * 1_000_000)),
+            complete: true,
+            ..LedgerLine::default()
+        }
+    }
+
+    fn timeline(turns: u32) -> Timeline {
+        let span = |turn: u32| {
+            let start_s = f64::from(turn - 1) * 10.0;
+            TurnSpan { turn, step: 1, stage: "direct".into(), start_s, end_s: start_s + 10.0 }
+        };
+        Timeline { turns: (1..=turns).map(span).collect(), ..Timeline::default() }
+    }
+
+    #[test]
+    fn time_is_cut_where_the_main_thread_changes_stage_and_the_owner_stays_out() {
+        let ledger = [
+            line(1, "direct", 1.0, 1),
+            line(1, "plan", 4.0, 10),
+            LedgerLine { actor: Actor::Owner, ..line(1, "plan", 10.0, 5_000) },
+            line(2, "plan", 11.0, 100),
+            line(2, "build", 12.5, 1_000),
+            LedgerLine { thread: Thread::Subagent("s".into()), ..line(2, "plan", 15.0, 10_000) },
+        ];
+        let summary = summarise(&ledger, &timeline(2), &PriceTable::built_in());
+        let rows: Vec<_> =
+            summary.stages.iter().map(|s| (s.name.as_str(), s.usage.tokens.output, s.usage.wall_s)).collect();
+        assert_eq!(rows, [("direct", 1, 4.0), ("plan", 10_110, 8.5), ("build", 1_000, 7.5)]);
+        assert_eq!((summary.total.tokens.output, summary.owner.tokens.output), (11_111, 5_000));
+    }
+
+    #[test]
+    fn a_mismatch_with_the_cli_is_shown() {
+        let said = |usd: f64| {
+            let timeline = Timeline { cli_usd: Some(usd.into()), ..timeline(1) };
+            summarise(&[line(1, "direct", 0.0, 500_000)], &timeline, &PriceTable::built_in()).caveats
+        };
+        assert_eq!(said(0.5), [""; 0]);
+        assert_eq!(said(0.4), ["the gateway metered $0.5000, but the CLI's own total is $0.4000"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), ..ProptestConfig::default() })]
+
+        #[test]
+        fn stages_and_turns_both_sum_to_the_total(
+            requests in proptest::collection::vec((1..=3_u32, "[abc]", 0.0..40.0_f64, 0..9_999_u64), 0..30)
+        ) {
+            let ledger: Vec<_> = requests.iter().map(|(turn, stage, at, n)| line(*turn, stage, *at, *n)).collect();
+            let summary = summarise(&ledger, &timeline(3), &PriceTable::built_in());
+            let output: u64 = requests.iter().map(|request| request.3).sum();
+            let by_stage: Usage = summary.stages.iter().map(|stage| stage.usage).sum();
+            let by_turn: Usage = summary.turns.iter().map(|turn| turn.usage).sum();
+            for sum in [summary.total, by_stage, by_turn] {
+                prop_assert_eq!((sum.tokens.output, sum.usd), (output, Some(Usd::from_pico(output as i64 * 1_000_000))));
+                prop_assert!((sum.wall_s - 30.0).abs() < 1e-9);
+            }
+        }
+    }
+}

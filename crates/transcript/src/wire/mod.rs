@@ -1,0 +1,171 @@
+//! The providers' APIs, read into one shape.
+
+mod anthropic;
+mod sse;
+
+use flow_bench_protocol::ledger::{Block, Thread, ToolCall, ToolResult};
+use flow_bench_protocol::limits::MESSAGE_BYTES;
+use flow_bench_protocol::prices::Billed;
+use serde_json::Value;
+
+use sse::EventSplitter;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Provider {
+    Anthropic,
+}
+
+/// What a path of a provider's API is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Generate,
+    /// Costs nothing, such as counting tokens.
+    Free,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ModelRequest {
+    pub model: String,
+    pub thread: Thread,
+    pub streaming: bool,
+    pub tools: Vec<String>,
+    /// The system prompt and the whole history, in order.
+    pub pieces: Vec<Piece>,
+    /// Whatever in it would have the provider reach the web.
+    pub web_access: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    /// Text from the CLI or a hook: the system prompt, reminders, the list of skills.
+    Context(String),
+    /// Text in the user's name, which includes a command's or a skill's body.
+    User(String),
+    Call(ToolCall),
+    Result(ToolResult),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelResponse {
+    pub model: Option<String>,
+    /// `None` when the response never stated its usage.
+    pub billed: Option<Billed>,
+    /// Whether the final usage arrived.
+    pub complete: bool,
+    pub blocks: Vec<Block>,
+}
+
+impl Provider {
+    /// `None` for a path that the gateway does not forward.
+    pub fn endpoint(self, path: &str) -> Option<Endpoint> {
+        match (self, path) {
+            (Self::Anthropic, "/v1/messages") => Some(Endpoint::Generate),
+            (Self::Anthropic, "/v1/messages/count_tokens") => Some(Endpoint::Free),
+            _ => None,
+        }
+    }
+
+    /// `header` looks up one of the request's headers by its lower-case name.
+    pub fn read_request(
+        self,
+        header: impl Fn(&str) -> Option<String>,
+        body: &[u8],
+    ) -> Result<ModelRequest, serde_json::Error> {
+        let body: Value = serde_json::from_slice(body)?;
+        Ok(match self {
+            Self::Anthropic => anthropic::read_request(&header, &body),
+        })
+    }
+
+    /// An error in the shape that the provider's clients expect.
+    pub fn error_body(self, kind: &str, message: &str) -> Value {
+        serde_json::json!({ "type": "error", "error": { "type": kind, "message": message } })
+    }
+
+    fn assembler(self) -> Box<dyn Assembler> {
+        match self {
+            Self::Anthropic => Box::<anthropic::Message>::default(),
+        }
+    }
+}
+
+/// Builds a response from a provider's events, or from its one JSON document.
+trait Assembler: Send {
+    fn event(&mut self, event: &Value);
+    fn document(&mut self, document: &Value);
+    fn has_ended(&self) -> bool;
+    fn finish(self: Box<Self>) -> ModelResponse;
+}
+
+/// Reads a copy of a successful response as it passes.
+pub struct ResponseReader {
+    assembler: Box<dyn Assembler>,
+    body: Body,
+    bytes: usize,
+}
+
+enum Body {
+    Events(EventSplitter),
+    Document(Vec<u8>),
+}
+
+impl ResponseReader {
+    pub fn new(provider: Provider, is_event_stream: bool) -> Self {
+        let body =
+            if is_event_stream { Body::Events(EventSplitter::default()) } else { Body::Document(Vec::new()) };
+        Self { assembler: provider.assembler(), body, bytes: 0 }
+    }
+
+    /// False once the response is over the size limit, when the rest is no longer read.
+    pub fn feed(&mut self, chunk: &[u8]) -> bool {
+        self.bytes += chunk.len();
+        if self.bytes > MESSAGE_BYTES {
+            return false;
+        }
+        match &mut self.body {
+            Body::Document(document) => document.extend_from_slice(chunk),
+            Body::Events(splitter) => splitter.feed(chunk, |data| {
+                if let Ok(event) = serde_json::from_slice(data) {
+                    self.assembler.event(&event);
+                }
+            }),
+        }
+        true
+    }
+
+    /// Whether the stream's closing event has been read.
+    pub fn has_ended(&self) -> bool {
+        self.assembler.has_ended()
+    }
+
+    pub fn finish(mut self) -> ModelResponse {
+        match &self.body {
+            // Some proxies leave out the blank line after the last event.
+            Body::Events(_) => drop(self.feed(b"\n\n")),
+            Body::Document(document) => {
+                if let Ok(document) = serde_json::from_slice(document) {
+                    self.assembler.document(&document);
+                }
+            }
+        }
+        self.assembler.finish()
+    }
+}
+
+/// A string field, or the empty string.
+pub(crate) fn text_of<'a>(value: &'a Value, key: &str) -> &'a str {
+    value[key].as_str().unwrap_or_default()
+}
+
+/// The items of what should be an array.
+pub(crate) fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// Content that is either a string or a list of blocks, as one text.
+pub(crate) fn joined_text(content: &Value) -> String {
+    match content.as_str() {
+        Some(text) => text.to_owned(),
+        None => items(content).filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
+    }
+}
