@@ -6,7 +6,9 @@
 //! arrive, and only the current lease can commit, so a job has one result however often it is delivered.
 //! Every write may be repeated. Events are delivered until they are acknowledged.
 
+mod content;
 mod memory;
+mod streams;
 
 use std::time::Duration;
 
@@ -16,14 +18,34 @@ use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::usage::Usd;
 use serde::{Deserialize, Serialize};
 
+pub use content::{MAX_BLOB_BYTES, MAX_RESULT_BYTES};
 pub use memory::MemoryQueue;
+pub use streams::{BatchOverview, LeasedJob, Overview, RedisQueue, redact};
+
+/// The most events that one call of [`Queue::events`] returns.
+pub const MAX_EVENTS: usize = 512;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct QueueError(pub String);
 
+impl QueueError {
+    fn not_open(batch: &str) -> Self {
+        Self(format!("the queue has no batch {batch}"))
+    }
+
+    fn no_blob(digest: &Digest) -> Self {
+        Self(format!("the queue has no input {digest}"))
+    }
+
+    fn no_result(event: &Event) -> Self {
+        Self(format!("the queue has no result of {}", event.job))
+    }
+}
+
 pub type Result<T> = std::result::Result<T, QueueError>;
 
+/// Every process that shares a queue needs the same `lease` and `deliveries`.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
     /// A lease without a heartbeat for this long passes to the next worker that asks.
@@ -70,6 +92,18 @@ pub enum Standing {
     Lost,
 }
 
+impl Standing {
+    fn of_holder(terms: Terms, cancelled: bool) -> Self {
+        if cancelled {
+            Self::Cancelled
+        } else if terms.budget.is_some_and(|budget| terms.spent >= budget) {
+            Self::OverBudget
+        } else {
+            Self::Held
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
     /// For [`Queue::acknowledge`].
@@ -89,6 +123,13 @@ pub enum EventKind {
     Dead {
         reason: String,
     },
+}
+
+impl EventKind {
+    fn dead(deliveries: u32, last_worker: &str) -> Self {
+        let times = if deliveries == 1 { "once".into() } else { format!("{deliveries} times") };
+        Self::Dead { reason: format!("its worker stopped answering {times}; the last was {last_worker}") }
+    }
 }
 
 /// What a worker says about itself.
@@ -111,12 +152,14 @@ pub trait Queue: Send + Sync {
     /// False when the queue has lost the batch, which must then be opened and filled again.
     async fn is_open(&self, batch: &str) -> Result<bool>;
 
+    /// Refuses content that has another digest or exceeds [`MAX_BLOB_BYTES`]. A blob is stored once.
     async fn put_blob(&self, batch: &str, digest: &Digest, content: Bytes) -> Result<()>;
 
     /// Does nothing if the batch already has this job, waiting, leased or with an unacknowledged end.
     async fn enqueue(&self, batch: &str, job: &str, payload: Bytes) -> Result<()>;
 
-    /// The oldest events that are not yet acknowledged, in order.
+    /// The oldest events that are not yet acknowledged, in order and at most [`MAX_EVENTS`]. A job
+    /// whose last lease has run out dies here, so that its end needs no worker.
     async fn events(&self, batch: &str) -> Result<Vec<Event>>;
 
     async fn result(&self, batch: &str, event: &Event) -> Result<Bytes>;
@@ -141,7 +184,7 @@ pub trait Queue: Send + Sync {
     async fn retire(&self, worker: &str) -> Result<()>;
 
     /// The next job of a batch's, in the order enqueued. Await it to the end: a dropped call may have
-    /// taken a job, which then waits for its lease to run out.
+    /// taken a job, which then waits for its lease to run out. Batches take turns.
     async fn claim(&self, worker: &str) -> Result<Option<Lease>>;
 
     async fn blob(&self, batch: &str, digest: &Digest) -> Result<Bytes>;
@@ -153,6 +196,7 @@ pub trait Queue: Send + Sync {
     /// spent whoever holds the job, so a lost lease may report too.
     async fn report(&self, lease: &Lease, seq: u64, progress: Bytes, cost: Usd) -> Result<()>;
 
-    /// False when the lease was lost. Repeating a commit that succeeded succeeds.
+    /// False when the lease was lost. Repeating a commit that succeeded succeeds. A result over
+    /// [`MAX_RESULT_BYTES`] is an error, and leaves the lease as it was.
     async fn commit(&self, lease: &Lease, result: Bytes) -> Result<bool>;
 }

@@ -1,0 +1,16 @@
+#!lua flags=no-writes
+local batch = given_batches()[1]
+
+if not is_open(batch) then return false end
+local leased, now = {}, now_ms()
+for _, packed in ipairs(redis.call('HVALS', batch.leases)) do
+  local lease = cmsgpack.unpack(packed)
+  local progress = redis.call('HGET', batch.progress, lease.token)
+  table.insert(leased, { lease.job, lease.worker, math.max(0, now - lease.since), progress })
+end
+return {
+  redis.call('HMGET', batch.state, 'budget', 'spent', 'cancelled', 'opened'),
+  redis.call('HMGET', batch.state, 'committed', 'committed_ms', 'dead'),
+  count_waiting(batch),
+  leased,
+}

@@ -1,0 +1,3 @@
+#!lua flags=allow-oom
+redis.call('HDEL', workers, ARGV[1])
+tidy_roster()
