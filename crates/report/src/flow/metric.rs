@@ -1,0 +1,132 @@
+//! What is measured of each run.
+
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::usage::Usd;
+
+use crate::roster::Run;
+use crate::stats::{Observation, Sample, Scale};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Metric {
+    Hidden,
+    Usd,
+    Wall,
+    UsdCold,
+    Tokens,
+    Bugs,
+    Suite,
+    Typecheck,
+    LinesAdded,
+    LinesRemoved,
+    Files,
+    TestsAdded,
+    Replies,
+    WordsRead,
+}
+
+impl Metric {
+    pub const ALL: [Self; 14] = [
+        Self::Hidden,
+        Self::Usd,
+        Self::Wall,
+        Self::UsdCold,
+        Self::Tokens,
+        Self::Bugs,
+        Self::Suite,
+        Self::Typecheck,
+        Self::LinesAdded,
+        Self::LinesRemoved,
+        Self::Files,
+        Self::TestsAdded,
+        Self::Replies,
+        Self::WordsRead,
+    ];
+
+    /// The metrics that get a verdict.
+    pub const COMPARED: [Self; 3] = [Self::Hidden, Self::Usd, Self::Wall];
+
+    /// Its name in `results.json` and `runs.csv`.
+    pub fn key(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn label(self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Hidden => ("hidden", "Requirements passed"),
+            Self::Usd => ("usd", "Cost"),
+            Self::Wall => ("wall_s", "Time"),
+            Self::UsdCold => ("usd_cold", "Cost from a cold cache"),
+            Self::Tokens => ("tokens", "Tokens"),
+            Self::Bugs => ("bugs", "Bugs shipped"),
+            Self::Suite => ("suite", "Test suite green"),
+            Self::Typecheck => ("typecheck", "Type check green"),
+            Self::LinesAdded => ("lines_added", "Lines added"),
+            Self::LinesRemoved => ("lines_removed", "Lines removed"),
+            Self::Files => ("files", "Files touched"),
+            Self::TestsAdded => ("tests_added", "Tests added"),
+            Self::Replies => ("replies", "Replies given"),
+            Self::WordsRead => ("words_read", "Words to read"),
+        }
+    }
+
+    /// `None` for counts, which are often zero and have no ceiling: neither interval suits them.
+    pub fn scale(self) -> Option<Scale> {
+        match self {
+            Self::Hidden | Self::Suite | Self::Typecheck => Some(Scale::Score),
+            Self::Usd | Self::Wall | Self::UsdCold | Self::Tokens => Some(Scale::Amount),
+            Self::Bugs
+            | Self::LinesAdded
+            | Self::LinesRemoved
+            | Self::Files
+            | Self::TestsAdded
+            | Self::Replies
+            | Self::WordsRead => None,
+        }
+    }
+
+    /// Whether a response that broke off makes it a lower bound.
+    pub fn is_metered(self) -> bool {
+        matches!(self, Self::Usd | Self::UsdCold | Self::Tokens)
+    }
+
+    /// `None` when the run does not say.
+    pub fn of(self, record: &RunRecord) -> Option<f64> {
+        let (grade, stages) = (&record.score.grade, &record.stages);
+        let diff = grade.diff.as_ref().map(|diff| diff.all);
+        match self {
+            Self::Hidden => grade.hidden.map(|tally| tally.passed.into()),
+            Self::Usd => stages.total.usd.map(Usd::dollars),
+            Self::Wall => Some(stages.total.wall_s),
+            Self::UsdCold => stages.usd_cold.map(Usd::dollars),
+            Self::Tokens => Some(stages.total.tokens.total() as f64),
+            Self::Bugs => grade.bugs.map(f64::from),
+            Self::Suite => grade.suite.map(f64::from),
+            Self::Typecheck => grade.typecheck.map(f64::from),
+            Self::LinesAdded => diff.map(|diff| diff.added as f64),
+            Self::LinesRemoved => diff.map(|diff| diff.removed as f64),
+            Self::Files => diff.map(|diff| diff.files as f64),
+            Self::TestsAdded => grade.tests_added.map(f64::from),
+            Self::Replies => Some(record.score.owner.replies.into()),
+            Self::WordsRead => Some(record.score.owner.words_read as f64),
+        }
+    }
+
+    pub fn sample(self, runs: &[&Run]) -> Sample {
+        let observe = |run: &&Run| {
+            let requirements = run.record.score.grade.hidden.filter(|_| self == Self::Hidden);
+            let ceiling = requirements.map_or(1.0, |tally| tally.total.into());
+            Some(Observation { task: run.task, value: self.of(&run.record)?, ceiling })
+        };
+        runs.iter().filter_map(observe).collect()
+    }
+}
+
+/// Any other amount, over the runs in which it is known.
+pub fn sample_of(runs: &[&Run], value: impl Fn(&RunRecord) -> Option<f64>) -> Sample {
+    let observe = |run: &&Run| Some(Observation { task: run.task, value: value(&run.record)?, ceiling: 0.0 });
+    runs.iter().filter_map(observe).collect()
+}

@@ -1,0 +1,147 @@
+//! How numbers and names are written, the same in every output.
+
+use flow_bench_protocol::text::{clip, printable};
+
+pub const UNKNOWN: &str = "unknown";
+const LONGEST_NAME: usize = 80;
+
+/// Cents from one dollar up, and three significant digits below, as far as four places go.
+pub fn dollars(amount: f64) -> String {
+    match amount {
+        0.0 => "$0.00".into(),
+        999.995.. => format!("${}", whole(amount)),
+        0.9995.. => format!("${amount:.2}"),
+        0.09995.. => format!("${amount:.3}"),
+        0.00005.. => format!("${amount:.4}"),
+        _ => "<$0.0001".into(),
+    }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        7_200.0.. => format!("{:.1} h", seconds / 3_600.0),
+        90.0.. => format!("{:.1} min", seconds / 60.0),
+        9.95.. => format!("{seconds:.0} s"),
+        0.995.. => format!("{seconds:.1} s"),
+        _ => format!("{:.2} s", seconds.abs()),
+    }
+}
+
+pub fn tokens(count: f64) -> String {
+    match count {
+        999_500.0.. => format!("{:.2}M", count / 1e6),
+        99_950.0.. => format!("{:.0}k", count / 1e3),
+        9_999.5.. => format!("{:.1}k", count / 1e3),
+        _ => whole(count),
+    }
+}
+
+/// With a comma between thousands.
+pub fn whole(number: f64) -> String {
+    let digits = format!("{:.0}", number.abs());
+    let mut text = String::from(if number <= -0.5 { "-" } else { "" });
+    for (place, digit) in digits.chars().enumerate() {
+        if place > 0 && (digits.len() - place) % 3 == 0 {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// Up to two places, and fewer as the number grows.
+pub fn number(value: f64) -> String {
+    if value.abs() >= 100.0 {
+        return whole(value);
+    }
+    let text = format!("{value:.places$}", places = if value.abs() >= 10.0 { 1 } else { 2 });
+    let text = text.trim_end_matches('0').trim_end_matches('.');
+    if text == "-0" { "0".into() } else { text.into() }
+}
+
+pub fn signed(value: f64) -> String {
+    let text = number(value);
+    if value > 0.0 && text != "0" { format!("+{text}") } else { text }
+}
+
+pub fn ratio(value: f64) -> String {
+    match value {
+        9.995.. => format!("{}×", number(value)),
+        0.005.. => format!("{value:.2}×"),
+        _ => "<0.01×".into(),
+    }
+}
+
+/// Never 0% or 100% unless that is exact.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        percent if percent > 1e-9 && percent <= 0.5 => "<1%".into(),
+        percent if (99.5..100.0 - 1e-9).contains(&percent) => ">99%".into(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+pub fn range([low, high]: [f64; 2], write: impl Fn(f64) -> String) -> String {
+    format!("{} to {}", write(low), write(high))
+}
+
+/// `a`, `a and b`, `a, b and c`; beyond `most`, `a, b and 7 more`.
+pub fn list<S: AsRef<str>>(items: &[S], most: usize) -> String {
+    let mut shown: Vec<_> = items.iter().take(most).map(|item| item.as_ref().to_owned()).collect();
+    if items.len() > most {
+        shown.push(format!("{} more", whole((items.len() - most) as f64)));
+    }
+    match shown.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => shown.concat(),
+    }
+}
+
+/// Untrusted text on one line, without escapes or characters that XML forbids.
+pub fn one_line(text: &str) -> String {
+    printable(&text.replace("\r\n", "\n"))
+        .replace(['\n', '\t', '\u{2028}', '\u{2029}'], " ")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+/// An untrusted name, short enough to stand in a sentence.
+pub fn name(text: &str) -> String {
+    one_line(&clip(text, LONGEST_NAME))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_cost_is_never_written_as_nothing() {
+        let written = [0.0, 0.00001, 0.0042, 0.4213, 0.9996, 12.345_6, 1234.5678].map(dollars);
+        assert_eq!(written, ["$0.00", "<$0.0001", "$0.0042", "$0.421", "$1.00", "$12.35", "$1,235"]);
+    }
+
+    #[test]
+    fn rounding_carries_into_the_next_unit() {
+        assert_eq!([9_999.0, 9_999.6, 99_960.0, 999_600.0].map(tokens), ["9,999", "10.0k", "100k", "1.00M"]);
+        assert_eq!([0.5, 9.96, 90.0, 7_200.0].map(duration), ["0.50 s", "10 s", "1.5 min", "2.0 h"]);
+    }
+
+    #[test]
+    fn zero_has_no_sign_and_whole_numbers_keep_their_zeros() {
+        assert_eq!(
+            [-0.001, 0.001, 0.5, -2.0, 10.0, 99.99].map(signed),
+            ["0", "0", "+0.5", "-2", "+10", "+100"]
+        );
+    }
+
+    #[test]
+    fn nearly_all_is_not_all() {
+        assert_eq!([0.0, 0.001, 0.5, 0.999, 1.0].map(percent), ["0%", "<1%", "50%", ">99%", "100%"]);
+    }
+
+    #[test]
+    fn a_long_list_says_how_much_it_leaves_out() {
+        assert_eq!(list(&["a"], 2), "a");
+        assert_eq!(list(&["a", "b"], 2), "a and b");
+        assert_eq!(list(&["a", "b", "c", "d"], 2), "a, b and 2 more");
+    }
+}

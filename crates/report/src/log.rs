@@ -1,0 +1,213 @@
+//! The one reader of `batch.json` and of a batch's append-only logs.
+//!
+//! An absent log reads as empty. A last line that a crash cut short is skipped, so whoever appends to a log
+//! must first remove such a line.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, RESULTS_LOG, SPEND_LOG};
+use flow_bench_protocol::ledger::Actor;
+use flow_bench_protocol::limits::describe;
+use flow_bench_protocol::record::{RunRecord, SpendLine};
+use flow_bench_protocol::usage::{Usage, Usd};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::error::ReportError;
+use crate::folder;
+
+const BATCH_BYTES: usize = 64 << 20;
+const LINE_BYTES: usize = 16 << 20;
+const LOG_BYTES: usize = 4 << 30;
+/// About thirty years. Sums and squares of anything less stay finite.
+const LONGEST_RUN_S: f64 = 1e9;
+
+const RESTORE: &str = "restore the file from a copy, or delete the damaged line of a log";
+
+pub fn read_batch(dir: &Path) -> Result<Batch, ReportError> {
+    let path = dir.join(BATCH_FILE);
+    let Some(file) = folder::open(dir, &[BATCH_FILE])? else {
+        let fix = "name a batch folder, such as one that `flow-bench matrix` wrote";
+        return Err(ReportError::new(&path, "does not exist", fix));
+    };
+    let mut bytes = Vec::new();
+    let read = file.take(BATCH_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| ReportError::unreadable(&path, &error))? > BATCH_BYTES {
+        return Err(ReportError::new(&path, format!("is larger than {}", describe(BATCH_BYTES)), RESTORE));
+    }
+    parse(&bytes, |batch: &Batch| batch.version).map_err(|flaw| match &flaw {
+        Flaw::Json(error) => flaw.in_file(&path).at_line(error.line()),
+        Flaw::Newer(_) | Flaw::Impossible(_) => flaw.in_file(&path),
+    })
+}
+
+/// The last record of each run, in the order in which the runs first appear. Smoke runs are among them.
+pub fn read_records(dir: &Path) -> Result<Vec<RunRecord>, ReportError> {
+    records(dir).map(|(records, _)| records)
+}
+
+/// Visits each request of the batch once, however often it was logged.
+pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), ReportError> {
+    let mut seen = SeenRequests::default();
+    let lines = each_line(dir, SPEND_LOG, |bytes| {
+        let line = parse(bytes, |line: &SpendLine| line.request.version)?;
+        check_cost(line.request.usd)?;
+        if seen.is_new(&line.lease, line.request.seq) {
+            visit(line);
+        }
+        Ok(())
+    });
+    lines.map(drop)
+}
+
+/// The number of a log's last line, if it was cut short.
+pub(crate) type TornLine = Option<usize>;
+
+pub(crate) fn records(dir: &Path) -> Result<(Vec<RunRecord>, TornLine), ReportError> {
+    let mut latest = IndexMap::new();
+    let torn = each_line(dir, RESULTS_LOG, |bytes| {
+        let record = parse(bytes, |record: &RunRecord| record.version)?;
+        check_record(&record)?;
+        latest.insert(record.name.clone(), record);
+        Ok(())
+    })?;
+    Ok((latest.into_values().collect(), torn))
+}
+
+/// What a report needs of a [`SpendLine`]. The log dwarfs the others, and this parses several times faster.
+#[derive(Deserialize)]
+pub(crate) struct Charge<'a> {
+    version: u32,
+    #[serde(borrow)]
+    lease: Cow<'a, str>,
+    seq: u32,
+    pub actor: Actor,
+    pub usd: Option<Usd>,
+    pub complete: bool,
+    pub rehearsal: bool,
+}
+
+pub(crate) fn charges(dir: &Path, mut visit: impl FnMut(&Charge<'_>)) -> Result<TornLine, ReportError> {
+    let mut seen = SeenRequests::default();
+    each_line(dir, SPEND_LOG, |bytes| {
+        let charge = parse(bytes, |charge: &Charge<'_>| charge.version)?;
+        check_cost(charge.usd)?;
+        if seen.is_new(&charge.lease, charge.seq) {
+            visit(&charge);
+        }
+        Ok(())
+    })
+}
+
+#[derive(Default)]
+struct SeenRequests(HashMap<String, HashSet<u32>>);
+
+impl SeenRequests {
+    fn is_new(&mut self, lease: &str, seq: u32) -> bool {
+        match self.0.get_mut(lease) {
+            Some(seen) => seen.insert(seq),
+            None => self.0.entry(lease.to_owned()).or_default().insert(seq),
+        }
+    }
+}
+
+enum Flaw {
+    Json(serde_json::Error),
+    Newer(u32),
+    Impossible(&'static str),
+}
+
+impl Flaw {
+    fn in_file(&self, path: &Path) -> ReportError {
+        match self {
+            Self::Json(error) => {
+                let position = format!(" at line {} column {}", error.line(), error.column());
+                let cause = error.to_string().replace(&position, &format!(" at column {}", error.column()));
+                ReportError::new(path, cause, RESTORE)
+            }
+            Self::Newer(version) => {
+                let cause =
+                    format!("has format version {version}, newer than the {FORMAT_VERSION} known here");
+                ReportError::new(path, cause, "upgrade flow-bench")
+            }
+            Self::Impossible(what) => ReportError::new(path, format!("records {what}"), RESTORE),
+        }
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], version: impl Fn(&T) -> u32) -> Result<T, Flaw> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let parsed = serde_json::from_slice::<T>(bytes);
+    // A newer format may not parse at all, and its version is the more useful thing to say.
+    let found = match &parsed {
+        Ok(value) => Some(version(value)),
+        Err(_) => serde_json::from_slice::<Versioned>(bytes).ok().map(|document| document.version),
+    };
+    match found {
+        Some(newer) if newer > FORMAT_VERSION => Err(Flaw::Newer(newer)),
+        _ => parsed.map_err(Flaw::Json),
+    }
+}
+
+fn each_line(
+    dir: &Path,
+    name: &str,
+    mut visit: impl FnMut(&[u8]) -> Result<(), Flaw>,
+) -> Result<TornLine, ReportError> {
+    let path = dir.join(name);
+    let Some(file) = folder::open(dir, &[name])? else { return Ok(None) };
+    let mut reader = BufReader::with_capacity(1 << 16, file);
+    let mut line = Vec::new();
+    let (mut number, mut bytes_read) = (0, 0);
+    loop {
+        number += 1;
+        line.clear();
+        let read = reader.by_ref().take(LINE_BYTES as u64 + 1).read_until(b'\n', &mut line);
+        bytes_read += read.map_err(|error| ReportError::unreadable(&path, &error))?;
+        if line.is_empty() {
+            return Ok(None);
+        }
+        if line.len() > LINE_BYTES || bytes_read > LOG_BYTES {
+            let cause = format!("passes {} a line or {} in all", describe(LINE_BYTES), describe(LOG_BYTES));
+            return Err(ReportError::new(&path, cause, RESTORE).at_line(number));
+        }
+        if line.trim_ascii().is_empty() {
+            continue;
+        }
+        match visit(line.trim_ascii_end()) {
+            Ok(()) => {}
+            Err(Flaw::Json(error)) if !error.is_data() && !line.ends_with(b"\n") => return Ok(Some(number)),
+            Err(flaw) => return Err(flaw.in_file(&path).at_line(number)),
+        }
+    }
+}
+
+fn check_record(record: &RunRecord) -> Result<(), Flaw> {
+    if record.score.grade.hidden.is_some_and(|tally| tally.passed > tally.total) {
+        return Err(Flaw::Impossible("more requirements passed than there are"));
+    }
+    let stages = &record.stages;
+    check_cost(stages.usd_cold)?;
+    let parts = stages.stages.iter().map(|stage| &stage.usage).chain(stages.models.values());
+    parts.chain([&stages.total, &stages.owner]).try_for_each(check_usage)
+}
+
+fn check_usage(usage: &Usage) -> Result<(), Flaw> {
+    // A difference of two clock readings can round to just below zero.
+    if !(-1e-3..LONGEST_RUN_S).contains(&usage.wall_s) {
+        return Err(Flaw::Impossible("an impossible time"));
+    }
+    check_cost(usage.usd)
+}
+
+fn check_cost(usd: Option<Usd>) -> Result<(), Flaw> {
+    if usd.is_some_and(|usd| usd < Usd::ZERO) { Err(Flaw::Impossible("a negative cost")) } else { Ok(()) }
+}

@@ -1,0 +1,156 @@
+//! `results.json`. Every field here is a promise to users' scripts.
+
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::text::json_document;
+use flow_bench_protocol::usage::Usd;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::flow::comparison::{Comparison, ToTell, Verdict, Withheld};
+use crate::flow::metric::Metric;
+use crate::flow::{Analysis, ConfigFigures};
+use crate::roster::RunCounts;
+use crate::stats::Estimate;
+use crate::view::View;
+
+/// The figures of a batch. Null always means unknown or not applicable, never zero.
+#[derive(Serialize, JsonSchema)]
+pub struct Results<'a> {
+    version: u32,
+    /// The `id` in `batch.json`.
+    batch: &'a str,
+    /// A scripted model stood in for the real one, so the figures say nothing about any pack.
+    rehearsal: bool,
+    /// Says so in words, in a rehearsal.
+    notice: Option<&'a str>,
+    /// The config that the others are compared with.
+    baseline: Option<&'a str>,
+    /// By config and metric. A flow batch has `hidden` (requirements passed), `usd`, `wall_s`, `usd_cold`,
+    /// `tokens`, `bugs`, `suite` and `typecheck` (shares from 0 to 1), `lines_added`, `lines_removed`, `files`,
+    /// `tests_added`, `replies` and `words_read`.
+    configs: IndexMap<&'a str, IndexMap<&'a str, Estimate>>,
+    /// By config.
+    details: IndexMap<&'a str, Details<'a>>,
+    /// By config and metric (`hidden`, `usd`, `wall_s`), against the baseline.
+    comparisons: IndexMap<&'a str, IndexMap<&'a str, Compared>>,
+    spend: Spent,
+    /// Sentences for people. Their wording may change.
+    caveats: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Details<'a> {
+    runs: RunCounts,
+    /// Mean cost over mean requirements passed. Null when unpriced or when none passed.
+    usd_per_requirement: Option<f64>,
+    /// Means per run, which sum to the config's means.
+    stages: Vec<StageMean<'a>>,
+    /// Optional steps that the pack lacks, and that did not run.
+    absent: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct StageMean<'a> {
+    name: &'a str,
+    /// Null for a stage that the suite puts in no phase, as `direct` usually is.
+    phase: Option<&'a str>,
+    /// The scored runs that entered it. The others count as zero.
+    runs: usize,
+    usd: Option<f64>,
+    tokens: f64,
+    wall_s: f64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Compared {
+    #[serde(flatten)]
+    size: Size,
+    /// At 95% for all of the batch's comparisons together.
+    ci95: Option<[f64; 2]>,
+    /// Null when it is withheld.
+    verdict: Option<Verdict>,
+    withheld: Option<Withheld>,
+    /// Only with `cannot_tell`.
+    to_tell: Option<ToTell>,
+}
+
+/// Over the tasks that both configs have.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Size {
+    /// The config's mean less the baseline's.
+    Difference(Option<f64>),
+    /// The config's mean over the baseline's.
+    Ratio(Option<f64>),
+}
+
+/// Every request of the batch: failed attempts, smoke runs and the owner too.
+#[derive(Serialize, JsonSchema)]
+struct Spent {
+    /// Null when no priced request was logged.
+    usd: Option<Usd>,
+    /// Some request had no price, broke off or was not logged whole.
+    lower_bound: bool,
+}
+
+pub fn results(analysis: &Analysis, view: &View) -> String {
+    let configs = || analysis.configs.iter();
+    let estimates =
+        |config: &ConfigFigures| Metric::ALL.map(|metric| (metric.key(), config.estimate(metric)));
+    let comparisons = |config: &ConfigFigures| config.against_baseline.iter().map(compared).collect();
+    json_document(&Results {
+        version: FORMAT_VERSION,
+        batch: &analysis.roster.batch.id,
+        rehearsal: analysis.rehearsal,
+        notice: view.notice,
+        baseline: analysis.baseline().map(|baseline| baseline.id.as_str()),
+        configs: configs().map(|config| (config.id.as_str(), estimates(config).into())).collect(),
+        details: configs().map(|config| (config.id.as_str(), details(analysis, config))).collect(),
+        comparisons: analysis.challengers().iter().map(|c| (c.id.as_str(), comparisons(c))).collect(),
+        spend: Spent { usd: analysis.spend.known(), lower_bound: analysis.spend.is_lower_bound() },
+        caveats: &view.caveats,
+    })
+    .chars()
+    .fold(String::new(), escape_for_terminals)
+}
+
+/// serde_json leaves these raw, and `--json` prints to a terminal. They can only occur within strings.
+fn escape_for_terminals(mut json: String, c: char) -> String {
+    match c {
+        '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+            json += &format!("\\u{:04x}", u32::from(c));
+        }
+        _ => json.push(c),
+    }
+    json
+}
+
+fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a> {
+    let stages = config.stages.stages.iter().map(|(name, phase, part)| StageMean {
+        name,
+        phase: phase.name(&analysis.roster.batch),
+        runs: part.runs,
+        usd: part.mean.usd,
+        tokens: part.mean.tokens,
+        wall_s: part.mean.wall_s,
+    });
+    Details {
+        runs: config.counts,
+        usd_per_requirement: config.usd_per_requirement,
+        stages: stages.collect(),
+        absent: &config.stages.absent,
+    }
+}
+
+fn compared(comparison: &Comparison) -> (&'static str, Compared) {
+    let value = comparison.contrast.map(|contrast| contrast.value);
+    let compared = Compared {
+        size: if comparison.metric == Metric::Hidden { Size::Difference(value) } else { Size::Ratio(value) },
+        ci95: comparison.contrast.and_then(|contrast| contrast.interval),
+        verdict: comparison.verdict.ok(),
+        withheld: comparison.verdict.err(),
+        to_tell: comparison.to_tell,
+    };
+    (comparison.metric.key(), compared)
+}

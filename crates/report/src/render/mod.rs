@@ -1,0 +1,7 @@
+//! Pure functions from figures and views to the text of each file.
+
+pub mod csv;
+pub mod findings;
+pub mod json;
+pub mod markdown;
+pub mod terminal;

@@ -1,0 +1,108 @@
+//! Plain text for a terminal of 100 columns.
+
+use comfy_table::{CellAlignment, ContentArrangement, presets};
+use flow_bench_protocol::REHEARSAL_NOTICE;
+use flow_bench_protocol::stages::Stages;
+use flow_bench_protocol::text::count;
+use flow_bench_protocol::usage::Usage;
+
+use crate::format::{self, UNKNOWN, one_line};
+use crate::view::{Table, View};
+
+const WIDTH: u16 = 100;
+
+/// Ends with the comparison, which is what stays on the screen.
+pub fn summary(view: &View) -> String {
+    let stages = view.sections.iter().filter(|section| section.id == "stages");
+    let mut blocks = Vec::from_iter(view.notice.map(String::from));
+    blocks.extend(stages.flat_map(|section| &section.tables).map(|each| table(each, false)));
+    if !view.to_tell.rows.is_empty() {
+        blocks.push(table(&view.to_tell, false));
+    }
+    let notes = view.caveats.iter().chain([&view.spend]).map(|note| wrap(note, "- "));
+    blocks.push(notes.collect::<Vec<_>>().join("\n"));
+    let notice = view.notice.map(String::from);
+    let answer = notice.iter().chain(&view.headline).chain([&view.scope]).map(|sentence| wrap(sentence, ""));
+    blocks.push(answer.collect::<Vec<_>>().join("\n"));
+    if !view.summary.rows.is_empty() {
+        blocks.push(table(&view.summary, true));
+    }
+    blocks.join("\n\n") + "\n"
+}
+
+/// Where one run's tokens, money and time went.
+pub fn stage_table(stages: &Stages) -> String {
+    let at_least = if stages.incomplete_requests > 0 { "≥" } else { "" };
+    let row = |name: &str, requests: String, usage: &Usage| {
+        let tokens = usage.tokens;
+        let tokens = [tokens.input, tokens.cache_write, tokens.cache_read, tokens.output];
+        let mut row = vec![format::name(name), requests];
+        row.extend(tokens.map(|count| format::whole(count as f64)));
+        row.extend([usage.usd.map_or(UNKNOWN.into(), |usd| usd.to_string()), format::duration(usage.wall_s)]);
+        row
+    };
+    let mut grid = grid(false);
+    grid.set_header(["Stage", "Requests", "Input", "Cache write", "Cache read", "Output", "Cost", "Time"]);
+    for stage in &stages.stages {
+        grid.add_row(row(&stage.name, stage.activity.requests.to_string(), &stage.usage));
+    }
+    for name in &stages.absent {
+        grid.add_row([format::name(name), "absent".into()]);
+    }
+    let requests: u64 = stages.stages.iter().map(|stage| u64::from(stage.activity.requests)).sum();
+    let mut total = row("Total", requests.to_string(), &stages.total);
+    if stages.total.usd.is_some() {
+        total[6].insert_str(0, at_least);
+    }
+    grid.add_row(total);
+    if stages.owner != Usage::default() {
+        grid.add_row(row("Owner (not in total)", String::new(), &stages.owner));
+    }
+    grid.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+
+    let mut blocks = Vec::from_iter(stages.rehearsal.then(|| REHEARSAL_NOTICE.to_owned()));
+    blocks.push(grid.trim_fmt());
+    if stages.incomplete_requests > 0 {
+        let broken = count(stages.incomplete_requests as usize, "response");
+        blocks.push(format!("- {broken} broke off, so tokens and cost are a lower bound."));
+    }
+    blocks.extend(stages.caveats.iter().map(|caveat| wrap(&one_line(caveat), "- ")));
+    blocks.join("\n") + "\n"
+}
+
+fn grid(rule_between_rows: bool) -> comfy_table::Table {
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(if rule_between_rows { presets::UTF8_FULL } else { presets::UTF8_FULL_CONDENSED })
+        .force_no_tty()
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(WIDTH);
+    grid
+}
+
+fn table(table: &Table, rule_between_rows: bool) -> String {
+    let mut grid = grid(rule_between_rows);
+    grid.set_header(&table.columns);
+    grid.add_rows(table.rows.iter().map(|row| row.iter().map(|cell| cell.lines().join("\n"))));
+    let title =
+        if table.note.is_empty() { table.title.clone() } else { format!("{}. {}", table.title, table.note) };
+    format!("{}\n{}", wrap(&title, ""), grid.trim_fmt())
+}
+
+/// Later lines are indented as far as `bullet` is long.
+fn wrap(text: &str, bullet: &str) -> String {
+    let mut wrapped = bullet.to_owned();
+    let mut column = bullet.len();
+    for word in text.split_whitespace() {
+        let length = word.chars().count();
+        if column > bullet.len() && column + 1 + length > WIDTH.into() {
+            wrapped += &format!("\n{}", " ".repeat(bullet.len()));
+            column = bullet.len();
+        } else if column > bullet.len() {
+            wrapped.push(' ');
+            column += 1;
+        }
+        wrapped += word;
+        column += length;
+    }
+    wrapped
+}

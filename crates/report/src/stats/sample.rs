@@ -1,0 +1,149 @@
+//! A metric's values, grouped by task.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    /// Equal for runs of the same task.
+    pub task: usize,
+    pub value: f64,
+    /// The best possible value of a score. Amounts ignore it.
+    pub ceiling: f64,
+}
+
+/// The runs of one config on one task.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Group {
+    pub runs: f64,
+    pub mean: f64,
+    /// With Bessel's correction; `None` for one run.
+    pub variance: Option<f64>,
+    pub ceiling: f64,
+}
+
+impl Group {
+    /// `values` must not be empty.
+    pub fn of(values: &[f64], ceiling: f64) -> Self {
+        let runs = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / runs;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Self { runs, mean, variance: (values.len() > 1).then(|| squares / (runs - 1.0)), ceiling }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    tasks: BTreeMap<usize, Group>,
+    sorted: Vec<f64>,
+}
+
+impl FromIterator<Observation> for Sample {
+    fn from_iter<I: IntoIterator<Item = Observation>>(observations: I) -> Self {
+        let mut tasks = BTreeMap::<usize, (Vec<f64>, f64)>::new();
+        let mut sorted = Vec::new();
+        for Observation { task, value, ceiling } in observations {
+            tasks.entry(task).or_insert_with(|| (Vec::new(), ceiling)).0.push(value);
+            sorted.push(value);
+        }
+        sorted.sort_by(f64::total_cmp);
+        let tasks = tasks.into_iter().map(|(task, (values, ceiling))| (task, Group::of(&values, ceiling)));
+        Self { tasks: tasks.collect(), sorted }
+    }
+}
+
+impl Sample {
+    pub fn runs(&self) -> usize {
+        self.sorted.len()
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// The mean of the tasks' means, so that a task which lost a run does not count for less.
+    pub fn mean(&self) -> Option<f64> {
+        self.mean_over_tasks(|group| group.mean)
+    }
+
+    pub fn median(&self) -> Option<f64> {
+        let last = self.sorted.len().checked_sub(1)?;
+        Some(self.sorted[last / 2].midpoint(self.sorted[last.div_ceil(2)]))
+    }
+
+    /// What the mean would be if every run were perfect.
+    pub fn ceiling(&self) -> Option<f64> {
+        self.mean_over_tasks(|group| group.ceiling)
+    }
+
+    /// The share that one run of `task` has in the mean.
+    pub fn weight(&self, task: usize) -> f64 {
+        self.tasks.get(&task).map_or(0.0, |group| 1.0 / (group.runs * self.tasks() as f64))
+    }
+
+    /// The runs of `task`, and their mean.
+    pub fn on_task(&self, task: usize) -> Option<(usize, f64)> {
+        self.tasks.get(&task).map(|group| (group.runs as usize, group.mean))
+    }
+
+    pub(super) fn groups(&self) -> Vec<Group> {
+        self.tasks.values().copied().collect()
+    }
+
+    fn mean_over_tasks(&self, value: impl Fn(&Group) -> f64) -> Option<f64> {
+        (self.tasks() > 0).then(|| self.tasks.values().map(value).sum::<f64>() / self.tasks() as f64)
+    }
+}
+
+/// Two configs on the tasks that both have runs of; at least one.
+#[derive(Clone, Debug)]
+pub struct Paired {
+    pub(super) ours: Vec<Group>,
+    pub(super) theirs: Vec<Group>,
+    tasks: Vec<usize>,
+}
+
+impl Paired {
+    pub fn of(ours: &Sample, theirs: &Sample) -> Option<Self> {
+        let shared = ours.tasks.keys().copied().filter(|task| theirs.tasks.contains_key(task));
+        let tasks: Vec<_> = shared.collect();
+        let groups = |sample: &Sample| tasks.iter().map(|task| sample.tasks[task]).collect();
+        (!tasks.is_empty()).then(|| Self { ours: groups(ours), theirs: groups(theirs), tasks: tasks.clone() })
+    }
+
+    pub fn tasks(&self) -> &[usize] {
+        &self.tasks
+    }
+
+    /// Our mean less theirs.
+    pub fn difference(&self) -> f64 {
+        mean(&self.ours) - mean(&self.theirs)
+    }
+
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&Group, &Group)> {
+        self.ours.iter().zip(&self.theirs)
+    }
+
+    pub(super) fn has_repeats(&self) -> bool {
+        has_repeats(&self.ours) && has_repeats(&self.theirs)
+    }
+}
+
+pub(super) fn mean(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| group.mean).sum::<f64>() / groups.len() as f64
+}
+
+/// Whether repeats say at least as much about the noise as the spread between tasks does.
+pub(super) fn has_repeats(groups: &[Group]) -> bool {
+    let freedom: f64 = groups.iter().map(|group| group.runs - 1.0).sum();
+    freedom >= (groups.len() as f64 - 1.0).max(1.0)
+}
+
+/// The variance of the tasks that have one, relative to each task's `unit`. A task with one run borrows it.
+pub(super) fn pooled_relative_variance(groups: &[Group], unit: impl Fn(&Group) -> f64) -> Option<f64> {
+    let (mut squares, mut freedom) = (0.0, 0.0);
+    for group in groups.iter().filter(|group| unit(group) > 0.0) {
+        squares += group.variance.unwrap_or(0.0) / unit(group).powi(2) * (group.runs - 1.0);
+        freedom += group.runs - 1.0;
+    }
+    (freedom > 0.0).then(|| squares / freedom)
+}

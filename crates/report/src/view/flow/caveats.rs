@@ -1,0 +1,132 @@
+//! What a reader should know before trusting the figures.
+
+use flow_bench_protocol::batch::{RESULTS_LOG, SPEND_LOG};
+use flow_bench_protocol::job::{Config, OwnerKind};
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::text::count;
+use flow_bench_protocol::usage::Usage;
+
+use super::named;
+use crate::flow::metric::Metric;
+use crate::flow::{Analysis, ConfigFigures};
+use crate::format;
+
+/// Parts that miss their total by more than this share of it are worth a word.
+const TOLERANCE: f64 = 0.005;
+
+/// The gravest first.
+pub fn all(analysis: &Analysis) -> Vec<String> {
+    [about_the_logs(analysis), about_runs(analysis), about_configs(analysis)].concat()
+}
+
+fn about_the_logs(analysis: &Analysis) -> Vec<String> {
+    let roster = &analysis.roster;
+    let mut caveats = Vec::new();
+    if !roster.missing.is_empty() {
+        let names: Vec<_> = roster.missing.iter().map(|run| format::name(&run.name)).collect();
+        caveats.push(format!("The batch is partial. Still missing: {}.", format::list(&names, 3)));
+    }
+    for (file, torn) in [(RESULTS_LOG, roster.torn), (SPEND_LOG, analysis.spend.torn)] {
+        caveats.extend(
+            torn.map(|line| format!("The last line of {file} ({line}) was cut short and is left out.")),
+        );
+    }
+    let stand_ins = roster.batch.lock.packs.iter().filter(|(_, pack)| pack.stand_in);
+    let stand_ins: Vec<_> = stand_ins.map(|(name, _)| format::name(name)).collect();
+    if !stand_ins.is_empty() {
+        caveats.push(format!("A small stand-in took the place of the real {}.", format::list(&stand_ins, 3)));
+    }
+    caveats
+}
+
+fn about_runs(analysis: &Analysis) -> Vec<String> {
+    type Applies = fn(&RunRecord) -> bool;
+    let kinds: [(&str, Applies); 11] = [
+        ("Invalid, since the treatment did not arrive, and in no figure", |r| r.outcome == Outcome::Invalid),
+        ("Lost to infrastructure, and in no figure", |r| r.outcome == Outcome::Infrastructure),
+        ("Cancelled, and in no figure", |r| r.outcome == Outcome::Cancelled),
+        ("Ended by a cap, and scored as far as the work got", |r| r.outcome == Outcome::Capped),
+        ("Not graded, and in no score", |r| r.outcome.is_scored() && r.score.grade.hidden.is_none()),
+        ("Unpriced, and in no figure of cost", |r| r.outcome.is_scored() && r.stages.total.usd.is_none()),
+        ("A response broke off, so cost and tokens are a lower bound (≥)", |r| {
+            r.outcome.is_scored() && r.stages.incomplete_requests > 0
+        }),
+        ("The stages do not sum to the run's cost", |r| r.outcome.is_scored() && stages_miss_total(r)),
+        ("The cache collapsed, which raised the cost", |r| {
+            r.outcome.is_scored() && !r.stages.cache_collapses.is_empty()
+        }),
+        ("Flagged, as the notes on runs explain", |r| {
+            r.outcome.is_scored() && !(r.score.flags.is_empty() && r.stages.caveats.is_empty())
+        }),
+        ("Tried more than once; only the last attempt is in the figures", |r| r.attempt > 1),
+    ];
+    let sentence = |(what, applies): (&str, Applies)| {
+        let runs: Vec<_> = analysis.roster.runs.iter().filter(|run| applies(&run.record)).collect();
+        (!runs.is_empty()).then(|| format!("{what}: {}.", named(&runs)))
+    };
+    kinds.into_iter().filter_map(sentence).collect()
+}
+
+fn stages_miss_total(record: &RunRecord) -> bool {
+    let parts: Usage = record.stages.stages.iter().map(|stage| stage.usage).sum();
+    let both = parts.usd.zip(record.stages.total.usd);
+    both.is_some_and(|(parts, total)| (parts - total).dollars().abs() > TOLERANCE * total.dollars())
+}
+
+fn about_configs(analysis: &Analysis) -> Vec<String> {
+    let lock = &analysis.roster.batch.lock;
+    let tasks = analysis.roster.scored_tasks().len();
+    let mut caveats = Vec::new();
+    let mut note = |what: &str, applies: &dyn Fn(&ConfigFigures) -> bool| {
+        let ids = analysis.configs.iter().filter(|config| config.counts.scored() > 0 && applies(config));
+        let ids: Vec<_> = ids.map(|config| format::name(&config.id)).collect();
+        caveats.extend((!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3))));
+    };
+    note("Mostly capped, so the figures measure the caps and nothing is ranked with it", &|config| {
+        config.counts.is_mostly_capped()
+    });
+    note("Scored on only some tasks, so compare by the ratios and not by the means", &|config| {
+        config.sample(Metric::Wall).tasks() < tasks
+    });
+    note("A step runs in one repetition only, and its share is in the means", &|config| {
+        let steps = lock.configs.get(&config.id).map_or(&[][..], |config| &config.steps);
+        config.counts.scored() > 1 && steps.iter().any(|step| step.only_rep.is_some() && !step.absent)
+    });
+    if let Some(baseline) = analysis.baseline() {
+        for (setting, differs) in SETTINGS {
+            note(&format!("Differs from the baseline in {setting} too"), &|config| {
+                let pair = lock.configs.get(&config.id).zip(lock.configs.get(&baseline.id));
+                pair.is_some_and(|(ours, theirs)| differs(ours, theirs))
+            });
+        }
+        let score = baseline.sample(Metric::Hidden);
+        let is_perfect = score.runs() > 0 && score.mean() == score.ceiling();
+        if is_perfect && !analysis.rehearsal && !analysis.challengers().is_empty() {
+            let baseline = format::name(&baseline.id);
+            caveats
+                .push(format!("{baseline} passed every requirement every time, so no config can do better."));
+        }
+    }
+    if analysis.roster.smoke_runs > 0 {
+        caveats.push(format!("Left out: {}.", count(analysis.roster.smoke_runs, "smoke run")));
+    }
+    caveats
+}
+
+type Differs = fn(&Config, &Config) -> bool;
+
+/// What, beside packs and steps, could explain a gap.
+const SETTINGS: [(&str, Differs); 6] = [
+    ("its agent", |ours, theirs| ours.agent != theirs.agent),
+    ("its model", |ours, theirs| ours.model != theirs.model),
+    ("its cache lifetime", |ours, theirs| ours.cache_ttl != theirs.cache_ttl),
+    ("its caps", |ours, theirs| ours.caps != theirs.caps),
+    ("its tools", |ours, theirs| {
+        ours.allowed_tools != theirs.allowed_tools || ours.web_tools != theirs.web_tools
+    }),
+    ("its owner", |ours, theirs| {
+        ours.owner != theirs.owner
+            || (ours.owner == OwnerKind::Model && ours.owner_model != theirs.owner_model)
+    }),
+];

@@ -1,0 +1,144 @@
+//! Each metric's mean, median and interval, in words.
+
+use crate::flow::metric::Metric;
+use crate::flow::{Analysis, ConfigFigures};
+use crate::format;
+use crate::roster::RunCounts;
+use crate::view::{Cell, Link, Section, Table};
+
+pub fn write(metric: Metric, value: f64) -> String {
+    match metric {
+        Metric::Usd | Metric::UsdCold => format::dollars(value),
+        Metric::Wall => format::duration(value),
+        Metric::Tokens => format::tokens(value),
+        Metric::Suite | Metric::Typecheck => format::percent(value),
+        Metric::Hidden
+        | Metric::Bugs
+        | Metric::LinesAdded
+        | Metric::LinesRemoved
+        | Metric::Files
+        | Metric::TestsAdded
+        | Metric::Replies
+        | Metric::WordsRead => format::number(value),
+    }
+}
+
+/// As [`write`], marked when responses broke off.
+pub fn write_bounded(metric: Metric, value: f64, incomplete: bool) -> String {
+    format!("{}{}", if incomplete && metric.is_metered() { "≥" } else { "" }, write(metric, value))
+}
+
+/// A config's mean, such as `4.33 of 5` or `≥$1.20`.
+pub fn mean(config: &ConfigFigures, metric: Metric) -> Option<String> {
+    let mean = write_bounded(metric, config.estimate(metric).mean?, config.counts.lower_bound > 0);
+    Some(match config.sample(metric).ceiling().filter(|_| metric == Metric::Hidden) {
+        Some(ceiling) => format!("{mean} of {}", format::number(ceiling)),
+        None => mean,
+    })
+}
+
+/// The mean, and how many runs it lacks.
+pub fn mean_cell(config: &ConfigFigures, metric: Metric) -> Cell {
+    let (known, scored) = (config.estimate(metric).n, config.counts.scored());
+    let cell = Cell::known(mean(config, metric));
+    if known > 0 && known < scored {
+        cell.detail(format!("known for {known} of {scored} runs"))
+    } else {
+        cell
+    }
+}
+
+pub fn usd_per_requirement(config: &ConfigFigures) -> Cell {
+    match config.usd_per_requirement {
+        Some(usd) => Cell::new(write_bounded(Metric::Usd, usd, config.counts.lower_bound > 0)),
+        None if config.estimate(Metric::Hidden).mean == Some(0.0) => Cell::muted("none passed"),
+        None => Cell::known(None),
+    }
+}
+
+/// Such as `2 capped` and `1 invalid`; empty when every run completed.
+pub fn setbacks(counts: &RunCounts) -> Vec<String> {
+    let kinds = [
+        (counts.capped, "capped"),
+        (counts.invalid, "invalid"),
+        (counts.infrastructure, "infrastructure"),
+        (counts.cancelled, "cancelled"),
+        (counts.missing, "missing"),
+        (counts.unpriced, "unpriced"),
+    ];
+    kinds.into_iter().filter(|&(runs, _)| runs > 0).map(|(runs, kind)| format!("{runs} {kind}")).collect()
+}
+
+/// Such as `3 of 4 runs scored`.
+pub fn scored(counts: &RunCounts) -> String {
+    match (counts.scored(), counts.total()) {
+        (1, 1) => "1 run".into(),
+        (scored, total) if scored == total => format!("{scored} runs"),
+        (scored, total) => format!("{scored} of {total} scored"),
+    }
+}
+
+/// A table's title for one config, with its runs beside it.
+pub fn titled(config: &ConfigFigures) -> String {
+    let counts = [vec![scored(&config.counts)], setbacks(&config.counts)].concat();
+    format!("{} ({})", format::name(&config.id), counts.join(", "))
+}
+
+/// A row's heading for one config, with its runs under it.
+pub fn heading(place: usize, config: &ConfigFigures) -> Cell {
+    let counts = [vec![scored(&config.counts)], setbacks(&config.counts)].concat();
+    Cell::config(place, &config.id).detail(counts.join(", "))
+}
+
+/// A table with a row for each config that has a scored run.
+pub fn per_config(analysis: &Analysis, table: Table, cells: impl Fn(&ConfigFigures) -> Vec<Cell>) -> Table {
+    let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
+    table.rows(configs.map(|(place, config)| [vec![heading(place, config)], cells(config)].concat()))
+}
+
+pub fn section(analysis: &Analysis) -> Section {
+    let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
+    let mut tables: Vec<_> = configs.map(|(place, config)| of_config(place, config)).collect();
+    tables.push(by_task(analysis));
+    let intro = "Completed and capped runs count; no other run is averaged in. Every task weighs the same in a \
+                 mean. One run has no interval, and counts have none.";
+    Section::new("figures", "Mean, median and interval", intro, tables)
+}
+
+fn of_config(place: usize, config: &ConfigFigures) -> Table {
+    let row = |metric: Metric| {
+        let estimate = config.estimate(metric);
+        let interval = estimate.ci95.map(|ends| format::range(ends, |end| write(metric, end)));
+        let median = estimate.median.map(|value| write_bounded(metric, value, config.counts.lower_bound > 0));
+        vec![
+            Cell::new(metric.label()),
+            Cell::known(mean(config, metric)),
+            Cell::known(median),
+            interval.map_or_else(|| Cell::muted("none"), Cell::new),
+            Cell::new(estimate.n.to_string()).link(Link::Config(place)),
+        ]
+    };
+    Table::new(&titled(config), ["Metric", "Mean", "Median", "95% interval", "Runs"])
+        .rows(Metric::ALL.map(row))
+}
+
+fn by_task(analysis: &Analysis) -> Table {
+    let tasks = analysis.roster.scored_tasks();
+    let columns = ["Task", "Config", "Runs"].into_iter().chain(Metric::COMPARED.map(Metric::label));
+    let table = Table::new("Means by task", columns);
+    if tasks.len() < 2 {
+        return table;
+    }
+    let rows = tasks.iter().flat_map(|&task| {
+        analysis.configs.iter().enumerate().filter_map(move |(place, config)| {
+            let (runs, _) = config.sample(Metric::Wall).on_task(task)?;
+            let means = Metric::COMPARED.map(|metric| {
+                let mean = config.sample(metric).on_task(task).map(|(_, mean)| mean);
+                Cell::known(mean.map(|mean| write_bounded(metric, mean, config.counts.lower_bound > 0)))
+            });
+            let names = [Cell::new(analysis.roster.task_name(task)), Cell::config(place, &config.id)];
+            Some(names.into_iter().chain([Cell::new(runs.to_string())]).chain(means).collect())
+        })
+    });
+    table.rows(rows)
+}

@@ -1,0 +1,124 @@
+//! The honest reading of a batch, as paragraphs that name the runs behind each number.
+
+use flow_bench_protocol::text::count;
+
+use super::{figures, named, runs_by, treatment, verdict};
+use crate::flow::metric::Metric;
+use crate::flow::{Analysis, ConfigFigures};
+use crate::format;
+use crate::roster::Run;
+use crate::view::View;
+
+/// Beyond this, runs are named by their first and last.
+const MOST_RUN_NAMES: usize = 6;
+
+/// Paragraphs in the order of reading. When they do not all fit, the lower `priority` stays.
+pub struct Finding {
+    pub priority: u8,
+    pub text: String,
+}
+
+pub fn all(analysis: &Analysis, view: &View) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
+    let scored = || analysis.configs.iter().filter(|config| config.counts.scored() > 0);
+    add(0, view.headline.join(" "));
+    add(0, view.scope.clone());
+    if analysis.rehearsal {
+        scored().for_each(|config| add(2, proven(analysis, config)));
+        add(0, "Not shown: how a real model behaves, or what any pack costs or delivers.".into());
+    } else {
+        scored().for_each(|config| add(2, measured(analysis, config)));
+        if let Some(plan) = quality_plan(analysis) {
+            add(1, plan);
+        }
+    }
+    for config in scored().filter(|config| treatment::is_stacked(analysis, &config.id)) {
+        add(4, stacking(analysis, config));
+    }
+    for (place, caveat) in view.caveats.iter().enumerate() {
+        add(if place < 2 { 1 } else { 3 }, caveat.clone());
+    }
+    findings
+}
+
+fn run_names(runs: &[&Run]) -> String {
+    let names: Vec<_> = runs.iter().map(|run| format::name(&run.record.name)).collect();
+    match &names[..] {
+        [first, .., last] if names.len() > MOST_RUN_NAMES => {
+            format!("{} scored runs, {first} to {last}", names.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
+fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
+    let figure = |metric: Metric, words: &str| {
+        let mean = figures::mean(config, metric).unwrap_or(format::UNKNOWN.into());
+        let judged = config.comparison(metric).map(|comparison| format!(" ({})", verdict::label(comparison)));
+        format!("{words} {mean}{}", judged.unwrap_or_default())
+    };
+    let mut text = format!(
+        "{} ({}): {}, {}, {}",
+        format::name(&config.id),
+        run_names(&analysis.roster.scored_runs_of(&config.id)),
+        figure(Metric::Hidden, "on average passed"),
+        figure(Metric::Usd, "cost"),
+        figure(Metric::Wall, "time"),
+    );
+    if let Some(replies) = config.estimate(Metric::Replies).mean.filter(|&replies| replies > 0.0) {
+        text += &format!(", replies {}", format::number(replies));
+    }
+    let costs = config.stages.stages.iter().filter_map(|(name, _, part)| Some((name, part.mean.usd?)));
+    match costs.max_by(|ours, theirs| ours.1.total_cmp(&theirs.1)) {
+        Some((stage, usd)) if config.stages.stages.len() > 1 => {
+            let usd = figures::write_bounded(Metric::Usd, usd, config.counts.lower_bound > 0);
+            format!("{text}. Dearest stage: {}, {usd}.", format::name(stage))
+        }
+        _ => text + ".",
+    }
+}
+
+/// The cheapest way to settle a question of quality.
+fn quality_plan(analysis: &Analysis) -> Option<String> {
+    let plans = analysis.challengers().iter();
+    let plans = plans.filter_map(|config| Some((config, config.comparison(Metric::Hidden)?.to_tell?)));
+    let (config, plan) = plans.min_by_key(|(_, plan)| plan.more_runs)?;
+    Some(format!(
+        "“Cannot tell” does not mean equal. Detecting a gap of {} for {} would take about {}{}.",
+        verdict::gap(Metric::Hidden, &plan),
+        format::name(&config.id),
+        count(plan.more_runs as usize, "more run"),
+        plan.more_usd.map(|usd| format!(" and {}", format::dollars(usd))).unwrap_or_default(),
+    ))
+}
+
+/// What a rehearsal's records show about the harness.
+fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
+    let runs = analysis.roster.scored_runs_of(&config.id);
+    let in_all = |holds: &dyn Fn(&Run) -> bool| runs.iter().all(|run| holds(run));
+    let proofs = [
+        ("no added skill was on offer", in_all(&|run| run.record.treatment.offered.is_empty())),
+        ("its skills were on offer", in_all(&|run| !run.record.treatment.offered.is_empty())),
+        (
+            "hook text reached the model",
+            in_all(&|run| run.record.treatment.hooks.iter().any(|h| h.delivered)),
+        ),
+        ("commands resolved", in_all(&|run| !run.record.treatment.commands.is_empty())),
+        ("the owner replied", in_all(&|run| run.record.score.owner.replies > 0)),
+        ("requests were metered by stage", in_all(&|run| !run.record.stages.stages.is_empty())),
+        ("the work was graded", in_all(&|run| run.record.score.grade.hidden.is_some())),
+    ];
+    let proofs: Vec<_> = proofs.into_iter().filter(|&(_, holds)| holds).map(|(proof, _)| proof).collect();
+    let proofs =
+        if proofs.is_empty() { "the runs ended".into() } else { format::list(&proofs, proofs.len()) };
+    format!("Proven for {} ({}): {proofs}.", format::name(&config.id), run_names(&runs))
+}
+
+fn stacking(analysis: &Analysis, config: &ConfigFigures) -> String {
+    let runs = analysis.roster.scored_runs_of(&config.id);
+    let kinds = runs_by(runs.iter().copied(), |run| treatment::conflicts(run).into_iter().map(|c| c.kind));
+    let seen = kinds.iter().map(|(kind, runs)| format!("{} ({})", kind.to_lowercase(), named(runs)));
+    let seen = if kinds.is_empty() { vec![format!("none seen ({})", named(&runs))] } else { seen.collect() };
+    format!("Stacking conflicts in {}: {}.", format::name(&config.id), seen.join("; "))
+}

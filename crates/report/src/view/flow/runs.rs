@@ -1,0 +1,139 @@
+//! The runs behind the figures, and what there is to say about each.
+
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::{FlagKind, Outcome};
+
+use super::{figures, runs_by};
+use crate::flow::metric::Metric;
+use crate::flow::{Analysis, ConfigFigures};
+use crate::format;
+use crate::roster::{Roster, Run};
+use crate::view::{Cell, Link, Section, Table, Tone};
+
+/// The runs that a report lists one by one, shared evenly among the configs. `runs.csv` has them all.
+const MOST_LISTED: usize = 200;
+
+pub const METRICS: [Metric; 7] =
+    [Metric::Hidden, Metric::Usd, Metric::Wall, Metric::Tokens, Metric::Bugs, Metric::Suite, Metric::Replies];
+
+pub fn listed(roster: &Roster) -> Vec<&Run> {
+    roster.configs.iter().flat_map(|config| listed_of(roster, config)).collect()
+}
+
+/// The first repetitions, so that the choice does not depend on how the runs went.
+fn listed_of<'a>(roster: &'a Roster, config: &str) -> Vec<&'a Run> {
+    let mut runs: Vec<_> = roster.runs_of(config).iter().collect();
+    if roster.runs.len() > MOST_LISTED {
+        runs.sort_by_key(|run| run.record.rep);
+        runs.truncate((MOST_LISTED / roster.configs.len()).max(1));
+        runs.sort_by_key(|run| run.index);
+    }
+    runs
+}
+
+pub fn section(analysis: &Analysis) -> Section {
+    let configs = analysis.configs.iter().enumerate();
+    let mut tables: Vec<_> =
+        configs.map(|(place, config)| of_config(&analysis.roster, place, config)).collect();
+    tables.push(notes_table(&analysis.roster));
+    Section::new("runs", "Runs", "Each run's files are under runs/ in the batch folder.", tables)
+}
+
+fn of_config(roster: &Roster, place: usize, config: &ConfigFigures) -> Table {
+    let recorded = listed_of(roster, &config.id).into_iter().map(|run| {
+        let values = METRICS.map(|metric| value(&run.record, metric));
+        [Cell::run(run), outcome(&run.record)].into_iter().chain(values).collect()
+    });
+    let missing = roster.missing.iter().filter(|run| run.config == config.id);
+    let missing = missing.take((MOST_LISTED / roster.configs.len()).max(1)).map(|run| {
+        [vec![Cell::new(&run.name), Cell::muted("missing")], vec![Cell::default(); METRICS.len()]].concat()
+    });
+    let columns = ["Run", "Outcome"].into_iter().chain(METRICS.map(Metric::label));
+    let mut table = Table::new(&figures::titled(config), columns).rows(recorded.chain(missing));
+    table.target = Some(Link::Config(place));
+    match table.rows.len() {
+        shown if shown < config.counts.total() => {
+            table.note(&format!("The first {shown}; runs.csv has all."))
+        }
+        _ => table,
+    }
+}
+
+pub fn outcome(record: &RunRecord) -> Cell {
+    let cell = Cell::new(record.outcome.to_string());
+    match record.outcome {
+        Outcome::Completed => cell,
+        Outcome::Capped => record.score.cap.iter().map(|cap| format!("by {cap}")).fold(cell, Cell::detail),
+        Outcome::Invalid | Outcome::Infrastructure | Outcome::Cancelled => {
+            cell.tone(Tone::Bad).detail("not counted")
+        }
+    }
+}
+
+/// One run's value. A run that was not scored still shows what it used.
+pub fn value(record: &RunRecord, metric: Metric) -> Cell {
+    let tally = record.score.grade.hidden.filter(|_| metric == Metric::Hidden);
+    match (metric.of(record), tally) {
+        (None, _) if !record.outcome.is_scored() && !metric.is_metered() => Cell::muted("not scored"),
+        (None, _) => Cell::known(None),
+        (Some(_), Some(tally)) => Cell::new(format!("{} of {}", tally.passed, tally.total)),
+        (Some(green), _) if matches!(metric, Metric::Suite | Metric::Typecheck) => {
+            if green > 0.0 {
+                Cell::new("yes")
+            } else {
+                Cell::new("no").tone(Tone::Bad)
+            }
+        }
+        (Some(value), _) => {
+            Cell::new(figures::write_bounded(metric, value, record.stages.incomplete_requests > 0))
+        }
+    }
+}
+
+/// Why a run was not scored, its flags and the caveats on its figures: a kind and a detail for each.
+pub fn notes(record: &RunRecord) -> Vec<(&'static str, String)> {
+    let (score, stages) = (&record.score, &record.stages);
+    let reason = score.reason.iter().map(|reason| ("Not scored", reason.clone()));
+    let problems = record.treatment.problems.iter().filter(|&problem| Some(problem) != score.reason.as_ref());
+    let collapses = stages.cache_collapses.iter().map(|collapse| {
+        let lost = format::whole(collapse.lost_tokens as f64);
+        ("Cache collapse", format!("{lost} tokens were cached again in turn {}", collapse.turn))
+    });
+    reason
+        .chain(problems.map(|problem| ("Treatment", problem.clone())))
+        .chain(score.flags.iter().map(|flag| (flag_label(flag.kind), flag.detail.clone())))
+        .chain(stages.caveats.iter().map(|caveat| ("Metering", caveat.clone())))
+        .chain(collapses)
+        .collect()
+}
+
+fn flag_label(kind: FlagKind) -> &'static str {
+    match kind {
+        FlagKind::FlowNotFollowed => "Flow not followed",
+        FlagKind::ReviewDidNotRun => "Review did not run",
+        FlagKind::Lingered => "CLI lingered",
+        FlagKind::OutOfMemory => "Out of memory",
+        FlagKind::GradingTimedOut => "Grading timed out",
+        FlagKind::OriginalTestsFail => "Original tests fail",
+        FlagKind::RequestRefused => "Request refused",
+    }
+}
+
+fn notes_table(roster: &Roster) -> Table {
+    let mut rows = Vec::new();
+    for (place, config) in roster.configs.iter().enumerate() {
+        let runs = roster.runs_of(config);
+        let by_kind = runs_by(runs, |run| notes(&run.record).into_iter().map(|(kind, _)| kind));
+        for (kind, with_kind) in by_kind {
+            let of_kind = |run| notes(run).into_iter().filter(|note| note.0 == kind).map(|note| note.1);
+            let details = runs_by(with_kind.iter().copied(), |run| of_kind(&run.record));
+            let mut what = Cell::new(kind);
+            for (detail, runs) in details.iter().take(3) {
+                what = what.detail(format!("{}: {detail}", super::named(runs)));
+            }
+            let rate = Cell::new(format!("{} of {}", with_kind.len(), runs.len()));
+            rows.push(vec![Cell::config(place, config), what, rate, Cell::runs(&with_kind)]);
+        }
+    }
+    Table::new("Notes on runs", ["Config", "Note", "Rate", "Seen in"]).rows(rows)
+}

@@ -1,0 +1,79 @@
+//! Cost, tokens and time by stage and by phase.
+
+use std::collections::BTreeSet;
+
+use super::figures;
+use crate::flow::metric::Metric;
+use crate::flow::stages::{MeanUsage, Phase};
+use crate::flow::{Analysis, ConfigFigures};
+use crate::view::{Cell, Link, Section, Table};
+
+pub fn by_stage(analysis: &Analysis) -> Section {
+    let all_stages = || analysis.configs.iter().flat_map(|config| &config.stages.stages);
+    let largest = MeanUsage::METRICS
+        .map(|metric| all_stages().filter_map(|(_, _, part)| part.mean.get(metric)).fold(0.0, f64::max));
+    let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
+    let tables = configs.map(|(place, config)| stage_table(analysis, place, config, largest)).collect();
+    let intro = "Means per run. A run that skipped a stage counts as zero in it, so the stages sum to the total. \
+                 A late stage also pays to read again what earlier stages wrote.";
+    Section::new("stages", "Cost, tokens and time by stage", intro, tables)
+}
+
+fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, largest: [f64; 3]) -> Table {
+    let batch = &analysis.roster.batch;
+    let entered =
+        |runs: usize| Cell::new(format!("{runs} of {}", config.counts.scored())).link(Link::Config(place));
+    let stages = config.stages.stages.iter().map(|(name, phase, part)| {
+        let amounts = MeanUsage::METRICS.into_iter().zip(largest).map(|(metric, largest)| {
+            let value = part.mean.get(metric);
+            Cell {
+                bar: value.filter(|_| largest > 0.0).map(|v| v / largest),
+                ..amount(config, metric, value)
+            }
+        });
+        [Cell::new(name), Cell::muted(phase.label(batch)), entered(part.runs)]
+            .into_iter()
+            .chain(amounts)
+            .collect()
+    });
+    let absent = config.stages.absent.iter().map(|name| {
+        let phase = Cell::muted(Phase::of(name, batch).label(batch));
+        [vec![Cell::new(name), phase, entered(0)], vec![Cell::muted("absent"); 3]].concat()
+    });
+    let totals = MeanUsage::METRICS.map(|metric| figures::mean_cell(config, metric));
+    let total =
+        [Cell::new("Total"), Cell::default(), entered(config.counts.scored())].into_iter().chain(totals);
+    let table = Table::new(&figures::titled(config), ["Stage", "Phase", "Runs", "Cost", "Tokens", "Time"])
+        .rows(stages.chain(absent))
+        .rows([total.collect()]);
+    if config.stages.absent.is_empty() {
+        table
+    } else {
+        table.note("An absent step is optional and not in this release of the pack. It did not run.")
+    }
+}
+
+pub fn by_phase(analysis: &Analysis) -> Section {
+    let batch = &analysis.roster.batch;
+    let phases: BTreeSet<_> =
+        analysis.configs.iter().flat_map(|config| config.stages.phases.keys()).collect();
+    let table = |metric: Metric| {
+        let columns = ["Config"].into_iter().chain(phases.iter().map(|phase| phase.label(batch)));
+        let table = Table::new(&format!("{} by phase", metric.label()), columns.chain(["Total"]));
+        figures::per_config(analysis, table, |config| {
+            let is_absent = |phase| config.stages.absent.iter().any(|name| Phase::of(name, batch) == phase);
+            let cells = phases.iter().map(|&&phase| match config.stages.phases.get(&phase) {
+                Some(part) => amount(config, metric, part.mean.get(metric)),
+                None => Cell::muted(if is_absent(phase) { "absent" } else { "not run" }),
+            });
+            cells.chain([figures::mean_cell(config, metric)]).collect()
+        })
+    };
+    let intro = "Phases group each pack's stages so that packs can be compared. “No skill” is the stage direct: \
+                 work of any kind before a skill loaded. “Unmapped” is any stage that the suite puts in no phase.";
+    Section::new("phases", "Cost, tokens and time by phase", intro, MeanUsage::METRICS.map(table).into())
+}
+
+pub fn amount(config: &ConfigFigures, metric: Metric, value: Option<f64>) -> Cell {
+    Cell::known(value.map(|value| figures::write_bounded(metric, value, config.counts.lower_bound > 0)))
+}

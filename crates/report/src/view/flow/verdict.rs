@@ -1,0 +1,217 @@
+//! The answer: the headline, the comparison table and what it would take to say more.
+
+use std::collections::BTreeSet;
+
+use flow_bench_protocol::text::count;
+
+use super::figures;
+use crate::flow::comparison::{Comparison, ToTell, Verdict, Withheld};
+use crate::flow::metric::Metric;
+use crate::flow::{Analysis, ConfigFigures};
+use crate::format;
+use crate::view::table::Judgement;
+use crate::view::{Cell, Link, Table, Tone};
+
+const MOST_NAMES: usize = 3;
+
+pub fn label(comparison: &Comparison) -> &'static str {
+    match (comparison.verdict, comparison.metric) {
+        (Ok(Verdict::Better), Metric::Usd) => "cheaper",
+        (Ok(Verdict::Worse), Metric::Usd) => "dearer",
+        (Ok(Verdict::Better), Metric::Wall) => "faster",
+        (Ok(Verdict::Worse), Metric::Wall) => "slower",
+        (Ok(Verdict::Better), _) => "better",
+        (Ok(Verdict::Worse), _) => "worse",
+        (Ok(Verdict::CannotTell), _) => "cannot tell",
+        (Err(Withheld::Rehearsal), _) => "no verdict: rehearsal",
+        (Err(Withheld::MostlyCapped), _) => "not ranked: capped",
+        (Err(Withheld::Unpriced), _) => "no verdict: unpriced",
+        (Err(Withheld::LowerBound), _) => "no verdict: lower bound",
+        (Err(Withheld::NoData), _) => "no verdict: no data",
+    }
+}
+
+/// Such as `3.20× (1.80× to 5.69×)` or `+0.33 (-2.1 to +2.5)`.
+pub fn contrast(comparison: &Comparison) -> Option<String> {
+    let write = if comparison.metric == Metric::Hidden { format::signed } else { format::ratio };
+    let contrast = comparison.contrast?;
+    let interval = contrast.interval.map_or("no interval".into(), |ends| format::range(ends, write));
+    Some(format!("{} ({interval})", write(contrast.value)))
+}
+
+pub fn headline(analysis: &Analysis) -> Vec<String> {
+    if analysis.configs.iter().all(|config| config.counts.scored() == 0) {
+        return vec!["No run has been scored, so there is nothing to compare.".into()];
+    }
+    if analysis.rehearsal {
+        return vec!["A rehearsal of the harness: no verdict on any pack.".into()];
+    }
+    match analysis.baseline().filter(|_| !analysis.challengers().is_empty()) {
+        Some(baseline) => [Metric::Usd, Metric::Hidden]
+            .map(|metric| sentence(analysis.challengers(), metric, &format::name(&baseline.id)))
+            .into(),
+        None if analysis.configs.len() == 1 => vec!["One config ran, so there is nothing to compare.".into()],
+        None => vec!["The batch has no runs of a baseline, so its configs are not compared.".into()],
+    }
+}
+
+/// One metric's verdicts, with like verdicts told together.
+fn sentence(challengers: &[ConfigFigures], metric: Metric, baseline: &str) -> String {
+    let is_cost = metric == Metric::Usd;
+    let mut clauses = Vec::new();
+    for verdict in [Some(Verdict::Worse), Some(Verdict::Better), Some(Verdict::CannotTell), None] {
+        let name = |config: &ConfigFigures| {
+            let comparison = config.comparison(metric).filter(|found| found.verdict.ok() == verdict)?;
+            let write = if is_cost { format::ratio } else { format::signed };
+            let size = comparison.contrast.filter(|_| verdict.is_some_and(|v| v != Verdict::CannotTell));
+            let size = size.map(|contrast| format!(" ({})", write(contrast.value))).unwrap_or_default();
+            Some(format::name(&config.id) + &size)
+        };
+        let names: Vec<_> = challengers.iter().filter_map(name).collect();
+        let (who, one) = (format::list(&names, MOST_NAMES), names.len() == 1);
+        let [costs, passes] = if one { ["costs", "passes"] } else { ["cost", "pass"] };
+        clauses.push(match (verdict, is_cost) {
+            _ if names.is_empty() => continue,
+            (Some(Verdict::Worse), true) => format!("{who} {costs} more than {baseline}"),
+            (Some(Verdict::Better), true) => format!("{who} {costs} less than {baseline}"),
+            (Some(Verdict::Worse), false) => format!("{who} {passes} fewer requirements than {baseline}"),
+            (Some(Verdict::Better), false) => format!("{who} {passes} more requirements than {baseline}"),
+            (Some(Verdict::CannotTell), _) => format!("cannot tell {who} from {baseline}"),
+            (None, _) => format!("no verdict on {who}"),
+        });
+    }
+    format!("{}: {}.", if is_cost { "Cost" } else { "Quality" }, clauses.join("; "))
+}
+
+pub fn scope(analysis: &Analysis) -> String {
+    let roster = &analysis.roster;
+    let scored: usize = analysis.configs.iter().map(|config| config.counts.scored()).sum();
+    let total = roster.runs.len() + roster.missing.len();
+    let configs = roster.configs.iter().filter_map(|id| roster.batch.lock.configs.get(id));
+    let models = Vec::from_iter(configs.map(|config| format::name(&config.model)).collect::<BTreeSet<_>>());
+    let models =
+        if analysis.rehearsal { "the scripted model".into() } else { format::list(&models, MOST_NAMES) };
+    match roster.scored_tasks().len() {
+        0 => format!("0 of {} scored.", count(total, "run")),
+        tasks => format!(
+            "{scored} of {} scored, on {}, with {models}. The figures say nothing about other tasks.",
+            count(total, "run"),
+            count(tasks, "task"),
+        ),
+    }
+}
+
+pub fn summary(analysis: &Analysis) -> Table {
+    let row = |(place, config): (usize, &ConfigFigures)| {
+        let mut name = Cell::config(place, &config.id);
+        if place == 0 && analysis.baseline().is_some() {
+            name = name.detail("baseline");
+        }
+        let runs = Cell::new(figures::scored(&config.counts));
+        let runs = figures::setbacks(&config.counts).into_iter().fold(runs, Cell::detail);
+        let figures = Metric::COMPARED.map(|metric| figure(config, metric).link(Link::Config(place)));
+        [name, runs].into_iter().chain(figures).collect()
+    };
+    let mut note = String::from("Means per run, with 95% intervals.");
+    if let Some(baseline) = analysis.baseline().filter(|_| !analysis.challengers().is_empty()) {
+        note += &format!(
+            " Differences and ratios are against {}; their intervals are widened to hold for all {} \
+             comparisons at once.",
+            format::name(&baseline.id),
+            analysis.comparisons,
+        );
+    }
+    let columns = ["Config", "Runs"].into_iter().chain(Metric::COMPARED.map(Metric::label));
+    Table::new("Comparison", columns).note(&note).rows(analysis.configs.iter().enumerate().map(row))
+}
+
+fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
+    let estimate = config.estimate(metric);
+    let mut cell = figures::mean_cell(config, metric);
+    if estimate.n > 0 {
+        let interval = estimate.ci95.map(|ends| format::range(ends, |end| figures::write(metric, end)));
+        cell = cell.detail(interval.unwrap_or("no interval".into()));
+    }
+    if metric == Metric::Hidden && config.usd_per_requirement.is_some() {
+        cell = cell.detail(format!("{} each", figures::usd_per_requirement(config).text));
+    }
+    cell.verdict = config.comparison(metric).map(|comparison| Judgement {
+        label: label(comparison),
+        tone: match comparison.verdict {
+            Ok(Verdict::Better) => Tone::Good,
+            Ok(Verdict::Worse) => Tone::Bad,
+            Ok(Verdict::CannotTell) => Tone::Plain,
+            Err(_) => Tone::Muted,
+        },
+        contrast: contrast(comparison),
+    });
+    cell
+}
+
+pub fn gap(metric: Metric, plan: &ToTell) -> String {
+    match format::number(plan.gap) {
+        _ if metric != Metric::Hidden => format::ratio(plan.gap),
+        one if one == "1" => "1 requirement".into(),
+        gap => format!("{gap} requirements"),
+    }
+}
+
+pub fn to_tell(analysis: &Analysis) -> Table {
+    let rows = analysis.configs.iter().enumerate().flat_map(|(place, config)| {
+        config.against_baseline.iter().filter_map(move |comparison| {
+            let plan = comparison.to_tell?;
+            Some(vec![
+                Cell::config(place, &config.id),
+                Cell::new(comparison.metric.label()),
+                Cell::new(gap(comparison.metric, &plan)),
+                Cell::new(plan.repeat.to_string()),
+                Cell::new(format::whole(plan.more_runs as f64)),
+                Cell::known(plan.more_usd.map(|usd| format!("about {}", format::dollars(usd)))),
+            ])
+        })
+    });
+    let columns = ["Config", "Metric", "To detect a gap of", "Set --repeat to", "More runs", "More spend"];
+    let note = "A rough plan for four chances in five, from the gap and the spread seen so far. It counts runs \
+                of the config and of the baseline. A higher --repeat with the same --out adds only the new runs.";
+    Table::new("What it would take to tell", columns).note(note).rows(rows)
+}
+
+/// A sentence for each config that is measurably worse or dearer than the baseline.
+pub fn regressions(analysis: &Analysis) -> Vec<String> {
+    gate_sentences(analysis, "is measurably", "than", |comparison| {
+        let size = contrast(comparison).filter(|_| comparison.verdict == Ok(Verdict::Worse))?;
+        let unit = if comparison.metric == Metric::Hidden { "requirements passed" } else { "cost" };
+        Some((label(comparison), format!("{unit} {size}")))
+    })
+}
+
+/// A sentence for each config whose score or cost could not be judged at all.
+pub fn unjudged(analysis: &Analysis) -> Vec<String> {
+    gate_sentences(analysis, "was not judged on", "against", |comparison| {
+        let why = match (comparison.verdict, comparison.contrast) {
+            (Err(_), _) => label(comparison),
+            (Ok(_), Some(contrast)) if contrast.interval.is_none() => "too few runs",
+            (Ok(_), _) => return None,
+        };
+        Some((if comparison.metric == Metric::Hidden { "quality" } else { "cost" }, why.into()))
+    })
+}
+
+fn gate_sentences(
+    analysis: &Analysis,
+    verb: &str,
+    preposition: &str,
+    finding: impl Fn(&Comparison) -> Option<(&'static str, String)>,
+) -> Vec<String> {
+    let Some(baseline) = analysis.baseline() else { return Vec::new() };
+    let sentence = |config: &ConfigFigures| {
+        let gated = [Metric::Hidden, Metric::Usd].into_iter().filter_map(|metric| config.comparison(metric));
+        let (what, mut why): (Vec<_>, Vec<_>) = gated.filter_map(&finding).unzip();
+        why.dedup();
+        let (ours, theirs) = (format::name(&config.id), format::name(&baseline.id));
+        (!what.is_empty()).then(|| {
+            format!("{ours} {verb} {} {preposition} {theirs}: {}.", what.join(" and "), why.join("; "))
+        })
+    };
+    analysis.challengers().iter().filter_map(sentence).collect()
+}

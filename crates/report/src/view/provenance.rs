@@ -1,0 +1,130 @@
+//! What was run, so that someone else can run it again.
+
+use flow_bench_protocol::batch::{Batch, LockedPack};
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{CacheTtl, Config, OwnerKind, Step};
+use flow_bench_protocol::pack::Install;
+use flow_bench_protocol::text::{clip, count};
+
+use super::{Cell, Section, Table};
+use crate::format;
+use crate::roster::Roster;
+use crate::spend::Spend;
+
+pub fn section(roster: &Roster) -> Section {
+    let lock = &roster.batch.lock;
+    let configs = roster.configs.iter().enumerate().filter_map(|(place, id)| {
+        lock.configs.get(id).map(|config| config_row(Cell::config(place, id), config))
+    });
+    let digest = |digest: Option<&Digest>| digest.map_or(Cell::muted("none"), |d| Cell::new(d.short()));
+    let tasks = lock.tasks.iter().map(|(name, task)| {
+        let digests =
+            [Some(&task.prompt), task.brief.as_ref(), task.hidden.as_ref(), task.reference.as_ref()];
+        [Cell::new(name)].into_iter().chain(digests.map(digest)).collect()
+    });
+    let tables = vec![
+        Table::new("Batch", ["Fact", "Value"]).rows(facts(&roster.batch)),
+        Table::new("Configs", ["Config", "Agent", "Packs", "Steps", "Owner", "Caps", "Tools"]).rows(configs),
+        Table::new("Packs", ["Pack", "Source", "Release", "Commit", "Files", "Installed as", "Skills"])
+            .rows(lock.packs.iter().map(|(name, pack)| pack_row(name, pack))),
+        Table::new("Tasks", ["Task", "Prompt", "Brief", "Hidden tests", "Reference"]).rows(tasks),
+    ];
+    let intro =
+        "Every run of a batch shares these. Digests are the start of a SHA-256; batch.json has them whole.";
+    Section::new("provenance", "Provenance", intro, tables)
+}
+
+pub fn spend(spend: &Spend, rehearsal: bool) -> String {
+    let Some(usd) = spend.known() else {
+        return "The batch's total spend is unknown: no priced request was logged.".into();
+    };
+    format!(
+        "{} {}{} at list prices over {} requests, counting failed attempts, smoke runs and the simulated \
+         owner ({}).",
+        if rehearsal { "Nothing was spent. The scripted requests come to" } else { "The batch cost" },
+        if spend.is_lower_bound() { "at least " } else { "" },
+        format::dollars(usd.dollars()),
+        format::whole(spend.requests as f64),
+        format::dollars(spend.owner_usd.dollars()),
+    )
+}
+
+fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
+    let lock = &batch.lock;
+    let mut facts = vec![
+        ("Batch", batch.id.clone()),
+        ("Begun", batch.created.strftime("%Y-%m-%d %H:%M UTC").to_string()),
+        ("Suite", batch.suite.clone()),
+        ("flow-bench", batch.flow_bench.clone()),
+        ("Seed of the run order", batch.seed.to_string()),
+        ("Prices as of", lock.prices.dated.clone()),
+        ("Repository", lock.environment.upstream.short().into()),
+    ];
+    facts.extend(batch.budget_usd.map(|budget| ("Budget", budget.to_string())));
+    if let Some(platform) = &lock.platform {
+        facts.push(("Sandbox", format!("{}, image {}", platform.sandbox, platform.image.short())));
+        facts.extend(platform.versions.iter().map(|(tool, version)| (tool.as_str(), version.clone())));
+    }
+    facts.into_iter().map(|(fact, value)| vec![Cell::new(fact), Cell::new(value)]).collect()
+}
+
+fn config_row(name: Cell, config: &Config) -> Vec<Cell> {
+    let ttl = match config.cache_ttl {
+        CacheTtl::FiveMinutes => "5-minute cache",
+        CacheTtl::OneHour => "1-hour cache",
+    };
+    let owner = match config.owner {
+        OwnerKind::Model => &config.owner_model,
+        OwnerKind::Canned => "canned",
+        OwnerKind::None => "none",
+    };
+    let caps = [
+        config.caps.driver_turns.map(|turns| count(turns as usize, "driver turn")),
+        config.caps.max_turns.map(|turns| count(turns as usize, "model turn") + " each"),
+        config.caps.wall_minutes.map(|minutes| format!("{minutes} min")),
+        config.caps.usd.map(|usd| usd.to_string()),
+        config.caps.requests.map(|requests| count(requests as usize, "request")),
+    ];
+    let tools =
+        config.allowed_tools.as_ref().map_or("all".into(), |tools| format!("{} allowed", tools.len()));
+    vec![
+        name,
+        Cell::new(format!("{}, {}", config.agent, config.model)).detail(ttl),
+        joined(config.packs.clone(), ", "),
+        joined(config.steps.iter().map(step).collect(), " → "),
+        Cell::new(owner),
+        joined(caps.into_iter().flatten().collect(), ", "),
+        Cell::new(tools).detail(if config.web_tools { "with web tools" } else { "no web tools" }),
+    ]
+}
+
+fn step(step: &Step) -> String {
+    let said = step.command.as_ref().map_or_else(|| clip(&step.text, 40), |command| format!("/{command}"));
+    match step.only_rep {
+        _ if step.absent => format!("{said} (absent)"),
+        Some(rep) => format!("{said} (repetition {rep} only)"),
+        None => said,
+    }
+}
+
+fn pack_row(name: &str, pack: &LockedPack) -> Vec<Cell> {
+    let install = match pack.install {
+        Install::Project => "project",
+        Install::Plugin => "plugin",
+        Install::SkillsCli => "skills-cli",
+    };
+    let name = Cell::new(name);
+    vec![
+        if pack.stand_in { name.detail("a stand-in, not the real pack") } else { name },
+        Cell::new(&pack.source),
+        Cell::known(pack.release.clone()),
+        Cell::known(pack.commit.as_ref().map(|commit| commit.chars().take(12).collect())),
+        Cell::new(pack.files.short()),
+        Cell::new(install),
+        Cell::new(pack.skills.len().to_string()),
+    ]
+}
+
+fn joined(items: Vec<String>, separator: &str) -> Cell {
+    if items.is_empty() { Cell::muted("none") } else { Cell::new(items.join(separator)) }
+}

@@ -1,0 +1,133 @@
+//! A table that every renderer can draw.
+
+use flow_bench_protocol::text::clip;
+
+use crate::format::{self, UNKNOWN, one_line};
+use crate::roster::Run;
+
+const LONGEST_CELL: usize = 400;
+/// Only a batch that is huge or hostile reaches this.
+const MOST_ROWS: usize = 500;
+
+/// The first cell of a row is its heading.
+#[derive(Default)]
+pub struct Table {
+    pub title: String,
+    pub note: String,
+    /// What links to it, if anything does.
+    pub target: Option<Link>,
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    pub fn new<S: AsRef<str>>(title: &str, columns: impl IntoIterator<Item = S>) -> Self {
+        let columns = columns.into_iter().map(|column| format::name(column.as_ref())).collect();
+        Self { title: one_line(title), columns, ..Self::default() }
+    }
+
+    /// Adds to what is said under the table.
+    pub fn note(mut self, note: &str) -> Self {
+        self.note = format!("{} {}", self.note, one_line(note)).trim().into();
+        self
+    }
+
+    pub fn rows(mut self, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        let mut rows = rows.into_iter();
+        self.rows.extend(rows.by_ref().take(MOST_ROWS));
+        match rows.count() {
+            0 => self,
+            more => self.note(&format!("{} more rows are not shown.", format::whole(more as f64))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// The list of a config's runs, by the config's place in the report.
+    Config(usize),
+    /// By its place in the roster.
+    Run(usize),
+}
+
+/// Colour only ever repeats what the text says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Good,
+    Bad,
+    Muted,
+}
+
+#[derive(Clone, Default)]
+pub struct Cell {
+    pub text: String,
+    pub tone: Tone,
+    /// Lesser lines under the text, such as an interval.
+    pub details: Vec<String>,
+    pub verdict: Option<Judgement>,
+    pub link: Option<Link>,
+    /// The length of a bar beside the text, from 0 to 1.
+    pub bar: Option<f64>,
+}
+
+#[derive(Clone)]
+pub struct Judgement {
+    pub label: &'static str,
+    pub tone: Tone,
+    /// The ratio or difference that was judged, and its interval.
+    pub contrast: Option<String>,
+}
+
+impl Cell {
+    pub fn new(text: impl AsRef<str>) -> Self {
+        Self { text: one_line(&clip(text.as_ref(), LONGEST_CELL)), ..Self::default() }
+    }
+
+    pub fn muted(text: impl AsRef<str>) -> Self {
+        Self::new(text).tone(Tone::Muted)
+    }
+
+    pub fn known(text: Option<String>) -> Self {
+        text.map_or_else(|| Self::muted(UNKNOWN), Self::new)
+    }
+
+    pub fn config(place: usize, id: &str) -> Self {
+        Self::new(format::name(id)).link(Link::Config(place))
+    }
+
+    pub fn run(run: &Run) -> Self {
+        Self::new(format::name(&run.record.name)).link(Link::Run(run.index))
+    }
+
+    /// Names the first few, and links to the first.
+    pub fn runs(runs: &[&Run]) -> Self {
+        let names: Vec<_> = runs.iter().map(|run| run.record.name.as_str()).collect();
+        Self { link: runs.first().map(|run| Link::Run(run.index)), ..Self::new(format::list(&names, 3)) }
+    }
+
+    pub fn tone(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+
+    pub fn link(self, link: Link) -> Self {
+        Self { link: Some(link), ..self }
+    }
+
+    pub fn detail(mut self, detail: impl AsRef<str>) -> Self {
+        self.details.push(one_line(&clip(detail.as_ref(), LONGEST_CELL)));
+        self
+    }
+
+    /// Everything that the cell says, for a renderer that has only text.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![self.text.clone()];
+        lines.extend(self.details.iter().cloned());
+        if let Some(verdict) = &self.verdict {
+            lines.extend(verdict.contrast.clone());
+            lines.push(verdict.label.into());
+        }
+        lines
+    }
+}
