@@ -112,6 +112,7 @@ fn flag_label(kind: FlagKind) -> &'static str {
         FlagKind::FlowNotFollowed => "Flow not followed",
         FlagKind::ReviewDidNotRun => "Review did not run",
         FlagKind::Lingered => "CLI lingered",
+        FlagKind::BackgroundCommandKilled => "Background command ended",
         FlagKind::OutOfMemory => "Out of memory",
         FlagKind::GradingTimedOut => "Grading timed out",
         FlagKind::OriginalTestsFail => "Original tests fail",
