@@ -65,3 +65,12 @@ pub fn replace(folder: &Path, name: &str, text: &str) -> Result<(), ReportError>
             ReportError::unwritable(&path, &error)
         })
 }
+
+/// Removes a file or a link, if it is there.
+pub fn remove(folder: &Path, name: &str) -> Result<(), ReportError> {
+    let path = folder.join(name);
+    match fs::remove_file(&path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(ReportError::unwritable(&path, &error)),
+        _ => Ok(()),
+    }
+}

@@ -17,6 +17,15 @@ pub fn dollars(amount: f64) -> String {
     }
 }
 
+/// For a forecast, whose cents would claim too much: two significant digits from ten dollars up.
+pub fn rough_dollars(amount: f64) -> String {
+    if amount < 10.0 {
+        return dollars(amount);
+    }
+    let unit = 10_f64.powf(amount.log10().floor() - 1.0);
+    format!("${}", whole((amount / unit).round() * unit))
+}
+
 pub fn duration(seconds: f64) -> String {
     match seconds {
         7_200.0.. => format!("{:.1} h", seconds / 3_600.0),

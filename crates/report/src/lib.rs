@@ -6,6 +6,7 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod error;
+mod evidence;
 mod flow;
 mod folder;
 mod format;
@@ -21,11 +22,14 @@ use std::path::Path;
 pub use crate::error::ReportError;
 use crate::flow::Analysis;
 pub use crate::render::terminal::stage_table;
-use crate::view::View;
+use crate::view::{RunPages, View};
+
+const CHARTS_FOLDER: &str = "charts";
 
 pub struct Report {
     analysis: Analysis,
     view: View,
+    run_pages: RunPages,
 }
 
 impl Report {
@@ -33,7 +37,8 @@ impl Report {
     pub fn load(batch_dir: &Path) -> Result<Self, ReportError> {
         let analysis = Analysis::load(batch_dir)?;
         let view = view::flow::view(&analysis);
-        Ok(Self { analysis, view })
+        let run_pages = view::flow::run_pages(&analysis.roster, batch_dir);
+        Ok(Self { analysis, view, run_pages })
     }
 
     /// Writes every report, replacing each file atomically.
@@ -42,7 +47,26 @@ impl Report {
         folder::replace(batch_dir, "results.json", &self.json())?;
         folder::replace(batch_dir, "results.md", &render::markdown::results(&self.view))?;
         folder::replace(batch_dir, "FINDINGS.md", &render::findings::findings(self.view.notice, &findings))?;
-        folder::replace(batch_dir, "runs.csv", &render::csv::runs(&self.analysis))
+        folder::replace(batch_dir, "runs.csv", &render::csv::runs(&self.analysis))?;
+        let page = render::html::report(&self.view, &self.run_pages);
+        let page = page.map_err(|error| ReportError::unwritable(batch_dir, &error.into_io_error()))?;
+        folder::replace(batch_dir, "report.html", &page)?;
+        self.write_charts(&folder::subfolder(batch_dir, CHARTS_FOLDER)?)
+    }
+
+    fn write_charts(&self, folder: &Path) -> Result<(), ReportError> {
+        let footer = format!("flow-bench. {}", self.view.scope);
+        for name in view::flow::CHART_NAMES {
+            let file = format!("{name}.svg");
+            match self.view.charts().find(|chart| chart.name == name) {
+                Some(chart) => {
+                    folder::replace(folder, &file, &render::svg::file(chart, self.view.notice, &footer))?
+                }
+                // An earlier report's chart would no longer agree with the other files.
+                None => folder::remove(folder, &file)?,
+            }
+        }
+        Ok(())
     }
 
     /// A summary for 100 columns, which ends with the comparison table.

@@ -2,6 +2,8 @@
 
 pub mod csv;
 pub mod findings;
+pub mod html;
 pub mod json;
 pub mod markdown;
+pub mod svg;
 pub mod terminal;

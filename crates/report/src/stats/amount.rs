@@ -6,6 +6,10 @@ use super::{ALPHA, Contrast, critical_t};
 /// One imagined deviation of this share of the mean, so that equal values do not read as certainty.
 const IMAGINED_DEVIATION: f64 = 0.15;
 
+/// A small sample of a wide distribution tends to miss its tail. Cox's interval for a log-normal mean has
+/// this term with a factor of one half; the simulation needs 2 to reach 95%.
+const SKEW_ALLOWANCE: f64 = 2.0;
+
 /// The variance of a logarithm, gathered from independent parts.
 #[derive(Clone, Copy, Default)]
 pub(super) struct LogVariance {
@@ -30,8 +34,7 @@ impl LogVariance {
                 let observed = group.variance.map_or(pooled, |variance| variance / group.mean.powi(2));
                 let freedom = (group.runs - 1.0).max(1.0);
                 let spread = observed + IMAGINED_DEVIATION.powi(2) / freedom;
-                // The second term allows for skew: a small sample of a wide distribution misses its tail.
-                let variance = spread / group.runs + spread.powi(2) / freedom;
+                let variance = spread / group.runs + SKEW_ALLOWANCE * spread.powi(2) / freedom;
                 sum.add((group.mean / total).powi(2) * variance, freedom);
             }
         }

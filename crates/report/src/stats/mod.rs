@@ -5,6 +5,8 @@ mod power;
 mod sample;
 mod score;
 #[cfg(test)]
+mod simulation;
+#[cfg(test)]
 mod tests;
 
 use schemars::JsonSchema;

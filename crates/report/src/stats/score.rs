@@ -56,7 +56,11 @@ pub(super) fn interval(sample: &Sample) -> Option<[f64; 2]> {
         groups = vec![Group::of(&means, highest_ceiling(&groups))];
     }
     let z = critical_z(ALPHA);
-    Adjusted::of(&groups, z * z / 2.0).interval(z, sample.mean()?, [0.0, sample.ceiling()?])
+    let mut adjusted = Adjusted::of(&groups, z * z / 2.0);
+    // Without this correction, coverage of all-or-nothing scores dips to 93%.
+    let runs = groups.iter().map(|group| group.runs).sum::<f64>() + z * z;
+    adjusted.variance *= runs / (runs - 1.0);
+    adjusted.interval(z, sample.mean()?, [0.0, sample.ceiling()?])
 }
 
 pub(super) fn difference(paired: &Paired, alpha: f64) -> Contrast {

@@ -1,10 +1,15 @@
 //! What the reports say, free of any markup. Renderers only lay it out and escape it.
 
+pub mod chart;
 pub mod flow;
 mod provenance;
 mod table;
 
+use std::collections::BTreeMap;
+
+use self::chart::Chart;
 pub use self::table::{Cell, Link, Table, Tone};
+use crate::evidence::Evidence;
 
 pub struct View {
     pub suite: String,
@@ -21,14 +26,26 @@ pub struct View {
     /// What a reader should know before trusting the figures, the gravest first.
     pub caveats: Vec<String>,
     pub spend: String,
+    /// The chart that stands with the verdict.
+    pub lead_chart: Option<Chart>,
+    /// The chart that shows every run.
+    pub runs_chart: Option<Chart>,
     pub sections: Vec<Section>,
 }
 
+impl View {
+    pub fn charts(&self) -> impl Iterator<Item = &Chart> {
+        let in_sections = self.sections.iter().flat_map(|section| &section.charts);
+        self.lead_chart.iter().chain(&self.runs_chart).chain(in_sections)
+    }
+}
+
 pub struct Section {
-    /// Its anchor in the page.
+    /// One word: its anchor in the page, and its name in the page's menu.
     pub id: &'static str,
     pub title: &'static str,
     pub intro: String,
+    pub charts: Vec<Chart>,
     pub tables: Vec<Table>,
 }
 
@@ -36,6 +53,37 @@ impl Section {
     /// Tables without rows are left out.
     fn new(id: &'static str, title: &'static str, intro: impl Into<String>, mut tables: Vec<Table>) -> Self {
         tables.retain(|table| !table.rows.is_empty());
-        Self { id, title, intro: intro.into(), tables }
+        Self { id, title, intro: intro.into(), charts: Vec::new(), tables }
     }
+}
+
+/// The way from a figure to the runs behind it.
+pub struct RunPages {
+    /// By the run's place in the roster. A large batch has pages for only some runs.
+    pub pages: BTreeMap<usize, RunPage>,
+    /// For every run, its folder under `runs/` if that is safe to link to.
+    pub folders: Vec<Option<String>>,
+    /// The bytes of text that a page may embed.
+    pub allowance: usize,
+}
+
+pub struct RunPage {
+    /// Its place in the roster.
+    pub run: usize,
+    /// Its config's place in the report.
+    pub config: usize,
+    pub name: String,
+    pub about: String,
+    pub figures: Vec<(&'static str, Cell)>,
+    pub timeline: Option<Chart>,
+    pub tables: Vec<Table>,
+    pub conversation: Vec<Message>,
+    pub evidence: Evidence,
+}
+
+pub struct Message {
+    pub from_agent: bool,
+    pub heading: String,
+    pub text: String,
+    pub note: String,
 }

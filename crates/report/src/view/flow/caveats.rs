@@ -43,12 +43,12 @@ fn about_the_logs(analysis: &Analysis) -> Vec<String> {
 fn about_runs(analysis: &Analysis) -> Vec<String> {
     type Applies = fn(&RunRecord) -> bool;
     let kinds: [(&str, Applies); 11] = [
-        ("Invalid, since the treatment did not arrive, and in no figure", |r| r.outcome == Outcome::Invalid),
-        ("Lost to infrastructure, and in no figure", |r| r.outcome == Outcome::Infrastructure),
-        ("Cancelled, and in no figure", |r| r.outcome == Outcome::Cancelled),
+        ("Left out as invalid, since the run did not get its treatment", |r| r.outcome == Outcome::Invalid),
+        ("Left out after an infrastructure failure", |r| r.outcome == Outcome::Infrastructure),
+        ("Left out as cancelled", |r| r.outcome == Outcome::Cancelled),
         ("Ended by a cap, and scored as far as the work got", |r| r.outcome == Outcome::Capped),
-        ("Not graded, and in no score", |r| r.outcome.is_scored() && r.score.grade.hidden.is_none()),
-        ("Unpriced, and in no figure of cost", |r| r.outcome.is_scored() && r.stages.total.usd.is_none()),
+        ("Not graded, so left out of scores", |r| r.outcome.is_scored() && r.score.grade.hidden.is_none()),
+        ("Unpriced, so left out of costs", |r| r.outcome.is_scored() && r.stages.total.usd.is_none()),
         ("A response broke off, so cost and tokens are a lower bound (≥)", |r| {
             r.outcome.is_scored() && r.stages.incomplete_requests > 0
         }),

@@ -101,7 +101,7 @@ pub fn burden(analysis: &Analysis) -> Section {
     });
     let intro = "A simulated owner stood in for a person. Words are those of the agent's closing messages and of \
                  the documents that it wrote. The owner's cost and time are in no config's figures.";
-    Section::new("burden", "What a person had to answer and read", intro, vec![table])
+    Section::new("owner", "What a person had to answer and read", intro, vec![table])
 }
 
 pub fn changes(analysis: &Analysis) -> Section {

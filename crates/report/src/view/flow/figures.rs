@@ -78,16 +78,18 @@ pub fn scored(counts: &RunCounts) -> String {
     }
 }
 
-/// A table's title for one config, with its runs beside it.
-pub fn titled(config: &ConfigFigures) -> String {
-    let counts = [vec![scored(&config.counts)], setbacks(&config.counts)].concat();
-    format!("{} ({})", format::name(&config.id), counts.join(", "))
+/// Such as `3 of 4 scored, 1 capped, 1 invalid`.
+pub fn runs_in_brief(counts: &RunCounts) -> String {
+    [vec![scored(counts)], setbacks(counts)].concat().join(", ")
 }
 
-/// A row's heading for one config, with its runs under it.
-pub fn heading(place: usize, config: &ConfigFigures) -> Cell {
-    let counts = [vec![scored(&config.counts)], setbacks(&config.counts)].concat();
-    Cell::config(place, &config.id).detail(counts.join(", "))
+/// A config's name, with its runs beside it.
+pub fn titled(config: &ConfigFigures) -> String {
+    format!("{} ({})", format::name(&config.id), runs_in_brief(&config.counts))
+}
+
+fn heading(place: usize, config: &ConfigFigures) -> Cell {
+    Cell::config(place, &config.id).detail(runs_in_brief(&config.counts))
 }
 
 /// A table with a row for each config that has a scored run.

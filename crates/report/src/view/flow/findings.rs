@@ -2,6 +2,7 @@
 
 use flow_bench_protocol::text::count;
 
+use super::headline::{self, Sizes};
 use super::{figures, named, runs_by, treatment, verdict};
 use crate::flow::metric::Metric;
 use crate::flow::{Analysis, ConfigFigures};
@@ -22,7 +23,7 @@ pub fn all(analysis: &Analysis, view: &View) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
     let scored = || analysis.configs.iter().filter(|config| config.counts.scored() > 0);
-    add(0, view.headline.join(" "));
+    add(0, headline::sentences(analysis, Sizes::LeftOut).join(" "));
     add(0, view.scope.clone());
     if analysis.rehearsal {
         scored().for_each(|config| add(2, proven(analysis, config)));
@@ -55,7 +56,11 @@ fn run_names(runs: &[&Run]) -> String {
 fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
     let figure = |metric: Metric, words: &str| {
         let mean = figures::mean(config, metric).unwrap_or(format::UNKNOWN.into());
-        let judged = config.comparison(metric).map(|comparison| format!(" ({})", verdict::label(comparison)));
+        let judged = config.comparison(metric).map(|comparison| {
+            let ratio = comparison.contrast.filter(|_| metric == Metric::Usd);
+            let ratio = ratio.map(|contrast| format::ratio(contrast.value) + ", ").unwrap_or_default();
+            format!(" ({ratio}{})", verdict::label(comparison))
+        });
         format!("{words} {mean}{}", judged.unwrap_or_default())
     };
     let mut text = format!(
@@ -85,11 +90,11 @@ fn quality_plan(analysis: &Analysis) -> Option<String> {
     let plans = plans.filter_map(|config| Some((config, config.comparison(Metric::Hidden)?.to_tell?)));
     let (config, plan) = plans.min_by_key(|(_, plan)| plan.more_runs)?;
     Some(format!(
-        "“Cannot tell” does not mean equal. Detecting a gap of {} for {} would take about {}{}.",
+        "“Cannot tell” does not mean equal. Going by {}, detecting a gap of {} would take about {}{}.",
+        run_names(&analysis.roster.scored_runs_of(&config.id)),
         verdict::gap(Metric::Hidden, &plan),
-        format::name(&config.id),
         count(plan.more_runs as usize, "more run"),
-        plan.more_usd.map(|usd| format!(" and {}", format::dollars(usd))).unwrap_or_default(),
+        plan.more_usd.map(|usd| format!(" and {}", format::rough_dollars(usd))).unwrap_or_default(),
     ))
 }
 

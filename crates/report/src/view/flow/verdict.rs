@@ -1,4 +1,4 @@
-//! The answer: the headline, the comparison table and what it would take to say more.
+//! The verdicts: the comparison table, what it would take to say more, and the gate for CI.
 
 use std::collections::BTreeSet;
 
@@ -39,48 +39,14 @@ pub fn contrast(comparison: &Comparison) -> Option<String> {
     Some(format!("{} ({interval})", write(contrast.value)))
 }
 
-pub fn headline(analysis: &Analysis) -> Vec<String> {
-    if analysis.configs.iter().all(|config| config.counts.scored() == 0) {
-        return vec!["No run has been scored, so there is nothing to compare.".into()];
+pub fn reason(withheld: Withheld) -> &'static str {
+    match withheld {
+        Withheld::Rehearsal => "this is a rehearsal",
+        Withheld::MostlyCapped => "most runs of a config were capped",
+        Withheld::Unpriced => "some runs have no price",
+        Withheld::LowerBound => "the lower cost is only a lower bound",
+        Withheld::NoData => "there are no figures to compare",
     }
-    if analysis.rehearsal {
-        return vec!["A rehearsal of the harness: no verdict on any pack.".into()];
-    }
-    match analysis.baseline().filter(|_| !analysis.challengers().is_empty()) {
-        Some(baseline) => [Metric::Usd, Metric::Hidden]
-            .map(|metric| sentence(analysis.challengers(), metric, &format::name(&baseline.id)))
-            .into(),
-        None if analysis.configs.len() == 1 => vec!["One config ran, so there is nothing to compare.".into()],
-        None => vec!["The batch has no runs of a baseline, so its configs are not compared.".into()],
-    }
-}
-
-/// One metric's verdicts, with like verdicts told together.
-fn sentence(challengers: &[ConfigFigures], metric: Metric, baseline: &str) -> String {
-    let is_cost = metric == Metric::Usd;
-    let mut clauses = Vec::new();
-    for verdict in [Some(Verdict::Worse), Some(Verdict::Better), Some(Verdict::CannotTell), None] {
-        let name = |config: &ConfigFigures| {
-            let comparison = config.comparison(metric).filter(|found| found.verdict.ok() == verdict)?;
-            let write = if is_cost { format::ratio } else { format::signed };
-            let size = comparison.contrast.filter(|_| verdict.is_some_and(|v| v != Verdict::CannotTell));
-            let size = size.map(|contrast| format!(" ({})", write(contrast.value))).unwrap_or_default();
-            Some(format::name(&config.id) + &size)
-        };
-        let names: Vec<_> = challengers.iter().filter_map(name).collect();
-        let (who, one) = (format::list(&names, MOST_NAMES), names.len() == 1);
-        let [costs, passes] = if one { ["costs", "passes"] } else { ["cost", "pass"] };
-        clauses.push(match (verdict, is_cost) {
-            _ if names.is_empty() => continue,
-            (Some(Verdict::Worse), true) => format!("{who} {costs} more than {baseline}"),
-            (Some(Verdict::Better), true) => format!("{who} {costs} less than {baseline}"),
-            (Some(Verdict::Worse), false) => format!("{who} {passes} fewer requirements than {baseline}"),
-            (Some(Verdict::Better), false) => format!("{who} {passes} more requirements than {baseline}"),
-            (Some(Verdict::CannotTell), _) => format!("cannot tell {who} from {baseline}"),
-            (None, _) => format!("no verdict on {who}"),
-        });
-    }
-    format!("{}: {}.", if is_cost { "Cost" } else { "Quality" }, clauses.join("; "))
 }
 
 pub fn scope(analysis: &Analysis) -> String {
@@ -130,10 +96,10 @@ fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
     let mut cell = figures::mean_cell(config, metric);
     if estimate.n > 0 {
         let interval = estimate.ci95.map(|ends| format::range(ends, |end| figures::write(metric, end)));
-        cell = cell.detail(interval.unwrap_or("no interval".into()));
+        cell.details.insert(0, interval.unwrap_or("no interval".into()));
     }
-    if metric == Metric::Hidden && config.usd_per_requirement.is_some() {
-        cell = cell.detail(format!("{} each", figures::usd_per_requirement(config).text));
+    if metric == Metric::Usd && config.usd_per_requirement.is_some() {
+        cell = cell.detail(format!("{} per requirement", figures::usd_per_requirement(config).text));
     }
     cell.verdict = config.comparison(metric).map(|comparison| Judgement {
         label: label(comparison),
@@ -166,7 +132,7 @@ pub fn to_tell(analysis: &Analysis) -> Table {
                 Cell::new(gap(comparison.metric, &plan)),
                 Cell::new(plan.repeat.to_string()),
                 Cell::new(format::whole(plan.more_runs as f64)),
-                Cell::known(plan.more_usd.map(|usd| format!("about {}", format::dollars(usd)))),
+                Cell::known(plan.more_usd.map(|usd| format!("about {}", format::rough_dollars(usd)))),
             ])
         })
     });
@@ -187,9 +153,12 @@ pub fn regressions(analysis: &Analysis) -> Vec<String> {
 
 /// A sentence for each config whose score or cost could not be judged at all.
 pub fn unjudged(analysis: &Analysis) -> Vec<String> {
+    if analysis.challengers().is_empty() {
+        return vec!["Nothing was judged: the batch has no baseline and config to compare.".into()];
+    }
     gate_sentences(analysis, "was not judged on", "against", |comparison| {
         let why = match (comparison.verdict, comparison.contrast) {
-            (Err(_), _) => label(comparison),
+            (Err(withheld), _) => reason(withheld),
             (Ok(_), Some(contrast)) if contrast.interval.is_none() => "too few runs",
             (Ok(_), _) => return None,
         };

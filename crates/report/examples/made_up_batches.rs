@@ -1,0 +1,32 @@
+//! Writes made-up batches and their reports into the given folder, for the browser tests.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::error::Error;
+use std::path::PathBuf;
+
+use flow_bench_report::Report;
+
+use crate::support::Fixture;
+use crate::support::examples::{HOSTILE, HOSTILE_TEXT, hostile, typical, write_with_files};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let root = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: made_up_batches FOLDER")?);
+    let mut unstarted = Fixture::new();
+    unstarted.plan("bare", "F1");
+    let plain = "The balance is what remains after earlier payments.";
+    let batches = [
+        ("typical", typical(false, 3), plain.to_owned()),
+        ("rehearsal", typical(true, 3), plain.to_owned()),
+        ("large", typical(false, 100), plain.to_owned()),
+        ("hostile", hostile(), format!("{HOSTILE}{HOSTILE_TEXT}")),
+        ("unstarted", unstarted, String::new()),
+    ];
+    for (name, fixture, said) in batches {
+        let dir = root.join(name);
+        write_with_files(&fixture, &dir, usize::MAX, &said);
+        Report::load(&dir)?.write(&dir)?;
+    }
+    Ok(())
+}

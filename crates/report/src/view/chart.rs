@@ -1,0 +1,100 @@
+//! Charts as data. Positions are shares of the plot, from 0 to 1.
+
+use super::Link;
+
+pub struct Chart {
+    /// Its file is `charts/<name>.svg`.
+    pub name: String,
+    pub title: String,
+    pub subtitle: String,
+    /// For a reader who cannot see it.
+    pub description: String,
+    pub legend: Vec<(Symbol, String)>,
+    pub plot: Plot,
+}
+
+pub enum Plot {
+    Bars(Vec<Bar>),
+    Scatter(Scatter),
+}
+
+pub enum Symbol {
+    Fill(Fill),
+    /// A shape and a colour, by the config's place in the report.
+    Marker(usize),
+}
+
+/// A colour, with a letter or two that say the same without colour.
+pub struct Fill {
+    pub hue: Hue,
+    pub mark: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Hue {
+    /// By its place in the palette.
+    Numbered(usize),
+    Neutral,
+    Leftover,
+}
+
+pub struct Bar {
+    pub label: String,
+    pub total: String,
+    pub note: String,
+    pub segments: Vec<Segment>,
+}
+
+pub struct Segment {
+    pub start: f64,
+    pub length: f64,
+    pub fill: Fill,
+    pub label: String,
+    pub value: String,
+}
+
+pub struct Scatter {
+    pub x: Axis,
+    pub y: Axis,
+    pub series: Vec<Series>,
+}
+
+pub struct Axis {
+    pub title: String,
+    pub ticks: Vec<(f64, String)>,
+}
+
+pub struct Series {
+    pub marker: usize,
+    pub dots: Vec<Dot>,
+    pub mean: Option<Dot>,
+}
+
+pub struct Dot {
+    pub x: f64,
+    pub y: f64,
+    pub title: String,
+    pub link: Option<Link>,
+}
+
+/// Round values from zero up to the first that reaches `largest`, in about five steps.
+pub fn round_steps(largest: f64, smallest_step: f64) -> Vec<f64> {
+    let rough = (largest / 5.0).max(smallest_step);
+    let unit = 10_f64.powf(rough.log10().floor());
+    let step = [1.0, 2.0, 5.0].map(|times| times * unit).into_iter().find(|&step| step >= rough);
+    let step = step.unwrap_or(10.0 * unit);
+    let steps = (largest / step).ceil().clamp(1.0, 10.0) as u32;
+    (0..=steps).map(|place| f64::from(place) * step).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_axis_reaches_its_largest_value_in_round_steps() {
+        assert_eq!(round_steps(5.0, 1.0), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
+        assert_eq!(round_steps(7.3, 0.01), [0.0, 2.0, 4.0, 6.0, 8.0]);
+        assert_eq!(round_steps(0.0, 1.0), [0.0, 1.0]);
+    }
+}

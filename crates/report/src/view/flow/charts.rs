@@ -1,0 +1,177 @@
+//! The charts of a flow batch.
+
+use std::collections::BTreeSet;
+
+use flow_bench_protocol::batch::Batch;
+
+use super::figures;
+use crate::flow::metric::Metric;
+use crate::flow::stages::{MeanUsage, Part, Phase};
+use crate::flow::{Analysis, ConfigFigures};
+use crate::format;
+use crate::roster::Run;
+use crate::view::Link;
+use crate::view::chart::{
+    Axis, Bar, Chart, Dot, Fill, Hue, Plot, Scatter, Segment, Series, Symbol, round_steps,
+};
+
+/// The mark is the phase's initial, or two letters where phases share one. A digit would read as a value.
+pub fn fill(phase: Phase, batch: &Batch) -> Fill {
+    let hue = match phase {
+        Phase::Direct => Hue::Neutral,
+        Phase::Mapped(place) => Hue::Numbered(place),
+        Phase::Unmapped => Hue::Leftover,
+    };
+    let start = |phase: Phase, letters| phase.label(batch).chars().take(letters).collect::<String>();
+    let all = (0..batch.phases.len()).map(Phase::Mapped).chain([Phase::Direct, Phase::Unmapped]);
+    let is_shared = all.filter(|&other| start(other, 1) == start(phase, 1)).count() > 1;
+    Fill { hue, mark: format::one_line(&start(phase, if is_shared { 2 } else { 1 })).to_uppercase() }
+}
+
+pub fn legend(phases: impl IntoIterator<Item = Phase>, batch: &Batch) -> Vec<(Symbol, String)> {
+    let phases = BTreeSet::from_iter(phases).into_iter();
+    phases.map(|phase| (Symbol::Fill(fill(phase, batch)), format::name(phase.label(batch)))).collect()
+}
+
+/// Cost, tokens and time.
+pub fn by_stage(analysis: &Analysis) -> Vec<Chart> {
+    let chart = |metric| {
+        stacked(analysis, metric, "stage", |config| {
+            config.stages.stages.iter().map(|(name, phase, part)| (name.as_str(), *phase, part)).collect()
+        })
+    };
+    MeanUsage::METRICS.into_iter().filter_map(chart).collect()
+}
+
+/// Cost, tokens and time.
+pub fn by_phase(analysis: &Analysis) -> Vec<Chart> {
+    let batch = &analysis.roster.batch;
+    let chart = |metric| {
+        stacked(analysis, metric, "phase", |config| {
+            config.stages.phases.iter().map(|(&phase, part)| (phase.label(batch), phase, part)).collect()
+        })
+    };
+    MeanUsage::METRICS.into_iter().filter_map(chart).collect()
+}
+
+fn stacked<'a>(
+    analysis: &'a Analysis,
+    metric: Metric,
+    grouping: &str,
+    parts: impl Fn(&'a ConfigFigures) -> Vec<(&'a str, Phase, &'a Part)>,
+) -> Option<Chart> {
+    let configs: Vec<_> = analysis.configs.iter().filter(|config| config.counts.scored() > 0).collect();
+    let length = |config| parts(config).iter().filter_map(|(_, _, part)| part.mean.get(metric)).sum::<f64>();
+    let longest = configs.iter().map(|config| length(config)).reduce(f64::max)?;
+    let bar = |config: &&'a ConfigFigures| {
+        let mut end = 0.0;
+        let segments = parts(config).into_iter().filter_map(|(label, phase, part)| {
+            let value = part.mean.get(metric).filter(|&value| value > 0.0)?;
+            let (start, length) = (end, value / longest);
+            end += length;
+            let value = figures::write_bounded(metric, value, config.counts.lower_bound > 0);
+            Some(Segment {
+                start,
+                length,
+                fill: fill(phase, &analysis.roster.batch),
+                label: format::name(label),
+                value,
+            })
+        });
+        let mut notes = vec![figures::runs_in_brief(&config.counts)];
+        if grouping == "stage" && !config.stages.absent.is_empty() {
+            notes.push(format!("absent: {}", format::name(&config.stages.absent.join(", "))));
+        }
+        Bar {
+            label: format::name(&config.id),
+            total: figures::mean(config, metric).unwrap_or(format::UNKNOWN.into()),
+            note: notes.join("; "),
+            segments: segments.collect(),
+        }
+    };
+    let bars: Vec<_> = configs.iter().map(bar).collect();
+    let totals: Vec<_> = bars.iter().map(|bar| format!("{} {}", bar.label, bar.total)).collect();
+    let phases = configs.iter().flat_map(|config| config.stages.phases.keys().copied());
+    Some(Chart {
+        name: format!("{}-by-{grouping}", metric.label().to_lowercase()),
+        title: format!("{} by {grouping}", metric.label()),
+        subtitle: "Mean per run".into(),
+        description: format!(
+            "In all: {}. The tables by {grouping} have each part.",
+            format::list(&totals, 8)
+        ),
+        legend: legend(phases, &analysis.roster.batch),
+        plot: Plot::Bars(bars),
+    })
+}
+
+pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
+    let place_of = |run: &Run| Some((Metric::Usd.of(&run.record)?, run.record.score.grade.hidden?));
+    let scored = || analysis.roster.runs.iter().filter(|run| run.is_scored());
+    let points: Vec<_> = scored().filter_map(place_of).collect();
+    let x_steps = round_steps(points.iter().map(|&(usd, _)| usd).reduce(f64::max)?, 0.0001);
+    let widest = *x_steps.last()?;
+    // Tasks with different numbers of requirements share an axis only as percentages.
+    let total = points.first()?.1.total;
+    let common_total = Some(total).filter(|_| points.iter().all(|(_, tally)| tally.total == total));
+    let y_ticks = match common_total {
+        Some(total @ 1..=10) => {
+            (0..=total).map(|n| (f64::from(n) / f64::from(total), n.to_string())).collect()
+        }
+        _ => [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (share, format::percent(share))).into(),
+    };
+    let series = |(place, config): (usize, &ConfigFigures)| {
+        let dot = |run: &Run| {
+            let (usd, tally) = place_of(run)?;
+            let cost = figures::write_bounded(Metric::Usd, usd, run.record.stages.incomplete_requests > 0);
+            let name = format::name(&run.record.name);
+            Some(Dot {
+                x: usd / widest,
+                y: f64::from(tally.passed) / f64::from(tally.total.max(1)),
+                title: format!("{name}: {cost}, {} of {}, {}", tally.passed, tally.total, run.record.outcome),
+                link: Some(Link::Run(run.index)),
+            })
+        };
+        let dots: Vec<_> = analysis.roster.scored_runs_of(&config.id).into_iter().filter_map(dot).collect();
+        let mean = mean_dot(config, widest).filter(|_| dots.len() > 1);
+        (!dots.is_empty()).then_some(Series { marker: place, dots, mean })
+    };
+    let series: Vec<_> = analysis.configs.iter().enumerate().filter_map(series).collect();
+    let key =
+        |series: &Series| (Symbol::Marker(series.marker), figures::titled(&analysis.configs[series.marker]));
+    let mut subtitle = String::from("Solid marks are runs and open ones are means; configs are nudged apart");
+    if points.len() < scored().count() {
+        subtitle += &format!("; {} without a price or a grade left out", scored().count() - points.len());
+    }
+    let x_ticks = x_steps.iter().map(|&usd| (usd / widest, round_dollars(usd))).collect();
+    Some(Chart {
+        name: "cost-against-score".into(),
+        title: "Cost against score".into(),
+        subtitle,
+        description: "Each run's cost and requirements passed. The tables of runs have the same values."
+            .into(),
+        legend: series.iter().map(key).collect(),
+        plot: Plot::Scatter(Scatter {
+            x: Axis { title: "Cost per run".into(), ticks: x_ticks },
+            y: Axis { title: Metric::Hidden.label().into(), ticks: y_ticks },
+            series,
+        }),
+    })
+}
+
+fn mean_dot(config: &ConfigFigures, widest: f64) -> Option<Dot> {
+    let (usd, score) = (config.estimate(Metric::Usd).mean?, config.sample(Metric::Hidden));
+    let means = [figures::mean(config, Metric::Usd)?, figures::mean(config, Metric::Hidden)?];
+    Some(Dot {
+        x: (usd / widest).min(1.0),
+        y: score.mean()? / score.ceiling().filter(|&ceiling| ceiling > 0.0)?,
+        title: format!("{}, mean: {}", format::name(&config.id), means.join(", ")),
+        link: None,
+    })
+}
+
+fn round_dollars(usd: f64) -> String {
+    let exact = format!("${usd:.4}");
+    let cents = exact.strip_suffix("00").or(exact.strip_suffix('0')).unwrap_or(&exact);
+    cents.strip_suffix(".00").unwrap_or(cents).into()
+}

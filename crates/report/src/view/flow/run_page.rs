@@ -1,0 +1,187 @@
+//! One run in full.
+
+use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::record::{ConversationTurn, OwnerAction, RunRecord};
+use flow_bench_protocol::usage::Usage;
+
+use super::{charts, delivery, figures, runs, treatment};
+use crate::evidence::Evidence;
+use crate::flow::metric::Metric;
+use crate::flow::stages::Phase;
+use crate::format;
+use crate::roster::Run;
+use crate::view::chart::{Bar, Chart, Plot, Segment};
+use crate::view::{Cell, Message, RunPage, Table};
+
+pub fn page(run: &Run, config: usize, batch: &Batch, evidence: Evidence) -> RunPage {
+    let record = &run.record;
+    let values = runs::METRICS.map(|metric| (metric.label(), runs::value(record, metric)));
+    let notes = runs::notes(record).into_iter();
+    let notes = notes.chain(treatment::conflicts(run).into_iter().map(|found| (found.kind, found.what)));
+    let notes = notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)]);
+    let mut tables =
+        vec![stages(record, batch), checks(record), Table::new("Notes", ["Kind", "Detail"]).rows(notes)];
+    tables.retain(|table| !table.rows.is_empty());
+    RunPage {
+        run: run.index,
+        config,
+        name: format::name(&record.name),
+        about: about(record),
+        figures: [("Outcome", runs::outcome(record))].into_iter().chain(values).collect(),
+        timeline: timeline(record, &evidence, batch),
+        tables,
+        conversation: evidence.conversation.content.iter().flat_map(messages).collect(),
+        evidence,
+    }
+}
+
+fn about(record: &RunRecord) -> String {
+    let (config, task) = (format::name(&record.config), format::name(&record.task));
+    let mut about =
+        format!("Config {config}, task {task}, repetition {}, attempt {}.", record.rep, record.attempt);
+    if let Some(place) = &record.score.work {
+        about += &format!(" Work found in: {} ({}).", format::name(&place.name), delivery::work_place(place));
+    }
+    if record.stages.waited_s >= 1.0 {
+        about += &format!(
+            " Waits for the provider, not in its time: {}.",
+            format::duration(record.stages.waited_s)
+        );
+    }
+    about
+}
+
+fn stages(record: &RunRecord, batch: &Batch) -> Table {
+    let amounts = |usage: &Usage| {
+        let write =
+            |metric, value| figures::write_bounded(metric, value, record.stages.incomplete_requests > 0);
+        [
+            Cell::known(usage.usd.map(|usd| write(Metric::Usd, usd.dollars()))),
+            Cell::new(write(Metric::Tokens, usage.tokens.total() as f64)),
+            Cell::new(format::duration(usage.wall_s)),
+        ]
+    };
+    let named = |name: &str| [Cell::new(name), Cell::muted(Phase::of(name, batch).label(batch))];
+    let ran = record.stages.stages.iter().map(|stage| {
+        let counts = [stage.activity.requests, stage.activity.tool_calls].map(|n| Cell::new(n.to_string()));
+        named(&stage.name).into_iter().chain(counts).chain(amounts(&stage.usage)).collect()
+    });
+    let absent =
+        record.stages.absent.iter().map(|name| [named(name).into(), vec![Cell::muted("absent"); 5]].concat());
+    let columns = ["Stage", "Phase", "Requests", "Tool calls", "Cost", "Tokens", "Time"];
+    Table::new("Stages", columns).rows(ran.chain(absent))
+}
+
+fn checks(record: &RunRecord) -> Table {
+    let grade = &record.score.grade;
+    let rows = grade.requirements.iter().chain(&grade.probes).map(|check| {
+        vec![Cell::new(&check.id), delivery::check_cell(check), Cell::new(format::list(&check.tests, 3))]
+    });
+    Table::new("Requirements and bug probes", ["Check", "Result", "Hidden tests"]).rows(rows)
+}
+
+/// A stretch of the run's clock that one stage held.
+struct Span<'a> {
+    stage: &'a str,
+    start_s: f64,
+    end_s: f64,
+}
+
+fn timeline(record: &RunRecord, evidence: &Evidence, batch: &Batch) -> Option<Chart> {
+    let has_ledger = !evidence.ledger.is_partial && !evidence.ledger.content.is_empty();
+    let (spans, subtitle) = if has_ledger {
+        (
+            spans_of_requests(&evidence.ledger.content, record),
+            "The clock stands still for the owner and for rate limits",
+        )
+    } else {
+        (
+            spans_end_to_end(record),
+            "Each stage's total, in order of first use; the requests' times are not at hand",
+        )
+    };
+    let end_s =
+        spans.iter().map(|span| span.end_s).reduce(f64::max).filter(|&end| end > 0.0 && end.is_finite())?;
+    let segments = spans.iter().map(|span| Segment {
+        start: span.start_s / end_s,
+        length: (span.end_s - span.start_s) / end_s,
+        fill: charts::fill(Phase::of(span.stage, batch), batch),
+        label: format::name(span.stage),
+        value: format::duration(span.end_s - span.start_s),
+    });
+    let order: Vec<_> = spans.iter().map(|span| format::name(span.stage)).collect();
+    Some(Chart {
+        name: String::new(),
+        title: "Timeline".into(),
+        subtitle: subtitle.into(),
+        description: format!("In order: {}.", format::list(&order, 20)),
+        legend: charts::legend(spans.iter().map(|span| Phase::of(span.stage, batch)), batch),
+        plot: Plot::Bars(vec![Bar {
+            label: "Start to finish".into(),
+            total: format::duration(end_s),
+            note: String::new(),
+            segments: segments.collect(),
+        }]),
+    })
+}
+
+/// A stage holds the clock from its first request until another stage's.
+fn spans_of_requests<'a>(ledger: &'a [LedgerLine], record: &RunRecord) -> Vec<Span<'a>> {
+    let mut requests: Vec<_> = ledger.iter().collect();
+    requests.sort_by(|ours, theirs| ours.at_s.total_cmp(&theirs.at_s));
+    requests.dedup_by_key(|request| &request.stage);
+    let changes: Vec<_> = requests.iter().skip(1).map(|request| request.at_s.max(0.0)).collect();
+    let end_s = changes.last().map_or(0.0, |&last| last).max(record.stages.total.wall_s);
+    let starts = [0.0].into_iter().chain(changes.iter().copied());
+    let ends = changes.iter().copied().chain([end_s]);
+    let span =
+        |(request, (start_s, end_s)): (&&'a LedgerLine, _)| Span { stage: &request.stage, start_s, end_s };
+    requests.iter().zip(starts.zip(ends)).map(span).collect()
+}
+
+fn spans_end_to_end(record: &RunRecord) -> Vec<Span<'_>> {
+    let mut clock = 0.0;
+    let spans = record.stages.stages.iter().map(|stage| {
+        let start_s = clock;
+        clock += stage.usage.wall_s.max(0.0);
+        Span { stage: &stage.name, start_s, end_s: clock }
+    });
+    spans.collect()
+}
+
+/// The owner's reply is the next turn's prompt, so it is not repeated with the verdict.
+fn messages(turn: &ConversationTurn) -> [Message; 2] {
+    let mut notes = Vec::new();
+    let names =
+        |names: &[String]| format::list(&names.iter().map(|n| format::name(n)).collect::<Vec<_>>(), 10);
+    if !turn.documents.is_empty() {
+        notes.push(format!("Documents shown to the owner: {}.", names(&turn.documents)));
+    }
+    if let Some(verdict) = &turn.verdict {
+        let action = match verdict.action {
+            OwnerAction::Answer => "answered",
+            OwnerAction::Choose => "chose from a menu",
+            OwnerAction::Approve => "approved",
+            OwnerAction::Continue => "said to go on",
+            OwnerAction::WrapUp => "wrapped the interview up",
+            OwnerAction::Done => "took the step as done",
+        };
+        let told = if verdict.told.is_empty() {
+            String::new()
+        } else {
+            format!(", telling {}", names(&verdict.told))
+        };
+        notes.push(format!("The owner {action}{told}."));
+    }
+    let typed = format!("Typed to the agent: turn {}, step {}", turn.turn, turn.step);
+    [
+        Message { from_agent: false, heading: typed, text: turn.prompt.clone(), note: String::new() },
+        Message {
+            from_agent: true,
+            heading: "Agent".into(),
+            text: turn.message.clone(),
+            note: notes.join(" "),
+        },
+    ]
+}

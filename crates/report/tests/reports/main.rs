@@ -1,0 +1,85 @@
+//! Batch folders in, reports out, through the crate's public interface.
+
+mod figures;
+mod hostile;
+mod logs;
+mod outputs;
+#[path = "../support/mod.rs"]
+mod support;
+mod verdicts;
+
+use std::fs;
+
+use flow_bench_report::Report;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::Fixture;
+
+/// A batch folder with its reports written.
+struct Reported {
+    dir: TempDir,
+    report: Report,
+    json: Value,
+}
+
+#[cfg(test)]
+impl Reported {
+    fn of(fixture: &Fixture) -> Self {
+        Self::in_folder(folder_of(fixture))
+    }
+
+    fn in_folder(dir: TempDir) -> Self {
+        let report = Report::load(dir.path()).unwrap();
+        report.write(dir.path()).unwrap();
+        let json = serde_json::from_str(&report.json()).unwrap();
+        Self { dir, report, json }
+    }
+
+    fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.dir.path().join(name)).unwrap()
+    }
+
+    fn charts(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.dir.path().join("charts")).unwrap();
+        entries.map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect()
+    }
+
+    /// Every file and the terminal summary.
+    fn outputs(&self) -> Vec<String> {
+        let files = ["results.json", "results.md", "FINDINGS.md", "runs.csv", "report.html"];
+        files
+            .map(|name| self.file(name))
+            .into_iter()
+            .chain(self.charts())
+            .chain([self.report.terminal()])
+            .collect()
+    }
+
+    /// By JSON pointer. Unlike indexing, this tells a missing field from a null one.
+    #[track_caller]
+    fn at(&self, pointer: &str) -> &Value {
+        self.json.pointer(pointer).unwrap_or_else(|| panic!("results.json has no {pointer}"))
+    }
+
+    #[track_caller]
+    fn assert_near(&self, pointer: &str, expected: f64) {
+        let found = self.at(pointer);
+        assert!(
+            found.as_f64().is_some_and(|n| (n - expected).abs() < 1e-6),
+            "{pointer}: {found}, not {expected}"
+        );
+    }
+}
+
+#[cfg(test)]
+fn folder_of(fixture: &Fixture) -> TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    fixture.write(dir.path());
+    dir
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no `{part}` in:\n{text}");
+}

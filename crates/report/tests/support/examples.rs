@@ -1,0 +1,172 @@
+//! Whole batches that exercise every part of a report.
+
+use std::path::Path;
+
+use flow_bench_protocol::batch::LockedPack;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::{
+    Cap, DiffStat, FileKind, Flag, FlagKind, LineCounts, Outcome, OwnerBurden, WorkPlace, WorkPlaceKind,
+};
+use flow_bench_protocol::stages::{CacheCollapse, Turn};
+use flow_bench_protocol::treatment::{Collision, CommandProof, HookProof, SharedHookEvent, Takeover};
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+
+use super::{Fixture, end_as, write_run_files};
+
+/// Markup, a Markdown link and table breaker, terminal escapes and a spreadsheet formula. It has no slash, so
+/// that it can name a folder.
+pub const HOSTILE: &str = "=1+1|\n\"'><img src=x onerror=alert(1)>[a](b)`\u{1b}[2J\u{9b}\u{202e}\u{ffff}";
+/// What only free text can hold.
+pub const HOSTILE_TEXT: &str = "</pre></style></svg><script>alert(1)</script>![x](https://example.invalid/x)";
+
+const LOOP: [(&str, f64); 6] = [
+    ("direct", 0.06),
+    ("brainstorming", 0.62),
+    ("writing-plans", 0.74),
+    ("executing-plans", 2.1),
+    ("code-review", 0.55),
+    ("finishing-a-branch", 0.21),
+];
+const STEPS: [(&str, f64); 6] = [
+    ("interview", 0.44),
+    ("to-spec", 0.33),
+    ("to-tickets", 0.29),
+    ("implement", 1.25),
+    ("code-review", 0.48),
+    ("retro", 0.12),
+];
+
+/// Four configs, of which `both` stacks two packs and runs once. One run is capped and one is lost.
+pub fn typical(rehearsal: bool, repeats: u32) -> Fixture {
+    let mut fixture = Fixture::new();
+    fixture.batch.rehearsal = rehearsal;
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let stacked = [&STEPS[..1], &LOOP[1..2], &STEPS[1..5]].concat();
+    let configs = [("bare", &[("direct", 0.48)][..]), ("loop", &LOOP), ("steps", &STEPS), ("both", &stacked)];
+    for rep in 1..=repeats {
+        for (config, stages) in configs.into_iter().filter(|&(config, _)| config != "both" || rep == 1) {
+            let stages: Vec<_> =
+                stages.iter().map(|&(name, usd)| (name, usd * random.random_range(0.7..1.3))).collect();
+            let passed = random.random_range(if config == "bare" { 2..=4 } else { 3..=5 });
+            flesh_out(fixture.staged_run(config, "F1", passed, &stages), &mut random);
+        }
+    }
+    end_as(fixture.run("steps", 0, 0.2), Outcome::Infrastructure);
+    let capped = &mut fixture.records[1];
+    end_as(capped, Outcome::Capped);
+    capped.score.cap = Some(Cap::DriverTurns);
+    let collapse = CacheCollapse { seq: 9, turn: 3, lost_tokens: 41_000, extra_usd: Some(0.14.into()) };
+    capped.stages.cache_collapses.push(collapse);
+    stack(&mut fixture.records[3]);
+    for (config, packs) in
+        [("loop", &["looper"][..]), ("steps", &["stepper"]), ("both", &["looper", "stepper"])]
+    {
+        fixture.batch.lock.configs[config].packs = packs.iter().map(|&pack| pack.into()).collect();
+        fixture.batch.lock.packs.insert(packs[0].into(), pack(packs[0]));
+    }
+    fixture
+}
+
+/// [`HOSTILE`] wherever a suite, a pack or an agent chooses the text.
+pub fn hostile() -> Fixture {
+    let mut fixture = Fixture::new();
+    let text = format!("{HOSTILE}{HOSTILE_TEXT}");
+    (fixture.batch.suite, fixture.batch.id) = (text.clone(), text.clone());
+    fixture.batch.phases.insert(text.clone(), vec![HOSTILE.into()]);
+    fixture.batch.lock.packs.insert(text.clone(), LockedPack { stand_in: true, ..pack(&text) });
+    for usd in [1.0, 1.1, 0.9] {
+        fixture.staged_run("bare", "@SUM(A1)", 3, &[("direct", usd)]);
+        let record = fixture.staged_run(HOSTILE, "@SUM(A1)", 3, &[(HOSTILE, 9.0 * usd), (HOSTILE_TEXT, usd)]);
+        record.score.flags.push(Flag { kind: FlagKind::FlowNotFollowed, detail: text.clone() });
+        record.score.grade.requirements[0].id = text.clone();
+        record.score.work =
+            Some(WorkPlace { kind: WorkPlaceKind::Branch, name: text.clone(), uncommitted: false });
+        record.stages.absent.push(text.clone());
+        record.stages.caveats.push(text.clone());
+        record.stages.models.insert(text.clone(), Default::default());
+        record.treatment.failed_skill_calls.push(text.clone());
+        record.treatment.collisions.push(Collision {
+            name: text.clone(),
+            sources: vec![text.clone()],
+            winner: None,
+        });
+    }
+    fixture.batch.lock.configs[HOSTILE].model = text;
+    fixture.plan(HOSTILE, "@SUM(A1)");
+    fixture
+}
+
+/// The logs, and the folders of the first `runs` runs.
+pub fn write_with_files(fixture: &Fixture, dir: &Path, runs: usize, said: &str) {
+    fixture.write(dir);
+    fixture.records.iter().take(runs).for_each(|record| write_run_files(dir, record, said));
+}
+
+fn flesh_out(record: &mut RunRecord, random: &mut ChaCha8Rng) {
+    let has_pack = record.config != "bare";
+    let replies = if has_pack { random.random_range(6..12) } else { 0 };
+    let (score, stages) = (&mut record.score, &mut record.stages);
+    score.owner = OwnerBurden { replies, words_read: 140 + u64::from(replies) * 420 };
+    score.work =
+        Some(WorkPlace { kind: WorkPlaceKind::WorkCopy, name: "/repo".into(), uncommitted: !has_pack });
+    score
+        .grade
+        .requirements
+        .iter_mut()
+        .for_each(|check| check.told = Some(has_pack && random.random_bool(0.7)));
+    let source = LineCounts { added: random.random_range(80..140), removed: 12, files: 5 };
+    score.grade.diff = Some(DiffStat { all: source, by_kind: [(FileKind::Source, source)].into() });
+    (score.grade.typecheck, score.grade.tests_added) = (Some(true), Some(random.random_range(2..9)));
+    stages.owner.usd = Some((f64::from(replies) * 0.01).into());
+    stages.usd_cold = stages.total.usd.map(|usd| usd + 0.05.into());
+    stages.cli_usd = stages.total.usd;
+    stages.first_prompt_tokens = Some(if has_pack { 17_900 } else { 15_200 });
+    stages.turns = (0..=replies).map(|turn| Turn { turn: turn + 1, step: 1, ..Turn::default() }).collect();
+    if has_pack {
+        record.treatment.offered = (1..=14).map(|number| format!("skill-number-{number}")).collect();
+    }
+    if record.config == "loop" {
+        let hook =
+            HookProof { event: "SessionStart".into(), excerpt: "Use".into(), chars: 900, delivered: true };
+        record.treatment.hooks.push(hook);
+    } else if has_pack {
+        stages.absent.push("pr".into());
+        let file = Some("skills/interview/SKILL.md".into());
+        record.treatment.commands.push(CommandProof {
+            command: "interview".into(),
+            pack: Some("stepper".into()),
+            file,
+        });
+    }
+}
+
+fn stack(record: &mut RunRecord) {
+    let packs = vec!["looper".to_owned(), "stepper".to_owned()];
+    let treatment = &mut record.treatment;
+    let winner = Some("stepper".into());
+    treatment.collisions.push(Collision { name: "code-review".into(), sources: packs.clone(), winner });
+    treatment.shared_hook_events.push(SharedHookEvent { event: "SessionStart".into(), packs });
+    treatment.takeovers.push(Takeover {
+        step: 1,
+        led_by: "interview".into(),
+        led_by_pack: "stepper".into(),
+        skill: "brainstorming".into(),
+        pack: "looper".into(),
+    });
+}
+
+fn pack(name: &str) -> LockedPack {
+    LockedPack {
+        source: format!("packs/{name}"),
+        release: Some("v1.0.0".into()),
+        commit: None,
+        stand_in: false,
+        files: Digest::of(name),
+        added_files: None,
+        install: Default::default(),
+        skills: Vec::new(),
+        hook_events: Vec::new(),
+    }
+}

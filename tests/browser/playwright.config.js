@@ -1,0 +1,30 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+import { defineConfig } from "@playwright/test";
+
+const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+
+/** @returns {string} The browser that `CHROMIUM` names, or else the first one on `PATH`. */
+function findChromium() {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const candidates = NAMES.flatMap((name) => folders.map((folder) => join(folder, name)));
+  const found = process.env.CHROMIUM ?? candidates.find(existsSync);
+  if (!found) {
+    throw new Error("No Chromium is on PATH. Install one, or set CHROMIUM to its path.");
+  }
+  return found;
+}
+
+export default defineConfig({
+  globalSetup: "./batches.js",
+  forbidOnly: true,
+  reporter: "list",
+  timeout: 120_000,
+  workers: 1,
+  use: {
+    viewport: { width: 1920, height: 1080 },
+    // Chromium refuses to start its sandbox as root.
+    launchOptions: { executablePath: findChromium(), chromiumSandbox: process.getuid?.() !== 0 },
+  },
+});
