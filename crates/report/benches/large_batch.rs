@@ -1,12 +1,14 @@
 //! Time and peak memory of reporting on 10,000 runs: `cargo bench -p flow-bench-report`.
 //!
+//! A folder in `KEEP_BATCH` gets the batch and keeps it, for a look at the page.
+//!
 //! The report runs in a process of its own, so that making the batch up does not count towards its memory.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::error::Error;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
@@ -26,17 +28,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     if let Some(dir) = env::var_os(BATCH_VARIABLE) {
         return measure(Path::new(&dir));
     }
-    let dir = tempfile::tempdir()?;
+    let scratch = tempfile::tempdir()?;
+    let dir = env::var_os("KEEP_BATCH").map_or(scratch.path().to_owned(), PathBuf::from);
     let fixture = typical(false, REPEATS);
-    write_with_files(&fixture, dir.path(), RUNS_WITH_FILES, &"A line of a tool's output.\n".repeat(80));
+    write_with_files(&fixture, &dir, RUNS_WITH_FILES, &"A line of a tool's output.\n".repeat(80));
     for record in &fixture.records {
-        fs::create_dir_all(dir.path().join("runs").join(&record.name))?;
+        fs::create_dir_all(dir.join("runs").join(&record.name))?;
     }
-    let megabytes = |name: &str| fs::metadata(dir.path().join(name)).map(|file| file.len() as f64 / 1e6);
+    let megabytes = |name: &str| fs::metadata(dir.join(name)).map(|file| file.len() as f64 / 1e6);
     let (results, spend) = (megabytes("results.jsonl")?, megabytes("spend.jsonl")?);
     println!("{} runs: results.jsonl {results:.0} MB, spend.jsonl {spend:.0} MB", fixture.records.len());
     for _ in 0..ROUNDS {
-        if !Command::new(env::current_exe()?).env(BATCH_VARIABLE, dir.path()).status()?.success() {
+        if !Command::new(env::current_exe()?).env(BATCH_VARIABLE, &dir).status()?.success() {
             return Err("the report failed".into());
         }
     }

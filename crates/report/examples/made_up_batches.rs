@@ -1,4 +1,4 @@
-//! Writes made-up batches and their reports into the given folder, for the browser tests.
+//! Writes made-up batches and their reports into the given folder, for the browser tests and for a look.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -26,7 +26,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (name, fixture, said) in batches {
         let dir = root.join(name);
         write_with_files(&fixture, &dir, usize::MAX, &said);
-        Report::load(&dir)?.write(&dir)?;
+        let report = Report::load(&dir)?;
+        report.write(&dir)?;
+        std::fs::write(dir.join("terminal.txt"), report.terminal())?;
     }
     Ok(())
 }

@@ -58,19 +58,20 @@ pub fn whole(number: f64) -> String {
     text
 }
 
-/// Up to two places, and fewer as the number grows.
+/// Up to two places, and fewer as the number grows. Zeros stay when they are rounded: 4.999 is not `5`.
 pub fn number(value: f64) -> String {
     if value.abs() >= 100.0 {
         return whole(value);
     }
-    let text = format!("{value:.places$}", places = if value.abs() >= 10.0 { 1 } else { 2 });
-    let text = text.trim_end_matches('0').trim_end_matches('.');
-    if text == "-0" { "0".into() } else { text.into() }
+    let text = format!("{:.places$}", value.abs(), places = if value.abs() >= 10.0 { 1 } else { 2 });
+    let rounded = text.parse::<f64>().unwrap_or_default();
+    let is_exact = (rounded - value.abs()).abs() < 1e-9;
+    let text = if is_exact { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
+    format!("{}{text}", if value < 0.0 && rounded > 0.0 { "-" } else { "" })
 }
 
 pub fn signed(value: f64) -> String {
-    let text = number(value);
-    if value > 0.0 && text != "0" { format!("+{text}") } else { text }
+    format!("{}{}", if value >= 0.005 { "+" } else { "" }, number(value))
 }
 
 pub fn ratio(value: f64) -> String {
@@ -138,12 +139,13 @@ mod tests {
     fn zero_has_no_sign_and_whole_numbers_keep_their_zeros() {
         assert_eq!(
             [-0.001, 0.001, 0.5, -2.0, 10.0, 99.99].map(signed),
-            ["0", "0", "+0.5", "-2", "+10", "+100"]
+            ["0.00", "0.00", "+0.5", "-2", "+10", "+100.0"]
         );
     }
 
     #[test]
     fn nearly_all_is_not_all() {
+        assert_eq!([4.999, 5.0, 0.0].map(number), ["5.00", "5", "0"]);
         assert_eq!([0.0, 0.001, 0.5, 0.999, 1.0].map(percent), ["0%", "<1%", "50%", ">99%", "100%"]);
     }
 

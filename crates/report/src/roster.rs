@@ -108,7 +108,7 @@ impl Roster {
         Ok(Self { batch, configs, runs, missing, smoke_runs, torn })
     }
 
-    /// One scripted request anywhere is enough.
+    /// One scripted run is enough.
     pub fn is_rehearsal(&self) -> bool {
         let scripted =
             |record: &RunRecord| record.rehearsal || record.score.rehearsal || record.stages.rehearsal;

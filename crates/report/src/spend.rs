@@ -7,6 +7,9 @@ use flow_bench_protocol::usage::Usd;
 
 use crate::error::ReportError;
 use crate::log::{self, TornLine};
+use crate::roster::Roster;
+
+const ROUNDING_USD: f64 = 0.0001;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spend {
@@ -16,17 +19,21 @@ pub struct Spend {
     pub owner_usd: Usd,
     pub unpriced_requests: u64,
     pub incomplete_requests: u64,
-    pub rehearsal: bool,
+    /// The runs' own records add up to more than the log does, so it has lost lines.
+    has_gaps: bool,
     pub torn: TornLine,
 }
 
 impl Spend {
-    pub fn load(dir: &Path) -> Result<Self, ReportError> {
+    pub fn load(dir: &Path, roster: &Roster) -> Result<Self, ReportError> {
         let mut spend = Self::default();
         spend.torn = log::charges(dir, |charge| {
+            // The free checks of a live batch use the scripted model, and cost nothing.
+            if charge.rehearsal && !roster.batch.rehearsal {
+                return;
+            }
             spend.requests += 1;
             spend.incomplete_requests += u64::from(!charge.complete);
-            spend.rehearsal |= charge.rehearsal;
             match charge.usd {
                 Some(usd) if charge.actor == Actor::Owner => {
                     spend.usd += usd;
@@ -36,6 +43,9 @@ impl Spend {
                 None => spend.unpriced_requests += 1,
             }
         })?;
+        let usages = roster.runs.iter().flat_map(|run| [run.record.stages.total, run.record.stages.owner]);
+        let recorded: Usd = usages.filter_map(|usage| usage.usd).sum();
+        spend.has_gaps = recorded - spend.usd > Usd::from(ROUNDING_USD);
         Ok(spend)
     }
 
@@ -45,6 +55,6 @@ impl Spend {
     }
 
     pub fn is_lower_bound(&self) -> bool {
-        self.unpriced_requests > 0 || self.incomplete_requests > 0 || self.torn.is_some()
+        self.unpriced_requests > 0 || self.incomplete_requests > 0 || self.torn.is_some() || self.has_gaps
     }
 }

@@ -41,9 +41,9 @@ pub struct ConfigFigures {
 impl Analysis {
     pub fn load(dir: &Path) -> Result<Self, ReportError> {
         let roster = Roster::load(dir)?;
-        let spend = Spend::load(dir)?;
+        let spend = Spend::load(dir, &roster)?;
         check_totals(&roster, dir)?;
-        let rehearsal = roster.is_rehearsal() || spend.rehearsal;
+        let rehearsal = roster.is_rehearsal();
         let configs = roster.configs.iter().map(|id| ConfigFigures::of(id, &roster)).collect();
         let mut analysis = Self { roster, spend, rehearsal, configs, comparisons: 0 };
         analysis.compare();

@@ -10,8 +10,9 @@ use crate::evidence::{self, CONVERSATION, DIFF, EXCHANGES};
 use crate::view::chart::{Chart, Symbol};
 use crate::view::{Cell, Link, RunPages, Table, Tone, View};
 
-/// A table whose lines are longer than this many characters takes the page's whole width.
-const WIDE_TABLE: usize = 90;
+/// A table with longer lines or more columns than these takes the page's whole width.
+const HALF_PAGE_CHARS: usize = 90;
+const HALF_PAGE_COLUMNS: usize = 7;
 /// A cell up to this many bytes long stays on one line.
 const SHORT_CELL: usize = 24;
 
@@ -69,7 +70,9 @@ impl Page<'_> {
             let cells = table.rows.iter().filter_map(|row| row.get(column));
             cells.flat_map(Cell::lines).map(|line| line.chars().count()).max().unwrap_or(0).max(6)
         };
-        (0..table.columns.len()).map(|column| longest(column) + 3).sum::<usize>() > WIDE_TABLE
+        let columns = table.columns.len();
+        columns > HALF_PAGE_COLUMNS
+            || (0..columns).map(|column| longest(column) + 3).sum::<usize>() > HALF_PAGE_CHARS
     }
 
     fn is_short(&self, cell: &Cell) -> bool {

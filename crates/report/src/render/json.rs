@@ -90,7 +90,7 @@ enum Size {
 struct Spent {
     /// Null when no priced request was logged.
     usd: Option<Usd>,
-    /// Some request had no price, broke off or was not logged whole.
+    /// Some request had no price, broke off or is not in the log.
     lower_bound: bool,
 }
 

@@ -7,17 +7,19 @@ use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
 use crate::format::{self, UNKNOWN, one_line};
-use crate::view::{Table, View};
+use crate::view::{Cell, Table, View};
 
 const WIDTH: u16 = 100;
 
 /// Ends with the comparison, which is what stays on the screen.
 pub fn summary(view: &View) -> String {
-    let stages = view.sections.iter().filter(|section| section.id == "stages");
     let mut blocks = Vec::from_iter(view.notice.map(String::from));
-    blocks.extend(stages.flat_map(|section| &section.tables).map(|each| table(each, false)));
+    for section in view.sections.iter().filter(|section| section.id == "stages") {
+        blocks.push(format!("{}, as means per run", section.title));
+        blocks.extend(section.tables.iter().map(table));
+    }
     if !view.to_tell.rows.is_empty() {
-        blocks.push(table(&view.to_tell, false));
+        blocks.push(table(&view.to_tell));
     }
     let notes = view.caveats.iter().chain([&view.spend]).map(|note| wrap(note, "- "));
     blocks.push(notes.collect::<Vec<_>>().join("\n"));
@@ -25,7 +27,7 @@ pub fn summary(view: &View) -> String {
     let answer = notice.iter().chain(&view.headline).chain([&view.scope]).map(|sentence| wrap(sentence, ""));
     blocks.push(answer.collect::<Vec<_>>().join("\n"));
     if !view.summary.rows.is_empty() {
-        blocks.push(table(&view.summary, true));
+        blocks.push(comparison(&view.summary));
     }
     blocks.join("\n\n") + "\n"
 }
@@ -79,13 +81,27 @@ fn grid(rule_between_rows: bool) -> comfy_table::Table {
     grid
 }
 
-fn table(table: &Table, rule_between_rows: bool) -> String {
-    let mut grid = grid(rule_between_rows);
+fn table(table: &Table) -> String {
+    let mut grid = grid(false);
     grid.set_header(&table.columns);
     grid.add_rows(table.rows.iter().map(|row| row.iter().map(|cell| cell.lines().join("\n"))));
-    let title =
-        if table.note.is_empty() { table.title.clone() } else { format!("{}. {}", table.title, table.note) };
-    format!("{}\n{}", wrap(&title, ""), grid.trim_fmt())
+    titled(table, &grid)
+}
+
+/// A config's runs go under its name, which leaves the figures room to stay on one line each.
+fn comparison(table: &Table) -> String {
+    let mut grid = grid(true);
+    grid.set_header(table.columns.iter().take(1).chain(table.columns.iter().skip(2)));
+    for (config, figures) in table.rows.iter().filter_map(|row| row.split_at_checked(2)) {
+        let lines = |cells: &[Cell]| cells.iter().flat_map(Cell::lines).collect::<Vec<_>>().join("\n");
+        grid.add_row([config].into_iter().chain(figures.chunks(1)).map(lines));
+    }
+    titled(table, &grid)
+}
+
+fn titled(table: &Table, grid: &comfy_table::Table) -> String {
+    let separator = if table.note.is_empty() { "" } else { ". " };
+    format!("{}\n{}", wrap(&format!("{}{separator}{}", table.title, table.note), ""), grid.trim_fmt())
 }
 
 /// Later lines are indented as far as `bullet` is long.

@@ -68,6 +68,9 @@ pub struct Series {
     pub marker: usize,
     pub dots: Vec<Dot>,
     pub mean: Option<Dot>,
+    /// Of the mean, cut off at the edge of the plot.
+    pub x_interval: Option<[f64; 2]>,
+    pub y_interval: Option<[f64; 2]>,
 }
 
 pub struct Dot {
@@ -77,9 +80,9 @@ pub struct Dot {
     pub link: Option<Link>,
 }
 
-/// Round values from zero up to the first that reaches `largest`, in about five steps.
+/// Round values from zero up to the first that reaches `largest`, in six steps at most.
 pub fn round_steps(largest: f64, smallest_step: f64) -> Vec<f64> {
-    let rough = (largest / 5.0).max(smallest_step);
+    let rough = (largest / 6.0).max(smallest_step);
     let unit = 10_f64.powf(rough.log10().floor());
     let step = [1.0, 2.0, 5.0].map(|times| times * unit).into_iter().find(|&step| step >= rough);
     let step = step.unwrap_or(10.0 * unit);

@@ -123,11 +123,12 @@ impl Cell {
     /// Everything that the cell says, for a renderer that has only text.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = vec![self.text.clone()];
-        lines.extend(self.details.iter().cloned());
+        lines.extend(self.details.first().cloned());
         if let Some(verdict) = &self.verdict {
+            lines.push(format!("→ {}", verdict.label));
             lines.extend(verdict.contrast.clone());
-            lines.push(verdict.label.into());
         }
+        lines.extend(self.details.iter().skip(1).cloned());
         lines
     }
 }

@@ -126,7 +126,7 @@ fn an_absent_step_is_absent_and_not_free() {
     fixture.run("bare", 3, 1.0).stages.absent.push("pr".into());
     let reported = Reported::of(&fixture);
     assert_eq!(*reported.at("/details/bare/absent"), json!(["pr"]));
-    assert_has(&reported.file("results.md"), "| pr | finish | 0 of 1 | absent | absent | absent |");
+    assert_has(&reported.file("results.md"), "| pr | absent | absent | absent | finish | 0 of 1 |");
 }
 
 #[test]

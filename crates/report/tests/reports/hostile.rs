@@ -51,7 +51,7 @@ fn charts_are_well_formed_and_have_only_our_elements() {
     for chart in charts {
         let document = roxmltree::Document::parse(&chart).unwrap();
         for element in document.descendants().filter(roxmltree::Node::is_element) {
-            let ours = ["svg", "title", "desc", "g", "rect", "path", "text", "tspan"];
+            let ours = ["svg", "title", "desc", "g", "rect", "line", "path", "text", "tspan"];
             assert!(ours.contains(&element.tag_name().name()), "{element:?}");
         }
     }

@@ -133,3 +133,22 @@ fn an_endless_line_is_not_read_to_its_end() {
     fs::File::create(dir.path().join("results.jsonl")).unwrap().set_len(1 << 30).unwrap();
     assert_has(&refusal(dir.path()), "results.jsonl:1: passes 16 MiB a line");
 }
+
+#[test]
+fn free_checks_neither_cost_nor_make_a_live_batch_a_rehearsal() {
+    let dir = folder_of(&two_runs());
+    edit(dir.path(), "spend.jsonl", |log| {
+        log.replace("/1\"", "/probe\"").replace("\"rehearsal\":false", "\"rehearsal\":true") + &log
+    });
+    let reported = Reported::in_folder(dir);
+    assert_eq!(reported.at("/rehearsal"), false);
+    assert_eq!(reported.at("/spend/lower_bound"), false);
+    reported.assert_near("/spend/usd", 3.0);
+}
+
+#[test]
+fn a_spend_log_that_lost_lines_gives_a_lower_bound() {
+    let dir = folder_of(&two_runs());
+    edit(dir.path(), "spend.jsonl", |log| log.split_inclusive('\n').skip(1).collect());
+    assert_has(&Reported::in_folder(dir).report.terminal(), "The batch cost at least $2.92");
+}

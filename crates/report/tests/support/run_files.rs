@@ -5,12 +5,12 @@ use std::path::Path;
 
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::batch::RUNS_FOLDER;
-use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine, ToolCall, ToolResult};
+use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, ToolCall, ToolResult};
 use flow_bench_protocol::record::{ConversationTurn, OwnerAction, RunRecord, Verdict};
 use flow_bench_protocol::text::{json_document, json_line};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::usage::{Usage, Usd};
 
-/// Each stage's cost and time, spread evenly over its requests.
+/// Each stage's cost and time, spread evenly over its requests, and one request for the owner.
 pub fn ledger(record: &RunRecord) -> Vec<LedgerLine> {
     let (mut lines, mut at_s) = (Vec::new(), 0.0);
     for (turn, stage) in (1..).zip(&record.stages.stages) {
@@ -34,6 +34,10 @@ pub fn ledger(record: &RunRecord) -> Vec<LedgerLine> {
             });
             at_s += duration_s;
         }
+    }
+    if record.stages.owner != Usage::default() {
+        let (seq, usd) = (lines.len() as u32 + 1, record.stages.owner.usd);
+        lines.extend(lines.last().cloned().map(|last| LedgerLine { seq, actor: Actor::Owner, usd, ..last }));
     }
     lines
 }

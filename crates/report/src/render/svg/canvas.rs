@@ -142,6 +142,14 @@ impl Canvas {
         self.svg += &format!(r#"<rect {ink} x="{x}" y="{y}" width="1" height="{height}"/>"#);
     }
 
+    pub fn whisker(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64), marker: usize) {
+        let (x1, x2, colour) =
+            (self.across(x1), self.across(x2), MARKER_COLOURS[marker % MARKER_COLOURS.len()]);
+        self.svg += &format!(
+            r#"<line x1="{x1}" y1="{y1:.1}" x2="{x2}" y2="{y2:.1}" stroke="{colour}" stroke-width="2" opacity=".55"/>"#
+        );
+    }
+
     /// `shape` is drawn around the origin.
     pub fn place(&mut self, x: f64, y: f64, shape: &str, title: &str) {
         let title =
@@ -162,9 +170,9 @@ pub fn colour(hue: Hue) -> &'static str {
     }
 }
 
-pub fn solid_marker(marker: usize) -> String {
+pub fn solid_marker(marker: usize, opacity: f64) -> String {
     let (shape, colour) = (SHAPES[marker % SHAPES.len()], MARKER_COLOURS[marker % MARKER_COLOURS.len()]);
-    format!(r#"<path d="{shape}" fill="{colour}" opacity=".85"/>"#)
+    format!(r#"<path d="{shape}" fill="{colour}" opacity="{opacity:.2}"/>"#)
 }
 
 pub fn open_marker(marker: usize) -> String {

@@ -82,7 +82,7 @@ fn legend(canvas: &mut Canvas, chart: &Chart, mut y: f64) -> f64 {
 
 fn shape(symbol: &Symbol) -> String {
     match symbol {
-        Symbol::Marker(marker) => solid_marker(*marker),
+        Symbol::Marker(marker) => solid_marker(*marker, 1.0),
         Symbol::Fill(fill) => format!(
             r##"<rect x="-10" y="-10" width="20" height="20" rx="4" fill="{}"/><text y="4.5" text-anchor="middle" font-size="12" fill="#151a23">{}</text>"##,
             colour(fill.hue),

@@ -60,7 +60,7 @@ fn draw_segment(canvas: &mut Canvas, segment: &Segment, y: f64) {
 /// The name, and then ever shorter beginnings of it that still say something.
 fn shortenings(name: &str) -> Vec<String> {
     let length = name.chars().count();
-    let cuts = [20, 14, 10, 7].into_iter().filter(|&cut| cut + 2 < length);
+    let cuts = [20, 14, 10, 7, 5].into_iter().filter(|&cut| cut + 1 < length);
     let cut = |chars| name.chars().take(chars).collect::<String>().trim_end_matches('-').to_owned() + "…";
     [name.to_owned()].into_iter().chain(cuts.map(cut)).collect()
 }
@@ -83,7 +83,18 @@ fn draw_scatter(canvas: &mut Canvas, scatter: &Scatter, resolve: Resolve<'_>) ->
     let last = scatter.series.len().saturating_sub(1);
     let dodge = |place: usize| if last == 0 { 0.0 } else { DODGE * (place as f64 / last as f64 - 0.5) };
     for (place, series) in scatter.series.iter().enumerate() {
-        let marker = solid_marker(series.marker);
+        let Some(mean) = &series.mean else { continue };
+        let centre = (x(mean.x), y(mean.y) + dodge(place));
+        if let Some([low, high]) = series.x_interval {
+            canvas.whisker((x(low), centre.1), (x(high), centre.1), series.marker);
+        }
+        if let Some([low, high]) = series.y_interval {
+            canvas.whisker((centre.0, y(low)), (centre.0, y(high)), series.marker);
+        }
+    }
+    for (place, series) in scatter.series.iter().enumerate() {
+        // A crowd of dots fades, so that its density and its mean still show.
+        let marker = solid_marker(series.marker, (3.0 / (series.dots.len() as f64).sqrt()).clamp(0.04, 0.85));
         for dot in &series.dots {
             // The tables of runs have the same links, in an order that suits a keyboard.
             let href = dot.link.and_then(resolve);

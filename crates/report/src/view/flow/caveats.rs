@@ -17,7 +17,11 @@ const TOLERANCE: f64 = 0.005;
 
 /// The gravest first.
 pub fn all(analysis: &Analysis) -> Vec<String> {
-    [about_the_logs(analysis), about_runs(analysis), about_configs(analysis)].concat()
+    let mut caveats = [about_the_logs(analysis), about_configs(analysis), about_runs(analysis)].concat();
+    if analysis.roster.smoke_runs > 0 {
+        caveats.push(format!("Left out: {}.", count(analysis.roster.smoke_runs, "smoke run")));
+    }
+    caveats
 }
 
 fn about_the_logs(analysis: &Analysis) -> Vec<String> {
@@ -83,9 +87,7 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
         let ids: Vec<_> = ids.map(|config| format::name(&config.id)).collect();
         caveats.extend((!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3))));
     };
-    note("Mostly capped, so the figures measure the caps and nothing is ranked with it", &|config| {
-        config.counts.is_mostly_capped()
-    });
+    note("Not ranked, since a cap ended most of its runs", &|config| config.counts.is_mostly_capped());
     note("Scored on only some tasks, so compare by the ratios and not by the means", &|config| {
         config.sample(Metric::Wall).tasks() < tasks
     });
@@ -107,9 +109,6 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
             caveats
                 .push(format!("{baseline} passed every requirement every time, so no config can do better."));
         }
-    }
-    if analysis.roster.smoke_runs > 0 {
-        caveats.push(format!("Left out: {}.", count(analysis.roster.smoke_runs, "smoke run")));
     }
     caveats
 }

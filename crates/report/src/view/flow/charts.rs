@@ -109,7 +109,10 @@ pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
     let place_of = |run: &Run| Some((Metric::Usd.of(&run.record)?, run.record.score.grade.hidden?));
     let scored = || analysis.roster.runs.iter().filter(|run| run.is_scored());
     let points: Vec<_> = scored().filter_map(place_of).collect();
-    let x_steps = round_steps(points.iter().map(|&(usd, _)| usd).reduce(f64::max)?, 0.0001);
+    let dearest = points.iter().map(|&(usd, _)| usd).reduce(f64::max)?;
+    // The axis makes room for the intervals, unless that would squeeze the runs into a corner.
+    let highs = analysis.configs.iter().filter_map(|config| Some(config.estimate(Metric::Usd).ci95?[1]));
+    let x_steps = round_steps(highs.fold(dearest, f64::max).min(1.5 * dearest), 0.0001);
     let widest = *x_steps.last()?;
     // Tasks with different numbers of requirements share an axis only as percentages.
     let total = points.first()?.1.total;
@@ -134,14 +137,19 @@ pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
         };
         let dots: Vec<_> = analysis.roster.scored_runs_of(&config.id).into_iter().filter_map(dot).collect();
         let mean = mean_dot(config, widest).filter(|_| dots.len() > 1);
-        (!dots.is_empty()).then_some(Series { marker: place, dots, mean })
+        let interval =
+            |metric, whole: f64| Some(config.estimate(metric).ci95?.map(|end| (end / whole).min(1.0)));
+        let y_interval =
+            config.sample(Metric::Hidden).ceiling().and_then(|best| interval(Metric::Hidden, best));
+        let x_interval = interval(Metric::Usd, widest);
+        (!dots.is_empty()).then_some(Series { marker: place, dots, mean, x_interval, y_interval })
     };
     let series: Vec<_> = analysis.configs.iter().enumerate().filter_map(series).collect();
     let key =
         |series: &Series| (Symbol::Marker(series.marker), figures::titled(&analysis.configs[series.marker]));
-    let mut subtitle = String::from("Solid marks are runs and open ones are means; configs are nudged apart");
+    let mut subtitle = String::from("Each run, and each mean with its 95% intervals");
     if points.len() < scored().count() {
-        subtitle += &format!("; {} without a price or a grade left out", scored().count() - points.len());
+        subtitle += &format!(". Not shown: {} unpriced or ungraded", scored().count() - points.len());
     }
     let x_ticks = x_steps.iter().map(|&usd| (usd / widest, round_dollars(usd))).collect();
     Some(Chart {

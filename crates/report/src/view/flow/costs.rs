@@ -25,8 +25,7 @@ fn cache(analysis: &Analysis) -> Table {
                 collapse a request had to cache its conversation again, and that cost is in the figures.";
     figures::per_config(analysis, Table::new("Mean cost and the cache", columns).note(note), |config| {
         let runs = analysis.roster.scored_runs_of(&config.id);
-        let by_cli = sample_of(&runs, |record| record.stages.cli_usd.map(Usd::dollars));
-        let by_cli = by_cli.mean().filter(|_| by_cli.runs() == runs.len());
+        let by_cli = mean_of(analysis, config, |record| record.stages.cli_usd.map(Usd::dollars));
         let collapses: Vec<_> = runs.iter().flat_map(|run| &run.record.stages.cache_collapses).collect();
         let extra: Option<Usd> = collapses.iter().map(|collapse| collapse.extra_usd).sum();
         let collapses = match (collapses.len(), extra) {

@@ -141,10 +141,12 @@ pub fn work_place(place: &WorkPlace) -> String {
     if place.uncommitted { format!("{kind}, uncommitted") } else { kind.into() }
 }
 
+/// `None` unless every scored run has the value.
 pub fn mean_of(
     analysis: &Analysis,
     config: &ConfigFigures,
     value: impl Fn(&RunRecord) -> Option<f64>,
 ) -> Option<f64> {
-    sample_of(&analysis.roster.scored_runs_of(&config.id), value).mean()
+    let sample = sample_of(&analysis.roster.scored_runs_of(&config.id), value);
+    sample.mean().filter(|_| sample.runs() == config.counts.scored())
 }

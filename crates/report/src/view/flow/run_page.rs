@@ -62,15 +62,15 @@ fn stages(record: &RunRecord, batch: &Batch) -> Table {
             Cell::new(format::duration(usage.wall_s)),
         ]
     };
-    let named = |name: &str| [Cell::new(name), Cell::muted(Phase::of(name, batch).label(batch))];
+    let phase = |name: &str| Cell::muted(Phase::of(name, batch).label(batch));
     let ran = record.stages.stages.iter().map(|stage| {
         let counts = [stage.activity.requests, stage.activity.tool_calls].map(|n| Cell::new(n.to_string()));
-        named(&stage.name).into_iter().chain(counts).chain(amounts(&stage.usage)).collect()
+        [&[Cell::new(&stage.name)][..], &amounts(&stage.usage), &counts, &[phase(&stage.name)]].concat()
     });
     let absent =
-        record.stages.absent.iter().map(|name| [named(name).into(), vec![Cell::muted("absent"); 5]].concat());
-    let columns = ["Stage", "Phase", "Requests", "Tool calls", "Cost", "Tokens", "Time"];
-    Table::new("Stages", columns).rows(ran.chain(absent))
+        |name: &String| [vec![Cell::new(name)], vec![Cell::muted("absent"); 5], vec![phase(name)]].concat();
+    let columns = ["Stage", "Cost", "Tokens", "Time", "Requests", "Tool calls", "Phase"];
+    Table::new("Stages", columns).rows(ran.chain(record.stages.absent.iter().map(absent)))
 }
 
 fn checks(record: &RunRecord) -> Table {

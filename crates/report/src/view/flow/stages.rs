@@ -31,19 +31,22 @@ fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, larges
                 ..amount(config, metric, value)
             }
         });
-        [Cell::new(name), Cell::muted(phase.label(batch)), entered(part.runs)]
+        [Cell::new(name)]
             .into_iter()
             .chain(amounts)
+            .chain([Cell::muted(phase.label(batch)), entered(part.runs)])
             .collect()
     });
     let absent = config.stages.absent.iter().map(|name| {
         let phase = Cell::muted(Phase::of(name, batch).label(batch));
-        [vec![Cell::new(name), phase, entered(0)], vec![Cell::muted("absent"); 3]].concat()
+        [vec![Cell::new(name)], vec![Cell::muted("absent"); 3], vec![phase, entered(0)]].concat()
     });
     let totals = MeanUsage::METRICS.map(|metric| figures::mean_cell(config, metric));
-    let total =
-        [Cell::new("Total"), Cell::default(), entered(config.counts.scored())].into_iter().chain(totals);
-    let table = Table::new(&figures::titled(config), ["Stage", "Phase", "Runs", "Cost", "Tokens", "Time"])
+    let total = [Cell::new("Total")]
+        .into_iter()
+        .chain(totals)
+        .chain([Cell::default(), entered(config.counts.scored())]);
+    let table = Table::new(&figures::titled(config), ["Stage", "Cost", "Tokens", "Time", "Phase", "Runs"])
         .rows(stages.chain(absent))
         .rows([total.collect()]);
     if config.stages.absent.is_empty() {
