@@ -1,1 +1,21 @@
+//! One job in, one run out: sandboxes, agents, steps, the owner, the gateway and grading.
+//!
+//! Internal to flow-bench: the Rust API may change in any release.
 
+mod agent;
+mod environment;
+mod failure;
+mod gateway;
+mod grade;
+mod link;
+mod run;
+mod sandbox;
+mod serve;
+mod worker;
+
+pub use agent::provider_of;
+pub use gateway::{Credentials, Login};
+pub use link::Link;
+pub use sandbox::{Backend, SandboxChoice, SandboxSettings, connect};
+pub use serve::{Executor, serve};
+pub use worker::Worker;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::Path;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 
 use crate::digest::Digest;
 use crate::limits::{self, BUNDLE_BYTES, BUNDLE_FILES};
@@ -105,11 +105,41 @@ impl Bundle {
         Self { bytes: files.values().map(|file| file.content.len()).sum(), files }
     }
 
-    /// Covers paths, modes and contents, so it does not depend on the archiver.
+    /// The digest of [`Self::encode`], so it depends on no archiver or compressor.
     pub fn digest(&self) -> Digest {
-        Digest::of_parts(self.iter().flat_map(|(path, file)| {
+        Digest::of_parts(self.parts())
+    }
+
+    /// The form in which a job's input crosses the queue: each path, mode and content, after its length.
+    pub fn encode(&self) -> Bytes {
+        let mut encoded = Vec::with_capacity(self.bytes);
+        for part in self.parts() {
+            encoded.extend((part.len() as u64).to_be_bytes());
+            encoded.extend_from_slice(part);
+        }
+        encoded.into()
+    }
+
+    pub fn decode(mut encoded: Bytes) -> Result<Self, BundleError> {
+        let mut next_part = || {
+            let length = usize::try_from(encoded.try_get_u64().ok()?)
+                .ok()
+                .filter(|length| *length <= encoded.len())?;
+            Some(encoded.split_to(length))
+        };
+        let mut bundle = Self::default();
+        while let Some(path) = next_part() {
+            let (mode, content) =
+                next_part().zip(next_part()).ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?;
+            bundle.add_file(String::from_utf8_lossy(&path), File { content, executable: mode == "x" })?;
+        }
+        Ok(bundle)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &[u8]> {
+        self.iter().flat_map(|(path, file)| {
             [path.as_bytes(), if file.executable { b"x" } else { b"-" }, &file.content[..]]
-        }))
+        })
     }
 
     pub fn to_tar(&self) -> Vec<u8> {
@@ -150,7 +180,7 @@ impl Bundle {
         Ok(bundle)
     }
 
-    /// The form in which it crosses the queue.
+    /// The form in which a job's result crosses the queue. Transcripts compress well.
     pub fn pack(&self) -> Bytes {
         zstd::encode_all(&self.to_tar()[..], 3).expect("compressing in memory cannot fail").into()
     }
@@ -209,7 +239,7 @@ mod tests {
     #[test]
     fn an_endless_file_is_refused_before_it_is_read() {
         let header = raw_tar("big", tar::EntryType::Regular, 1 << 32);
-        assert!(matches!(Bundle::from_tar(header.chain(io::repeat(0))), Err(BundleError::TooLarge)));
+        assert!(matches!(Bundle::from_tar(Read::chain(&header[..], io::repeat(0))), Err(BundleError::TooLarge)));
     }
 
     #[test]
@@ -232,6 +262,8 @@ mod tests {
             for (path, content, executable) in files {
                 bundle.add_file(path, File { content: content.into(), executable }).unwrap();
             }
+            prop_assert_eq!(Digest::of(bundle.encode()), bundle.digest());
+            prop_assert_eq!(&Bundle::decode(bundle.encode()).unwrap(), &bundle);
             prop_assert_eq!(Bundle::unpack(&bundle.pack()).unwrap(), bundle);
         }
     }

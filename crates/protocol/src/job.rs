@@ -17,6 +17,8 @@ use crate::usage::Usd;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
+    /// The coordinator's version. A worker of another refuses the job.
+    pub flow_bench: String,
     /// For logs and `status`, such as `sp-r2`.
     pub name: String,
     pub environment: Environment,
@@ -235,6 +237,8 @@ pub struct Grading {
     pub commands: GradingCommands,
     /// Absent while the reference patch is graded, since that run fixes the list.
     pub oracle: Option<Oracle>,
+    /// Leaves out the repo's own tests and its type check.
+    pub hidden_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -200,3 +200,10 @@ pub trait Queue: Send + Sync {
     /// [`MAX_RESULT_BYTES`] is an error, and leaves the lease as it was.
     async fn commit(&self, lease: &Lease, result: Bytes) -> Result<bool>;
 }
+
+/// Gives rustls its cryptography. Every client that may speak TLS needs this first.
+pub fn install_tls_provider() {
+    // It fails only if a provider is already installed.
+    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no aws-lc build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -47,9 +47,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(url: &str, lease: Duration) -> Result<Self> {
-        // This fails only if the process has a provider already, which serves as well.
-        #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no aws-lc build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::install_tls_provider();
         let redacted_url = redact(url);
         let client = url
             .into_connection_info()

@@ -56,6 +56,8 @@ pub struct ModelResponse {
 }
 
 impl Provider {
+    pub const ALL: [Self; 1] = [Self::Anthropic];
+
     /// `None` for a path that the gateway does not forward.
     pub fn endpoint(self, path: &str) -> Option<Endpoint> {
         match (self, path) {

@@ -1,0 +1,25 @@
+//! Where fetched packs, bubblewrap's tools and the results of free checks are kept. All of it can be deleted.
+
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Failure, Result};
+
+pub fn root() -> PathBuf {
+    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let chosen = variable("FLOW_BENCH_CACHE").unwrap_or_else(|| {
+        // Root's sandboxes run as `nobody`, who cannot enter root's home.
+        let system = rustix::process::geteuid().is_root().then(|| PathBuf::from("/var/cache"));
+        let own = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+        system.or_else(own).unwrap_or_else(std::env::temp_dir).join("flow-bench")
+    });
+    std::path::absolute(&chosen).unwrap_or(chosen)
+}
+
+/// Creates it if need be.
+pub fn folder(name: impl AsRef<Path>) -> Result<PathBuf> {
+    let folder = root().join(name);
+    std::fs::create_dir_all(&folder).map_err(|error| {
+        Failure::at(&folder, error).hint("set FLOW_BENCH_CACHE to a folder that you can write to")
+    })?;
+    Ok(folder)
+}

@@ -1,0 +1,189 @@
+//! Checks the hidden tests: the reference passes, the untouched repo does not, and each variant scores
+//! as its name says.
+
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{Grading, Job, JobReport, Oracle, Work};
+use flow_bench_protocol::score::{Check, CheckStatus, Grade};
+
+use super::memo::{self, Reuse};
+use super::{Finding, JOB_PREFIX, Status};
+use crate::commands::{Answer, Sitting};
+use crate::failure::Result;
+use crate::inputs::Inputs;
+
+const LOG_LINES_SHOWN: usize = 25;
+
+/// A patch to grade, and what its grade must be.
+struct Trial {
+    task: String,
+    label: String,
+    job: Job,
+    expect: Expect,
+}
+
+enum Expect {
+    Reference,
+    Untouched,
+    /// Exactly these requirements fail.
+    Failing(Vec<String>),
+}
+
+pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> {
+    let inputs = &sitting.inputs;
+    let reference = |task: &String| {
+        trial(inputs, task, &format!("{task}.patch"), &inputs.suite.tasks[task].reference, Expect::Reference)
+    };
+    let references = inputs.tasks.iter().filter_map(reference).collect();
+    let mut findings = judge(sitting, references, reuse).await?;
+
+    let (inputs, mut others) = (&sitting.inputs, Vec::new());
+    for task in inputs.tasks.iter().filter(|task| inputs.oracles.contains_key(*task)) {
+        others.extend(trial(inputs, task, "upstream", &[], Expect::Untouched));
+        for variant in &inputs.suite.tasks[task].variants {
+            others.extend(trial(
+                inputs,
+                task,
+                &variant.file,
+                &variant.patch,
+                Expect::Failing(variant.fails.iter().cloned().collect()),
+            ));
+        }
+    }
+    findings.extend(judge(sitting, others, reuse).await?);
+    Ok(findings)
+}
+
+fn trial(inputs: &Inputs, task: &str, label: &str, patch: &[u8], expect: Expect) -> Option<Trial> {
+    let grading = Grading { hidden_only: matches!(expect, Expect::Failing(_)), ..inputs.grading(task)? };
+    let job =
+        inputs.job(&format!("{JOB_PREFIX}{task}:{label}"), Work::Grade { patch: Digest::of(patch), grading });
+    Some(Trial { task: task.into(), label: label.into(), job, expect })
+}
+
+async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Result<Vec<Finding>> {
+    let answers = sitting.ask(trials.iter().map(|trial| trial.job.clone()).collect(), reuse).await?;
+    let mut findings = Vec::new();
+    for (trial, answer) in trials.iter().zip(answers) {
+        let finding = match &answer.report {
+            JobReport::Graded(grade) => {
+                let finding = assess(trial, grade, &answer);
+                note_oracle(&mut sitting.inputs, trial, grade, finding.status);
+                finding
+            }
+            JobReport::Failed { reason, .. } => Finding::new(
+                Status::Fail,
+                &trial.task,
+                format!("{} could not be graded: {reason}", trial.label),
+            ),
+            _ => Finding::new(Status::Fail, &trial.task, format!("{} was not graded", trial.label)),
+        };
+        if finding.status == Status::Fail {
+            memo::forget(&trial.job);
+        }
+        findings.push(finding);
+    }
+    Ok(findings)
+}
+
+fn note_oracle(inputs: &mut Inputs, trial: &Trial, grade: &Grade, status: Status) {
+    match (&trial.expect, inputs.oracles.get_mut(&trial.task)) {
+        (Expect::Reference, _) if status == Status::Pass => {
+            let oracle = Oracle { requirements: grade.requirements.clone(), probes: grade.probes.clone() };
+            inputs.oracles.insert(trial.task.clone(), oracle);
+        }
+        (Expect::Untouched, Some(oracle)) => oracle.probes.clone_from(&grade.probes),
+        _ => {}
+    }
+}
+
+fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
+    let (label, total) = (&trial.label, grade.requirements.len());
+    let not_passed = |checks: &[Check]| {
+        checks.iter().filter(|check| check.status != CheckStatus::Passed).cloned().collect::<Vec<_>>()
+    };
+    let (failing, bugs) = (not_passed(&grade.requirements), not_passed(&grade.probes));
+    let ids: Vec<String> = failing.iter().map(|check| check.id.clone()).collect();
+    let score = format!("passes {} of {total} requirements", total - failing.len());
+    let with_log = |problem: String, log: &str| {
+        let text = answer.artefacts.text(log).unwrap_or_default();
+        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let detail =
+            [&[problem.as_str()], &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..]].concat().join("\n");
+        Finding::new(Status::Fail, &trial.task, detail)
+    };
+    let suite = if grade.suite == Some(true) { "green" } else { "red" };
+    match &trial.expect {
+        Expect::Reference if total == 0 => {
+            with_log(format!("with {label}, `repo.hidden` wrote no requirement test to $JUNIT"), "hidden.log")
+        }
+        Expect::Reference if !failing.is_empty() || !bugs.is_empty() => {
+            let named = |check: &Check| {
+                if check.tests == [check.id.clone()] {
+                    check.id.clone()
+                } else {
+                    format!("{} ({})", check.id, check.tests.join("; "))
+                }
+            };
+            with_log(
+                format!(
+                    "{label} fails {}",
+                    failing.iter().chain(&bugs).map(named).collect::<Vec<_>>().join(", ")
+                ),
+                "hidden.log",
+            )
+        }
+        Expect::Reference | Expect::Untouched if grade.suite != Some(true) => {
+            let log = if answer.artefacts.get("original-tests.log").is_some() {
+                "original-tests.log"
+            } else {
+                "test.log"
+            };
+            with_log(format!("{label} leaves the repo's tests {suite}"), log)
+        }
+        Expect::Reference if grade.typecheck == Some(false) => {
+            with_log(format!("{label} fails the type check"), "typecheck.log")
+        }
+        Expect::Reference => Finding::new(
+            Status::Pass,
+            &trial.task,
+            format!("{label} {score}, trips no bug probe, and the repo's tests are {suite}"),
+        ),
+        Expect::Untouched if failing.is_empty() => Finding::new(
+            Status::Fail,
+            &trial.task,
+            format!("the untouched upstream already {score}, so no run can do better"),
+        ),
+        Expect::Untouched => {
+            let tripped: Vec<&str> = bugs
+                .iter()
+                .filter(|probe| probe.status == CheckStatus::Failed)
+                .map(|probe| probe.id.as_str())
+                .collect();
+            let but = if tripped.is_empty() {
+                String::new()
+            } else {
+                format!(", but it trips {}, so doing nothing ships a bug", tripped.join(", "))
+            };
+            let status =
+                if failing.len() == total && tripped.is_empty() { Status::Pass } else { Status::Warn };
+            Finding::new(
+                status,
+                &trial.task,
+                format!("the untouched upstream {score}, and its tests are {suite}{but}"),
+            )
+        }
+        Expect::Failing(expected) => {
+            let list = |ids: &[String]| if ids.is_empty() { "nothing".into() } else { ids.join(", ") };
+            let but = if ids == *expected {
+                String::new()
+            } else {
+                format!(", but should fail {}", list(expected))
+            };
+            Finding::verdict(
+                ids == *expected,
+                &trial.task,
+                format!("{label} {score} and fails {}{but}", list(&ids)),
+            )
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! One module for each command, and the sitting that those with a batch share.
+
+mod collector;
+mod demo;
+mod doctor;
+mod matrix;
+mod prep;
+mod report;
+mod sitting;
+mod status;
+mod validate;
+mod worker;
+
+pub use collector::Answer;
+pub use sitting::Sitting;
+
+use crate::cli::Command;
+use crate::failure::Result;
+
+pub async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Demo(args) => demo::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Prep(args) => prep::run(args).await,
+        Command::Validate(args) => validate::run(args).await,
+        Command::Run(args) => matrix::one_config(args).await,
+        Command::Matrix(args) => matrix::all_configs(args).await,
+        Command::Report(args) => report::run(&args),
+        Command::Worker(args) => worker::run(args).await,
+        Command::Status(args) => status::run(args).await,
+    }
+}

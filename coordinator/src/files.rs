@@ -1,0 +1,163 @@
+//! Reads what users supply, as they really save it, and within the stated limits.
+
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use flow_bench_protocol::bundle::{Bundle, File};
+use flow_bench_protocol::limits::{self, BUNDLE_BYTES, TEXT_FILE_BYTES};
+use flow_bench_protocol::text::normalise;
+
+use crate::failure::{Failure, Result};
+
+/// Never part of a suite or a pack.
+const CLUTTER: [&str; 5] = [".git", "node_modules", ".DS_Store", "Thumbs.db", "__pycache__"];
+
+pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let fail = |error| Failure::at(path, error);
+    if !fs::metadata(path).map_err(fail)?.is_file() {
+        return Err(Failure::at(path, "it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(fail)?;
+    if bytes.len() > limit {
+        return Err(Failure::at(path, format!("it is larger than the limit of {}", limits::describe(limit))));
+    }
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    decode(path, &read_bytes(path, TEXT_FILE_BYTES)?)
+}
+
+/// UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it; any line endings.
+pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let utf16 = |unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units)
+            .map_err(|_| Failure::at(path, "it is damaged UTF-16").hint("save it as UTF-8"))
+    };
+    let text = match bytes {
+        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
+        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
+        _ => {
+            let valid = std::str::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), str::len);
+            let first_bad = bytes[..valid].iter().position(|byte| *byte == 0).unwrap_or(valid);
+            if first_bad < bytes.len() {
+                let line = bytes[..first_bad].split(|byte| *byte == b'\n').count();
+                return Err(Failure::input(format!("{}:{line}: this is not UTF-8 text", path.display()))
+                    .hint("save it as UTF-8"));
+            }
+            String::from_utf8_lossy(bytes).into_owned()
+        }
+    };
+    Ok(normalise(&text))
+}
+
+/// A patch keeps its bytes, since the lines that it quotes may have any ending, unless the whole file was
+/// converted on saving.
+pub fn read_patch(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read_bytes(path, limits::DIFF_BYTES)?;
+    let header = bytes.split_inclusive(|byte| *byte == b'\n').find(|line| line.starts_with(b"+++ "));
+    let converted = header.is_some_and(|line| line.ends_with(b"\r\n"))
+        || matches!(bytes.first(), Some(0xef | 0xfe | 0xff));
+    let mut patch = if converted { decode(path, &bytes)?.into_bytes() } else { bytes };
+    patch.extend(patch.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
+    Ok(patch)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ignored {
+    /// Leave out what the folder's own `.gitignore` files name.
+    Skip,
+    Keep,
+}
+
+/// A link is read as the file that it points to, and is left out if that lies outside the folder.
+pub fn read_tree(folder: &Path, ignored: Ignored) -> Result<Bundle> {
+    let root = folder.canonicalize().map_err(|error| Failure::at(folder, error))?;
+    if !root.is_dir() {
+        return Err(Failure::at(folder, "it is not a folder"));
+    }
+    let inside = root.clone();
+    let mut walk = ignore::WalkBuilder::new(&root);
+    walk.standard_filters(false).git_ignore(ignored == Ignored::Skip).require_git(false).follow_links(true);
+    walk.filter_entry(move |entry| {
+        let escapes = entry.path_is_symlink()
+            && !entry.path().canonicalize().is_ok_and(|target| target.starts_with(&inside));
+        if escapes {
+            tracing::warn!(
+                "{} links to something outside its folder, and is left out",
+                entry.path().display()
+            );
+        }
+        !escapes && !CLUTTER.iter().any(|name| entry.file_name() == *name)
+    });
+    let mut bundle = Bundle::default();
+    for entry in walk.build() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error)
+                if error.io_error().is_some_and(|io| io.kind() == std::io::ErrorKind::PermissionDenied) =>
+            {
+                return Err(Failure::input(error));
+            }
+            // A link that leads nowhere, or in a circle.
+            Err(_) => continue,
+        };
+        let Some(meta) = entry.metadata().ok().filter(|meta| meta.is_file()) else { continue };
+        let relative = entry.path().strip_prefix(&root).ok().and_then(Path::to_str);
+        let relative =
+            relative.ok_or_else(|| Failure::at(entry.path(), "its name is not UTF-8").hint("rename it"))?;
+        let file = File {
+            content: read_bytes(entry.path(), BUNDLE_BYTES)?.into(),
+            executable: meta.permissions().mode() & 0o100 != 0,
+        };
+        bundle
+            .add_file(relative, file)
+            .map_err(|error| Failure::at(folder, error).hint("remove what is not needed from it"))?;
+    }
+    Ok(bundle)
+}
+
+/// Whole or not at all.
+pub fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file =
+        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    std::io::Write::write_all(&mut file, content)?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_the_same_however_it_was_saved() {
+        let utf16: Vec<u8> = "\u{feff}é\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["é\nb".as_bytes(), "\u{feff}é\r\nb".as_bytes(), "é\rb".as_bytes(), &utf16] {
+            assert_eq!(decode(Path::new("f"), bytes).unwrap(), "é\nb");
+        }
+        assert_eq!(decode(Path::new("f"), b"a\ncaf\xe9").unwrap_err().message, "f:2: this is not UTF-8 text");
+    }
+
+    #[test]
+    fn a_link_is_followed_only_inside_its_folder() {
+        let root = tempfile::tempdir().unwrap();
+        let pack = root.path().join("pack");
+        fs::create_dir(&pack).unwrap();
+        fs::write(root.path().join("secret"), "no").unwrap();
+        fs::write(pack.join("real"), "yes").unwrap();
+        for (target, link) in
+            [("real", "near"), ("../secret", "far"), ("..", "up"), (".", "circle"), ("gone", "broken")]
+        {
+            std::os::unix::fs::symlink(target, pack.join(link)).unwrap();
+        }
+        assert_eq!(read_tree(&pack, Ignored::Keep).unwrap().paths().collect::<Vec<_>>(), ["near", "real"]);
+    }
+}

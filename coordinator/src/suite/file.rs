@@ -1,0 +1,184 @@
+//! `configs.json` as it is written. The doc comments become its JSON Schema.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
+use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Resources};
+use flow_bench_protocol::pack::Install;
+use flow_bench_protocol::prices::Price;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigsFile {
+    #[serde(rename = "$schema")]
+    pub _schema: Option<String>,
+    /// The format's version; 1 if left out.
+    pub version: Option<u32>,
+    pub agent: Option<AgentKind>,
+    pub model: Option<String>,
+    /// `none` if left out.
+    pub owner: Option<OwnerKind>,
+    /// The owner's model; the suite's `model` if left out.
+    pub owner_model: Option<String>,
+    /// `"all"`, or the tools that are allowed.
+    pub permissions: Option<TextOr<Vec<String>>>,
+    #[serde(default)]
+    pub caps: CapsEntry,
+    /// The most that a batch may spend, unless `--budget-usd` says otherwise.
+    pub budget_usd: Option<f64>,
+    #[serde(default)]
+    pub cache_ttl: CacheTtl,
+    /// Lets the provider search and fetch the web, where the hidden tests may be found.
+    #[serde(default)]
+    pub web_tools: bool,
+    /// The config that the others are compared with; the first without packs if left out.
+    pub baseline: Option<String>,
+    /// Prices to add or replace, by model.
+    #[serde(default)]
+    pub prices: BTreeMap<String, Price>,
+    /// The skills and commands of each phase.
+    #[serde(default)]
+    pub phases: IndexMap<String, Vec<String>>,
+    #[serde(default)]
+    pub resources: Resources,
+    pub repo: RepoEntry,
+    #[serde(default)]
+    pub packs: BTreeMap<String, PackEntry>,
+    pub configs: IndexMap<String, ConfigEntry>,
+}
+
+/// Shell commands, run in `/repo`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RepoEntry {
+    /// Runs once, with network.
+    pub setup: Option<String>,
+    pub test: String,
+    pub typecheck: Option<String>,
+    /// Runs the tests under `/hidden` for `$TASK`, and writes JUnit XML to `$JUNIT`.
+    pub hidden: String,
+    /// The time limit of each grading command; 10 if left out.
+    pub grading_minutes: Option<f64>,
+}
+
+/// A cap that is `null` is lifted.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CapsEntry {
+    #[serde(deserialize_with = "given")]
+    pub driver_turns: Option<Option<u32>>,
+    #[serde(deserialize_with = "given")]
+    pub max_turns: Option<Option<u32>>,
+    #[serde(deserialize_with = "given")]
+    pub wall_minutes: Option<Option<f64>>,
+    #[serde(deserialize_with = "given")]
+    pub usd: Option<Option<f64>>,
+    #[serde(deserialize_with = "given")]
+    pub requests: Option<Option<u32>>,
+    pub stall_minutes: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PackEntry {
+    /// A folder, relative to the suite, or a git URL.
+    pub source: Option<String>,
+    /// A tag, a commit or `latest`, the newest release.
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    #[serde(default)]
+    pub install: Install,
+    /// The skills to install; those of the pack's manifest if left out.
+    pub skills: Option<Vec<String>>,
+    /// Skills to leave out.
+    #[serde(default)]
+    pub without: Vec<String>,
+    /// False leaves the pack's hooks out.
+    pub hooks: Option<bool>,
+    /// Files to add to the work copy: where each goes, and the suite's file that it comes from.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    /// The suite's folder that takes the pack's place under `--stand-ins`.
+    pub stand_in: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigEntry {
+    /// How often `matrix` runs it; once if left out.
+    pub reps: Option<u32>,
+    #[serde(default)]
+    pub packs: Vec<String>,
+    pub steps: Vec<TextOr<StepEntry>>,
+    pub agent: Option<AgentKind>,
+    pub model: Option<String>,
+    pub owner: Option<OwnerKind>,
+    pub permissions: Option<TextOr<Vec<String>>>,
+    #[serde(default)]
+    pub caps: CapsEntry,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StepEntry {
+    /// The prompt. `{task}` and `{brief}` are filled in.
+    pub say: String,
+    /// Other names for its command, tried in order when the packs lack it.
+    #[serde(default)]
+    pub or: Vec<String>,
+    /// Where no pack has its command, the step is shown as absent.
+    #[serde(default)]
+    pub optional: bool,
+    /// The one repetition that takes this step.
+    pub rep: Option<u32>,
+    /// Skills that the step should load. A run that does not is flagged, and kept.
+    #[serde(default)]
+    pub expects: Vec<String>,
+}
+
+/// A string, or the longer form.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(untagged)]
+pub enum TextOr<T> {
+    Text(String),
+    Full(T),
+}
+
+/// By hand, because serde's `untagged` hides what is wrong inside the longer form.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+            type Value = TextOr<T>;
+
+            fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                out.write_str("a string, or the longer form")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(TextOr::Text(text.into()))
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map)).map(TextOr::Full)
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+                T::deserialize(SeqAccessDeserializer::new(items)).map(TextOr::Full)
+            }
+        }
+
+        deserializer.deserialize_any(Either(PhantomData))
+    }
+}
+
+/// Tells a key that is `null` from one that is left out.
+fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}

@@ -1,0 +1,247 @@
+//! Reads a flow suite's `configs.json`.
+
+use std::collections::HashSet;
+
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::bundle::is_plain_path;
+use flow_bench_protocol::job::{Caps, Config, GradingCommands, OwnerKind};
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::prices::PriceTable;
+use indexmap::IndexMap;
+
+use super::file::{CapsEntry, ConfigEntry, ConfigsFile, StepEntry, TextOr};
+use super::json::JsonFile;
+use super::{Location, MOST_REPEATS, Suite, SuiteConfig, flow_task, name_problem};
+use crate::failure::{Result, suggest};
+
+const DEFAULT_CAPS: Caps = Caps {
+    driver_turns: Some(12),
+    max_turns: Some(60),
+    wall_minutes: Some(40.0),
+    usd: None,
+    requests: Some(5_000),
+    // Longer than the ten minutes that Claude Code allows one shell command.
+    stall_minutes: 15.0,
+};
+const DEFAULT_GRADING_MINUTES: f64 = 10.0;
+const DEFAULT_OWNER_MODEL: &str = "claude-sonnet-5-5";
+/// Bounds every cap and amount, so that no arithmetic on one can overflow.
+const LARGEST_NUMBER: f64 = 1e6;
+
+pub fn load(location: Location) -> Result<Suite> {
+    let json = JsonFile::read(&location.main_file)?;
+    let file: ConfigsFile = json.parse()?;
+    check(&json, &file)?;
+    let mut configs = IndexMap::new();
+    for (id, entry) in &file.configs {
+        configs.insert(id.clone(), config(&json, &file, id, entry)?);
+    }
+    let uses_brief = |entry: &&SuiteConfig| {
+        entry.config.owner == OwnerKind::Model || entry.steps.iter().any(|step| step.say.contains("{brief}"))
+    };
+    let needs_brief = configs.values().any(|entry| uses_brief(&entry));
+    let mut prices = PriceTable::built_in();
+    prices.models.extend(file.prices);
+    let bare = configs.iter().find(|(_, entry)| entry.config.packs.is_empty()).or(configs.first());
+    let plain = |names: Vec<String>| names.iter().map(|name| plain_name(name).to_owned()).collect();
+    Ok(Suite {
+        tasks: flow_task::load_all(&location.folder, needs_brief)?,
+        baseline: file.baseline.or_else(|| bare.map(|(id, _)| id.clone())),
+        configs,
+        packs: file.packs.into_iter().collect(),
+        upstream: location.folder.join("upstream"),
+        setup: file.repo.setup,
+        resources: file.resources,
+        grading: Some(GradingCommands {
+            test: file.repo.test,
+            typecheck: file.repo.typecheck,
+            hidden: file.repo.hidden,
+            timeout_minutes: file.repo.grading_minutes.unwrap_or(DEFAULT_GRADING_MINUTES),
+        }),
+        prices,
+        phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),
+        budget: file.budget_usd.map(Into::into),
+        location,
+    })
+}
+
+fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
+    if let Some(version) = file.version.filter(|version| *version != FORMAT_VERSION) {
+        return Err(json
+            .error_at(&["version"], format!("this flow-bench reads format {FORMAT_VERSION}, not {version}"))
+            .hint("upgrade flow-bench"));
+    }
+    if file.configs.is_empty() {
+        return Err(json
+            .error_at(&["configs"], "there are no configs")
+            .hint(r#"add one: "bare": { "steps": ["{task}"] }"#));
+    }
+    let mut folded = HashSet::new();
+    for (section, name) in
+        file.configs.keys().map(|id| ("configs", id)).chain(file.packs.keys().map(|name| ("packs", name)))
+    {
+        let twin = (!folded.insert((section, name.to_lowercase())))
+            .then_some("another has the same name but for letter case");
+        if let Some(problem) = name_problem(name).or(twin) {
+            return Err(json.error_at(&[section, name], problem));
+        }
+    }
+    if let Some(baseline) = file.baseline.as_ref().filter(|id| !file.configs.contains_key(*id)) {
+        return Err(json
+            .error_at(&["baseline"], format!("there is no config named `{baseline}`"))
+            .hint(suggest(baseline, file.configs.keys().map(String::as_str))));
+    }
+    for (name, pack) in &file.packs {
+        if pack.source.is_none() && pack.files.is_empty() {
+            return Err(json
+                .error_at(&["packs", name], "it lacks the key `source`")
+                .hint("give a folder or a git URL"));
+        }
+        if let Some(path) =
+            pack.files.keys().find(|path| !is_plain_path(path) || path.split('/').any(|part| part == ".git"))
+        {
+            return Err(json.error_at(
+                &["packs", name, "files", path],
+                "it must be a path inside the repo, without `..`",
+            ));
+        }
+    }
+    for (model, price) in &file.prices {
+        let rates = [
+            price.input,
+            price.output,
+            price.cache_read,
+            price.cache_write,
+            price.cache_write_1h.unwrap_or(0.0),
+        ];
+        if !rates.iter().all(|rate| (0.0..=LARGEST_NUMBER).contains(rate)) {
+            return Err(
+                json.error_at(&["prices", model], "a price is zero or more dollars per million tokens")
+            );
+        }
+    }
+    for (key, command) in [("test", &file.repo.test), ("hidden", &file.repo.hidden)] {
+        if command.trim().is_empty() {
+            return Err(json.error_at(&["repo", key], "the command is empty"));
+        }
+    }
+    positive(json, &["budget_usd"], file.budget_usd)?;
+    positive(json, &["repo", "grading_minutes"], file.repo.grading_minutes)?;
+    let resources = file.resources;
+    for (key, amount) in [
+        ("memory_mb", resources.memory_mb),
+        ("disk_mb", resources.disk_mb),
+        ("processes", resources.processes),
+    ] {
+        positive(json, &["resources", key], Some(amount.into()))?;
+    }
+    Ok(())
+}
+
+fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) -> Result<SuiteConfig> {
+    let at = |key: &str, problem: String| json.error_at(&["configs", id, key], problem);
+    let reps = entry.reps.unwrap_or(1);
+    if !(1..=MOST_REPEATS).contains(&reps) {
+        return Err(at("reps", format!("it must be from 1 to {MOST_REPEATS}")));
+    }
+    for (index, name) in entry.packs.iter().enumerate() {
+        if !file.packs.contains_key(name) {
+            return Err(at("packs", format!("there is no pack named `{name}`"))
+                .hint(suggest(name, file.packs.keys().map(String::as_str))));
+        } else if entry.packs[..index].contains(name) {
+            return Err(at("packs", format!("`{name}` is listed twice")));
+        }
+    }
+    let model = entry
+        .model
+        .as_ref()
+        .or(file.model.as_ref())
+        .map(|model| model.trim())
+        .filter(|model| !model.is_empty());
+    let model = model.ok_or_else(|| {
+        json.error_at(&["configs", id], "it has no model").hint("set `model` here or for the whole suite")
+    })?;
+    let allowed_tools = match entry.permissions.as_ref().or(file.permissions.as_ref()) {
+        None => None,
+        Some(TextOr::Text(all)) if all == "all" => None,
+        Some(TextOr::Full(tools)) => Some(tools.clone()),
+        Some(TextOr::Text(other)) => {
+            let keys: &[&str] =
+                if entry.permissions.is_some() { &["configs", id, "permissions"] } else { &["permissions"] };
+            return Err(json.error_at(keys, format!("`{other}` is neither \"all\" nor a list of tools")));
+        }
+    };
+    let suite_caps = caps(json, &["caps"], file.caps, DEFAULT_CAPS)?;
+    let claude_model = file.model.as_deref().filter(|model| model.contains("claude"));
+    let config = Config {
+        agent: entry.agent.or(file.agent).unwrap_or_default(),
+        model: model.into(),
+        packs: entry.packs.clone(),
+        steps: Vec::new(),
+        owner: entry.owner.or(file.owner).unwrap_or(OwnerKind::None),
+        owner_model: file.owner_model.as_deref().or(claude_model).unwrap_or(DEFAULT_OWNER_MODEL).into(),
+        allowed_tools,
+        caps: caps(json, &["configs", id, "caps"], entry.caps, suite_caps)?,
+        cache_ttl: file.cache_ttl,
+        web_tools: file.web_tools,
+    };
+    Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
+}
+
+fn steps(json: &JsonFile, id: &str, entry: &ConfigEntry) -> Result<Vec<StepEntry>> {
+    let mut steps = Vec::new();
+    for (index, step) in entry.steps.iter().enumerate() {
+        let step = match step {
+            TextOr::Text(say) => StepEntry { say: say.clone(), ..StepEntry::default() },
+            TextOr::Full(step) => step.clone(),
+        };
+        let problem = match step.say.trim() {
+            "" | "/" => Some("the step says nothing"),
+            say if !say.starts_with('/') && (step.optional || !step.or.is_empty()) => {
+                Some("only a slash command can be `optional` or have other names")
+            }
+            _ => (step.rep == Some(0)).then_some("repetitions count from 1"),
+        };
+        if let Some(problem) = problem {
+            return Err(json.error_at(&["configs", id, "steps", &index.to_string()], problem));
+        }
+        steps.push(step);
+    }
+    if steps.is_empty() {
+        return Err(json
+            .error_at(&["configs", id, "steps"], "there are no steps")
+            .hint(r#"the simplest flow is ["{task}"]"#));
+    }
+    Ok(steps)
+}
+
+fn caps(json: &JsonFile, keys: &[&str], entry: CapsEntry, inherited: Caps) -> Result<Caps> {
+    let whole = |cap: Option<Option<u32>>| cap.flatten().map(f64::from);
+    for (key, amount) in [
+        ("driver_turns", whole(entry.driver_turns)),
+        ("max_turns", whole(entry.max_turns)),
+        ("requests", whole(entry.requests)),
+        ("wall_minutes", entry.wall_minutes.flatten()),
+        ("usd", entry.usd.flatten()),
+        ("stall_minutes", entry.stall_minutes),
+    ] {
+        positive(json, &[keys, &[key]].concat(), amount)?;
+    }
+    Ok(Caps {
+        driver_turns: entry.driver_turns.unwrap_or(inherited.driver_turns),
+        max_turns: entry.max_turns.unwrap_or(inherited.max_turns),
+        wall_minutes: entry.wall_minutes.unwrap_or(inherited.wall_minutes),
+        usd: entry.usd.map_or(inherited.usd, |usd| usd.map(Into::into)),
+        requests: entry.requests.unwrap_or(inherited.requests),
+        stall_minutes: entry.stall_minutes.unwrap_or(inherited.stall_minutes),
+    })
+}
+
+fn positive(json: &JsonFile, keys: &[&str], amount: Option<f64>) -> Result<()> {
+    match amount {
+        Some(amount) if !(amount > 0.0 && amount <= LARGEST_NUMBER) => {
+            Err(json.error_at(keys, format!("it must be above 0 and at most {LARGEST_NUMBER}, not {amount}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,141 @@
+//! Reads a flow suite's tasks: `tasks/T.md`, `po/T-brief.md`, `hidden/test_T.*`, `reference/T.patch`.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::Question;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::json::JsonFile;
+use super::{RehearsalScript, Task, Variant, name_problem};
+use crate::failure::{Failure, Result};
+use crate::files::{self, Ignored};
+
+/// `rehearsal/T.json`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ScriptFile {
+    questions: Vec<Question>,
+    /// Files in `reference/`.
+    work: Vec<String>,
+}
+
+pub fn load_all(suite: &Path, needs_brief: bool) -> Result<IndexMap<String, Task>> {
+    let folder = suite.join("tasks");
+    let is_task = |name: &String| {
+        name.to_lowercase().ends_with(".md")
+            && !name.eq_ignore_ascii_case("README.md")
+            && !name.starts_with('.')
+    };
+    let names: Vec<String> = list(&folder).into_iter().filter(is_task).collect();
+    if names.is_empty() {
+        return Err(Failure::at(&folder, "there are no tasks").hint("write the request as tasks/F1.md"));
+    }
+    let hidden = files::read_tree(&suite.join("hidden"), Ignored::Keep)
+        .map_err(|failure| failure.hint("the hidden tests of a task T are hidden/test_T.*"))?;
+    let ids: Vec<&str> = names.iter().map(|name| &name[..name.len() - ".md".len()]).collect();
+    let mut tasks = IndexMap::new();
+    for (id, name) in ids.iter().zip(&names) {
+        let path = folder.join(name);
+        if let Some(problem) = name_problem(id) {
+            return Err(Failure::at(&path, problem).hint("rename the file"));
+        }
+        let brief = find(&suite.join("po"), &format!("{id}-brief.md"));
+        let brief = match brief.exists() {
+            true => Some(text(&brief)?),
+            false if needs_brief => {
+                return Err(Failure::at(&brief, "the owner's brief is missing")
+                    .hint(r#"write it, or set "owner": "none""#));
+            }
+            false => None,
+        };
+        let reference = find(&suite.join("reference"), &format!("{id}.patch"));
+        let reference = patch(&reference).map_err(|failure| {
+            failure.hint("save a solution's `git diff` there; it fixes the list of hidden tests")
+        })?;
+        let task = Task {
+            prompt: text(&path)?,
+            brief,
+            hidden: hidden_files(suite, &hidden, id, &ids)?,
+            variants: variants(&suite.join("reference"), id)?,
+            rehearsal: rehearsal(suite, id, &reference)?,
+            reference,
+        };
+        tasks.insert((*id).to_owned(), task);
+    }
+    Ok(tasks)
+}
+
+/// The task's own tests and the support files, without other tasks' tests.
+fn hidden_files(suite: &Path, all: &Bundle, id: &str, ids: &[&str]) -> Result<Bundle> {
+    let owner = |path: &str| {
+        let rest = path.strip_prefix("test_")?;
+        let owns = |id: &&&str| {
+            rest.strip_prefix(**id).is_some_and(|tail| tail.is_empty() || tail.starts_with(['.', '/']))
+        };
+        ids.iter().filter(owns).max_by_key(|id| id.len()).copied()
+    };
+    if !all.paths().any(|path| owner(path) == Some(id)) {
+        return Err(Failure::at(&suite.join("hidden"), format!("there is no test_{id}.* for the task {id}"))
+            .hint("add its hidden tests; letter case matters"));
+    }
+    Ok(all.filter(|path| owner(path).is_none_or(|owner| owner == id)))
+}
+
+/// `T.alt*.patch` and `T.flawed-R1.patch`.
+fn variants(folder: &Path, id: &str) -> Result<Vec<Variant>> {
+    let mut variants = Vec::new();
+    for file in list(folder) {
+        let Some(kind) = file.strip_prefix(&format!("{id}.")).and_then(|rest| rest.strip_suffix(".patch"))
+        else {
+            continue;
+        };
+        let fails = kind.strip_prefix("flawed-").map(str::to_owned);
+        if fails.is_some() || kind.starts_with("alt") {
+            variants.push(Variant { patch: patch(&folder.join(&file))?, file, fails });
+        }
+    }
+    Ok(variants)
+}
+
+fn rehearsal(suite: &Path, id: &str, reference: &Bytes) -> Result<RehearsalScript> {
+    let path = suite.join(format!("rehearsal/{id}.json"));
+    let script: ScriptFile =
+        if path.exists() { JsonFile::read(&path)?.parse()? } else { ScriptFile::default() };
+    let mut work: Vec<Bytes> =
+        script.work.iter().map(|file| patch(&suite.join("reference").join(file))).collect::<Result<_>>()?;
+    if work.is_empty() {
+        work.push(reference.clone());
+    }
+    Ok(RehearsalScript { questions: script.questions, work })
+}
+
+fn text(path: &Path) -> Result<String> {
+    match files::read_text(path)?.trim() {
+        "" => Err(Failure::at(path, "it is empty")),
+        text => Ok(text.into()),
+    }
+}
+
+fn patch(path: &Path) -> Result<Bytes> {
+    files::read_patch(path).map(Into::into)
+}
+
+/// The file of that name in any letter case, or else where it should be.
+fn find(folder: &Path, name: &str) -> PathBuf {
+    let names = list(folder);
+    let exact = names.iter().find(|found| *found == name);
+    folder.join(
+        exact.or(names.iter().find(|found| found.eq_ignore_ascii_case(name))).map_or(name, String::as_str),
+    )
+}
+
+fn list(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> =
+        entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
+}

@@ -1,0 +1,130 @@
+//! The repo that agents work in, as a `git fast-import` stream of the branch `main`. A stream holds a
+//! commit's ancestors and nothing else, so no later object, ref or reflog can come with it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use flow_bench_protocol::limits::{self, UPSTREAM_BYTES};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::json::JsonFile;
+use crate::failure::{Failure, Result};
+use crate::files::{self, Ignored};
+use crate::git;
+
+/// Enough history to read and review, and little enough to copy for every run.
+const COMMITS_KEPT: &str = "--depth=50";
+const DEFAULT_DATE: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
+/// `history.json`, beside a plain folder.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct History {
+    commits: Vec<Commit>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Commit {
+    message: String,
+    date: Timestamp,
+    /// Files, and folders with a final slash. The last commit also takes all that is left.
+    #[serde(default)]
+    paths: Vec<String>,
+}
+
+pub fn stream(folder: &Path) -> Result<Vec<u8>> {
+    if !folder.is_dir() {
+        return Err(Failure::at(folder, "the repo to work in is missing")
+            .hint("put it there, as a git repo or as plain files"));
+    }
+    if !folder.join(".git").exists() {
+        return from_files(folder);
+    }
+    if git::text(folder, ["status", "--porcelain"]).is_ok_and(|changes| !changes.is_empty()) {
+        tracing::warn!("{} has uncommitted changes, which runs will not see", folder.display());
+    }
+    from_commit(folder, "HEAD")
+}
+
+/// The repo is only read.
+pub fn from_commit(repo: &Path, revision: &str) -> Result<Vec<u8>> {
+    let export = || {
+        let commit = git::text(
+            repo,
+            ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
+        )?;
+        let source = repo.canonicalize().map_err(|error| error.to_string())?;
+        let copy = tempfile::tempdir().map_err(|error| error.to_string())?;
+        git::run(copy.path(), ["init", "--quiet", "--bare"])?;
+        git::run(
+            copy.path(),
+            [
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                COMMITS_KEPT,
+                &source.to_string_lossy(),
+                &format!("{commit}:refs/heads/main"),
+            ],
+        )?;
+        git::run(copy.path(), ["fast-export", "--reencode=yes", "refs/heads/main"])
+    };
+    let stream = export().map_err(|said| Failure::at(repo, format!("cannot read its history: {said}")))?;
+    if stream.len() > UPSTREAM_BYTES {
+        return Err(Failure::at(
+            repo,
+            format!("with its history it is larger than {}", limits::describe(UPSTREAM_BYTES)),
+        )
+        .hint("use a plain copy of its files"));
+    }
+    Ok(stream)
+}
+
+/// Authors and dates are fixed, so the commits are the same on every machine.
+fn from_files(folder: &Path) -> Result<Vec<u8>> {
+    let tree = files::read_tree(folder, Ignored::Skip)?;
+    let history = folder.with_file_name("history.json");
+    let json = history.exists().then(|| JsonFile::read(&history)).transpose()?;
+    let mut commits = json
+        .as_ref()
+        .map(JsonFile::parse::<History>)
+        .transpose()?
+        .map_or_else(Vec::new, |history| history.commits);
+    if commits.is_empty() {
+        commits.push(Commit { message: "Initial commit".into(), date: DEFAULT_DATE, paths: Vec::new() });
+    }
+    let (mut stream, mut committed) = (Vec::new(), BTreeSet::new());
+    for (index, Commit { message, date, paths }) in commits.iter().enumerate() {
+        let covers = |listed: &String, path: &str| {
+            path == listed || (listed.ends_with('/') && path.starts_with(listed))
+        };
+        if let Some((json, missing)) =
+            json.as_ref().zip(paths.iter().find(|listed| !tree.paths().any(|path| covers(listed, path))))
+        {
+            return Err(json.error_at(
+                &["commits", &index.to_string(), "paths"],
+                format!("upstream/ has no `{missing}`"),
+            ));
+        }
+        let who = format!("Developer <developer@example.invalid> {} +0000", date.as_second().max(0));
+        stream.extend(
+            format!("commit refs/heads/main\ncommitter {who}\ndata {}\n{message}\n\n", message.len() + 1)
+                .bytes(),
+        );
+        let is_last = index + 1 == commits.len();
+        for (path, file) in
+            tree.iter().filter(|(path, _)| is_last || paths.iter().any(|listed| covers(listed, path)))
+        {
+            if committed.insert(path) {
+                let mode = if file.executable { 755 } else { 644 };
+                let quoted = path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+                stream.extend(format!("M {mode} inline \"{quoted}\"\ndata {}\n", file.content.len()).bytes());
+                stream.extend_from_slice(&file.content);
+                stream.push(b'\n');
+            }
+        }
+    }
+    Ok(stream)
+}

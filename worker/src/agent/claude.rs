@@ -1,0 +1,113 @@
+//! Claude Code, headless.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use flow_bench_protocol::job::{CacheTtl, Config};
+use flow_bench_protocol::pack::{Install, Skill};
+use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
+use flow_bench_transcript::wire::Provider;
+use serde_json::Value;
+
+use super::{Agent, LoadedPack, PLACEHOLDER, Setting, claude_install};
+use crate::gateway::CredentialKind;
+use crate::sandbox::{Command, MODEL_URL, Sandbox, TOOLS};
+
+/// The CLI's own timers must not fire while the gateway waits out a rate limit, nor end a background
+/// subagent: the run's caps decide that.
+const A_DAY_MS: &str = "86400000";
+
+pub struct Claude;
+
+impl Claude {
+    /// One question with no tools and no settings, answered to fit `schema`.
+    pub fn ask(
+        config: &Config,
+        credential: CredentialKind,
+        rules: &str,
+        schema: &Value,
+        prompt: String,
+    ) -> Command {
+        headless(&config.owner_model, config.cache_ttl, credential)
+            .args(["--tools", "", "--setting-sources", "", "--no-session-persistence", "--max-turns", "6"])
+            .args(["--system-prompt", rules, "--json-schema", &schema.to_string()])
+            .stdin(prompt)
+    }
+}
+
+#[async_trait]
+impl Agent for Claude {
+    fn provider(&self) -> Provider {
+        Provider::Anthropic
+    }
+
+    async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
+        claude_install::install(sandbox, setting.packs).await
+    }
+
+    fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
+        // `/usage` is answered without a request.
+        let bare = self.turn(Setting { packs: &[], ..setting }, "/usage", None);
+        Some(bare.args(["--no-session-persistence"]))
+    }
+
+    fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory) -> String {
+        // A project's skill beats the CLI's own of that name, but a prefixed one does not.
+        match claude_install::prefix(pack).filter(|_| own.commands.contains(&skill.name)) {
+            Some(plugin) => format!("/{plugin}:{}", skill.name),
+            None => format!("/{}", skill.name),
+        }
+    }
+
+    fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command {
+        let Setting { config, packs, credential } = setting;
+        let mut command = headless(&config.model, config.cache_ttl, credential)
+            .args(["--include-hook-events", "--setting-sources", "project"])
+            .args(config.caps.max_turns.map(|most| format!("--max-turns={most}")))
+            .args(session.map(|id| format!("--resume={id}")));
+        // Repeated on every resume, or the plugin's skills silently vanish.
+        for plugin in packs.iter().filter(|loaded| loaded.pack.install == Install::Plugin) {
+            command = command.args([format!("--plugin-dir={}", plugin.root())]);
+        }
+        command = match &config.allowed_tools {
+            None => command.args(["--permission-mode", "bypassPermissions"]),
+            Some(tools) => command.args([format!("--allowedTools={}", tools.join(","))]),
+        };
+        command.for_developer().stdin(prompt.to_owned())
+    }
+
+    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
+        stream::claude::read_event(turn, event);
+    }
+}
+
+fn headless(model: &str, cache_ttl: CacheTtl, credential: CredentialKind) -> Command {
+    let placeholder = match credential {
+        CredentialKind::ApiKey => "ANTHROPIC_API_KEY",
+        CredentialKind::Bearer => "ANTHROPIC_AUTH_TOKEN",
+        CredentialKind::Subscription => "CLAUDE_CODE_OAUTH_TOKEN",
+    };
+    // Left alone, the lifetime follows the kind of credential, and with it the price of a cache write.
+    let lifetime: &[(&str, &str)] = match cache_ttl {
+        CacheTtl::FiveMinutes => &[("FORCE_PROMPT_CACHING_5M", "1")],
+        CacheTtl::OneHour => {
+            &[("CLAUDE_CODE_PROMPT_CACHE_TTL", "1h"), ("CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL", "1h")]
+        }
+    };
+    Command::new([format!("{TOOLS}/bin/claude"), format!("--model={model}")])
+        .args(["--print", "--output-format", "stream-json", "--verbose"])
+        .envs(lifetime.iter().copied())
+        .envs([
+            (placeholder, PLACEHOLDER),
+            ("ANTHROPIC_BASE_URL", MODEL_URL),
+            ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "4"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("API_TIMEOUT_MS", A_DAY_MS),
+            ("API_FORCE_IDLE_TIMEOUT", "0"),
+            ("CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", A_DAY_MS),
+            ("CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", A_DAY_MS),
+            ("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", A_DAY_MS),
+        ])
+}

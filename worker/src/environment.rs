@@ -1,0 +1,141 @@
+//! Builds a suite's environment once, and starts sandboxes from it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{Environment, Fault, Platform, Resources};
+use flow_bench_protocol::limits::LOG_BYTES;
+use tokio::sync::Mutex;
+
+use crate::failure::blame;
+use crate::link::Link;
+use crate::sandbox::{Backend, Command, Purpose, Sandbox, Spec, TOOLS, Toolchain};
+
+const SET_UP: &str = include_str!("../scripts/set-up.sh");
+const SET_UP_PATIENCE: Duration = Duration::from_secs(3600);
+const CERTIFICATES: &str = "/harness/ca.pem";
+
+pub struct Environments {
+    backend: Arc<dyn Backend>,
+    /// Held during a build, so that slots that want the same environment wait for one of them.
+    ready: Mutex<HashMap<Digest, Platform>>,
+}
+
+/// An environment that is ready, as one job sees it.
+pub struct Site {
+    pub platform: Platform,
+    backend: Arc<dyn Backend>,
+    toolchain: Toolchain,
+    environment: Digest,
+    resources: Resources,
+    job: String,
+}
+
+impl Environments {
+    pub fn new(backend: Arc<dyn Backend>) -> Self {
+        Self { backend, ready: Mutex::default() }
+    }
+
+    pub async fn site(&self, wanted: &Environment, job: &str, link: &Link) -> Result<Site> {
+        let toolchain = Toolchain { agents: wanted.agents.clone() };
+        let image = toolchain.digest();
+        let mut site = Site {
+            environment: Digest::of_json(&(&image, &wanted.upstream, &wanted.setup, SET_UP)),
+            platform: Platform { sandbox: self.backend.name().into(), image, versions: BTreeMap::new() },
+            backend: self.backend.clone(),
+            toolchain,
+            resources: wanted.resources,
+            job: job.into(),
+        };
+        let mut ready = self.ready.lock().await;
+        self.backend
+            .provide(&site.toolchain)
+            .await
+            .map_err(|error| blame(Fault::Input, format!("{error:#}")))?;
+        if !self.backend.has_environment(&site.environment).await? {
+            site.build(wanted, link).await?;
+        }
+        match ready.get(&site.environment) {
+            Some(known) => site.platform = known.clone(),
+            None => {
+                site.platform.versions = site.versions().await?;
+                ready.insert(site.environment.clone(), site.platform.clone());
+            }
+        }
+        Ok(site)
+    }
+}
+
+impl Site {
+    /// A sandbox with the tools and nothing else.
+    pub async fn empty(&self) -> Result<Sandbox> {
+        self.start(Purpose::Empty).await
+    }
+
+    /// A sandbox with a fresh work copy.
+    pub async fn work_copy(&self) -> Result<Sandbox> {
+        self.filled(Purpose::Work { environment: &self.environment }).await
+    }
+
+    /// A sandbox with a fresh work copy and the hidden tests.
+    pub async fn verifier(&self, hidden: &Bundle) -> Result<Sandbox> {
+        self.filled(Purpose::Verify { environment: &self.environment, hidden }).await
+    }
+
+    async fn start(&self, purpose: Purpose<'_>) -> Result<Sandbox> {
+        let spec = Spec { toolchain: &self.toolchain, purpose, resources: self.resources, job: &self.job };
+        Sandbox::start(&*self.backend, &spec).await
+    }
+
+    async fn filled(&self, purpose: Purpose<'_>) -> Result<Sandbox> {
+        let sandbox = self.start(purpose).await?;
+        let copy = Command::script("cp -a /env/repo/. /repo && cp -a /env/home/. ~");
+        sandbox
+            .text(&copy)
+            .await
+            .context("could not make the work copy; is `resources.disk_mb` large enough?")?;
+        Ok(sandbox)
+    }
+
+    async fn build(&self, wanted: &Environment, link: &Link) -> Result<()> {
+        tracing::info!("setting up the suite's repo; this happens once");
+        link.doing("setting up");
+        let setup = wanted.setup.as_deref().unwrap_or_default();
+        let mut command = Command::script(SET_UP).args([setup]).stdin(link.blob(&wanted.upstream).await?);
+        command = command.envs(Toolchain::network_variables());
+        let sandbox = self.start(Purpose::SetUp).await?;
+        if let Some(certificates) = Toolchain::certificates() {
+            sandbox.text(&Command::script(r#"cat >"$1""#).args([CERTIFICATES]).stdin(certificates)).await?;
+            let readers =
+                ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"];
+            command = command.envs(readers.map(|name| (name, CERTIFICATES)));
+        }
+        let (exit, _) =
+            sandbox.run(&command, LOG_BYTES, SET_UP_PATIENCE).await.context("`repo.setup` failed")?;
+        let saved = if exit.success() {
+            sandbox.save(&self.environment).await
+        } else {
+            Err(blame(Fault::Input, format!("setting up the repo with `repo.setup` {exit}")))
+        };
+        sandbox.remove().await;
+        saved
+    }
+
+    async fn versions(&self) -> Result<BTreeMap<String, String>> {
+        let sandbox = self.empty().await?;
+        let mut versions = BTreeMap::new();
+        for tool in self.toolchain.agent_names().into_iter().chain(["node".into()]) {
+            let said = sandbox.text(&Command::new([format!("{TOOLS}/bin/{tool}"), "--version".into()])).await;
+            let said = said.with_context(|| format!("{tool} does not run in the sandbox"))?;
+            let mut words = said.split_whitespace().map(|word| word.trim_start_matches('v'));
+            let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+            versions.insert(tool, number.unwrap_or(said.trim()).into());
+        }
+        sandbox.remove().await;
+        Ok(versions)
+    }
+}

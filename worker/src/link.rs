@@ -1,0 +1,126 @@
+//! A job's line to the queue. It rides out an outage: nothing that it is given to send is dropped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::Progress;
+use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::usage::Usd;
+use flow_bench_queue::{Lease, Queue, Standing};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+pub const STOPPED: &str = "the batch was stopped";
+pub const OVER_BUDGET: &str = "the batch reached its budget";
+
+const RETRY: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub struct Link {
+    queue: Arc<dyn Queue>,
+    lease: Arc<Lease>,
+    outbox: mpsc::UnboundedSender<Outgoing>,
+    stop: CancellationToken,
+}
+
+enum Outgoing {
+    Report(Progress, Usd),
+    /// Answered once all before it is sent.
+    Flush(oneshot::Sender<()>),
+}
+
+impl Link {
+    pub(crate) fn new(queue: Arc<dyn Queue>, lease: Lease) -> Self {
+        let (outbox, outgoing) = mpsc::unbounded_channel();
+        let lease = Arc::new(lease);
+        tokio::spawn(send_in_order(queue.clone(), lease.clone(), outgoing));
+        Self { queue, lease, outbox, stop: CancellationToken::new() }
+    }
+
+    pub fn doing(&self, what: &str) {
+        let _ = self.outbox.send(Outgoing::Report(Progress::Doing(what.into()), Usd::ZERO));
+    }
+
+    pub fn spent(&self, line: LedgerLine, charge: Usd) {
+        let _ = self.outbox.send(Outgoing::Report(Progress::Request(Box::new(line)), charge));
+    }
+
+    /// Whether the job may go on, with all of its spend counted. Waits while the queue is away.
+    pub async fn standing(&self) -> Standing {
+        self.flush().await;
+        let standing = persist(|| self.queue.heartbeat(&self.lease)).await;
+        if matches!(standing, Standing::Cancelled | Standing::Lost) {
+            self.stop.cancel();
+        }
+        standing
+    }
+
+    /// Completes when the job is cancelled or has passed to another worker.
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+
+    pub(crate) async fn blob(&self, digest: &Digest) -> Result<Bytes> {
+        if let Ok(content) = self.queue.blob(&self.lease.batch, digest).await {
+            return Ok(content);
+        }
+        // Waits out an outage.
+        self.standing().await;
+        self.queue.blob(&self.lease.batch, digest).await.context("could not fetch one of the job's inputs")
+    }
+
+    pub(crate) async fn bundle(&self, digest: &Digest) -> Result<Bundle> {
+        Ok(Bundle::decode(self.blob(digest).await?)?)
+    }
+
+    /// False when the job has passed to another worker.
+    pub(crate) async fn commit(&self, result: Bytes) -> bool {
+        self.flush().await;
+        persist(|| self.queue.commit(&self.lease, result.clone())).await
+    }
+
+    async fn flush(&self) {
+        let (done, flushed) = oneshot::channel();
+        let _ = self.outbox.send(Outgoing::Flush(done));
+        let _ = flushed.await;
+    }
+}
+
+async fn send_in_order(
+    queue: Arc<dyn Queue>,
+    lease: Arc<Lease>,
+    mut outgoing: mpsc::UnboundedReceiver<Outgoing>,
+) {
+    let mut seq = 0;
+    while let Some(next) = outgoing.recv().await {
+        match next {
+            Outgoing::Report(progress, cost) => {
+                seq += 1;
+                let progress = Bytes::from(json_line(&progress));
+                persist(|| queue.report(&lease, seq, progress.clone(), cost)).await;
+            }
+            Outgoing::Flush(done) => drop(done.send(())),
+        }
+    }
+}
+
+/// Repeats a call until the queue answers.
+async fn persist<T, F: Future<Output = flow_bench_queue::Result<T>>>(call: impl Fn() -> F) -> T {
+    let mut warned = false;
+    loop {
+        match call().await {
+            Ok(answer) => return answer,
+            Err(error) if !warned => {
+                tracing::warn!("waiting for the queue: {error}");
+                warned = true;
+            }
+            Err(_) => {}
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}

@@ -1,0 +1,36 @@
+//! Notices where a step did not do what its name promises. None of it changes a run's outcome.
+
+use flow_bench_protocol::job::Step;
+use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine};
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::score::{Flag, FlagKind};
+
+/// What Claude Code returns for a command that printed nothing ends like this.
+const NO_OUTPUT: &str = "no output)";
+
+/// `lines` are the step's.
+pub fn skipped_skills(step: &Step, lines: &[LedgerLine]) -> Option<Flag> {
+    let loaded =
+        |name: &&String| lines.iter().flat_map(|line| &line.loads).any(|load| load.name == plain_name(name));
+    let missing: Vec<&str> = step.expects.iter().filter(|name| !loaded(name)).map(String::as_str).collect();
+    let which = step.command.as_ref().map_or("the step".into(), |command| format!("/{command}"));
+    let detail = format!("{which} did not load {}", missing.join(", "));
+    (!missing.is_empty()).then_some(Flag { kind: FlagKind::FlowNotFollowed, detail })
+}
+
+/// For a review of uncommitted work: whether every `git diff` that it ran came back empty.
+pub fn blind_review(stage: &str, exchanges: &[Exchange]) -> Option<Flag> {
+    let diffs = exchanges.iter().flat_map(|exchange| &exchange.response).filter_map(|block| match block {
+        Block::ToolCall(call) if call.input.to_string().contains("git diff") => Some(&call.id),
+        _ => None,
+    });
+    let results = || exchanges.iter().flat_map(|exchange| &exchange.results);
+    let outputs: Vec<&str> = diffs
+        .filter_map(|id| results().find(|result| result.call_id == *id))
+        .map(|result| result.text.trim())
+        .collect();
+    let saw_nothing =
+        !outputs.is_empty() && outputs.iter().all(|output| output.is_empty() || output.ends_with(NO_OUTPUT));
+    let detail = format!("{stage} saw only an empty diff, because the work was not committed");
+    saw_nothing.then_some(Flag { kind: FlagKind::ReviewDidNotRun, detail })
+}

@@ -1,0 +1,61 @@
+//! Who answers a run's requests. A rehearsal changes this and nothing else.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run};
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_scripted_model::rehearsal::{Rehearsal, Scenario};
+use flow_bench_scripted_model::{Reply, ScriptedModel};
+use flow_bench_transcript::wire::{ModelRequest, Provider};
+
+use crate::failure::blame;
+use crate::gateway::{Account, Credentials};
+use crate::link::Link;
+
+pub enum Source<'a> {
+    Live(&'a Credentials),
+    Scripted(ScriptedModel),
+}
+
+impl<'a> Source<'a> {
+    pub async fn start(run: &Run, credentials: &'a Credentials, link: &Link) -> Result<Self> {
+        Ok(match &run.model_source {
+            ModelSource::Live => Self::Live(credentials),
+            ModelSource::Probe => {
+                Self::Scripted(ScriptedModel::start(|_: &ModelRequest| Reply::say("Noted.")).await?)
+            }
+            ModelSource::Rehearsal { questions, patch } => {
+                let patch = match patch {
+                    Some(digest) => Some(String::from_utf8_lossy(&link.blob(digest).await?).into_owned()),
+                    None => None,
+                };
+                let commands =
+                    run.config.steps.iter().filter(|step| !step.absent && step.applies_to(run.rep));
+                let mut phases =
+                    commands.filter_map(|step| run.phases.get(plain_name(step.command.as_ref()?)));
+                let scenario = Scenario {
+                    questions: if run.config.owner == OwnerKind::Model {
+                        questions.clone()
+                    } else {
+                        Vec::new()
+                    },
+                    patch,
+                    test_command: run.grading.as_ref().map(|grading| grading.commands.test.clone()),
+                    phases: run.phases.clone(),
+                    has_build_step: phases.any(|phase| phase == "build"),
+                };
+                Self::Scripted(ScriptedModel::start(Rehearsal::new(scenario)).await?)
+            }
+        })
+    }
+
+    pub fn account(&self, provider: Provider) -> Result<Arc<Account>> {
+        match self {
+            Self::Live(credentials) => credentials
+                .account(provider)
+                .map_err(|missing| blame(Fault::Refused, format!("on the worker, {missing}"))),
+            Self::Scripted(model) => Ok(Arc::new(Account::scripted(model.url())?)),
+        }
+    }
+}

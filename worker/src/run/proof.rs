@@ -1,0 +1,224 @@
+//! Proves, turn by turn and on the wire, that a run has its packs and nothing else.
+
+use std::collections::BTreeSet;
+
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::ledger::SkillLoad;
+use flow_bench_protocol::pack::{Install, plain_name};
+use flow_bench_protocol::text::clip;
+use flow_bench_protocol::treatment::{CommandProof, HookProof, Treatment};
+use flow_bench_transcript::stream::{HookRun, Inventory, TurnOutput};
+
+use super::stacking::provider_of_command;
+use crate::agent::LoadedPack;
+use crate::gateway::TurnTraffic;
+
+const SESSION_START: &str = "SessionStart";
+/// The events whose hooks speak to the model by printing.
+const SPEAKING_EVENTS: [&str; 2] = [SESSION_START, "UserPromptSubmit"];
+/// The CLI shortens a longer text to a preview of its beginning.
+const WHOLE_TEXT_CHARS: usize = 9_000;
+const PREVIEW_CHARS: usize = 1_000;
+/// A shorter text may occur in a prompt by chance.
+const DISTINCTIVE_CHARS: usize = 20;
+
+pub struct Proof<'a> {
+    packs: &'a [LoadedPack],
+    /// What the CLI has with no pack installed.
+    own: &'a Inventory,
+    start_up_texts: Vec<String>,
+    compacted: bool,
+    turns: u32,
+    pub treatment: Treatment,
+}
+
+impl<'a> Proof<'a> {
+    pub fn new(packs: &'a [LoadedPack], own: &'a Inventory) -> Self {
+        let treatment = Treatment { version: FORMAT_VERSION, ..Treatment::default() };
+        Self { packs, own, start_up_texts: Vec::new(), compacted: false, turns: 0, treatment }
+    }
+
+    pub fn check_turn(&mut self, output: &TurnOutput, traffic: &TurnTraffic) {
+        self.turns += 1;
+        self.compacted |= output.compacted;
+        self.treatment.permission_denials += output.denied.len() as u32;
+        self.treatment.failed_skill_calls.extend(traffic.failed_skill_calls.iter().cloned());
+        if let Some(inventory) = &output.inventory {
+            self.check_inventory(inventory);
+        }
+        if let Some(context) = &traffic.first_context {
+            self.check_hooks(&output.hooks, context, &traffic.last_context);
+        }
+    }
+
+    /// `loads` are those of the turn in which the command was typed.
+    pub fn check_command(&mut self, command: &str, loads: &[&SkillLoad]) {
+        let name = plain_name(command);
+        let came_from: Vec<&str> =
+            loads.iter().filter(|load| load.name == name).filter_map(|load| load.pack.as_deref()).collect();
+        let (pack, file) = match provider_of_command(command, self.packs) {
+            Some((loaded, skill)) if came_from.contains(&loaded.pack.name.as_str()) => {
+                (Some(loaded.pack.name.clone()), Some(skill.file.clone()))
+            }
+            Some((loaded, skill)) => {
+                return self.problem(format!(
+                    "/{command} did not load {} of the pack `{}`",
+                    skill.file, loaded.pack.name
+                ));
+            }
+            None if self.added_names().contains(name) => (None, None),
+            // A pack that lacks its command must not fall back, unnoticed, on the CLI's namesake.
+            None if self.packs.is_empty() && self.own.commands.contains(name) => (None, None),
+            None if self.own.commands.contains(name) => {
+                return self.problem(format!(
+                    "/{command} is in none of the config's packs, so the CLI's own would run"
+                ));
+            }
+            None => {
+                return self.problem(format!("/{command} is no command of the CLI or of the config's packs"));
+            }
+        };
+        self.treatment.commands.push(CommandProof { command: name.into(), pack, file });
+    }
+
+    fn check_inventory(&mut self, found: &Inventory) {
+        let names = |inventory: &Inventory| -> BTreeSet<String> {
+            inventory.skills.union(&inventory.commands).cloned().collect()
+        };
+        let listed = names(found);
+        let plain: BTreeSet<&str> = listed.iter().map(|name| plain_name(name)).collect();
+        let mut expected = self.added_names();
+        for (loaded, skill) in
+            self.packs.iter().flat_map(|loaded| loaded.pack.skills.iter().map(move |skill| (loaded, skill)))
+        {
+            // A plugin's skill may be listed under its folder's name.
+            let spellings =
+                [Some(skill.name.as_str()), skill.folder().and_then(|folder| folder.rsplit('/').next())];
+            expected.extend(spellings.into_iter().flatten());
+            if skill.user_invocable && !spellings.into_iter().flatten().any(|name| plain.contains(name)) {
+                self.problem(format!(
+                    "the skill {} of the pack `{}` was not on offer",
+                    skill.name, loaded.pack.name
+                ));
+            }
+        }
+        let own = names(self.own);
+        let mut extras: Vec<&str> = listed
+            .difference(&own)
+            .map(|name| plain_name(name))
+            .filter(|name| !expected.contains(name))
+            .collect();
+        let has_plugins = self.packs.iter().any(|loaded| loaded.pack.install == Install::Plugin);
+        extras.extend(
+            found.extensions.difference(&self.own.extensions).map(String::as_str).filter(|_| !has_plugins),
+        );
+        if !extras.is_empty() {
+            self.problem(format!("the CLI had {}, which no pack of the config provides", extras.join(", ")));
+        }
+        if self.turns == 1 {
+            self.treatment.offered =
+                plain.into_iter().filter(|name| expected.contains(name)).map(Into::into).collect();
+        }
+    }
+
+    fn check_hooks(&mut self, hooks: &[HookRun], first: &[String], last: &[String]) {
+        let speaking: Vec<&HookRun> =
+            hooks.iter().filter(|hook| SPEAKING_EVENTS.contains(&hook.event.as_str())).collect();
+        if self.turns == 1 {
+            let (ran, declared) =
+                (speaking.iter().filter(|hook| hook.event == SESSION_START).count(), self.start_up_hooks());
+            if ran < declared {
+                self.problem(format!("{ran} of the packs' {declared} {SESSION_START} hooks ran"));
+            }
+        }
+        if let Some(hook) = hooks.first().filter(|_| self.packs.is_empty()) {
+            self.problem(format!("a {} hook ran, though the config has no pack", hook.event));
+        }
+        for HookRun { event, text } in speaking {
+            match text {
+                Err(said) => self.problem(format!("the {event} hook failed: {}", clip(said, 300))),
+                Ok(text) if text.is_empty() => {}
+                Ok(text) => self.check_hook_text(event, text, first, last),
+            }
+        }
+        // Compaction drops the text, and the hook runs again if it asked to.
+        let in_history = if self.compacted { &[][..] } else { &self.start_up_texts[..] };
+        let miscounted = in_history
+            .iter()
+            .map(|text| (text, occurrences(text, first)))
+            .find(|(text, times)| *times == 0 || (*times > 1 && text.len() >= DISTINCTIVE_CHARS));
+        if let Some((text, times)) = miscounted {
+            self.problem(format!(
+                "the start-up text \"{}\" was in the request {times} times, not once",
+                excerpt(text)
+            ));
+        }
+    }
+
+    fn check_hook_text(&mut self, event: &str, text: &str, first: &[String], last: &[String]) {
+        let chars = text.chars().count();
+        let sought: String =
+            text.chars().take(if chars > WHOLE_TEXT_CHARS { PREVIEW_CHARS } else { chars }).collect();
+        let delivered = occurrences(&sought, first) + occurrences(&sought, last) > 0;
+        if !delivered && !self.compacted {
+            self.problem(format!(
+                "the text of the {event} hook (\"{}\") never reached the model; \
+                 a hook must print plain text or `hookSpecificOutput.additionalContext`",
+                excerpt(text)
+            ));
+        } else if event == SESSION_START && !self.start_up_texts.contains(&sought) {
+            if self.turns == 1 {
+                self.start_up_texts.push(sought);
+            } else if !self.compacted {
+                self.problem(format!(
+                    "the {event} hook added text again when the session was resumed, which a person's session \
+                     would not get; give it the matcher `startup|clear|compact`"
+                ));
+            }
+        }
+        let proof = HookProof { event: event.into(), excerpt: excerpt(text), chars: chars as u64, delivered };
+        if !self.treatment.hooks.contains(&proof) {
+            self.treatment.hooks.push(proof);
+        }
+    }
+
+    /// How many commands the packs run, and wait for, when a session starts.
+    fn start_up_hooks(&self) -> usize {
+        let mut commands = BTreeSet::new();
+        for loaded in self.packs {
+            let on_start_up = |group: &&serde_json::Value| {
+                group["matcher"]
+                    .as_str()
+                    .is_none_or(|matcher| matches!(matcher, "" | "*" | ".*") || matcher.contains("startup"))
+            };
+            let groups = loaded.pack.hooks.get(SESSION_START).into_iter().flatten().filter(on_start_up);
+            let hooks = groups
+                .filter_map(|group| group["hooks"].as_array())
+                .flatten()
+                .filter(|hook| hook["async"] != true);
+            commands.extend(hooks.filter_map(|hook| Some((&loaded.pack.name, hook["command"].as_str()?))));
+        }
+        commands.len()
+    }
+
+    /// Skills and commands among the files that the suite adds with a pack.
+    fn added_names(&self) -> BTreeSet<&'a str> {
+        let name = |path: &'a str| {
+            let skill = path.strip_prefix(".claude/skills/").and_then(|rest| rest.strip_suffix("/SKILL.md"));
+            skill.or_else(|| path.strip_prefix(".claude/commands/")?.strip_suffix(".md"))
+        };
+        self.packs.iter().flat_map(|loaded| loaded.added_files.paths()).filter_map(name).collect()
+    }
+
+    fn problem(&mut self, problem: String) {
+        self.treatment.problems.push(format!("turn {}: {problem}", self.turns));
+    }
+}
+
+fn occurrences(text: &str, context: &[String]) -> usize {
+    context.iter().map(|piece| piece.matches(text).count()).sum()
+}
+
+fn excerpt(text: &str) -> String {
+    clip(&text.split_whitespace().take(20).collect::<Vec<_>>().join(" "), 60)
+}

@@ -1,0 +1,86 @@
+//! From how a run ended to its `score.json`.
+
+use anyhow::Result;
+use bytes::Bytes;
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::{ModelSource, Run};
+use flow_bench_protocol::score::{Grade, Outcome, Score, WorkPlace};
+
+use super::driver::RunLog;
+use super::owner::requirement_ids;
+use crate::environment::Site;
+use crate::gateway::Stop;
+use crate::grade::{HiddenLog, grade};
+use crate::link::Link;
+
+/// Grading is free and the run was not, so a verifier that fails is replaced.
+const GRADING_TRIES: u32 = 3;
+
+pub struct Ended<'a> {
+    pub run: &'a Run,
+    pub site: &'a Site,
+    pub hidden: &'a Bundle,
+    pub link: &'a Link,
+    pub stop: Option<Stop>,
+    pub work: Result<(WorkPlace, Vec<u8>)>,
+    pub log: &'a RunLog,
+}
+
+pub async fn judge(mut ended: Ended<'_>, artefacts: &mut Bundle) -> Score {
+    let (outcome, cap, reason) = match ended.stop.take() {
+        None => (Outcome::Completed, None, None),
+        Some(Stop::Capped(cap)) => (Outcome::Capped, Some(cap), None),
+        Some(Stop::Invalid(reason)) => (Outcome::Invalid, None, Some(reason)),
+        Some(Stop::Infrastructure(reason) | Stop::Halt(reason)) => {
+            (Outcome::Infrastructure, None, Some(reason))
+        }
+        Some(Stop::Cancelled(reason)) => (Outcome::Cancelled, None, Some(reason)),
+    };
+    let mut score = Score {
+        version: FORMAT_VERSION,
+        rehearsal: ended.run.model_source != ModelSource::Live,
+        outcome,
+        cap,
+        reason,
+        grade: Grade::default(),
+        work: None,
+        owner: ended.log.burden(),
+        flags: ended.log.flags.clone(),
+    };
+    if let Err(error) = grade_work(ended, &mut score, artefacts).await
+        && outcome.is_scored()
+    {
+        (score.outcome, score.cap, score.reason) =
+            (Outcome::Infrastructure, None, Some(format!("{error:#}")));
+    }
+    score
+}
+
+/// The patch is kept whatever the outcome, and graded if the run counts.
+async fn grade_work(ended: Ended<'_>, score: &mut Score, artefacts: &mut Bundle) -> Result<()> {
+    let (place, patch) = ended.work?;
+    let patch = Bytes::from(patch);
+    score.work = Some(place);
+    artefacts.add("diff.patch", patch.clone())?;
+    let Some(grading) = ended.run.grading.as_ref().filter(|_| score.outcome.is_scored()) else {
+        return Ok(());
+    };
+
+    ended.link.doing("grading");
+    let mut tries = 1..=GRADING_TRIES;
+    let mut graded = loop {
+        match grade(ended.site, grading, ended.hidden, patch.clone(), HiddenLog::Drop, artefacts).await {
+            Ok(graded) => break graded,
+            Err(error) if tries.next() == Some(GRADING_TRIES) => return Err(error.context("grading failed")),
+            Err(error) => tracing::warn!("grading again: {error:#}"),
+        }
+    };
+    let listed = requirement_ids(ended.run.brief.as_deref().unwrap_or_default());
+    for check in &mut graded.grade.requirements {
+        check.told = listed.contains(&check.id).then(|| ended.log.told.contains(&check.id));
+    }
+    score.grade = graded.grade;
+    score.flags.extend(graded.flags);
+    Ok(())
+}

@@ -1,0 +1,320 @@
+//! Sandboxes from Linux namespaces, for machines without a Docker engine.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use flow_bench_protocol::digest::Digest;
+use tempfile::TempDir;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+
+use super::toolchain::SUPERVISOR;
+use super::{
+    Backend, Container, HOME, Launched, Purpose, SandboxSettings, Spec, TOOLS, Toolchain, USER_ID, WRITABLE,
+};
+
+/// Started by root, bubblewrap's user would still be root on the host, so it is started as `nobody`.
+const NOBODY: u32 = 65534;
+/// Not `/usr/local` or `/usr/src`, where people keep their own things.
+const SYSTEM: [&str; 15] = [
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/lib",
+    "/usr/lib32",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/include",
+    "/usr/share",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+];
+const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
+/// Scratch folders are in use for minutes; older ones belong to a worker that died.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Bubblewrap {
+    version: String,
+    /// Older releases can neither bound a tmpfs nor forbid nested user namespaces.
+    has_limits: bool,
+    cache: PathBuf,
+    conceal: Vec<PathBuf>,
+}
+
+struct Namespace {
+    process: Child,
+    /// The sandbox's `/env` while it is set up, or its `/hidden`.
+    scratch: Option<TempDir>,
+    environments: PathBuf,
+}
+
+impl Bubblewrap {
+    pub async fn find(settings: &SandboxSettings) -> Result<Self> {
+        ensure!(
+            cfg!(target_os = "linux"),
+            "bubblewrap needs Linux; start Docker Desktop, OrbStack or Colima"
+        );
+        let ask = async |flag: &str| {
+            let output = bwrap().arg(flag).output().await.ok()?;
+            Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        };
+        let version = ask("--version")
+            .await
+            .context("bubblewrap is not installed; run `sudo apt-get install bubblewrap`")?;
+        let found = Self {
+            version,
+            has_limits: ask("--help").await.is_some_and(|help| help.contains("--disable-userns")),
+            cache: settings.cache.join("bwrap"),
+            conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+        };
+        let trial =
+            bwrap().args(found.sealed()).args(["--", "/usr/bin/env", "git", "--version"]).output().await?;
+        let said = String::from_utf8_lossy(&trial.stderr);
+        match said.trim() {
+            _ if trial.status.success() => Ok(found),
+            said if said.contains("git") => {
+                bail!("bubblewrap needs the system's git; run `sudo apt-get install git`")
+            }
+            said => bail!("bubblewrap cannot make a user namespace ({said}); {}", namespace_fix()),
+        }
+    }
+
+    /// What every sandbox has: its own namespaces, and the system's programs read-only.
+    fn sealed(&self) -> Vec<OsString> {
+        let id = USER_ID.to_string();
+        let mut args =
+            words(["--unshare-all", "--unshare-user", "--uid", &id, "--gid", &id, "--hostname", "sandbox"]);
+        args.extend(words(["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]));
+        args.extend(self.has_limits.then(|| "--disable-userns".into()));
+        for path in SYSTEM {
+            match fs::read_link(path) {
+                Ok(target) => args.extend(["--symlink".into(), target.into(), path.into()]),
+                Err(_) => args.extend(words(["--ro-bind-try", path, path])),
+            }
+        }
+        for path in self.conceal.iter().filter(|path| SYSTEM.iter().any(|system| path.starts_with(system))) {
+            args.extend(if path.is_dir() { words(["--tmpfs"]) } else { words(["--ro-bind", "/dev/null"]) });
+            args.push(path.into());
+        }
+        args
+    }
+
+    fn tools(&self, toolchain: &Toolchain) -> PathBuf {
+        self.cache.join("tools").join(toolchain.digest().short())
+    }
+
+    fn environments(&self) -> PathBuf {
+        self.cache.join("environments")
+    }
+
+    /// A new folder that the sandbox's user owns, on the same file system as the cache.
+    fn scratch(&self) -> Result<TempDir> {
+        let parent = self.cache.join("scratch");
+        let fix = || {
+            format!("cannot write to {}; set FLOW_BENCH_CACHE to a folder that you own", self.cache.display())
+        };
+        for folder in [parent.clone(), self.cache.join("tools"), self.environments()] {
+            fs::create_dir_all(&folder).with_context(fix)?;
+        }
+        let folder = TempDir::new_in(parent).with_context(fix)?;
+        if is_root() {
+            std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
+            let shut =
+                |above: &&Path| fs::metadata(above).is_ok_and(|meta| meta.permissions().mode() & 0o001 == 0);
+            if let Some(shut) = self.cache.ancestors().find(shut) {
+                bail!(
+                    "sandboxes started by root run as `nobody`, who cannot enter {}; \
+                     set FLOW_BENCH_CACHE to a folder outside it",
+                    shut.display()
+                );
+            }
+        }
+        Ok(folder)
+    }
+}
+
+#[async_trait]
+impl Backend for Bubblewrap {
+    fn name(&self) -> &'static str {
+        "bwrap"
+    }
+
+    fn describe(&self) -> String {
+        let caveat = if self.has_limits { "" } else { " (too old to limit disk use: that needs 0.8)" };
+        format!("{}{caveat}", self.version)
+    }
+
+    async fn provide(&self, toolchain: &Toolchain) -> Result<()> {
+        let tools = self.tools(toolchain);
+        if tools.exists() {
+            return Ok(());
+        }
+        tracing::info!("installing the sandbox's tools; this happens once");
+        let scratch = self.scratch()?;
+        let root = scratch.path().join("tools");
+        toolchain.recipe()?.write_to(&root)?;
+        let mut install = Command::new("bash");
+        install.arg(root.join("install-tools.sh")).arg(&root).args(toolchain.agent_names());
+        install.env_clear().envs(Toolchain::network_variables()).stdin(Stdio::null()).kill_on_drop(true);
+        install.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        if let Some(certificates) = Toolchain::certificates() {
+            fs::write(scratch.path().join("ca.pem"), certificates)?;
+            install.env("NODE_EXTRA_CA_CERTS", scratch.path().join("ca.pem"));
+        }
+        let output = install.output().await?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "could not install the tools, which needs Node 20, npm and the npm registry: {}",
+            said.trim()
+        );
+        fs::create_dir(root.join("etc"))?;
+        for (name, content) in [
+            ("passwd", format!("agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/bash\n")),
+            ("group", format!("agent:x:{USER_ID}:\n")),
+            ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n".into()),
+        ] {
+            fs::write(root.join("etc").join(name), content)?;
+        }
+        publish(&root, &tools)
+    }
+
+    async fn has_environment(&self, environment: &Digest) -> Result<bool> {
+        Ok(self.environments().join(environment.short()).exists())
+    }
+
+    async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
+        let tools = self.tools(spec.toolchain);
+        let mut command = bwrap();
+        command.args(self.sealed()).arg("--ro-bind").arg(&tools).arg(TOOLS);
+        for name in ["passwd", "group", "hosts"] {
+            command.arg("--ro-bind").arg(tools.join("etc").join(name)).arg(format!("/etc/{name}"));
+        }
+        for folder in WRITABLE.into_iter().chain(["/dev/shm"]) {
+            if self.has_limits {
+                command.args(["--size", &(u64::from(spec.resources.disk_mb) << 20).to_string()]);
+            }
+            command.args(["--tmpfs", folder]);
+        }
+        if let Some(environment) = spec.purpose.environment() {
+            command.arg("--ro-bind").arg(self.environments().join(environment.short())).arg("/env");
+        }
+        let scratch = match spec.purpose {
+            Purpose::SetUp => {
+                let scratch = self.scratch()?;
+                command.arg("--share-net").arg("--bind").arg(scratch.path()).arg("/env");
+                command.args(NAME_RESOLUTION.into_iter().flat_map(|path| ["--ro-bind-try", path, path]));
+                Some(scratch)
+            }
+            Purpose::Verify { hidden, .. } => {
+                let scratch = self.scratch()?;
+                hidden.write_to(scratch.path())?;
+                command.arg("--ro-bind").arg(scratch.path()).arg("/hidden");
+                Some(scratch)
+            }
+            Purpose::Empty | Purpose::Work { .. } => None,
+        };
+        // Without a cgroup, memory can be bounded only for each process.
+        let (processes, kib) = (spec.resources.processes, u64::from(spec.resources.memory_mb) << 10);
+        let start = format!("ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
+        command.args([
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            "--chdir",
+            "/",
+            "--",
+            "bash",
+            "-c",
+            &start,
+        ]);
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        Ok(Launched {
+            stdin: Box::new(process.stdin.take().context("no stdin")?),
+            stdout: Box::new(process.stdout.take().context("no stdout")?),
+            container: Box::new(Namespace { process, scratch, environments: self.environments() }),
+        })
+    }
+
+    async fn sweep(&self) {
+        for entry in fs::read_dir(self.cache.join("scratch")).into_iter().flatten().flatten() {
+            let age = entry.metadata().and_then(|meta| meta.modified()).ok().and_then(|at| at.elapsed().ok());
+            if age.is_some_and(|age| age > ABANDONED) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Container for Namespace {
+    async fn save(&self, environment: &Digest) -> Result<()> {
+        let built = self.scratch.as_ref().context("only a set-up sandbox can be saved")?;
+        publish(built.path(), &self.environments.join(environment.short()))
+    }
+
+    async fn remove(mut self: Box<Self>) -> String {
+        let _ = self.process.kill().await;
+        let mut said = String::new();
+        if let Some(stderr) = self.process.stderr.take() {
+            let _ = tokio::time::timeout(Duration::from_secs(5), stderr.take(4096).read_to_string(&mut said))
+                .await;
+        }
+        said.trim().into()
+    }
+}
+
+fn bwrap() -> Command {
+    let mut command = Command::new("bwrap");
+    command.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin");
+    // A group of its own keeps a terminal's Ctrl-C from killing a run before it can stop in good order.
+    command.current_dir("/").stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+    if is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// Moves a finished folder into the cache. Another process may have been quicker, which is as good.
+fn publish(built: &Path, place: &Path) -> Result<()> {
+    match fs::rename(built, place) {
+        Err(error) if !place.exists() => {
+            Err(error).with_context(|| format!("cannot create {}", place.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn namespace_fix() -> String {
+    let blockers = [
+        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+        ("kernel.unprivileged_userns_clone", "0", "1"),
+        ("user.max_user_namespaces", "0", "15000"),
+    ];
+    let setting =
+        |name: &str| fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).unwrap_or_default();
+    match blockers.into_iter().find(|(name, blocking, _)| setting(name).trim() == *blocking) {
+        Some((name, _, allowing)) => format!("run `sudo sysctl -w {name}={allowing}`, or use Docker"),
+        None => "inside a container they are usually blocked, so give it a Docker engine to use".into(),
+    }
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Vec<OsString> {
+    words.into_iter().map(Into::into).collect()
+}

@@ -1,0 +1,289 @@
+//! Sandboxes as containers. Nothing here needs a path in common with the engine.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use async_trait::async_trait;
+use bollard::container::LogOutput;
+use bollard::errors::Error;
+use bollard::exec::StartExecResults;
+use bollard::models::{ContainerConfig, ContainerCreateBody, ExecConfig, HostConfig, HostConfigLogConfig};
+use bollard::query_parameters::{
+    AttachContainerOptions, BuildImageOptions, CommitContainerOptions, CreateContainerOptions,
+    ListContainersOptions, RemoveContainerOptions,
+};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
+use futures::{StreamExt, TryStreamExt, future};
+use tokio::io::AsyncWriteExt;
+use tokio_util::io::StreamReader;
+
+use super::docker_endpoint::Endpoint;
+use super::toolchain::SUPERVISOR;
+use super::{Backend, Container, Launched, Purpose, Spec, Toolchain, USER_ID, WRITABLE};
+
+const LABEL: &str = "flow-bench.job";
+const TOOLS_IMAGE: &str = "flow-bench-tools";
+const ENVIRONMENT_IMAGE: &str = "flow-bench-environment";
+const FIRST_ANSWER: Duration = Duration::from_secs(10);
+/// A container is started at once; one that is still only created after this long never will be.
+const NEVER_STARTED_S: i64 = 20;
+
+pub struct Docker {
+    client: bollard::Docker,
+    description: String,
+}
+
+struct Running {
+    client: bollard::Docker,
+    id: String,
+    stderr: Arc<Mutex<String>>,
+}
+
+impl Docker {
+    pub async fn connect() -> Result<Self> {
+        let endpoint = Endpoint::find(|name| std::env::var(name).ok())?;
+        let greet = async {
+            let client = endpoint.client()?.negotiate_version().await?;
+            let version = client.version().await?.version.unwrap_or_default();
+            anyhow::Ok(Self { client, description: format!("Docker Engine {version} at {}", endpoint.host) })
+        };
+        tokio::time::timeout(FIRST_ANSWER, greet).await.unwrap_or_else(|late| Err(late.into())).map_err(
+            |error| {
+                let cause = error.root_cause().to_string();
+                let fix = if cause.contains("ermission denied") {
+                    "add yourself to the `docker` group"
+                } else {
+                    "start Docker, or point DOCKER_HOST at an engine"
+                };
+                anyhow!("no Docker engine answers at {} ({cause}); {fix}", endpoint.host)
+            },
+        )
+    }
+
+    async fn has_image(&self, image: &str) -> Result<bool> {
+        match self.client.inspect_image(image).await {
+            Ok(_) => Ok(true),
+            Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+#[async_trait]
+impl Backend for Docker {
+    fn name(&self) -> &'static str {
+        "docker"
+    }
+
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    async fn provide(&self, toolchain: &Toolchain) -> Result<()> {
+        let image = tools_image(toolchain);
+        if self.has_image(&image).await? {
+            return Ok(());
+        }
+        tracing::info!("building the image {image}; this happens once");
+        let mut arguments: HashMap<String, String> =
+            Toolchain::network_variables().map(|(name, value)| (name.into(), value)).collect();
+        arguments.insert("AGENTS".into(), toolchain.agent_names().join(" "));
+        let options = BuildImageOptions {
+            t: Some(image.clone()),
+            buildargs: Some(arguments),
+            networkmode: setup_network(),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let context = bollard::body_full(toolchain.recipe()?.to_tar().into());
+        let mut build = self.client.build_image(options, None, Some(context));
+        let mut log = Vec::new();
+        while let Some(step) = build.next().await {
+            match step {
+                Ok(step) => log.extend(step.stream),
+                Err(error) => {
+                    let last = log[log.len().saturating_sub(15)..].concat();
+                    let hint = "if the build cannot reach the network, set FLOW_BENCH_SETUP_NETWORK=host";
+                    return Err(anyhow!("could not build {image}: {error}\n{}\n{hint}", last.trim()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn has_environment(&self, environment: &Digest) -> Result<bool> {
+        self.has_image(&environment_image(environment)).await
+    }
+
+    async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
+        let name = format!("flow-bench-{}", uuid::Uuid::new_v4().simple());
+        let options = CreateContainerOptions { name: Some(name), ..Default::default() };
+        let id = self.client.create_container(Some(options), container(spec)).await?.id;
+        let running = Running { client: self.client.clone(), id, stderr: Arc::default() };
+        let attach = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let start = async {
+            let attached = self.client.attach_container(&running.id, Some(attach)).await?;
+            self.client.start_container(&running.id, None).await?;
+            if let Purpose::Verify { hidden, .. } = spec.purpose {
+                running.fill_hidden(hidden).await?;
+            }
+            anyhow::Ok(attached)
+        };
+        let attached = match start.await {
+            Ok(attached) => attached,
+            Err(error) => {
+                Box::new(running).remove().await;
+                return Err(error);
+            }
+        };
+        let stderr = running.stderr.clone();
+        let stdout = attached.output.map_err(std::io::Error::other).try_filter_map(move |frame| {
+            future::ready(match frame {
+                LogOutput::StdOut { message } => Ok(Some(message)),
+                LogOutput::StdErr { message } => {
+                    *stderr.lock().unwrap_or_else(PoisonError::into_inner) =
+                        String::from_utf8_lossy(&message).into();
+                    Ok(None)
+                }
+                _ => Err(std::io::Error::other("the engine cut a frame short")),
+            })
+        });
+        Ok(Launched {
+            stdin: Box::new(attached.input),
+            stdout: Box::new(StreamReader::new(stdout)),
+            container: Box::new(running),
+        })
+    }
+
+    /// A running container ends by itself when its worker's connection drops, and the engine removes it.
+    async fn sweep(&self) {
+        let filters =
+            HashMap::from([("label".into(), vec![LABEL.into()]), ("status".into(), vec!["created".into()])]);
+        let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+        let before = jiff::Timestamp::now().as_second() - NEVER_STARTED_S;
+        for found in self.client.list_containers(Some(options)).await.unwrap_or_default() {
+            if let Some(id) = found.id.filter(|_| found.created.is_some_and(|created| created < before)) {
+                // Without force, so that it fails if the container has started after all.
+                let _ = self.client.remove_container(&id, None).await;
+            }
+        }
+    }
+}
+
+impl Running {
+    /// `/hidden` belongs to root and the sandbox's user has no way to become root, so it is read-only.
+    async fn fill_hidden(&self, hidden: &Bundle) -> Result<()> {
+        let untar = ExecConfig {
+            cmd: Some(["tar", "-x", "-C", "/hidden"].map(Into::into).into()),
+            user: Some("0:0".into()),
+            attach_stdin: Some(true),
+            attach_stderr: Some(true),
+            ..Default::default()
+        };
+        let exec = self.client.create_exec(&self.id, untar).await?.id;
+        if let StartExecResults::Attached { mut input, output } = self.client.start_exec(&exec, None).await? {
+            let send = async {
+                input.write_all(&hidden.to_tar()).await?;
+                input.shutdown().await
+            };
+            // tar may stop reading at the archive's end; its exit code tells how it went.
+            let _ = tokio::join!(send, output.count());
+        }
+        loop {
+            let state = self.client.inspect_exec(&exec).await?;
+            if state.running != Some(true) {
+                ensure!(state.exit_code == Some(0), "could not fill /hidden");
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+}
+
+#[async_trait]
+impl Container for Running {
+    async fn save(&self, environment: &Digest) -> Result<()> {
+        let options = CommitContainerOptions {
+            container: Some(self.id.clone()),
+            repo: Some(ENVIRONMENT_IMAGE.into()),
+            tag: Some(environment.short().into()),
+            pause: true,
+            ..Default::default()
+        };
+        self.client
+            .commit_container(options, ContainerConfig::default())
+            .await
+            .context("could not save the environment")?;
+        Ok(())
+    }
+
+    async fn remove(self: Box<Self>) -> String {
+        let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+        // It fails when the engine is already removing the container.
+        let _ = self.client.remove_container(&self.id, Some(options)).await;
+        self.stderr.lock().unwrap_or_else(PoisonError::into_inner).trim().into()
+    }
+}
+
+fn container(spec: &Spec<'_>) -> ContainerCreateBody {
+    let is_set_up = matches!(spec.purpose, Purpose::SetUp);
+    let size = spec.resources.disk_mb;
+    let own = format!("rw,exec,nosuid,nodev,size={size}m,uid={USER_ID},gid={USER_ID}");
+    let mut tmpfs: HashMap<String, String> = WRITABLE.map(|folder| (folder.into(), own.clone())).into();
+    if matches!(spec.purpose, Purpose::Verify { .. }) {
+        tmpfs.insert("/hidden".into(), format!("rw,exec,nosuid,nodev,size={size}m,mode=755"));
+    }
+    let memory = i64::from(spec.resources.memory_mb) << 20;
+    ContainerCreateBody {
+        image: Some(
+            spec.purpose.environment().map_or_else(|| tools_image(spec.toolchain), environment_image),
+        ),
+        entrypoint: Some(vec![SUPERVISOR.into()]),
+        cmd: Some(Vec::new()),
+        user: Some(format!("{USER_ID}:{USER_ID}")),
+        working_dir: Some("/".into()),
+        labels: Some(HashMap::from([(LABEL.into(), spec.job.into())])),
+        attach_stdin: Some(true),
+        open_stdin: Some(true),
+        stdin_once: Some(true),
+        hostname: (!is_set_up).then(|| "sandbox".into()),
+        host_config: Some(HostConfig {
+            network_mode: if is_set_up { setup_network() } else { Some("none".into()) },
+            readonly_rootfs: Some(!is_set_up),
+            tmpfs: Some(tmpfs),
+            cap_drop: Some(vec!["ALL".into()]),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            memory: Some(memory),
+            memory_swap: Some(memory),
+            pids_limit: Some(spec.resources.processes.into()),
+            init: Some(true),
+            auto_remove: Some(true),
+            // Or the engine would write all of the tunnel's traffic to its disk.
+            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+fn tools_image(toolchain: &Toolchain) -> String {
+    format!("{TOOLS_IMAGE}:{}", toolchain.digest().short())
+}
+
+fn environment_image(environment: &Digest) -> String {
+    format!("{ENVIRONMENT_IMAGE}:{}", environment.short())
+}
+
+fn setup_network() -> Option<String> {
+    std::env::var("FLOW_BENCH_SETUP_NETWORK").ok().filter(|network| !network.is_empty())
+}

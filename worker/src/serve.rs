@@ -1,0 +1,127 @@
+//! Takes jobs from a queue and commits their results.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use flow_bench_protocol::PRODUCT_VERSION;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::{Fault, Job, JobReport, REPORT_FILE};
+use flow_bench_protocol::text::json_line;
+use flow_bench_queue::{Lease, Queue, WorkerInfo};
+use futures::{FutureExt, future};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::link::Link;
+
+/// Well inside a lease, and how soon a job hears that it is cancelled.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+const ANNOUNCE: Duration = Duration::from_secs(1);
+const SWEEP_EVERY_ANNOUNCEMENTS: u32 = 5;
+/// A slot that refused a job stands back, so that a worker that can do it gets the next delivery.
+const AFTER_REFUSAL: Duration = Duration::from_secs(2);
+
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// Puts the job's files into `artefacts`.
+    async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport;
+
+    /// Removes what killed workers left behind.
+    async fn sweep(&self) {}
+}
+
+/// Serves until `drain` is cancelled and the jobs under way are committed.
+pub async fn serve(
+    queue: Arc<dyn Queue>,
+    executor: Arc<dyn Executor>,
+    info: WorkerInfo,
+    drain: CancellationToken,
+) {
+    let slots = (0..info.slots)
+        .map(|_| tokio::spawn(slot(queue.clone(), executor.clone(), info.name.clone(), drain.clone())));
+    let presence = async {
+        for round in 0.. {
+            let _ = queue.announce(&WorkerInfo { draining: drain.is_cancelled(), ..info.clone() }).await;
+            if round % SWEEP_EVERY_ANNOUNCEMENTS == 0 {
+                let _ = tokio::time::timeout(ANNOUNCE * 5, executor.sweep()).await;
+            }
+            tokio::time::sleep(ANNOUNCE).await;
+        }
+    };
+    tokio::select! {
+        _ = future::join_all(slots) => {}
+        () = presence => {}
+    }
+    let _ = queue.retire(&info.name).await;
+}
+
+async fn slot(queue: Arc<dyn Queue>, executor: Arc<dyn Executor>, worker: String, drain: CancellationToken) {
+    while !drain.is_cancelled() {
+        match queue.claim(&worker).await {
+            Ok(Some(lease)) => {
+                let span = tracing::info_span!("job", run = lease.job.split('#').next());
+                work(&queue, &*executor, lease).instrument(span).await;
+            }
+            Ok(None) => {}
+            Err(error) => {
+                tracing::debug!("waiting for the queue: {error}");
+                tokio::time::sleep(HEARTBEAT).await;
+            }
+        }
+    }
+}
+
+async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease) {
+    let job = read_job(&lease.payload);
+    let link = Link::new(queue.clone(), lease);
+    let finish = async {
+        let mut artefacts = Bundle::default();
+        let report = match job {
+            Ok(job) => AssertUnwindSafe(executor.execute(job, &link, &mut artefacts))
+                .catch_unwind()
+                .await
+                .unwrap_or_else(|_| JobReport::Failed {
+                    reason: "the worker hit a bug; see its log".into(),
+                    fault: Fault::Infrastructure,
+                }),
+            Err(reason) => JobReport::Failed { reason, fault: Fault::Refused },
+        };
+        if let Err(error) = artefacts.add(REPORT_FILE, json_line(&report)) {
+            tracing::error!("the job's report does not fit: {error}");
+        }
+        let packed = tokio::task::spawn_blocking(move || artefacts.pack()).await.unwrap_or_default();
+        if !link.commit(packed).await {
+            tracing::warn!("the job has passed to another worker, so this result is dropped");
+        }
+        matches!(report, JobReport::Failed { fault: Fault::Refused, .. })
+    };
+    let heartbeats = async {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            link.standing().await;
+        }
+    };
+    let refused = tokio::select! {
+        refused = finish => refused,
+        () = heartbeats => false,
+    };
+    if refused {
+        tokio::time::sleep(AFTER_REFUSAL).await;
+    }
+}
+
+/// The version is read first, since another version's jobs may have another shape.
+fn read_job(payload: &[u8]) -> Result<Job, String> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        flow_bench: String,
+    }
+    let unreadable = |error| format!("the worker cannot read the job: {error}");
+    let theirs = serde_json::from_slice::<Versioned>(payload).map_err(unreadable)?.flow_bench;
+    if theirs != PRODUCT_VERSION {
+        return Err(format!("the worker is flow-bench {PRODUCT_VERSION}, and the coordinator is {theirs}"));
+    }
+    serde_json::from_slice(payload).map_err(unreadable)
+}

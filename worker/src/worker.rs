@@ -1,0 +1,77 @@
+//! Does one job of any kind.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
+use flow_bench_queue::Standing;
+
+use crate::environment::Environments;
+use crate::failure::{blame, fault_of};
+use crate::gateway::Credentials;
+use crate::grade::{HiddenLog, grade};
+use crate::link::{Link, OVER_BUDGET, STOPPED};
+use crate::run::Runner;
+use crate::sandbox::Backend;
+use crate::serve::Executor;
+
+pub struct Worker {
+    backend: Arc<dyn Backend>,
+    environments: Environments,
+    runner: Runner,
+}
+
+impl Worker {
+    pub fn new(backend: Arc<dyn Backend>, credentials: Credentials) -> Self {
+        Self { environments: Environments::new(backend.clone()), backend, runner: Runner::new(credentials) }
+    }
+
+    async fn attempt(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> Result<JobReport> {
+        let spends = matches!(&job.work, Work::Run(run) if run.model_source != ModelSource::Probe);
+        if spends && link.standing().await == Standing::OverBudget {
+            return Err(blame(Fault::Cancelled, OVER_BUDGET));
+        }
+        let site = until_stopped(link, self.environments.site(&job.environment, &job.name, link)).await?;
+        let differences = job.platform.map(|locked| locked.differences(&site.platform)).unwrap_or_default();
+        if !differences.is_empty() {
+            return Err(blame(
+                Fault::Refused,
+                format!("the worker is not what the batch is locked to: {}", differences.join("; ")),
+            ));
+        }
+        Ok(match job.work {
+            Work::Prepare => JobReport::Prepared(site.platform),
+            Work::Grade { patch, grading } => {
+                let (patch, hidden) = (link.blob(&patch).await?, link.bundle(&grading.hidden_files).await?);
+                let graded = grade(&site, &grading, &hidden, patch, HiddenLog::Keep, artefacts);
+                JobReport::Graded(until_stopped(link, graded).await?.grade)
+            }
+            Work::Run(run) => JobReport::Ran(Box::new(self.runner.run(&run, &site, link, artefacts).await?)),
+        })
+    }
+}
+
+#[async_trait]
+impl Executor for Worker {
+    async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport {
+        tracing::debug!("started");
+        self.attempt(job, link, artefacts).await.unwrap_or_else(|error| {
+            tracing::debug!("failed: {error:#}");
+            JobReport::Failed { reason: format!("{error:#}"), fault: fault_of(&error) }
+        })
+    }
+
+    async fn sweep(&self) {
+        self.backend.sweep().await;
+    }
+}
+
+/// For work that costs nothing, and so can simply be dropped.
+async fn until_stopped<T>(link: &Link, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        done = work => done,
+        () = link.stopped() => Err(blame(Fault::Cancelled, STOPPED)),
+    }
+}
