@@ -121,6 +121,9 @@ pub struct ConfigEntry {
     pub permissions: Option<TextOr<Vec<String>>>,
     #[serde(default)]
     pub caps: CapsEntry,
+    /// Has Codex list skills with their descriptions, which by default it does not.
+    #[serde(default)]
+    pub skill_descriptions: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

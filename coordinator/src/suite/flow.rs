@@ -184,6 +184,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         caps: caps(json, &["configs", id, "caps"], entry.caps, suite_caps)?,
         cache_ttl: file.cache_ttl,
         web_tools: file.web_tools,
+        skill_descriptions: entry.skill_descriptions,
     };
     Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
 }

@@ -239,7 +239,10 @@ mod tests {
     #[test]
     fn an_endless_file_is_refused_before_it_is_read() {
         let header = raw_tar("big", tar::EntryType::Regular, 1 << 32);
-        assert!(matches!(Bundle::from_tar(Read::chain(&header[..], io::repeat(0))), Err(BundleError::TooLarge)));
+        assert!(matches!(
+            Bundle::from_tar(Read::chain(&header[..], io::repeat(0))),
+            Err(BundleError::TooLarge)
+        ));
     }
 
     #[test]

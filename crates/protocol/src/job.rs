@@ -102,12 +102,16 @@ impl Platform {
 pub enum AgentKind {
     #[default]
     Claude,
+    Codex,
+    OpenCode,
 }
 
 impl fmt::Display for AgentKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.pad(match self {
             Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::OpenCode => "opencode",
         })
     }
 }
@@ -144,6 +148,8 @@ pub struct Config {
     pub caps: Caps,
     pub cache_ttl: CacheTtl,
     pub web_tools: bool,
+    /// Whether Codex lists skills with their descriptions. By default it lists only their names.
+    pub skill_descriptions: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

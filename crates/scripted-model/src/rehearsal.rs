@@ -66,7 +66,7 @@ impl Rehearsal {
         if !self.mid_turn {
             match fresh.iter().find_map(|text| typed_command(text)) {
                 Some(command) => self.follow_command(command, &fresh.concat(), request),
-                None if self.agenda.is_empty() && !self.built => self.begin(&fresh.concat(), request),
+                None if fresh.len() == texts.len() => self.begin(&fresh.concat(), request),
                 None => preface = format!("Noted: {}\n\n", clip(fresh.concat().trim(), 80)),
             }
         }

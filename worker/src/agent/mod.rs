@@ -63,7 +63,7 @@ pub trait Agent: Send + Sync {
 
 pub fn agent(kind: AgentKind) -> &'static dyn Agent {
     match kind {
-        AgentKind::Claude => &Claude,
+        AgentKind::Claude | AgentKind::Codex | AgentKind::OpenCode => &Claude,
     }
 }
 

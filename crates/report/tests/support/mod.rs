@@ -189,6 +189,7 @@ fn plain_config() -> Config {
         },
         cache_ttl: Default::default(),
         web_tools: false,
+        skill_descriptions: false,
     }
 }
 

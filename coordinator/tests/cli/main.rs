@@ -1,0 +1,14 @@
+//! The product as its users meet it: the real binary, CLIs and sandboxes, against a scripted model.
+#![allow(clippy::unwrap_used, reason = "a test that cannot go on should stop")]
+
+mod bad_input;
+mod batches;
+mod credentials;
+mod grading;
+mod metering;
+mod outcomes;
+mod owner;
+mod packs;
+mod sealing;
+mod support;
+mod validation;
