@@ -1,1 +1,216 @@
+//! A zoo of runs that go wrong, and the outcome that each must get.
 
+use std::time::Duration;
+
+use flow_bench_protocol::ledger::Thread;
+use flow_bench_protocol::usage::Tokens;
+use flow_bench_transcript::wire::{ModelRequest, Piece};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const HALF_SOLVE: &str = "echo 'exports.double = (n) => 2 * n;' >> src/math.js";
+/// The CLI is the only process of that name.
+const CLI: &str = "$(pgrep -x claude)";
+
+/// $0.10 on claude-sonnet-5-5.
+fn dime(reply: Reply) -> Reply {
+    reply.billed(Tokens { output: 10_000, ..Tokens::default() })
+}
+
+/// Meets one requirement of two, and then does the same thing for ever, in every attempt.
+fn half_then(again: Reply) -> impl FnMut(&ModelRequest) -> Reply {
+    move |request| {
+        if text_of(request).contains("halfway") {
+            dime(again.clone())
+        } else {
+            dime(bash(&format!("{HALF_SOLVE}; echo halfway")))
+        }
+    }
+}
+
+async fn ends(changes: Value, again: Reply) -> (Value, Value, Ran, World) {
+    let (world, ran, _) = World::new().configure(changes).play("bare", half_then(again)).await;
+    (world.json("out/runs/bare-r1/score.json"), world.json("out/runs/bare-r1/stages.json"), ran, world)
+}
+
+#[tokio::test]
+async fn each_cap_ends_the_run_with_its_partial_work_graded_and_its_spend_kept() {
+    let many_steps = json!({"bare": {"steps": ["{task}", "two", "three", "four"]}});
+    for (cap, changes, again, usd) in [
+        (
+            "driver_turns",
+            json!({"caps": {"driver_turns": 2}, "configs": many_steps}),
+            Reply::say("Done."),
+            0.3,
+        ),
+        ("max_turns", json!({"caps": {"max_turns": 3}}), bash("true"), 0.3),
+        ("requests", json!({"caps": {"requests": 2}}), bash("true"), 0.2),
+        ("usd", json!({"caps": {"usd": 0.35}}), bash("true"), 0.4),
+        // A command that ignores signals makes the CLI slow to exit.
+        (
+            "wall_minutes",
+            json!({"caps": {"wall_minutes": 0.2}}),
+            bash("trap '' INT TERM; while :; do sleep 1; done"),
+            0.2,
+        ),
+    ] {
+        let (score, stages, ran, world) = ends(changes, again).await;
+        ran.exits(0);
+        assert_eq!((&score["outcome"], &score["cap"]), (&json!("capped"), &json!(cap)));
+        assert_eq!(
+            (&score["hidden"], &stages["total"]["usd"]),
+            (&json!({"passed": 1, "total": 2}), &json!(usd)),
+            "{cap}"
+        );
+        assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["mean"], 1.0);
+    }
+}
+
+#[tokio::test]
+async fn a_failure_of_the_harness_is_retried_shown_and_never_scored() {
+    for (reason, changes, again, usd) in [
+        ("stalled", json!({"caps": {"stall_minutes": 0.1}}), bash(&format!("kill -STOP {CLI}")), 0.4),
+        ("killed by SIGKILL", json!({}), bash(&format!("kill -9 {CLI}")), 0.4),
+        ("the sandbox stopped", json!({}), bash("kill -9 $(pgrep -x supervisor)"), 0.4),
+        // The CLI labels each of these `success`.
+        ("the CLI failed", json!({}), Reply::status(404, &[]), 0.2),
+        ("kept failing with status 429", json!({}), Reply::status(429, &[("x-should-retry", "false")]), 0.2),
+    ] {
+        let (score, _, ran, world) = ends(merged(changes, json!({"owner": "model"})), again).await;
+        ran.exits(3).says("trying again");
+        assert_eq!(
+            (&score["outcome"], &score["hidden"]),
+            (&json!("infrastructure"), &Value::Null),
+            "{score}"
+        );
+        assert!(score["reason"].as_str().unwrap().contains(reason), "{score}");
+        let spend = world.lines("out/spend.jsonl");
+        assert!(
+            (spend.iter().map(|line| line["usd"].as_f64().unwrap()).sum::<f64>() - usd).abs() < 1e-9,
+            "{reason}"
+        );
+        assert!(spend.iter().all(|line| line["actor"] == "agent"), "the owner must not hear of a failure");
+        assert!(world.path("out/attempts/bare-r1.1/ledger.jsonl").exists());
+        assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["n"], 0);
+    }
+}
+
+fn merged(mut left: Value, right: Value) -> Value {
+    left.as_object_mut().unwrap().extend(right.as_object().unwrap().clone());
+    left
+}
+
+#[tokio::test]
+async fn a_cli_that_runs_out_of_memory_says_so() {
+    for sandbox in sandboxes().into_iter().filter(|sandbox| sandbox == "docker") {
+        // Files in /tmp are memory too, and killing a command frees none of it.
+        let fill = bash("head -c 900M /dev/zero >/tmp/a; head -c 900M /dev/zero >/tmp/b");
+        let model = ScriptedModel::start(half_then(fill)).await.unwrap();
+        let world = World::new()
+            .configure(json!({"resources": {"memory_mb": 600, "disk_mb": 2000}}))
+            .with_model(&model);
+        world.run(&format!("run --suite suite --out out --sandbox {sandbox}")).await.exits(3);
+        let score = world.json("out/runs/bare-r1/score.json");
+        assert_eq!(score["outcome"], "infrastructure");
+        assert!(score["reason"].as_str().unwrap().contains("out of memory"), "{score}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_left_running_in_the_background_is_ended_and_its_turn_kept() {
+    let server = Reply::call("Bash", json!({"command": "sleep 3600", "run_in_background": true}));
+    let world = World::new().configure(json!({"caps": {"stall_minutes": 0.15}}));
+    let (world, ran, _) = world.play("bare", steps([bash(SOLVE), server])).await;
+    ran.exits(0);
+    let score = world.json("out/runs/bare-r1/score.json");
+    assert_eq!(
+        (&score["outcome"], &score["flags"][0]["kind"]),
+        (&json!("completed"), &json!("background_command_killed"))
+    );
+}
+
+#[tokio::test]
+async fn a_cli_that_stays_alive_after_its_result_is_ended_and_its_turn_kept() {
+    let wake_up = Reply::call(
+        "ScheduleWakeup",
+        json!({"delaySeconds": 1800, "reason": "later", "prompt": "Look again.", "noop": true}),
+    );
+    let (world, ran, _) = World::new().play("bare", steps([bash(SOLVE), wake_up])).await;
+    ran.exits(0);
+    let score = world.json("out/runs/bare-r1/score.json");
+    assert_eq!((&score["outcome"], &score["flags"][0]["kind"]), (&json!("completed"), &json!("lingered")));
+}
+
+#[tokio::test]
+async fn a_background_subagent_that_the_cli_kills_is_not_the_packs_failure() {
+    let world = World::new();
+    world.write(
+        "suite/upstream/.claude/settings.json",
+        r#"{"env": {"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "1000"}}"#,
+    );
+    let delegate =
+        Reply::call("Agent", json!({"description": "Slow work", "prompt": "Go.", "run_in_background": true}));
+    let script = move |request: &ModelRequest| match request.thread {
+        Thread::Subagent(_) => bash("tail -f /dev/null"),
+        _ if request.pieces.iter().any(|piece| matches!(piece, Piece::Call(_))) => Reply::say("Started it."),
+        _ => delegate.clone(),
+    };
+    let (world, ran, _) = world.play("bare", script).await;
+    ran.exits(3).says("cut a background subagent short: Slow work");
+    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "infrastructure");
+}
+
+#[tokio::test]
+async fn a_slow_model_is_no_stall() {
+    let world = World::new().configure(json!({"caps": {"stall_minutes": 0.1}}));
+    let (world, ran, _) =
+        world.play("bare", steps([Reply::say("Done.").after(Duration::from_secs(8))])).await;
+    ran.exits(0);
+    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "completed");
+}
+
+#[tokio::test]
+async fn a_session_that_cannot_be_resumed_is_never_begun_again_in_silence() {
+    let forget = "rm -rf ~/.claude/projects; touch ~/.claude/projects";
+    let script = move |request: &ModelRequest| {
+        if text_of(request).contains("forgot") {
+            Reply::say("Done.")
+        } else {
+            bash(&format!("{forget}; echo forgot"))
+        }
+    };
+    let (world, ran, model) = World::new()
+        .configure(json!({"configs": {"bare": {"steps": ["one", "second step"]}}}))
+        .play("bare", script)
+        .await;
+    ran.exits(3);
+    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "infrastructure");
+    assert!(!model.served().iter().any(|served| text_of(&served.request).contains("second step")));
+}
+
+#[tokio::test]
+async fn a_grader_that_dies_leaves_its_run_out_of_the_mean() {
+    let kills_the_verifier = "require('child_process').execSync('kill -9 $(pgrep -x supervisor)')";
+    let mut runs = 0;
+    let script = move |request: &ModelRequest| {
+        if text_of(request).contains("solved") {
+            return Reply::say("Done.");
+        }
+        runs += 1;
+        bash(&format!(
+            "{SOLVE}; cat >> src/math.js <<'END'\n{}\nEND\necho solved",
+            if runs > 2 { kills_the_verifier } else { "" }
+        ))
+    };
+    let model = ScriptedModel::start(script).await.unwrap();
+    let world = World::new().with_model(&model);
+    world
+        .run(&format!("matrix --suite suite --repeat 3 --parallel 1 --out out --sandbox {}", quick_sandbox()))
+        .await
+        .exits(3)
+        .says("grading failed");
+    let hidden = &world.json("out/results.json")["configs"]["bare"]["hidden"];
+    assert_eq!((&hidden["n"], &hidden["mean"]), (&json!(2), &json!(2.0)));
+    assert!(world.read("out/runs/bare-r3/diff.patch").contains("exports.double"));
+}

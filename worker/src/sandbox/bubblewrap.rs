@@ -40,6 +40,8 @@ const SYSTEM: [&str; 15] = [
     "/etc/ld.so.cache",
 ];
 const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
+/// The limit counts memory that is only reserved, and Claude Code reserves a gigabyte as it starts.
+const LEAST_PROCESS_MB: u32 = 2048;
 /// Scratch folders are in use for minutes; older ones belong to a worker that died.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 
@@ -225,7 +227,8 @@ impl Backend for Bubblewrap {
             Purpose::Empty | Purpose::Work { .. } => None,
         };
         // Without a cgroup, memory can be bounded only for each process.
-        let (processes, kib) = (spec.resources.processes, u64::from(spec.resources.memory_mb) << 10);
+        let (processes, kib) =
+            (spec.resources.processes, u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10);
         let start = format!("ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
         command.args([
             "--remount-ro",

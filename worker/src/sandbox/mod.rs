@@ -10,8 +10,6 @@
 
 mod bubblewrap;
 mod command;
-#[cfg(test)]
-pub mod contract;
 mod docker;
 mod docker_endpoint;
 mod session;

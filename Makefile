@@ -1,0 +1,15 @@
+# `make demo` and `make test` do all of their own set-up.
+.PHONY: demo test lint
+
+demo:
+	@scripts/set-up.sh demo
+	cargo run --locked --package flow-bench -- demo $(ARGS)
+
+test:
+	@scripts/set-up.sh test
+	@scripts/lint.sh
+	@scripts/test.sh
+
+lint:
+	@scripts/set-up.sh test
+	@scripts/lint.sh
