@@ -6,6 +6,15 @@ set -euo pipefail
 root=$1
 shift
 arch=$(node -p process.arch)
+case $arch in
+  # The baseline build also runs on processors without AVX2.
+  x64) machine=x86_64 opencode=opencode-linux-x64-baseline ;;
+  arm64) machine=aarch64 opencode=opencode-linux-arm64 ;;
+  *)
+    echo "the agent CLIs are built for x64 and arm64, not for $arch" >&2
+    exit 2
+    ;;
+esac
 mkdir -p "$root/bin"
 cp "$(node -p process.execPath)" "$root/bin/node"
 
@@ -19,6 +28,15 @@ for agent in "$@"; do
     claude)
       packages+=("@anthropic-ai/claude-code-linux-$arch@2.1.358")
       links+=("claude=node_modules/@anthropic-ai/claude-code-linux-$arch/claude")
+      ;;
+    codex)
+      packages+=("codex@npm:@openai/codex@0.177.3-linux-$arch")
+      links+=("codex=node_modules/codex/vendor/$machine-unknown-linux-musl/bin/codex")
+      ;;
+    opencode)
+      # Without rg its skill, grep and glob tools all fail.
+      packages+=("$opencode@1.19.5" "@vscode/ripgrep-linux-$arch@1.18.0")
+      links+=("opencode=node_modules/$opencode/bin/opencode" "rg=node_modules/@vscode/ripgrep-linux-$arch/bin/rg")
       ;;
     *)
       echo "unknown agent: $agent" >&2

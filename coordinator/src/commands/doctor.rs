@@ -49,6 +49,7 @@ pub async fn run(args: DoctorArgs) -> Result<()> {
         ),
         item("cache", true, writable_cache()),
         item("anthropic", false, credential(Provider::Anthropic)),
+        item("openai", false, credential(Provider::OpenAi)),
     ];
     if let Some(url) = &args.redis {
         let workers = async { workforce::redis(url).await?.workers().await.map_err(Failure::input) };

@@ -26,7 +26,7 @@ pub struct Price {
     pub input: f64,
     pub output: f64,
     pub cache_read: f64,
-    /// A write to the five-minute cache.
+    /// A write to the five-minute cache; the price of input where writing costs nothing extra.
     pub cache_write: f64,
     /// A write to the one-hour cache. Without it, such a request is unpriced.
     #[serde(default, skip_serializing_if = "Option::is_none")]

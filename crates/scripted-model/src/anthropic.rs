@@ -59,6 +59,10 @@ pub fn events(message: &Value) -> Vec<Value> {
     events
 }
 
+pub fn error_event() -> Value {
+    json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } })
+}
+
 fn block(block: &Block) -> Value {
     match block {
         Block::Text { text } => json!({ "type": "text", "text": text }),

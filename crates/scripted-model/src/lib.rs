@@ -3,9 +3,12 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod anthropic;
+mod codex;
+mod openai;
 mod owner;
 pub mod rehearsal;
 mod reply;
+pub mod selection;
 mod server;
 pub mod tools;
 

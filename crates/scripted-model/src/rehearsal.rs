@@ -10,10 +10,10 @@ use flow_bench_protocol::job::Question;
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::text::clip;
-use flow_bench_transcript::loads::typed_command;
+use flow_bench_transcript::loads::{injected_skill, typed_command};
 use flow_bench_transcript::wire::{ModelRequest, Piece};
 
-use crate::tools::{Action, has_hook_text, offered_skills, user_texts};
+use crate::tools::{Action, has_hook_text, offered_skills, user_texts, wait_for_last_action};
 use crate::{Reply, Script, owner};
 
 const PHASES: [&str; 6] = ["clarify", "specify", "plan", "build", "review", "finish"];
@@ -42,6 +42,9 @@ pub struct Rehearsal {
 
 impl Script for Rehearsal {
     fn reply(&mut self, request: &ModelRequest) -> Reply {
+        if let Some(wait) = wait_for_last_action(request) {
+            return wait;
+        }
         match &request.thread {
             _ if owner::is_asked(request) => owner::reply(request, &self.scenario.questions),
             Thread::Main => self.next_action(request).reply(request),
@@ -64,7 +67,7 @@ impl Rehearsal {
         self.user_texts_seen = texts.len();
         let mut preface = String::new();
         if !self.mid_turn {
-            match fresh.iter().find_map(|text| typed_command(text)) {
+            match fresh.iter().find_map(|text| typed_command(text).or(injected_skill(text))) {
                 Some(command) => self.follow_command(command, &fresh.concat(), request),
                 None if fresh.len() == texts.len() => self.begin(&fresh.concat(), request),
                 None => preface = format!("Noted: {}\n\n", clip(fresh.concat().trim(), 80)),

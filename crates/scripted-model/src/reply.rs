@@ -26,6 +26,8 @@ pub enum Fault {
     Cut,
     /// The stream ends with an error event in place of the final usage.
     ErrorEvent,
+    /// The stream ends in good order, but without the final usage.
+    Unfinished,
 }
 
 impl Reply {

@@ -22,7 +22,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Fault, Reply, Script, anthropic};
+use crate::{Fault, Reply, Script, anthropic, openai};
 
 const BYTES_PER_TOKEN: u64 = 4;
 /// The end of a prompt, after the last cache breakpoint.
@@ -134,7 +134,8 @@ async fn respond(
 ) -> Result<Response<Body>, hyper::Error> {
     let (head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
-    let provider = Provider::Anthropic;
+    let serves_the_path = |provider: &Provider| provider.endpoint(head.uri.path()).is_some();
+    let provider = Provider::ALL.into_iter().find(serves_the_path).unwrap_or(Provider::Anthropic);
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).map(Into::into);
     let request = match (provider.endpoint(head.uri.path()), provider.read_request(header, &body)) {
         (Some(Endpoint::Generate), Ok(request)) => request,
@@ -151,7 +152,16 @@ async fn respond(
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
-    let message = anthropic::document(id, &request.model, &reply, tokens);
+    let (message, events, error_event) = match provider {
+        Provider::Anthropic => {
+            let message = anthropic::document(id, &request.model, &reply, tokens);
+            (message.clone(), anthropic::events(&message), anthropic::error_event())
+        }
+        Provider::OpenAi => {
+            let response = openai::document(id, &request.model, &reply, tokens);
+            (response.clone(), openai::events(&response), openai::error_event())
+        }
+    };
     Ok(match reply.fault {
         Some(Fault::Status { code, headers, message }) => {
             let mut response = whole(code, &provider.error_body("api_error", &message));
@@ -163,7 +173,7 @@ async fn respond(
             response
         }
         None if !request.streaming => whole(200, &message),
-        fault => streamed(anthropic::events(&message), fault),
+        fault => streamed(events, error_event, fault),
     })
 }
 
@@ -175,14 +185,12 @@ fn whole(status: u16, body: &Value) -> Response<Body> {
     response
 }
 
-fn streamed(mut events: Vec<Value>, fault: Option<Fault>) -> Response<Body> {
+fn streamed(mut events: Vec<Value>, error_event: Value, fault: Option<Fault>) -> Response<Body> {
     if fault.is_some() {
         events.truncate(3.min(events.len() - 1));
     }
     if matches!(fault, Some(Fault::ErrorEvent)) {
-        events.push(
-            json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } }),
-        );
+        events.push(error_event);
     }
     let frame = |event: Value| {
         let name = event["type"].as_str().unwrap_or_default();

@@ -22,6 +22,8 @@ const ENOUGH_LINES: usize = 60;
 const SELF_EVIDENT_CHARS: usize = 40;
 
 const SKILL_FOLDER_NOTE: &str = "Base directory for this skill: ";
+/// The line that OpenCode puts after that note.
+const OPENCODE_FOLDER_NOTE: &str = "\nRelative paths in this skill";
 
 pub struct KnownSkill {
     pub name: String,
@@ -76,8 +78,18 @@ impl LoadDetector {
                         vec![unsourced(name, LoadRoute::Injection, format!("the CLI expanded /{name}"))]
                     }
                     None => {
-                        let named = skill_folder(text).or(typed.take());
-                        self.bodies_in(thread, text, LoadRoute::Injection, |name| named == Some(name))
+                        let injected = injected_skill(text);
+                        let named = skill_folder(text).or(typed.take()).or(injected);
+                        let mut found =
+                            self.bodies_in(thread, text, LoadRoute::Injection, |name| named == Some(name));
+                        if let Some(name) = injected.filter(|_| found.is_empty()) {
+                            found.push(unsourced(
+                                name,
+                                LoadRoute::Injection,
+                                format!("the CLI injected {name}"),
+                            ));
+                        }
+                        found
                     }
                 },
                 Piece::Result(result) => self.in_result(thread, result, call_of(result, history)),
@@ -181,6 +193,17 @@ pub fn typed_command(text: &str) -> Option<&str> {
     let (_, rest) =
         text.trim_start().starts_with("<command-").then(|| text.split_once("<command-name>"))??;
     Some(plain_name(rest.split_once("</command-name>")?.0))
+}
+
+/// The skill whose body Codex or OpenCode has put here because the prompt named it.
+pub fn injected_skill(text: &str) -> Option<&str> {
+    match text.strip_prefix("<skill>\n<name>") {
+        Some(rest) => Some(plain_name(rest.split_once("</name>")?.0)),
+        None => {
+            let (before, _) = text.split_once(OPENCODE_FOLDER_NOTE)?;
+            skill_folder(before.rsplit_once('\n')?.1)
+        }
+    }
 }
 
 fn skill_folder(text: &str) -> Option<&str> {

@@ -3,18 +3,21 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_protocol::job::{CacheTtl, Config};
-use flow_bench_protocol::pack::{Install, Skill};
+use flow_bench_protocol::pack::Skill;
 use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
 use flow_bench_transcript::wire::Provider;
 use serde_json::Value;
 
-use super::{Agent, LoadedPack, PLACEHOLDER, Setting, claude_install};
+use super::{A_DAY_MS, Agent, LoadedPack, PLACEHOLDER, Setting, claude_install};
 use crate::gateway::CredentialKind;
 use crate::sandbox::{Command, MODEL_URL, Sandbox, TOOLS};
 
-/// The CLI's own timers must not fire while the gateway waits out a rate limit, nor end a background
-/// subagent: the run's caps decide that.
-const A_DAY_MS: &str = "86400000";
+const TIMERS: [&str; 4] = [
+    "API_TIMEOUT_MS",
+    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS",
+    "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS",
+    "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS",
+];
 
 pub struct Claude;
 
@@ -40,6 +43,14 @@ impl Agent for Claude {
         Provider::Anthropic
     }
 
+    fn runs_hooks(&self) -> bool {
+        true
+    }
+
+    fn counts_turns(&self) -> bool {
+        true
+    }
+
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
         claude_install::install(sandbox, setting.packs).await
     }
@@ -59,13 +70,13 @@ impl Agent for Claude {
     }
 
     fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command {
-        let Setting { config, packs, credential } = setting;
+        let Setting { config, credential, .. } = setting;
         let mut command = headless(&config.model, config.cache_ttl, credential)
             .args(["--include-hook-events", "--setting-sources", "project"])
             .args(config.caps.max_turns.map(|most| format!("--max-turns={most}")))
             .args(session.map(|id| format!("--resume={id}")));
         // Repeated on every resume, or the plugin's skills silently vanish.
-        for plugin in packs.iter().filter(|loaded| loaded.pack.install == Install::Plugin) {
+        for plugin in setting.plugins() {
             command = command.args([format!("--plugin-dir={}", plugin.root())]);
         }
         command = match &config.allowed_tools {
@@ -104,10 +115,7 @@ fn headless(model: &str, cache_ttl: CacheTtl, credential: CredentialKind) -> Com
             ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", "4"),
             ("DISABLE_AUTOUPDATER", "1"),
-            ("API_TIMEOUT_MS", A_DAY_MS),
             ("API_FORCE_IDLE_TIMEOUT", "0"),
-            ("CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", A_DAY_MS),
-            ("CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS", A_DAY_MS),
-            ("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", A_DAY_MS),
         ])
+        .envs(TIMERS.map(|timer| (timer, A_DAY_MS.to_string())))
 }

@@ -8,10 +8,10 @@ use flow_bench_protocol::text::{json_document, normalise};
 use serde_json::{Value, json};
 
 use super::LoadedPack;
-use crate::sandbox::{Command, REPO, Sandbox};
+use super::install::{ROOT_VARIABLE, run_skills_cli, with_root};
+use crate::sandbox::{REPO, Sandbox};
 
 const SETTINGS: &str = ".claude/settings.json";
-const ROOT_VARIABLE: &str = "CLAUDE_PLUGIN_ROOT";
 
 pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
     // Last to first, so that where two packs have the same name the first one's skill is what remains.
@@ -19,29 +19,7 @@ pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
         match loaded.pack.install {
             Install::Plugin => {}
             Install::Project => sandbox.upload(REPO, &project_files(loaded)?).await?,
-            Install::SkillsCli => {
-                let names = loaded
-                    .pack
-                    .skills
-                    .iter()
-                    .filter(|skill| skill.folder().is_some())
-                    .map(|skill| &skill.name);
-                let add = Command::new([
-                    "skills",
-                    "add",
-                    &loaded.root(),
-                    "--agent",
-                    "claude-code",
-                    "--yes",
-                    "--skill",
-                ]);
-                let add =
-                    add.args(names).envs([("DISABLE_TELEMETRY", "1"), ("INSTALL_INTERNAL_SKILLS", "1")]);
-                sandbox
-                    .text(&add)
-                    .await
-                    .with_context(|| format!("the skills installer failed on `{}`", loaded.pack.name))?;
-            }
+            Install::SkillsCli => run_skills_cli(sandbox, loaded, "claude-code").await?,
         }
     }
     let hooked =
@@ -126,8 +104,4 @@ fn with_hooks(settings: &str, packs: &[&LoadedPack]) -> Result<Value> {
         }
     }
     Ok(settings.into())
-}
-
-fn with_root(text: &str, loaded: &LoadedPack) -> String {
-    text.replace(&format!("${{{ROOT_VARIABLE}}}"), &loaded.root())
 }

@@ -79,10 +79,12 @@ impl Credentials {
             .into_iter()
             .find_map(from_variable),
         };
+        let openai = from_variable(("OPENAI_API_KEY", CredentialKind::Bearer));
         let mut accounts = BTreeMap::new();
-        for (provider, found, base_variable, default) in
-            [(Provider::Anthropic, anthropic, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")]
-        {
+        for (provider, found, base_variable, default) in [
+            (Provider::Anthropic, anthropic, "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+            (Provider::OpenAi, openai, "OPENAI_BASE_URL", "https://api.openai.com/v1"),
+        ] {
             let Some((source, kind, secret, login_file)) = found else { continue };
             ensure!(
                 secret.bytes().all(|byte| byte.is_ascii_graphic()),
@@ -108,6 +110,7 @@ impl Credentials {
             Provider::Anthropic => anyhow!(
                 "there is no Anthropic credential; set ANTHROPIC_API_KEY or, for a subscription, {SETUP_TOKEN}"
             ),
+            Provider::OpenAi => anyhow!("there is no OpenAI credential; set OPENAI_API_KEY"),
         })
     }
 }
@@ -123,6 +126,13 @@ impl Account {
             secret,
             login_file: None,
         })
+    }
+
+    /// Where a request for this path goes. By OpenAI's convention, a base with a path includes the version.
+    pub fn url(&self, provider: Provider, path_and_query: &str) -> String {
+        let has_version = provider == Provider::OpenAi && self.base.path() != "/";
+        let rest = path_and_query.strip_prefix("/v1").filter(|_| has_version).unwrap_or(path_and_query);
+        format!("{}{rest}", self.base.as_str().trim_end_matches('/'))
     }
 
     pub fn header(&self) -> Result<(HeaderName, HeaderValue)> {

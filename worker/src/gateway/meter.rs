@@ -12,10 +12,12 @@ use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_queue::Standing;
 use flow_bench_transcript::attribution::{Attribution, Attributor};
+use flow_bench_transcript::stream::Inventory;
 use flow_bench_transcript::wire::{ModelRequest, ModelResponse, Piece};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::clock::Clock;
+use crate::agent::agent;
 use crate::link::{Link, OVER_BUDGET, STOPPED};
 
 /// Why a run ends before its last step, from the mildest reason to the gravest.
@@ -43,6 +45,8 @@ pub struct Meter {
     link: Link,
     prices: PriceTable,
     caps: Caps,
+    /// `caps.max_turns`, unless the CLI sees to that.
+    max_turns: Option<u32>,
     is_live: bool,
     /// A probe's requests count against no budget, not even a rehearsal's.
     is_free: bool,
@@ -68,6 +72,8 @@ pub struct TurnTraffic {
     /// What the CLI and its hooks put into the turn's first main request, and into its last.
     pub first_context: Option<Vec<String>>,
     pub last_context: Vec<String>,
+    /// The skills that its first main request listed for the model.
+    pub offered: Option<Inventory>,
     pub failed_skill_calls: Vec<String>,
     /// Why the gateway turned requests away.
     pub refused: Vec<String>,
@@ -105,6 +111,7 @@ impl Meter {
             link,
             prices: run.prices.clone(),
             caps: run.config.caps,
+            max_turns: run.config.caps.max_turns.filter(|_| !agent(run.config.agent).counts_turns()),
             is_live: run.model_source == ModelSource::Live,
             is_free: run.model_source == ModelSource::Probe,
             state: Mutex::new(state),
@@ -203,6 +210,16 @@ impl Meter {
         self.stop_reason().is_none()
     }
 
+    /// As [`Self::admit`], for a request that has come.
+    pub async fn admit_request(&self, actor: Actor, thread: &Thread) -> bool {
+        if let Some(cap) = self.max_turns.filter(|_| actor == Actor::Agent && *thread == Thread::Main)
+            && self.state().model_turns() >= cap as usize
+        {
+            self.stop(Stop::Capped(Cap::MaxTurns));
+        }
+        self.admit(actor).await
+    }
+
     pub fn note_refusal(&self, reason: &str) {
         let refused = &mut self.state().traffic.refused;
         if refused.len() < 10 {
@@ -291,6 +308,16 @@ impl Meter {
 }
 
 impl State {
+    /// How often the model has answered the main thread in this turn. A failed try does not count.
+    fn model_turns(&self) -> usize {
+        let is_answer = |line: &&LedgerLine| {
+            (line.actor, line.turn, &line.thread) == (Actor::Agent, self.turn, &Thread::Main)
+                && line.complete
+                && line.status == Some(200)
+        };
+        self.readings.ledger.iter().filter(is_answer).count()
+    }
+
     fn attribute(
         &mut self,
         request: &ModelRequest,
@@ -307,6 +334,7 @@ impl State {
             .filter_map(|piece| if let Piece::Context(text) = piece { Some(text.clone()) } else { None });
         self.traffic.last_context = context.collect();
         self.traffic.first_context.get_or_insert_with(|| self.traffic.last_context.clone());
+        self.traffic.offered.get_or_insert_with(|| Inventory::offered_in(request));
 
         let before = self.main_stage.replace(found.stage.clone());
         if before.as_ref() == Some(&found.stage) {

@@ -106,7 +106,7 @@ impl Gateway {
         if let Some(access) = request.web_access.as_ref().filter(|_| !self.web_tools) {
             return Ok(self.refuse(StatusCode::FORBIDDEN, &format!("this suite does not allow {access}")));
         }
-        if endpoint == Endpoint::Generate && !self.meter.admit(self.actor).await {
+        if endpoint == Endpoint::Generate && !self.meter.admit_request(self.actor, &request.thread).await {
             return Ok(self.error(StatusCode::PAYMENT_REQUIRED, "flow-bench has stopped this run"));
         }
 
@@ -133,6 +133,9 @@ impl Gateway {
     }
 
     fn error(&self, status: StatusCode, message: &str) -> Response<Body> {
+        // Codex asks again after any other status.
+        let is_final = self.provider == Provider::OpenAi && status.is_client_error();
+        let status = if is_final { StatusCode::BAD_REQUEST } else { status };
         whole(status, self.provider.error_body("invalid_request_error", message).to_string())
     }
 }

@@ -101,11 +101,12 @@ impl Relay {
     async fn send(&self, progress: &mut Progress) -> Result<reqwest::Response, Refusal> {
         let target = self.head.uri.path_and_query().map_or("/", |target| target.as_str());
         let account = &self.upstream.account;
+        let url = account.url(self.provider, target);
         let mut patience = Patience::default();
         loop {
             let used = account.header().ok();
             progress.reader = Some(ResponseReader::new(self.provider, false));
-            let refusal = match self.upstream.send(target, &self.head.headers, &self.body).await {
+            let refusal = match self.upstream.send(&url, &self.head.headers, &self.body).await {
                 Attempt::Served(served) => return Ok(served),
                 Attempt::Refused(refusal) => refusal,
             };

@@ -84,8 +84,7 @@ impl Upstream {
         Ok(Self { client: client.build()?, account })
     }
 
-    pub async fn send(&self, path_and_query: &str, headers: &HeaderMap, body: &Bytes) -> Attempt {
-        let url = format!("{}{path_and_query}", self.account.base.as_str().trim_end_matches('/'));
+    pub async fn send(&self, url: &str, headers: &HeaderMap, body: &Bytes) -> Attempt {
         let mut headers = end_to_end(headers);
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.extend(self.account.header());

@@ -2,11 +2,16 @@
 //! omits or garbles some of it.
 
 pub mod claude;
+pub mod codex;
+pub mod opencode;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use flow_bench_protocol::usage::Usd;
 use serde_json::Value;
+
+use crate::offer::offers;
+use crate::wire::ModelRequest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TurnOutput {
@@ -65,7 +70,20 @@ pub enum TaskState {
     Killed,
 }
 
+impl Inventory {
+    pub fn offered_in(request: &ModelRequest) -> Self {
+        let skills = offers(&request.pieces).into_iter().map(|offer| offer.name).collect();
+        Self { skills, ..Self::default() }
+    }
+}
+
 impl TurnOutput {
+    fn said(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.message = text.into();
+        }
+    }
+
     /// Whether the turn is over, so that a CLI that is still alive has nothing left to do.
     pub fn is_settled(&self) -> bool {
         self.ending.is_some() && self.tasks.values().all(|task| task.state != TaskState::Running)

@@ -1,5 +1,6 @@
 //! Anthropic's Messages API.
 
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Block, Thread, ToolCall, ToolResult};
 use flow_bench_protocol::prices::Billed;
 use serde_json::Value;
@@ -22,6 +23,7 @@ pub fn read_request(header: &dyn Fn(&str) -> Option<String>, body: &Value) -> Mo
         }
     }
     ModelRequest {
+        agent: AgentKind::Claude,
         model: text_of(body, "model").into(),
         thread,
         streaming: body["stream"] == true,

@@ -1,18 +1,21 @@
 //! The providers' APIs, read into one shape.
 
 mod anthropic;
+mod openai;
 mod sse;
 
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Block, Thread, ToolCall, ToolResult};
 use flow_bench_protocol::limits::MESSAGE_BYTES;
 use flow_bench_protocol::prices::Billed;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use sse::EventSplitter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provider {
     Anthropic,
+    OpenAi,
 }
 
 /// What a path of a provider's API is for.
@@ -25,6 +28,8 @@ pub enum Endpoint {
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelRequest {
+    /// The CLI that sent it.
+    pub agent: AgentKind,
     pub model: String,
     pub thread: Thread,
     pub streaming: bool,
@@ -56,12 +61,12 @@ pub struct ModelResponse {
 }
 
 impl Provider {
-    pub const ALL: [Self; 1] = [Self::Anthropic];
+    pub const ALL: [Self; 2] = [Self::Anthropic, Self::OpenAi];
 
     /// `None` for a path that the gateway does not forward.
     pub fn endpoint(self, path: &str) -> Option<Endpoint> {
         match (self, path) {
-            (Self::Anthropic, "/v1/messages") => Some(Endpoint::Generate),
+            (Self::Anthropic, "/v1/messages") | (Self::OpenAi, "/v1/responses") => Some(Endpoint::Generate),
             (Self::Anthropic, "/v1/messages/count_tokens") => Some(Endpoint::Free),
             _ => None,
         }
@@ -76,17 +81,24 @@ impl Provider {
         let body: Value = serde_json::from_slice(body)?;
         Ok(match self {
             Self::Anthropic => anthropic::read_request(&header, &body),
+            Self::OpenAi => openai::read_request(&header, &body),
         })
     }
 
     /// An error in the shape that the provider's clients expect.
     pub fn error_body(self, kind: &str, message: &str) -> Value {
-        serde_json::json!({ "type": "error", "error": { "type": kind, "message": message } })
+        match self {
+            Self::Anthropic => json!({ "type": "error", "error": { "type": kind, "message": message } }),
+            Self::OpenAi => {
+                json!({ "error": { "type": kind, "message": message, "param": null, "code": null } })
+            }
+        }
     }
 
     fn assembler(self) -> Box<dyn Assembler> {
         match self {
             Self::Anthropic => Box::<anthropic::Message>::default(),
+            Self::OpenAi => Box::<openai::Response>::default(),
         }
     }
 }

@@ -1,0 +1,38 @@
+//! OpenCode's `run --format json`.
+
+use serde_json::Value;
+
+use super::{Ending, Inventory, TurnOutput};
+use crate::wire::{items, text_of};
+
+/// There is no closing event: a turn has ended if its last step did not ask for another.
+pub fn read_event(turn: &mut TurnOutput, event: &Value) {
+    let part = &event["part"];
+    turn.session = turn.session.take().or_else(|| event["sessionID"].as_str().map(Into::into));
+    match text_of(event, "type") {
+        "step_start" => turn.ending = None,
+        // The step before was a summary of the history, and no message.
+        "text" if part["metadata"]["compaction_continue"] == true => {
+            (turn.compacted, turn.ending, turn.message) = (true, None, String::new());
+        }
+        "text" if part["synthetic"] != true => turn.said(text_of(part, "text")),
+        "step_finish" if turn.ending.is_none() => {
+            turn.ending = match text_of(part, "reason") {
+                "tool-calls" | "unknown" => None,
+                "stop" | "length" => Some(Ending::Finished),
+                reason => Some(Ending::Failed(format!("the model stopped for the reason `{reason}`"))),
+            };
+        }
+        "error" => {
+            let error = &event["error"];
+            let said = error["data"]["message"].as_str().unwrap_or(text_of(error, "name"));
+            turn.ending = Some(Ending::Failed(said.into()));
+        }
+        // `opencode debug skill` prints a list of skills.
+        _ if event.is_array() => {
+            let skills = items(event).map(|skill| text_of(skill, "name").into()).collect();
+            turn.inventory = Some(Inventory { skills, ..Inventory::default() });
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,145 @@
+//! Codex, headless.
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::pack::{Install, Skill};
+use flow_bench_protocol::text::json_document;
+use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
+use flow_bench_transcript::wire::Provider;
+use serde_json::{Value, json};
+
+use super::install::{SHARED_SKILLS, shared_skills};
+use super::{A_DAY_MS, Agent, LoadedPack, ON_ONE_LINE, PACKS, PLACEHOLDER, Setting, Typed, openai_model};
+use crate::failure::blame;
+use crate::sandbox::{Command, HOME, MODEL_URL, REPO, Sandbox, TOOLS};
+
+const MANIFEST: &str = ".codex-plugin/plugin.json";
+const MARKETPLACE: &str = "packs";
+
+pub struct Codex;
+
+#[async_trait]
+impl Agent for Codex {
+    fn provider(&self) -> Provider {
+        Provider::OpenAi
+    }
+
+    fn runs_hooks(&self) -> bool {
+        false
+    }
+
+    fn counts_turns(&self) -> bool {
+        false
+    }
+
+    async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
+        setting.require_openai_and_all_tools()?;
+        shared_skills(sandbox, setting.packs, "codex").await?;
+        install_plugins(sandbox, setting).await
+    }
+
+    fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
+        let codex = configured(Command::script(ON_ONE_LINE), Setting { packs: &[], ..setting });
+        Some(codex.args(["debug", "prompt-input"]))
+    }
+
+    fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory) -> String {
+        let name = &skill.name;
+        match plugin_name(pack) {
+            Some(plugin) => format!("${plugin}:{name}"),
+            // Codex ignores a name that two skills have, unless it links to one of them.
+            None if own.skills.contains(name) => format!("[${name}]({REPO}/{SHARED_SKILLS}/{name}/SKILL.md)"),
+            None => format!("${name}"),
+        }
+    }
+
+    fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command {
+        let prompt = match Typed::read(prompt, setting.packs) {
+            Some(Typed { name, pack, rest }) => {
+                format!("${}{name}{rest}", plugin_name(pack).map(|plugin| plugin + ":").unwrap_or_default())
+            }
+            None => prompt.into(),
+        };
+        codex(setting)
+            .args(["exec"])
+            .args(session.into_iter().flat_map(|id| ["resume", id]))
+            .args(["--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-"])
+            .for_developer()
+            .stdin(prompt)
+    }
+
+    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
+        stream::codex::read_event(turn, event);
+    }
+}
+
+fn codex(setting: Setting<'_>) -> Command {
+    configured(Command::new::<&str>([]), setting)
+}
+
+/// Appends the program and its settings. They are no file, which the agent could change between turns.
+fn configured(command: Command, setting: Setting<'_>) -> Command {
+    let config = setting.config;
+    let settings = [
+        ("model", json!(openai_model(config))),
+        // The built-in provider would first try a WebSocket.
+        ("model_provider", json!("gateway")),
+        ("model_providers.gateway.name", json!("gateway")),
+        ("model_providers.gateway.base_url", json!(format!("{MODEL_URL}/v1"))),
+        ("model_providers.gateway.env_key", json!("OPENAI_API_KEY")),
+        ("model_providers.gateway.stream_idle_timeout_ms", json!(A_DAY_MS)),
+        ("web_search", json!(if config.web_tools { "live" } else { "disabled" })),
+        // A login shell's profile would replace the PATH that has the sandbox's tools.
+        ("allow_login_shell", json!(false)),
+        ("features.shell_snapshot", json!(false)),
+        ("project_doc_fallback_filenames", json!(["CLAUDE.md"])),
+        ("check_for_update_on_startup", json!(false)),
+        ("analytics.enabled", json!(false)),
+        ("features.apps", json!(false)),
+        // Some models default to a tier that list prices do not cover.
+        ("features.fast_mode", json!(false)),
+        ("features.hooks", json!(false)),
+        ("features.omit_skill_descriptions", json!(!config.skill_descriptions)),
+        ("features.plugins", json!(setting.plugins().next().is_some())),
+        ("features.unbounded_connection_retries", json!(false)),
+    ];
+    command
+        .args([format!("{TOOLS}/bin/codex")])
+        .args(settings.map(|(key, value)| format!("--config={key}={value}")))
+        .env("OPENAI_API_KEY", PLACEHOLDER)
+}
+
+/// The name that Codex puts before the skills of a pack that is installed as a plugin.
+fn plugin_name(loaded: &LoadedPack) -> Option<String> {
+    let manifest = loaded.files.text(MANIFEST).filter(|_| loaded.pack.install == Install::Plugin)?;
+    Some(serde_json::from_str::<Value>(&manifest).ok()?["name"].as_str()?.into())
+}
+
+/// Codex installs plugins only from a marketplace, so the folder of packs is made one.
+async fn install_plugins(sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
+    let (mut names, mut entries) = (Vec::new(), Vec::new());
+    for loaded in setting.plugins() {
+        let pack = &loaded.pack.name;
+        let name = plugin_name(loaded).ok_or_else(|| {
+            let lack = format!("the pack `{pack}` is no Codex plugin, as it has no {MANIFEST} with a name");
+            blame(Fault::Input, format!("{lack}; set its `install` to `project`"))
+        })?;
+        entries.push(json!({ "name": name, "source": { "source": "local", "path": format!("./{pack}") } }));
+        names.push(name);
+    }
+    if names.is_empty() {
+        return Ok(());
+    }
+    let (folder, mut files) = (format!("{HOME}/{PACKS}"), Bundle::default());
+    let marketplace = json!({ "name": MARKETPLACE, "plugins": entries });
+    files.add(".agents/plugins/marketplace.json", json_document(&marketplace))?;
+    sandbox.upload(&folder, &files).await?;
+    sandbox.text(&codex(setting).args(["plugin", "marketplace", "add", &folder])).await?;
+    for name in names {
+        let add = codex(setting).args(["plugin", "add", &format!("{name}@{MARKETPLACE}")]);
+        sandbox.text(&add).await.with_context(|| format!("Codex could not install the plugin {name}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! OpenCode, headless.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::pack::{Skill, split_front_matter};
+use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
+use flow_bench_transcript::wire::Provider;
+use serde_json::{Value, json};
+
+use super::install::{shared_skills, with_root};
+use super::{A_DAY_MS, Agent, LoadedPack, ON_ONE_LINE, PLACEHOLDER, Setting, Typed, openai_model};
+use crate::failure::blame;
+use crate::sandbox::{Command, MODEL_URL, REPO, Sandbox, TOOLS};
+
+const PLUGIN_FOLDERS: [&str; 2] = [".opencode/plugins", ".opencode/plugin"];
+/// These beat a skill of the same name, but not a command of the settings.
+const OWN_COMMANDS: [&str; 2] = ["init", "review"];
+/// OpenCode adds `$schema` to a repo's settings if it can, which would show in the diff.
+const PROTECT_SETTINGS: &str = "chmod -f a-w opencode.json opencode.jsonc || true";
+
+pub struct OpenCode;
+
+#[async_trait]
+impl Agent for OpenCode {
+    fn provider(&self) -> Provider {
+        Provider::OpenAi
+    }
+
+    fn runs_hooks(&self) -> bool {
+        false
+    }
+
+    fn counts_turns(&self) -> bool {
+        false
+    }
+
+    async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
+        setting.require_openai_and_all_tools()?;
+        if let Some(loaded) = setting.plugins().find(|loaded| plugin_files(loaded).next().is_none()) {
+            let (pack, folder) = (&loaded.pack.name, PLUGIN_FOLDERS[0]);
+            let lack = format!("the pack `{pack}` is no OpenCode plugin, as it has no script in {folder}");
+            return Err(blame(Fault::Input, format!("{lack}; set its `install` to `project`")));
+        }
+        sandbox.text(&Command::script(PROTECT_SETTINGS)).await?;
+        shared_skills(sandbox, setting.packs, "opencode").await
+    }
+
+    fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
+        let opencode = configured(Command::script(ON_ONE_LINE), Setting { packs: &[], ..setting });
+        Some(opencode.args(["debug", "skill", "--pure"]))
+    }
+
+    fn invocation(&self, skill: &Skill, _: &LoadedPack, _: &Inventory) -> String {
+        format!("/{}", skill.name)
+    }
+
+    fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command {
+        let command = configured(Command::new::<&str>([]), setting)
+            .args(["run", "--format=json", "--auto", "--dir", REPO])
+            .args([format!("--model=openai/{}", openai_model(setting.config))])
+            // Without a title, another model is asked for one.
+            .args([session.map_or("--title=Task".into(), |id| format!("--session={id}"))])
+            .args(setting.plugins().next().is_none().then_some("--pure"));
+        // On standard input, since an argument would reach the model in quotes.
+        match Typed::read(prompt, setting.packs) {
+            Some(Typed { name, rest, .. }) => {
+                command.args([format!("--command={name}")]).stdin(literal(rest.trim_start()))
+            }
+            None => command.stdin(prompt.to_owned()),
+        }
+    }
+
+    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
+        stream::opencode::read_event(turn, event);
+    }
+}
+
+/// Appends the program, with its settings in the environment.
+fn configured(command: Command, setting: Setting<'_>) -> Command {
+    let options = json!({
+        "baseURL": format!("{MODEL_URL}/v1"),
+        "apiKey": PLACEHOLDER,
+        "timeout": false,
+        "headerTimeout": false,
+        "chunkTimeout": A_DAY_MS,
+    });
+    let settings = json!({
+        "autoupdate": false,
+        "share": "disabled",
+        "snapshot": false,
+        "enabled_providers": ["openai"],
+        // Naming the model lets OpenCode use one that its catalogue lacks.
+        "provider": { "openai": { "options": options, "models": { openai_model(setting.config): {} } } },
+        "plugin": setting.plugins().flat_map(plugin_files).collect::<Vec<_>>(),
+        "command": contested_commands(setting.packs),
+    });
+    let switches = [
+        "OPENCODE_DISABLE_AUTOUPDATE",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD",
+        "OPENCODE_DISABLE_MODELS_FETCH",
+    ];
+    // A developer's npm is offline, without which a plugin's start waits for the registry.
+    command
+        .args([format!("{TOOLS}/bin/opencode")])
+        .envs(switches.map(|name| (name, "1")))
+        .env("OPENCODE_CONFIG_CONTENT", settings.to_string())
+        .for_developer()
+}
+
+fn plugin_files(loaded: &LoadedPack) -> impl Iterator<Item = String> {
+    let is_plugin = |path: &&str| {
+        path.rsplit_once('/').is_some_and(|(folder, _)| PLUGIN_FOLDERS.contains(&folder))
+            && (path.ends_with(".js") || path.ends_with(".ts"))
+    };
+    loaded.files.paths().filter(is_plugin).map(|path| format!("file://{}/{path}", loaded.root()))
+}
+
+/// The packs' namesakes of OpenCode's own commands, worded as OpenCode words a skill's command.
+fn contested_commands(packs: &[LoadedPack]) -> serde_json::Map<String, Value> {
+    let command = |name: &str| {
+        let (loaded, skill) = packs
+            .iter()
+            .find_map(|loaded| Some((loaded, loaded.pack.skills.iter().find(|skill| skill.name == name)?)))?;
+        let text = with_root(&loaded.files.text(&skill.file)?, loaded);
+        let folder = format!("{}/{}", loaded.root(), skill.folder().unwrap_or(name));
+        let template = format!("{}\n\nBase directory for this skill: {folder}", split_front_matter(&text).1);
+        Some((name.to_owned(), json!({ "template": template })))
+    };
+    OWN_COMMANDS.into_iter().filter_map(command).collect()
+}
+
+/// In a command's arguments OpenCode reads `$$`, `$&` and the like as JavaScript's replacement patterns,
+/// and then runs each `` !`command` ``. It has no escape, so a command prints what would be misread.
+fn literal(arguments: &str) -> String {
+    // Without spaces or quotes, at which `$1` would split it.
+    let printed = |c: char| format!("!`printf${{IFS}}\\\\{:o}`", c as u32);
+    let followers = arguments.chars().skip(1).map(Some).chain([None]);
+    let escape = |pair| match pair {
+        (c @ '$', Some('$' | '&' | '`' | '\'')) | (c @ '!', Some('`')) => printed(c),
+        (c, _) => c.to_string(),
+    };
+    arguments.chars().zip(followers).map(escape).collect()
+}
