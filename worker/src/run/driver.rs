@@ -199,7 +199,7 @@ impl<'a> Driver<'a> {
 
         let (output, traffic, exit) =
             (watched.output, meter.take_traffic(), watched.exit.unwrap_or_default());
-        self.proof.check_turn(&output, &traffic);
+        self.proof.check_turn(self.agent, &output, &traffic);
         let lines = self.agent_lines(turn);
         if let Some(command) = command.filter(|_| !lines.is_empty() || meter.stop_reason().is_none()) {
             self.proof.check_command(command, &lines.iter().flat_map(|line| &line.loads).collect::<Vec<_>>());

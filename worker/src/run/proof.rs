@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::ledger::SkillLoad;
-use flow_bench_protocol::pack::{Install, plain_name};
+use flow_bench_protocol::pack::{Install, Skill, plain_name};
 use flow_bench_protocol::text::clip;
 use flow_bench_protocol::treatment::{CommandProof, HookProof, Treatment};
 use flow_bench_transcript::stream::{HookRun, Inventory, TurnOutput};
 
 use super::stacking::provider_of_command;
-use crate::agent::LoadedPack;
+use crate::agent::{Agent, LoadedPack};
 use crate::gateway::TurnTraffic;
 
 const SESSION_START: &str = "SessionStart";
@@ -38,15 +38,20 @@ impl<'a> Proof<'a> {
         Self { packs, own, start_up_texts: Vec::new(), compacted: false, turns: 0, treatment }
     }
 
-    pub fn check_turn(&mut self, output: &TurnOutput, traffic: &TurnTraffic) {
+    pub fn check_turn(&mut self, agent: &dyn Agent, output: &TurnOutput, traffic: &TurnTraffic) {
         self.turns += 1;
         self.compacted |= output.compacted;
         self.treatment.permission_denials += output.denied.len() as u32;
         self.treatment.failed_skill_calls.extend(traffic.failed_skill_calls.iter().cloned());
-        if let Some(inventory) = &output.inventory {
-            self.check_inventory(inventory);
+        // A CLI that does not list its skills still shows the model those that it may load.
+        match (&output.inventory, &traffic.offered) {
+            (Some(listed), _) => self.check_inventory(listed, |skill| skill.user_invocable),
+            (None, Some(shown)) => {
+                self.check_inventory(shown, |skill| skill.model_invocable && skill.folder().is_some())
+            }
+            (None, None) => {}
         }
-        if let Some(context) = &traffic.first_context {
+        if let Some(context) = traffic.first_context.as_ref().filter(|_| agent.runs_hooks()) {
             self.check_hooks(&output.hooks, context, &traffic.last_context);
         }
     }
@@ -81,7 +86,7 @@ impl<'a> Proof<'a> {
         self.treatment.commands.push(CommandProof { command: name.into(), pack, file });
     }
 
-    fn check_inventory(&mut self, found: &Inventory) {
+    fn check_inventory(&mut self, found: &Inventory, belongs: fn(&Skill) -> bool) {
         let names = |inventory: &Inventory| -> BTreeSet<String> {
             inventory.skills.union(&inventory.commands).cloned().collect()
         };
@@ -95,7 +100,7 @@ impl<'a> Proof<'a> {
             let spellings =
                 [Some(skill.name.as_str()), skill.folder().and_then(|folder| folder.rsplit('/').next())];
             expected.extend(spellings.into_iter().flatten());
-            if skill.user_invocable && !spellings.into_iter().flatten().any(|name| plain.contains(name)) {
+            if belongs(skill) && !spellings.into_iter().flatten().any(|name| plain.contains(name)) {
                 self.problem(format!(
                     "the skill {} of the pack `{}` was not on offer",
                     skill.name, loaded.pack.name
