@@ -161,8 +161,14 @@ impl Backend for Bubblewrap {
         if tools.exists() {
             return Ok(());
         }
-        tracing::info!("installing the sandbox's tools; this happens once");
         let scratch = self.scratch()?;
+        // Several workers on one machine wait for the first, rather than all downloading the same.
+        let lock = fs::File::create(tools.with_extension("lock"))?;
+        let _installing = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        if tools.exists() {
+            return Ok(());
+        }
+        tracing::info!("installing the sandbox's tools; this happens once");
         let root = scratch.path().join("tools");
         toolchain.recipe()?.write_to(&root)?;
         let mut install = Command::new("bash");
