@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Turns the settings in .env.example into a `flow-bench matrix`, run as the owner of the checkout.
+set -euo pipefail
+
+arguments=(matrix --redis "$FLOW_BENCH_REDIS" --suite "${FLOW_BENCH_SUITE:-flow}")
+[ -z "${FLOW_BENCH_CONFIGS:-}" ] || arguments+=(--config "$FLOW_BENCH_CONFIGS")
+[ -z "${FLOW_BENCH_TASKS:-}" ] || arguments+=(--task "$FLOW_BENCH_TASKS")
+[ -z "${FLOW_BENCH_REPEAT:-}" ] || arguments+=(--repeat "$FLOW_BENCH_REPEAT")
+IFS=, read -ra packs <<<"${FLOW_BENCH_PACKS:-}"
+for pack in "${packs[@]}"; do
+  arguments+=(--pack "$pack")
+done
+
+if [ -n "${FLOW_BENCH_BUDGET_USD:-}" ] && [ -n "${HAS_CREDENTIAL:-}" ]; then
+  arguments+=(--budget-usd "$FLOW_BENCH_BUDGET_USD" --yes --out "results/${FLOW_BENCH_BATCH:-live}")
+else
+  if [ -n "${FLOW_BENCH_BUDGET_USD:-}${HAS_CREDENTIAL:-}" ]; then
+    echo "Rehearsing: a live batch needs both FLOW_BENCH_BUDGET_USD and a credential. See .env.example." >&2
+  fi
+  arguments+=(--rehearse --stand-ins --out "results/${FLOW_BENCH_BATCH:-rehearsal}")
+fi
+
+user=$(stat -c %u .) group=$(stat -c %g .)
+chown -R "$user:$group" "$FLOW_BENCH_CACHE"
+# The engine creates a missing folder as root's.
+[ "$(stat -c %u results)" != 0 ] || chown "$user:$group" results
+HOME=$FLOW_BENCH_CACHE exec setpriv --reuid "$user" --regid "$group" --clear-groups flow-bench "${arguments[@]}"
