@@ -17,14 +17,14 @@ pub async fn digest(content: &Bytes) -> Result<Digest> {
     }
     let content = content.clone();
     let hashed = tokio::task::spawn_blocking(|| Digest::of(content)).await;
-    hashed.map_err(|error| QueueError(format!("hashing was interrupted: {error}")))
+    hashed.map_err(|error| QueueError::passing(format!("hashing was interrupted: {error}")))
 }
 
 pub async fn check_blob(expected: &Digest, content: &Bytes) -> Result<()> {
     check_size("an input", content, MAX_BLOB_BYTES)?;
     let actual = digest(content).await?;
     if actual != *expected {
-        return Err(QueueError(format!("the input offered as {expected} has the digest {actual}")));
+        return Err(QueueError::lasting(format!("the input offered as {expected} has the digest {actual}")));
     }
     Ok(())
 }
@@ -36,7 +36,9 @@ pub fn check_result(content: &Bytes) -> Result<()> {
 fn check_size(what: &str, content: &Bytes, limit: usize) -> Result<()> {
     if content.len() > limit {
         let (size, limit) = (content.len(), limit >> 20);
-        return Err(QueueError(format!("{what} of {size} bytes is over the queue's limit of {limit} MiB")));
+        return Err(QueueError::lasting(format!(
+            "{what} of {size} bytes is over the queue's limit of {limit} MiB"
+        )));
     }
     Ok(())
 }

@@ -20,26 +20,42 @@ use serde::{Deserialize, Serialize};
 
 pub use content::{MAX_BLOB_BYTES, MAX_RESULT_BYTES};
 pub use memory::MemoryQueue;
-pub use streams::{BatchOverview, LeasedJob, Overview, RedisQueue, redact};
+pub use streams::{BatchOverview, LeasedJob, Notice, Overview, RedisQueue, redact};
 
 /// The most events that one call of [`Queue::events`] returns.
 pub const MAX_EVENTS: usize = 512;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct QueueError(pub String);
+#[error("{message}")]
+pub struct QueueError {
+    message: String,
+    is_lasting: bool,
+}
 
 impl QueueError {
+    /// Content is missing, damaged or too large, so repeating the call cannot help.
+    pub fn is_lasting(&self) -> bool {
+        self.is_lasting
+    }
+
+    fn passing(message: String) -> Self {
+        Self { message, is_lasting: false }
+    }
+
+    fn lasting(message: String) -> Self {
+        Self { message, is_lasting: true }
+    }
+
     fn not_open(batch: &str) -> Self {
-        Self(format!("the queue has no batch {batch}"))
+        Self::passing(format!("the queue has no batch {batch}"))
     }
 
     fn no_blob(digest: &Digest) -> Self {
-        Self(format!("the queue has no input {digest}"))
+        Self::lasting(format!("the queue has no input {digest}"))
     }
 
     fn no_result(event: &Event) -> Self {
-        Self(format!("the queue has no result of {}", event.job))
+        Self::lasting(format!("the queue has no result of {}", event.job))
     }
 }
 
@@ -167,12 +183,20 @@ pub trait Queue: Send + Sync {
     /// Forgets events, and the jobs and results that they end. Call it once they are on disk.
     async fn acknowledge(&self, batch: &str, events: &[Event]) -> Result<()>;
 
-    /// Drops the jobs that no live lease holds, and tells the holders of the others to stop. Returns
-    /// the jobs that are still to end with an event; call it again to drop those whose worker has died.
+    /// Drops the jobs that no live lease holds, and lets the others run. Returns the jobs that are still
+    /// to end with an event; call it again to drop those whose worker has died.
+    async fn withdraw(&self, batch: &str) -> Result<Vec<String>>;
+
+    /// Like [`Queue::withdraw`], and also tells the holders of the other jobs to stop.
     async fn cancel(&self, batch: &str) -> Result<Vec<String>>;
 
     /// Removes every trace of the batch. Its leases are lost.
     async fn close(&self, batch: &str) -> Result<()>;
+
+    /// Leaves word for whoever looks at the queue from another process.
+    async fn post_notice(&self, _batch: &str, _notice: Bytes) -> Result<()> {
+        Ok(())
+    }
 
     /// The workers that have announced themselves within a lease's time.
     async fn workers(&self) -> Result<Vec<WorkerInfo>>;

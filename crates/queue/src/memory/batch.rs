@@ -70,6 +70,10 @@ impl Batch {
 
     pub fn cancel(&mut self, timing: Timing) -> Vec<String> {
         self.cancelled = true;
+        self.withdraw(timing)
+    }
+
+    pub fn withdraw(&mut self, timing: Timing) -> Vec<String> {
         let abandoned = self.deliveries.extract_if(.., |delivery| delivery.has_run_out(timing));
         let waiting = self.waiting.drain(..).map(|(job, _)| job);
         for job in abandoned.map(|delivery| delivery.lease.job).chain(waiting) {

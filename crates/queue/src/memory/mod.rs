@@ -113,6 +113,10 @@ impl Queue for MemoryQueue {
         Ok(())
     }
 
+    async fn withdraw(&self, batch: &str) -> Result<Vec<String>> {
+        Ok(self.change(batch, |state| state.withdraw(self.timing)).unwrap_or_default())
+    }
+
     async fn cancel(&self, batch: &str) -> Result<Vec<String>> {
         Ok(self.change(batch, |state| state.cancel(self.timing)).unwrap_or_default())
     }

@@ -5,7 +5,7 @@ use redis::{ErrorKind, RedisError};
 use crate::QueueError;
 
 pub fn invalid_url(redacted_url: &str) -> QueueError {
-    QueueError(format!(
+    QueueError::passing(format!(
         "`{redacted_url}` is not a Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, \
          and percent-encode the password's punctuation"
     ))
@@ -34,7 +34,7 @@ pub fn explain(error: &RedisError, redacted_url: &str, password: Option<&str>) -
             "check that it is running, and the URL's host, port and scheme (rediss:// for TLS, else redis://)",
         ),
     };
-    QueueError(format!("Redis at {redacted_url} {problem} ({cause}); {fix}"))
+    QueueError::passing(format!("Redis at {redacted_url} {problem} ({cause}); {fix}"))
 }
 
 /// A server that does not know `AUTH` quotes its arguments back, perhaps cut short.

@@ -85,7 +85,7 @@ impl Link {
     }
 
     pub fn unreadable(&self, what: &str) -> QueueError {
-        QueueError(format!(
+        QueueError::passing(format!(
             "Redis at {} gave {what} that cannot be read; use one version of flow-bench on every machine",
             self.redacted_url
         ))

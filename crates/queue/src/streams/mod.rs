@@ -25,7 +25,7 @@ use redis::{FromRedisValue, ScriptInvocation};
 
 use self::claim::Claims;
 use self::link::{Lane, Link};
-pub use self::overview::{BatchOverview, LeasedJob, Overview};
+pub use self::overview::{BatchOverview, LeasedJob, Notice, Overview};
 pub use self::redact::redact;
 use self::survey::Survey;
 use crate::{Event, Lease, MAX_EVENTS, Queue, QueueError, Result, Standing, Terms, Timing, WorkerInfo};
@@ -46,6 +46,13 @@ impl RedisQueue {
         let link = Link::new(url, timing.lease)?;
         preflight::check(&link).await?;
         Ok(Self { link, timing, claims: Claims::default() })
+    }
+
+    async fn drop_unheld_jobs(&self, batch: &str, cancel: bool) -> Result<Vec<String>> {
+        let cutoff = Survey::take(&self.link).await?.cutoff_argument();
+        let mut left: Vec<String> = self.run(scripts::WITHDRAW.on(batch).arg(cutoff).arg(cancel)).await?;
+        left.sort();
+        Ok(left)
     }
 
     async fn run<T: FromRedisValue>(&self, script: &ScriptInvocation<'_>) -> Result<T> {
@@ -91,11 +98,16 @@ impl Queue for RedisQueue {
         events::acknowledge(&self.link, batch, events).await
     }
 
+    async fn withdraw(&self, batch: &str) -> Result<Vec<String>> {
+        self.drop_unheld_jobs(batch, false).await
+    }
+
     async fn cancel(&self, batch: &str) -> Result<Vec<String>> {
-        let cutoff = Survey::take(&self.link).await?.cutoff_argument();
-        let mut left: Vec<String> = self.run(scripts::CANCEL.on(batch).arg(cutoff)).await?;
-        left.sort();
-        Ok(left)
+        self.drop_unheld_jobs(batch, true).await
+    }
+
+    async fn post_notice(&self, batch: &str, notice: Bytes) -> Result<()> {
+        self.run(scripts::POST_NOTICE.on(batch).arg(&notice[..])).await
     }
 
     async fn close(&self, batch: &str) -> Result<()> {
@@ -166,7 +178,7 @@ fn or_empty(value: Option<impl ToString>) -> String {
 }
 
 fn to_json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| QueueError(format!("cannot write JSON: {error}")))
+    serde_json::to_string(value).map_err(|error| QueueError::passing(format!("cannot write JSON: {error}")))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -24,15 +24,19 @@ pub struct BatchOverview {
     pub budget: Option<Usd>,
     pub spent: Usd,
     pub cancelled: bool,
-    /// When it was first opened, by Redis's clock. The counts below start then.
+    /// When it was first opened, by Redis's clock.
     pub opened: SystemTime,
     pub waiting: u64,
-    /// Jobs committed or dead, acknowledged or not.
-    pub ended: u64,
-    /// From lease to commit, over the committed jobs. `None` before the first.
-    pub mean_duration: Option<Duration>,
+    pub notice: Option<Notice>,
     /// By job. It includes a job whose lease has run out, until that passes to another worker.
     pub leased: Vec<LeasedJob>,
+}
+
+/// The latest that was given to [`Queue::post_notice`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub content: Bytes,
+    pub age: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,9 +49,9 @@ pub struct LeasedJob {
 }
 
 type StateRow = (Option<i64>, i64, bool, u64);
-type EndedRow = (Option<u64>, Option<u64>, Option<u64>);
+type NoticeRow = (Bytes, u64);
 type LeaseRow = (String, String, u64, Option<Bytes>);
-type BatchRow = (StateRow, EndedRow, u64, Vec<LeaseRow>);
+type BatchRow = (StateRow, Option<NoticeRow>, u64, Vec<LeaseRow>);
 
 impl RedisQueue {
     /// Changes nothing in Redis.
@@ -62,9 +66,8 @@ impl RedisQueue {
     }
 }
 
-fn batch_overview(id: String, (state, ended, waiting, leases): BatchRow) -> BatchOverview {
+fn batch_overview(id: String, (state, notice, waiting, leases): BatchRow) -> BatchOverview {
     let (budget, spent, cancelled, opened_ms) = state;
-    let [committed, committed_ms, dead] = <[_; 3]>::from(ended).map(Option::unwrap_or_default);
     let mut leased: Vec<_> = leases.into_iter().map(leased_job).collect();
     leased.sort_by(|left, right| left.job.cmp(&right.job));
     BatchOverview {
@@ -74,8 +77,7 @@ fn batch_overview(id: String, (state, ended, waiting, leases): BatchRow) -> Batc
         cancelled,
         opened: SystemTime::UNIX_EPOCH + Duration::from_millis(opened_ms),
         waiting,
-        ended: committed + dead,
-        mean_duration: committed_ms.checked_div(committed).map(Duration::from_millis),
+        notice: notice.map(|(content, age_ms)| Notice { content, age: Duration::from_millis(age_ms) }),
         leased,
     }
 }

@@ -10,7 +10,7 @@ pub async fn check(link: &Link) -> Result<()> {
     let info: String = link.command(Lane::Control, &redis::cmd("INFO")).await?;
     let url = &link.redacted_url;
     if let Some(objection) = objection(&info) {
-        return Err(QueueError(format!("Redis at {url} {objection}")));
+        return Err(QueueError::passing(format!("Redis at {url} {objection}")));
     }
     if field(&info, "aof_enabled") == Some("0") {
         tracing::warn!("Redis at {url} would lose the runs in flight if it restarted; set `appendonly yes`");

@@ -22,7 +22,6 @@ macro_rules! script {
 pub static ACKNOWLEDGE: Script = script!("acknowledge.lua");
 pub static ANNOUNCE: Script = script!("announce.lua");
 pub static BURY: Script = script!("bury.lua");
-pub static CANCEL: Script = script!("cancel.lua");
 pub static CLAIM: Script = script!("claim.lua");
 pub static CLOSE: Script = script!("close.lua");
 pub static COMMIT: Script = script!("commit.lua");
@@ -30,11 +29,13 @@ pub static ENQUEUE: Script = script!("enqueue.lua");
 pub static HEARTBEAT: Script = script!("heartbeat.lua");
 pub static OPEN: Script = script!("open.lua");
 pub static OVERVIEW: Script = script!("overview.lua");
+pub static POST_NOTICE: Script = script!("post_notice.lua");
 pub static PUT_BLOB: Script = script!("put_blob.lua");
 pub static REPORT: Script = script!("report.lua");
 pub static RESUME: Script = script!("resume.lua");
 pub static RETIRE: Script = script!("retire.lua");
 pub static SURVEY: Script = script!("survey.lua");
+pub static WITHDRAW: Script = script!("withdraw.lua");
 pub static WORKERS: Script = script!("workers.lua");
 
 pub struct Script(LazyLock<redis::Script>);

@@ -74,7 +74,7 @@ async fn upload(
             _ => break,
         }
     }
-    Err(QueueError(format!("Redis at {} lost part of an upload; send it again", link.redacted_url)))
+    Err(QueueError::passing(format!("Redis at {} lost part of an upload; send it again", link.redacted_url)))
 }
 
 async fn download(link: &Link, batch: &str, name: &str) -> Result<Option<Bytes>> {
@@ -84,7 +84,8 @@ async fn download(link: &Link, batch: &str, name: &str) -> Result<Option<Bytes>>
     let (manifest, first): (Option<String>, Option<Bytes>) = link.command(Lane::Transfer, &head).await?;
     let Some(manifest) = manifest else { return Ok(None) };
 
-    let damaged = || QueueError(format!("Redis at {} holds a damaged copy of {name}", link.redacted_url));
+    let damaged =
+        || QueueError::lasting(format!("Redis at {} holds a damaged copy of {name}", link.redacted_url));
     let manifest = serde_json::from_str::<Manifest>(&manifest).ok();
     let Manifest { size, digest } =
         manifest.filter(|read| read.size <= MAX_BLOB_BYTES).ok_or_else(damaged)?;

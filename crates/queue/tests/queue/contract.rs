@@ -47,6 +47,7 @@ contract! {
         each_report_counts_once_against_the_budget,
         large_sums_are_exact_and_saturate,
         reopening_replaces_the_budget_and_keeps_the_larger_spend,
+        withdrawing_drops_waiting_jobs_and_spares_holders,
         cancelling_drops_waiting_jobs_and_stops_holders,
         reopening_lifts_a_cancellation,
         closing_forgets_the_batch_and_no_other,
@@ -253,6 +254,16 @@ async fn reopening_replaces_the_budget_and_keeps_the_larger_spend(queue: &dyn Qu
         queue.open(BATCH, terms).await.unwrap();
         assert_eq!(queue.heartbeat(&lease).await.unwrap(), standing, "{terms:?}");
     }
+}
+
+async fn withdrawing_drops_waiting_jobs_and_spares_holders(queue: &dyn Queue) {
+    fill(queue, BATCH, &["held", "waiting"]).await;
+    let held = claim(queue, "worker").await;
+
+    assert_eq!(queue.withdraw(BATCH).await.unwrap(), ["held"]);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::Held);
+    assert_eq!(queue.claim("worker").await.unwrap(), None);
+    assert!(queue.commit(&held, "whole".into()).await.unwrap());
 }
 
 async fn cancelling_drops_waiting_jobs_and_stops_holders(queue: &dyn Queue) {

@@ -100,7 +100,7 @@ async fn a_damaged_chunk_is_an_error() {
         assert_eq!(server.ask::<u32>(&["HSET", CONTENTS, &chunk, "bad"]).await, 0);
     }
     for fetched in [queue.blob(BATCH, &digest).await, queue.result(BATCH, &only_event(&queue).await).await] {
-        assert!(fetched.is_err_and(|error| error.to_string().contains("damaged")));
+        assert!(fetched.is_err_and(|error| error.is_lasting() && error.to_string().contains("damaged")));
     }
 }
 
@@ -114,6 +114,7 @@ async fn the_overview_shows_each_batch_and_changes_nothing() {
     queue.open(BATCH, terms(100, 2)).await.unwrap();
     let (ended, _quiet) = (claim(&queue, "worker").await, claim(&queue, "worker").await);
     let talking = claim(&queue, "worker").await;
+    queue.post_notice(BATCH, "notice".into()).await.unwrap();
     let held_for = Duration::from_millis(30);
     tokio::time::sleep(held_for).await;
     queue.commit(&ended, "result".into()).await.unwrap();
@@ -131,12 +132,13 @@ async fn the_overview_shows_each_batch_and_changes_nothing() {
 
     assert_eq!(overview.workers, [worker("worker")]);
     let [busy, later] = &overview.batches[..] else { panic!("{overview:?}") };
-    assert_eq!((&*busy.id, busy.cancelled, busy.waiting, busy.ended), (BATCH, false, 1, 1));
+    assert_eq!((&*busy.id, busy.cancelled, busy.waiting), (BATCH, false, 1));
     assert_eq!((busy.budget, busy.spent), (Some(Usd::from_pico(100)), Usd::from_pico(5)));
     assert!((before..=SystemTime::now()).contains(&busy.opened));
-    assert!(plausible.contains(&busy.mean_duration.unwrap()));
+    let notice = busy.notice.as_ref().unwrap();
+    assert!(notice.content == "notice" && plausible.contains(&notice.age), "{notice:?}");
     assert!(busy.leased.iter().all(|job| job.worker == "worker" && plausible.contains(&job.leased_for)));
     let progress: Vec<_> = busy.leased.iter().map(|job| (&*job.job, job.progress.clone())).collect();
     assert_eq!(progress, [("quiet", None), ("talking", Some("10".into()))]);
-    assert_eq!((later.cancelled, later.waiting, later.budget, later.mean_duration), (true, 0, None, None));
+    assert_eq!((later.cancelled, later.waiting, later.budget, &later.notice), (true, 0, None, &None));
 }

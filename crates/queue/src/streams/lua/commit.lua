@@ -10,7 +10,6 @@ if not lease then return 'refused' end
 local upload = store_chunk(batch, result_name(token), index, chunk, manifest)
 if upload == 'done' then
   redis.call('SADD', batch.receipts, token)
-  redis.call('HINCRBY', batch.state, 'committed_ms', math.max(0, now_ms() - lease.since))
   end_job(batch, lease, 'committed', '')
   release(batch, lease)
 else

@@ -8,9 +8,10 @@ for _, packed in ipairs(redis.call('HVALS', batch.leases)) do
   local progress = redis.call('HGET', batch.progress, lease.token)
   table.insert(leased, { lease.job, lease.worker, math.max(0, now - lease.since), progress })
 end
+local notice, posted = unpack(redis.call('HMGET', batch.state, 'notice', 'posted'))
 return {
   redis.call('HMGET', batch.state, 'budget', 'spent', 'cancelled', 'opened'),
-  redis.call('HMGET', batch.state, 'committed', 'committed_ms', 'dead'),
+  notice and { notice, math.max(0, now - posted) },
   count_waiting(batch),
   leased,
 }

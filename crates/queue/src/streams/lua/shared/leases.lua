@@ -32,7 +32,6 @@ local function end_job(batch, lease, kind, detail)
   redis.call('XACK', batch.queue, GROUP, lease.entry)
   redis.call('XDEL', batch.queue, lease.entry)
   redis.call('HSET', batch.jobs, lease.job, ENDED)
-  redis.call('HINCRBY', batch.state, kind, 1)
   emit(batch, lease, kind, detail)
 end
 

@@ -1,9 +1,9 @@
 #!lua flags=allow-oom
 local batch = given_batches()[1]
-local cutoff = ARGV[1]
+local cutoff, cancel = unpack(ARGV)
 
 if not is_open(batch) then return {} end
-redis.call('HSET', batch.state, 'cancelled', 1)
+if cancel == '1' then redis.call('HSET', batch.state, 'cancelled', 1) end
 for _, lease in ipairs(run_out(batch, cutoff)) do revoke(batch, lease) end
 
 local leased = {}
