@@ -24,13 +24,15 @@ impl Signals {
         let signals = Self { any: CancellationToken::new(), terminate: CancellationToken::new() };
         let seen = signals.clone();
         tokio::spawn(async move {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => seen.terminate.cancel(),
-            }
-            terminal::tell(
-                "Stopping in good order. Press Ctrl-C again to quit at once and lose the runs under way.",
-            );
+            terminal::tell(tokio::select! {
+                _ = interrupt.recv() => {
+                    "Stopping in good order. Press Ctrl-C again to quit at once and lose the runs under way."
+                }
+                _ = terminate.recv() => {
+                    seen.terminate.cancel();
+                    "Stopping in good order. Another signal quits at once."
+                }
+            });
             seen.any.cancel();
             tokio::select! {
                 _ = interrupt.recv() => {}

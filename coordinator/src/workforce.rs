@@ -17,6 +17,10 @@ use crate::suite::Suite;
 const DEFAULT_PARALLEL: u32 = 2;
 /// Jobs kept in a shared queue at once: more than any cluster has slots, and few enough to take little memory.
 const QUEUED_JOBS: usize = 1024;
+/// How soon an idle process notices a signal.
+const POLL: Duration = Duration::from_millis(400);
+/// Keeps the password out of command lines, which every user of a machine can read.
+const PASSWORD_VARIABLE: &str = "FLOW_BENCH_REDIS_PASSWORD";
 pub const SHARED_LOGIN: &str =
     "workers cannot share the login in ~/.claude: each renewal would log the others out";
 pub const LONG_LIVED_TOKEN: &str =
@@ -55,7 +59,21 @@ impl Workforce {
 }
 
 pub async fn redis(url: &str) -> Result<RedisQueue> {
-    RedisQueue::connect(url, Timing::default()).await.map_err(Failure::input)
+    let password = std::env::var(PASSWORD_VARIABLE).unwrap_or_default();
+    RedisQueue::connect(&with_password(url, &password), Timing { poll: POLL, ..Timing::default() })
+        .await
+        .map_err(Failure::input)
+}
+
+/// A password in the URL itself wins.
+fn with_password(url: &str, password: &str) -> String {
+    match url.split_once("://") {
+        Some((scheme, rest)) if !password.is_empty() && !rest.contains('@') => {
+            let encoded: String = password.bytes().map(|byte| format!("%{byte:02X}")).collect();
+            format!("{scheme}://:{encoded}@{rest}")
+        }
+        _ => url.into(),
+    }
 }
 
 pub async fn backend(sandbox: Sandbox, suite: Option<PathBuf>) -> Result<Arc<dyn Backend>> {

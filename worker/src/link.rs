@@ -14,6 +14,7 @@ use flow_bench_protocol::usage::Usd;
 use flow_bench_queue::{Lease, Queue, Standing};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 pub const STOPPED: &str = "the batch was stopped";
 pub const OVER_BUDGET: &str = "the batch reached its budget";
@@ -38,7 +39,7 @@ impl Link {
     pub(crate) fn new(queue: Arc<dyn Queue>, lease: Lease) -> Self {
         let (outbox, outgoing) = mpsc::unbounded_channel();
         let lease = Arc::new(lease);
-        tokio::spawn(send_in_order(queue.clone(), lease.clone(), outgoing));
+        tokio::spawn(send_in_order(queue.clone(), lease.clone(), outgoing).in_current_span());
         Self { queue, lease, outbox, stop: CancellationToken::new() }
     }
 
@@ -53,7 +54,7 @@ impl Link {
     /// Whether the job may go on, with all of its spend counted. Waits while the queue is away.
     pub async fn standing(&self) -> Standing {
         self.flush().await;
-        let standing = persist(|| self.queue.heartbeat(&self.lease)).await;
+        let standing = persist(|| self.queue.heartbeat(&self.lease)).await.unwrap_or(Standing::Lost);
         if matches!(standing, Standing::Cancelled | Standing::Lost) {
             self.stop.cancel();
         }
@@ -66,12 +67,9 @@ impl Link {
     }
 
     pub(crate) async fn blob(&self, digest: &Digest) -> Result<Bytes> {
-        if let Ok(content) = self.queue.blob(&self.lease.batch, digest).await {
-            return Ok(content);
-        }
-        // Waits out an outage.
-        self.standing().await;
-        self.queue.blob(&self.lease.batch, digest).await.context("could not fetch one of the job's inputs")
+        persist(|| self.queue.blob(&self.lease.batch, digest))
+            .await
+            .context("could not fetch one of the job's inputs")
     }
 
     pub(crate) async fn bundle(&self, digest: &Digest) -> Result<Bundle> {
@@ -79,7 +77,7 @@ impl Link {
     }
 
     /// False when the job has passed to another worker.
-    pub(crate) async fn commit(&self, result: Bytes) -> bool {
+    pub(crate) async fn commit(&self, result: Bytes) -> flow_bench_queue::Result<bool> {
         self.flush().await;
         persist(|| self.queue.commit(&self.lease, result.clone())).await
     }
@@ -102,19 +100,24 @@ async fn send_in_order(
             Outgoing::Report(progress, cost) => {
                 seq += 1;
                 let progress = Bytes::from(json_line(&progress));
-                persist(|| queue.report(&lease, seq, progress.clone(), cost)).await;
+                if let Err(error) = persist(|| queue.report(&lease, seq, progress.clone(), cost)).await {
+                    tracing::error!("the queue did not take a report: {error}");
+                }
             }
             Outgoing::Flush(done) => drop(done.send(())),
         }
     }
 }
 
-/// Repeats a call until the queue answers.
-async fn persist<T, F: Future<Output = flow_bench_queue::Result<T>>>(call: impl Fn() -> F) -> T {
+/// Repeats a call for as long as repeating may help.
+async fn persist<T, F: Future<Output = flow_bench_queue::Result<T>>>(
+    call: impl Fn() -> F,
+) -> flow_bench_queue::Result<T> {
     let mut warned = false;
     loop {
         match call().await {
-            Ok(answer) => return answer,
+            Ok(answer) => return Ok(answer),
+            Err(error) if error.is_lasting() => return Err(error),
             Err(error) if !warned => {
                 tracing::warn!("waiting for the queue: {error}");
                 warned = true;

@@ -19,9 +19,10 @@ use crate::link::Link;
 /// Well inside a lease, and how soon a job hears that it is cancelled.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const ANNOUNCE: Duration = Duration::from_secs(1);
-const SWEEP_EVERY_ANNOUNCEMENTS: u32 = 5;
+const SWEEP: Duration = Duration::from_secs(5);
 /// A slot that refused a job stands back, so that a worker that can do it gets the next delivery.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
+const ESSENTIAL_FILES: [&str; 2] = ["ledger.jsonl", "diff.patch"];
 
 #[async_trait]
 pub trait Executor: Send + Sync {
@@ -42,17 +43,28 @@ pub async fn serve(
     let slots = (0..info.slots)
         .map(|_| tokio::spawn(slot(queue.clone(), executor.clone(), info.name.clone(), drain.clone())));
     let presence = async {
-        for round in 0.. {
-            let _ = queue.announce(&WorkerInfo { draining: drain.is_cancelled(), ..info.clone() }).await;
-            if round % SWEEP_EVERY_ANNOUNCEMENTS == 0 {
-                let _ = tokio::time::timeout(ANNOUNCE * 5, executor.sweep()).await;
+        let mut was_heard = true;
+        loop {
+            let heard = queue.announce(&WorkerInfo { draining: drain.is_cancelled(), ..info.clone() }).await;
+            match &heard {
+                Err(error) if was_heard => tracing::warn!("waiting for the queue: {error}"),
+                Ok(()) if !was_heard => tracing::info!("the queue is back"),
+                _ => {}
             }
+            was_heard = heard.is_ok();
             tokio::time::sleep(ANNOUNCE).await;
+        }
+    };
+    let sweeping = async {
+        loop {
+            let _ = tokio::time::timeout(SWEEP, executor.sweep()).await;
+            tokio::time::sleep(SWEEP).await;
         }
     };
     tokio::select! {
         _ = future::join_all(slots) => {}
         () = presence => {}
+        () = sweeping => {}
     }
     let _ = queue.retire(&info.name).await;
 }
@@ -86,15 +98,12 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease) {
                     reason: "the worker hit a bug; see its log".into(),
                     fault: Fault::Infrastructure,
                 }),
-            Err(reason) => JobReport::Failed { reason, fault: Fault::Refused },
+            Err(reason) => {
+                tracing::warn!("refused: {reason}");
+                JobReport::Failed { reason, fault: Fault::Refused }
+            }
         };
-        if let Err(error) = artefacts.add(REPORT_FILE, json_line(&report)) {
-            tracing::error!("the job's report does not fit: {error}");
-        }
-        let packed = tokio::task::spawn_blocking(move || artefacts.pack()).await.unwrap_or_default();
-        if !link.commit(packed).await {
-            tracing::warn!("the job has passed to another worker, so this result is dropped");
-        }
+        deliver(&link, &report, artefacts).await;
         matches!(report, JobReport::Failed { fault: Fault::Refused, .. })
     };
     let heartbeats = async {
@@ -109,6 +118,26 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease) {
     };
     if refused {
         tokio::time::sleep(AFTER_REFUSAL).await;
+    }
+}
+
+/// A run that is too large for the queue loses its transcripts, and keeps its score and its cost.
+async fn deliver(link: &Link, report: &JobReport, artefacts: Bundle) {
+    let essentials = artefacts.filter(|path| ESSENTIAL_FILES.contains(&path));
+    let commit = async |mut files: Bundle| {
+        files.add(REPORT_FILE, json_line(report))?;
+        let packed = tokio::task::spawn_blocking(move || files.pack()).await?;
+        anyhow::Ok(link.commit(packed).await?)
+    };
+    let mut committed = commit(artefacts).await;
+    if let Err(error) = &committed {
+        tracing::warn!("sending only the report and {}: {error}", ESSENTIAL_FILES.join(", "));
+        committed = commit(essentials).await;
+    }
+    match committed {
+        Ok(true) => {}
+        Ok(false) => tracing::warn!("the job is no longer this worker's, so its result is dropped"),
+        Err(error) => tracing::error!("the result cannot be sent: {error}"),
     }
 }
 

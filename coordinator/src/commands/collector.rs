@@ -73,6 +73,10 @@ impl Handler for Collector<'_> {
         Terms { budget: self.batch.budget_usd, spent: self.store.spent() }
     }
 
+    fn is_rehearsal(&self) -> bool {
+        self.batch.rehearsal
+    }
+
     fn spent(&mut self, event: &Event, request: LedgerLine) -> Result<()> {
         self.store.add_spend(job_name(&event.job), &event.token, request).map_err(cannot_write)
     }
@@ -175,9 +179,10 @@ impl Collector<'_> {
     }
 
     fn check_finished(&mut self, Delivery { event, report, artefacts }: Delivery<'_>) -> Next {
+        // A cancelled check may be left from a sitting that was interrupted.
         let has_failed = match &report {
-            JobReport::Failed { fault, .. } => *fault == Fault::Infrastructure,
-            JobReport::Ran(run) => run.score.outcome == Outcome::Infrastructure,
+            JobReport::Failed { fault, .. } => matches!(fault, Fault::Infrastructure | Fault::Cancelled),
+            JobReport::Ran(run) => !run.score.outcome.is_final(),
             JobReport::Prepared(_) | JobReport::Graded(_) => false,
         };
         if !self.desk.checks.contains_key(&event.job) {

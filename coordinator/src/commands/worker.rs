@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::{Job, JobReport};
 use flow_bench_transcript::wire::Provider;
-use flow_bench_worker::{Worker, serve};
+use flow_bench_worker::{Executor, Link, Worker, serve};
 
 use crate::cli::WorkerArgs;
 use crate::failure::{Failure, Result};
@@ -33,7 +36,28 @@ pub async fn run(args: WorkerArgs) -> Result<()> {
     );
 
     let info = workforce::worker_info(name, args.slots, &*backend);
-    serve(Arc::new(queue), Arc::new(Worker::new(backend, credentials)), info, signals.any).await;
+    serve(Arc::new(queue), Arc::new(Logged(Worker::new(backend, credentials))), info, signals.any).await;
     tracing::info!("drained");
     Ok(())
+}
+
+/// A worker on its own has no coordinator beside it to say what it does.
+struct Logged(Worker);
+
+#[async_trait]
+impl Executor for Logged {
+    async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport {
+        tracing::info!("started");
+        let report = self.0.execute(job, link, artefacts).await;
+        match &report {
+            JobReport::Ran(run) => tracing::info!("ended: {}", run.score.outcome),
+            JobReport::Failed { reason, .. } => tracing::warn!("not done: {reason}"),
+            JobReport::Prepared(_) | JobReport::Graded(_) => tracing::info!("ended"),
+        }
+        report
+    }
+
+    async fn sweep(&self) {
+        self.0.sweep().await;
+    }
 }

@@ -1,56 +1,38 @@
 //! Hands jobs to the queue and takes their results back, through outages, refusals and interrupts.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+mod handler;
+mod outlook;
+mod roster;
+mod round;
+
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Fault, Job, JobReport, Progress, REPORT_FILE};
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::text::json_line;
-use flow_bench_queue::{Event, EventKind, QueueError, Terms};
+use flow_bench_protocol::job::{Fault, JobReport, Progress};
+use flow_bench_protocol::text::{count, json_line};
+use flow_bench_queue::{Event, EventKind, Result as QueueResult};
+use futures::future;
 
+pub use self::handler::{Delivery, Handler, Next, job_name, unpack};
+pub use self::outlook::Outlook;
+use self::roster::Roster;
+use self::round::{Course, Round};
 use crate::failure::{Failure, Result};
 use crate::progress::Board;
 use crate::signals::Signals;
 use crate::workforce::Workforce;
 
 const LOOK_AROUND: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_millis(250);
+/// A Redis that restarts from an old snapshot has the batch, but not its latest jobs.
+const RESUPPLY: Duration = Duration::from_secs(60);
 /// How long a batch that is stopping waits for a queue that does not answer.
 const FAREWELL: Duration = Duration::from_secs(10);
-
-/// A job's id is its name, `#` and a number, and is the same after a restart.
-pub fn job_name(id: &str) -> &str {
-    id.split('#').next().unwrap_or(id)
-}
-
-/// A job's result, with who brought it.
-pub struct Delivery<'a> {
-    pub event: &'a Event,
-    pub report: JobReport,
-    pub artefacts: Bundle,
-}
-
-pub enum Next {
-    Done,
-    /// Run the job with this id as well.
-    Retry(String),
-    /// Keep what is under way, and start nothing more.
-    Stop(Failure),
-}
-
-/// Knows what the jobs are, and keeps what they bring. It also hears of jobs from before a restart.
-pub trait Handler {
-    fn job(&self, id: &str) -> Option<Job>;
-    fn terms(&self) -> Terms;
-    fn spent(&mut self, event: &Event, request: LedgerLine) -> Result<()>;
-    /// An error means that the result could not be kept, so it must stay in the queue.
-    fn finished(&mut self, delivery: Delivery<'_>) -> Result<Next>;
-    /// Called before events are acknowledged.
-    fn flush(&mut self) -> Result<()>;
-}
+/// Jobs sent together share one write to Redis's disk.
+const JOBS_AT_ONCE: usize = 64;
 
 pub struct Dispatcher {
     workforce: Workforce,
@@ -58,39 +40,26 @@ pub struct Dispatcher {
     signals: Signals,
     blobs: HashMap<Digest, Bytes>,
     board: Board,
-    is_open: bool,
-    /// Results that could not be kept are still in the queue, so the batch must not be closed.
+    roster: Roster,
+    /// When the queue was last given the terms, the inputs and the jobs that are out.
+    supplied: Option<Instant>,
+    next_look: Instant,
+    /// The queue may have results that are not on disk, so the batch must not be closed.
     holds_results: bool,
-    refusals: BTreeMap<String, String>,
-    warnings: HashSet<String>,
-    last_look: Instant,
-}
-
-/// One call of [`Dispatcher::run`].
-#[derive(Default)]
-struct Round {
-    waiting: VecDeque<String>,
-    out: HashSet<String>,
-    stop: Option<Failure>,
-    cancelled: bool,
-    unreachable_since: Option<Instant>,
-    /// Handled, but not yet acknowledged.
-    handled: Vec<Event>,
 }
 
 impl Dispatcher {
     pub fn new(workforce: Workforce, batch: &str, blobs: HashMap<Digest, Bytes>, signals: Signals) -> Self {
         Self {
+            roster: Roster::new(workforce.local_sandbox.is_some()),
             workforce,
             batch: batch.into(),
             signals,
             blobs,
             board: Board::default(),
-            is_open: false,
+            supplied: None,
+            next_look: Instant::now() + LOOK_AROUND,
             holds_results: false,
-            refusals: BTreeMap::new(),
-            warnings: HashSet::new(),
-            last_look: Instant::now(),
         }
     }
 
@@ -100,7 +69,7 @@ impl Dispatcher {
 
     /// Returns when every one of these jobs has ended, or the batch has stopped.
     pub async fn run(&mut self, ids: Vec<String>, handler: &mut dyn Handler) -> Result<()> {
-        self.settle(Round { waiting: ids.into(), ..Round::default() }, handler).await
+        self.settle(Round::of(ids), handler).await
     }
 
     /// Waits for any job from before a restart, and leaves nothing behind in the queue.
@@ -108,95 +77,173 @@ impl Dispatcher {
         if self.is_detaching() || self.holds_results {
             return;
         }
-        let farewell = async {
-            let left = self.workforce.queue.cancel(&self.batch).await.ok()?;
-            self.is_open = true;
-            let _ = self
-                .settle(
-                    Round { out: left.into_iter().collect(), cancelled: true, ..Round::default() },
-                    handler,
-                )
-                .await;
-            Some(())
-        };
-        if farewell.await.is_some() && !self.holds_results {
-            let _ = self.workforce.queue.close(&self.batch).await;
+        let _ = self.settle(Round::of_leftovers(self.after_a_failure()), handler).await;
+        let started = Instant::now();
+        while !(self.is_detaching() || self.holds_results) {
+            match self.leave(handler).await {
+                Ok(()) => return,
+                Err(error) if started.elapsed() > FAREWELL => {
+                    return tracing::warn!("the batch stays in the queue until it is resumed: {error}");
+                }
+                Err(_) => tokio::time::sleep(RETRY).await,
+            }
         }
+    }
+
+    async fn leave(&mut self, handler: &mut dyn Handler) -> QueueResult<()> {
+        // A worker that lost its lease may have reported spend since the last job ended.
+        while self.is_shared() {
+            let mut round = Round::of_leftovers(Course::WindingDown);
+            self.collect(&mut round, handler).await?;
+            if self.holds_results {
+                return Ok(());
+            } else if round.handled.is_empty() {
+                break;
+            }
+            self.workforce.queue.acknowledge(&self.batch, &round.handled).await?;
+        }
+        self.workforce.queue.close(&self.batch).await
+    }
+
+    /// Whether the queue and its workers outlive this process.
+    fn is_shared(&self) -> bool {
+        self.workforce.local_sandbox.is_none()
     }
 
     /// SIGTERM is how a coordinator is restarted, so the workers' runs go on without it.
     fn is_detaching(&self) -> bool {
-        self.signals.terminate.is_cancelled() && self.workforce.local_sandbox.is_none()
+        self.signals.terminate.is_cancelled() && self.is_shared()
+    }
+
+    /// What stops one worker of a cluster, or this coordinator, need not cost the others' runs.
+    fn after_a_failure(&self) -> Course {
+        if self.is_shared() { Course::WindingDown } else { Course::Cancelling }
     }
 
     async fn settle(&mut self, mut round: Round, handler: &mut dyn Handler) -> Result<()> {
-        while !(round.waiting.is_empty() && round.out.is_empty() && round.handled.is_empty()) {
+        let mut unreachable_since = None;
+        while !round.is_settled() {
             if self.is_detaching() {
-                return Err(Failure::interrupted().hint("the workers go on with the runs that are queued"));
+                round.failure =
+                    Some(Failure::interrupted().hint("the workers go on with the runs that are queued"));
+                break;
             }
             if self.signals.any.is_cancelled() {
-                round.stop = Some(Failure::interrupted());
+                (round.course, round.failure) = (Course::Cancelling, Some(Failure::interrupted()));
             }
             match self.step(&mut round, handler).await {
-                Ok(()) => round.unreachable_since = None,
-                Err(error) if self.workforce.local_sandbox.is_some() => {
-                    return Err(Failure::incomplete(error));
+                Ok(()) if unreachable_since.take().is_some() => tracing::info!("the queue is back"),
+                Ok(()) => {}
+                Err(error) if !self.is_shared() || error.is_lasting() => {
+                    round.failure = Some(Failure::incomplete(error));
+                    break;
                 }
                 Err(error) => {
-                    if round.unreachable_since.is_none() {
+                    let since = *unreachable_since.get_or_insert_with(|| {
                         tracing::warn!("waiting for the queue: {error}");
-                    }
-                    let since = *round.unreachable_since.get_or_insert_with(Instant::now);
-                    if (round.stop.is_some() || round.cancelled) && since.elapsed() > FAREWELL {
+                        Instant::now()
+                    });
+                    if round.course != Course::Running && since.elapsed() > FAREWELL {
+                        tracing::warn!(
+                            "the batch stays in the queue until it is resumed, and its workers may go on"
+                        );
                         self.holds_results = true;
                         break;
                     }
-                    tokio::time::sleep(LOOK_AROUND / 4).await;
+                    tokio::time::sleep(RETRY).await;
+                    (self.supplied, self.next_look) = (None, Instant::now());
                 }
             }
-            if self.holds_results && round.cancelled && self.workforce.local_sandbox.is_none() {
+            if self.holds_results && round.told != Course::Running {
                 break;
             }
         }
-        round.stop.map_or(Ok(()), Err)
+        self.board = Board::default();
+        round.failure.map_or(Ok(()), Err)
     }
 
-    async fn step(
-        &mut self,
-        round: &mut Round,
-        handler: &mut dyn Handler,
-    ) -> std::result::Result<(), QueueError> {
+    async fn step(&mut self, round: &mut Round, handler: &mut dyn Handler) -> QueueResult<()> {
         let (queue, batch) = (self.workforce.queue.clone(), self.batch.clone());
         // Before anything is enqueued: a job whose end is not yet acknowledged would be taken for a repeat.
         if !round.handled.is_empty() {
             queue.acknowledge(&batch, &round.handled).await?;
             round.handled.clear();
         }
-        let time_to_look = self.last_look.elapsed() >= LOOK_AROUND || round.unreachable_since.is_some();
+        let time_to_look = Instant::now() >= self.next_look;
         if time_to_look {
-            self.last_look = Instant::now();
-            self.look_around(round).await?;
+            self.next_look = Instant::now() + LOOK_AROUND;
+            self.look_around(round, handler).await?;
         }
         let mut enqueued = Ok(());
-        if round.stop.is_some() || round.cancelled {
-            round.waiting.clear();
-            if time_to_look || !round.cancelled {
-                round.out = queue.cancel(&batch).await?.into_iter().collect();
-                round.cancelled = true;
-            }
-        } else {
+        if round.course == Course::Running {
             // A full queue refuses new jobs until its results are taken, so this must not end the step.
             enqueued = self.enqueue(round, handler).await;
+        } else {
+            round.waiting.clear();
+            if time_to_look || round.told != round.course {
+                let left = match round.course {
+                    Course::Cancelling => queue.cancel(&batch).await?,
+                    Course::Running | Course::WindingDown => queue.withdraw(&batch).await?,
+                };
+                if round.told == Course::Running && round.course == Course::WindingDown && !left.is_empty() {
+                    tracing::info!(
+                        "starting nothing more; {} under way may finish",
+                        count(left.len(), "job")
+                    );
+                }
+                (round.out, round.told) = (left.into_iter().collect(), round.course);
+            }
         }
-        if round.out.is_empty() {
+        if self.holds_results || (round.out.is_empty() && enqueued.is_ok()) {
             return enqueued;
         }
+        self.collect(round, handler).await.and(enqueued)
+    }
 
+    async fn enqueue(&mut self, round: &mut Round, handler: &dyn Handler) -> QueueResult<()> {
+        if self.supplied.is_none_or(|supplied| supplied.elapsed() > RESUPPLY) {
+            let (queue, batch) = (&self.workforce.queue, &self.batch);
+            queue.open(batch, handler.terms()).await?;
+            for (digest, content) in &self.blobs {
+                queue.put_blob(batch, digest, content.clone()).await?;
+            }
+            // The queue ignores those that it has.
+            for ids in round.out.iter().cloned().collect::<Vec<_>>().chunks(JOBS_AT_ONCE) {
+                self.send(ids, handler).await?;
+            }
+            self.supplied = Some(Instant::now());
+        }
+        loop {
+            let room = self.workforce.window.saturating_sub(round.out.len()).min(JOBS_AT_ONCE);
+            let ids: Vec<String> = round.waiting.iter().take(room).cloned().collect();
+            if ids.is_empty() {
+                return Ok(());
+            }
+            round.out.extend(self.send(&ids, handler).await?);
+            round.waiting.drain(..ids.len());
+        }
+    }
+
+    /// Returns those that the handler still has a job for.
+    async fn send(&self, ids: &[String], handler: &dyn Handler) -> QueueResult<Vec<String>> {
+        let jobs = ids.iter().filter_map(|id| Some((id, json_line(&handler.job(id)?))));
+        let sending = jobs.map(|(id, job)| async move {
+            self.workforce.queue.enqueue(&self.batch, id, job.into()).await.map(|()| id.clone())
+        });
+        // All are awaited, even after a failure, so that none can overtake its job's acknowledgement.
+        future::join_all(sending).await.into_iter().collect()
+    }
+
+    async fn collect(&mut self, round: &mut Round, handler: &mut dyn Handler) -> QueueResult<()> {
         let mut outcome = Ok(());
-        for event in queue.events(&batch).await? {
+        for event in self.workforce.queue.events(&self.batch).await? {
             match self.handle(&event, round, handler).await {
                 Ok(Ok(())) => round.handled.push(event),
-                Ok(Err(unkept)) => self.cannot_keep(round, event, unkept),
+                Ok(Err(unkept)) => {
+                    self.cannot_keep(round, unkept);
+                    // A local queue cannot keep it either, and the handler has done what it could.
+                    round.handled.extend((!self.is_shared()).then_some(event));
+                }
                 Err(error) => {
                     outcome = Err(error);
                     break;
@@ -204,32 +251,12 @@ impl Dispatcher {
             }
         }
         if let Err(unkept) = handler.flush() {
-            round.stop.get_or_insert(unkept);
-        }
-        outcome.and(enqueued)
-    }
-
-    async fn enqueue(
-        &mut self,
-        round: &mut Round,
-        handler: &dyn Handler,
-    ) -> std::result::Result<(), QueueError> {
-        let (queue, batch) = (&self.workforce.queue, &self.batch);
-        if !self.is_open {
-            queue.open(batch, handler.terms()).await?;
-            for (digest, content) in &self.blobs {
-                queue.put_blob(batch, digest, content.clone()).await?;
+            self.cannot_keep(round, unkept);
+            if self.is_shared() {
+                round.handled.clear();
             }
-            self.is_open = true;
         }
-        while let Some(id) = round.waiting.front().filter(|_| round.out.len() < self.workforce.window) {
-            if let Some(job) = handler.job(id) {
-                queue.enqueue(batch, id, json_line(&job).into()).await?;
-                round.out.insert(id.clone());
-            }
-            round.waiting.pop_front();
-        }
-        Ok(())
+        outcome
     }
 
     async fn handle(
@@ -237,106 +264,80 @@ impl Dispatcher {
         event: &Event,
         round: &mut Round,
         handler: &mut dyn Handler,
-    ) -> std::result::Result<Result<()>, QueueError> {
+    ) -> QueueResult<Result<()>> {
         let name = job_name(&event.job);
         let (report, artefacts) = match &event.kind {
             EventKind::Progress(payload) => {
                 let Ok(progress) = serde_json::from_slice::<Progress>(payload) else { return Ok(Ok(())) };
                 if round.out.contains(&event.job) {
                     self.board.update(name, &progress);
+                    round.stopwatch.heard_from(&event.token);
                 }
-                return Ok(if let Progress::Request(request) = progress {
-                    handler.spent(event, *request)
-                } else {
-                    Ok(())
+                return Ok(match progress {
+                    Progress::Request(request) => handler.spent(event, *request),
+                    Progress::Doing(_) => Ok(()),
                 });
             }
-            EventKind::Dead { reason } => (
-                JobReport::Failed { reason: reason.clone(), fault: Fault::Infrastructure },
-                Bundle::default(),
-            ),
-            EventKind::Committed => unpack(&self.workforce.queue.result(&self.batch, event).await?),
+            EventKind::Dead { reason } => handler::lost(reason.clone()),
+            EventKind::Committed => match self.fetch(event).await? {
+                Some(result) => result,
+                None => return Ok(Ok(())),
+            },
         };
         self.board.remove(name);
-        let was_ours = round.out.remove(&event.job);
+        let is_ours = round.take(&event.job);
+        let is_scored = matches!(&report, JobReport::Ran(run) if run.score.outcome.is_scored());
+        round.stopwatch.stop(&event.token, is_scored);
         if let JobReport::Failed { reason, fault: Fault::Refused } = report {
-            self.warn_once(format!("the worker {} refuses jobs: {reason}", event.worker));
-            self.refusals.insert(event.worker.clone(), reason);
-            round.waiting.extend(was_ours.then(|| event.job.clone()));
-            self.last_look -= LOOK_AROUND;
+            if is_ours {
+                self.roster.refused(&event.worker, reason);
+                round.waiting.push_back(event.job.clone());
+                self.next_look = Instant::now();
+            }
             return Ok(Ok(()));
         }
-        self.refusals.remove(&event.worker);
+        self.roster.accepted(&event.worker);
         Ok(handler.finished(Delivery { event, report, artefacts }).map(|next| match next {
-            Next::Done => {}
-            Next::Retry(id) => round.waiting.push_front(id),
-            Next::Stop(failure) => drop(round.stop.get_or_insert(failure)),
+            Next::Done => round.ended += u64::from(is_ours),
+            Next::Retry(id) if is_ours => round.waiting.push_front(id),
+            // A run cannot be made again before the free checks have fixed its hidden tests; its own round will.
+            Next::Retry(_) => {}
+            Next::Stop(failure) => round.stop(self.after_a_failure(), failure),
         }))
     }
 
-    /// Redis keeps the result for the next sitting. A local queue cannot, and the handler has done what it could.
-    fn cannot_keep(&mut self, round: &mut Round, event: Event, failure: Failure) {
-        match self.workforce.local_sandbox {
-            Some(_) => round.handled.push(event),
-            None => self.holds_results = true,
-        }
-        round.stop.get_or_insert(failure);
-    }
-
-    async fn look_around(&mut self, round: &mut Round) -> std::result::Result<(), QueueError> {
-        if self.is_open && !self.workforce.queue.is_open(&self.batch).await? {
-            tracing::warn!("the queue has lost the batch; the runs that are not on disk are queued again");
-            self.is_open = false;
-            self.board = Board::default();
-            round.out.drain().for_each(|id| round.waiting.push_front(id));
-        }
-        let mut workers = self.workforce.queue.workers().await?;
-        workers.retain(|worker| !worker.draining);
-        for worker in workers.iter().filter(|worker| worker.version != PRODUCT_VERSION) {
-            self.warn_once(format!(
-                "the worker {} is flow-bench {}, and this is {PRODUCT_VERSION}",
-                worker.name, worker.version
-            ));
-        }
-        if workers.is_empty() && self.workforce.local_sandbox.is_none() {
-            self.warn_once("no worker is serving this Redis; waiting for one (start it with `flow-bench worker --redis URL`)".into());
-        }
-        let reasons: Option<Vec<String>> = workers
-            .iter()
-            .map(|worker| Some(format!("{}: {}", worker.name, self.refusals.get(&worker.name)?)))
-            .collect();
-        if let Some(reasons) = reasons.filter(|reasons| !reasons.is_empty()) {
-            round.stop.get_or_insert(Failure::input(format!(
-                "no worker can run this batch\n{}",
-                reasons.join("\n")
-            )));
-        }
-        Ok(())
-    }
-
-    fn warn_once(&mut self, warning: String) {
-        if self.workforce.local_sandbox.is_none() && self.warnings.insert(warning.clone()) {
-            tracing::warn!("{warning}");
+    /// `None` when the queue has lost the whole batch, whose jobs will then be sent again.
+    async fn fetch(&self, event: &Event) -> QueueResult<Option<(JobReport, Bundle)>> {
+        let (queue, batch) = (&self.workforce.queue, &self.batch);
+        match queue.result(batch, event).await {
+            Ok(packed) => Ok(Some(unpack(&packed))),
+            Err(error) if error.is_lasting() => {
+                Ok(queue.is_open(batch).await?.then(|| handler::lost(error.to_string())))
+            }
+            Err(error) => Err(error),
         }
     }
-}
 
-/// A result that cannot be read is the infrastructure's failure.
-pub fn unpack(packed: &[u8]) -> (JobReport, Bundle) {
-    let read = || -> std::result::Result<_, Box<dyn std::error::Error>> {
-        let files = Bundle::unpack(packed)?;
-        Ok((
-            serde_json::from_slice(files.get(REPORT_FILE).ok_or("it has no report")?)?,
-            files.filter(|path| path != REPORT_FILE),
-        ))
-    };
-    read().unwrap_or_else(|error| {
-        (
-            JobReport::Failed {
-                reason: format!("the worker's result cannot be read: {error}"),
-                fault: Fault::Infrastructure,
-            },
-            Bundle::default(),
-        )
-    })
+    /// Redis keeps the result for the next sitting, and those of the runs under way.
+    fn cannot_keep(&mut self, round: &mut Round, failure: Failure) {
+        self.holds_results |= self.is_shared();
+        round.stop(self.after_a_failure(), failure);
+    }
+
+    async fn look_around(&mut self, round: &mut Round, handler: &dyn Handler) -> QueueResult<()> {
+        let (queue, batch) = (&self.workforce.queue, &self.batch);
+        if round.course == Course::Running {
+            if !round.out.is_empty() && !queue.is_open(batch).await? {
+                tracing::warn!(
+                    "the queue has lost the batch; the runs that are not on disk are queued again"
+                );
+                (self.supplied, self.board) = (None, Board::default());
+            }
+            if let Err(failure) = self.roster.review(queue.workers().await?) {
+                round.stop(self.after_a_failure(), failure);
+            }
+        }
+        let outlook = round.outlook(handler.is_rehearsal(), self.workforce.window);
+        queue.post_notice(batch, json_line(&outlook).into()).await
+    }
 }
