@@ -1,0 +1,161 @@
+//! An executor with no sandbox. It pays for requests as the gateway does, and keeps books of its own.
+
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Platform, Run, RunReport, Work};
+use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::score::{Check, CheckStatus, Grade, Outcome, Score, Tally};
+use flow_bench_protocol::stages::Stages;
+use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::treatment::Treatment;
+use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_protocol::{FORMAT_VERSION, PRODUCT_VERSION};
+use flow_bench_queue::{Standing, Timing, WorkerInfo};
+use flow_bench_worker::{Executor, Link};
+use tokio::sync::Semaphore;
+
+/// A run is two requests of a cent each.
+pub const CENTS_PER_RUN: usize = 2;
+
+/// What the workers really did, whatever the coordinator has on record.
+pub struct Books {
+    starts: Mutex<Vec<Start>>,
+    cents: Mutex<usize>,
+    may_finish: Semaphore,
+}
+
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub run: String,
+    pub worker: String,
+    /// Without the list of hidden tests, its score would not compare with the others.
+    pub has_oracle: bool,
+}
+
+impl Default for Books {
+    fn default() -> Self {
+        Self { starts: Mutex::default(), cents: Mutex::default(), may_finish: Semaphore::new(0) }
+    }
+}
+
+impl Books {
+    pub fn starts(&self) -> Vec<Start> {
+        self.starts.lock().unwrap().clone()
+    }
+
+    pub fn cents(&self) -> usize {
+        *self.cents.lock().unwrap()
+    }
+
+    pub fn let_finish(&self, runs: usize) {
+        self.may_finish.add_permits(runs);
+    }
+
+    pub fn let_all_finish(&self) {
+        self.may_finish.close();
+    }
+}
+
+pub struct Idle {
+    pub url: String,
+    pub info: WorkerInfo,
+    pub timing: Timing,
+    /// It refuses runs for this reason.
+    pub refusal: Option<&'static str>,
+    /// It makes no request, and its runs end at once.
+    pub is_free: bool,
+    books: Arc<Books>,
+}
+
+impl Idle {
+    pub fn new(url: String, books: Arc<Books>, name: &str, slots: u32) -> Self {
+        let (version, sandbox) = (PRODUCT_VERSION.into(), "idle".into());
+        let info = WorkerInfo { name: name.into(), version, slots, sandbox, draining: false };
+        Self { url, info, timing: Timing::default(), refusal: None, is_free: false, books }
+    }
+
+    async fn run(&self, name: String, run: &Run, link: &Link, artefacts: &mut Bundle) -> Outcome {
+        let has_oracle = run.grading.as_ref().is_some_and(|grading| grading.oracle.is_some());
+        self.books.starts.lock().unwrap().push(Start {
+            run: name,
+            worker: self.info.name.clone(),
+            has_oracle,
+        });
+        let mut ledger = String::new();
+        for seq in 1..=CENTS_PER_RUN as u32 {
+            if link.standing().await != Standing::Held {
+                return Outcome::Cancelled;
+            }
+            *self.books.cents.lock().unwrap() += 1;
+            let cent = Usd::from(0.01);
+            let line = LedgerLine { seq, stage: "build".into(), usd: Some(cent), ..LedgerLine::default() };
+            ledger += &json_line(&line);
+            link.spent(line, cent);
+            if seq == 1 {
+                tokio::select! {
+                    permit = self.books.may_finish.acquire() => permit.into_iter().for_each(|permit| permit.forget()),
+                    () = link.stopped() => {}
+                }
+            }
+        }
+        artefacts.add("ledger.jsonl", ledger).unwrap();
+        Outcome::Completed
+    }
+}
+
+#[async_trait]
+impl Executor for Idle {
+    async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport {
+        match (job.work, self.refusal) {
+            (Work::Prepare, _) => JobReport::Prepared(Platform {
+                sandbox: "idle".into(),
+                image: Digest::of("idle"),
+                versions: Default::default(),
+            }),
+            (Work::Grade { patch, .. }, _) => JobReport::Graded(grade(patch != Digest::of(""))),
+            (Work::Run(run), _) if self.is_free || run.model_source == ModelSource::Probe => {
+                report(Outcome::Completed)
+            }
+            (Work::Run(_), Some(reason)) => {
+                JobReport::Failed { reason: reason.into(), fault: Fault::Refused }
+            }
+            (Work::Run(run), None) => report(self.run(job.name, &run, link, artefacts).await),
+        }
+    }
+}
+
+fn grade(passes: bool) -> Grade {
+    let status = if passes { CheckStatus::Passed } else { CheckStatus::Failed };
+    Grade {
+        hidden: Some(Tally { passed: passes.into(), total: 1 }),
+        bugs: Some(0),
+        suite: Some(true),
+        requirements: vec![Check { id: "R1".into(), status, told: None, tests: vec!["R1".into()] }],
+        ..Grade::default()
+    }
+}
+
+fn report(outcome: Outcome) -> JobReport {
+    let version = FORMAT_VERSION;
+    let score = Score {
+        version,
+        rehearsal: false,
+        outcome,
+        cap: None,
+        reason: None,
+        grade: if outcome.is_scored() { grade(true) } else { Grade::default() },
+        work: None,
+        owner: Default::default(),
+        flags: Vec::new(),
+    };
+    let total = Usage { usd: Some(Usd::from(0.02)), ..Usage::default() };
+    JobReport::Ran(Box::new(RunReport {
+        score,
+        stages: Stages { version, total, ..Stages::default() },
+        treatment: Treatment { version, ..Treatment::default() },
+        halt: None,
+    }))
+}
