@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use flow_bench_protocol::selection::Detection;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_worker::SandboxChoice;
 
@@ -44,6 +45,8 @@ pub enum Command {
     Matrix(MatrixArgs),
     /// Write a batch's reports again
     Report(ReportArgs),
+    /// Make a batch of another tool's results
+    Import(ImportArgs),
     /// Serve jobs from Redis
     Worker(WorkerArgs),
     /// Show the workers and batches in Redis
@@ -52,7 +55,7 @@ pub enum Command {
 
 #[derive(Args, Clone, Default)]
 pub struct SuiteArgs {
-    /// A folder, a configs file, or a bundled suite: flow, flow-extended [default: the current folder's, or flow]
+    /// A folder, a configs file, or a bundled suite: flow, flow-extended, selection [default: the current folder's, or flow]
     #[arg(long)]
     pub suite: Option<String>,
 
@@ -71,6 +74,14 @@ pub struct SuiteArgs {
     /// Use the suite's small stand-ins in place of its real packs
     #[arg(long)]
     pub stand_ins: bool,
+
+    /// The repo to work in, a git checkout or plain files [default: the suite's upstream/]
+    #[arg(long, value_name = "PATH")]
+    pub repo: Option<PathBuf>,
+
+    /// How a selection suite finds out which skills were loaded [default: evidence]
+    #[arg(long, value_enum, value_name = "HOW")]
+    pub detect: Option<Detect>,
 }
 
 /// Who does the work.
@@ -84,7 +95,7 @@ pub struct WorkArgs {
     #[arg(long, value_name = "URL")]
     pub redis: Option<String>,
 
-    /// How many runs at a time [default: 2; under --redis, as many as the workers take]
+    /// How many runs at a time [default: 2, or 4 for a selection suite; under --redis, as many as the workers take]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
     pub parallel: Option<u32>,
 }
@@ -210,9 +221,28 @@ pub struct ReportArgs {
     /// The batch's folder [default: the latest under ./results]
     pub batch: Option<PathBuf>,
 
-    /// Exit with 1 if a config is measurably worse or dearer than the baseline
+    /// Exit with 1 if a config is measurably worse or dearer than its baseline
     #[arg(long)]
     pub fail_on_regression: bool,
+
+    /// Print results.json
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ImportArgs {
+    /// The tool that made the results
+    #[arg(value_enum)]
+    pub tool: Tool,
+
+    /// Its checkout, its results folder, or its results.jsonl
+    #[arg(value_name = "DIR")]
+    pub source: PathBuf,
+
+    /// The batch's folder [default: a new one under ./results]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
 
     /// Print results.json
     #[arg(long)]
@@ -269,6 +299,28 @@ impl From<Sandbox> for SandboxChoice {
             Sandbox::Auto => Self::Auto,
             Sandbox::Docker => Self::Docker,
             Sandbox::Bwrap => Self::Bubblewrap,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Tool {
+    SuperpowersBench,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Detect {
+    /// The skill's body was in a request to the model
+    Evidence,
+    /// As superpowers-bench does, to compare with its results
+    Fingerprints,
+}
+
+impl From<Detect> for Detection {
+    fn from(detect: Detect) -> Self {
+        match detect {
+            Detect::Evidence => Self::Evidence,
+            Detect::Fingerprints => Self::Fingerprints,
         }
     }
 }

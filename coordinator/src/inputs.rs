@@ -10,18 +10,25 @@ use flow_bench_protocol::job::{
     Config, Environment, Grading, Job, ModelSource, Oracle, Platform, Run, Step, Work,
 };
 use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::selection::Selection;
 use indexmap::IndexMap;
 
 use crate::cli::SuiteArgs;
 use crate::failure::{Failure, Result};
 use crate::packs::{self, Origin, Refresh, ResolvedPack};
+use crate::selection;
 use crate::suite::{StepEntry, Suite, Task, upstream};
+
+/// Where the CLIs find a repo's own skills and hooks, which would compete with a selection suite's pack.
+const AGENT_FOLDERS: [&str; 4] = [".claude", ".agents", ".codex", ".opencode"];
 
 pub struct Inputs {
     pub suite: Suite,
     pub configs: IndexMap<String, Config>,
     pub tasks: Vec<String>,
     pub packs: BTreeMap<String, ResolvedPack>,
+    /// The chosen conditions and tasks of a selection suite.
+    pub selection: Option<Selection>,
     environment: Environment,
     upstream: Bytes,
     /// Known once a worker has prepared the environment.
@@ -38,6 +45,17 @@ impl Inputs {
         if let Some((name, _)) = args.pack.iter().find(|(name, _)| !suite.packs.contains_key(name)) {
             return Err(Failure::unknown("pack", name, suite.packs.keys().map(String::as_str)));
         }
+        if args.stand_ins
+            && args.pack.is_empty()
+            && suite.packs.values().all(|entry| entry.stand_in.is_none())
+        {
+            return Err(Failure::input("--stand-ins: no pack of this suite has a `stand_in`")
+                .hint("leave it out, or take a pack from a folder with --pack NAME=PATH"));
+        }
+        let selection = selection::lock(&suite, &config_ids, &tasks, args.detect.map(Into::into), locked)?;
+        let left_out = if selection.is_some() { &AGENT_FOLDERS[..] } else { &[] };
+        let upstream =
+            Bytes::from(upstream::stream(args.repo.as_ref().unwrap_or(&suite.upstream), left_out)?);
         let is_needed =
             |name: &String| config_ids.iter().any(|id| suite.configs[id].config.packs.contains(name));
         let mut packs = BTreeMap::new();
@@ -80,7 +98,6 @@ impl Inputs {
             )
         };
         let configs = config_ids.iter().map(resolve).collect();
-        let upstream = Bytes::from(upstream::stream(&suite.upstream)?);
         let environment = Environment {
             upstream: Digest::of(&upstream),
             setup: suite.setup.clone(),
@@ -88,13 +105,24 @@ impl Inputs {
             resources: suite.resources,
         };
         let platform = locked.and_then(|lock| lock.platform.clone());
-        Ok(Self { suite, configs, tasks, packs, environment, upstream, platform, oracles: HashMap::new() })
+        Ok(Self {
+            suite,
+            configs,
+            tasks,
+            packs,
+            selection,
+            environment,
+            upstream,
+            platform,
+            oracles: HashMap::new(),
+        })
     }
 
     pub fn lock(&self) -> Lock {
         let task = |id: &String| {
             let Task { prompt, brief, hidden, reference, .. } = &self.suite.tasks[id];
-            let (hidden, reference) = (Some(hidden.digest()), Some(Digest::of(reference)));
+            let (hidden, reference) =
+                self.suite.grading.as_ref().map(|_| (hidden.digest(), Digest::of(reference))).unzip();
             (
                 id.clone(),
                 LockedTask {
@@ -113,6 +141,7 @@ impl Inputs {
             grading: self.suite.grading.clone(),
             platform: self.platform.clone(),
             prices: self.suite.prices.clone(),
+            selection: self.selection.clone(),
         }
     }
 
@@ -167,7 +196,7 @@ impl Inputs {
             .phases
             .iter()
             .flat_map(|(phase, names)| names.iter().map(|name| (name.clone(), phase.clone())));
-        Run {
+        let mut run = Run {
             config: config.clone(),
             packs: config.packs.iter().map(|name| self.packs[name].pack.clone()).collect(),
             rep: planned.rep,
@@ -181,7 +210,11 @@ impl Inputs {
                 ModelSource::Live
             },
             grading: self.grading(&planned.task),
+        };
+        if let Some(suite) = &self.suite.selection {
+            selection::adapt(&mut run, planned, suite);
         }
+        run
     }
 
     pub fn plan_run(&self, config: &str, task: &str, rep: u32) -> PlannedRun {

@@ -12,6 +12,7 @@ mod git;
 mod inputs;
 mod packs;
 mod progress;
+mod selection;
 mod signals;
 mod suite;
 mod terminal;

@@ -45,6 +45,8 @@ for (const [batch, colorScheme, viewport] of /** @type {const} */ ([
   ["typical", "dark", PHONE],
   ["rehearsal", "dark", WALL],
   ["hostile", "light", PHONE],
+  ["selection", "dark", WALL],
+  ["selection", "light", PHONE],
 ])) {
   test(`${batch} is accessible in ${colorScheme} at ${viewport.width} pixels`, async ({ page }) => {
     await page.emulateMedia({ colorScheme });
@@ -61,6 +63,16 @@ test("a batch without runs is accessible", async ({ page }) => {
   await page.goto(urlOf("unstarted"));
   await expect(page.getByRole("heading", { level: 1 })).toContainText("No run has been scored");
   await expectAccessible(page);
+});
+
+test("a selection batch opens on its intervals, and a heat map leads to a run's skills", async ({ page }) => {
+  await page.goto(urlOf("selection"));
+  for (const title of ["F1 by condition", "The hint's effect"]) {
+    await expect(page.locator("figure", { hasText: title })).toBeInViewport({ ratio: 1 });
+  }
+  await page.locator("#tasks tr", { hasText: "task_3" }).getByRole("link").first().click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("alpha-task_3-r1");
+  await expect(page.locator(".run:target tr", { hasText: "✗ extra" })).toContainText("Skill(<b>stray</b>)");
 });
 
 test("the verdict and the cost per stage fill the first screen at 1080p", async ({ page }) => {

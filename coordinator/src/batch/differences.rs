@@ -1,6 +1,7 @@
 //! What differs between what a batch has locked and what would run now.
 
 use flow_bench_protocol::batch::{Lock, LockedPack};
+use flow_bench_protocol::selection::Selection;
 use flow_bench_protocol::text::clip;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -29,6 +30,11 @@ pub fn between(locked: &Lock, now: &Lock) -> Vec<String> {
         };
         compare(&format!("pack `{name}`"), was, pack, &mut found);
     }
+    match (&locked.selection, &now.selection) {
+        (Some(was), Some(now)) => compare_selection(was, now, &mut found),
+        (None, None) => {}
+        _ => found.push("one is of a flow suite, and the other of a selection suite".into()),
+    }
     compare("the environment", &locked.environment, &now.environment, &mut found);
     compare("`repo`", &locked.grading, &now.grading, &mut found);
     for (model, was) in &locked.prices.models {
@@ -45,6 +51,24 @@ pub fn extend(locked: &mut Lock, now: Lock) {
         locked.packs.entry(name).or_insert(pack);
     }
     locked.prices.models.extend(now.prices.models);
+    if let Some((locked, now)) = locked.selection.as_mut().zip(now.selection) {
+        locked.conditions.extend(now.conditions);
+        locked.tasks.extend(now.tasks);
+    }
+}
+
+fn compare_selection(was: &Selection, now: &Selection, found: &mut Vec<String>) {
+    let method = |of: &Selection| json!({ "detection": of.detection, "fingerprints": of.fingerprints });
+    compare("the batch", &method(was), &method(now), found);
+    for (id, condition) in &now.conditions {
+        was.conditions
+            .get(id)
+            .into_iter()
+            .for_each(|was| compare(&format!("config `{id}`"), was, condition, found));
+    }
+    for (id, task) in &now.tasks {
+        was.tasks.get(id).into_iter().for_each(|was| compare(&format!("task `{id}`"), was, task, found));
+    }
 }
 
 fn substance(pack: &LockedPack) -> Value {

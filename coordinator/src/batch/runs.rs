@@ -5,20 +5,21 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{Batch, PlannedRun, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG};
+use flow_bench_protocol::batch::{Batch, Lock, PlannedRun, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::RunReport;
 use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::record::{RunRecord, SMOKE_TAG, SpendLine};
 use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::selection::GRADE_FILE;
 use flow_bench_protocol::text::{json_document, json_line};
 use flow_bench_protocol::usage::Usd;
 use flow_bench_report::log;
 
 use super::append_log::AppendLog;
 use crate::failure::{Failure, Result};
+use crate::selection;
 
 pub const SMOKE_FOLDER: &str = "smoke";
 const ATTEMPTS_FOLDER: &str = "attempts";
@@ -28,7 +29,7 @@ const UNLOGGED: &str = ".record.json";
 pub struct RunStore {
     folder: PathBuf,
     rehearsal: bool,
-    prices: PriceTable,
+    lock: Lock,
     results: AppendLog,
     spend: AppendLog,
     /// Each run's last attempt, and its outcome if that attempt is in `runs/`.
@@ -55,7 +56,7 @@ impl RunStore {
         let mut store = Self {
             folder: folder.into(),
             rehearsal: batch.rehearsal,
-            prices: batch.lock.prices.clone(),
+            lock: batch.lock.clone(),
             results: open(RESULTS_LOG)?,
             spend: open(SPEND_LOG)?,
             latest: HashMap::new(),
@@ -97,7 +98,7 @@ impl RunStore {
 
     /// Keeps an attempt that is about to be retried.
     pub fn keep_attempt(&mut self, key: &str, finished: &Finished) -> io::Result<()> {
-        self.write(finished, &self.attempt_folder(key, finished.attempt), None)?;
+        self.write(finished, &self.attempt_folder(key, finished.attempt), &[])?;
         self.latest.entry(key.into()).or_default().0 = finished.attempt;
         Ok(())
     }
@@ -112,6 +113,7 @@ impl RunStore {
             fs::create_dir_all(self.folder.join(ATTEMPTS_FOLDER))?;
             fs::rename(&place, free.next().unwrap_or_default())?;
         }
+        let graded_as = self.lock.configs.get(&run.config).zip(self.lock.selection.as_ref());
         let record = RunRecord {
             version: FORMAT_VERSION,
             name: run.name.clone(),
@@ -127,9 +129,11 @@ impl RunStore {
             score: report.score.clone(),
             stages: report.stages.clone(),
             treatment: report.treatment.clone(),
+            selection: graded_as.map(|(config, lock)| selection::record(finished, config, lock)),
         };
         let line = (!is_smoke).then(|| json_line(&record));
-        self.write(finished, &place, line.as_deref())?;
+        let grade = record.skill_grade().map(json_document);
+        self.write(finished, &place, &[(GRADE_FILE, grade.as_deref()), (UNLOGGED, line.as_deref())])?;
         if let Some(line) = line {
             self.results.append(&line)?;
             fs::remove_file(place.join(UNLOGGED))?;
@@ -143,7 +147,8 @@ impl RunStore {
         self.spend.sync().and_then(|()| self.results.sync())
     }
 
-    fn write(&mut self, finished: &Finished, place: &Path, record: Option<&str>) -> io::Result<()> {
+    /// `more` are further files, of which those with content are written.
+    fn write(&mut self, finished: &Finished, place: &Path, more: &[(&str, Option<&str>)]) -> io::Result<()> {
         // The ledger has every request, also those whose report was lost on the way.
         let ledger = finished.artefacts.text("ledger.jsonl").unwrap_or_default();
         for request in ledger.lines().filter_map(|line| serde_json::from_str(line).ok()) {
@@ -158,7 +163,9 @@ impl RunStore {
             fs::write(partial.join("score.json"), json_document(score))?;
             fs::write(partial.join("stages.json"), json_document(stages))?;
             fs::write(partial.join("treatment.json"), json_document(treatment))?;
-            record.map_or(Ok(()), |record| fs::write(partial.join(UNLOGGED), record))?;
+            for (name, content) in more {
+                content.map_or(Ok(()), |content| fs::write(partial.join(name), content))?;
+            }
             fs::create_dir_all(place.parent().unwrap_or(place))?;
             fs::rename(&partial, place)
         })();
@@ -168,7 +175,7 @@ impl RunStore {
     fn count(&mut self, line: &SpendLine) -> bool {
         let is_new = self.requests.insert((Digest::of(&line.lease), line.request.seq));
         if is_new {
-            self.spent += self.prices.charge(&line.request);
+            self.spent += self.lock.prices.charge(&line.request);
         }
         is_new
     }

@@ -2,6 +2,7 @@
 
 mod graders;
 pub mod memo;
+mod selection;
 pub mod smoke;
 mod treatments;
 
@@ -70,8 +71,12 @@ pub async fn prepare(sitting: &mut Sitting) -> Result<()> {
 
 /// Every check that costs nothing. They also fix each task's list of hidden tests.
 pub async fn free(sitting: &mut Sitting, reuse: memo::Reuse) -> Result<Vec<Finding>> {
+    let mut findings = selection::check(&sitting.inputs);
+    if findings.iter().any(|finding| finding.status == Status::Fail) {
+        return Ok(findings);
+    }
     prepare(sitting).await?;
-    let mut findings = graders::check(sitting, reuse).await?;
+    findings.extend(graders::check(sitting, reuse).await?);
     findings.extend(treatments::check(sitting, reuse).await?);
     Ok(findings)
 }

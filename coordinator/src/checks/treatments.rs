@@ -35,7 +35,8 @@ pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> 
     for ((id, config), report) in &probes {
         match report {
             JobReport::Ran(run) if run.score.outcome == Outcome::Completed => {
-                findings.extend(proven(id, config, run))
+                findings.extend(proven(id, config, run));
+                findings.extend(silent_hook(inputs, id, run));
             }
             JobReport::Ran(run) => findings.extend(refused(inputs, id, config, run)),
             JobReport::Failed { reason, .. } => {
@@ -118,6 +119,14 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
             .map(|shared| note(format!("{} all have a {} hook", shared.packs.join(" and "), shared.event))),
     );
     findings
+}
+
+/// A condition's `hook` is recorded as its treatment, so it must not be a setting without effect.
+fn silent_hook(inputs: &Inputs, id: &str, run: &RunReport) -> Option<Finding> {
+    let wants_hook = inputs.selection.as_ref()?.conditions.get(id)?.hook;
+    let detail = "it has `hook: true`, but with this agent no hook's text reaches the model";
+    (wants_hook && !run.treatment.hooks.iter().any(|hook| hook.delivered))
+        .then(|| Finding::new(Status::Fail, id, detail))
 }
 
 fn refused(inputs: &Inputs, id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {

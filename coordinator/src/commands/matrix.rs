@@ -19,16 +19,24 @@ use crate::suite::json::JsonFile;
 use crate::terminal;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
-    if args.suite.config.is_empty() {
-        let suite = Suite::load(args.suite.suite.as_deref())?;
-        if suite.configs.len() > 1 {
-            let ids: Vec<&str> = suite.configs.keys().map(String::as_str).collect();
-            return Err(Failure::input("`run` needs --config")
-                .hint(format!("choose from {}, or run them all with `matrix`", ids.join(", "))));
-        }
+    let resumed = args.spend.out.as_deref().and_then(|out| flow_bench_report::log::read_batch(out).ok());
+    let suite =
+        Suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
+    require_choice("--config", &args.suite.config, suite.configs.keys())?;
+    if suite.selection.is_some() {
+        require_choice("--task", &args.suite.task, suite.tasks.keys())?;
     }
     args.repeat.get_or_insert(1);
     batch(&args, None).await
+}
+
+fn require_choice<'a>(flag: &str, chosen: &[String], known: impl Iterator<Item = &'a String>) -> Result<()> {
+    let ids: Vec<&str> = known.map(String::as_str).collect();
+    if chosen.is_empty() && ids.len() > 1 {
+        return Err(Failure::input(format!("`run` needs {flag}"))
+            .hint(format!("choose from {}, or run them all with `matrix`", ids.join(", "))));
+    }
+    Ok(())
 }
 
 pub async fn all_configs(MatrixArgs { batch: mut args, lock }: MatrixArgs) -> Result<()> {

@@ -3,6 +3,7 @@
 mod collector;
 mod demo;
 mod doctor;
+mod import;
 mod matrix;
 mod prep;
 mod report;
@@ -26,6 +27,7 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Run(args) => matrix::one_config(args).await,
         Command::Matrix(args) => matrix::all_configs(args).await,
         Command::Report(args) => report::run(&args),
+        Command::Import(args) => import::run(args),
         Command::Worker(args) => worker::run(args).await,
         Command::Status(args) => status::run(args).await,
     }

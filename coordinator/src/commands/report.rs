@@ -1,6 +1,6 @@
 //! `report`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flow_bench_report::Report;
 
@@ -9,7 +9,7 @@ use crate::failure::{Failure, Result};
 use crate::{batch, terminal};
 
 pub fn run(args: &ReportArgs) -> Result<()> {
-    let folder = args.batch.clone().map_or_else(batch::latest, Ok)?;
+    let folder = args.batch.clone().map_or_else(latest, Ok)?;
     let report = write_and_show(&folder, args.json)?;
     if !args.fail_on_regression {
         return Ok(());
@@ -19,6 +19,13 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         [] => Ok(()),
         regressions => Err(Failure::check(regressions.join("\n"))),
     }
+}
+
+fn latest() -> Result<PathBuf> {
+    batch::latest().map_err(|failure| match Path::new("config/conditions.yaml").exists() {
+        true => failure.hint("for superpowers-bench's own results: flow-bench import superpowers-bench ."),
+        false => failure,
+    })
 }
 
 pub fn write_and_show(folder: &Path, json: bool) -> Result<Report> {

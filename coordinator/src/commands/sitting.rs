@@ -25,6 +25,9 @@ use crate::suite::Suite;
 use crate::terminal;
 use crate::workforce::{self, LONG_LIVED_TOKEN, SHARED_LOGIN, Workforce};
 
+/// superpowers-bench's default.
+const SELECTION_PARALLEL: u32 = 4;
+
 pub struct Sitting {
     pub inputs: Inputs,
     pub folder: BatchFolder,
@@ -58,6 +61,12 @@ impl Sitting {
         let claimed = existing.map(BatchFolder::claim).transpose()?;
         let earlier = existing.map(read_batch).transpose()?;
         let locked = earlier.as_ref().or(template);
+        if locked
+            .is_some_and(|batch| batch.lock.selection.as_ref().is_some_and(|selection| selection.imported))
+        {
+            return Err(Failure::input("that batch was imported, so nothing can be run as its runs were")
+                .hint("begin a new batch with another --out"));
+        }
         let suite = Suite::load(args.suite.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
         let budget_usd = spend.budget_usd.or(locked.and_then(|batch| batch.budget_usd)).or(suite.budget);
 
@@ -85,7 +94,11 @@ impl Sitting {
         for batch in earlier.iter().chain(template) {
             require_sameness(batch, &inputs, spends.then_some(spend.rehearse))?;
         }
-        let workforce = Workforce::hire(work, &inputs.suite, credentials).await?;
+        let mut work = work.clone();
+        if inputs.selection.is_some() && work.redis.is_none() {
+            work.parallel.get_or_insert(SELECTION_PARALLEL);
+        }
+        let workforce = Workforce::hire(&work, &inputs.suite, credentials).await?;
         let folder = match (claimed, &spend.out) {
             (Some(folder), _) => folder,
             (None, Some(out)) => BatchFolder::claim(out)?,

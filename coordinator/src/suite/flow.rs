@@ -1,17 +1,15 @@
 //! Reads a flow suite's `configs.json`.
 
-use std::collections::HashSet;
-
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::bundle::is_plain_path;
 use flow_bench_protocol::job::{Caps, Config, GradingCommands, OwnerKind};
 use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::prices::PriceTable;
 use indexmap::IndexMap;
 
-use super::file::{CapsEntry, ConfigEntry, ConfigsFile, StepEntry, TextOr};
+use super::document::Document;
+use super::file::{ConfigEntry, ConfigsFile, StepEntry, TextOr};
 use super::json::JsonFile;
-use super::{Location, MOST_REPEATS, Suite, SuiteConfig, flow_task, name_problem};
+use super::{Location, MOST_REPEATS, Suite, SuiteConfig, flow_task};
 use crate::failure::{Result, suggest};
 
 const DEFAULT_CAPS: Caps = Caps {
@@ -25,8 +23,6 @@ const DEFAULT_CAPS: Caps = Caps {
 };
 const DEFAULT_GRADING_MINUTES: f64 = 10.0;
 const DEFAULT_OWNER_MODEL: &str = "claude-sonnet-5-5";
-/// Bounds every cap and amount, so that no arithmetic on one can overflow.
-const LARGEST_NUMBER: f64 = 1e6;
 
 pub fn load(location: Location) -> Result<Suite> {
     let json = JsonFile::read(&location.main_file)?;
@@ -40,8 +36,7 @@ pub fn load(location: Location) -> Result<Suite> {
         entry.config.owner == OwnerKind::Model || entry.steps.iter().any(|step| step.say.contains("{brief}"))
     };
     let needs_brief = configs.values().any(|entry| uses_brief(&entry));
-    let mut prices = PriceTable::built_in();
-    prices.models.extend(file.prices);
+    let prices = json.prices(file.prices)?;
     let bare = configs.iter().find(|(_, entry)| entry.config.packs.is_empty()).or(configs.first());
     let plain = |names: Vec<String>| names.iter().map(|name| plain_name(name).to_owned()).collect();
     Ok(Suite {
@@ -61,6 +56,7 @@ pub fn load(location: Location) -> Result<Suite> {
         prices,
         phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),
         budget: file.budget_usd.map(Into::into),
+        selection: None,
         location,
     })
 }
@@ -76,16 +72,8 @@ fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
             .error_at(&["configs"], "there are no configs")
             .hint(r#"add one: "bare": { "steps": ["{task}"] }"#));
     }
-    let mut folded = HashSet::new();
-    for (section, name) in
-        file.configs.keys().map(|id| ("configs", id)).chain(file.packs.keys().map(|name| ("packs", name)))
-    {
-        let twin = (!folded.insert((section, name.to_lowercase())))
-            .then_some("another has the same name but for letter case");
-        if let Some(problem) = name_problem(name).or(twin) {
-            return Err(json.error_at(&[section, name], problem));
-        }
-    }
+    json.check_names("configs", file.configs.keys())?;
+    json.check_names("packs", file.packs.keys())?;
     if let Some(baseline) = file.baseline.as_ref().filter(|id| !file.configs.contains_key(*id)) {
         return Err(json
             .error_at(&["baseline"], format!("there is no config named `{baseline}`"))
@@ -106,36 +94,14 @@ fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
             ));
         }
     }
-    for (model, price) in &file.prices {
-        let rates = [
-            price.input,
-            price.output,
-            price.cache_read,
-            price.cache_write,
-            price.cache_write_1h.unwrap_or(0.0),
-        ];
-        if !rates.iter().all(|rate| (0.0..=LARGEST_NUMBER).contains(rate)) {
-            return Err(
-                json.error_at(&["prices", model], "a price is zero or more dollars per million tokens")
-            );
-        }
-    }
     for (key, command) in [("test", &file.repo.test), ("hidden", &file.repo.hidden)] {
         if command.trim().is_empty() {
             return Err(json.error_at(&["repo", key], "the command is empty"));
         }
     }
-    positive(json, &["budget_usd"], file.budget_usd)?;
-    positive(json, &["repo", "grading_minutes"], file.repo.grading_minutes)?;
-    let resources = file.resources;
-    for (key, amount) in [
-        ("memory_mb", resources.memory_mb),
-        ("disk_mb", resources.disk_mb),
-        ("processes", resources.processes),
-    ] {
-        positive(json, &["resources", key], Some(amount.into()))?;
-    }
-    Ok(())
+    json.check_positive(&["budget_usd"], file.budget_usd)?;
+    json.check_positive(&["repo", "grading_minutes"], file.repo.grading_minutes)?;
+    json.check_resources(file.resources)
 }
 
 fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) -> Result<SuiteConfig> {
@@ -171,7 +137,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
             return Err(json.error_at(keys, format!("`{other}` is neither \"all\" nor a list of tools")));
         }
     };
-    let suite_caps = caps(json, &["caps"], file.caps, DEFAULT_CAPS)?;
+    let suite_caps = json.caps(&["caps"], file.caps, DEFAULT_CAPS)?;
     let claude_model = file.model.as_deref().filter(|model| model.contains("claude"));
     let config = Config {
         agent: entry.agent.or(file.agent).unwrap_or_default(),
@@ -181,7 +147,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         owner: entry.owner.or(file.owner).unwrap_or(OwnerKind::None),
         owner_model: file.owner_model.as_deref().or(claude_model).unwrap_or(DEFAULT_OWNER_MODEL).into(),
         allowed_tools,
-        caps: caps(json, &["configs", id, "caps"], entry.caps, suite_caps)?,
+        caps: json.caps(&["configs", id, "caps"], entry.caps, suite_caps)?,
         cache_ttl: file.cache_ttl,
         web_tools: file.web_tools,
         skill_descriptions: entry.skill_descriptions,
@@ -214,35 +180,4 @@ fn steps(json: &JsonFile, id: &str, entry: &ConfigEntry) -> Result<Vec<StepEntry
             .hint(r#"the simplest flow is ["{task}"]"#));
     }
     Ok(steps)
-}
-
-fn caps(json: &JsonFile, keys: &[&str], entry: CapsEntry, inherited: Caps) -> Result<Caps> {
-    let whole = |cap: Option<Option<u32>>| cap.flatten().map(f64::from);
-    for (key, amount) in [
-        ("driver_turns", whole(entry.driver_turns)),
-        ("max_turns", whole(entry.max_turns)),
-        ("requests", whole(entry.requests)),
-        ("wall_minutes", entry.wall_minutes.flatten()),
-        ("usd", entry.usd.flatten()),
-        ("stall_minutes", entry.stall_minutes),
-    ] {
-        positive(json, &[keys, &[key]].concat(), amount)?;
-    }
-    Ok(Caps {
-        driver_turns: entry.driver_turns.unwrap_or(inherited.driver_turns),
-        max_turns: entry.max_turns.unwrap_or(inherited.max_turns),
-        wall_minutes: entry.wall_minutes.unwrap_or(inherited.wall_minutes),
-        usd: entry.usd.map_or(inherited.usd, |usd| usd.map(Into::into)),
-        requests: entry.requests.unwrap_or(inherited.requests),
-        stall_minutes: entry.stall_minutes.unwrap_or(inherited.stall_minutes),
-    })
-}
-
-fn positive(json: &JsonFile, keys: &[&str], amount: Option<f64>) -> Result<()> {
-    match amount {
-        Some(amount) if !(amount > 0.0 && amount <= LARGEST_NUMBER) => {
-            Err(json.error_at(keys, format!("it must be above 0 and at most {LARGEST_NUMBER}, not {amount}")))
-        }
-        _ => Ok(()),
-    }
 }

@@ -10,6 +10,7 @@ use jsonc_parser::{CollectOptions, ParseOptions};
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
+use super::document::Document;
 use crate::failure::{Failure, Result, suggest};
 use crate::files;
 
@@ -98,6 +99,12 @@ impl JsonFile {
     }
 }
 
+impl Document for JsonFile {
+    fn problem_at(&self, keys: &[&str], problem: &str) -> Failure {
+        self.error_at(keys, problem)
+    }
+}
+
 fn offset_of(value: &Value<'_>, keys: &[&str]) -> usize {
     let Some((key, rest)) = keys.split_first() else { return value.start() };
     let child = match value {
@@ -118,12 +125,13 @@ fn offset_of(value: &Value<'_>, keys: &[&str]) -> usize {
 
 /// Turns serde's "unknown field `x`, expected one of …" into a problem and a hint.
 pub fn with_suggestion(message: &str) -> (String, Option<String>) {
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
-    match (message.split_once(", expected"), quoted.split_first()) {
-        (Some((problem, _)), Some((given, known))) if problem.starts_with("unknown") => (
-            problem.replacen("field", "key", 1).replacen("variant", "value", 1),
-            Some(suggest(given, known.iter().copied())),
-        ),
+    match (message.split_once(", expected"), message.split('`').nth(1)) {
+        (Some((problem, expected)), Some(given)) if problem.starts_with("unknown") => {
+            // The YAML reader does not quote the names that it expects.
+            let words = expected.trim_start_matches(" one of").split([',', '`', ' ']);
+            let known = words.filter(|word| !matches!(*word, "" | "or"));
+            (problem.replacen("field", "key", 1).replacen("variant", "value", 1), Some(suggest(given, known)))
+        }
         _ => (message.replacen("missing field", "it lacks the key", 1), None),
     }
 }

@@ -9,9 +9,13 @@ use crate::failure::{Failure, Result};
 
 const BUNDLED_FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 /// Each bundled suite's name and its main file.
-const BUNDLED: [(&str, &str); 2] =
-    [("flow", "flow/configs.json"), ("flow-extended", "flow/configs.extended.json")];
-const MAIN_FILE: &str = "configs.json";
+const BUNDLED: [(&str, &str); 3] = [
+    ("flow", "flow/configs.json"),
+    ("flow-extended", "flow/configs.extended.json"),
+    ("selection", "selection/config/conditions.yaml"),
+];
+/// What makes a folder a suite. The last is for naming a selection suite's `config/` itself.
+const MAIN_FILES: [&str; 3] = ["configs.json", "config/conditions.yaml", "conditions.yaml"];
 
 pub struct Location {
     /// As it was named.
@@ -25,26 +29,44 @@ pub struct Location {
 impl Location {
     /// Without a name: the suite in the current folder, or else `flow`.
     pub fn find(name: Option<&str>) -> Result<Self> {
-        let name = name.unwrap_or(if Path::new(MAIN_FILE).exists() { "." } else { "flow" });
+        let name = name.unwrap_or(if main_file_in(Path::new(".")).exists() { "." } else { "flow" });
         let (main_file, unpacked) = match BUNDLED.iter().find(|(bundled, _)| *bundled == name) {
             Some((_, main_file)) => {
                 let unpacked = unpack()
                     .map_err(|error| Failure::input(format!("cannot unpack the bundled suites: {error}")))?;
                 (unpacked.path().join(main_file), Some(unpacked))
             }
-            None if Path::new(name).is_dir() => (Path::new(name).join(MAIN_FILE), None),
+            None if Path::new(name).is_dir() => (main_file_in(Path::new(name)), None),
             None => (PathBuf::from(name), None),
         };
         if !main_file.exists() {
             let bundled = BUNDLED.map(|(bundled, _)| bundled).join(", ");
             return Err(Failure::at(&main_file, "there is no such suite").hint(format!(
-                "--suite takes a folder with a {MAIN_FILE}, such a file, or one of {bundled}"
+                "--suite takes a folder with a {} or a {}, such a file, or one of {bundled}",
+                MAIN_FILES[0], MAIN_FILES[1]
             )));
         }
-        let folder =
-            main_file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new(".")).into();
-        Ok(Self { name: name.into(), folder, main_file, _unpacked: unpacked })
+        let beside = main_file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let mut location = Self { name: name.into(), folder: beside.into(), main_file, _unpacked: unpacked };
+        if location.is_selection()
+            && location.folder.canonicalize().is_ok_and(|path| path.ends_with("config"))
+        {
+            location.folder = match location.folder.parent() {
+                Some(above) if location.folder.ends_with("config") && above != Path::new("") => above.into(),
+                _ => location.folder.join(".."),
+            };
+        }
+        Ok(location)
     }
+
+    pub fn is_selection(&self) -> bool {
+        self.main_file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+    }
+}
+
+/// The one that the folder has, or else the one that it most likely lacks.
+fn main_file_in(folder: &Path) -> PathBuf {
+    folder.join(MAIN_FILES.into_iter().find(|file| folder.join(file).exists()).unwrap_or(MAIN_FILES[0]))
 }
 
 fn unpack() -> std::io::Result<TempDir> {

@@ -1,11 +1,15 @@
 //! A suite on disk, read and checked.
 
+pub mod document;
 mod file;
 mod flow;
 mod flow_task;
 pub mod json;
 mod location;
+pub mod selection;
+pub mod selection_files;
 pub mod upstream;
+pub mod yaml;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -19,6 +23,7 @@ use indexmap::IndexMap;
 
 pub use file::{PackEntry, StepEntry};
 pub use location::Location;
+pub use selection::SelectionSuite;
 
 use crate::failure::Result;
 
@@ -38,6 +43,8 @@ pub struct Suite {
     pub phases: IndexMap<String, Vec<String>>,
     pub baseline: Option<String>,
     pub budget: Option<Usd>,
+    /// `None` in a flow suite.
+    pub selection: Option<SelectionSuite>,
 }
 
 pub struct SuiteConfig {
@@ -47,6 +54,7 @@ pub struct SuiteConfig {
     pub steps: Vec<StepEntry>,
 }
 
+#[derive(Default)]
 pub struct Task {
     pub prompt: String,
     pub brief: Option<String>,
@@ -64,6 +72,7 @@ pub struct Variant {
     pub fails: Option<String>,
 }
 
+#[derive(Default)]
 pub struct RehearsalScript {
     pub questions: Vec<Question>,
     /// Repetitions take these patches in turn, in every config alike.
@@ -73,7 +82,8 @@ pub struct RehearsalScript {
 impl Suite {
     /// `name` is what `--suite` was given.
     pub fn load(name: Option<&str>) -> Result<Self> {
-        flow::load(Location::find(name)?)
+        let location = Location::find(name)?;
+        if location.is_selection() { selection::load(location) } else { flow::load(location) }
     }
 
     /// The CLIs that its sandboxes need.

@@ -34,22 +34,23 @@ struct Commit {
     paths: Vec<String>,
 }
 
-pub fn stream(folder: &Path) -> Result<Vec<u8>> {
+/// `left_out` are files and folders at the top of the repo, which no commit will have.
+pub fn stream(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
     if !folder.is_dir() {
         return Err(Failure::at(folder, "the repo to work in is missing")
-            .hint("put it there, as a git repo or as plain files"));
+            .hint("put it there, as a git repo or as plain files, or name another with --repo PATH"));
     }
     if !folder.join(".git").exists() {
-        return from_files(folder);
+        return from_files(folder, left_out);
     }
     if git::text(folder, ["status", "--porcelain"]).is_ok_and(|changes| !changes.is_empty()) {
         tracing::warn!("{} has uncommitted changes, which runs will not see", folder.display());
     }
-    from_commit(folder, "HEAD")
+    from_commit(folder, "HEAD", left_out)
 }
 
 /// The repo is only read.
-pub fn from_commit(repo: &Path, revision: &str) -> Result<Vec<u8>> {
+pub fn from_commit(repo: &Path, revision: &str, left_out: &[&str]) -> Result<Vec<u8>> {
     let export = || {
         let commit = git::text(
             repo,
@@ -69,7 +70,11 @@ pub fn from_commit(repo: &Path, revision: &str) -> Result<Vec<u8>> {
                 &format!("{commit}:refs/heads/main"),
             ],
         )?;
-        git::run(copy.path(), ["fast-export", "--reencode=yes", "refs/heads/main"])
+        let export = ["fast-export", "--reencode=yes", "refs/heads/main", "--"].map(String::from);
+        git::run(
+            copy.path(),
+            export.into_iter().chain(left_out.iter().map(|path| format!(":(exclude){path}"))),
+        )
     };
     let stream = export().map_err(|said| Failure::at(repo, format!("cannot read its history: {said}")))?;
     if stream.len() > UPSTREAM_BYTES {
@@ -83,8 +88,9 @@ pub fn from_commit(repo: &Path, revision: &str) -> Result<Vec<u8>> {
 }
 
 /// Authors and dates are fixed, so the commits are the same on every machine.
-fn from_files(folder: &Path) -> Result<Vec<u8>> {
-    let tree = files::read_tree(folder, Ignored::Skip)?;
+fn from_files(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
+    let is_kept = |path: &str| !left_out.iter().any(|name| Path::new(path).starts_with(name));
+    let tree = files::read_tree(folder, Ignored::Skip)?.filter(is_kept);
     let history = folder.with_file_name("history.json");
     let json = history.exists().then(|| JsonFile::read(&history)).transpose()?;
     let mut commits = json

@@ -11,6 +11,7 @@ use crate::digest::Digest;
 use crate::job::{Config, Environment, GradingCommands, Platform};
 use crate::pack::Install;
 use crate::prices::PriceTable;
+use crate::selection::Selection;
 use crate::usage::Usd;
 
 pub const BATCH_FILE: &str = "batch.json";
@@ -55,6 +56,9 @@ pub struct Lock {
     /// Null until a worker has prepared the environment.
     pub platform: Option<Platform>,
     pub prices: PriceTable,
+    /// Only in a selection batch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selection>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

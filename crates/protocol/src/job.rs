@@ -219,6 +219,8 @@ pub enum ModelSource {
     Live,
     /// The scripted model, working through the task.
     Rehearsal { questions: Vec<Question>, patch: Option<Digest> },
+    /// The scripted model, loading these skills.
+    Picks { skills: Vec<String>, asks_first: bool },
     /// The scripted model, saying one word a turn: enough to prove the treatment.
     Probe,
 }

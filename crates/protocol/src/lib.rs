@@ -13,6 +13,7 @@ pub mod pack;
 pub mod prices;
 pub mod record;
 pub mod score;
+pub mod selection;
 pub mod stages;
 pub mod text;
 pub mod treatment;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::LedgerLine;
 use crate::score::{Outcome, Score};
+use crate::selection::{SelectionRecord, SkillGrade};
 use crate::stages::Stages;
 use crate::treatment::Treatment;
 
@@ -34,6 +35,15 @@ pub struct RunRecord {
     pub score: Score,
     pub stages: Stages,
     pub treatment: Treatment,
+    /// Only in a selection batch.
+    #[serde(flatten)]
+    pub selection: Option<SelectionRecord>,
+}
+
+impl RunRecord {
+    pub fn skill_grade(&self) -> Option<&SkillGrade> {
+        self.selection.as_ref()?.grade.as_ref().filter(|_| self.outcome.is_scored())
+    }
 }
 
 /// One line of `spend.jsonl`, which has every request of the batch: failed attempts, smoke runs and the

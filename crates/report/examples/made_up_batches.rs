@@ -10,6 +10,7 @@ use flow_bench_report::Report;
 
 use crate::support::Fixture;
 use crate::support::examples::{HOSTILE, HOSTILE_TEXT, hostile, typical, write_with_files};
+use crate::support::selection::eight_conditions;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: made_up_batches FOLDER")?);
@@ -21,6 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("rehearsal", typical(true, 3), plain.to_owned()),
         ("large", typical(false, 100), plain.to_owned()),
         ("hostile", hostile(), format!("{HOSTILE}{HOSTILE_TEXT}")),
+        ("selection", eight_conditions("<b>stray</b>"), plain.to_owned()),
         ("unstarted", unstarted, String::new()),
     ];
     for (name, fixture, said) in batches {

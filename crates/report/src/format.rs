@@ -82,12 +82,20 @@ pub fn ratio(value: f64) -> String {
     }
 }
 
-/// Never 0% or 100% unless that is exact.
+/// A difference of two shares, in percentage points.
+pub fn points(difference: f64) -> String {
+    match (difference * 1000.0).round() / 10.0 {
+        0.0 => "0.0".into(),
+        points => format!("{points:+.1}"),
+    }
+}
+
+/// Never 0% or 100% unless that is exact. Halves go up, as they do in superpowers-bench's tables.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {
         percent if percent > 1e-9 && percent <= 0.5 => "<1%".into(),
         percent if (99.5..100.0 - 1e-9).contains(&percent) => ">99%".into(),
-        percent => format!("{percent:.0}%"),
+        percent => format!("{}%", percent.round()),
     }
 }
 
@@ -146,7 +154,7 @@ mod tests {
     #[test]
     fn nearly_all_is_not_all() {
         assert_eq!([4.999, 5.0, 0.0].map(number), ["5.00", "5", "0"]);
-        assert_eq!([0.0, 0.001, 0.5, 0.999, 1.0].map(percent), ["0%", "<1%", "50%", ">99%", "100%"]);
+        assert_eq!([0.0, 0.001, 0.125, 0.999, 1.0].map(percent), ["0%", "<1%", "13%", ">99%", "100%"]);
     }
 
     #[test]

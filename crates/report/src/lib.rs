@@ -1,13 +1,13 @@
 //! A batch folder to statistics and reports.
 //!
-//! Data flows one way: [`log`] reads the files, `flow` computes every figure once with `stats`, `view` puts
+//! Data flows one way: [`log`] reads the files, `analysis` computes every figure once with `stats`, `view` puts
 //! the figures into words and tables, and `render` lays those out as files.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
+mod analysis;
 mod error;
 mod evidence;
-mod flow;
 mod folder;
 mod format;
 pub mod log;
@@ -19,8 +19,8 @@ mod view;
 
 use std::path::Path;
 
+use crate::analysis::Analysis;
 pub use crate::error::ReportError;
-use crate::flow::Analysis;
 pub use crate::render::terminal::stage_table;
 use crate::view::{RunPages, View};
 
@@ -36,17 +36,23 @@ impl Report {
     /// A partial batch reports what it has.
     pub fn load(batch_dir: &Path) -> Result<Self, ReportError> {
         let analysis = Analysis::load(batch_dir)?;
-        let view = view::flow::view(&analysis);
-        let run_pages = view::flow::run_pages(&analysis.roster, batch_dir);
+        let view = match analysis.roster.selection() {
+            Some(selection) => view::selection::view(&analysis, selection),
+            None => view::flow::view(&analysis),
+        };
+        let run_pages = view::run_page::all(&analysis.roster, batch_dir);
         Ok(Self { analysis, view, run_pages })
     }
 
     /// Writes every report, replacing each file atomically.
     pub fn write(&self, batch_dir: &Path) -> Result<(), ReportError> {
-        let findings = view::flow::findings::all(&self.analysis, &self.view);
         folder::replace(batch_dir, "results.json", &self.json())?;
         folder::replace(batch_dir, "results.md", &render::markdown::results(&self.view))?;
-        folder::replace(batch_dir, "FINDINGS.md", &render::findings::findings(self.view.notice, &findings))?;
+        folder::replace(
+            batch_dir,
+            "FINDINGS.md",
+            &render::findings::findings(self.view.notice, &self.view.findings),
+        )?;
         folder::replace(batch_dir, "runs.csv", &render::csv::runs(&self.analysis))?;
         let page = render::html::report(&self.view, &self.run_pages);
         let page = page.map_err(|error| ReportError::unwritable(batch_dir, &error.into_io_error()))?;
@@ -56,7 +62,7 @@ impl Report {
 
     fn write_charts(&self, folder: &Path) -> Result<(), ReportError> {
         let footer = format!("flow-bench. {}", self.view.scope);
-        for name in view::flow::CHART_NAMES {
+        for name in view::flow::CHART_NAMES.into_iter().chain(view::selection::CHART_NAMES) {
             let file = format!("{name}.svg");
             match self.view.charts().find(|chart| chart.name == name) {
                 Some(chart) => {
@@ -79,15 +85,15 @@ impl Report {
         render::json::results(&self.analysis, &self.view)
     }
 
-    /// A sentence for each config that is measurably worse or dearer than the baseline. A rehearsal has none.
+    /// A sentence for each config that is measurably worse or dearer than its baseline. A rehearsal has none.
     pub fn regressions(&self) -> Vec<String> {
-        view::flow::verdict::regressions(&self.analysis)
+        view::verdict::regressions(&self.analysis)
     }
 
     /// A sentence for each config that [`Self::regressions`] could not judge, so that a gate does not pass it
     /// in silence.
     pub fn unjudged(&self) -> Vec<String> {
-        view::flow::verdict::unjudged(&self.analysis)
+        view::verdict::unjudged(&self.analysis)
     }
 }
 

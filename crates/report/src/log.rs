@@ -194,6 +194,10 @@ fn check_record(record: &RunRecord) -> Result<(), Flaw> {
     if record.score.grade.hidden.is_some_and(|tally| tally.passed > tally.total) {
         return Err(Flaw::Impossible("more requirements passed than there are"));
     }
+    let shares = record.skill_grade().into_iter().flat_map(|grade| [grade.precision, grade.recall, grade.f1]);
+    if !shares.into_iter().all(|share| (0.0..=1.0).contains(&share)) {
+        return Err(Flaw::Impossible("a precision, recall or F1 that is not from 0 to 1"));
+    }
     let stages = &record.stages;
     check_cost(stages.usd_cold)?;
     let parts = stages.stages.iter().map(|stage| &stage.usage).chain(stages.models.values());

@@ -6,9 +6,11 @@ use std::path::Path;
 use flow_bench_protocol::batch::{BATCH_FILE, Batch, PlannedRun, RESULTS_LOG};
 use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::selection::Selection;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::analysis::metric::{self, Metrics};
 use crate::error::ReportError;
 use crate::log::{self, TornLine};
 
@@ -108,6 +110,23 @@ impl Roster {
         Ok(Self { batch, configs, runs, missing, smoke_runs, torn })
     }
 
+    /// `None` in a flow batch.
+    pub fn selection(&self) -> Option<&Selection> {
+        self.batch.lock.selection.as_ref()
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.selection().is_some_and(|selection| selection.imported)
+    }
+
+    pub fn metrics(&self) -> &'static Metrics {
+        match self.selection() {
+            None => &metric::FLOW,
+            Some(selection) if selection.imported => &metric::IMPORTED,
+            Some(_) => &metric::SELECTION,
+        }
+    }
+
     /// One scripted run is enough.
     pub fn is_rehearsal(&self) -> bool {
         let scripted =
@@ -138,7 +157,7 @@ impl Roster {
                 Outcome::Infrastructure => &mut counts.infrastructure,
                 Outcome::Cancelled => &mut counts.cancelled,
             } += 1;
-            if run.is_scored() {
+            if run.is_scored() && !self.is_imported() {
                 counts.unpriced += usize::from(run.record.stages.total.usd.is_none());
                 counts.lower_bound += usize::from(run.record.stages.incomplete_requests > 0);
             }

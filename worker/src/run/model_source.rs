@@ -6,6 +6,7 @@ use anyhow::Result;
 use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_scripted_model::rehearsal::{Rehearsal, Scenario};
+use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::{Reply, ScriptedModel};
 use flow_bench_transcript::wire::{ModelRequest, Provider};
 
@@ -24,6 +25,9 @@ impl<'a> Source<'a> {
             ModelSource::Live => Self::Live(credentials),
             ModelSource::Probe => {
                 Self::Scripted(ScriptedModel::start(|_: &ModelRequest| Reply::say("Noted.")).await?)
+            }
+            ModelSource::Picks { skills, asks_first } => {
+                Self::Scripted(ScriptedModel::start(Picker::new(skills.clone(), *asks_first)).await?)
             }
             ModelSource::Rehearsal { questions, patch } => {
                 let patch = match patch {

@@ -8,6 +8,7 @@ use std::path::Path;
 use flow_bench_protocol::batch::RUNS_FOLDER;
 use flow_bench_protocol::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::record::ConversationTurn;
+use flow_bench_protocol::selection::GRADE_FILE;
 use flow_bench_protocol::text::{normalise, printable};
 use serde::de::DeserializeOwned;
 
@@ -28,8 +29,8 @@ pub const CONVERSATION: &str = "conversation.jsonl";
 pub const EXCHANGES: &str = "exchanges.jsonl";
 pub const DIFF: &str = "diff.patch";
 const LEDGER: &str = "ledger.jsonl";
-const OTHER_FILES: [&str; 6] =
-    ["score.json", "stages.json", "treatment.json", LEDGER, CONVERSATION, EXCHANGES];
+const OTHER_FILES: [&str; 7] =
+    [GRADE_FILE, "score.json", "stages.json", "treatment.json", LEDGER, CONVERSATION, EXCHANGES];
 
 /// Each text file: its title, its name, its share of a run's bytes in percent, and the end that is kept.
 const DOCUMENTS: [(&str, &str, usize, Keep); 5] = [

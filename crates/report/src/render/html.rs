@@ -8,7 +8,7 @@ use flow_bench_protocol::limits::describe;
 use super::svg;
 use crate::evidence::{self, CONVERSATION, DIFF, EXCHANGES};
 use crate::view::chart::{Chart, Symbol};
-use crate::view::{Cell, Link, RunPages, Table, Tone, View};
+use crate::view::{Cell, Link, RunPages, SummaryLayout, Table, Tone, View};
 
 /// A table with longer lines or more columns than these takes the page's whole width.
 const HALF_PAGE_CHARS: usize = 90;
@@ -73,6 +73,14 @@ impl Page<'_> {
         let columns = table.columns.len();
         columns > HALF_PAGE_COLUMNS
             || (0..columns).map(|column| longest(column) + 3).sum::<usize>() > HALF_PAGE_CHARS
+    }
+
+    fn has_cards(&self) -> bool {
+        self.view.summary_layout == SummaryLayout::Cards
+    }
+
+    fn is_heat_map(&self, table: &Table) -> bool {
+        table.rows.iter().flatten().any(|cell| cell.heat.is_some())
     }
 
     fn is_short(&self, cell: &Cell) -> bool {

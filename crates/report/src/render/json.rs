@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::flow::comparison::{Comparison, ToTell, Verdict, Withheld};
-use crate::flow::metric::Metric;
-use crate::flow::{Analysis, ConfigFigures};
+use crate::analysis::comparison::{Comparison, ToTell, Verdict, Withheld};
+use crate::analysis::skills::Pooled;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::roster::RunCounts;
 use crate::stats::Estimate;
 use crate::view::View;
@@ -24,15 +24,16 @@ pub struct Results<'a> {
     rehearsal: bool,
     /// Says so in words, in a rehearsal.
     notice: Option<&'a str>,
-    /// The config that the others are compared with.
+    /// The config that the others are compared with. Null in a selection batch, where each has its own.
     baseline: Option<&'a str>,
     /// By config and metric. A flow batch has `hidden` (requirements passed), `usd`, `wall_s`, `usd_cold`,
     /// `tokens`, `bugs`, `suite` and `typecheck` (shares from 0 to 1), `lines_added`, `lines_removed`, `files`,
-    /// `tests_added`, `replies` and `words_read`.
+    /// `tests_added`, `replies` and `words_read`. A selection batch has `pass`, `precision`, `recall` and
+    /// `f1` (from 0 to 1), `wall_s`, `replies` and, unless it was imported, `usd` and `tokens`.
     configs: IndexMap<&'a str, IndexMap<&'a str, Estimate>>,
     /// By config.
     details: IndexMap<&'a str, Details<'a>>,
-    /// By config and metric (`hidden`, `usd`, `wall_s`), against the baseline.
+    /// By config and metric (`hidden`, `usd` and `wall_s`, or `f1` and `usd`), against its baseline.
     comparisons: IndexMap<&'a str, IndexMap<&'a str, Compared>>,
     spend: Spent,
     /// Sentences for people. Their wording may change.
@@ -48,6 +49,18 @@ struct Details<'a> {
     stages: Vec<StageMean<'a>>,
     /// Optional steps that the pack lacks, and that did not run.
     absent: &'a [String],
+    /// Only in a selection batch.
+    #[serde(flatten)]
+    selection: Option<SkillDetails<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct SkillDetails<'a> {
+    /// For a condition with hints, the one without that it is compared with.
+    baseline: Option<&'a str>,
+    pooled: Pooled,
+    /// By skill.
+    skills: &'a IndexMap<String, Pooled>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -96,8 +109,10 @@ struct Spent {
 
 pub fn results(analysis: &Analysis, view: &View) -> String {
     let configs = || analysis.configs.iter();
-    let estimates =
-        |config: &ConfigFigures| Metric::ALL.map(|metric| (metric.key(), config.estimate(metric)));
+    let metrics = analysis.roster.metrics().all;
+    let estimates = |config: &ConfigFigures| {
+        metrics.iter().map(|&metric| (metric.key(), config.estimate(metric))).collect()
+    };
     let comparisons = |config: &ConfigFigures| config.against_baseline.iter().map(compared).collect();
     json_document(&Results {
         version: FORMAT_VERSION,
@@ -105,9 +120,9 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
         rehearsal: analysis.rehearsal,
         notice: view.notice,
         baseline: analysis.baseline().map(|baseline| baseline.id.as_str()),
-        configs: configs().map(|config| (config.id.as_str(), estimates(config).into())).collect(),
+        configs: configs().map(|config| (config.id.as_str(), estimates(config))).collect(),
         details: configs().map(|config| (config.id.as_str(), details(analysis, config))).collect(),
-        comparisons: analysis.challengers().iter().map(|c| (c.id.as_str(), comparisons(c))).collect(),
+        comparisons: analysis.pairs().map(|(c, _)| (c.id.as_str(), comparisons(c))).collect(),
         spend: Spent { usd: analysis.spend.known(), lower_bound: analysis.spend.is_lower_bound() },
         caveats: &view.caveats,
     })
@@ -140,13 +155,18 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
         usd_per_requirement: config.usd_per_requirement,
         stages: stages.collect(),
         absent: &config.stages.absent,
+        selection: analysis.roster.selection().map(|_| SkillDetails {
+            baseline: analysis.baseline_of(config).map(|baseline| baseline.id.as_str()),
+            pooled: config.skills.pooled,
+            skills: &config.skills.by_skill,
+        }),
     }
 }
 
 fn compared(comparison: &Comparison) -> (&'static str, Compared) {
     let value = comparison.contrast.map(|contrast| contrast.value);
     let compared = Compared {
-        size: if comparison.metric == Metric::Hidden { Size::Difference(value) } else { Size::Ratio(value) },
+        size: if comparison.metric.is_score() { Size::Difference(value) } else { Size::Ratio(value) },
         ci95: comparison.contrast.and_then(|contrast| contrast.interval),
         verdict: comparison.verdict.ok(),
         withheld: comparison.verdict.err(),

@@ -41,8 +41,9 @@ fn cell(cell: &Cell) -> String {
         text += &format!(" ({})", escape(&cell.details.join("; ")));
     }
     if let Some(verdict) = &cell.verdict {
-        text += &format!(" · **{}**", verdict.label);
-        text.extend(verdict.contrast.iter().map(|contrast| format!(" {}", escape(contrast))));
+        let label = verdict.label.map(|label| format!("**{label}**"));
+        let said: Vec<_> = label.into_iter().chain(verdict.contrast.as_deref().map(escape)).collect();
+        text.extend((!said.is_empty()).then(|| format!(" · {}", said.join(" "))));
     }
     text
 }

@@ -1,6 +1,6 @@
 //! Plain text for a terminal of 100 columns.
 
-use comfy_table::{CellAlignment, ContentArrangement, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
 use flow_bench_protocol::REHEARSAL_NOTICE;
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::count;
@@ -14,8 +14,12 @@ const WIDTH: u16 = 100;
 /// Ends with the comparison, which is what stays on the screen.
 pub fn summary(view: &View) -> String {
     let mut blocks = Vec::from_iter(view.notice.map(String::from));
-    for section in view.sections.iter().filter(|section| section.id == "stages") {
-        blocks.push(format!("{}, as means per run", section.title));
+    for section in &view.sections {
+        match section.id {
+            "stages" => blocks.push(format!("{}, as means per run", section.title)),
+            "hints" => blocks.push(section.title.into()),
+            _ => continue,
+        }
         blocks.extend(section.tables.iter().map(table));
     }
     if !view.to_tell.rows.is_empty() {
@@ -84,11 +88,17 @@ fn grid(rule_between_rows: bool) -> comfy_table::Table {
 fn table(table: &Table) -> String {
     let mut grid = grid(false);
     grid.set_header(&table.columns);
+    // A heading breaks between words, which reads better than a name broken within one.
+    let longest_name =
+        table.rows.iter().filter_map(|row| row.first()).map(|name| name.text.chars().count()).max();
+    if let Some((names, longest)) = grid.column_mut(0).zip(longest_name) {
+        names.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(longest.min(32) as u16 + 2)));
+    }
     grid.add_rows(table.rows.iter().map(|row| row.iter().map(|cell| cell.lines().join("\n"))));
     titled(table, &grid)
 }
 
-/// A config's runs go under its name, which leaves the figures room to stay on one line each.
+/// A config's runs, or its model, go under its name, which leaves the figures room to stay on one line each.
 fn comparison(table: &Table) -> String {
     let mut grid = grid(true);
     grid.set_header(table.columns.iter().take(1).chain(table.columns.iter().skip(2)));

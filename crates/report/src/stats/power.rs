@@ -28,8 +28,10 @@ pub fn runs_needed(paired: &Paired, scale: Scale, alpha: f64) -> Option<Needed> 
         Scale::Score => paired.difference().abs().max(SMALLEST_SHARE_OF_CEILING * mean_ceiling(&paired.ours)),
         Scale::Amount => (mean(&paired.ours) / mean(&paired.theirs)).ln().abs().exp().max(SMALLEST_RATIO),
     };
+    let unrepeated = if scale == Scale::Score { variance_without_repeats(paired) } else { 0.0 };
     let suffices = |repeats: u32| {
-        let [ours, theirs] = [&paired.ours, &paired.theirs].map(|side| projected(side, scale, repeats));
+        let [ours, theirs] =
+            [&paired.ours, &paired.theirs].map(|side| projected(side, scale, repeats, unrepeated));
         match scale {
             Scale::Score => {
                 let z = critical_z(alpha);
@@ -54,10 +56,17 @@ pub fn runs_needed(paired: &Paired, scale: Scale, alpha: f64) -> Option<Needed> 
     Some(Needed { repeats: enough, gap })
 }
 
+/// A run's variance relative to its ceiling, for when no task was repeated: half that of the tasks' differences.
+fn variance_without_repeats(paired: &Paired) -> f64 {
+    let pairs = paired.pairs().filter(|(ours, _)| ours.ceiling > 0.0);
+    let differences: Vec<_> = pairs.map(|(ours, theirs)| (ours.mean - theirs.mean) / ours.ceiling).collect();
+    if differences.is_empty() { 0.0 } else { Group::of(&differences, 1.0).variance.unwrap_or(0.0) / 2.0 }
+}
+
 /// The same means and spreads, with every task brought up to `repeats` runs.
-fn projected(groups: &[Group], scale: Scale, repeats: u32) -> Vec<Group> {
+fn projected(groups: &[Group], scale: Scale, repeats: u32, unrepeated: f64) -> Vec<Group> {
     let unit = |group: &Group| if scale == Scale::Score { group.ceiling } else { group.mean };
-    let pooled = pooled_relative_variance(groups, unit).unwrap_or(0.0);
+    let pooled = pooled_relative_variance(groups, unit).unwrap_or(unrepeated);
     let project = |group: &Group| {
         let observed = group.variance.unwrap_or(pooled * unit(group).powi(2));
         let variance = Some(observed.max((LEAST_SPREAD * unit(group)).powi(2)));

@@ -52,6 +52,8 @@ impl FromIterator<Observation> for Sample {
 }
 
 impl Sample {
+    pub const EMPTY: Self = Self { tasks: BTreeMap::new(), sorted: Vec::new() };
+
     pub fn runs(&self) -> usize {
         self.sorted.len()
     }

@@ -12,7 +12,7 @@ const TRIALS: u32 = 2_000;
 const LEAST_COVERAGE: f64 = 0.94;
 const REQUIREMENTS: f64 = 5.0;
 /// Runs of each task: one task at three sizes, and then suites with and without repeats.
-const DESIGNS: [&[usize]; 6] = [&[3], &[5], &[10], &[3, 3, 3], &[3, 1, 2], &[1; 8]];
+const DESIGNS: [&[usize]; 7] = [&[3], &[5], &[10], &[3, 3, 3], &[3, 1, 2], &[1; 8], &[1; 20]];
 
 #[derive(Clone, Copy, Debug)]
 enum World {

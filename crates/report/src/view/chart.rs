@@ -16,7 +16,34 @@ pub struct Chart {
 pub enum Plot {
     Bars(Vec<Bar>),
     Scatter(Scatter),
+    Intervals(Intervals),
+    Heat(Heat),
 }
+
+pub struct Intervals {
+    pub axis: Axis,
+    /// Where no effect lies.
+    pub reference: Option<f64>,
+    pub rows: Vec<Interval>,
+}
+
+pub struct Interval {
+    pub label: String,
+    pub value: String,
+    pub note: String,
+    pub marker: usize,
+    pub at: f64,
+    pub ends: Option<[f64; 2]>,
+}
+
+pub struct Heat {
+    pub columns: Vec<String>,
+    /// Each row's name and cells.
+    pub rows: Vec<(String, Vec<HeatCell>)>,
+}
+
+/// A share, if there was anything to count, and its text.
+pub type HeatCell = (Option<f64>, String);
 
 pub enum Symbol {
     Fill(Fill),

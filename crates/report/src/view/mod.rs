@@ -1,9 +1,15 @@
 //! What the reports say, free of any markup. Renderers only lay it out and escape it.
 
+mod caveats;
 pub mod chart;
+mod figures;
 pub mod flow;
 mod provenance;
+pub mod run_page;
+mod runs;
+pub mod selection;
 mod table;
+pub mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -19,15 +25,19 @@ pub struct View {
     pub headline: Vec<String>,
     /// What the answer rests on: runs, tasks and models.
     pub scope: String,
-    /// A row for each config: its name, its runs, and a figure with its verdict for each compared metric.
+    pub findings: Vec<Finding>,
+    /// A row for each config.
     pub summary: Table,
+    pub summary_layout: SummaryLayout,
     /// For each comparison that cannot tell, what it would take.
     pub to_tell: Table,
     /// What a reader should know before trusting the figures, the gravest first.
     pub caveats: Vec<String>,
     pub spend: String,
-    /// The chart that stands with the verdict.
-    pub lead_chart: Option<Chart>,
+    /// The charts that stand with the verdict.
+    pub lead_charts: Vec<Chart>,
+    /// Written as files only, since the page has the same as tables.
+    pub slides: Vec<Chart>,
     /// The chart that shows every run.
     pub runs_chart: Option<Chart>,
     pub sections: Vec<Section>,
@@ -36,8 +46,22 @@ pub struct View {
 impl View {
     pub fn charts(&self) -> impl Iterator<Item = &Chart> {
         let in_sections = self.sections.iter().flat_map(|section| &section.charts);
-        self.lead_chart.iter().chain(&self.runs_chart).chain(in_sections)
+        self.lead_charts.iter().chain(&self.runs_chart).chain(&self.slides).chain(in_sections)
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SummaryLayout {
+    /// Each row is a config's name, its runs, and figures with verdicts.
+    Cards,
+    /// Each row is a config's name, its model, its runs, and figures.
+    Table,
+}
+
+/// Paragraphs in the order of reading. When they do not all fit, the lower `priority` stays.
+pub struct Finding {
+    pub priority: u8,
+    pub text: String,
 }
 
 pub struct Section {

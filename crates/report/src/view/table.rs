@@ -70,11 +70,14 @@ pub struct Cell {
     pub link: Option<Link>,
     /// The length of a bar beside the text, from 0 to 1.
     pub bar: Option<f64>,
+    /// How deeply it is shaded, from 0 to 1.
+    pub heat: Option<f64>,
 }
 
 #[derive(Clone)]
 pub struct Judgement {
-    pub label: &'static str,
+    /// `None` in a rehearsal, which says so once for the whole table.
+    pub label: Option<&'static str>,
     pub tone: Tone,
     /// The ratio or difference that was judged, and its interval.
     pub contrast: Option<String>,
@@ -125,7 +128,7 @@ impl Cell {
         let mut lines = vec![self.text.clone()];
         lines.extend(self.details.first().cloned());
         if let Some(verdict) = &self.verdict {
-            lines.push(format!("→ {}", verdict.label));
+            lines.extend(verdict.label.map(|label| format!("→ {label}")));
             lines.extend(verdict.contrast.clone());
         }
         lines.extend(self.details.iter().skip(1).cloned());

@@ -4,6 +4,7 @@ mod figures;
 mod hostile;
 mod logs;
 mod outputs;
+mod selection;
 #[path = "../support/mod.rs"]
 mod support;
 mod verdicts;

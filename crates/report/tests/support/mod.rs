@@ -4,6 +4,7 @@
 
 pub mod examples;
 mod run_files;
+pub mod selection;
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -59,6 +60,7 @@ impl Fixture {
                 versions: [("claude".into(), "2.1.0".into())].into(),
             }),
             prices: PriceTable::built_in(),
+            selection: None,
         };
         let batch = Batch {
             version: FORMAT_VERSION,
@@ -134,6 +136,7 @@ impl Fixture {
                 ..Stages::default()
             },
             treatment: Default::default(),
+            selection: None,
         });
         self.records.last_mut().unwrap()
     }

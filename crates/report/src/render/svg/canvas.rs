@@ -132,6 +132,14 @@ impl Canvas {
         );
     }
 
+    /// A cell of a heat map, from pale at 0 to deep at 1.
+    pub fn shade(&mut self, x: f64, length: f64, y: f64, height: f64, share: f64) {
+        let (x, length, opacity) = (self.across(x), self.across(length), 0.06 + 0.74 * share);
+        self.svg += &format!(
+            r##"<rect x="{x}" y="{y}" width="{length}" height="{height}" fill="#5b9be6" fill-opacity="{opacity:.2}" stroke="#fff" stroke-width="2"/>"##
+        );
+    }
+
     pub fn rule_across(&mut self, x: f64, length: f64, y: f64) {
         let (x, length, ink) = (self.across(x), self.across(length), Ink::Rule.attributes());
         self.svg += &format!(r#"<rect {ink} x="{x}" y="{y:.1}" width="{length}" height="1"/>"#);
@@ -142,11 +150,11 @@ impl Canvas {
         self.svg += &format!(r#"<rect {ink} x="{x}" y="{y}" width="1" height="{height}"/>"#);
     }
 
-    pub fn whisker(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64), marker: usize) {
+    pub fn whisker(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64), marker: usize, thickness: u32) {
         let (x1, x2, colour) =
             (self.across(x1), self.across(x2), MARKER_COLOURS[marker % MARKER_COLOURS.len()]);
         self.svg += &format!(
-            r#"<line x1="{x1}" y1="{y1:.1}" x2="{x2}" y2="{y2:.1}" stroke="{colour}" stroke-width="2" opacity=".55"/>"#
+            r#"<line x1="{x1}" y1="{y1:.1}" x2="{x2}" y2="{y2:.1}" stroke="{colour}" stroke-width="{thickness}" opacity=".55"/>"#
         );
     }
 

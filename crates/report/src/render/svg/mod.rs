@@ -1,6 +1,7 @@
 //! Charts as SVG: within the page, and as files for slides.
 
 mod canvas;
+mod grids;
 mod plots;
 
 pub use self::canvas::BREAKPOINTS;
@@ -42,7 +43,7 @@ pub fn file(chart: &Chart, notice: Option<&str>, footer: &str) -> String {
     let title =
         [Phrase::new(&chart.title, 28, Ink::Strong).bold(), Phrase::new(&chart.subtitle, 16, Ink::Soft)];
     head.text(0.0, 0.0, y, "start", &title);
-    y = legend(&mut head, chart, y + 32.0) + 26.0;
+    y = if chart.legend.is_empty() { y } else { legend(&mut head, chart, y + 32.0) } + 26.0;
 
     let mut body = Canvas::new(Some(INNER_WIDTH));
     let foot = plots::draw(&mut body, &chart.plot, &|_| None) + 32.0;

@@ -3,6 +3,7 @@
 use flow_bench_protocol::text::clip;
 
 use super::canvas::{Canvas, Ink, Phrase, escaped, open_marker, solid_marker};
+use super::grids::{draw_heat, draw_intervals};
 use crate::view::Link;
 use crate::view::chart::{Bar, Plot, Scatter, Segment};
 
@@ -25,6 +26,8 @@ pub fn draw(canvas: &mut Canvas, plot: &Plot, resolve: Resolve<'_>) -> f64 {
     match plot {
         Plot::Bars(bars) => draw_bars(canvas, bars),
         Plot::Scatter(scatter) => draw_scatter(canvas, scatter, resolve),
+        Plot::Intervals(intervals) => draw_intervals(canvas, intervals),
+        Plot::Heat(heat) => draw_heat(canvas, heat),
     }
 }
 
@@ -86,10 +89,10 @@ fn draw_scatter(canvas: &mut Canvas, scatter: &Scatter, resolve: Resolve<'_>) ->
         let Some(mean) = &series.mean else { continue };
         let centre = (x(mean.x), y(mean.y) + dodge(place));
         if let Some([low, high]) = series.x_interval {
-            canvas.whisker((x(low), centre.1), (x(high), centre.1), series.marker);
+            canvas.whisker((x(low), centre.1), (x(high), centre.1), series.marker, 2);
         }
         if let Some([low, high]) = series.y_interval {
-            canvas.whisker((centre.0, y(low)), (centre.0, y(high)), series.marker);
+            canvas.whisker((centre.0, y(low)), (centre.0, y(high)), series.marker, 2);
         }
     }
     for (place, series) in scatter.series.iter().enumerate() {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use flow_bench_protocol::batch::Batch;
 
 use super::figures;
-use crate::flow::metric::Metric;
-use crate::flow::stages::{MeanUsage, Part, Phase};
-use crate::flow::{Analysis, ConfigFigures};
+use crate::analysis::metric::Metric;
+use crate::analysis::stages::{MeanUsage, Part, Phase};
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::roster::Run;
 use crate::view::Link;

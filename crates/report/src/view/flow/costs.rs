@@ -4,8 +4,8 @@ use flow_bench_protocol::usage::{Tokens, Usd};
 
 use super::delivery::mean_of;
 use super::{figures, stages};
-use crate::flow::metric::{Metric, sample_of};
-use crate::flow::{Analysis, ConfigFigures};
+use crate::analysis::metric::{Metric, sample_of};
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::stats::{Paired, Sample};
 use crate::view::{Cell, Section, Table};

@@ -4,9 +4,10 @@ use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{Check, CheckStatus, FileKind, WorkPlace, WorkPlaceKind};
 use indexmap::IndexSet;
 
-use super::{figures, runs, runs_by};
-use crate::flow::metric::{Metric, sample_of};
-use crate::flow::{Analysis, ConfigFigures};
+use super::figures;
+use super::runs::{self, runs_by};
+use crate::analysis::metric::{Metric, sample_of};
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::roster::Run;
 use crate::view::{Cell, Section, Table, Tone};

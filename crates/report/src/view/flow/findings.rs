@@ -3,28 +3,20 @@
 use flow_bench_protocol::text::count;
 
 use super::headline::{self, Sizes};
-use super::{figures, named, runs_by, treatment, verdict};
-use crate::flow::metric::Metric;
-use crate::flow::{Analysis, ConfigFigures};
+use super::{figures, treatment, verdict};
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::roster::Run;
-use crate::view::View;
+use crate::view::Finding;
+use crate::view::runs::{named, run_names, runs_by};
 
-/// Beyond this, runs are named by their first and last.
-const MOST_RUN_NAMES: usize = 6;
-
-/// Paragraphs in the order of reading. When they do not all fit, the lower `priority` stays.
-pub struct Finding {
-    pub priority: u8,
-    pub text: String,
-}
-
-pub fn all(analysis: &Analysis, view: &View) -> Vec<Finding> {
+pub fn all(analysis: &Analysis, scope: &str, caveats: &[String]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
     let scored = || analysis.configs.iter().filter(|config| config.counts.scored() > 0);
     add(0, headline::sentences(analysis, Sizes::LeftOut).join(" "));
-    add(0, view.scope.clone());
+    add(0, scope.into());
     if analysis.rehearsal {
         scored().for_each(|config| add(2, proven(analysis, config)));
         add(0, "Not shown: how a real model behaves, or what any pack costs or delivers.".into());
@@ -37,20 +29,10 @@ pub fn all(analysis: &Analysis, view: &View) -> Vec<Finding> {
     for config in scored().filter(|config| treatment::is_stacked(analysis, &config.id)) {
         add(4, stacking(analysis, config));
     }
-    for (place, caveat) in view.caveats.iter().enumerate() {
+    for (place, caveat) in caveats.iter().enumerate() {
         add(if place < 2 { 1 } else { 3 }, caveat.clone());
     }
     findings
-}
-
-fn run_names(runs: &[&Run]) -> String {
-    let names: Vec<_> = runs.iter().map(|run| format::name(&run.record.name)).collect();
-    match &names[..] {
-        [first, .., last] if names.len() > MOST_RUN_NAMES => {
-            format!("{} scored runs, {first} to {last}", names.len())
-        }
-        _ => names.join(", "),
-    }
 }
 
 fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {

@@ -1,9 +1,9 @@
 //! The answer in two sentences: one on cost and one on quality. The comparison table has the rest.
 
 use super::verdict;
-use crate::flow::Analysis;
-use crate::flow::comparison::{Comparison, Verdict};
-use crate::flow::metric::Metric;
+use crate::analysis::Analysis;
+use crate::analysis::comparison::{Comparison, Verdict};
+use crate::analysis::metric::Metric;
 use crate::format;
 
 const MOST_NAMES: usize = 3;

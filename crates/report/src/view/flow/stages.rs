@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::figures;
-use crate::flow::metric::Metric;
-use crate::flow::stages::{MeanUsage, Phase};
-use crate::flow::{Analysis, ConfigFigures};
+use crate::analysis::metric::Metric;
+use crate::analysis::stages::{MeanUsage, Phase};
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::view::{Cell, Link, Section, Table};
 
 pub fn by_stage(analysis: &Analysis) -> Section {

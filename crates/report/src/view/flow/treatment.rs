@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
-use super::runs_by;
-use crate::flow::Analysis;
+use super::runs::runs_by;
+use crate::analysis::Analysis;
 use crate::format;
 use crate::roster::Run;
 use crate::view::{Cell, Section, Table, Tone};

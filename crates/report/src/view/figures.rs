@@ -1,7 +1,7 @@
 //! Each metric's mean, median and interval, in words.
 
-use crate::flow::metric::Metric;
-use crate::flow::{Analysis, ConfigFigures};
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::roster::RunCounts;
 use crate::view::{Cell, Link, Section, Table};
@@ -11,7 +11,12 @@ pub fn write(metric: Metric, value: f64) -> String {
         Metric::Usd | Metric::UsdCold => format::dollars(value),
         Metric::Wall => format::duration(value),
         Metric::Tokens => format::tokens(value),
-        Metric::Suite | Metric::Typecheck => format::percent(value),
+        Metric::Suite
+        | Metric::Typecheck
+        | Metric::Pass
+        | Metric::Precision
+        | Metric::Recall
+        | Metric::F1 => format::percent(value),
         Metric::Hidden
         | Metric::Bugs
         | Metric::LinesAdded
@@ -46,6 +51,16 @@ pub fn mean_cell(config: &ConfigFigures, metric: Metric) -> Cell {
     } else {
         cell
     }
+}
+
+/// As [`mean_cell`], with the interval as its first detail.
+pub fn interval_cell(config: &ConfigFigures, metric: Metric) -> Cell {
+    let (estimate, mut cell) = (config.estimate(metric), mean_cell(config, metric));
+    if estimate.n > 0 {
+        let interval = estimate.ci95.map(|ends| format::range(ends, |end| write(metric, end)));
+        cell.details.insert(0, interval.unwrap_or("no interval".into()));
+    }
+    cell
 }
 
 pub fn usd_per_requirement(config: &ConfigFigures) -> Cell {
@@ -100,15 +115,16 @@ pub fn per_config(analysis: &Analysis, table: Table, cells: impl Fn(&ConfigFigur
 
 pub fn section(analysis: &Analysis) -> Section {
     let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
-    let mut tables: Vec<_> = configs.map(|(place, config)| of_config(place, config)).collect();
-    tables.push(by_task(analysis));
+    let metrics = analysis.roster.metrics().all;
+    let mut tables: Vec<_> = configs.map(|(place, config)| of_config(place, config, metrics)).collect();
+    tables.extend(analysis.roster.selection().is_none().then(|| by_task(analysis)));
     let intro = "Completed and capped runs count; no other run is averaged in. Every task weighs the same in a \
                  mean. One run has no interval, and counts have none.";
     Section::new("figures", "Mean, median and interval", intro, tables)
 }
 
-fn of_config(place: usize, config: &ConfigFigures) -> Table {
-    let row = |metric: Metric| {
+fn of_config(place: usize, config: &ConfigFigures, metrics: &[Metric]) -> Table {
+    let row = |&metric: &Metric| {
         let estimate = config.estimate(metric);
         let interval = estimate.ci95.map(|ends| format::range(ends, |end| write(metric, end)));
         let median = estimate.median.map(|value| write_bounded(metric, value, config.counts.lower_bound > 0));
@@ -121,12 +137,13 @@ fn of_config(place: usize, config: &ConfigFigures) -> Table {
         ]
     };
     Table::new(&titled(config), ["Metric", "Mean", "Median", "95% interval", "Runs"])
-        .rows(Metric::ALL.map(row))
+        .rows(metrics.iter().map(row))
 }
 
 fn by_task(analysis: &Analysis) -> Table {
     let tasks = analysis.roster.scored_tasks();
-    let columns = ["Task", "Config", "Runs"].into_iter().chain(Metric::COMPARED.map(Metric::label));
+    let compared = analysis.roster.metrics().compared;
+    let columns = ["Task", "Config", "Runs"].into_iter().chain(compared.iter().map(|metric| metric.label()));
     let table = Table::new("Means by task", columns);
     if tasks.len() < 2 {
         return table;
@@ -134,7 +151,7 @@ fn by_task(analysis: &Analysis) -> Table {
     let rows = tasks.iter().flat_map(|&task| {
         analysis.configs.iter().enumerate().filter_map(move |(place, config)| {
             let (runs, _) = config.sample(Metric::Wall).on_task(task)?;
-            let means = Metric::COMPARED.map(|metric| {
+            let means = compared.iter().map(|&metric| {
                 let mean = config.sample(metric).on_task(task).map(|(_, mean)| mean);
                 Cell::known(mean.map(|mean| write_bounded(metric, mean, config.counts.lower_bound > 0)))
             });

@@ -10,7 +10,7 @@ use crate::stats::{Contrast, Needed, Paired, Scale, alpha_each, runs_needed};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// More requirements passed, cheaper or faster.
+    /// A higher score, cheaper or faster.
     Better,
     Worse,
     CannotTell,

@@ -1,11 +1,14 @@
 //! The runs behind the figures, and what there is to say about each.
 
+use std::hash::Hash;
+
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{FlagKind, Outcome};
+use indexmap::IndexMap;
 
-use super::{figures, runs_by};
-use crate::flow::metric::Metric;
-use crate::flow::{Analysis, ConfigFigures};
+use super::figures;
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::roster::{Roster, Run};
 use crate::view::{Cell, Link, Section, Table, Tone};
@@ -13,8 +16,8 @@ use crate::view::{Cell, Link, Section, Table, Tone};
 /// The runs that a report lists one by one, shared evenly among the configs. `runs.csv` has them all.
 const MOST_LISTED: usize = 200;
 
-pub const METRICS: [Metric; 7] =
-    [Metric::Hidden, Metric::Usd, Metric::Wall, Metric::Tokens, Metric::Bugs, Metric::Suite, Metric::Replies];
+/// Beyond this, runs are named by their first and last.
+const MOST_RUN_NAMES: usize = 6;
 
 pub fn listed(roster: &Roster) -> Vec<&Run> {
     roster.configs.iter().flat_map(|config| listed_of(roster, config)).collect()
@@ -40,15 +43,16 @@ pub fn section(analysis: &Analysis) -> Section {
 }
 
 fn of_config(roster: &Roster, place: usize, config: &ConfigFigures) -> Table {
+    let metrics = roster.metrics().listed;
     let recorded = listed_of(roster, &config.id).into_iter().map(|run| {
-        let values = METRICS.map(|metric| value(&run.record, metric));
+        let values = metrics.iter().map(|&metric| value(&run.record, metric));
         [Cell::run(run), outcome(&run.record)].into_iter().chain(values).collect()
     });
     let missing = roster.missing.iter().filter(|run| run.config == config.id);
     let missing = missing.take((MOST_LISTED / roster.configs.len()).max(1)).map(|run| {
-        [vec![Cell::new(&run.name), Cell::muted("missing")], vec![Cell::default(); METRICS.len()]].concat()
+        [vec![Cell::new(&run.name), Cell::muted("missing")], vec![Cell::default(); metrics.len()]].concat()
     });
-    let columns = ["Run", "Outcome"].into_iter().chain(METRICS.map(Metric::label));
+    let columns = ["Run", "Outcome"].into_iter().chain(metrics.iter().map(|metric| metric.label()));
     let mut table = Table::new(&figures::titled(config), columns).rows(recorded.chain(missing));
     table.target = Some(Link::Config(place));
     match table.rows.len() {
@@ -77,12 +81,8 @@ pub fn value(record: &RunRecord, metric: Metric) -> Cell {
         (None, _) if !record.outcome.is_scored() && !metric.is_metered() => Cell::muted("not scored"),
         (None, _) => Cell::known(None),
         (Some(_), Some(tally)) => Cell::new(format!("{} of {}", tally.passed, tally.total)),
-        (Some(green), _) if matches!(metric, Metric::Suite | Metric::Typecheck) => {
-            if green > 0.0 {
-                Cell::new("yes")
-            } else {
-                Cell::new("no").tone(Tone::Bad)
-            }
+        (Some(green), _) if matches!(metric, Metric::Suite | Metric::Typecheck | Metric::Pass) => {
+            if green > 0.0 { Cell::new("yes") } else { Cell::new("no").tone(Tone::Bad) }
         }
         (Some(value), _) => {
             Cell::new(figures::write_bounded(metric, value, record.stages.incomplete_requests > 0))
@@ -130,11 +130,45 @@ fn notes_table(roster: &Roster) -> Table {
             let details = runs_by(with_kind.iter().copied(), |run| of_kind(&run.record));
             let mut what = Cell::new(kind);
             for (detail, runs) in details.iter().take(3) {
-                what = what.detail(format!("{}: {detail}", super::named(runs)));
+                what = what.detail(format!("{}: {detail}", named(runs)));
             }
             let rate = Cell::new(format!("{} of {}", with_kind.len(), runs.len()));
             rows.push(vec![Cell::config(place, config), what, rate, Cell::runs(&with_kind)]);
         }
     }
     Table::new("Notes on runs", ["Config", "Note", "Rate", "Seen in"]).rows(rows)
+}
+
+/// The runs in which each key occurs, in order of first occurrence.
+pub fn runs_by<'a, K: Hash + Eq, I: IntoIterator<Item = K>>(
+    runs: impl IntoIterator<Item = &'a Run>,
+    keys: impl Fn(&'a Run) -> I,
+) -> IndexMap<K, Vec<&'a Run>> {
+    let mut groups = IndexMap::<K, Vec<&Run>>::new();
+    for run in runs {
+        for key in keys(run) {
+            let group = groups.entry(key).or_default();
+            if group.last().is_none_or(|last| last.index != run.index) {
+                group.push(run);
+            }
+        }
+    }
+    groups
+}
+
+/// The first few names, for a sentence.
+pub fn named(runs: &[&Run]) -> String {
+    let names: Vec<_> = runs.iter().map(|run| format::name(&run.record.name)).collect();
+    format::list(&names, 3)
+}
+
+/// All of them, or else the first and the last.
+pub fn run_names(runs: &[&Run]) -> String {
+    let names: Vec<_> = runs.iter().map(|run| format::name(&run.record.name)).collect();
+    match &names[..] {
+        [first, .., last] if names.len() > MOST_RUN_NAMES => {
+            format!("{} scored runs, {first} to {last}", names.len())
+        }
+        _ => names.join(", "),
+    }
 }

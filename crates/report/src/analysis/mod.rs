@@ -1,7 +1,8 @@
-//! The figures of a flow batch. Every output takes its numbers from here.
+//! The figures of a batch. Every output takes its numbers from here.
 
 pub mod comparison;
 pub mod metric;
+pub mod skills;
 pub mod stages;
 
 use std::collections::{BTreeMap, HashMap};
@@ -11,6 +12,7 @@ use flow_bench_protocol::batch::RESULTS_LOG;
 
 use self::comparison::Comparison;
 use self::metric::Metric;
+use self::skills::SkillFigures;
 use self::stages::StageFigures;
 use crate::error::ReportError;
 use crate::roster::{Roster, Run, RunCounts};
@@ -28,13 +30,18 @@ pub struct Analysis {
 }
 
 pub struct ConfigFigures {
+    /// Among [`Analysis::configs`].
+    pub place: usize,
     pub id: String,
     pub counts: RunCounts,
     metrics: BTreeMap<Metric, (Sample, Estimate)>,
     /// `None` when unpriced, or when no requirement passed.
     pub usd_per_requirement: Option<f64>,
     pub stages: StageFigures,
-    /// One for each of [`Metric::COMPARED`]. Empty for the baseline, and in a batch without one.
+    pub skills: SkillFigures,
+    /// The place of the config that it is compared with.
+    pub baseline: Option<usize>,
+    /// One for each compared metric. Empty without a baseline.
     pub against_baseline: Vec<Comparison>,
 }
 
@@ -43,13 +50,20 @@ impl Analysis {
         let roster = Roster::load(dir)?;
         let spend = Spend::load(dir, &roster)?;
         check_totals(&roster, dir)?;
+        check_kind(&roster, dir)?;
         let rehearsal = roster.is_rehearsal();
-        let configs = roster.configs.iter().map(|id| ConfigFigures::of(id, &roster)).collect();
+        let configs = roster
+            .configs
+            .iter()
+            .enumerate()
+            .map(|(place, id)| ConfigFigures::of(place, id, &roster))
+            .collect();
         let mut analysis = Self { roster, spend, rehearsal, configs, comparisons: 0 };
         analysis.compare();
         Ok(analysis)
     }
 
+    /// A flow batch's one baseline.
     pub fn baseline(&self) -> Option<&ConfigFigures> {
         self.configs.first().filter(|first| Some(&first.id) == self.roster.batch.baseline.as_ref())
     }
@@ -59,43 +73,59 @@ impl Analysis {
         if self.baseline().is_some() { &self.configs[1..] } else { &[] }
     }
 
+    pub fn baseline_of(&self, config: &ConfigFigures) -> Option<&ConfigFigures> {
+        self.configs.get(config.baseline?)
+    }
+
+    /// Each config that has a baseline, and that baseline.
+    pub fn pairs(&self) -> impl Iterator<Item = (&ConfigFigures, &ConfigFigures)> {
+        self.configs.iter().filter_map(|config| Some((config, self.baseline_of(config)?)))
+    }
+
     fn compare(&mut self) {
+        let metrics = self.roster.metrics().compared;
         // A config with one run has no interval, and so no chance of a false verdict to share.
-        let contenders = self.challengers().iter().filter(|config| config.counts.total() > 1).count();
-        self.comparisons = contenders.max(1) * Metric::COMPARED.len();
-        let Some(baseline) = self.baseline() else { return };
-        let compare = |config| Metric::COMPARED.map(|metric| Comparison::of(metric, config, baseline, self));
-        let compared: Vec<_> = self.challengers().iter().map(compare).collect();
-        for (config, comparisons) in self.configs.iter_mut().skip(1).zip(compared) {
-            config.against_baseline = comparisons.into();
+        let contenders = self.pairs().filter(|(config, _)| config.counts.total() > 1).count();
+        self.comparisons = contenders.max(1) * metrics.len();
+        let compare = |(ours, theirs): (&ConfigFigures, &ConfigFigures)| {
+            (ours.place, metrics.iter().map(|&metric| Comparison::of(metric, ours, theirs, self)).collect())
+        };
+        for (place, comparisons) in self.pairs().map(compare).collect::<Vec<_>>() {
+            self.configs[place].against_baseline = comparisons;
         }
     }
 }
 
 impl ConfigFigures {
-    fn of(id: &str, roster: &Roster) -> Self {
+    fn of(place: usize, id: &str, roster: &Roster) -> Self {
         let runs = roster.scored_runs_of(id);
-        let measure = |metric: Metric| {
+        let measure = |&metric: &Metric| {
             let sample = metric.sample(&runs);
             let estimate = Estimate::of(&sample, metric.scale());
             (metric, (sample, estimate))
         };
+        let has_baseline = roster.configs.first() == roster.batch.baseline.as_ref();
         Self {
+            place,
             id: id.to_owned(),
             counts: roster.counts(id),
-            metrics: Metric::ALL.map(measure).into(),
+            metrics: roster.metrics().all.iter().map(measure).collect(),
             usd_per_requirement: usd_per_requirement(&runs),
             stages: StageFigures::of(&runs, &roster.batch),
+            skills: SkillFigures::of(&runs),
+            baseline: skills::unhinted_twin(id, roster).or((has_baseline && place > 0).then_some(0)),
             against_baseline: Vec::new(),
         }
     }
 
+    /// Empty for a metric that this kind of batch lacks.
     pub fn sample(&self, metric: Metric) -> &Sample {
-        &self.metrics[&metric].0
+        static EMPTY: Sample = Sample::EMPTY;
+        self.metrics.get(&metric).map_or(&EMPTY, |(sample, _)| sample)
     }
 
     pub fn estimate(&self, metric: Metric) -> Estimate {
-        self.metrics[&metric].1
+        self.metrics.get(&metric).map(|(_, estimate)| *estimate).unwrap_or_default()
     }
 
     pub fn comparison(&self, metric: Metric) -> Option<&Comparison> {
@@ -126,4 +156,16 @@ fn check_totals(roster: &Roster, dir: &Path) -> Result<(), ReportError> {
         }
     }
     Ok(())
+}
+
+/// A selection run's fields are read as a whole or not at all, so one that is damaged shows here.
+fn check_kind(roster: &Roster, dir: &Path) -> Result<(), ReportError> {
+    match roster.runs.iter().find(|run| run.record.selection.is_some() != roster.selection().is_some()) {
+        None => Ok(()),
+        Some(run) => {
+            let cause =
+                format!("the line of `{}` is damaged, or is from another kind of suite", run.record.name);
+            Err(ReportError::new(&dir.join(RESULTS_LOG), cause, "restore the line from a copy, or delete it"))
+        }
+    }
 }

@@ -7,9 +7,9 @@ use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
-use super::named;
-use crate::flow::metric::Metric;
-use crate::flow::{Analysis, ConfigFigures};
+use super::runs::named;
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
 /// Parts that miss their total by more than this share of it are worth a word.
@@ -51,7 +51,9 @@ fn about_runs(analysis: &Analysis) -> Vec<String> {
         ("Left out after an infrastructure failure", |r| r.outcome == Outcome::Infrastructure),
         ("Left out as cancelled", |r| r.outcome == Outcome::Cancelled),
         ("Ended by a cap, and scored as far as the work got", |r| r.outcome == Outcome::Capped),
-        ("Not graded, so left out of scores", |r| r.outcome.is_scored() && r.score.grade.hidden.is_none()),
+        ("Not graded, so left out of scores", |r| {
+            r.outcome.is_scored() && r.score.grade.hidden.is_none() && r.skill_grade().is_none()
+        }),
         ("Unpriced, so left out of costs", |r| r.outcome.is_scored() && r.stages.total.usd.is_none()),
         ("A response broke off, so cost and tokens are a lower bound (≥)", |r| {
             r.outcome.is_scored() && r.stages.incomplete_requests > 0
@@ -69,7 +71,8 @@ fn about_runs(analysis: &Analysis) -> Vec<String> {
         let runs: Vec<_> = analysis.roster.runs.iter().filter(|run| applies(&run.record)).collect();
         (!runs.is_empty()).then(|| format!("{what}: {}.", named(&runs)))
     };
-    kinds.into_iter().filter_map(sentence).collect()
+    // No imported run has a price, or says how it ended.
+    if analysis.roster.is_imported() { Vec::new() } else { kinds.into_iter().filter_map(sentence).collect() }
 }
 
 fn stages_miss_total(record: &RunRecord) -> bool {
@@ -88,8 +91,8 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
         caveats.extend((!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3))));
     };
     note("Not ranked, since a cap ended most of its runs", &|config| config.counts.is_mostly_capped());
-    note("Scored on only some tasks, so compare by the ratios and not by the means", &|config| {
-        config.sample(Metric::Wall).tasks() < tasks
+    note("Scored on only some tasks, so go by the paired comparisons and not by the means", &|config| {
+        config.sample(Metric::Wall).tasks().max(config.sample(Metric::F1).tasks()) < tasks
     });
     note("A step runs in one repetition only, and its share is in the means", &|config| {
         let steps = lock.configs.get(&config.id).map_or(&[][..], |config| &config.steps);

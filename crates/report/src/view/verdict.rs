@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use flow_bench_protocol::text::count;
 
 use super::figures;
-use crate::flow::comparison::{Comparison, ToTell, Verdict, Withheld};
-use crate::flow::metric::Metric;
-use crate::flow::{Analysis, ConfigFigures};
+use crate::analysis::comparison::{Comparison, ToTell, Verdict, Withheld};
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::table::Judgement;
 use crate::view::{Cell, Link, Table, Tone};
@@ -33,7 +33,11 @@ pub fn label(comparison: &Comparison) -> &'static str {
 
 /// Such as `3.20× (1.80× to 5.69×)` or `+0.33 (-2.1 to +2.5)`.
 pub fn contrast(comparison: &Comparison) -> Option<String> {
-    let write = if comparison.metric == Metric::Hidden { format::signed } else { format::ratio };
+    let write = match comparison.metric {
+        Metric::Hidden => format::signed,
+        Metric::F1 => format::points,
+        _ => format::ratio,
+    };
     let contrast = comparison.contrast?;
     let interval = contrast.interval.map_or("no interval".into(), |ends| format::range(ends, write));
     Some(format!("{} ({interval})", write(contrast.value)))
@@ -51,23 +55,29 @@ pub fn reason(withheld: Withheld) -> &'static str {
 
 pub fn scope(analysis: &Analysis) -> String {
     let roster = &analysis.roster;
-    let scored: usize = analysis.configs.iter().map(|config| config.counts.scored()).sum();
-    let total = roster.runs.len() + roster.missing.len();
     let configs = roster.configs.iter().filter_map(|id| roster.batch.lock.configs.get(id));
     let models = Vec::from_iter(configs.map(|config| format::name(&config.model)).collect::<BTreeSet<_>>());
     let models =
         if analysis.rehearsal { "the scripted model".into() } else { format::list(&models, MOST_NAMES) };
+    match runs_and_tasks(analysis) {
+        runs if roster.scored_tasks().is_empty() => format!("{runs}."),
+        runs => format!("{runs}, with {models}. The figures say nothing about other tasks."),
+    }
+}
+
+/// Such as `9 of 10 runs scored, on 1 task`.
+pub fn runs_and_tasks(analysis: &Analysis) -> String {
+    let roster = &analysis.roster;
+    let scored: usize = analysis.configs.iter().map(|config| config.counts.scored()).sum();
+    let runs = format!("{scored} of {} scored", count(roster.runs.len() + roster.missing.len(), "run"));
     match roster.scored_tasks().len() {
-        0 => format!("0 of {} scored.", count(total, "run")),
-        tasks => format!(
-            "{scored} of {} scored, on {}, with {models}. The figures say nothing about other tasks.",
-            count(total, "run"),
-            count(tasks, "task"),
-        ),
+        0 => runs,
+        tasks => format!("{runs}, on {}", count(tasks, "task")),
     }
 }
 
 pub fn summary(analysis: &Analysis) -> Table {
+    let compared = analysis.roster.metrics().compared;
     let row = |(place, config): (usize, &ConfigFigures)| {
         let mut name = Cell::config(place, &config.id);
         if place == 0 && analysis.baseline().is_some() {
@@ -75,34 +85,40 @@ pub fn summary(analysis: &Analysis) -> Table {
         }
         let runs = Cell::new(figures::scored(&config.counts));
         let runs = figures::setbacks(&config.counts).into_iter().fold(runs, Cell::detail);
-        let figures = Metric::COMPARED.map(|metric| figure(config, metric).link(Link::Config(place)));
+        let figures = compared.iter().map(|&metric| figure(config, metric).link(Link::Config(place)));
         [name, runs].into_iter().chain(figures).collect()
     };
     let mut note = String::from("Means per run, with 95% intervals.");
     if let Some(baseline) = analysis.baseline().filter(|_| !analysis.challengers().is_empty()) {
         note += &format!(
-            " Differences and ratios are against {}; their intervals are widened to hold for all {} \
-             comparisons at once.",
+            " Differences and ratios are against {}. {}",
             format::name(&baseline.id),
-            analysis.comparisons,
+            about_intervals(analysis)
         );
     }
-    let columns = ["Config", "Runs"].into_iter().chain(Metric::COMPARED.map(Metric::label));
+    let columns = ["Config", "Runs"].into_iter().chain(compared.iter().map(|metric| metric.label()));
     Table::new("Comparison", columns).note(&note).rows(analysis.configs.iter().enumerate().map(row))
 }
 
+pub fn about_intervals(analysis: &Analysis) -> String {
+    let intervals = match analysis.comparisons {
+        1 => "The interval is at 95%.".into(),
+        all => format!("Their intervals are widened to hold for all {all} comparisons at once."),
+    };
+    intervals + if analysis.rehearsal { " A rehearsal gets no verdicts." } else { "" }
+}
+
 fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
-    let estimate = config.estimate(metric);
-    let mut cell = figures::mean_cell(config, metric);
-    if estimate.n > 0 {
-        let interval = estimate.ci95.map(|ends| format::range(ends, |end| figures::write(metric, end)));
-        cell.details.insert(0, interval.unwrap_or("no interval".into()));
-    }
+    let mut cell = figures::interval_cell(config, metric);
     if metric == Metric::Usd && config.usd_per_requirement.is_some() {
         cell = cell.detail(format!("{} per requirement", figures::usd_per_requirement(config).text));
     }
-    cell.verdict = config.comparison(metric).map(|comparison| Judgement {
-        label: label(comparison),
+    Cell { verdict: config.comparison(metric).map(judgement), ..cell }
+}
+
+pub fn judgement(comparison: &Comparison) -> Judgement {
+    Judgement {
+        label: (comparison.verdict != Err(Withheld::Rehearsal)).then(|| label(comparison)),
         tone: match comparison.verdict {
             Ok(Verdict::Better) => Tone::Good,
             Ok(Verdict::Worse) => Tone::Bad,
@@ -110,12 +126,12 @@ fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
             Err(_) => Tone::Muted,
         },
         contrast: contrast(comparison),
-    });
-    cell
+    }
 }
 
 pub fn gap(metric: Metric, plan: &ToTell) -> String {
     match format::number(plan.gap) {
+        _ if metric == Metric::F1 => format!("{:.0} points", plan.gap * 100.0),
         _ if metric != Metric::Hidden => format::ratio(plan.gap),
         one if one == "1" => "1 requirement".into(),
         gap => format!("{gap} requirements"),
@@ -142,18 +158,22 @@ pub fn to_tell(analysis: &Analysis) -> Table {
     Table::new("What it would take to tell", columns).note(note).rows(rows)
 }
 
-/// A sentence for each config that is measurably worse or dearer than the baseline.
+/// A sentence for each config that is measurably worse or dearer than its baseline.
 pub fn regressions(analysis: &Analysis) -> Vec<String> {
     gate_sentences(analysis, "is measurably", "than", |comparison| {
         let size = contrast(comparison).filter(|_| comparison.verdict == Ok(Verdict::Worse))?;
-        let unit = if comparison.metric == Metric::Hidden { "requirements passed" } else { "cost" };
+        let unit = match comparison.metric {
+            Metric::Hidden => "requirements passed",
+            Metric::F1 => "points of F1",
+            _ => "cost",
+        };
         Some((label(comparison), format!("{unit} {size}")))
     })
 }
 
 /// A sentence for each config whose score or cost could not be judged at all.
 pub fn unjudged(analysis: &Analysis) -> Vec<String> {
-    if analysis.challengers().is_empty() {
+    if analysis.pairs().next().is_none() {
         return vec!["Nothing was judged: the batch has no baseline and config to compare.".into()];
     }
     gate_sentences(analysis, "was not judged on", "against", |comparison| {
@@ -162,7 +182,7 @@ pub fn unjudged(analysis: &Analysis) -> Vec<String> {
             (Ok(_), Some(contrast)) if contrast.interval.is_none() => "too few runs",
             (Ok(_), _) => return None,
         };
-        Some((if comparison.metric == Metric::Hidden { "quality" } else { "cost" }, why.into()))
+        Some((if comparison.metric.is_score() { "quality" } else { "cost" }, why.into()))
     })
 }
 
@@ -172,9 +192,8 @@ fn gate_sentences(
     preposition: &str,
     finding: impl Fn(&Comparison) -> Option<(&'static str, String)>,
 ) -> Vec<String> {
-    let Some(baseline) = analysis.baseline() else { return Vec::new() };
-    let sentence = |config: &ConfigFigures| {
-        let gated = [Metric::Hidden, Metric::Usd].into_iter().filter_map(|metric| config.comparison(metric));
+    let sentence = |(config, baseline): (&ConfigFigures, &ConfigFigures)| {
+        let gated = config.against_baseline.iter().filter(|comparison| comparison.metric != Metric::Wall);
         let (what, mut why): (Vec<_>, Vec<_>) = gated.filter_map(&finding).unzip();
         why.dedup();
         let (ours, theirs) = (format::name(&config.id), format::name(&baseline.id));
@@ -182,5 +201,5 @@ fn gate_sentences(
             format!("{ours} {verb} {} {preposition} {theirs}: {}.", what.join(" and "), why.join("; "))
         })
     };
-    analysis.challengers().iter().filter_map(sentence).collect()
+    analysis.pairs().filter_map(sentence).collect()
 }

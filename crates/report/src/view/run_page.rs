@@ -1,27 +1,48 @@
 //! One run in full.
 
+use std::path::Path;
+
 use flow_bench_protocol::batch::Batch;
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::record::{ConversationTurn, OwnerAction, RunRecord};
 use flow_bench_protocol::usage::Usage;
 
-use super::{charts, delivery, figures, runs, treatment};
-use crate::evidence::Evidence;
-use crate::flow::metric::Metric;
-use crate::flow::stages::Phase;
+use super::flow::{charts, delivery, treatment};
+use super::{RunPages, figures, runs, selection};
+use crate::analysis::metric::Metric;
+use crate::analysis::stages::Phase;
+use crate::evidence::{self, Evidence};
 use crate::format;
-use crate::roster::Run;
+use crate::roster::{Roster, Run};
 use crate::view::chart::{Bar, Chart, Plot, Segment};
 use crate::view::{Cell, Message, RunPage, Table};
 
-pub fn page(run: &Run, config: usize, batch: &Batch, evidence: Evidence) -> RunPage {
-    let record = &run.record;
-    let values = runs::METRICS.map(|metric| (metric.label(), runs::value(record, metric)));
+/// Reads the files of the runs that the report lists.
+pub fn all(roster: &Roster, dir: &Path) -> RunPages {
+    let listed = runs::listed(roster);
+    let allowance = evidence::allowance(listed.len());
+    let page = |run: &Run| {
+        let config = roster.configs.iter().position(|id| *id == run.record.config).unwrap_or_default();
+        let evidence = Evidence::load(dir, &run.record.name, allowance);
+        (run.index, page(run, config, roster, evidence))
+    };
+    let names = roster.runs.iter().map(|run| &run.record.name);
+    let folders = names.map(|name| evidence::has_folder(dir, name).then(|| name.clone())).collect();
+    RunPages { pages: listed.into_iter().map(page).collect(), folders, allowance }
+}
+
+fn page(run: &Run, config: usize, roster: &Roster, evidence: Evidence) -> RunPage {
+    let (record, batch) = (&run.record, &roster.batch);
+    let values = roster.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(record, metric)));
     let notes = runs::notes(record).into_iter();
     let notes = notes.chain(treatment::conflicts(run).into_iter().map(|found| (found.kind, found.what)));
     let notes = notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)]);
-    let mut tables =
-        vec![stages(record, batch), checks(record), Table::new("Notes", ["Kind", "Detail"]).rows(notes)];
+    let mut tables = vec![
+        selection::loads::of_run(record),
+        stages(record, batch),
+        checks(record),
+        Table::new("Notes", ["Kind", "Detail"]).rows(notes),
+    ];
     tables.retain(|table| !table.rows.is_empty());
     RunPage {
         run: run.index,

@@ -22,29 +22,65 @@ pub enum Metric {
     TestsAdded,
     Replies,
     WordsRead,
+    Pass,
+    Precision,
+    Recall,
+    F1,
 }
 
+/// The metrics of one kind of batch.
+pub struct Metrics {
+    pub all: &'static [Metric],
+    /// Those that get a verdict.
+    pub compared: &'static [Metric],
+    /// Those shown for each run.
+    pub listed: &'static [Metric],
+}
+
+pub const FLOW: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[
+            Hidden,
+            Usd,
+            Wall,
+            UsdCold,
+            Tokens,
+            Bugs,
+            Suite,
+            Typecheck,
+            LinesAdded,
+            LinesRemoved,
+            Files,
+            TestsAdded,
+            Replies,
+            WordsRead,
+        ],
+        compared: &[Hidden, Usd, Wall],
+        listed: &[Hidden, Usd, Wall, Tokens, Bugs, Suite, Replies],
+    }
+};
+
+pub const SELECTION: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[Pass, Precision, Recall, F1, Usd, Wall, Tokens, Replies],
+        compared: &[F1, Usd],
+        listed: &[Pass, Precision, Recall, F1, Usd, Wall, Replies],
+    }
+};
+
+/// superpowers-bench records no cost.
+pub const IMPORTED: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[Pass, Precision, Recall, F1, Wall, Replies],
+        compared: &[F1],
+        listed: &[Pass, Precision, Recall, F1],
+    }
+};
+
 impl Metric {
-    pub const ALL: [Self; 14] = [
-        Self::Hidden,
-        Self::Usd,
-        Self::Wall,
-        Self::UsdCold,
-        Self::Tokens,
-        Self::Bugs,
-        Self::Suite,
-        Self::Typecheck,
-        Self::LinesAdded,
-        Self::LinesRemoved,
-        Self::Files,
-        Self::TestsAdded,
-        Self::Replies,
-        Self::WordsRead,
-    ];
-
-    /// The metrics that get a verdict.
-    pub const COMPARED: [Self; 3] = [Self::Hidden, Self::Usd, Self::Wall];
-
     /// Its name in `results.json` and `runs.csv`.
     pub fn key(self) -> &'static str {
         self.names().0
@@ -70,13 +106,23 @@ impl Metric {
             Self::TestsAdded => ("tests_added", "Tests added"),
             Self::Replies => ("replies", "Replies given"),
             Self::WordsRead => ("words_read", "Words to read"),
+            Self::Pass => ("pass", "Pass"),
+            Self::Precision => ("precision", "Precision"),
+            Self::Recall => ("recall", "Recall"),
+            Self::F1 => ("f1", "F1"),
         }
     }
 
     /// `None` for counts, which are often zero and have no ceiling: neither interval suits them.
     pub fn scale(self) -> Option<Scale> {
         match self {
-            Self::Hidden | Self::Suite | Self::Typecheck => Some(Scale::Score),
+            Self::Hidden
+            | Self::Suite
+            | Self::Typecheck
+            | Self::Pass
+            | Self::Precision
+            | Self::Recall
+            | Self::F1 => Some(Scale::Score),
             Self::Usd | Self::Wall | Self::UsdCold | Self::Tokens => Some(Scale::Amount),
             Self::Bugs
             | Self::LinesAdded
@@ -88,6 +134,11 @@ impl Metric {
         }
     }
 
+    /// Whether configs are compared by its difference, and not by its ratio.
+    pub fn is_score(self) -> bool {
+        self.scale() == Some(Scale::Score)
+    }
+
     /// Whether a response that broke off makes it a lower bound.
     pub fn is_metered(self) -> bool {
         matches!(self, Self::Usd | Self::UsdCold | Self::Tokens)
@@ -97,10 +148,11 @@ impl Metric {
     pub fn of(self, record: &RunRecord) -> Option<f64> {
         let (grade, stages) = (&record.score.grade, &record.stages);
         let diff = grade.diff.as_ref().map(|diff| diff.all);
+        let (skills, effort) = (record.skill_grade(), record.selection.as_ref().map(|run| run.usage));
         match self {
             Self::Hidden => grade.hidden.map(|tally| tally.passed.into()),
             Self::Usd => stages.total.usd.map(Usd::dollars),
-            Self::Wall => Some(stages.total.wall_s),
+            Self::Wall => effort.map_or(Some(stages.total.wall_s), |effort| effort.wall_clock_seconds),
             Self::UsdCold => stages.usd_cold.map(Usd::dollars),
             Self::Tokens => Some(stages.total.tokens.total() as f64),
             Self::Bugs => grade.bugs.map(f64::from),
@@ -110,8 +162,14 @@ impl Metric {
             Self::LinesRemoved => diff.map(|diff| diff.removed as f64),
             Self::Files => diff.map(|diff| diff.files as f64),
             Self::TestsAdded => grade.tests_added.map(f64::from),
-            Self::Replies => Some(record.score.owner.replies.into()),
+            Self::Replies => {
+                effort.map_or(Some(record.score.owner.replies), |effort| effort.auto_responses).map(f64::from)
+            }
             Self::WordsRead => Some(record.score.owner.words_read as f64),
+            Self::Pass => skills.map(|grade| grade.pass.into()),
+            Self::Precision => skills.map(|grade| grade.precision),
+            Self::Recall => skills.map(|grade| grade.recall),
+            Self::F1 => skills.map(|grade| grade.f1),
         }
     }
 

@@ -1,0 +1,63 @@
+//! Which skills a run loaded, in order, each with what shows it.
+
+use flow_bench_protocol::ledger::{LedgerLine, LoadRoute, Thread};
+use flow_bench_protocol::pack::plain_name;
+use indexmap::IndexMap;
+use serde_json::Value;
+
+pub type Detected = IndexMap<String, String>;
+
+pub fn by_evidence(ledger: &[LedgerLine]) -> Detected {
+    let mut detected = Detected::new();
+    for (line, load) in ledger.iter().flat_map(|line| line.loads.iter().map(move |load| (line, load))) {
+        let route = match load.via {
+            LoadRoute::SkillTool => "the skill tool",
+            LoadRoute::FileRead => "a file read",
+            LoadRoute::Injection => "injection",
+        };
+        let thread = if matches!(line.thread, Thread::Subagent(_)) { ", in a subagent" } else { "" };
+        detected
+            .entry(load.name.clone())
+            .or_insert_with(|| format!("request {}{thread}, by {route}: {}", line.seq, load.evidence));
+    }
+    detected
+}
+
+/// superpowers-bench's rule for Claude Code: every call of the skill tool, whatever came of it.
+pub fn by_skill_calls(output: &str) -> Detected {
+    let events = output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut detected = Detected::new();
+    for event in events.filter(|event| event["type"] == "assistant") {
+        let blocks = event["message"]["content"].as_array().into_iter().flatten();
+        let calls = blocks.filter(|block| block["type"] == "tool_use" && block["name"] == "Skill");
+        for name in
+            calls.filter_map(|call| call["input"]["command"].as_str().or(call["input"]["skill"].as_str()))
+        {
+            // That tool installs skills without their plugin's prefix.
+            detected.entry(plain_name(name).into()).or_insert_with(|| format!("the call Skill({name})"));
+        }
+    }
+    detected
+}
+
+/// Its rule for the other CLIs: any one phrase, anywhere in the output as it was printed.
+pub fn by_phrases(output: &str, fingerprints: &IndexMap<String, Vec<String>>) -> Detected {
+    let found = |(skill, phrases): (&String, &Vec<String>)| {
+        let phrase = phrases.iter().find(|phrase| output.contains(*phrase))?;
+        Some((skill.clone(), format!("the phrase \"{phrase}\" in the output")))
+    };
+    fingerprints.iter().filter_map(found).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn phrases_match_in_their_own_letter_case_and_in_the_order_of_their_file() {
+        let fingerprints = [("a", "Alpha rule"), ("b", "Beta rule"), ("c", "Gamma rule")]
+            .map(|(skill, phrase)| (skill.to_owned(), vec!["absent".to_owned(), phrase.to_owned()]));
+        let detected = by_phrases(r#"{"out":"Gamma rule, beta rule, Alpha rule"}"#, &fingerprints.into());
+        assert_eq!(detected.keys().collect::<Vec<_>>(), ["a", "c"]);
+    }
+}

@@ -1,0 +1,79 @@
+//! A selection suite's YAML files as they are written: superpowers-bench's keys, and a few optional ones.
+
+use std::collections::BTreeMap;
+
+use flow_bench_protocol::job::{AgentKind, Resources};
+use flow_bench_protocol::prices::Price;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::file::CapsEntry;
+
+pub const CONDITIONS_FILE: &str = "conditions.yaml";
+pub const TASKS_FILE: &str = "tasks.yaml";
+pub const FINGERPRINTS_FILE: &str = "fingerprints.yaml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConditionsFile {
+    pub conditions: IndexMap<String, ConditionEntry>,
+    pub pack: Option<SubjectPack>,
+    /// Runs once in `/repo`, with network.
+    pub setup: Option<String>,
+    #[serde(default)]
+    pub caps: CapsEntry,
+    #[serde(default)]
+    pub prices: BTreeMap<String, Price>,
+    #[serde(default)]
+    pub resources: Resources,
+}
+
+/// Required keys are options, so that an error can name the entry that lacks one.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConditionEntry {
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    pub agent: Option<AgentKind>,
+    pub model: Option<String>,
+    #[serde(default)]
+    pub triggered: bool,
+    #[serde(default)]
+    pub hook: bool,
+    #[serde(default)]
+    pub skill_descriptions: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SubjectPack {
+    pub source: Option<String>,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub skills: Option<Vec<String>>,
+    pub stand_in: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TasksFile {
+    pub tasks: IndexMap<String, TaskEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskEntry {
+    #[serde(rename = "category")]
+    _category: Option<String>,
+    pub expected_skills: Option<Vec<String>>,
+    #[serde(default)]
+    pub allowed_skills: Vec<String>,
+    pub prompt: Option<String>,
+    pub trigger_hint: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FingerprintsFile {
+    pub fingerprints: IndexMap<String, Vec<String>>,
+}

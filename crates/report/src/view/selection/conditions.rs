@@ -1,0 +1,87 @@
+//! Each condition's figures, averaged and pooled, and its settings.
+
+use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::selection::{Detection, Selection};
+
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
+use crate::format;
+use crate::roster::Roster;
+use crate::view::{Cell, Link, Section, Table, figures, provenance};
+
+pub const GRADES: [Metric; 4] = [Metric::Pass, Metric::Precision, Metric::Recall, Metric::F1];
+
+pub fn summary(analysis: &Analysis) -> Table {
+    let row = |(place, config): (usize, &ConfigFigures)| {
+        let model =
+            analysis.roster.batch.lock.configs.get(&config.id).map(|config| format::name(&config.model));
+        let figures = GRADES.map(|metric| figures::interval_cell(config, metric).link(Link::Config(place)));
+        [Cell::config(place, &config.id), Cell::known(model), runs(config)]
+            .into_iter()
+            .chain(figures)
+            .collect()
+    };
+    let columns = ["Condition", "Model", "Runs"].into_iter().chain(GRADES.map(Metric::label));
+    Table::new("Summary by condition", columns)
+        .note(
+            "Means of the runs' grades, with 95% intervals. A run passes when no skill is missing or extra.",
+        )
+        .rows(analysis.configs.iter().enumerate().map(row))
+}
+
+/// How many runs were graded, and what became of the others.
+pub fn runs(config: &ConfigFigures) -> Cell {
+    let graded = Cell::new(config.estimate(Metric::F1).n.to_string());
+    figures::setbacks(&config.counts).into_iter().fold(graded, Cell::detail)
+}
+
+pub fn pooled(analysis: &Analysis) -> Section {
+    let columns = ["Condition", "Correct", "Missing", "Extra", "Precision", "Recall", "F1", "Averaged F1"];
+    let table = figures::per_config(analysis, Table::new("Pooled over runs", columns), |config| {
+        let pooled = config.skills.pooled;
+        let counts = [pooled.correct, pooled.missing, pooled.extra].map(|count| Cell::new(count.to_string()));
+        let shares = [pooled.precision, pooled.recall, pooled.f1, config.estimate(Metric::F1).mean];
+        let shares =
+            shares.map(|share| share.map_or(Cell::muted("undefined"), |s| Cell::new(format::percent(s))));
+        counts.into_iter().chain(shares).collect()
+    });
+    let intro = "Here every load counts once, and a run that loads nothing earns no precision. Where the pooled and \
+                 the averaged F1 order two conditions differently, the order depends on the arithmetic.";
+    Section::new("pooled", "Pooled and averaged", intro, vec![table])
+}
+
+pub fn provenance(roster: &Roster, selection: &Selection) -> Section {
+    let yes_or_no = |holds: bool| Cell::new(if holds { "yes" } else { "no" });
+    let row = |(place, id): (usize, &String)| {
+        let (config, condition) = (roster.batch.lock.configs.get(id)?, selection.conditions.get(id)?);
+        let descriptions = match config.agent {
+            AgentKind::Codex if selection.imported => Cell::known(None),
+            AgentKind::Codex => yes_or_no(config.skill_descriptions),
+            AgentKind::Claude | AgentKind::OpenCode => yes_or_no(true),
+        };
+        let detected_by = match (selection.detection, config.agent) {
+            (Detection::Evidence, _) => "the skill's body in a request",
+            (Detection::Fingerprints, AgentKind::Claude) => "calls of the skill tool",
+            (Detection::Fingerprints, AgentKind::Codex | AgentKind::OpenCode) => "phrases in the output",
+        };
+        Some(vec![
+            Cell::config(place, id),
+            Cell::new(config.agent.to_string()),
+            yes_or_no(condition.triggered),
+            yes_or_no(condition.hook),
+            descriptions,
+            Cell::new(detected_by),
+        ])
+    };
+    let columns = ["Condition", "Agent", "Hint", "Start-up hook", "Sees skill descriptions", "Detected by"];
+    let conditions =
+        Table::new("Conditions", columns).rows(roster.configs.iter().enumerate().filter_map(row));
+    let mut section = provenance::section(roster);
+    if selection.imported {
+        section.intro =
+            "superpowers-bench made these runs. It records no version of the pack, the repo or a CLI.".into();
+        section.tables.clear();
+    }
+    section.tables.insert(0, conditions);
+    section
+}

@@ -1,0 +1,115 @@
+//! The answer in two sentences, and the honest reading behind it.
+
+use flow_bench_protocol::text::count;
+use indexmap::IndexMap;
+
+use crate::analysis::comparison::Verdict;
+use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
+use crate::format;
+use crate::view::runs::run_names;
+use crate::view::{Finding, figures, verdict};
+
+pub fn headline(analysis: &Analysis) -> Vec<String> {
+    if analysis.configs.iter().all(|config| config.estimate(Metric::F1).n == 0) {
+        return vec!["No run has been scored, so there is nothing to compare.".into()];
+    }
+    if analysis.rehearsal {
+        return vec!["A rehearsal of the harness: no verdict on any agent, hint or pack.".into()];
+    }
+    [Some(scores(analysis)), hints(analysis)].into_iter().flatten().collect()
+}
+
+/// By agent and in the suite's order, since agents are not tested against each other.
+fn scores(analysis: &Analysis) -> String {
+    let mut by_agent = IndexMap::<_, [f64; 2]>::new();
+    for config in &analysis.configs {
+        let agent = analysis.roster.batch.lock.configs.get(&config.id).map(|config| config.agent);
+        if let Some((agent, f1)) = agent.zip(config.estimate(Metric::F1).mean) {
+            let [low, high] = by_agent.entry(agent).or_insert([f1; 2]);
+            (*low, *high) = (low.min(f1), high.max(f1));
+        }
+    }
+    let ranges = by_agent.into_iter().map(|(agent, ends)| match ends.map(format::percent) {
+        [low, high] if low == high => format!("{agent} {low}"),
+        [low, high] => format!("{agent} {}–{high}", low.trim_end_matches('%')),
+    });
+    format!("Picking skills, by F1: {}.", ranges.collect::<Vec<_>>().join(", "))
+}
+
+fn hints(analysis: &Analysis) -> Option<String> {
+    let pairs = Some(analysis.pairs().count()).filter(|pairs| *pairs > 0)?;
+    let clause = |(verdict, words): (Verdict, &str)| {
+        let has_it =
+            |config: &ConfigFigures| config.comparison(Metric::F1).is_some_and(|c| c.verdict == Ok(verdict));
+        let found = analysis.pairs().filter(|(hinted, _)| has_it(hinted));
+        let names: Vec<_> = found.map(|(_, plain)| format::name(&plain.id)).collect();
+        match names.len() {
+            0 => None,
+            all if all == pairs && all > 2 => Some(format!("{words} in each of the {all} pairs.")),
+            _ => Some(format!("{words} {}.", format::list(&names, 4))),
+        }
+    };
+    let kinds = [
+        (Verdict::Better, "A hint helps"),
+        (Verdict::Worse, "A hint hinders"),
+        (Verdict::CannotTell, "Cannot tell whether a hint helps"),
+    ];
+    let clauses: Vec<_> = kinds.into_iter().filter_map(clause).collect();
+    Some(if clauses.is_empty() { "No verdict on hints.".into() } else { clauses.join(" ") })
+}
+
+pub fn all(analysis: &Analysis, scope: &str, caveats: &[String]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
+    add(0, headline(analysis).join(" "));
+    add(0, scope.into());
+    for config in analysis.configs.iter().filter(|config| config.estimate(Metric::F1).n > 0) {
+        add(2, if analysis.rehearsal { proven(analysis, config) } else { measured(analysis, config) });
+    }
+    if analysis.rehearsal {
+        add(0, "Not shown: which skills a real model picks, or whether a hint helps.".into());
+    } else if analysis
+        .pairs()
+        .any(|(hinted, _)| hinted.comparison(Metric::F1).is_some_and(|c| c.to_tell.is_some()))
+    {
+        add(1, "“Cannot tell” does not mean no effect; results.md says what telling would take.".into());
+    }
+    for (place, caveat) in caveats.iter().enumerate() {
+        add(if place < 2 { 1 } else { 3 }, caveat.clone());
+    }
+    findings
+}
+
+fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
+    let mean = |metric| figures::mean(config, metric).unwrap_or(format::UNKNOWN.into());
+    let effect = config.comparison(Metric::F1).and_then(|comparison| {
+        Some(format!(
+            ", hint {} ({})",
+            format::points(comparison.contrast?.value),
+            verdict::label(comparison)
+        ))
+    });
+    let runs = run_names(&analysis.roster.scored_runs_of(&config.id));
+    let id = format::name(&config.id);
+    format!(
+        "{id} ({runs}): F1 {}, pass {}{}.",
+        mean(Metric::F1),
+        mean(Metric::Pass),
+        effect.unwrap_or_default()
+    )
+}
+
+/// What a rehearsal's records show about the harness.
+fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
+    let runs = analysis.roster.scored_runs_of(&config.id);
+    let loads =
+        runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.evidence.len()).sum();
+    let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();
+    let (id, names) = (format::name(&config.id), run_names(&runs));
+    format!(
+        "{id} ({names}): {} detected, {} answered.",
+        count(loads, "load"),
+        count(replies as usize, "question")
+    )
+}

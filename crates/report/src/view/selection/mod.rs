@@ -1,0 +1,55 @@
+//! What the reports say about a selection batch.
+
+mod caveats;
+mod charts;
+mod conditions;
+mod findings;
+mod heat_maps;
+mod hints;
+pub mod loads;
+
+use flow_bench_protocol::REHEARSAL_NOTICE;
+use flow_bench_protocol::selection::Selection;
+
+use super::{SummaryLayout, View, figures, provenance, runs, verdict};
+use crate::analysis::Analysis;
+use crate::format;
+
+/// Every chart that a selection batch can have.
+pub const CHART_NAMES: [&str; 5] =
+    ["f1-by-condition", "hint-effect", "pass-by-task", "recall-by-skill", "precision-by-skill"];
+
+pub fn view(analysis: &Analysis, selection: &Selection) -> View {
+    let (tasks, skills) = (heat_maps::by_task(analysis, selection), heat_maps::by_skill(analysis));
+    let heat_maps = tasks.tables.iter().chain(&skills.tables).zip(&CHART_NAMES[2..]);
+    let slides = heat_maps.map(|(table, name)| charts::heat_map(name, table)).collect();
+    let mut sections = vec![
+        hints::section(analysis),
+        tasks,
+        skills,
+        loads::section(analysis),
+        conditions::pooled(analysis),
+        figures::section(analysis),
+        runs::section(analysis),
+        conditions::provenance(&analysis.roster, selection),
+    ];
+    sections.retain(|section| !section.tables.is_empty());
+    let caveats = caveats::all(analysis, selection);
+    let scope = caveats::scope(analysis, selection);
+    View {
+        suite: format::name(&analysis.roster.batch.suite),
+        notice: analysis.rehearsal.then_some(REHEARSAL_NOTICE),
+        headline: findings::headline(analysis),
+        findings: findings::all(analysis, &scope, &caveats),
+        scope,
+        summary: conditions::summary(analysis),
+        summary_layout: SummaryLayout::Table,
+        to_tell: verdict::to_tell(analysis),
+        caveats,
+        spend: provenance::spend(&analysis.spend, analysis.roster.batch.rehearsal),
+        lead_charts: [charts::f1(analysis), charts::hint_effect(analysis)].into_iter().flatten().collect(),
+        runs_chart: None,
+        slides,
+        sections,
+    }
+}
