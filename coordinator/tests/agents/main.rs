@@ -1,8 +1,10 @@
 //! What must hold for every agent, through the real CLIs and against a scripted model.
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on should stop")]
 
-#[allow(dead_code)]
 mod cast;
+mod loads;
+mod outcomes;
+mod packs;
 
 mod metering;
 

@@ -85,3 +85,72 @@ async fn codex_in_code_mode_is_metered_across_a_resume_and_a_subagent() {
 async fn opencode_is_metered_across_a_resume_and_a_subagent() {
     ledger_equals_what_was_served(OPENCODE).await;
 }
+
+#[tokio::test]
+async fn a_resumed_codex_thread_is_not_charged_its_history_again() {
+    // Codex's own totals go from 2,000 (1,500 cached) to 3,200 (2,400).
+    let served = |input, cache_read| Tokens { input, cache_read, ..Tokens::default() };
+    let script =
+        steps([served(500, 1_500), served(300, 900)].map(|tokens| Reply::say("Done.").billed(tokens)));
+    let world = world(CODEX).configure(json!({"configs": {"bare": {"steps": ["one", "two"]}}}));
+    let (world, ran, _) = play(world, "bare", script).await;
+    ran.exits(0);
+    let its_own = world.lines("out/runs/bare-r1/turn-02/stream.jsonl").pop().unwrap()["usage"].take();
+    assert_eq!((&its_own["input_tokens"], &its_own["cached_input_tokens"]), (&json!(3_200), &json!(2_400)));
+    let turn = world.json("out/runs/bare-r1/stages.json")["turns"][1].take();
+    // 300 × $5 + 900 × $0.50 a million.
+    assert_eq!((tokens(&turn), &turn["usd"]), (served(300, 900), &json!(0.00195)));
+}
+
+#[tokio::test]
+async fn an_opencode_total_includes_its_child_session() {
+    // At $2.50 a million: the parent $0.20 in two requests, the child $0.30.
+    let mut script = acting([delegate("Look.")], []);
+    let script = move |request: &ModelRequest| {
+        let input = if request.thread == Thread::Main { 40_000 } else { 120_000 };
+        script.reply(request).billed(Tokens { input, ..Tokens::default() })
+    };
+    let (world, ran, _) = play(world(OPENCODE), "bare", script).await;
+    ran.exits(0);
+    assert_eq!(world.json("out/runs/bare-r1/stages.json")["total"]["usd"], 0.5);
+}
+
+#[tokio::test]
+async fn a_compaction_is_metered_and_hides_no_load() {
+    for player in [CODEX, OPENCODE] {
+        let mut script = acting([load("sketch"), say("Built.")], []);
+        let mut sizes = [2_000_000].into_iter();
+        let script = move |request: &ModelRequest| {
+            script.reply(request).billed(Tokens { input: sizes.next().unwrap_or(100), ..Tokens::default() })
+        };
+        let world = world(player)
+            .with_pack("mine", &["sketch", "build"], json!(["/build", "/build"]))
+            .configure(json!({"caps": {"usd": 100}}));
+        let (world, ran, _) = play(world, "mine", script).await;
+        ran.exits(0);
+        assert_eq!(outcome(&world, "mine"), "completed");
+        let ledger = world.lines("out/runs/mine-r1/ledger.jsonl");
+        let threads: Vec<_> = ledger.iter().map(|line| line["thread"].as_str().unwrap()).collect();
+        assert_eq!(threads, ["main", "compaction", "main", "main"], "{player:?}");
+        assert_eq!(world.json("out/runs/mine-r1/stages.json")["total"]["input"], 2_000_300);
+        assert_eq!(world.lines("out/runs/mine-r1/conversation.jsonl")[0]["message"], "Built.");
+        let names: Vec<_> =
+            loads(&world, "mine").iter().map(|load| load.split(' ').next().unwrap().to_owned()).collect();
+        assert_eq!(names, ["build", "sketch", "build"], "{player:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "waits for seven minutes"]
+async fn a_long_rate_limit_fires_no_timer_of_a_cli() {
+    let wait = async |player| {
+        let script = steps([Reply::status(429, &[("retry-after", "400")])]);
+        let (world, ran, model) = play(world(player), "bare", script).await;
+        ran.exits(0);
+        let ledger = world.lines("out/runs/bare-r1/ledger.jsonl");
+        let waited = ledger[0]["waited_s"].as_f64().unwrap() >= 400.0;
+        (outcome(&world, "bare"), ledger.len(), model.served().len(), waited)
+    };
+    let found = futures::future::join_all([CLAUDE, CODEX, OPENCODE].map(wait)).await;
+    assert_eq!(found, vec![("completed".to_owned(), 1, 2, true); 3]);
+}

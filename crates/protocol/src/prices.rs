@@ -157,6 +157,13 @@ mod tests {
         assert_eq!(cost("claude-haiku-5-5", billed(100_000, 1_000, 100, 0)), Some(0.052505));
     }
 
+    /// OpenCode's catalogue: $2.50, $15 and $0.25 a million; above 272,000 tokens $5, $22.50 and $0.50.
+    #[test]
+    fn openai_models_have_their_long_context_tier_under_any_of_their_names() {
+        assert_eq!(cost("openai/gpt-5.4", billed(72_000, 1_000, 200_000, 0)), Some(0.245));
+        assert_eq!(cost("gpt-5.4-2026-03-05", billed(73_000, 1_000, 200_000, 0)), Some(0.4875));
+    }
+
     #[test]
     fn region_and_searches_are_charged() {
         let extras = Billed { us_only: true, web_searches: 2, ..billed(1_000_000, 0, 0, 0) };

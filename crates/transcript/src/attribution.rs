@@ -7,17 +7,20 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Block, SkillLoad, Thread, ToolResult};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::stages::DIRECT;
 
-use crate::loads::{LoadDetector, call_of, requested_skill};
+use crate::loads::{LoadDetector, call_of, injected_skill, requested_skill};
 use crate::wire::{ModelRequest, Piece};
 
 /// The stage rule alone, for whatever knows the threads and loads.
 #[derive(Default)]
 pub struct StageRule {
     command: Option<String>,
+    /// Whether the main thread has yet to send the command.
+    just_typed: bool,
     in_force: Option<String>,
     subagents: HashMap<String, String>,
 }
@@ -25,6 +28,7 @@ pub struct StageRule {
 impl StageRule {
     pub fn begin_step(&mut self, command: Option<&str>) {
         self.command = command.map(|command| plain_name(command).to_owned());
+        self.just_typed = command.is_some();
     }
 
     pub fn loaded(&mut self, skill: &str) {
@@ -101,21 +105,32 @@ impl Attributor {
     }
 
     /// Each request repeats the history; this is what it adds. A compaction or side call adds nothing:
-    /// whatever it holds is, or will be, in a conversation's own request.
+    /// whatever it holds is, or will be, in a conversation's own request. The exception is the latest tool
+    /// results, which Codex sends only to be summarised.
     fn fresh_pieces<'a>(&mut self, request: &'a ModelRequest) -> Vec<&'a Piece> {
-        if matches!(request.thread, Thread::Compaction | Thread::Side) {
+        let only_results = request.thread == Thread::Compaction && request.agent == AgentKind::Codex;
+        if matches!(request.thread, Thread::Compaction | Thread::Side) && !only_results {
             return Vec::new();
         }
+        // A compaction may have dropped an earlier copy, so that the count does not tell.
+        let just_typed = request.thread == Thread::Main && std::mem::take(&mut self.rule.just_typed);
+        let latest = request.pieces.iter().rfind(|piece| matches!(piece, Piece::User(_)));
+        let is_just_injected = |piece: &Piece, text: &str| {
+            just_typed
+                && latest.is_some_and(|latest| std::ptr::eq(latest, piece))
+                && injected_skill(text).is_some()
+        };
         let mut repeats: HashMap<&str, u32> = HashMap::new();
         let mut is_fresh = |piece: &'a Piece| match piece {
             Piece::Result(result) => self.seen.insert(self.hasher.hash_one(&result.call_id)),
-            Piece::User(text) => {
+            Piece::User(text) if !only_results => {
                 // The CLI adds or drops a final newline when it merges messages.
                 let text = text.trim_end();
                 let nth = *repeats.entry(text).and_modify(|nth| *nth += 1).or_default();
                 self.seen.insert(self.hasher.hash_one((&request.thread, text, nth)))
+                    || is_just_injected(piece, text)
             }
-            Piece::Context(_) | Piece::Call(_) => false,
+            Piece::User(_) | Piece::Context(_) | Piece::Call(_) => false,
         };
         request.pieces.iter().filter(|piece| is_fresh(piece)).collect()
     }

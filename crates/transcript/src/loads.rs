@@ -10,6 +10,7 @@ use flow_bench_protocol::ledger::{LoadRoute, SkillLoad, Thread, ToolCall, ToolRe
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::text::clip;
 
+use crate::offer::offers;
 use crate::wire::Piece;
 
 /// Shorter lines, such as code fences, occur everywhere.
@@ -18,6 +19,8 @@ const SHORTEST_LINE: usize = 8;
 const RUN_OF_LINES: usize = 3;
 /// Agents often read only the first screens of a long file.
 const ENOUGH_LINES: usize = 60;
+/// Where a body's length is not known: more than a look at the front matter would bring.
+const ENOUGH_UNKNOWN_LINES: usize = 20;
 /// A body shorter than this counts only where something names the skill.
 const SELF_EVIDENT_CHARS: usize = 40;
 
@@ -92,7 +95,7 @@ impl LoadDetector {
                         found
                     }
                 },
-                Piece::Result(result) => self.in_result(thread, result, call_of(result, history)),
+                Piece::Result(result) => self.in_result(thread, result, history),
                 Piece::Context(_) | Piece::Call(_) => continue,
             };
             for load in found {
@@ -110,7 +113,8 @@ impl LoadDetector {
         loads
     }
 
-    fn in_result(&mut self, thread: &Thread, result: &ToolResult, call: Option<&ToolCall>) -> Vec<SkillLoad> {
+    fn in_result(&mut self, thread: &Thread, result: &ToolResult, history: &[Piece]) -> Vec<SkillLoad> {
+        let call = call_of(result, history);
         match call.and_then(requested_skill) {
             Some(_) if result.is_error => Vec::new(),
             Some(name) => {
@@ -124,6 +128,7 @@ impl LoadDetector {
                 let input = call.map(|call| call.input.to_string()).unwrap_or_default();
                 let names_file = |name: &str| input.contains(&format!("{name}/SKILL.md"));
                 let mut loads = self.bodies_in(thread, &result.text, LoadRoute::FileRead, names_file);
+                loads.extend(self.own_skills_read(history, &result.text, names_file));
                 for load in &mut loads {
                     let tool = call.map_or("a tool", |call| &call.name);
                     load.evidence += &format!(" in the result of {tool} {}", clip(&input, 200));
@@ -131,6 +136,37 @@ impl LoadDetector {
                 loads
             }
         }
+    }
+
+    /// The body of a CLI's own skill is not known, so a read of its file shows by the front matter and by
+    /// how much follows.
+    fn own_skills_read(
+        &self,
+        history: &[Piece],
+        text: &str,
+        names_file: impl Fn(&str) -> bool,
+    ) -> Vec<SkillLoad> {
+        let lines_read = |name: &str| {
+            let is_its_name =
+                |line: &str| line.strip_prefix("name: ").is_some_and(|it| it.trim_matches('"') == name);
+            text.lines()
+                .skip_while(|line| !is_its_name(line))
+                .skip_while(|line| *line != "---")
+                .filter_map(stable_part)
+                .count()
+        };
+        let own = offers(history).into_iter().map(|offer| offer.name);
+        own.filter(|name| names_file(name) && self.skills.iter().all(|skill| skill.name != *name))
+            .map(|name| (lines_read(&name), name))
+            .filter(|(lines, _)| *lines >= ENOUGH_UNKNOWN_LINES)
+            .map(|(lines, name)| {
+                unsourced(
+                    &name,
+                    LoadRoute::FileRead,
+                    format!("{lines} lines of its body were in the request"),
+                )
+            })
+            .collect()
     }
 
     fn bodies_in(
@@ -141,7 +177,11 @@ impl LoadDetector {
         is_named: impl Fn(&str) -> bool,
     ) -> Vec<SkillLoad> {
         let mut hits: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
-        for hit in self.lines.iter().flat_map(|lines| lines.find_overlapping_iter(text)) {
+        // A script may print a file inside a JSON string.
+        let unescaped = text.replace("\\\"", "\"").replace("\\t", "\t").replace("\\\\", "\\");
+        let spellings = [Some(text), Some(unescaped.as_str()).filter(|unescaped| *unescaped != text)];
+        let search = |text| self.lines.iter().flat_map(move |lines| lines.find_overlapping_iter(text));
+        for hit in spellings.into_iter().flatten().flat_map(search) {
             let (skill, position) = self.places[hit.pattern()];
             hits.entry(skill).or_default().insert(position);
         }
@@ -149,7 +189,8 @@ impl LoadDetector {
         for (index, skill) in self.skills.iter().enumerate() {
             let named = is_named(&skill.name);
             let positions = hits.remove(&index).unwrap_or_default();
-            if !named && (positions.is_empty() || skill.chars < SELF_EVIDENT_CHARS) {
+            let needs_its_text = !named || via == LoadRoute::FileRead;
+            if (needs_its_text && positions.is_empty()) || (!named && skill.chars < SELF_EVIDENT_CHARS) {
                 continue;
             }
             let key = (thread.clone(), index);
@@ -286,6 +327,24 @@ mod tests {
         ] {
             assert_eq!(loads(&mut detector(), &pieces), [""; 0], "{pieces:?}");
         }
+    }
+
+    #[test]
+    fn a_body_inside_a_json_string_is_a_load() {
+        let body = (0..9).map(|n| format!("Say \"step {n}\" aloud.")).collect::<Vec<_>>().join("\n");
+        let printed = json!({ "output": body }).to_string();
+        let mut detector = LoadDetector::new(vec![KnownSkill { name: "s".into(), pack: "a".into(), body }]);
+        assert_eq!(
+            loads(&mut detector, &tool("exec", json!(""), &printed, false)),
+            [r#"s Some("a") FileRead"#]
+        );
+    }
+
+    #[test]
+    fn naming_the_file_of_a_skill_with_no_text_is_no_load() {
+        let skill = KnownSkill { name: "s".into(), pack: "a".into(), body: "Go.".into() };
+        let listing = tool("bash", json!({"command": "ls s/SKILL.md"}), "s/SKILL.md", false);
+        assert_eq!(loads(&mut LoadDetector::new(vec![skill]), &listing), [""; 0]);
     }
 
     #[test]

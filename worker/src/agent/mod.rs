@@ -109,7 +109,6 @@ pub trait Agent: Send + Sync {
     fn provider(&self) -> Provider;
 
     /// Whether it runs [`Pack::hooks`], which are Claude Code's.
-    #[allow(dead_code, reason = "for the proof of treatment")]
     fn runs_hooks(&self) -> bool;
 
     /// Whether it ends a turn at `caps.max_turns` by itself. If not, the gateway does.

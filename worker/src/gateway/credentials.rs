@@ -226,6 +226,25 @@ mod tests {
     }
 
     #[test]
+    fn openais_base_includes_the_version_unless_it_is_a_bare_host() {
+        for (base, expected) in [
+            ("", "https://api.openai.com/v1/responses"),
+            ("http://proxy.invalid/openai/v1/", "http://proxy.invalid/openai/v1/responses"),
+            ("http://proxy.invalid/compat", "http://proxy.invalid/compat/responses"),
+            ("http://proxy.invalid", "http://proxy.invalid/v1/responses"),
+        ] {
+            let variable = |name: &str| match name {
+                "OPENAI_API_KEY" => Some("k".into()),
+                "OPENAI_BASE_URL" => Some(base.into()),
+                _ => None,
+            };
+            let account =
+                Credentials::find(variable, Login::Ignore).unwrap().account(Provider::OpenAi).unwrap();
+            assert_eq!(account.url(Provider::OpenAi, "/v1/responses"), expected);
+        }
+    }
+
+    #[test]
     fn a_login_is_used_only_when_asked_for_and_only_while_it_lasts() {
         let home = tempfile::tempdir().unwrap();
         let variables = [("CLAUDE_CONFIG_DIR", home.path().to_str().unwrap())];

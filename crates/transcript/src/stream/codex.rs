@@ -24,3 +24,17 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_failed_turn_is_a_failure() {
+        let mut turn = TurnOutput::default();
+        read_event(&mut turn, &json!({"type": "error", "message": "Reconnecting... 1/5"}));
+        assert_eq!(turn.ending, None);
+        read_event(&mut turn, &json!({"type": "turn.failed", "error": {"message": "Quota exceeded."}}));
+        assert_eq!(turn.ending, Some(Ending::Failed("Quota exceeded.".into())));
+    }
+}

@@ -36,3 +36,28 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn ending(events: &[Value]) -> Option<Ending> {
+        let mut turn = TurnOutput::default();
+        events.iter().for_each(|event| read_event(&mut turn, event));
+        turn.ending
+    }
+
+    #[test]
+    fn only_a_last_step_that_stopped_finishes_a_turn() {
+        let start = || json!({"type": "step_start"});
+        let finish = |reason| json!({"type": "step_finish", "part": {"reason": reason}});
+        let error = json!({"type": "error", "error": {"name": "APIError", "data": {"message": "No."}}});
+        let summarised = json!({"type": "text", "part": {"metadata": {"compaction_continue": true}}});
+        assert_eq!(ending(&[start(), finish("tool-calls"), start(), finish("stop")]), Some(Ending::Finished));
+        assert_eq!(ending(&[start(), finish("tool-calls")]), None);
+        assert_eq!(ending(&[start(), finish("stop"), summarised]), None);
+        assert_eq!(ending(&[start(), error, finish("stop")]), Some(Ending::Failed("No.".into())));
+    }
+}

@@ -1,0 +1,89 @@
+//! Caps, crashes and refusals.
+
+use flow_bench_transcript::wire::ModelRequest;
+use serde_json::{Value, json};
+
+use crate::cast::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_crash_is_the_infrastructures() {
+    for player in [CODEX, OPENCODE] {
+        let crash = |request: &ModelRequest| shell("kill -KILL $PPID").reply(request);
+        let (world, ran, _) = play(world(player), "bare", crash).await;
+        ran.exits(3);
+        let outcome = outcome(&world, "bare");
+        assert!(outcome.starts_with("infrastructure: the CLI gave no result and was killed"), "{outcome}");
+    }
+}
+
+#[tokio::test]
+async fn max_turns_counts_the_models_answers_within_each_turn() {
+    for player in [CODEX, OPENCODE] {
+        let world = world(player)
+            .configure(json!({"caps": {"max_turns": 2}, "configs": {"bare": {"steps": ["one", "two"]}}}));
+        let actions = [shell("true"), say("One."), shell("true"), shell(SOLVE), shell("true")];
+        let (world, ran, model) = play(world, "bare", acting(actions, [])).await;
+        ran.exits(0);
+        assert_eq!((outcome(&world, "bare").as_str(), model.served().len()), ("capped: max_turns", 4));
+        assert_eq!(world.json("out/runs/bare-r1/score.json")["hidden"]["passed"], 2);
+    }
+}
+
+#[tokio::test]
+async fn opencodes_runaway_ends_at_the_cap_on_requests_and_has_no_known_cost() {
+    let world = world(OPENCODE).configure(json!({"caps": {"requests": 7, "max_turns": 2}}));
+    let unfinished = |_: &ModelRequest| Reply::say("Done.").failing(Fault::Unfinished);
+    let (world, ran, model) = play(world, "bare", unfinished).await;
+    ran.exits(0);
+    assert_eq!((outcome(&world, "bare").as_str(), model.served().len()), ("capped: requests", 7));
+    assert_eq!(world.json("out/runs/bare-r1/stages.json")["total"]["usd"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_broken_stream_is_asked_for_again_and_shown() {
+    for (player, fault) in [(CODEX, Fault::Cut), (CODEX, Fault::ErrorEvent), (OPENCODE, Fault::Cut)] {
+        let (world, ran, _) = play(world(player), "bare", steps([Reply::say("Lost.").failing(fault)])).await;
+        ran.exits(0);
+        assert_eq!(outcome(&world, "bare"), "completed");
+        assert_eq!(world.json("out/runs/bare-r1/stages.json")["incomplete_requests"], 1);
+    }
+}
+
+#[tokio::test]
+async fn a_rejected_key_halts_the_batch_after_one_request() {
+    let (_, ran, model) = play(world(CODEX), "bare", |_: &ModelRequest| Reply::status(401, &[])).await;
+    ran.says("rejected OPENAI_API_KEY");
+    assert_eq!(model.served().len(), 1);
+}
+
+#[tokio::test]
+async fn the_gateway_turns_away_other_paths_and_hosted_tools() {
+    let ask = r#"node -e '(async () => {
+        for (const [path, body] of [["files", {}], ["responses", {tools: [{type: "web_search"}]}]]) {
+            const answer = await fetch("http://127.0.0.1:47811/v1/" + path, {method: "POST", body: JSON.stringify(body)});
+            console.log(answer.status + " " + (await answer.json()).error.message);
+        }})()'"#;
+    let (_, ran, model) = play(world(CODEX_IN_CODE_MODE), "bare", acting([shell(ask)], [])).await;
+    ran.exits(0);
+    let said = tool_results(&model).concat();
+    assert!(said.contains("400 flow-bench forwards only the model API"), "{said}");
+    assert!(said.contains("400 this suite does not allow the server-side tool web_search"), "{said}");
+    assert_eq!(model.served().len(), 2);
+}
+
+#[tokio::test]
+async fn what_a_cli_cannot_do_is_refused_before_any_request() {
+    let plugin = json!({"packs": {"mine": {"install": "plugin"}}});
+    for (player, changes, refusal) in [
+        (OPENCODE, json!({"model": "anthropic/claude-sonnet-5-5"}), "cannot run anthropic/claude-sonnet-5-5"),
+        (CODEX, json!({"permissions": ["Read"]}), "cannot follow a list"),
+        (CODEX, plugin.clone(), "is no Codex plugin"),
+        (OPENCODE, plugin, "is no OpenCode plugin"),
+    ] {
+        let world = world(player).with_pack("mine", &["plan"], json!(["{task}"])).configure(changes);
+        let (_, ran, model) = play(world, "mine", steps([])).await;
+        ran.exits(2).says(refusal);
+        assert_eq!(model.served().len(), 0);
+    }
+}
