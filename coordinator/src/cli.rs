@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::selection::Detection;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_worker::SandboxChoice;
-
-use crate::suite::MOST_REPEATS;
 
 /// Measures what a coding-agent skill pack costs at each stage, and what it delivers.
 #[derive(Parser)]
@@ -47,6 +46,12 @@ pub enum Command {
     Report(ReportArgs),
     /// Make a batch of another tool's results
     Import(ImportArgs),
+    /// Write a small suite to edit, or make one from a commit of your repo
+    Init(InitArgs),
+    /// Score a batch's stored patches against changed hidden tests, into a new batch
+    Regrade(DeriveArgs),
+    /// Run a batch again from its recorded responses, and say whether the same came out
+    Replay(DeriveArgs),
     /// Serve jobs from Redis
     Worker(WorkerArgs),
     /// Show the workers and batches in Redis
@@ -245,6 +250,44 @@ pub struct ImportArgs {
     pub out: Option<PathBuf>,
 
     /// Print results.json
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct InitArgs {
+    /// The suite's folder, which must be new or empty [default: suite]
+    pub folder: Option<PathBuf>,
+
+    /// The same as FOLDER
+    #[arg(long, value_name = "FOLDER", conflicts_with = "folder")]
+    pub out: Option<PathBuf>,
+
+    /// Make the task from this commit: its parent is the repo, and its tests are the hidden tests
+    #[arg(long, value_name = "REV")]
+    pub from_commit: Option<String>,
+
+    /// The repo that has the commit; it is only read [default: the current folder's]
+    #[arg(long, value_name = "PATH", requires = "from_commit")]
+    pub repo: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct DeriveArgs {
+    /// The batch's folder; it is only read
+    pub batch: PathBuf,
+
+    /// The new batch's folder [default: a new one under ./results]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
+
+    /// Print the outcome as JSON
     #[arg(long)]
     pub json: bool,
 }

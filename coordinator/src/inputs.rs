@@ -5,10 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use bytes::Bytes;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::batch::{Lock, LockedTask, PlannedRun};
+use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::recorded;
 use flow_bench_protocol::job::{
     Config, Environment, Grading, Job, ModelSource, Oracle, Platform, Run, Step, Work,
 };
+use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::selection::Selection;
 use indexmap::IndexMap;
@@ -35,6 +38,8 @@ pub struct Inputs {
     pub platform: Option<Platform>,
     /// The hidden tests that count, by task; known once the reference patch is graded.
     pub oracles: HashMap<String, Oracle>,
+    /// What an earlier batch supplies, by run: a patch to grade again, or a recording to replay.
+    pub supplied: HashMap<String, Bytes>,
 }
 
 impl Inputs {
@@ -103,6 +108,7 @@ impl Inputs {
             setup: suite.setup.clone(),
             agents: suite.agents(),
             resources: suite.resources,
+            base: suite.base.as_ref().map(|(base, _)| base.clone()),
         };
         let platform = locked.and_then(|lock| lock.platform.clone());
         Ok(Self {
@@ -115,6 +121,7 @@ impl Inputs {
             upstream,
             platform,
             oracles: HashMap::new(),
+            supplied: HashMap::new(),
         })
     }
 
@@ -159,9 +166,14 @@ impl Inputs {
             .packs
             .values()
             .flat_map(|pack| [&pack.files, &pack.added_files])
-            .chain(tasks().map(|task| &task.hidden));
-        let mut blobs: HashMap<_, _> =
-            patches.cloned().chain([Bytes::new()]).map(|patch| (Digest::of(&patch), patch)).collect();
+            .chain(tasks().map(|task| &task.hidden))
+            .chain(self.suite.base.iter().map(|(_, context)| context));
+        let mut blobs: HashMap<_, _> = patches
+            .chain(self.supplied.values())
+            .cloned()
+            .chain([Bytes::new()])
+            .map(|patch| (Digest::of(&patch), patch))
+            .collect();
         blobs.extend(bundles.map(|bundle| (bundle.digest(), bundle.encode())));
         blobs.insert(self.environment.upstream.clone(), self.upstream.clone());
         blobs
@@ -214,6 +226,9 @@ impl Inputs {
         if let Some(suite) = &self.suite.selection {
             selection::adapt(&mut run, planned, suite);
         }
+        if let Some(recording) = self.supplied.get(&planned.name) {
+            replay_from(recording, &mut run);
+        }
         run
     }
 
@@ -225,6 +240,17 @@ impl Inputs {
         };
         PlannedRun { name, config: config.into(), task: task.into(), rep }
     }
+}
+
+/// A replay's clock says nothing, so a run that time ended is ended where its recording does.
+fn replay_from(recording: &Bytes, run: &mut Run) {
+    let (ledger, _) = recorded(&Bundle::decode(recording.clone()).unwrap_or_default());
+    let agents: Vec<_> = ledger.iter().filter(|line| line.actor == Actor::Agent && line.complete).collect();
+    if agents.last().is_some_and(|last| !last.tool_calls.is_empty()) {
+        run.config.caps.requests = Some(agents.len() as u32);
+    }
+    run.config.caps.wall_minutes = None;
+    run.model_source = ModelSource::Replay { recording: Digest::of(recording) };
 }
 
 /// Those named, in the suite's order; all if none is.

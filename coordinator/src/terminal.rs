@@ -93,3 +93,11 @@ impl Write for Stderr {
         Ok(())
     }
 }
+
+/// A word as a shell must be given it.
+pub fn quote(word: &str) -> String {
+    match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:,@+".contains(c)) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

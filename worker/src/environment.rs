@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Environment, Fault, Platform, Resources};
+use flow_bench_protocol::job::{BaseImage, Environment, Fault, Platform, Resources};
 use flow_bench_protocol::limits::LOG_BYTES;
 use tokio::sync::Mutex;
 
@@ -41,7 +41,13 @@ impl Environments {
     }
 
     pub async fn site(&self, wanted: &Environment, job: &str, link: &Link) -> Result<Site> {
-        let toolchain = Toolchain { agents: wanted.agents.clone() };
+        let base = match wanted.base.clone().filter(|_| self.backend.uses_images()) {
+            Some(BaseImage::Dockerfile(context)) => {
+                Some((BaseImage::Dockerfile(context.clone()), link.bundle(&context).await?))
+            }
+            base => base.map(|image| (image, Bundle::default())),
+        };
+        let toolchain = Toolchain { agents: wanted.agents.clone(), base };
         let image = toolchain.digest();
         let mut site = Site {
             environment: Digest::of_json(&(&image, &wanted.upstream, &wanted.setup, SET_UP)),
@@ -103,6 +109,11 @@ impl Site {
 
     async fn build(&self, wanted: &Environment, link: &Link) -> Result<()> {
         tracing::info!("setting up the suite's repo; this happens once");
+        if wanted.base.is_some() && !self.backend.uses_images() {
+            tracing::warn!(
+                "the suite's image is for Docker; this sandbox has this machine's programs instead"
+            );
+        }
         link.doing("setting up");
         let setup = wanted.setup.as_deref().unwrap_or_default();
         let mut command = Command::script(SET_UP).args([setup]).stdin(link.blob(&wanted.upstream).await?);

@@ -15,6 +15,7 @@ mod worker;
 
 pub use agent::provider_of;
 pub use gateway::{Credentials, Login};
+pub use grade::files::kind as file_kind;
 pub use link::Link;
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, connect};
 pub use serve::{Executor, serve};

@@ -2,7 +2,7 @@
 //! as its name says.
 
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Grading, Job, JobReport, Oracle, Work};
+use flow_bench_protocol::job::{Grading, Job, JobReport, Oracle, Probes, Work};
 use flow_bench_protocol::score::{Check, CheckStatus, Grade};
 
 use super::memo::{self, Reuse};
@@ -55,8 +55,10 @@ pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> 
 
 fn trial(inputs: &Inputs, task: &str, label: &str, patch: &[u8], expect: Expect) -> Option<Trial> {
     let grading = Grading { hidden_only: matches!(expect, Expect::Failing(_)), ..inputs.grading(task)? };
-    let job =
-        inputs.job(&format!("{JOB_PREFIX}{task}:{label}"), Work::Grade { patch: Digest::of(patch), grading });
+    let job = inputs.job(
+        &format!("{JOB_PREFIX}{task}:{label}"),
+        Work::Grade { patch: Digest::of(patch), grading: grading.into() },
+    );
     Some(Trial { task: task.into(), label: label.into(), job, expect })
 }
 
@@ -66,6 +68,7 @@ async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Resul
     for (trial, answer) in trials.iter().zip(answers) {
         let finding = match &answer.report {
             JobReport::Graded(grade) => {
+                let grade = &with_probes_found(&sitting.inputs, trial, grade);
                 let finding = assess(trial, grade, &answer);
                 note_oracle(&mut sitting.inputs, trial, grade, finding.status);
                 finding
@@ -85,13 +88,25 @@ async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Resul
     Ok(findings)
 }
 
+/// Where the suite says so, a test that passes before the change is a probe and no requirement.
+fn with_probes_found(inputs: &Inputs, trial: &Trial, grade: &Grade) -> Grade {
+    let mut grade = grade.clone();
+    let by_passing = inputs.suite.grading.as_ref().is_some_and(|grading| grading.probes == Probes::Passing);
+    if by_passing && matches!(trial.expect, Expect::Untouched) {
+        grade.probes.extend(grade.requirements.extract_if(.., |check| check.status == CheckStatus::Passed));
+    }
+    grade
+}
+
 fn note_oracle(inputs: &mut Inputs, trial: &Trial, grade: &Grade, status: Status) {
     match (&trial.expect, inputs.oracles.get_mut(&trial.task)) {
         (Expect::Reference, _) if status == Status::Pass => {
             let oracle = Oracle { requirements: grade.requirements.clone(), probes: grade.probes.clone() };
             inputs.oracles.insert(trial.task.clone(), oracle);
         }
-        (Expect::Untouched, Some(oracle)) => oracle.probes.clone_from(&grade.probes),
+        (Expect::Untouched, Some(oracle)) => {
+            *oracle = Oracle { requirements: grade.requirements.clone(), probes: grade.probes.clone() };
+        }
         _ => {}
     }
 }
@@ -151,7 +166,7 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
         Expect::Untouched if failing.is_empty() => Finding::new(
             Status::Fail,
             &trial.task,
-            format!("the untouched upstream already {score}, so no run can do better"),
+            "the untouched upstream already passes every hidden test, so no run can do better",
         ),
         Expect::Untouched => {
             let tripped: Vec<&str> = bugs
@@ -164,12 +179,13 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
             } else {
                 format!(", but it trips {}, so doing nothing ships a bug", tripped.join(", "))
             };
+            let probes = flow_bench_protocol::text::count(grade.probes.len(), "bug probe");
             let status =
                 if failing.len() == total && tripped.is_empty() { Status::Pass } else { Status::Warn };
             Finding::new(
                 status,
                 &trial.task,
-                format!("the untouched upstream {score}, and its tests are {suite}{but}"),
+                format!("the untouched upstream {score}, its tests are {suite}, and it has {probes}{but}"),
             )
         }
         Expect::Failing(expected) => {

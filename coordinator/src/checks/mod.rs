@@ -14,6 +14,8 @@ use serde::Serialize;
 
 use crate::commands::Sitting;
 use crate::failure::{Failure, Result};
+use crate::init::EDIT_ME;
+use crate::inputs::Inputs;
 
 /// Begins the name of every job that is a free check. No run's name can begin so.
 pub const JOB_PREFIX: &str = "check:";
@@ -76,9 +78,16 @@ pub async fn free(sitting: &mut Sitting, reuse: memo::Reuse) -> Result<Vec<Findi
         return Ok(findings);
     }
     prepare(sitting).await?;
+    findings.extend(unedited(&sitting.inputs));
     findings.extend(graders::check(sitting, reuse).await?);
     findings.extend(treatments::check(sitting, reuse).await?);
     Ok(findings)
+}
+
+/// Enough to grade patches, where no config will meet a model that could be paid.
+pub async fn graders_only(sitting: &mut Sitting) -> Result<Vec<Finding>> {
+    prepare(sitting).await?;
+    graders::check(sitting, memo::Reuse::Earlier).await
 }
 
 /// `consequence` says what a failure has prevented.
@@ -93,4 +102,13 @@ pub fn conclude(findings: &[Finding], consequence: &str) -> Result<()> {
         count(failed.len(), "check"),
         failed.join("\n")
     )))
+}
+
+fn unedited(inputs: &Inputs) -> impl Iterator<Item = Finding> {
+    let is_marked = |id: &&String| {
+        let task = &inputs.suite.tasks[*id];
+        task.prompt.contains(EDIT_ME) || task.brief.as_ref().is_some_and(|brief| brief.contains(EDIT_ME))
+    };
+    let detail = format!("its task or brief still says {EDIT_ME}, and agents would be sent it as it is");
+    inputs.tasks.iter().filter(is_marked).map(move |id| Finding::new(Status::Warn, id, &detail))
 }

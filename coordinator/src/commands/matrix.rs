@@ -127,6 +127,7 @@ pub async fn conclude(mut sitting: Sitting, runs: &[PlannedRun], ran: Result<()>
             "the budget of {budget} is spent; to go on, raise --budget-usd in: {}",
             resume_command(&folder.path)
         )),
+        _ if batch.derived.is_some() => failure,
         (Kind::Incomplete | Kind::Interrupted, _) => {
             failure.hint(format!("resume with: {}", resume_command(&folder.path)))
         }

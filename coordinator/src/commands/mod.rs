@@ -4,8 +4,12 @@ mod collector;
 mod demo;
 mod doctor;
 mod import;
+mod init;
 mod matrix;
+mod original;
 mod prep;
+mod regrade;
+mod replay;
 mod report;
 mod sitting;
 mod status;
@@ -13,6 +17,8 @@ mod validate;
 mod worker;
 
 pub use collector::Answer;
+#[cfg(test)]
+pub use replay::ReplayFile;
 pub use sitting::Sitting;
 
 use crate::cli::Command;
@@ -28,6 +34,9 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Matrix(args) => matrix::all_configs(args).await,
         Command::Report(args) => report::run(&args),
         Command::Import(args) => import::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Regrade(args) => regrade::run(args).await,
+        Command::Replay(args) => replay::run(args).await,
         Command::Worker(args) => worker::run(args).await,
         Command::Status(args) => status::run(args).await,
     }

@@ -15,7 +15,7 @@ use super::collector::{Answer, Collector, Desk};
 use crate::batch::{self, BatchFolder, RunStore, SMOKE_FOLDER, differences, plan};
 use crate::checks::memo::{self, Reuse};
 use crate::checks::{Finding, smoke};
-use crate::cli::BatchArgs;
+use crate::cli::{BatchArgs, DeriveArgs};
 use crate::dispatch::Dispatcher;
 use crate::failure::{Failure, Result};
 use crate::inputs::Inputs;
@@ -67,6 +67,10 @@ impl Sitting {
             return Err(Failure::input("that batch was imported, so nothing can be run as its runs were")
                 .hint("begin a new batch with another --out"));
         }
+        if earlier.as_ref().is_some_and(|batch| batch.derived.is_some()) {
+            return Err(Failure::input("that batch is a replay or a regrade, and no runs are added to one")
+                .hint("begin a new batch with another --out"));
+        }
         let suite = Suite::load(args.suite.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
         let budget_usd = spend.budget_usd.or(locked.and_then(|batch| batch.budget_usd)).or(suite.budget);
 
@@ -110,28 +114,42 @@ impl Sitting {
         if spends || existing.is_none() {
             batch.rehearsal = spend.rehearse;
         }
-        folder.save(&batch)?;
-
-        let signals = Signals::listen()?;
-        let mut desk = Desk::default();
-        desk.tag = args.tag.clone().filter(|tag| !tag.is_empty());
-        desk.runs = batch.runs.iter().map(|run| (run.name.clone(), run.clone())).collect();
-        let mut sitting = Self {
-            store: RunStore::open(&folder.path, &batch)?,
-            dispatcher: Dispatcher::new(workforce, &batch.id, inputs.blobs(), signals.clone()),
-            asks_first: !spend.yes,
-            inputs,
-            folder,
-            batch,
-            signals,
-            desk,
-            accounts,
-        };
+        let mut sitting = Self::begin(inputs, folder, batch, workforce)?;
+        sitting.desk.tag = args.tag.clone().filter(|tag| !tag.is_empty());
+        (sitting.accounts, sitting.asks_first) = (accounts, !spend.yes);
         sitting.parts().1.take_rescued()?;
         if spend.rehearse {
             terminal::tell(REHEARSAL_NOTICE);
         }
         Ok(sitting)
+    }
+
+    /// For a batch that is made from another, in one sitting and without a credential.
+    pub async fn derive(inputs: Inputs, batch: Batch, args: &DeriveArgs, label: &str) -> Result<Self> {
+        if let Some(out) = args.out.as_deref().filter(|out| out.join(BATCH_FILE).exists()) {
+            return Err(Failure::at(out, "it holds a batch already").hint("choose a new folder with --out"));
+        }
+        let workforce = Workforce::hire(&args.work, &inputs.suite, Credentials::default()).await?;
+        let folder = BatchFolder::claim(&args.out.clone().map_or_else(|| batch::new_path(label), Ok)?)?;
+        Self::begin(inputs, folder, batch, workforce)
+    }
+
+    fn begin(inputs: Inputs, folder: BatchFolder, batch: Batch, workforce: Workforce) -> Result<Self> {
+        folder.save(&batch)?;
+        let signals = Signals::listen()?;
+        let mut desk = Desk::default();
+        desk.runs = batch.runs.iter().map(|run| (run.name.clone(), run.clone())).collect();
+        Ok(Self {
+            store: RunStore::open(&folder.path, &batch)?,
+            dispatcher: Dispatcher::new(workforce, &batch.id, inputs.blobs(), signals.clone()),
+            accounts: Vec::new(),
+            asks_first: true,
+            inputs,
+            folder,
+            batch,
+            signals,
+            desk,
+        })
     }
 
     pub fn lock_platform(&mut self, platform: Platform) -> Result<()> {
@@ -294,6 +312,7 @@ fn new_batch(inputs: &Inputs, template: Option<&Batch>) -> Batch {
         budget_usd: None,
         baseline: inputs.suite.baseline.clone(),
         phases: inputs.suite.phases.clone(),
+        derived: None,
         runs: Vec::new(),
         lock: inputs.lock(),
     }
@@ -361,11 +380,6 @@ fn require_sameness(batch: &Batch, inputs: &Inputs, rehearse: Option<bool>) -> R
 
 /// The command line again, with the folder named.
 pub fn resume_command(folder: &Path) -> String {
-    let quote =
-        |word: String| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:,@+".contains(c)) {
-            true => word,
-            false => format!("'{}'", word.replace('\'', r"'\''")),
-        };
     let mut words: Vec<String> =
         std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     if !words.iter().any(|word| word == "--out" || word.starts_with("--out=")) {
@@ -374,5 +388,5 @@ pub fn resume_command(folder: &Path) -> String {
     let hide_password = |word: String| {
         if word.contains("://") && word.contains('@') { flow_bench_queue::redact(&word) } else { word }
     };
-    words.into_iter().map(hide_password).map(quote).collect::<Vec<_>>().join(" ")
+    words.into_iter().map(hide_password).map(|word| terminal::quote(&word)).collect::<Vec<_>>().join(" ")
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Resources};
+use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Probes, Resources};
 use flow_bench_protocol::pack::Install;
 use flow_bench_protocol::prices::Price;
 use indexmap::IndexMap;
@@ -56,6 +56,10 @@ pub struct ConfigsFile {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RepoEntry {
+    /// The Docker image to build on. It needs glibc, bash, and git or apt.
+    pub image: Option<String>,
+    /// A Dockerfile for that image, relative to the suite. In a folder of its own, that folder is its context.
+    pub dockerfile: Option<String>,
     /// Runs once, with network.
     pub setup: Option<String>,
     pub test: String,
@@ -64,6 +68,8 @@ pub struct RepoEntry {
     pub hidden: String,
     /// The time limit of each grading command; 10 if left out.
     pub grading_minutes: Option<f64>,
+    #[serde(default)]
+    pub probes: Probes,
 }
 
 /// A cap that is `null` is lifted.

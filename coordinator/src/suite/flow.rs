@@ -1,16 +1,20 @@
 //! Reads a flow suite's `configs.json`.
 
+use std::path::Path;
+
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::bundle::is_plain_path;
-use flow_bench_protocol::job::{Caps, Config, GradingCommands, OwnerKind};
+use flow_bench_protocol::bundle::{Bundle, is_plain_path};
+use flow_bench_protocol::job::{BaseImage, Caps, Config, GradingCommands, OwnerKind};
+use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::pack::plain_name;
 use indexmap::IndexMap;
 
 use super::document::Document;
 use super::file::{ConfigEntry, ConfigsFile, StepEntry, TextOr};
 use super::json::JsonFile;
-use super::{Location, MOST_REPEATS, Suite, SuiteConfig, flow_task};
-use crate::failure::{Result, suggest};
+use super::{Location, Suite, SuiteConfig, flow_task};
+use crate::failure::{Failure, Result, suggest};
+use crate::files::{self, Ignored};
 
 const DEFAULT_CAPS: Caps = Caps {
     driver_turns: Some(12),
@@ -45,6 +49,7 @@ pub fn load(location: Location) -> Result<Suite> {
         configs,
         packs: file.packs.into_iter().collect(),
         upstream: location.folder.join("upstream"),
+        base: base_image(&json, &location.folder, file.repo.image, file.repo.dockerfile)?,
         setup: file.repo.setup,
         resources: file.resources,
         grading: Some(GradingCommands {
@@ -52,6 +57,7 @@ pub fn load(location: Location) -> Result<Suite> {
             typecheck: file.repo.typecheck,
             hidden: file.repo.hidden,
             timeout_minutes: file.repo.grading_minutes.unwrap_or(DEFAULT_GRADING_MINUTES),
+            probes: file.repo.probes,
         }),
         prices,
         phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),
@@ -59,6 +65,39 @@ pub fn load(location: Location) -> Result<Suite> {
         selection: None,
         location,
     })
+}
+
+fn base_image(
+    json: &JsonFile,
+    suite: &Path,
+    image: Option<String>,
+    dockerfile: Option<String>,
+) -> Result<Option<(BaseImage, Bundle)>> {
+    let path = match (image, dockerfile) {
+        (None, None) => return Ok(None),
+        (Some(image), None) => return Ok(Some((BaseImage::Image(image), Bundle::default()))),
+        (Some(_), Some(_)) => {
+            return Err(json.error_at(&["repo", "dockerfile"], "give `image` or `dockerfile`, not both"));
+        }
+        (None, Some(path)) => suite.join(path),
+    };
+    let text = files::read_text(&path)?;
+    // A context that held the suite would let `COPY . .` put the hidden tests into the agent's sandbox.
+    let is_apart = |folder: &&Path| {
+        folder
+            .canonicalize()
+            .ok()
+            .zip(suite.join("hidden").canonicalize().ok())
+            .is_some_and(|(folder, hidden)| !hidden.starts_with(folder))
+    };
+    let mut context = path
+        .parent()
+        .filter(is_apart)
+        .map(|folder| files::read_tree(folder, Ignored::Keep))
+        .transpose()?
+        .unwrap_or_default();
+    context.add("Dockerfile", text).map_err(|error| Failure::at(&path, error))?;
+    Ok(Some((BaseImage::Dockerfile(context.digest()), context)))
 }
 
 fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {

@@ -71,10 +71,15 @@ fn main_file_in(folder: &Path) -> PathBuf {
 
 fn unpack() -> std::io::Result<TempDir> {
     let folder = tempfile::Builder::new().prefix("flow-bench-").tempdir()?;
+    bundled_files("").write_to(folder.path())?;
+    Ok(folder)
+}
+
+/// What the binary holds of this folder of `bench/`.
+pub fn bundled_files(folder: &str) -> Bundle {
     let mut files = Bundle::default();
     for (path, content) in BUNDLED_FILES {
-        files.add(*path, *content).map_err(std::io::Error::other)?;
+        files.add(*path, *content).expect("the bundled suites are small, and their paths plain");
     }
-    files.write_to(folder.path())?;
-    Ok(folder)
+    files.subtree(folder)
 }

@@ -16,19 +16,18 @@ use std::path::PathBuf;
 
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{AgentKind, Config, GradingCommands, Question, Resources};
+use flow_bench_protocol::job::{AgentKind, BaseImage, Config, GradingCommands, Question, Resources};
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::Usd;
 use indexmap::IndexMap;
 
+#[cfg(test)]
+pub use file::ConfigsFile;
 pub use file::{PackEntry, StepEntry};
-pub use location::Location;
+pub use location::{Location, bundled_files};
 pub use selection::SelectionSuite;
 
 use crate::failure::Result;
-
-/// More would be a slip of the keyboard, and would take a long time to find out.
-pub const MOST_REPEATS: u32 = 10_000;
 
 pub struct Suite {
     pub location: Location,
@@ -36,6 +35,8 @@ pub struct Suite {
     pub tasks: IndexMap<String, Task>,
     pub packs: IndexMap<String, PackEntry>,
     pub upstream: PathBuf,
+    /// With a Dockerfile's build context.
+    pub base: Option<(BaseImage, Bundle)>,
     pub setup: Option<String>,
     pub resources: Resources,
     pub grading: Option<GradingCommands>,

@@ -75,6 +75,7 @@ pub fn load(location: Location) -> Result<Suite> {
         tasks,
         packs: [(SUBJECT.into(), pack(file.pack.unwrap_or_default()))].into(),
         upstream: location.folder.join("upstream"),
+        base: None,
         setup: file.setup,
         resources: file.resources,
         grading: None,

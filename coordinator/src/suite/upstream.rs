@@ -56,20 +56,8 @@ pub fn from_commit(repo: &Path, revision: &str, left_out: &[&str]) -> Result<Vec
             repo,
             ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
         )?;
-        let source = repo.canonicalize().map_err(|error| error.to_string())?;
         let copy = tempfile::tempdir().map_err(|error| error.to_string())?;
-        git::run(copy.path(), ["init", "--quiet", "--bare"])?;
-        git::run(
-            copy.path(),
-            [
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                COMMITS_KEPT,
-                &source.to_string_lossy(),
-                &format!("{commit}:refs/heads/main"),
-            ],
-        )?;
+        copy_history(repo, &commit, copy.path())?;
         let export = ["fast-export", "--reencode=yes", "refs/heads/main", "--"].map(String::from);
         git::run(
             copy.path(),
@@ -85,6 +73,24 @@ pub fn from_commit(repo: &Path, revision: &str, left_out: &[&str]) -> Result<Vec
         .hint("use a plain copy of its files"));
     }
     Ok(stream)
+}
+
+/// Makes `folder` a checkout of this commit that knows nothing of what came after.
+pub fn check_out(repo: &Path, commit: &str, folder: &Path) -> Result<()> {
+    let copy = || {
+        std::fs::create_dir(folder).map_err(|error| error.to_string())?;
+        copy_history(repo, commit, folder)?;
+        git::run(folder, ["checkout", "--quiet", "main"])
+    };
+    copy().map(drop).map_err(|said| Failure::at(repo, format!("cannot copy {commit}: {said}")))
+}
+
+fn copy_history(repo: &Path, commit: &str, into: &Path) -> std::result::Result<(), String> {
+    let source = repo.canonicalize().map_err(|error| error.to_string())?;
+    let source = git::text(&source, ["rev-parse", "--absolute-git-dir"])?;
+    git::run(into, ["init", "--quiet", "--initial-branch=unborn"])?;
+    let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", COMMITS_KEPT];
+    git::run(into, fetch.into_iter().chain([source.as_str(), &format!("{commit}:refs/heads/main")])).map(drop)
 }
 
 /// Authors and dates are fixed, so the commits are the same on every machine.

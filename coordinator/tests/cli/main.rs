@@ -1,14 +1,19 @@
 //! The product as its users meet it: the real binary, CLIs and sandboxes, against a scripted model.
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on should stop")]
 
+mod agents;
 mod bad_input;
 mod batches;
 mod credentials;
+mod derived;
 mod grading;
+mod import;
+mod init;
 mod metering;
 mod outcomes;
 mod owner;
 mod packs;
 mod sealing;
+mod selection;
 mod support;
 mod validation;

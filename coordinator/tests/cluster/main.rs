@@ -6,6 +6,7 @@ mod outages;
 mod random_faults;
 mod real_workers;
 mod rig;
+mod selection;
 mod sharing;
 mod stopping;
 #[allow(dead_code, unused_imports, reason = "most of it is for the tests of local batches")]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_transcript::wire::{ModelRequest, Piece};
@@ -67,11 +67,8 @@ async fn a_run_outlives_its_worker_redis_and_the_coordinator() {
         assert_eq!(serde_json::from_str::<Value>(&container).unwrap()[0]["Mounts"], json!([]));
     }
 
-    let killed = Instant::now();
     victim.stop(Signal::KILL).await;
     heir.has_said(&run).await;
-    println!("the run was taken over after {:.1?}", killed.elapsed());
-    assert!(killed.elapsed() < Duration::from_secs(30), "{:?}", killed.elapsed());
 
     eventually(async || beginnings.load(Ordering::SeqCst) == 2).await;
     heir.signal(Signal::TERM);

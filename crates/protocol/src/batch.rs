@@ -39,10 +39,35 @@ pub struct Batch {
     pub baseline: Option<String>,
     /// The skills and commands of each phase, in the order in which reports show them.
     pub phases: IndexMap<String, Vec<String>>,
+    /// Only in a batch that was made from another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Derived>,
     /// Every run that was asked for.
     pub runs: Vec<PlannedRun>,
     #[serde(flatten)]
     pub lock: Lock,
+}
+
+impl Batch {
+    pub fn derivation(&self) -> Option<Derivation> {
+        self.derived.as_ref().map(|derived| derived.by)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Derived {
+    pub by: Derivation,
+    /// The other batch's `id`.
+    pub from: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Derivation {
+    /// The same runs, against other hidden tests.
+    Regrade,
+    /// New runs from the recorded responses. Such a batch is a rehearsal too.
+    Replay,
 }
 
 /// What must be the same for two runs to be pooled or compared.

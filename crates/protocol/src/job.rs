@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::bundle::Bundle;
 use crate::digest::Digest;
-use crate::ledger::LedgerLine;
+use crate::ledger::{Exchange, LedgerLine};
 use crate::pack::Pack;
 use crate::prices::PriceTable;
 use crate::score::{Check, Grade, Score};
@@ -33,7 +35,7 @@ pub enum Work {
     Prepare,
     Grade {
         patch: Digest,
-        grading: Grading,
+        grading: Box<Grading>,
     },
     Run(Box<Run>),
 }
@@ -47,6 +49,17 @@ pub struct Environment {
     pub setup: Option<String>,
     pub agents: BTreeSet<AgentKind>,
     pub resources: Resources,
+    /// What a Docker sandbox is built on, in place of Node's image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<BaseImage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BaseImage {
+    Image(String),
+    /// The bundle of a build context, with its `Dockerfile`.
+    Dockerfile(Digest),
 }
 
 /// Bounds on one sandbox.
@@ -221,8 +234,21 @@ pub enum ModelSource {
     Rehearsal { questions: Vec<Question>, patch: Option<Digest> },
     /// The scripted model, loading these skills.
     Picks { skills: Vec<String>, asks_first: bool },
+    /// The scripted model, serving this bundle of a run's [`RECORDING_FILES`].
+    Replay { recording: Digest },
     /// The scripted model, saying one word a turn: enough to prove the treatment.
     Probe,
+}
+
+pub const RECORDING_FILES: [&str; 2] = ["ledger.jsonl", "exchanges.jsonl"];
+
+/// The requests and responses among a run's files.
+pub fn recorded(files: &Bundle) -> (Vec<LedgerLine>, Vec<Exchange>) {
+    fn lines<T: DeserializeOwned>(text: Option<String>) -> Vec<T> {
+        text.unwrap_or_default().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+    let [ledger, exchanges] = RECORDING_FILES.map(|name| files.text(name));
+    (lines(ledger), lines(exchanges))
 }
 
 /// A question that a rehearsal's agent asks, and what its owner says.
@@ -256,6 +282,19 @@ pub struct GradingCommands {
     pub hidden: String,
     /// For each command.
     pub timeout_minutes: f64,
+    #[serde(default)]
+    pub probes: Probes,
+}
+
+/// Which hidden tests are bug probes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Probes {
+    /// Those named `probe…`.
+    #[default]
+    Named,
+    /// Also those that pass on the untouched upstream.
+    Passing,
 }
 
 /// The hidden tests that count.

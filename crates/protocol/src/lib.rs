@@ -28,3 +28,7 @@ pub const PRODUCT_VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Stands on every screen and in every file that the scripted model had a hand in.
 pub const REHEARSAL_NOTICE: &str =
     "REHEARSAL: a scripted model stood in for the real one. These figures say nothing about any pack.";
+
+/// Takes its place in the reports of a replay.
+pub const REPLAY_NOTICE: &str =
+    "REPLAY: recorded responses were served again. These figures are no new evidence about any pack.";

@@ -20,6 +20,9 @@ pub const JUNIT_BYTES: usize = 16 * MIB;
 /// The end of a test command's output that is kept.
 pub const LOG_BYTES: usize = 256 * 1024;
 
+/// Of one config on one task. More would be a slip of the keyboard, and would take a long time to find out.
+pub const MOST_REPEATS: u32 = 10_000;
+
 /// A limit as people say it, such as `4 MiB`.
 pub fn describe(bytes: usize) -> String {
     if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / 1024) }

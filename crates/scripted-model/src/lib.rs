@@ -7,6 +7,7 @@ mod codex;
 mod openai;
 mod owner;
 pub mod rehearsal;
+pub mod replay;
 mod reply;
 pub mod selection;
 mod server;

@@ -63,6 +63,11 @@ impl Verifier<'_> {
 
         // First, while nothing of the patch's own has run.
         let (requirements, probes, bugs) = self.hidden_tests().await?;
+        if !self.grading.hidden_only {
+            // The hidden command may have copied its tests into the repo.
+            self.sandbox.text(&Command::script("git reset --quiet --hard && git clean --quiet -fd")).await?;
+            self.apply(patch.clone()).await?;
+        }
         let typecheck = match commands.typecheck.as_ref().filter(|_| !self.grading.hidden_only) {
             Some(command) => Some(self.command("typecheck", command).await? == Some(true)),
             None => None,

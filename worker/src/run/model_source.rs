@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run};
+use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run, recorded};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_scripted_model::rehearsal::{Rehearsal, Scenario};
+use flow_bench_scripted_model::replay::Replay;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::{Reply, ScriptedModel};
 use flow_bench_transcript::wire::{ModelRequest, Provider};
@@ -25,6 +26,10 @@ impl<'a> Source<'a> {
             ModelSource::Live => Self::Live(credentials),
             ModelSource::Probe => {
                 Self::Scripted(ScriptedModel::start(|_: &ModelRequest| Reply::say("Noted.")).await?)
+            }
+            ModelSource::Replay { recording } => {
+                let (ledger, exchanges) = recorded(&link.bundle(recording).await?);
+                Self::Scripted(ScriptedModel::start(Replay::new(ledger, exchanges)).await?)
             }
             ModelSource::Picks { skills, asks_first } => {
                 Self::Scripted(ScriptedModel::start(Picker::new(skills.clone(), *asks_first)).await?)

@@ -156,6 +156,10 @@ impl Backend for Bubblewrap {
         format!("{}{caveat}", self.version)
     }
 
+    fn uses_images(&self) -> bool {
+        false
+    }
+
     async fn provide(&self, toolchain: &Toolchain) -> Result<()> {
         let tools = self.tools(toolchain);
         if tools.exists() {

@@ -59,7 +59,7 @@ impl Command {
     /// Gives it what a developer's shell would have: the repo's tools, and installs that work offline.
     pub fn for_developer(mut self) -> Self {
         self.env.remove("GIT_CONFIG_GLOBAL");
-        self.path = format!("{REPO}/node_modules/.bin:{}", self.path);
+        self.path = format!("{REPO}/node_modules/.bin:{REPO}/.venv/bin:{}", self.path);
         self.env("npm_config_offline", "true")
     }
 

@@ -16,6 +16,7 @@ use bollard::query_parameters::{
 };
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::BaseImage;
 use futures::{StreamExt, TryStreamExt, future};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::StreamReader;
@@ -25,6 +26,7 @@ use super::toolchain::SUPERVISOR;
 use super::{Backend, Container, Launched, Purpose, Spec, Toolchain, USER_ID, WRITABLE};
 
 const LABEL: &str = "flow-bench.job";
+const BASE_IMAGE: &str = "flow-bench-base";
 const TOOLS_IMAGE: &str = "flow-bench-tools";
 const ENVIRONMENT_IMAGE: &str = "flow-bench-environment";
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
@@ -63,6 +65,38 @@ impl Docker {
         )
     }
 
+    async fn build(&self, image: &str, context: &Bundle, settings: &[(&str, String)]) -> Result<()> {
+        if self.has_image(image).await? {
+            return Ok(());
+        }
+        tracing::info!("building the image {image}; this happens once");
+        let mut arguments: HashMap<String, String> =
+            Toolchain::network_variables().map(|(name, value)| (name.into(), value)).collect();
+        arguments.extend(settings.iter().map(|(name, value)| ((*name).into(), value.clone())));
+        let options = BuildImageOptions {
+            t: Some(image.into()),
+            buildargs: Some(arguments),
+            networkmode: setup_network(),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let context = bollard::body_full(context.to_tar().into());
+        let mut build = self.client.build_image(options, None, Some(context));
+        let mut log = Vec::new();
+        while let Some(step) = build.next().await {
+            match step {
+                Ok(step) => log.extend(step.stream),
+                Err(error) => {
+                    let last = log[log.len().saturating_sub(15)..].concat();
+                    let hint = "if the build cannot reach the network, set FLOW_BENCH_SETUP_NETWORK=host";
+                    return Err(anyhow!("could not build {image}: {error}\n{}\n{hint}", last.trim()));
+                }
+            }
+        }
+        Ok(())
+    }
+
     async fn has_image(&self, image: &str) -> Result<bool> {
         match self.client.inspect_image(image).await {
             Ok(_) => Ok(true),
@@ -82,37 +116,22 @@ impl Backend for Docker {
         self.description.clone()
     }
 
+    fn uses_images(&self) -> bool {
+        true
+    }
+
     async fn provide(&self, toolchain: &Toolchain) -> Result<()> {
-        let image = tools_image(toolchain);
-        if self.has_image(&image).await? {
-            return Ok(());
-        }
-        tracing::info!("building the image {image}; this happens once");
-        let mut arguments: HashMap<String, String> =
-            Toolchain::network_variables().map(|(name, value)| (name.into(), value)).collect();
-        arguments.insert("AGENTS".into(), toolchain.agent_names().join(" "));
-        let options = BuildImageOptions {
-            t: Some(image.clone()),
-            buildargs: Some(arguments),
-            networkmode: setup_network(),
-            rm: true,
-            forcerm: true,
-            ..Default::default()
-        };
-        let context = bollard::body_full(toolchain.recipe()?.to_tar().into());
-        let mut build = self.client.build_image(options, None, Some(context));
-        let mut log = Vec::new();
-        while let Some(step) = build.next().await {
-            match step {
-                Ok(step) => log.extend(step.stream),
-                Err(error) => {
-                    let last = log[log.len().saturating_sub(15)..].concat();
-                    let hint = "if the build cannot reach the network, set FLOW_BENCH_SETUP_NETWORK=host";
-                    return Err(anyhow!("could not build {image}: {error}\n{}\n{hint}", last.trim()));
-                }
+        let mut settings = vec![("AGENTS", toolchain.agent_names().join(" "))];
+        match &toolchain.base {
+            Some((BaseImage::Image(image), _)) => settings.push(("BASE", image.clone())),
+            Some((BaseImage::Dockerfile(digest), context)) => {
+                let image = format!("{BASE_IMAGE}:{}", digest.short());
+                self.build(&image, context, &[]).await?;
+                settings.push(("BASE", image));
             }
+            None => {}
         }
-        Ok(())
+        self.build(&tools_image(toolchain), &toolchain.recipe()?, &settings).await
     }
 
     async fn has_environment(&self, environment: &Digest) -> Result<bool> {

@@ -92,6 +92,9 @@ pub trait Backend: Send + Sync {
     /// Its version and where it is, for `doctor`.
     fn describe(&self) -> String;
 
+    /// Whether it can build on a suite's own image.
+    fn uses_images(&self) -> bool;
+
     /// Installs the tools unless they are there.
     async fn provide(&self, toolchain: &Toolchain) -> Result<()>;
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use flow_bench_protocol::bundle::{Bundle, File};
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::job::{AgentKind, BaseImage};
+use flow_bench_protocol::text::json_line;
 
 /// Where the tools are, inside a sandbox.
 pub const TOOLS: &str = "/opt/flow-bench";
@@ -34,11 +35,19 @@ const NETWORK_VARIABLES: [&str; 9] = [
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     pub agents: BTreeSet<AgentKind>,
+    /// With a Dockerfile's build context. Only Docker can build on one.
+    pub base: Option<(BaseImage, Bundle)>,
 }
 
 impl Toolchain {
     pub fn digest(&self) -> Digest {
-        Digest::of_parts(RECIPE.iter().map(|(_, text)| (*text).to_owned()).chain(self.agent_names()))
+        Digest::of_parts(
+            RECIPE
+                .iter()
+                .map(|(_, text)| (*text).to_owned())
+                .chain(self.agent_names())
+                .chain(self.base.iter().map(|(base, _)| json_line(base))),
+        )
     }
 
     pub fn agent_names(&self) -> Vec<String> {

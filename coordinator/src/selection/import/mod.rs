@@ -127,6 +127,7 @@ impl Import {
                 setup: None,
                 agents: configs.values().map(|config| config.agent).collect(),
                 resources: Default::default(),
+                base: None,
             },
             configs,
             grading: None,
@@ -145,6 +146,7 @@ impl Import {
             budget_usd: None,
             baseline: None,
             phases: IndexMap::new(),
+            derived: None,
             runs: records.iter().map(planned).collect(),
             lock,
         };

@@ -8,7 +8,9 @@ pub mod stages;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use flow_bench_protocol::batch::Derivation;
 use flow_bench_protocol::batch::RESULTS_LOG;
+use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
 
 use self::comparison::Comparison;
 use self::metric::Metric;
@@ -46,6 +48,14 @@ pub struct ConfigFigures {
 }
 
 impl Analysis {
+    /// What every output must say when no real model made the figures.
+    pub fn notice(&self) -> Option<&'static str> {
+        match self.roster.batch.derivation() {
+            Some(Derivation::Replay) => Some(REPLAY_NOTICE),
+            _ => self.rehearsal.then_some(REHEARSAL_NOTICE),
+        }
+    }
+
     pub fn load(dir: &Path) -> Result<Self, ReportError> {
         let roster = Roster::load(dir)?;
         let spend = Spend::load(dir, &roster)?;

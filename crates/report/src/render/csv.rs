@@ -1,7 +1,5 @@
 //! `runs.csv`: a row for every run, at full precision. An empty field is unknown.
 
-use flow_bench_protocol::REHEARSAL_NOTICE;
-
 use crate::analysis::Analysis;
 use crate::analysis::metric::Metric;
 use crate::format::one_line;
@@ -18,7 +16,7 @@ pub fn runs(analysis: &Analysis) -> String {
     let keys: Vec<_> = metrics.iter().map(|metric| metric.key()).collect();
     let last = if analysis.roster.selection().is_some() { OF_A_SELECTION_RUN } else { OF_A_FLOW_RUN };
     let of_the_run = [&BEFORE_METRICS[..], &keys, &last].concat();
-    let notice = if analysis.rehearsal { REHEARSAL_NOTICE } else { "" };
+    let notice = analysis.notice().unwrap_or_default();
     let missing = analysis.roster.missing.iter().map(|run| {
         let names = [text(&run.name), text(&run.config), text(&run.task)];
         names.into_iter().chain([run.rep.to_string(), "missing".into(), "false".into()]).collect()

@@ -101,7 +101,7 @@ fn contrast_interval(ours: &Sample, theirs: &Sample, scale: Scale, alpha: f64) -
 }
 
 /// Prints a row of rates, one for each design.
-fn row(label: &str, rate_of: impl Fn(&[usize]) -> f64) -> [f64; 6] {
+fn row(label: &str, rate_of: impl Fn(&[usize]) -> f64) -> [f64; 7] {
     let rates = DESIGNS.map(rate_of);
     println!("{label:<50}{}", rates.map(|rate| format!("{:>7.1}", 100.0 * rate)).concat());
     rates

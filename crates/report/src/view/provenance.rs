@@ -1,6 +1,6 @@
 //! What was run, so that someone else can run it again.
 
-use flow_bench_protocol::batch::{Batch, LockedPack};
+use flow_bench_protocol::batch::{Batch, Derivation, LockedPack};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{CacheTtl, Config, OwnerKind, Step};
 use flow_bench_protocol::pack::Install;
@@ -34,14 +34,18 @@ pub fn section(roster: &Roster) -> Section {
     Section::new("provenance", "Provenance", intro, tables)
 }
 
-pub fn spend(spend: &Spend, rehearsal: bool) -> String {
+pub fn spend(spend: &Spend, batch: &Batch) -> String {
+    if batch.derivation() == Some(Derivation::Regrade) {
+        return "These runs were regraded, which spent nothing. Each one's cost is what it cost when it ran."
+            .into();
+    }
     let Some(usd) = spend.known() else {
         return "The batch's total spend is unknown: no priced request was logged.".into();
     };
     format!(
         "{} {}{} at list prices over {} requests, counting failed attempts, smoke runs and the simulated \
          owner ({}).",
-        if rehearsal { "Nothing was spent. The scripted requests come to" } else { "The batch cost" },
+        if batch.rehearsal { "Nothing was spent. The scripted requests come to" } else { "The batch cost" },
         if spend.is_lower_bound() { "at least " } else { "" },
         format::dollars(usd.dollars()),
         format::whole(spend.requests as f64),
@@ -60,6 +64,10 @@ fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
         ("Prices as of", lock.prices.dated.clone()),
         ("Repository", lock.environment.upstream.short().into()),
     ];
+    facts.extend(batch.derived.as_ref().map(|derived| match derived.by {
+        Derivation::Regrade => ("A regrade of", derived.from.clone()),
+        Derivation::Replay => ("A replay of", derived.from.clone()),
+    }));
     facts.extend(batch.budget_usd.map(|budget| ("Budget", budget.to_string())));
     if let Some(platform) = &lock.platform {
         facts.push(("Sandbox", format!("{}, image {}", platform.sandbox, platform.image.short())));

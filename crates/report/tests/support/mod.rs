@@ -52,6 +52,7 @@ impl Fixture {
                 setup: None,
                 agents: Default::default(),
                 resources: Default::default(),
+                base: None,
             },
             grading: None,
             platform: Some(Platform {
@@ -73,6 +74,7 @@ impl Fixture {
             budget_usd: None,
             baseline: Some("bare".into()),
             phases: phases.into(),
+            derived: None,
             runs: Vec::new(),
             lock,
         };

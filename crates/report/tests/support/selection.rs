@@ -45,8 +45,8 @@ pub fn eight_conditions(stray: &str) -> Fixture {
         for (hint, suffix) in ["", "-triggered"].into_iter().enumerate() {
             for task in 0..20 {
                 let expected = ["sketch", "sketch plan", "diagnose", ""][task % 4];
-                let loaded =
-                    ["", stray, "sketch"].get((task * (place + 2)) % (5 + 4 * hint)).unwrap_or(&expected);
+                let draw = (task * (place + 2)) % (5 + 4 * hint);
+                let loaded = ["", stray, "sketch"].get(draw).copied().unwrap_or(expected);
                 fixture.pick(&format!("{agent}{suffix}"), &format!("task_{task}"), expected, loaded);
             }
         }

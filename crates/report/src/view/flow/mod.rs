@@ -8,8 +8,6 @@ mod headline;
 mod stages;
 pub(super) mod treatment;
 
-use flow_bench_protocol::REHEARSAL_NOTICE;
-
 use super::{Section, SummaryLayout, View, caveats, figures, provenance, runs, verdict};
 use crate::analysis::Analysis;
 use crate::format;
@@ -45,7 +43,7 @@ pub fn view(analysis: &Analysis) -> View {
     let (scope, caveats) = (verdict::scope(analysis), caveats::all(analysis));
     View {
         suite: format::name(&analysis.roster.batch.suite),
-        notice: analysis.rehearsal.then_some(REHEARSAL_NOTICE),
+        notice: analysis.notice(),
         headline: headline::sentences(analysis, headline::Sizes::Given),
         findings: findings::all(analysis, &scope, &caveats),
         scope,
@@ -53,7 +51,7 @@ pub fn view(analysis: &Analysis) -> View {
         summary_layout: SummaryLayout::Cards,
         to_tell: verdict::to_tell(analysis),
         caveats,
-        spend: provenance::spend(&analysis.spend, analysis.roster.batch.rehearsal),
+        spend: provenance::spend(&analysis.spend, &analysis.roster.batch),
         lead_charts,
         slides: Vec::new(),
         runs_chart: charts::cost_against_score(analysis),

@@ -8,7 +8,6 @@ mod heat_maps;
 mod hints;
 pub mod loads;
 
-use flow_bench_protocol::REHEARSAL_NOTICE;
 use flow_bench_protocol::selection::Selection;
 
 use super::{SummaryLayout, View, figures, provenance, runs, verdict};
@@ -38,7 +37,7 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
     let scope = caveats::scope(analysis, selection);
     View {
         suite: format::name(&analysis.roster.batch.suite),
-        notice: analysis.rehearsal.then_some(REHEARSAL_NOTICE),
+        notice: analysis.notice(),
         headline: findings::headline(analysis),
         findings: findings::all(analysis, &scope, &caveats),
         scope,
@@ -46,7 +45,7 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         summary_layout: SummaryLayout::Table,
         to_tell: verdict::to_tell(analysis),
         caveats,
-        spend: provenance::spend(&analysis.spend, analysis.roster.batch.rehearsal),
+        spend: provenance::spend(&analysis.spend, &analysis.roster.batch),
         lead_charts: [charts::f1(analysis), charts::hint_effect(analysis)].into_iter().flatten().collect(),
         runs_chart: None,
         slides,

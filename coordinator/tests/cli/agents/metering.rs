@@ -6,7 +6,7 @@ use flow_bench_scripted_model::Script;
 use flow_bench_transcript::wire::ModelRequest;
 use serde_json::json;
 
-use crate::cast::*;
+use super::cast::*;
 use crate::support::*;
 
 /// What a shell could find of the credential, in its own environment and in every other process's.

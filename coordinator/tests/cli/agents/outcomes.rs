@@ -3,7 +3,7 @@
 use flow_bench_transcript::wire::ModelRequest;
 use serde_json::{Value, json};
 
-use crate::cast::*;
+use super::cast::*;
 use crate::support::*;
 
 #[tokio::test]

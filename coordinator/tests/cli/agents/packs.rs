@@ -3,7 +3,7 @@
 use flow_bench_scripted_model::selection::Picker;
 use serde_json::json;
 
-use crate::cast::*;
+use super::cast::*;
 use crate::support::*;
 
 /// Registers the pack's skills, and puts the body of one before the first prompt.

@@ -5,7 +5,7 @@ use flow_bench_scripted_model::tools::{offered_skills, user_texts};
 use flow_bench_transcript::wire::ModelRequest;
 use serde_json::json;
 
-use crate::cast::*;
+use super::cast::*;
 use crate::support::*;
 
 const AWKWARD: &str = "Run `ls` in \"$HOME\", for $$5 or $& $' $`.\n\nNow!`echo no` it's 100% \\n $1 é";

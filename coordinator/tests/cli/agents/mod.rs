@@ -1,0 +1,7 @@
+//! What must hold for every agent.
+
+pub mod cast;
+mod loads;
+mod metering;
+mod outcomes;
+mod packs;
