@@ -64,6 +64,8 @@ services:
       OPENAI_API_KEY: ${FLOW_BENCH_BUDGET_USD:+${OPENAI_API_KEY:-}}
       ANTHROPIC_BASE_URL:
       OPENAI_BASE_URL:
+      HTTPS_PROXY:
+      NO_PROXY:
     # This is root on the host: see docs/cluster.md. No sandbox gets it.
     volumes: ["${FLOW_BENCH_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock"]
     cap_drop: [ALL]

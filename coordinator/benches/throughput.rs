@@ -9,18 +9,11 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use rig::Cluster;
+use rig::{Cluster, peak_megabytes};
 
 const RUNS: usize = 10_000;
 const WORKERS: u32 = 4;
 const SLOTS_EACH: u32 = 16;
-
-/// The kernel's high-water mark of resident memory, or `None` once the process has ended.
-fn peak_megabytes(process: u32) -> Option<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB");
-    Some(kibibytes.trim().parse::<f64>().ok()? * 1024.0 / 1e6)
-}
 
 #[tokio::main]
 async fn main() {

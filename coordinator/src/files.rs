@@ -3,10 +3,10 @@
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::bundle::{Bundle, File};
-use flow_bench_protocol::limits::{self, BUNDLE_BYTES, TEXT_FILE_BYTES};
+use flow_bench_protocol::bundle::{Bundle, BundleError, File};
+use flow_bench_protocol::limits::{self, BUNDLE_BYTES, BUNDLE_FILES, TEXT_FILE_BYTES};
 use flow_bench_protocol::text::normalise;
 
 use crate::failure::{Failure, Result};
@@ -27,6 +27,16 @@ pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
         return Err(Failure::at(path, format!("it is larger than the limit of {}", limits::describe(limit))));
     }
     Ok(bytes)
+}
+
+/// A file that a suite names. Runs get to see it, so it must be one of the suite's own.
+pub fn inside(suite: &Path, name: &str) -> Result<PathBuf> {
+    let real = |path: &Path| path.canonicalize().map_err(|error| Failure::at(path, error));
+    let path = suite.join(name);
+    if !real(&path)?.starts_with(real(suite)?) {
+        return Err(Failure::at(&path, "it lies outside the suite").hint("copy it into the suite's folder"));
+    }
+    Ok(path)
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
@@ -97,7 +107,11 @@ pub fn read_tree(folder: &Path, ignored: Ignored) -> Result<Bundle> {
         !escapes && !CLUTTER.iter().any(|name| entry.file_name() == *name)
     });
     let mut bundle = Bundle::default();
-    for entry in walk.build() {
+    for (index, entry) in walk.build().enumerate() {
+        // Links to folders can multiply each other without a single file.
+        if index > 2 * BUNDLE_FILES {
+            return Err(Failure::at(folder, BundleError::TooLarge).hint("remove what is not needed from it"));
+        }
         let entry = match entry {
             Ok(entry) => entry,
             Err(error)

@@ -34,3 +34,13 @@ pub fn run<S: AsRef<OsStr>>(folder: &Path, args: impl IntoIterator<Item = S>) ->
 pub fn text<S: AsRef<OsStr>>(folder: &Path, args: impl IntoIterator<Item = S>) -> Result<String, String> {
     run(folder, args).map(|stdout| String::from_utf8_lossy(&stdout).trim_end().into())
 }
+
+/// `None` where finding out would run a program: `git status` runs the filters that a repo's own
+/// configuration names, and a suite may be anybody's.
+pub fn has_changes(repo: &Path) -> Option<bool> {
+    let filters = text(repo, ["config", "--show-scope", "--get-regexp", r"^filter\."]).unwrap_or_default();
+    let status =
+        ["-c", "protocol.allow=never", "status", "--porcelain", "--no-renames", "--ignore-submodules=all"];
+    let is_safe = filters.lines().all(|line| line.starts_with("global") || line.starts_with("system"));
+    is_safe.then(|| text(repo, status).ok()).flatten().map(|changes| !changes.is_empty())
+}

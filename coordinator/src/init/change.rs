@@ -94,7 +94,7 @@ impl Change {
         let notes = [
             (is_shallow, "The clone is shallow, so runs see only the history that it has."),
             (
-                ask(&["status", "--porcelain"]).is_ok_and(|changes| !changes.is_empty()),
+                git::has_changes(&top) == Some(true),
                 "The repo has uncommitted changes. They are no part of the suite.",
             ),
             (

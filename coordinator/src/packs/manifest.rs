@@ -61,6 +61,13 @@ pub fn read(files: &Bundle, folder: &Path) -> Result<Contents> {
         let is_command = path.ends_with(".md")
             && (below(path, "commands") || command_paths.iter().any(|listed| below(path, listed)));
         let is_inside_a_skill = all_skills.iter().filter_map(Skill::folder).any(|folder| below(path, folder));
+        let is_miscased = path.rsplit_once('/').is_some_and(|(above, name)| {
+            name.eq_ignore_ascii_case("SKILL.md") && files.get(&format!("{above}/SKILL.md")).is_none()
+        });
+        if is_miscased && (in_manifest || below(path, "skills")) && !is_inside_a_skill {
+            return Err(Failure::at(&folder.join(path), "in a sandbox the CLI would not find this skill")
+                .hint("rename it to SKILL.md, in just that letter case"));
+        }
         if (is_skill || is_command) && !is_inside_a_skill {
             let skill = skill(path, &files.text(path).unwrap_or_default(), folder)?;
             // The CLI loads `skills/<name>` whatever the manifest says, but no deeper folder.
@@ -159,6 +166,15 @@ mod tests {
         assert_eq!(
             (skill.name.as_str(), skill.model_invocable, skill.user_invocable),
             ("sketch", false, true)
+        );
+    }
+
+    #[test]
+    fn a_skill_that_only_macos_would_find_is_refused() {
+        let mut pack = Bundle::default();
+        pack.add("skills/plan/skill.md", "").unwrap();
+        assert!(
+            read(&pack, Path::new("pack")).is_err_and(|failure| failure.message.contains("plan/skill.md"))
         );
     }
 

@@ -96,10 +96,9 @@ fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refresh) -
     if wants_a_ref && entry.reference.as_deref() != Some("latest") {
         return Err(Failure::at(&folder, "it is no git repo, so it has no `ref`").hint("remove `ref`"));
     }
-    let ask = |args: &[&str]| git::text(&folder, args).ok().filter(|_| is_checkout);
-    let is_clean = ask(&["status", "--porcelain"]).is_some_and(|changes| changes.is_empty());
-    let commit = ask(&["rev-parse", "HEAD"]).filter(|_| is_clean);
-    let tag = ask(&["describe", "--tags", "--exact-match"]).filter(|_| is_clean);
+    let is_clean = is_checkout && git::has_changes(&folder) == Some(false);
+    let ask = |args: &[&str]| is_clean.then(|| git::text(&folder, args).ok()).flatten();
+    let (commit, tag) = (ask(&["rev-parse", "HEAD"]), ask(&["describe", "--tags", "--exact-match"]));
     Ok(Found { folder: Some(folder), source: shown, commit, tag })
 }
 
@@ -117,7 +116,9 @@ fn assemble(
     let skills = choose_skills(entry, &contents)?;
     let wires_hooks = entry.hooks != Some(false) && entry.install != Install::SkillsCli;
     let hooks = if wires_hooks { contents.hooks.clone() } else { manifest::Hooks::new() };
-    if skills.is_empty() && hooks.is_empty() && entry.files.is_empty() {
+    // Or a suite could name any folder of this machine, and have an agent read it.
+    let is_no_pack = found.folder.is_some() && contents.all_skills.is_empty() && contents.hooks.is_empty();
+    if is_no_pack || (skills.is_empty() && hooks.is_empty() && entry.files.is_empty()) {
         return Err(Failure::at(folder, "there are no skills or hooks")
             .hint("a pack keeps each skill as skills/<name>/SKILL.md"));
     }
@@ -148,7 +149,9 @@ fn assemble(
 
     let mut added_files = Bundle::default();
     for (target, source) in &entry.files {
-        added_files.add(target, files::read_bytes(&suite.join(source), BUNDLE_BYTES)?).map_err(too_large)?;
+        added_files
+            .add(target, files::read_bytes(&files::inside(suite, source)?, BUNDLE_BYTES)?)
+            .map_err(too_large)?;
     }
     let (digest, added) = (files.digest(), (!added_files.is_empty()).then(|| added_files.digest()));
     let lock = LockedPack {

@@ -43,7 +43,7 @@ pub fn stream(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
     if !folder.join(".git").exists() {
         return from_files(folder, left_out);
     }
-    if git::text(folder, ["status", "--porcelain"]).is_ok_and(|changes| !changes.is_empty()) {
+    if git::has_changes(folder) == Some(true) {
         tracing::warn!("{} has uncommitted changes, which runs will not see", folder.display());
     }
     from_commit(folder, "HEAD", left_out)

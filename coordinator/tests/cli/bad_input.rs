@@ -98,6 +98,8 @@ async fn a_pack_that_cannot_be_had_is_named() {
         (json!({"source": "tasks"}), "there are no skills or hooks"),
         (json!({"skills": ["skecth"]}), "did you mean `sketch`?"),
         (json!({"files": {"../x": "tasks/T.md"}}), "a path inside the repo"),
+        (json!({"files": {"x": "../home/.keep"}}), "it lies outside the suite"),
+        (json!({"source": "../home", "files": {"x": "tasks/T.md"}}), "there are no skills or hooks"),
     ] {
         let world = World::new()
             .with_pack("mine", &["sketch"], json!(["/sketch"]))

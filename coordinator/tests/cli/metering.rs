@@ -114,13 +114,14 @@ async fn a_rate_limit_is_waited_out_and_charged_to_no_stage() {
     let script = steps([
         Reply::status(429, &[("retry-after", "2")]),
         Reply::status(529, &[]),
+        Reply::say("Lost.").failing(Fault::ErrorFirst),
         nth(1, Reply::say("Done.")),
     ]);
     let (world, ran, _) = World::new().play("bare", script).await;
     ran.exits(0);
     let (stages, ledger) =
         (world.json("out/runs/bare-r1/stages.json"), world.lines("out/runs/bare-r1/ledger.jsonl"));
-    assert!(stages["waited_s"].as_f64().unwrap() >= 3.0);
+    assert!(stages["waited_s"].as_f64().unwrap() >= 5.0);
     assert_eq!((counts(&stages["total"]), ledger.len()), (times(1), 1));
 }
 
@@ -159,4 +160,17 @@ async fn a_cache_collapse_is_flagged_with_its_cost() {
     );
     // The first 80,000 as writes at $2.50 a million, then $0.002 + $0.155 as billed.
     assert_eq!((&stages["total"]["usd"], &stages["usd_cold"]), (&json!(0.165), &json!(0.357)));
+}
+
+#[tokio::test]
+async fn the_start_of_a_response_reaches_the_agent_before_its_end_exists() {
+    let body = json!({ "model": "claude-sonnet-5-5", "stream": true, "messages": [] });
+    let peek = format!(
+        "node -e 'fetch(process.env.ANTHROPIC_BASE_URL + \"/v1/messages\", {{method: \"POST\", body: `{body}`}}) \
+         .then(r => r.body.getReader().read()).then(c => {{ console.log(Buffer.from(c.value).toString()); process.exit() }})'"
+    );
+    let script = steps([bash(&peek), Reply::say("Endless.").failing(Fault::Stall)]);
+    let (_world, ran, model) = World::new().play("bare", script).await;
+    ran.exits(0);
+    assert!(tool_results(&model)[0].starts_with("event: message_start"), "{:?}", tool_results(&model));
 }

@@ -11,6 +11,7 @@ use crate::usage::{Tokens, Usd};
 /// Anthropic's surcharge for inference pinned to the United States.
 const US_ONLY_FACTOR: f64 = 1.1;
 const USD_PER_WEB_SEARCH: f64 = 0.01;
+const BYTES_PER_TOKEN: u64 = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PriceTable {
@@ -57,6 +58,9 @@ pub struct Billed {
     pub us_only: bool,
     /// Served in a fast, priority or other tier that list prices do not cover.
     pub special_tier: bool,
+    /// A refusal of a kind whose tokens are counted and not charged.
+    #[serde(default)]
+    pub waived: bool,
 }
 
 impl PriceTable {
@@ -78,16 +82,21 @@ impl PriceTable {
     }
 
     /// What a request counts for against a cap or a budget. An unpriced one counts at the dearest rates
-    /// in the table, so that it cannot slip past.
+    /// in the table, and one that never stated its usage by its size, so that neither can slip past.
     pub fn charge(&self, line: &LedgerLine) -> Usd {
-        let dearest = || self.models.values().filter_map(|price| price.cost(&line.billed)).max();
-        line.usd.or_else(dearest).unwrap_or_default()
+        let (mut billed, mut usd) = (line.billed, line.usd);
+        if !line.complete && billed.tokens == Tokens::default() {
+            billed.tokens.input = line.request_bytes / BYTES_PER_TOKEN;
+            usd = self.cost(&line.model, &billed);
+        }
+        let dearest = || self.models.values().filter_map(|price| price.cost(&billed)).max();
+        usd.or_else(dearest).unwrap_or_default()
     }
 }
 
 impl Price {
     fn cost(&self, billed: &Billed) -> Option<Usd> {
-        let Billed { tokens, cache_write_1h, .. } = *billed;
+        let Billed { tokens, cache_write_1h, .. } = if billed.waived { Billed::default() } else { *billed };
         let long = self.long_context.filter(|long| tokens.prompt() > long.above);
         let region = if billed.us_only { US_ONLY_FACTOR } else { 1.0 };
         let input_factor = region * long.map_or(1.0, |long| long.input_factor);
@@ -123,6 +132,17 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    #[test]
+    fn a_request_that_never_stated_its_usage_is_charged_by_its_size() {
+        let line = LedgerLine {
+            model: "gpt-5.5".into(),
+            request_bytes: 400_000,
+            usd: Some(Usd::ZERO),
+            ..LedgerLine::default()
+        };
+        assert_eq!(PriceTable::built_in().charge(&line), Usd::from(0.5));
+    }
 
     fn billed(input: u64, output: u64, cache_read: u64, cache_write: u64) -> Billed {
         Billed { tokens: Tokens { input, output, cache_read, cache_write }, ..Billed::default() }

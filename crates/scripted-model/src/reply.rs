@@ -26,8 +26,12 @@ pub enum Fault {
     Cut,
     /// The stream ends with an error event in place of the final usage.
     ErrorEvent,
+    /// The stream opens with that error event.
+    ErrorFirst,
     /// The stream ends in good order, but without the final usage.
     Unfinished,
+    /// The stream stays open after its first events.
+    Stall,
 }
 
 impl Reply {

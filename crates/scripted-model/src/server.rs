@@ -189,7 +189,10 @@ fn streamed(mut events: Vec<Value>, error_event: Value, fault: Option<Fault>) ->
     if fault.is_some() {
         events.truncate(3.min(events.len() - 1));
     }
-    if matches!(fault, Some(Fault::ErrorEvent)) {
+    if matches!(fault, Some(Fault::ErrorFirst)) {
+        events.retain(|event| event["type"] == "response.created");
+    }
+    if matches!(fault, Some(Fault::ErrorEvent | Fault::ErrorFirst)) {
         events.push(error_event);
     }
     let frame = |event: Value| {
@@ -201,7 +204,9 @@ fn streamed(mut events: Vec<Value>, error_event: Value, fault: Option<Fault>) ->
         tokio::time::sleep(Duration::from_millis(50)).await;
         Err(io::Error::other("scripted cut"))
     });
-    let body = StreamBody::new(stream::iter(events).map(frame).chain(cut));
+    let stall =
+        stream::iter(matches!(fault, Some(Fault::Stall)).then_some(())).then(|()| std::future::pending());
+    let body = StreamBody::new(stream::iter(events).map(frame).chain(cut).chain(stall));
     let mut response = Response::new(body.boxed_unsync());
     response.headers_mut().insert("content-type", HeaderValue::from_static("text/event-stream"));
     response

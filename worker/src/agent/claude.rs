@@ -114,6 +114,8 @@ fn headless(model: &str, cache_ttl: CacheTtl, credential: CredentialKind) -> Com
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", "4"),
+            // Or a refusal would move the session to another model, and the run would still count.
+            ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("DISABLE_AUTOUPDATER", "1"),
             ("API_FORCE_IDLE_TIMEOUT", "0"),
         ])

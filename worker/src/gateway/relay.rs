@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use flow_bench_transcript::wire::{Provider, ResponseReader};
+use flow_bench_transcript::wire::{Endpoint, Opening, Provider, ResponseReader};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use http::{HeaderValue, Response, StatusCode, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
@@ -36,11 +38,20 @@ struct Progress {
     waited: Duration,
     /// Set from the moment that the provider may be charging.
     reader: Option<ResponseReader>,
+    /// The provider has said all that it will.
+    ended: bool,
+}
+
+/// A response that is no refusal.
+struct Served {
+    head: http::response::Parts,
+    chunks: BoxStream<'static, reqwest::Result<Bytes>>,
 }
 
 impl Relay {
     pub async fn run(mut self, respond: oneshot::Sender<Response<Body>>) {
-        let mut progress = Progress { began: Instant::now(), waited: Duration::ZERO, reader: None };
+        let mut progress =
+            Progress { began: Instant::now(), waited: Duration::ZERO, reader: None, ended: false };
         let hung_up = self.hung_up.clone();
         tokio::select! {
             () = self.exchange(respond, &mut progress) => {}
@@ -59,31 +70,31 @@ impl Relay {
                 return;
             }
         };
-        self.set_status(Some(served.status()));
+        self.set_status(Some(served.head.status));
         self.body = Bytes::new();
-        let kind = served.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-        let is_event_stream = kind.is_some_and(|kind| kind.starts_with("text/event-stream"));
-        progress.reader = Some(ResponseReader::new(self.provider, is_event_stream));
+        progress.reader = Some(self.reader(&served.head));
 
         let (chunks, mut received) = mpsc::unbounded_channel();
         let guard = self.hung_up.clone().drop_guard();
-        let stream = futures::stream::poll_fn(move |context| {
+        let stream = stream::poll_fn(move |context| {
             let _until_the_body_is_dropped = &guard;
             received.poll_recv(context)
         });
         let mut response = Response::new(StreamBody::new(stream).boxed_unsync());
-        (*response.status_mut(), *response.headers_mut()) = (served.status(), end_to_end(served.headers()));
+        (*response.status_mut(), *response.headers_mut()) =
+            (served.head.status, end_to_end(&served.head.headers));
         let _ = respond.send(response);
 
         // The ledger has the request before the CLI has the response's end, or its next request could
         // slip past a cap.
         let broken = loop {
-            match served.chunk().await {
+            match served.chunks.next().await.transpose() {
                 Ok(Some(chunk)) => {
                     if progress.reader.as_mut().is_some_and(|reader| !reader.feed(&chunk)) {
                         break Some(io::Error::other("the response is too large"));
                     }
                     if progress.reader.as_ref().is_some_and(ResponseReader::has_ended) {
+                        progress.ended = true;
                         self.record(progress);
                     }
                     let _ = chunks.send(Ok(Frame::data(chunk)));
@@ -92,13 +103,14 @@ impl Relay {
                 Err(error) => break Some(io::Error::other(error)),
             }
         };
+        progress.ended = broken.is_none();
         self.record(progress);
         if let Some(error) = broken {
             let _ = chunks.send(Err(error));
         }
     }
 
-    async fn send(&self, progress: &mut Progress) -> Result<reqwest::Response, Refusal> {
+    async fn send(&self, progress: &mut Progress) -> Result<Served, Refusal> {
         let target = self.head.uri.path_and_query().map_or("/", |target| target.as_str());
         let account = &self.upstream.account;
         let url = account.url(self.provider, target);
@@ -107,7 +119,10 @@ impl Relay {
             let used = account.header().ok();
             progress.reader = Some(ResponseReader::new(self.provider, false));
             let refusal = match self.upstream.send(&url, &self.head.headers, &self.body).await {
-                Attempt::Served(served) => return Ok(served),
+                Attempt::Served(response) => match self.read_opening(response).await {
+                    Ok(served) => return Ok(served),
+                    Err(refusal) => refusal,
+                },
                 Attempt::Refused(refusal) => refusal,
             };
             progress.reader = None;
@@ -130,13 +145,43 @@ impl Relay {
         }
     }
 
+    /// Holds a stream back until its first event that is more than an acknowledgement.
+    async fn read_opening(&self, response: reqwest::Response) -> Result<Served, Refusal> {
+        let (head, body) = Response::<reqwest::Body>::from(response).into_parts();
+        let (mut reader, mut rest, mut held) =
+            (self.reader(&head), body.into_data_stream().fuse(), Vec::new());
+        while *reader.opening() == Opening::Undecided
+            && let Some(chunk) = rest.next().await
+        {
+            let goes_on = chunk.as_ref().is_ok_and(|chunk| reader.feed(chunk));
+            held.push(chunk);
+            if !goes_on {
+                break;
+            }
+        }
+        match reader.opening() {
+            Opening::Refused { status, body } => Err(Refusal {
+                status: StatusCode::from_u16(*status).ok(),
+                headers: http::HeaderMap::new(),
+                body: self.upstream.account.scrub(body),
+            }),
+            Opening::Undecided | Opening::Begun => {
+                Ok(Served { head, chunks: stream::iter(held).chain(rest).boxed() })
+            }
+        }
+    }
+
+    fn reader(&self, head: &http::response::Parts) -> ResponseReader {
+        let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+        ResponseReader::new(self.provider, kind.is_some_and(|kind| kind.starts_with("text/event-stream")))
+    }
+
     fn pass_on(&self, refusal: Refusal) -> Response<Body> {
         let said = refusal.message();
         match refusal.status {
             // Some proxies and plans do not offer the free endpoints; the CLI copes.
-            _ if self.provider.endpoint(self.head.uri.path())
-                != Some(flow_bench_transcript::wire::Endpoint::Generate) => {}
-            Some(status) if refusal.is_about_the_account() => {
+            _ if self.provider.endpoint(self.head.uri.path()) != Some(Endpoint::Generate) => {}
+            Some(status) if refusal.is_about_the_account() || refusal.outlasts_any_wait() => {
                 self.meter.stop(Stop::Halt(self.upstream.account.rejection(status.as_u16(), &said)));
             }
             status if refusal.is_temporary() && !self.hung_up.is_cancelled() => {
@@ -160,7 +205,11 @@ impl Relay {
 
     fn record(&mut self, progress: &mut Progress) {
         let Some(mut ticket) = self.ticket.take() else { return };
-        let response = progress.reader.take().map(ResponseReader::finish);
+        let mut response = progress.reader.take().map(ResponseReader::finish);
+        // Cut off before its usage, it makes the run's cost a lower bound rather than unknown.
+        if let Some(response) = response.as_mut().filter(|_| !progress.ended) {
+            response.billed.get_or_insert_default();
+        }
         ticket.line.complete = response.is_none();
         ticket.line.waited_s = progress.waited.as_secs_f64();
         ticket.line.duration_s = progress.began.elapsed().saturating_sub(progress.waited).as_secs_f64();

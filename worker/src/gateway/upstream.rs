@@ -22,6 +22,17 @@ const LONGEST_WAIT: Duration = Duration::from_secs(6 * 3600);
 const SILENCE: Duration = Duration::from_secs(900);
 const ERROR_BYTES: usize = 64 * 1024;
 
+/// How the providers say that an account is empty or at its spending limit.
+const OUT_OF_MONEY: [&str; 7] = [
+    "credit balance",
+    "credit_balance",
+    "insufficient_quota",
+    "API usage limits",
+    "usage_limit_exceeded",
+    "spend limit",
+    "spend_limit",
+];
+
 /// Headers that describe one connection, or carry a credential or a session.
 const NOT_FORWARDED: [&str; 16] = [
     "accept-encoding",
@@ -122,13 +133,14 @@ impl Refusal {
     pub fn is_about_the_account(&self) -> bool {
         match self.status.map(|status| status.as_u16()) {
             Some(401..=403) => true,
-            Some(400 | 429) => {
-                ["credit balance", "insufficient_quota", "specified API usage limits", "spend limit"]
-                    .iter()
-                    .any(|sign| self.body.contains(sign))
-            }
+            Some(400 | 429) => OUT_OF_MONEY.iter().any(|sign| self.body.contains(sign)),
             _ => false,
         }
+    }
+
+    /// Such as a subscription's weekly limit.
+    pub fn outlasts_any_wait(&self) -> bool {
+        self.appointment(jiff::Timestamp::now()).is_some_and(|wait| wait > LONGEST_WAIT)
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -224,6 +236,10 @@ mod tests {
         assert_eq!(waits(400, &[], ""), [0; 0]);
         assert_eq!(waits(401, &[("retry-after", "1")], ""), [0; 0]);
         assert_eq!(waits(429, &[], r#"{"error":{"code":"insufficient_quota"}}"#), [0; 0]);
+        assert_eq!(
+            waits(429, &[], r#"{"error":{"message":"You have reached your API usage limits"}}"#),
+            [0; 0]
+        );
         assert_eq!(waits(500, &[("x-should-retry", "false")], ""), [0; 0]);
     }
 }

@@ -1,10 +1,14 @@
 //! From a JUnit report to requirements and bug probes.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use flow_bench_protocol::score::{Check, CheckStatus};
+use flow_bench_protocol::text::clip;
 use indexmap::IndexMap;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
 
 const DEEPEST_NESTING: usize = 200;
+const LONGEST_GROUP: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum CaseResult {
@@ -17,32 +21,42 @@ enum CaseResult {
 #[derive(Debug, Default)]
 pub struct TestResults(IndexMap<String, CaseResult>);
 
+/// An element that has not been closed yet.
+struct Open {
+    /// The nearest name around it, or its own, that makes a requirement or a probe.
+    group: Option<String>,
+    case: Option<(String, CaseResult)>,
+}
+
 impl TestResults {
-    /// Only `testcase` elements count: the summary attributes are often wrong.
+    /// Only `testcase` elements count: the summary attributes are often wrong. A report that is no XML, or
+    /// breaks off, is a runner that crashed, and has no results. One past the limit is an error.
     pub fn parse(xml: &[u8]) -> Result<Self> {
-        // Runners copy terminal escapes into messages, and XML forbids them.
-        let legal = |c: &char| !matches!(c, '\0'..='\u{8}' | '\u{b}' | '\u{c}' | '\u{e}'..='\u{1f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-        let xml: String = String::from_utf8_lossy(xml).chars().filter(legal).collect();
-        anyhow::ensure!(nesting(&xml) <= DEEPEST_NESTING, "it nests deeper than {DEEPEST_NESTING} elements");
-        let document = roxmltree::Document::parse(xml.trim_start())?;
-        let mut results = Self::default();
-        for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
-            let has = |tag: &str| case.children().any(|child| child.has_tag_name(tag));
-            let result = match () {
-                () if has("failure") || has("error") || case.has_attribute("failure") => CaseResult::Failed,
-                () if has("skipped") => CaseResult::Skipped,
-                () => CaseResult::Passed,
-            };
-            // Node's runner names a test's group only in the enclosing suite.
-            let groups = case.ancestors().skip(1).filter_map(|suite| suite.attribute("name"));
-            let name = case.attribute("name").unwrap_or_default().trim();
-            let name = match groups.into_iter().find(|group| role(group).is_some() && role(name).is_none()) {
-                Some(group) => format!("{group} > {name}"),
-                None => name.to_owned(),
-            };
-            results.0.entry(name).and_modify(|worst| *worst = result.max(*worst)).or_insert(result);
+        let xml = String::from_utf8_lossy(xml);
+        let mut reader = Reader::from_str(&xml);
+        reader.config_mut().expand_empty_elements = true;
+        let (mut results, mut open) = (Self::default(), Vec::new());
+        loop {
+            match reader.read_event() {
+                Ok(Event::Start(element)) => {
+                    ensure!(open.len() < DEEPEST_NESTING, "it nests deeper than {DEEPEST_NESTING} elements");
+                    let entered = Open::enter(&element, open.last_mut());
+                    open.push(entered);
+                }
+                Ok(Event::End(_)) => {
+                    if let Some((name, result)) = open.pop().and_then(|closed| closed.case) {
+                        results
+                            .0
+                            .entry(name)
+                            .and_modify(|worst| *worst = result.max(*worst))
+                            .or_insert(result);
+                    }
+                }
+                Ok(Event::Eof) if open.is_empty() => return Ok(results),
+                Ok(Event::Eof) | Err(_) => return Ok(Self::default()),
+                Ok(_) => {}
+            }
         }
-        Ok(results)
     }
 
     /// The requirements and the probes that these tests make up.
@@ -78,6 +92,31 @@ impl TestResults {
     }
 }
 
+impl Open {
+    fn enter(element: &BytesStart<'_>, mut parent: Option<&mut Self>) -> Self {
+        let attribute = |key: &str| element.try_get_attribute(key).ok().flatten();
+        let name = attribute("name").and_then(|name| name.normalized_value(XmlVersion::Implicit1_0).ok());
+        let (name, tag) = (name.unwrap_or_default(), element.local_name());
+        if let Some((_, result)) = parent.as_mut().and_then(|parent| parent.case.as_mut()) {
+            match tag.as_ref() {
+                "failure" | "error" => *result = CaseResult::Failed,
+                "skipped" => *result = CaseResult::Skipped.max(*result),
+                _ => {}
+            }
+        }
+        let (name, around) = (name.trim(), parent.and_then(|parent| parent.group.clone()));
+        let has_role = role(name).is_some();
+        let case = (tag.as_ref() == "testcase").then(|| {
+            // Node's runner names a test's group only in the enclosing suite.
+            let group = around.as_ref().filter(|_| !has_role);
+            let result = if attribute("failure").is_some() { CaseResult::Failed } else { CaseResult::Passed };
+            (group.map_or_else(|| name.to_owned(), |group| format!("{group} > {name}")), result)
+        });
+        // Clipped, since it is repeated for every test in the group.
+        Self { group: has_role.then(|| clip(name, LONGEST_GROUP)).or(around), case }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
     Requirement(u32),
@@ -94,24 +133,6 @@ fn role(name: &str) -> Option<Role> {
             _ => part.starts_with("probe").then_some(Role::Probe),
         }
     })
-}
-
-/// An upper bound on how deep elements nest, found without recursion.
-fn nesting(xml: &str) -> usize {
-    let (mut depth, mut deepest) = (0_usize, 0);
-    let markup = xml.split("<![CDATA[").enumerate().map(|(index, part)| match part.split_once("]]>") {
-        Some((_, after)) if index > 0 => after,
-        _ => part,
-    });
-    for tag in markup.flat_map(|part| part.split('<').skip(1)) {
-        if tag.starts_with('/') {
-            depth = depth.saturating_sub(1);
-        } else if !tag.starts_with(['?', '!']) && !tag.trim_end().ends_with("/>") {
-            depth += 1;
-            deepest = deepest.max(depth);
-        }
-    }
-    deepest
 }
 
 #[cfg(test)]
@@ -151,7 +172,15 @@ mod tests {
 
     #[test]
     fn endless_nesting_is_an_error_and_no_crash() {
-        assert!(TestResults::parse("<a>".repeat(200_000).as_bytes()).is_err());
+        for level in ["<a>", "<a>/>", "<a><!-- </a> -->"] {
+            assert!(TestResults::parse(level.repeat(200_000).as_bytes()).is_err(), "{level}");
+        }
+    }
+
+    #[test]
+    fn a_report_that_breaks_off_passes_nothing() {
+        let torn = TestResults::parse(b"<s><testcase name='R1 a'/><testcase name='R1 b'>").unwrap();
+        assert_eq!(torn.checks(), (Vec::new(), Vec::new()));
     }
 
     proptest! {

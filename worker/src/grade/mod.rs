@@ -108,9 +108,9 @@ impl Verifier<'_> {
 
     async fn hidden_tests(&mut self) -> Result<(Vec<Check>, Vec<Check>, u32)> {
         let ended = self.command("hidden", &self.grading.commands.hidden).await?.is_some();
-        // Graded code can damage the report, and then its tests count as not loaded.
-        let report = self.sandbox.read(JUNIT, JUNIT_BYTES).await.unwrap_or_default();
-        let results = report.and_then(|xml| TestResults::parse(&xml).ok()).unwrap_or_default();
+        // Graded code can crash the runner, and then its tests count as not loaded.
+        let report = self.sandbox.read(JUNIT, JUNIT_BYTES).await?.unwrap_or_default();
+        let results = TestResults::parse(&report).context("could not read the JUnit file")?;
         self.sandbox.reap().await.context("the verifier stopped during the hidden tests")?;
 
         let unreported = if ended { CheckStatus::CouldNotLoad } else { CheckStatus::TimedOut };

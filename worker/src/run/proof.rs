@@ -43,6 +43,9 @@ impl<'a> Proof<'a> {
         self.compacted |= output.compacted;
         self.treatment.permission_denials += output.denied.len() as u32;
         self.treatment.failed_skill_calls.extend(traffic.failed_skill_calls.iter().cloned());
+        if output.changed_model {
+            self.problem("the model refused, and the CLI went on with another".into());
+        }
         // A CLI that does not list its skills still shows the model those that it may load.
         match (&output.inventory, &traffic.offered) {
             (Some(listed), _) => self.check_inventory(listed, |skill| skill.user_invocable),

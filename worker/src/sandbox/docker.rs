@@ -49,7 +49,10 @@ impl Docker {
         let endpoint = Endpoint::find(|name| std::env::var(name).ok())?;
         let greet = async {
             let client = endpoint.client()?.negotiate_version().await?;
-            let version = client.version().await?.version.unwrap_or_default();
+            let about = client.version().await?;
+            let is_podman = about.components.iter().flatten().any(|part| part.name.contains("Podman"));
+            ensure!(!is_podman, "that is Podman, which cannot give a tmpfs to a user in Docker's way");
+            let version = about.version.unwrap_or_default();
             anyhow::Ok(Self { client, description: format!("Docker Engine {version} at {}", endpoint.host) })
         };
         tokio::time::timeout(FIRST_ANSWER, greet).await.unwrap_or_else(|late| Err(late.into())).map_err(

@@ -51,6 +51,15 @@ async fn a_broken_stream_is_asked_for_again_and_shown() {
 }
 
 #[tokio::test]
+async fn an_outage_that_opens_a_stream_is_waited_out_at_the_gateway() {
+    let script = steps([Reply::say("Lost.").failing(Fault::ErrorFirst)]);
+    let (world, ran, model) = play(world(CODEX), "bare", script).await;
+    ran.exits(0);
+    let ledger = world.lines("out/runs/bare-r1/ledger.jsonl");
+    assert_eq!((model.served().len(), ledger.len(), &ledger[0]["complete"]), (2, 1, &json!(true)));
+}
+
+#[tokio::test]
 async fn a_rejected_key_halts_the_batch_after_one_request() {
     let (_, ran, model) = play(world(CODEX), "bare", |_: &ModelRequest| Reply::status(401, &[])).await;
     ran.says("rejected OPENAI_API_KEY");

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_flow-bench");
 pub const KEY: &str = "made-up-key-4f1c9a";
 /// Only a hang takes this long; the first test on a machine also installs the tools.
 const PATIENCE: Duration = Duration::from_secs(900);
@@ -152,7 +153,21 @@ impl World {
 
     /// `line` is split at spaces.
     pub fn spawn(&self, line: &str) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_flow-bench"));
+        self.launch(Command::new(BINARY), line)
+    }
+
+    /// As [`Self::run`], but the process may take only so much memory, and a minute of processor time.
+    pub async fn run_within(&self, megabytes: usize, line: &str) -> Ran {
+        let mut shell = Command::new("sh");
+        shell.args([
+            "-c",
+            &format!(r#"ulimit -d {}; ulimit -t 60; exec "$0" "$@""#, megabytes << 10),
+            BINARY,
+        ]);
+        finish(self.launch(shell, line)).await
+    }
+
+    fn launch(&self, mut command: Command, line: &str) -> Child {
         command.args(line.split_whitespace()).current_dir(self.root.path()).env_clear();
         let kept = [
             "PATH",
@@ -260,7 +275,7 @@ pub fn quick_sandbox() -> String {
 
 /// Tools and environments take long to install, so tests share them. Root's sandboxes run as `nobody`,
 /// who must be able to reach them.
-fn shared_cache() -> PathBuf {
+pub fn shared_cache() -> PathBuf {
     let cache =
         Path::new("/var/tmp").join(format!("flow-bench-tests-{}", rustix::process::geteuid().as_raw()));
     fs::create_dir_all(&cache).unwrap();

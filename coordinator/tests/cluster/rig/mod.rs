@@ -10,7 +10,8 @@ use std::time::Duration;
 
 pub use idle::{Books, CENTS_PER_RUN, Idle};
 pub use idle_worker::IdleWorker;
-pub use process::Process;
+#[allow(unused_imports, reason = "only the benchmarks ask")]
+pub use process::{Process, peak_megabytes};
 use serde_json::Value;
 pub use server::{PASSWORD, Server};
 

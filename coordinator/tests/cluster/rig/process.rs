@@ -58,3 +58,11 @@ impl Process {
         self.finish().await
     }
 }
+
+/// The kernel's high-water mark of resident memory, or `None` once the process has ended.
+#[allow(dead_code, reason = "only the benchmarks ask")]
+pub fn peak_megabytes(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB");
+    Some(kibibytes.trim().parse::<f64>().ok()? * 1024.0 / 1e6)
+}

@@ -23,7 +23,7 @@ pub fn label(comparison: &Comparison) -> &'static str {
         (Ok(Verdict::Better), _) => "better",
         (Ok(Verdict::Worse), _) => "worse",
         (Ok(Verdict::CannotTell), _) => "cannot tell",
-        (Err(Withheld::Rehearsal), _) => "no verdict: rehearsal",
+        (Err(Withheld::Rehearsal), _) => "no verdict",
         (Err(Withheld::MostlyCapped), _) => "not ranked: capped",
         (Err(Withheld::Unpriced), _) => "no verdict: unpriced",
         (Err(Withheld::LowerBound), _) => "no verdict: lower bound",

@@ -16,6 +16,7 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
             turn.ending = None;
         }
         ("system", "hook_response") => turn.hooks.push(hook_run(event)),
+        ("system", "model_refusal_fallback") => turn.changed_model = true,
         ("system", "compact_boundary") => turn.compacted = true,
         ("system", "permission_denied") => drop(turn.denied.insert(text_of(event, "tool_use_id").into())),
         ("system", "task_started") => {

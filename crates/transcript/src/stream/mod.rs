@@ -29,6 +29,8 @@ pub struct TurnOutput {
     /// The tool calls that were not permitted.
     pub denied: BTreeSet<String>,
     pub compacted: bool,
+    /// After a refusal, the CLI went on with another model than it was given.
+    pub changed_model: bool,
     /// Background tasks by id.
     pub tasks: BTreeMap<String, Task>,
 }

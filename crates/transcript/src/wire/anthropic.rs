@@ -113,6 +113,20 @@ impl Message {
         self.update_usage(&message["usage"]);
     }
 
+    /// No field says whether a refusal is charged; its category and the lack of output do.
+    fn stopped(&mut self, ending: &Value) {
+        let is_free = matches!(
+            text_of(&ending["stop_details"], "category"),
+            "" | "cyber" | "cryptanalysis" | "general_harms"
+        );
+        if let Some(billed) = &mut self.response.billed {
+            billed.waived = ending["stop_reason"] == "refusal"
+                && is_free
+                && self.response.blocks.is_empty()
+                && self.open.is_none();
+        }
+    }
+
     fn close_block(&mut self, block: &Value, streamed: &str) {
         self.response.blocks.extend(match text_of(block, "type") {
             "text" => Some(Block::Text { text: [text_of(block, "text"), streamed].concat() }),
@@ -146,6 +160,7 @@ impl Assembler for Message {
             }
             "message_delta" => {
                 self.update_usage(&event["usage"]);
+                self.stopped(&event["delta"]);
                 self.response.complete = event["usage"]["output_tokens"].is_u64();
             }
             "message_stop" | "error" => self.ended = true,
@@ -156,6 +171,7 @@ impl Assembler for Message {
     fn document(&mut self, message: &Value) {
         self.begin(message);
         items(&message["content"]).for_each(|block| self.close_block(block, ""));
+        self.stopped(message);
         self.response.complete = message["usage"]["output_tokens"].is_u64();
     }
 
@@ -224,6 +240,20 @@ mod tests {
         let response = read(&[br#"{"content":[],"usage":{"input_tokens":3,"output_tokens":4}}"#], false);
         assert_eq!((response.billed.unwrap().tokens.total(), response.complete), (7, true));
         assert_eq!(read(&[br#"{"content":[]}"#], false).billed, None);
+    }
+
+    #[test]
+    fn a_refusal_is_free_only_before_any_output_and_in_some_categories() {
+        let prices = flow_bench_protocol::prices::PriceTable::built_in();
+        let text = json!([{ "type": "text", "text": "I" }]);
+        for (category, content, dollars) in
+            [("cyber", json!([]), 0.0), ("bio", json!([]), 2.0), ("cyber", text, 2.0)]
+        {
+            let usage = json!({ "input_tokens": 1_000_000, "output_tokens": 0 });
+            let message = json!({ "content": content, "usage": usage, "stop_reason": "refusal", "stop_details": { "category": category } });
+            let billed = read(&[message.to_string().as_bytes()], false).billed.unwrap();
+            assert_eq!(prices.cost("claude-sonnet-5-5", &billed), Some(dollars.into()));
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod openai;
+mod opening;
 mod sse;
 
 use flow_bench_protocol::job::AgentKind;
@@ -10,6 +11,7 @@ use flow_bench_protocol::limits::MESSAGE_BYTES;
 use flow_bench_protocol::prices::Billed;
 use serde_json::{Value, json};
 
+pub use opening::Opening;
 use sse::EventSplitter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,6 +118,7 @@ pub struct ResponseReader {
     assembler: Box<dyn Assembler>,
     body: Body,
     bytes: usize,
+    opening: Opening,
 }
 
 enum Body {
@@ -127,7 +130,8 @@ impl ResponseReader {
     pub fn new(provider: Provider, is_event_stream: bool) -> Self {
         let body =
             if is_event_stream { Body::Events(EventSplitter::default()) } else { Body::Document(Vec::new()) };
-        Self { assembler: provider.assembler(), body, bytes: 0 }
+        let opening = if is_event_stream { Opening::Undecided } else { Opening::Begun };
+        Self { assembler: provider.assembler(), body, bytes: 0, opening }
     }
 
     /// False once the response is over the size limit, when the rest is no longer read.
@@ -139,12 +143,18 @@ impl ResponseReader {
         match &mut self.body {
             Body::Document(document) => document.extend_from_slice(chunk),
             Body::Events(splitter) => splitter.feed(chunk, |data| {
-                if let Ok(event) = serde_json::from_slice(data) {
-                    self.assembler.event(&event);
+                let event = serde_json::from_slice(data).unwrap_or_default();
+                if self.opening == Opening::Undecided {
+                    self.opening = Opening::after(&event);
                 }
+                self.assembler.event(&event);
             }),
         }
         true
+    }
+
+    pub fn opening(&self) -> &Opening {
+        &self.opening
     }
 
     /// Whether the stream's closing event has been read.

@@ -1,0 +1,94 @@
+//! Suites and batches of format 1, frozen in `tests/format-1/`. They must never be edited: every later
+//! release has to open them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn manifest_folder() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn thawed() -> World {
+    let world = World::new();
+    let frozen = manifest_folder().join("tests/format-1");
+    let copy = std::process::Command::new("cp").arg("-R").arg(frozen).arg(world.path("frozen")).status();
+    assert!(copy.unwrap().success());
+    world
+}
+
+/// Every field of `then` is in `now`, with the same value.
+fn is_kept(then: &Value, now: &Value, place: &str) {
+    match then {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| {
+            is_kept(
+                value,
+                now.get(key).unwrap_or_else(|| panic!("{place}.{key} is gone")),
+                &format!("{place}.{key}"),
+            );
+        }),
+        Value::Array(items) => {
+            assert_eq!(Some(items.len()), now.as_array().map(Vec::len), "{place}");
+            items.iter().enumerate().for_each(|(index, item)| is_kept(item, &now[index], place));
+        }
+        // Logarithms differ in their last digits between platforms.
+        Value::Number(number) => {
+            let (then, now) = (number.as_f64().unwrap(), now.as_f64().expect(place));
+            assert!((then - now).abs() <= 1e-9 * then.abs(), "{place}: {then} is now {now}");
+        }
+        _ => assert_eq!(then, now, "{place}"),
+    }
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+/// Returns how many of the published schemas found a file to check.
+fn fit_the_schemas(folder: &Path) -> usize {
+    let (files, mut used) = (files_in(folder), 0);
+    for schema in files_in(&manifest_folder().join("../schemas")) {
+        let name = schema.file_name().unwrap().to_str().unwrap().replace("-line.json", ".jsonl");
+        let mut schemas = boon::Schemas::new();
+        let index = boon::Compiler::new().compile(schema.to_str().unwrap(), &mut schemas).unwrap();
+        let described: Vec<_> = files.iter().filter(|file| file.ends_with(&name)).collect();
+        for file in &described {
+            for document in serde_json::Deserializer::from_slice(&fs::read(file).unwrap()).into_iter() {
+                let document: Value = document.unwrap();
+                schemas.validate(&document, index).unwrap_or_else(|error| panic!("{file:?}: {error:#}"));
+            }
+        }
+        used += usize::from(!described.is_empty());
+    }
+    used
+}
+
+#[tokio::test]
+async fn the_batches_give_the_results_that_they_gave() {
+    let world = thawed();
+    for batch in ["frozen/flow-batch", "frozen/selection-batch"] {
+        let results = format!("{batch}/results.json");
+        let then = world.json(&results);
+        fs::remove_file(world.path(&results)).unwrap();
+        world.run(&format!("report {batch}")).await.exits(0);
+        is_kept(&then, &world.json(&results), batch);
+    }
+}
+
+#[tokio::test]
+async fn the_suites_run_the_flow_batch_replays_and_every_file_fits_its_schema() {
+    let (world, sandbox) = (thawed(), quick_sandbox());
+    let replay = "replay frozen/flow-batch --suite frozen/flow-suite --out frozen/replayed";
+    world.run(&format!("{replay} --sandbox {sandbox}")).await.exits(0);
+    assert_eq!(world.json("frozen/replayed/runs/mine-r1/score.json")["hidden"]["passed"], json!(2));
+
+    let select = "matrix --suite frozen/selection-suite --rehearse --out frozen/selected";
+    world.run(&format!("{select} --sandbox {sandbox}")).await.exits(0);
+    assert_eq!(world.lines("frozen/selected/results.jsonl")[0]["grade"]["detected"], json!(["sketch"]));
+
+    assert_eq!(fit_the_schemas(&world.path("frozen")), files_in(&manifest_folder().join("../schemas")).len());
+}
