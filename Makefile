@@ -1,5 +1,5 @@
 # `make demo` and `make test` do all of their own set-up.
-.PHONY: demo test lint
+.PHONY: demo test lint bench dist audit fuzz
 
 demo:
 	@scripts/set-up.sh demo
@@ -13,3 +13,16 @@ test:
 lint:
 	@scripts/set-up.sh test
 	@scripts/lint.sh
+
+bench:
+	@scripts/set-up.sh test
+	@scripts/bench.sh
+
+dist:
+	@scripts/dist.sh
+
+audit:
+	cargo deny --locked check
+
+fuzz:
+	@scripts/fuzz.sh $(SECONDS)

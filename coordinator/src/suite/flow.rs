@@ -79,7 +79,7 @@ fn base_image(
         (Some(_), Some(_)) => {
             return Err(json.error_at(&["repo", "dockerfile"], "give `image` or `dockerfile`, not both"));
         }
-        (None, Some(path)) => suite.join(path),
+        (None, Some(path)) => files::inside(suite, &path)?,
     };
     let text = files::read_text(&path)?;
     // A context that held the suite would let `COPY . .` put the hidden tests into the agent's sandbox.

@@ -1,0 +1,3 @@
+export function withTip(totalCents, percent) {
+  return totalCents + Math.round((totalCents * percent) / 100);
+}

@@ -1,0 +1,72 @@
+//! Gives the same bytes to every parser of untrusted input. None may panic, overflow or hang.
+//!
+//! Internal to flow-bench: the Rust API may change in any release.
+
+// By path, since the rest of the worker would take minutes to instrument.
+#[path = "../../../worker/src/grade/files.rs"]
+mod files;
+#[path = "../../../worker/src/grade/junit.rs"]
+mod junit;
+
+use std::hint::black_box;
+
+use flow_bench_protocol::bundle::{Bundle, is_plain_path};
+use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::pack::split_front_matter;
+use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::text;
+use flow_bench_transcript::attribution::Attributor;
+use flow_bench_transcript::loads::{KnownSkill, LoadDetector};
+use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
+use flow_bench_transcript::summary::{Timeline, summarise};
+use flow_bench_transcript::wire::{Provider, ResponseReader};
+
+static PRICES: std::sync::LazyLock<PriceTable> = std::sync::LazyLock::new(PriceTable::built_in);
+
+pub fn feed_every_parser(data: &[u8]) {
+    let written = String::from_utf8_lossy(data);
+    for provider in Provider::ALL {
+        request(provider, data, &written);
+        response(provider, data);
+    }
+    cli_output(&written);
+    for bundle in [Bundle::decode(data.to_vec().into()), Bundle::from_tar(data)].into_iter().flatten() {
+        assert!(bundle.paths().all(is_plain_path));
+    }
+    black_box(junit::TestResults::parse(data).map(|results| results.checks()).is_ok());
+    black_box((files::kind(&written), files::is_test_configuration(&written), files::tests_added(&written)));
+    black_box((split_front_matter(&written), PRICES.price(&written), text::clip(&written, 7)));
+    assert!(!text::printable(&written).contains('\u{1b}'));
+}
+
+fn request(provider: Provider, data: &[u8], written: &str) {
+    let Ok(request) = provider.read_request(|_| None, data) else { return };
+    let skill = KnownSkill { name: "plan".into(), pack: "mine".into(), body: written.replace("\\n", "\n") };
+    let mut attributor = Attributor::new(LoadDetector::new(vec![skill]));
+    black_box((attributor.request(&request), Inventory::offered_in(&request)));
+}
+
+/// Where a stream is split must make no difference.
+fn response(provider: Provider, data: &[u8]) {
+    for is_event_stream in [true, false] {
+        let read = |size: usize| {
+            let mut reader = ResponseReader::new(provider, is_event_stream);
+            data.chunks(size).for_each(|chunk| assert!(reader.feed(chunk)));
+            reader.finish()
+        };
+        let whole = read(data.len().max(1));
+        assert_eq!(whole, read(7));
+        let model = "claude-haiku-5-5";
+        let billed = whole.billed.unwrap_or_default();
+        let line = LedgerLine { model: model.into(), billed, usd: PRICES.cost(model, &billed), ..LedgerLine::default() };
+        black_box((PRICES.charge(&line), summarise(&[line.clone(), line], &Timeline::default(), &PRICES)));
+    }
+}
+
+fn cli_output(written: &str) {
+    let events: Vec<_> = written.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    for read_event in [stream::claude::read_event, stream::codex::read_event, stream::opencode::read_event] {
+        let mut turn = TurnOutput::default();
+        events.iter().for_each(|event| read_event(&mut turn, event));
+    }
+}
