@@ -1,14 +1,16 @@
 //! Checks each config against the scripted model: its commands load the packs' own files, its hooks' text
 //! reaches a request, and its steps fit its caps.
 
-use flow_bench_protocol::job::{Caps, Config, Job, JobReport, ModelSource, OwnerKind, RunReport, Step, Work};
+use flow_bench_protocol::job::{
+    Caps, Config, Fault, Job, JobReport, ModelSource, OwnerKind, RunReport, Step, Work,
+};
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
 use super::memo::Reuse;
 use super::{Finding, JOB_PREFIX, Status};
 use crate::commands::Sitting;
-use crate::failure::{Result, suggest};
+use crate::failure::{Failure, Result, suggest};
 use crate::inputs::Inputs;
 
 /// Replies that an interview and its approvals need at the very least. Public sessions took 5 to 24 for
@@ -39,6 +41,9 @@ pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> 
                 findings.extend(silent_hook(inputs, id, run));
             }
             JobReport::Ran(run) => findings.extend(refused(inputs, id, config, run)),
+            JobReport::Failed { reason, fault: Fault::Input } => {
+                return Err(Failure::input(format!("the config `{id}` cannot run: {reason}")));
+            }
             JobReport::Failed { reason, .. } => {
                 findings.push(Finding::new(Status::Fail, id, format!("it could not start: {reason}")))
             }

@@ -57,7 +57,10 @@ fn fit_the_schemas(folder: &Path) -> usize {
         let index = boon::Compiler::new().compile(schema.to_str().unwrap(), &mut schemas).unwrap();
         let described: Vec<_> = files.iter().filter(|file| file.ends_with(&name)).collect();
         for file in &described {
-            for document in serde_json::Deserializer::from_slice(&fs::read(file).unwrap()).into_iter() {
+            let text = fs::read_to_string(file).unwrap();
+            let uncommented: String =
+                text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+            for document in serde_json::Deserializer::from_str(&uncommented).into_iter() {
                 let document: Value = document.unwrap();
                 schemas.validate(&document, index).unwrap_or_else(|error| panic!("{file:?}: {error:#}"));
             }

@@ -58,7 +58,12 @@ fn response(provider: Provider, data: &[u8]) {
         assert_eq!(whole, read(7));
         let model = "claude-haiku-5-5";
         let billed = whole.billed.unwrap_or_default();
-        let line = LedgerLine { model: model.into(), billed, usd: PRICES.cost(model, &billed), ..LedgerLine::default() };
+        let line = LedgerLine {
+            model: model.into(),
+            billed,
+            usd: PRICES.cost(model, &billed),
+            ..LedgerLine::default()
+        };
         black_box((PRICES.charge(&line), summarise(&[line.clone(), line], &Timeline::default(), &PRICES)));
     }
 }

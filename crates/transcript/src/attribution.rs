@@ -108,7 +108,7 @@ impl Attributor {
     /// whatever it holds is, or will be, in a conversation's own request. The exception is the latest tool
     /// results, which Codex sends only to be summarised.
     fn fresh_pieces<'a>(&mut self, request: &'a ModelRequest) -> Vec<&'a Piece> {
-        let only_results = request.thread == Thread::Compaction && request.agent == AgentKind::Codex;
+        let only_results = request.thread == Thread::Compaction && request.agent != AgentKind::Claude;
         if matches!(request.thread, Thread::Compaction | Thread::Side) && !only_results {
             return Vec::new();
         }

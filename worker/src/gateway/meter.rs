@@ -273,9 +273,7 @@ impl Meter {
             line.model = answered.unwrap_or(line.model);
             line.billed = response.billed.unwrap_or_default();
             line.complete = response.complete;
-            if response.billed.is_some() || !response.blocks.is_empty() {
-                line.usd = response.billed.and_then(|billed| self.prices.cost(&line.model, &billed));
-            }
+            line.usd = response.billed.and_then(|billed| self.prices.cost(&line.model, &billed));
             blocks = response.blocks;
         }
         line.tool_calls = blocks

@@ -205,11 +205,8 @@ impl Relay {
 
     fn record(&mut self, progress: &mut Progress) {
         let Some(mut ticket) = self.ticket.take() else { return };
-        let mut response = progress.reader.take().map(ResponseReader::finish);
-        // Cut off before its usage, it makes the run's cost a lower bound rather than unknown.
-        if let Some(response) = response.as_mut().filter(|_| !progress.ended) {
-            response.billed.get_or_insert_default();
-        }
+        let response = progress.reader.take().map(ResponseReader::finish);
+        let response = response.map(|response| if progress.ended { response } else { response.broken_off() });
         ticket.line.complete = response.is_none();
         ticket.line.waited_s = progress.waited.as_secs_f64();
         ticket.line.duration_s = progress.began.elapsed().saturating_sub(progress.waited).as_secs_f64();

@@ -62,6 +62,13 @@ pub struct ModelResponse {
     pub blocks: Vec<Block>,
 }
 
+impl ModelResponse {
+    /// One that never came to its usage makes a cost a lower bound. One that left it out makes it unknown.
+    pub fn broken_off(self) -> Self {
+        Self { billed: Some(self.billed.unwrap_or_default()), ..self }
+    }
+}
+
 impl Provider {
     pub const ALL: [Self; 2] = [Self::Anthropic, Self::OpenAi];
 
@@ -119,6 +126,7 @@ pub struct ResponseReader {
     body: Body,
     bytes: usize,
     opening: Opening,
+    has_failed: bool,
 }
 
 enum Body {
@@ -131,7 +139,7 @@ impl ResponseReader {
         let body =
             if is_event_stream { Body::Events(EventSplitter::default()) } else { Body::Document(Vec::new()) };
         let opening = if is_event_stream { Opening::Undecided } else { Opening::Begun };
-        Self { assembler: provider.assembler(), body, bytes: 0, opening }
+        Self { assembler: provider.assembler(), body, bytes: 0, opening, has_failed: false }
     }
 
     /// False once the response is over the size limit, when the rest is no longer read.
@@ -147,6 +155,7 @@ impl ResponseReader {
                 if self.opening == Opening::Undecided {
                     self.opening = Opening::after(&event);
                 }
+                self.has_failed |= matches!(text_of(&event, "type"), "error" | "response.failed");
                 self.assembler.event(&event);
             }),
         }
@@ -172,7 +181,8 @@ impl ResponseReader {
                 }
             }
         }
-        self.assembler.finish()
+        let response = self.assembler.finish();
+        if self.has_failed { response.broken_off() } else { response }
     }
 }
 
