@@ -52,6 +52,10 @@ pub enum Command {
     Regrade(DeriveArgs),
     /// Run a batch again from its recorded responses, and say whether the same came out
     Replay(DeriveArgs),
+    /// Show the stage table of transcripts from Claude Code, Codex or OpenCode
+    Inspect(InspectArgs),
+    /// Write a batch's runs as ATIF trajectories, for Harbor
+    Export(ExportArgs),
     /// Serve jobs from Redis
     Worker(WorkerArgs),
     /// Show the workers and batches in Redis
@@ -309,6 +313,31 @@ pub struct WorkerArgs {
     /// Taken only to explain why a worker cannot use it.
     #[arg(long, hide = true)]
     pub claude_login: bool,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// A transcript, a run's folder, or any folder of transcripts; all are summed
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+
+    /// Print it as JSON, in the shape of stages.json
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// The batch's folder
+    pub batch: PathBuf,
+
+    /// Where to write a file for each run
+    #[arg(long, value_name = "FOLDER")]
+    pub out: PathBuf,
+
+    /// Only this run; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub run: Vec<String>,
 }
 
 #[derive(Args)]

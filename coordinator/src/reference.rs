@@ -37,6 +37,7 @@ fn every_format_has_its_schema() {
         ("score", schema_for!(Score)),
         ("grade", schema_for!(SkillGrade)),
         ("stages", schema_for!(Stages)),
+        ("inspect", schema_for!(flow_bench_inspect::Inspection)),
         ("treatment", schema_for!(Treatment)),
         ("results-line", schema_for!(RunRecord)),
         ("spend-line", schema_for!(SpendLine)),

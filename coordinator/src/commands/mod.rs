@@ -3,8 +3,10 @@
 mod collector;
 mod demo;
 mod doctor;
+mod export;
 mod import;
 mod init;
+mod inspect;
 mod matrix;
 mod original;
 mod prep;
@@ -37,6 +39,8 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Init(args) => init::run(args),
         Command::Regrade(args) => regrade::run(args).await,
         Command::Replay(args) => replay::run(args).await,
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Export(args) => export::run(&args),
         Command::Worker(args) => worker::run(args).await,
         Command::Status(args) => status::run(args).await,
     }

@@ -18,4 +18,5 @@ mod packs;
 mod sealing;
 mod selection;
 mod support;
+mod transcripts;
 mod validation;

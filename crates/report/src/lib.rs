@@ -21,7 +21,7 @@ use std::path::Path;
 
 use crate::analysis::Analysis;
 pub use crate::error::ReportError;
-pub use crate::render::terminal::stage_table;
+pub use crate::render::terminal::{stage_table, unmetered_stage_table};
 use crate::view::{RunPages, View};
 
 const CHARTS_FOLDER: &str = "charts";

@@ -9,13 +9,14 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, RESULTS_LOG, SPEND_LOG};
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG};
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::describe;
 use flow_bench_protocol::record::{RunRecord, SpendLine};
 use flow_bench_protocol::usage::{Usage, Usd};
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::ReportError;
 use crate::folder;
@@ -53,7 +54,7 @@ pub fn read_records(dir: &Path) -> Result<Vec<RunRecord>, ReportError> {
 /// Visits each request of the batch once, however often it was logged.
 pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), ReportError> {
     let mut seen = SeenRequests::default();
-    let lines = each_line(dir, SPEND_LOG, |bytes| {
+    let lines = each_line(dir, &[SPEND_LOG], |bytes| {
         let line = parse(bytes, |line: &SpendLine| line.request.version)?;
         check_cost(line.request.usd)?;
         if seen.is_new(&line.lease, line.request.seq) {
@@ -64,12 +65,31 @@ pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), Re
     lines.map(drop)
 }
 
+/// The lines of a file in a run's folder; `None` if it is absent. It is written whole, so a line that was cut
+/// short is an error.
+pub fn read_run_lines<T: DeserializeOwned>(
+    dir: &Path,
+    run: &str,
+    name: &str,
+    version: impl Fn(&T) -> u32,
+) -> Result<Option<Vec<T>>, ReportError> {
+    let parts = [RUNS_FOLDER, run, name];
+    let Some((path, _)) = folder::locate(dir, &parts)? else { return Ok(None) };
+    let mut lines = Vec::new();
+    match each_line(dir, &parts, |bytes| parse(bytes, &version).map(|line| lines.push(line)))? {
+        Some(torn) => {
+            Err(ReportError::new(&path, "is cut short", "copy the batch's whole folder").at_line(torn))
+        }
+        None => Ok(Some(lines)),
+    }
+}
+
 /// The number of a log's last line, if it was cut short.
 pub(crate) type TornLine = Option<usize>;
 
 pub(crate) fn records(dir: &Path) -> Result<(Vec<RunRecord>, TornLine), ReportError> {
     let mut latest = IndexMap::new();
-    let torn = each_line(dir, RESULTS_LOG, |bytes| {
+    let torn = each_line(dir, &[RESULTS_LOG], |bytes| {
         let record = parse(bytes, |record: &RunRecord| record.version)?;
         check_record(&record)?;
         latest.insert(record.name.clone(), record);
@@ -93,7 +113,7 @@ pub(crate) struct Charge<'a> {
 
 pub(crate) fn charges(dir: &Path, mut visit: impl FnMut(&Charge<'_>)) -> Result<TornLine, ReportError> {
     let mut seen = SeenRequests::default();
-    each_line(dir, SPEND_LOG, |bytes| {
+    each_line(dir, &[SPEND_LOG], |bytes| {
         let charge = parse(bytes, |charge: &Charge<'_>| charge.version)?;
         check_cost(charge.usd)?;
         if seen.is_new(&charge.lease, charge.seq) {
@@ -159,11 +179,11 @@ fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8], version: impl Fn(&T) -> u32) -
 
 fn each_line(
     dir: &Path,
-    name: &str,
+    parts: &[&str],
     mut visit: impl FnMut(&[u8]) -> Result<(), Flaw>,
 ) -> Result<TornLine, ReportError> {
-    let path = dir.join(name);
-    let Some(file) = folder::open(dir, &[name])? else { return Ok(None) };
+    let path = dir.join(parts.join("/"));
+    let Some(file) = folder::open(dir, parts)? else { return Ok(None) };
     let mut reader = BufReader::with_capacity(1 << 16, file);
     let mut line = Vec::new();
     let (mut number, mut bytes_read) = (0, 0);

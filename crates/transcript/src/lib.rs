@@ -5,6 +5,7 @@
 pub mod attribution;
 pub mod cache;
 pub mod loads;
+pub mod log;
 pub mod offer;
 pub mod stream;
 pub mod summary;

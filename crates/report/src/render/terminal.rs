@@ -38,13 +38,29 @@ pub fn summary(view: &View) -> String {
 
 /// Where one run's tokens, money and time went.
 pub fn stage_table(stages: &Stages) -> String {
-    let at_least = if stages.incomplete_requests > 0 { "≥" } else { "" };
+    stages_in_rows(stages, stages.incomplete_requests > 0, true)
+}
+
+/// The same for work that no gateway saw, where a figure of zero may only mean that nothing stated it.
+pub fn unmetered_stage_table(stages: &Stages, is_lower_bound: bool) -> String {
+    stages_in_rows(stages, is_lower_bound, false)
+}
+
+fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> String {
+    let at_least = if is_lower_bound { "≥" } else { "" };
     let row = |name: &str, requests: String, usage: &Usage| {
         let tokens = usage.tokens;
         let tokens = [tokens.input, tokens.cache_write, tokens.cache_read, tokens.output];
         let mut row = vec![format::name(name), requests];
         row.extend(tokens.map(|count| format::whole(count as f64)));
         row.extend([usage.usd.map_or(UNKNOWN.into(), |usd| usd.to_string()), format::duration(usage.wall_s)]);
+        if !is_metered {
+            let no_usage = usage.usd.is_none() && usage.tokens.total() == 0;
+            let unstated = [(1..2, row[1] == "0"), (2..6, no_usage), (7..8, usage.wall_s == 0.0)];
+            for (columns, _) in unstated.into_iter().filter(|(_, is_unstated)| *is_unstated) {
+                row[columns].fill(UNKNOWN.into());
+            }
+        }
         row
     };
     let mut grid = grid(false);

@@ -1,5 +1,5 @@
-//! What a CLI prints during one turn, read into one shape. Usage is not taken from here: every CLI
-//! omits or garbles some of it.
+//! What a CLI prints during one turn, read into one shape. The driver takes no usage from here: every CLI
+//! omits or garbles some of it. Where no gateway was, [`crate::log`] reads what there is.
 
 pub mod claude;
 pub mod codex;

@@ -87,30 +87,30 @@ pub struct Message {
     ended: bool,
 }
 
-impl Message {
-    /// Counts are cumulative, and a later event may repeat, change, omit or null any of them.
-    fn update_usage(&mut self, usage: &Value) {
-        if !usage.is_object() {
-            return;
-        }
-        let billed: &mut Billed = self.response.billed.get_or_insert_default();
-        for (count, stated) in [
-            (&mut billed.tokens.input, &usage["input_tokens"]),
-            (&mut billed.tokens.output, &usage["output_tokens"]),
-            (&mut billed.tokens.cache_read, &usage["cache_read_input_tokens"]),
-            (&mut billed.tokens.cache_write, &usage["cache_creation_input_tokens"]),
-            (&mut billed.cache_write_1h, &usage["cache_creation"]["ephemeral_1h_input_tokens"]),
-            (&mut billed.web_searches, &usage["server_tool_use"]["web_search_requests"]),
-        ] {
-            *count = stated.as_u64().unwrap_or(*count);
-        }
-        billed.us_only |= usage["inference_geo"] == "us";
-        billed.special_tier |= usage["speed"] == "fast";
+/// Counts are cumulative, and a later event may repeat, change, omit or null any of them.
+pub fn update_usage(billed: &mut Option<Billed>, usage: &Value) {
+    if !usage.is_object() {
+        return;
     }
+    let billed = billed.get_or_insert_default();
+    for (count, stated) in [
+        (&mut billed.tokens.input, &usage["input_tokens"]),
+        (&mut billed.tokens.output, &usage["output_tokens"]),
+        (&mut billed.tokens.cache_read, &usage["cache_read_input_tokens"]),
+        (&mut billed.tokens.cache_write, &usage["cache_creation_input_tokens"]),
+        (&mut billed.cache_write_1h, &usage["cache_creation"]["ephemeral_1h_input_tokens"]),
+        (&mut billed.web_searches, &usage["server_tool_use"]["web_search_requests"]),
+    ] {
+        *count = stated.as_u64().unwrap_or(*count);
+    }
+    billed.us_only |= usage["inference_geo"] == "us";
+    billed.special_tier |= usage["speed"] == "fast";
+}
 
+impl Message {
     fn begin(&mut self, message: &Value) {
         self.response.model = message["model"].as_str().map(Into::into);
-        self.update_usage(&message["usage"]);
+        update_usage(&mut self.response.billed, &message["usage"]);
     }
 
     /// No field says whether a refusal is charged; its category and the lack of output do.
@@ -159,7 +159,7 @@ impl Assembler for Message {
                 }
             }
             "message_delta" => {
-                self.update_usage(&event["usage"]);
+                update_usage(&mut self.response.billed, &event["usage"]);
                 self.stopped(&event["delta"]);
                 self.response.complete = event["usage"]["output_tokens"].is_u64();
             }

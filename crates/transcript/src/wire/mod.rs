@@ -1,7 +1,7 @@
 //! The providers' APIs, read into one shape.
 
-mod anthropic;
-mod openai;
+pub(crate) mod anthropic;
+pub(crate) mod openai;
 mod opening;
 mod sse;
 

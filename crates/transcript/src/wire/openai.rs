@@ -128,7 +128,7 @@ fn user_pieces(agent: AgentKind, texts: &[&str]) -> Vec<Piece> {
 }
 
 /// A free-form tool's input is a string.
-fn tool_call(item: &Value) -> ToolCall {
+pub fn tool_call(item: &Value) -> ToolCall {
     let input = match item["arguments"].as_str() {
         Some(arguments) => serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into()),
         None => item["input"].clone(),

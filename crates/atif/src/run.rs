@@ -1,0 +1,61 @@
+//! One run's files, checked against each other.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, RUNS_FOLDER};
+use flow_bench_protocol::job::Config;
+use flow_bench_protocol::ledger::{Actor, Exchange, LedgerLine};
+use flow_bench_protocol::record::{ConversationTurn, RunRecord};
+use flow_bench_protocol::usage::Usage;
+use flow_bench_report::log::read_run_lines;
+
+use crate::error::ExportError;
+
+const LEDGER: &str = "ledger.jsonl";
+const EXCHANGES: &str = "exchanges.jsonl";
+const CONVERSATION: &str = "conversation.jsonl";
+
+pub struct Run<'a> {
+    pub record: &'a RunRecord,
+    pub config: &'a Config,
+    pub conversation: Vec<ConversationTurn>,
+    /// The agent's requests, as they began. The owner's are no part of the trajectory.
+    pub ledger: Vec<LedgerLine>,
+    /// By `seq`. A run that outgrew the limit on transcripts lacks its last ones.
+    pub exchanges: HashMap<u32, Exchange>,
+}
+
+impl<'a> Run<'a> {
+    pub fn read(dir: &Path, batch: &'a Batch, record: &'a RunRecord) -> Result<Self, ExportError> {
+        let name = &record.name;
+        let path = |file: &str| dir.join(RUNS_FOLDER).join(name).join(file);
+        let missing = |file: &str| ExportError::Missing(path(file));
+        let mut ledger = read_run_lines(dir, name, LEDGER, |line: &LedgerLine| line.version)?
+            .ok_or_else(|| missing(LEDGER))?;
+        ledger.retain(|line| line.actor == Actor::Agent);
+        ledger.sort_by_key(|line| line.seq);
+        // A run that never reached the model may have neither file.
+        let exchanges = read_run_lines(dir, name, EXCHANGES, |exchange: &Exchange| exchange.version)?
+            .or(ledger.is_empty().then(Vec::new))
+            .ok_or_else(|| missing(EXCHANGES))?;
+        let conversation = read_run_lines(dir, name, CONVERSATION, |turn: &ConversationTurn| turn.version)?
+            .or(ledger.is_empty().then(Vec::new))
+            .ok_or_else(|| missing(CONVERSATION))?;
+
+        if ledger.iter().map(LedgerLine::usage).sum::<Usage>().tokens != record.stages.total.tokens {
+            return Err(ExportError::Inconsistent(path(LEDGER)));
+        }
+        if ledger.iter().any(|line| conversation.iter().all(|turn| turn.turn != line.turn)) {
+            return Err(ExportError::Inconsistent(path(CONVERSATION)));
+        }
+        let config = batch.lock.configs.get(&record.config);
+        Ok(Self {
+            record,
+            config: config.ok_or_else(|| ExportError::Inconsistent(dir.join(BATCH_FILE)))?,
+            conversation,
+            ledger,
+            exchanges: exchanges.into_iter().map(|exchange| (exchange.seq, exchange)).collect(),
+        })
+    }
+}

@@ -1,0 +1,24 @@
+//! Why transcripts could not be inspected.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use flow_bench_protocol::text::printable;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}; {fix}", printable(&self.file.to_string_lossy()))]
+pub struct InspectError {
+    file: PathBuf,
+    cause: String,
+    fix: &'static str,
+}
+
+impl InspectError {
+    pub(crate) fn new(file: &Path, cause: impl Into<String>, fix: &'static str) -> Self {
+        Self { file: file.to_owned(), cause: cause.into(), fix }
+    }
+
+    pub(crate) fn unreadable(file: &Path, error: &io::Error) -> Self {
+        Self::new(file, format!("cannot be read: {error}"), "check the path and its permissions")
+    }
+}

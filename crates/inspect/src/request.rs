@@ -1,0 +1,63 @@
+//! One request, merged from all the records that state it.
+
+use flow_bench_protocol::prices::Billed;
+use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_transcript::log::Metering;
+
+use crate::tally::{Name, Place};
+
+pub struct Request {
+    pub place: Place,
+    pub model: Option<Name>,
+    pub metering: Metering,
+    /// What the CLI said it cost.
+    pub usd: Option<Usd>,
+    pub tool_calls: u32,
+    pub wall_s: f64,
+    pub is_main: bool,
+    /// Another session's log has it too, as after a fork, and it was counted there.
+    pub is_copy: bool,
+}
+
+impl Request {
+    /// A later record can have a higher output, or leave out a count that an earlier one had.
+    pub fn merge(&mut self, other: Metering) {
+        self.metering = match (self.metering, other) {
+            (Metering::Early(ours), Metering::Early(theirs)) => Metering::Early(highest(ours, theirs)),
+            (
+                Metering::Early(ours) | Metering::Final(ours),
+                Metering::Early(theirs) | Metering::Final(theirs),
+            ) => Metering::Final(highest(ours, theirs)),
+            (Metering::Missing | Metering::ByTurn, only) | (only, Metering::Missing | Metering::ByTurn) => {
+                only
+            }
+        };
+    }
+
+    pub fn tokens(&self) -> Tokens {
+        self.billed().map(|billed| billed.tokens).unwrap_or_default()
+    }
+
+    pub fn billed(&self) -> Option<Billed> {
+        match self.metering {
+            Metering::Final(billed) | Metering::Early(billed) => Some(billed),
+            Metering::Missing | Metering::ByTurn => None,
+        }
+    }
+}
+
+fn highest(ours: Billed, theirs: Billed) -> Billed {
+    Billed {
+        tokens: Tokens {
+            input: ours.tokens.input.max(theirs.tokens.input),
+            output: ours.tokens.output.max(theirs.tokens.output),
+            cache_read: ours.tokens.cache_read.max(theirs.tokens.cache_read),
+            cache_write: ours.tokens.cache_write.max(theirs.tokens.cache_write),
+        },
+        cache_write_1h: ours.cache_write_1h.max(theirs.cache_write_1h),
+        web_searches: ours.web_searches.max(theirs.web_searches),
+        us_only: ours.us_only || theirs.us_only,
+        special_tier: ours.special_tier || theirs.special_tier,
+        waived: ours.waived || theirs.waived,
+    }
+}

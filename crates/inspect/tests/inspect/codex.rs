@@ -1,0 +1,90 @@
+//! Codex's stream and rollouts.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SKILL_FILE: &str = "---\nname: plan\n---\nThink first.\n";
+
+fn usage(input: u64, cached: u64, output: u64) -> Value {
+    json!({"input_tokens": input, "cached_input_tokens": cached, "output_tokens": output})
+}
+
+pub fn exec(items: &[Value], usage: Value) -> Vec<Value> {
+    let message = json!({"type": "agent_message", "text": "Done."});
+    let items = items.iter().chain([&message]).map(|item| json!({"type": "item.completed", "item": item}));
+    let start = json!({"type": "thread.started", "thread_id": "t"});
+    [start].into_iter().chain(items).chain([json!({"type": "turn.completed", "usage": usage})]).collect()
+}
+
+fn record(second: u32, kind: &str, payload: Value) -> Value {
+    json!({"timestamp": format!("2026-01-01T00:00:{second:02}Z"), "type": kind, "payload": payload})
+}
+
+fn counted(second: u32, total: Value, last: Value) -> Value {
+    let info = json!({"total_token_usage": total, "last_token_usage": last});
+    record(second, "event_msg", json!({"type": "token_count", "info": info}))
+}
+
+pub fn rollout() -> Vec<Value> {
+    let call = |id, name, arguments| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments});
+    vec![
+        record(0, "session_meta", json!({"id": "t"})),
+        record(0, "turn_context", json!({"model": "gpt-5.4"})),
+        record(0, "event_msg", json!({"type": "user_message"})),
+        record(1, "response_item", call("1", "exec_command", r#"{"cmd": "cat x/plan/SKILL.md"}"#)),
+        record(
+            2,
+            "response_item",
+            json!({"type": "function_call_output", "call_id": "1", "output": SKILL_FILE}),
+        ),
+        counted(2, usage(1_000, 0, 10), usage(1_000, 0, 10)),
+        counted(3, usage(1_000, 0, 10), usage(1_000, 0, 10)),
+        record(4, "response_item", call("2", "spawn_agent", "{}")),
+        counted(6, usage(4_000, 1_000, 30), usage(3_000, 1_000, 20)),
+    ]
+}
+
+/// <https://github.com/multica-ai/multica/issues/5568>
+#[test]
+fn a_resumed_thread_is_not_charged_its_history_again() {
+    let run = Folder::new()
+        .with("1.jsonl", &exec(&[], usage(2_000, 1_500, 10)))
+        .with("2.jsonl", &exec(&[], usage(3_200, 2_400, 30)))
+        .inspect();
+    let turns: Vec<_> = run.stages.turns.iter().map(|turn| tokens(&turn.usage)).collect();
+    assert_eq!(turns, [[500, 10, 1_500, 0], [300, 20, 900, 0]]);
+    assert_eq!((rows(&run), run.stages.total.usd), (vec![("direct", 800, 30)], None));
+}
+
+#[test]
+fn a_turn_of_several_stages_is_unattributed_and_its_stages_show_no_zeros() {
+    let read = json!({"type": "command_execution", "command": "cat x/plan/SKILL.md", "aggregated_output": SKILL_FILE});
+    let run = inspect_one(&exec(&[read], usage(700, 0, 7)));
+    assert_eq!(rows(&run), [("direct", 0, 0), ("plan", 0, 0), ("unattributed", 700, 7)]);
+    let table = run.table();
+    assert_eq!(table.lines().find(|row| row.contains("plan")).unwrap().matches("unknown").count(), 7);
+}
+
+#[test]
+fn a_failed_turn_is_not_free() {
+    let mut records = exec(&[], Value::Null);
+    *records.last_mut().unwrap() = json!({"type": "turn.failed", "error": {"message": "Quota exceeded."}});
+    let run = inspect_one(&records);
+    assert_eq!((run.stages.total.usd, run.lower_bound), (None, true));
+}
+
+#[test]
+fn a_rollout_places_each_request_and_its_subagents_rollouts() {
+    let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "t"}}});
+    let child = [
+        record(5, "session_meta", json!({"id": "child", "source": source})),
+        record(5, "turn_context", json!({"model": "gpt-5.4"})),
+        counted(9, usage(400, 0, 4), usage(400, 0, 4)),
+    ];
+    let run = Folder::new().with("child.jsonl", &child).with("parent.jsonl", &rollout()).inspect();
+    assert_eq!(rows(&run), [("direct", 1_000, 10), ("plan", 2_400, 24)]);
+    // 3,400 × $2.50 + 34 × $15 + 1,000 × $0.25, a million.
+    assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.00926), false));
+    assert_says(&inspect_one(&rollout()), "the usage of 1 subagent is missing");
+}

@@ -1,0 +1,174 @@
+//! Transcripts of work that no gateway saw, read into one shape.
+//!
+//! A reader reports what a record states, once for each time that it is stated. Merging repeats and
+//! weighing one figure against another is for whoever has the whole session.
+
+mod claude;
+mod claude_record;
+mod claude_totals;
+mod codex;
+mod head;
+mod opencode;
+mod skill_file;
+
+use std::collections::BTreeMap;
+
+use flow_bench_protocol::prices::Billed;
+use flow_bench_protocol::usage::{Tokens, Usage, Usd};
+use jiff::Timestamp;
+
+pub use head::{Format, Head};
+
+/// Milliseconds since 1970.
+pub type Millis = i64;
+
+#[derive(Debug)]
+pub enum Fact {
+    /// Someone typed to the agent.
+    Prompt {
+        command: Option<String>,
+        at: Option<Millis>,
+    },
+    /// The CLI set the agent going, perhaps after a long rest.
+    Woken {
+        at: Option<Millis>,
+    },
+    Response(Response),
+    /// It follows the response that asked for the skill.
+    Loaded {
+        skill: String,
+        by_subagent: bool,
+    },
+    /// The name under which the subagent of a call keeps its own log.
+    Delegated {
+        call: String,
+        subagent: String,
+    },
+    Totals(Box<Totals>),
+    /// The CLI had the history summarised, in a request that has no record.
+    Compacted,
+    /// A turn ended in an error or at a limit.
+    Failed,
+    /// The transcript stops in the middle of a turn.
+    Unfinished,
+}
+
+/// All or part of what a model answered to one request.
+#[derive(Debug, Default)]
+pub struct Response {
+    /// The same in every record of one response; `None` if the transcript gives it none.
+    pub id: Option<String>,
+    /// The subagent's name, or the id of the call that started it; empty if it has neither.
+    pub subagent: Option<String>,
+    pub model: Option<String>,
+    pub metering: Metering,
+    /// What the CLI said it cost.
+    pub usd: Option<Usd>,
+    pub calls: Vec<Call>,
+    pub at: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Metering {
+    Final(Billed),
+    /// Stated as the response began, so the output is too low.
+    Early(Billed),
+    #[default]
+    Missing,
+    /// The format has usage only for a whole turn, and does not show where a request ends.
+    ByTurn,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub id: String,
+    /// Whether it can start a subagent.
+    pub delegates: bool,
+    pub at: Option<Millis>,
+}
+
+/// A CLI's own running total.
+#[derive(Debug)]
+pub struct Totals {
+    /// The same if the record is repeated.
+    pub id: Option<String>,
+    pub session: String,
+    pub scope: Scope,
+    pub process: Process,
+    pub running: Spend,
+    /// What is new in `running`, where the CLI says so.
+    pub added: Option<Spend>,
+    /// The main thread's share of this turn.
+    pub main_thread: Option<Tokens>,
+    pub seconds: Option<f64>,
+    /// It closes work that a background task set off, and no new prompt.
+    pub continues_turn: bool,
+}
+
+/// How far back a running total reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Process,
+    /// Across resumes.
+    Session,
+    /// The same, but stored in a log, where it marks no end of a turn.
+    Log,
+    /// That depends on a version that the transcript does not state.
+    Unknown,
+}
+
+/// Whether a total comes from the same process as the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Process {
+    New,
+    Same,
+    Unsure,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Spend {
+    pub tokens: Option<Tokens>,
+    pub usd: Option<Usd>,
+    /// Empty if the CLI names no model.
+    pub models: BTreeMap<String, Usage>,
+}
+
+/// Why a record gave no facts.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unread {
+    /// It has this type, which is new or foreign.
+    Unknown(String),
+    Malformed,
+}
+
+/// Reads one file's records in order.
+pub trait Reader {
+    fn read(&mut self, record: &str, facts: &mut Vec<Fact>) -> Result<(), Unread>;
+    fn finish(&mut self, facts: &mut Vec<Fact>);
+}
+
+impl Format {
+    pub fn reader(self) -> Box<dyn Reader> {
+        match self {
+            Self::ClaudeStream | Self::ClaudeLog => Box::new(claude::Events::new(self == Self::ClaudeStream)),
+            Self::CodexStream => Box::<codex::Exec>::default(),
+            Self::CodexLog => Box::<codex::Rollout>::default(),
+            Self::OpenCodeStream => Box::<opencode::Events>::default(),
+            Self::OpenCodeLog => Box::<opencode::Messages>::default(),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Unread {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Malformed
+    }
+}
+
+fn millis(timestamp: &str) -> Option<Millis> {
+    timestamp.parse().ok().map(Timestamp::as_millisecond)
+}
+
+fn loaded(skill: &str) -> Fact {
+    Fact::Loaded { skill: skill.into(), by_subagent: false }
+}
