@@ -15,7 +15,7 @@ lint:
 	@scripts/lint.sh
 
 bench:
-	@scripts/set-up.sh test
+	@scripts/set-up.sh bench
 	@scripts/bench.sh
 
 dist:

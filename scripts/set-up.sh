@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# set-up.sh demo|test: installs what that needs and this machine lacks, or names the command that does.
+# set-up.sh demo|test|bench: installs what that needs and this machine lacks, or names the command that does.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,13 +18,14 @@ has git || packages+=(git)
 engine=no
 docker info >/dev/null 2>&1 && engine=yes
 # Bubblewrap's sandboxes use the system's own programs.
-if [ "$(uname)" = Linux ] && { [ $engine = no ] || [ "$1" = test ]; }; then
+if [ "$(uname)" = Linux ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
   has bwrap || packages+=(bubblewrap)
   [ -x /usr/bin/git ] || packages+=(git)
   [ -x /usr/bin/pkill ] || packages+=(procps)
 fi
+[ "$1" = demo ] || has redis-server || packages+=(redis-server)
+[ "$1" != bench ] || [ -x /usr/bin/time ] || packages+=(time)
 if [ "$1" = test ]; then
-  has redis-server || packages+=(redis-server)
   has openssl || packages+=(openssl)
   has shellcheck || packages+=(shellcheck)
   [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || packages+=(chromium)

@@ -1,7 +1,9 @@
 //! Selection suites, from superpowers-bench's files to its fields and tables.
 
+use flow_bench_scripted_model::Script;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::tools::user_texts;
+use flow_bench_transcript::wire::{ModelRequest, Piece};
 use serde_json::json;
 
 use crate::agents::cast::{acting, load, say, serve, shell};
@@ -40,9 +42,11 @@ fn line(command: &str) -> String {
 
 #[tokio::test]
 async fn every_agent_is_graded_by_the_same_evidence_and_metered_as_served() {
-    let script = |request: &flow_bench_transcript::wire::ModelRequest| {
-        let picks = ["debug", "plan", "ship"].map(Into::into).into();
-        flow_bench_scripted_model::Script::reply(&mut Picker::new(picks, false), request)
+    // Each run has picked as many as it has had results.
+    let script = |request: &ModelRequest| {
+        let done = request.pieces.iter().filter(|piece| matches!(piece, Piece::Result(_))).count();
+        let picks = ["debug", "plan", "ship"].into_iter().skip(done).map(Into::into).collect();
+        Picker::new(picks, false).reply(request)
     };
     let (world, model) = serve(world(), script).await;
     world.run(&line("matrix --condition claude,codex,opencode")).await.exits(0);

@@ -30,6 +30,7 @@ pub fn feed_every_parser(data: &[u8]) {
         response(provider, data);
     }
     cli_output(&written);
+    transcript(data);
     for bundle in [Bundle::decode(data.to_vec().into()), Bundle::from_tar(data)].into_iter().flatten() {
         assert!(bundle.paths().all(is_plain_path));
     }
@@ -73,5 +74,16 @@ fn cli_output(written: &str) {
     for read_event in [stream::claude::read_event, stream::codex::read_event, stream::opencode::read_event] {
         let mut turn = TurnOutput::default();
         events.iter().for_each(|event| read_event(&mut turn, event));
+    }
+}
+
+/// Whatever the file, its stages sum to its total.
+fn transcript(data: &[u8]) {
+    let file = tempfile::NamedTempFile::new().expect("there is a temporary folder");
+    std::fs::write(&file, data).expect("it has room");
+    if let Ok(inspection) = flow_bench_inspect::inspect(&[file.path().into()], &PRICES) {
+        let outputs = inspection.stages.stages.iter().map(|stage| stage.usage.tokens.output);
+        assert_eq!(outputs.fold(0, u64::saturating_add), inspection.stages.total.tokens.output);
+        black_box(inspection.table());
     }
 }

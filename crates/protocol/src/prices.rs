@@ -87,7 +87,7 @@ impl PriceTable {
         let (mut billed, mut usd) = (line.billed, line.usd);
         if !line.complete && billed.tokens == Tokens::default() {
             billed.tokens.input = line.request_bytes / BYTES_PER_TOKEN;
-            usd = self.cost(&line.model, &billed);
+            usd = self.cost(&line.model, &billed).max(usd.filter(|stated| *stated > Usd::ZERO));
         }
         let dearest = || self.models.values().filter_map(|price| price.cost(&billed)).max();
         usd.or_else(dearest).unwrap_or_default()

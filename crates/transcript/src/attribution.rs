@@ -53,6 +53,8 @@ pub struct Attributor {
     detector: LoadDetector,
     hasher: RandomState,
     seen: HashSet<u64>,
+    /// By name, so that a compaction that retells a load does not repeat it.
+    loaded: HashSet<String>,
     /// The prompt of each subagent that a response asked for, and that response's stage.
     delegations: Vec<(String, String)>,
 }
@@ -69,7 +71,7 @@ pub struct Attribution {
 impl Attributor {
     pub fn new(detector: LoadDetector) -> Self {
         let (rule, hasher) = Default::default();
-        Self { rule, detector, hasher, seen: HashSet::new(), delegations: Vec::new() }
+        Self { rule, detector, hasher, seen: HashSet::new(), loaded: HashSet::new(), delegations: Vec::new() }
     }
 
     pub fn request(&mut self, request: &ModelRequest) -> Attribution {
@@ -83,6 +85,9 @@ impl Attributor {
             found.results.push(result.clone());
         }
         found.loads = self.detector.detect(&request.thread, &fresh, &request.pieces);
+        found
+            .loads
+            .retain(|load| self.loaded.insert(load.name.clone()) || request.thread != Thread::Compaction);
         found.stage = match &request.thread {
             Thread::Subagent(id) => self.rule.of_subagent(id, || delegating_stage(&self.delegations, &fresh)),
             Thread::Main | Thread::Compaction | Thread::Side => {
@@ -106,7 +111,7 @@ impl Attributor {
 
     /// Each request repeats the history; this is what it adds. A compaction or side call adds nothing:
     /// whatever it holds is, or will be, in a conversation's own request. The exception is the latest tool
-    /// results, which Codex sends only to be summarised.
+    /// results, which Codex and OpenCode send only to be summarised.
     fn fresh_pieces<'a>(&mut self, request: &'a ModelRequest) -> Vec<&'a Piece> {
         let only_results = request.thread == Thread::Compaction && request.agent != AgentKind::Claude;
         if matches!(request.thread, Thread::Compaction | Thread::Side) && !only_results {

@@ -4,7 +4,7 @@ use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Block, Thread, ToolCall, ToolResult};
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::Tokens;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Assembler, ModelRequest, ModelResponse, Piece, items, joined_text, text_of};
 use crate::loads::{call_of, injected_skill, requested_skill};
@@ -24,11 +24,14 @@ pub fn read_request(header: &dyn Fn(&str) -> Option<String>, body: &Value) -> Mo
     let agent =
         if header("x-opencode-session-id").is_some() { AgentKind::OpenCode } else { AgentKind::Codex };
     let tools: Vec<String> = declared_tools(body).into_iter().map(|(name, _)| name).collect();
-    let pieces = pieces(agent, body);
+    let mut pieces = pieces(agent, body);
     let thread = match agent {
         AgentKind::OpenCode => opencode_thread(header, &tools, &pieces),
         AgentKind::Codex | AgentKind::Claude => codex_thread(header),
     };
+    if agent == AgentKind::OpenCode && thread == Thread::Compaction {
+        pieces.extend(retold_skill_calls(&pieces));
+    }
     ModelRequest {
         agent,
         model: text_of(body, "model").into(),
@@ -58,6 +61,22 @@ fn opencode_thread(header: &dyn Fn(&str) -> Option<String>, tools: &[String], pi
         (None, _) if tools.is_empty() => Thread::Side,
         (None, _) => Thread::Main,
     }
+}
+
+/// OpenCode retells the history to its summariser as one text, with results that no other request may have.
+fn retold_skill_calls(pieces: &[Piece]) -> Vec<Piece> {
+    let Some(Piece::User(history)) = pieces.last() else { return Vec::new() };
+    let as_call = |retold: &str| {
+        let name = retold.split_once('"')?.0;
+        let text = retold.split("</skill_content>").next()?.into();
+        let call =
+            ToolCall { id: format!("retold:{name}"), name: "skill".into(), input: json!({ "name": name }) };
+        Some([
+            Piece::Result(ToolResult { call_id: call.id.clone(), text, is_error: false }),
+            Piece::Call(call),
+        ])
+    };
+    history.split("[Tool result]: <skill_content name=\"").skip(1).filter_map(as_call).flatten().collect()
 }
 
 /// Each tool by its qualified name. Newer models get theirs in the input, and in namespaces.
