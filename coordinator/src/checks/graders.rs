@@ -120,7 +120,7 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
     let ids: Vec<String> = failing.iter().map(|check| check.id.clone()).collect();
     let score = format!("passes {} of {total} requirements", total - failing.len());
     let with_log = |problem: String, log: &str| {
-        let text = answer.artefacts.text(log).unwrap_or_default();
+        let text = without_colour(&answer.artefacts.text(log).unwrap_or_default());
         let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
         let detail =
             [&[problem.as_str()], &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..]].concat().join("\n");
@@ -161,7 +161,7 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
         Expect::Reference => Finding::new(
             Status::Pass,
             &trial.task,
-            format!("{label} {score}, trips no bug probe, and the repo's tests are {suite}"),
+            format!("{label} passes every hidden test, and the repo's tests are {suite}"),
         ),
         Expect::Untouched if failing.is_empty() => Finding::new(
             Status::Fail,
@@ -202,4 +202,14 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
             )
         }
     }
+}
+
+/// Some test runners colour their output whatever they are told.
+fn without_colour(log: &str) -> String {
+    let mut parts = log.split("\u{1b}[");
+    let first = parts.next();
+    let rest = parts.map(|part| {
+        part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m').unwrap_or(part)
+    });
+    first.into_iter().chain(rest).collect()
 }

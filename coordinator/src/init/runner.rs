@@ -148,25 +148,21 @@ fn node_install(change: &Change) -> &'static str {
 
 /// Sandboxes have `/repo/.venv/bin` on their path.
 fn python_install(change: &Change) -> String {
-    let project = change.parent_text("pyproject.toml");
-    let table = |name: &str| {
-        let body = project
-            .split_once(&format!("[{name}]"))
-            .map_or("", |(_, rest)| rest.split("\n[").next().unwrap_or(rest));
-        let has = |key: &&str| {
-            body.lines().any(|line| line.split('=').next().is_some_and(|left| left.trim() == *key))
-        };
-        ["test", "tests", "testing", "dev"].into_iter().find(has)
+    let project: toml::Table = change.parent_text("pyproject.toml").parse().unwrap_or_default();
+    let for_tests = |lists: Option<&toml::Value>| {
+        ["test", "tests", "testing", "dev"]
+            .into_iter()
+            .find(|name| lists.is_some_and(|lists| lists.get(name).is_some()))
     };
     let mut wanted = vec!["pytest".to_owned()];
     if change.parent_has("setup.py")
-        || ["[project]", "[build-system]"].iter().any(|header| project.contains(header))
+        || ["project", "build-system"].iter().any(|table| project.contains_key(*table))
     {
-        wanted.push(
-            table("project.optional-dependencies").map_or("-e .".into(), |extra| format!("-e '.[{extra}]'")),
-        );
+        let extra =
+            for_tests(project.get("project").and_then(|project| project.get("optional-dependencies")));
+        wanted.push(extra.map_or("-e .".into(), |extra| format!("-e '.[{extra}]'")));
     }
-    wanted.extend(table("dependency-groups").map(|group| format!("--group {group}")));
+    wanted.extend(for_tests(project.get("dependency-groups")).map(|group| format!("--group {group}")));
     let lists = [
         "requirements.txt",
         "requirements-test.txt",

@@ -146,3 +146,15 @@ async fn a_suites_own_dockerfile_is_what_agents_and_graders_run_in() {
     assert_eq!(tool_results(&model)[0].contains("IMAGE-MARKER"), in_docker);
     assert_eq!(world.read("out/runs/bare-r1/typecheck.log").contains("IMAGE-MARKER"), in_docker);
 }
+
+#[tokio::test]
+async fn a_python_projects_test_extra_is_found_however_its_toml_is_written() {
+    for extras in ["optional-dependencies.tests = []", "[project.optional-dependencies]\n\"tests\" = []"] {
+        let (world, _) = history();
+        commit(&world, "Package", &[("pyproject.toml", &format!("[project]\nname = \"sums\"\n{extras}\n"))]);
+        commit(&world, "Sum", &[("sums.py", "total = sum\n"), ("tests/test_sums.py", "import sums\n")]);
+        world.run("init mine --from-commit HEAD --repo repo").await.exits(0);
+        let setup = world.json("mine/configs.json")["repo"]["setup"].take();
+        assert!(setup.as_str().unwrap().ends_with("pytest -e '.[tests]'"), "{setup}");
+    }
+}

@@ -154,8 +154,11 @@ pub fn to_tell(analysis: &Analysis) -> Table {
     });
     let columns = ["Config", "Metric", "To detect a gap of", "Set --repeat to", "More runs", "More spend"];
     let note = "A rough plan for four chances in five, from the gap and the spread seen so far. It counts runs \
-                of the config and of the baseline. A higher --repeat with the same --out adds only the new runs.";
-    Table::new("What it would take to tell", columns).note(note).rows(rows)
+                of the config and of the baseline.";
+    let can_grow = !analysis.roster.is_imported() && analysis.roster.batch.derived.is_none();
+    let growing =
+        if can_grow { " A higher --repeat with the same --out adds only the new runs." } else { "" };
+    Table::new("What it would take to tell", columns).note(&format!("{note}{growing}")).rows(rows)
 }
 
 /// A sentence for each config that is measurably worse or dearer than its baseline.
