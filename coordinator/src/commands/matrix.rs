@@ -7,7 +7,7 @@ use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
 use super::report;
-use super::sitting::{Opening, Sitting, resume_command};
+use super::sitting::{Opening, Sitting};
 use crate::batch::plan;
 use crate::checks::memo::Reuse;
 use crate::checks::{self, Status};
@@ -133,4 +133,17 @@ pub async fn conclude(mut sitting: Sitting, runs: &[PlannedRun], ran: Result<()>
         }
         (Kind::CheckFailed | Kind::BadInput, _) => failure,
     })
+}
+
+/// The command line again, with the folder named.
+fn resume_command(folder: &Path) -> String {
+    let mut words: Vec<String> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    if !words.iter().any(|word| word == "--out" || word.starts_with("--out=")) {
+        words.extend(["--out".into(), folder.display().to_string()]);
+    }
+    let hide_password = |word: String| {
+        if word.contains("://") && word.contains('@') { flow_bench_queue::redact(&word) } else { word }
+    };
+    words.into_iter().map(hide_password).map(|word| terminal::quote(&word)).collect::<Vec<_>>().join(" ")
 }
