@@ -32,13 +32,19 @@ pub struct Workforce {
     pub window: usize,
     /// `None` when the workers are elsewhere, and outlive this process.
     pub local_sandbox: Option<&'static str>,
+    local_worker: Option<Arc<Worker>>,
 }
 
 impl Workforce {
     pub async fn hire(args: &WorkArgs, suite: &Suite, credentials: Credentials) -> Result<Self> {
         if let Some(url) = &args.redis {
             let window = args.parallel.map_or(QUEUED_JOBS, |parallel| parallel as usize);
-            return Ok(Self { queue: Arc::new(redis(url).await?), window, local_sandbox: None });
+            return Ok(Self {
+                queue: Arc::new(redis(url).await?),
+                window,
+                local_sandbox: None,
+                local_worker: None,
+            });
         }
         let backend = backend(args.sandbox, Some(suite.location.folder.clone())).await?;
         // A local worker cannot die alone, and a suspended laptop must not lose its leases.
@@ -48,13 +54,16 @@ impl Workforce {
         }));
         let slots = args.parallel.unwrap_or(DEFAULT_PARALLEL);
         let (sandbox, info) = (backend.name(), worker_info("local".into(), slots, &*backend));
-        tokio::spawn(serve(
-            queue.clone(),
-            Arc::new(Worker::new(backend, credentials)),
-            info,
-            CancellationToken::new(),
-        ));
-        Ok(Self { queue, window: slots as usize, local_sandbox: Some(sandbox) })
+        let worker = Arc::new(Worker::new(backend, credentials));
+        tokio::spawn(serve(queue.clone(), worker.clone(), info, CancellationToken::new()));
+        Ok(Self { queue, window: slots as usize, local_sandbox: Some(sandbox), local_worker: Some(worker) })
+    }
+
+    /// Waits until this process's own sandboxes are gone.
+    pub async fn dismiss(&self) {
+        if let Some(worker) = &self.local_worker {
+            worker.settle().await;
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{BaseImage, Environment, Fault, Platform, Resources};
 use flow_bench_protocol::limits::LOG_BYTES;
 use tokio::sync::Mutex;
+use tokio_util::task::TaskTracker;
 
 use crate::failure::blame;
 use crate::link::Link;
@@ -23,6 +24,7 @@ pub struct Environments {
     backend: Arc<dyn Backend>,
     /// Held during a build, so that slots that want the same environment wait for one of them.
     ready: Mutex<HashMap<Digest, Platform>>,
+    removals: TaskTracker,
 }
 
 /// An environment that is ready, as one job sees it.
@@ -33,11 +35,20 @@ pub struct Site {
     environment: Digest,
     resources: Resources,
     job: String,
+    removals: TaskTracker,
 }
 
 impl Environments {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        Self { backend, ready: Mutex::default() }
+        let removals = TaskTracker::new();
+        // Closed so that `wait` can return; a closed tracker still takes tasks.
+        removals.close();
+        Self { backend, ready: Mutex::default(), removals }
+    }
+
+    /// Waits until every discarded sandbox is gone.
+    pub async fn settle(&self) {
+        self.removals.wait().await;
     }
 
     pub async fn site(&self, wanted: &Environment, job: &str, link: &Link) -> Result<Site> {
@@ -56,6 +67,7 @@ impl Environments {
             toolchain,
             resources: wanted.resources,
             job: job.into(),
+            removals: self.removals.clone(),
         };
         let mut ready = self.ready.lock().await;
         self.backend
@@ -84,27 +96,24 @@ impl Site {
 
     /// A sandbox with a fresh work copy.
     pub async fn work_copy(&self) -> Result<Sandbox> {
-        self.filled(Purpose::Work { environment: &self.environment }).await
+        let sandbox = self.start(Purpose::Work { environment: &self.environment }).await?;
+        make_work_copy(&sandbox).await?;
+        Ok(sandbox)
     }
 
-    /// A sandbox with a fresh work copy and the hidden tests.
+    /// A sandbox with the hidden tests. It has no work copy yet, so that it can wait in little memory.
     pub async fn verifier(&self, hidden: &Bundle) -> Result<Sandbox> {
-        self.filled(Purpose::Verify { environment: &self.environment, hidden }).await
+        self.start(Purpose::Verify { environment: &self.environment, hidden }).await
+    }
+
+    /// Removes a sandbox in the background, since an engine takes a third of a second over it.
+    pub fn discard(&self, sandbox: Sandbox) {
+        self.removals.spawn(sandbox.remove());
     }
 
     async fn start(&self, purpose: Purpose<'_>) -> Result<Sandbox> {
         let spec = Spec { toolchain: &self.toolchain, purpose, resources: self.resources, job: &self.job };
         Sandbox::start(&*self.backend, &spec).await
-    }
-
-    async fn filled(&self, purpose: Purpose<'_>) -> Result<Sandbox> {
-        let sandbox = self.start(purpose).await?;
-        let copy = Command::script("cp -a /env/repo/. /repo && cp -a /env/home/. ~");
-        sandbox
-            .text(&copy)
-            .await
-            .context("could not make the work copy; is `resources.disk_mb` large enough?")?;
-        Ok(sandbox)
     }
 
     async fn build(&self, wanted: &Environment, link: &Link) -> Result<()> {
@@ -132,7 +141,7 @@ impl Site {
         } else {
             Err(blame(Fault::Input, format!("setting up the repo with `repo.setup` {exit}")))
         };
-        sandbox.remove().await;
+        self.discard(sandbox);
         saved
     }
 
@@ -146,7 +155,13 @@ impl Site {
             let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
             versions.insert(tool, number.unwrap_or(said.trim()).into());
         }
-        sandbox.remove().await;
+        self.discard(sandbox);
         Ok(versions)
     }
+}
+
+pub async fn make_work_copy(sandbox: &Sandbox) -> Result<()> {
+    let copy = Command::script("cp -a /env/repo/. /repo && cp -a /env/home/. ~");
+    let copied = sandbox.text(&copy).await;
+    copied.map(drop).context("could not make the work copy; is `resources.disk_mb` large enough?")
 }

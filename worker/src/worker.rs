@@ -28,6 +28,11 @@ impl Worker {
         Self { environments: Environments::new(backend.clone()), backend, runner: Runner::new(credentials) }
     }
 
+    /// Waits until the sandboxes of finished jobs are gone.
+    pub async fn settle(&self) {
+        self.environments.settle().await;
+    }
+
     async fn attempt(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> Result<JobReport> {
         let spends = matches!(&job.work, Work::Run(run) if run.model_source != ModelSource::Probe);
         if spends && link.standing().await == Standing::OverBudget {
@@ -45,7 +50,10 @@ impl Worker {
             Work::Prepare => JobReport::Prepared(site.platform),
             Work::Grade { patch, grading } => {
                 let (patch, hidden) = (link.blob(&patch).await?, link.bundle(&grading.hidden_files).await?);
-                let graded = grade(&site, &grading, &hidden, patch, HiddenLog::Keep, artefacts);
+                let graded = async {
+                    grade(&site, site.verifier(&hidden).await?, &grading, patch, HiddenLog::Keep, artefacts)
+                        .await
+                };
                 JobReport::Graded(until_stopped(link, graded).await?.grade)
             }
             Work::Run(run) => JobReport::Ran(Box::new(self.runner.run(&run, &site, link, artefacts).await?)),

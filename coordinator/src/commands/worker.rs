@@ -36,7 +36,9 @@ pub async fn run(args: WorkerArgs) -> Result<()> {
     );
 
     let info = workforce::worker_info(name, args.slots, &*backend);
-    serve(Arc::new(queue), Arc::new(Logged(Worker::new(backend, credentials))), info, signals.any).await;
+    let worker = Arc::new(Logged(Worker::new(backend, credentials)));
+    serve(Arc::new(queue), worker.clone(), info, signals.any).await;
+    worker.0.settle().await;
     tracing::info!("drained");
     Ok(())
 }

@@ -78,6 +78,7 @@ impl Dispatcher {
             return;
         }
         let _ = self.settle(Round::of_leftovers(self.after_a_failure()), handler).await;
+        self.workforce.dismiss().await;
         let started = Instant::now();
         while !(self.is_detaching() || self.holds_results) {
             match self.leave(handler).await {

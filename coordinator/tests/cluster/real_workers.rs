@@ -60,11 +60,17 @@ async fn a_run_outlives_its_worker_redis_and_the_coordinator() {
     let (victims_name, mut heir) = (holder(&cluster).await, cluster.spawn(&worker_line));
     heir.has_said("serving").await;
     if in_docker {
-        let container = docker(&["inspect", &containers_of(&run).await]).await;
-        assert!(
-            !container.contains(KEY) && !container.contains(PASSWORD) && !container.contains("docker.sock")
-        );
-        assert_eq!(serde_json::from_str::<Value>(&container).unwrap()[0]["Mounts"], json!([]));
+        let containers = containers_of(&run).await;
+        assert_eq!(containers.lines().count(), 2, "the agent's and the verifier's");
+        for id in containers.lines() {
+            let container = docker(&["inspect", id]).await;
+            assert!(
+                !container.contains(KEY)
+                    && !container.contains(PASSWORD)
+                    && !container.contains("docker.sock")
+            );
+            assert_eq!(serde_json::from_str::<Value>(&container).unwrap()[0]["Mounts"], json!([]));
+        }
     }
 
     victim.stop(Signal::KILL).await;

@@ -12,7 +12,7 @@ use flow_bench_protocol::job::{Fault, Grading};
 use flow_bench_protocol::limits::{JUNIT_BYTES, LOG_BYTES};
 use flow_bench_protocol::score::{Check, CheckStatus, DiffStat, FileKind, Flag, FlagKind, Grade, Tally};
 
-use crate::environment::Site;
+use crate::environment::{Site, make_work_copy};
 use crate::failure::blame;
 use crate::sandbox::{Command, Sandbox};
 use junit::TestResults;
@@ -39,25 +39,26 @@ struct Verifier<'a> {
     flags: Vec<Flag>,
 }
 
+/// `sandbox` is an unused one from [`Site::verifier`].
 pub async fn grade(
     site: &Site,
+    sandbox: Sandbox,
     grading: &Grading,
-    hidden: &Bundle,
     patch: Bytes,
     hidden_log: HiddenLog,
     artefacts: &mut Bundle,
 ) -> Result<Graded> {
-    let sandbox = site.verifier(hidden).await?;
     let mut verifier = Verifier { sandbox: &sandbox, grading, logs: Bundle::default(), flags: Vec::new() };
     let grade = verifier.grade(patch).await;
     let Verifier { logs, flags, .. } = verifier;
-    sandbox.remove().await;
+    site.discard(sandbox);
     artefacts.add_tree("", &logs.filter(|log| log != "hidden.log" || hidden_log == HiddenLog::Keep))?;
     Ok(Graded { grade: grade?, flags })
 }
 
 impl Verifier<'_> {
     async fn grade(&mut self, patch: Bytes) -> Result<Grade> {
+        make_work_copy(self.sandbox).await?;
         let changes = self.apply(patch.clone()).await?;
         let commands = &self.grading.commands;
 

@@ -25,6 +25,7 @@ use flow_bench_transcript::attribution::Attributor;
 use flow_bench_transcript::loads::{KnownSkill, LoadDetector};
 use flow_bench_transcript::stream::{Inventory, TurnOutput};
 use flow_bench_transcript::summary::summarise;
+use futures::future::OptionFuture;
 use tokio::sync::Mutex;
 
 use crate::agent::{Agent, Claude, LoadedPack, Setting, agent};
@@ -70,10 +71,14 @@ impl Runner {
         };
         let setting = Setting { config: &run.config, packs: &packs, credential: account.kind };
         let meter = Arc::new(Meter::new(run, Attributor::new(detector(&packs)), link.clone()));
-        let (own, owner, sandbox) = tokio::try_join!(
+        // The verifier starts with the others, so that one that cannot start costs nothing.
+        let (own, owner, sandbox, mut verifier) = tokio::try_join!(
             self.own_inventory(agent, setting, site),
             seat_owner(run, &source, site, &meter),
             furnish(agent, setting, site),
+            async {
+                OptionFuture::from(run.grading.as_ref().map(|_| site.verifier(&hidden))).await.transpose()
+            },
         )?;
         let workspace =
             Workspace::open(&sandbox, packs.iter().flat_map(|loaded| loaded.added_files.paths())).await?;
@@ -102,23 +107,28 @@ impl Runner {
         gateway.finish().await;
         let work = workspace.deliverable().await;
         let pull_request = sandbox.read(PULL_REQUEST, TEXT_FILE_BYTES).await.unwrap_or_default();
-        let clean_up = async {
-            tokio::join!(
-                sandbox.remove(),
-                futures::future::OptionFuture::from(owner.map(ModelOwner::dismiss))
-            )
-        };
+        site.discard(sandbox);
+        OptionFuture::from(owner.map(|owner| owner.dismiss(site))).await;
         let mut files = std::mem::take(&mut log.files);
         let stop = match (meter.stop_reason(), treatment.problems.first()) {
             // A cap must not get a run scored that lacked its treatment.
             (Some(Stop::Capped(_)), Some(problem)) => Some(Stop::Invalid(problem.clone())),
             (stop, _) => stop,
         };
-        let judging = verdict::judge(
-            verdict::Ended { run, site, hidden: &hidden, link, stop: stop.clone(), work, log: &log },
-            &mut files,
-        );
-        let (score, _) = tokio::join!(judging, clean_up);
+        let ended = verdict::Ended {
+            run,
+            site,
+            hidden: &hidden,
+            verifier: &mut verifier,
+            link,
+            stop: stop.clone(),
+            work,
+            log: &log,
+        };
+        let score = verdict::judge(ended, &mut files).await;
+        if let Some(unused) = verifier {
+            site.discard(unused);
+        }
 
         let ledger = meter.ledger();
         log.timeline.rehearsal = score.rehearsal;
@@ -159,7 +169,7 @@ impl Runner {
         }
         let sandbox = site.empty().await?;
         let stream = sandbox.text(&command).await.context("the CLI does not start")?;
-        sandbox.remove().await;
+        site.discard(sandbox);
         let mut output = TurnOutput::default();
         stream
             .lines()

@@ -12,6 +12,7 @@ use flow_bench_transcript::stream::{Ending, TurnOutput};
 use serde_json::{Value, json};
 
 use crate::agent::{Agent, Claude};
+use crate::environment::Site;
 use crate::gateway::{CredentialKind, Meter, Serving};
 use crate::sandbox::Sandbox;
 
@@ -71,9 +72,9 @@ impl ModelOwner {
         bail!("the owner gave no usable reply in {TRIES} tries; {complaint}")
     }
 
-    pub async fn dismiss(self) {
+    pub async fn dismiss(self, site: &Site) {
         self.gateway.finish().await;
-        self.sandbox.remove().await;
+        site.discard(self.sandbox);
     }
 }
 

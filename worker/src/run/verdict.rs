@@ -13,6 +13,7 @@ use crate::environment::Site;
 use crate::gateway::Stop;
 use crate::grade::{HiddenLog, grade};
 use crate::link::Link;
+use crate::sandbox::Sandbox;
 
 /// Grading is free and the run was not, so a verifier that fails is replaced.
 const GRADING_TRIES: u32 = 3;
@@ -21,6 +22,8 @@ pub struct Ended<'a> {
     pub run: &'a Run,
     pub site: &'a Site,
     pub hidden: &'a Bundle,
+    /// The verifier that has waited for this run. It is taken if the run is graded.
+    pub verifier: &'a mut Option<Sandbox>,
     pub link: &'a Link,
     pub stop: Option<Stop>,
     pub work: Result<(WorkPlace, Vec<u8>)>,
@@ -70,7 +73,14 @@ async fn grade_work(ended: Ended<'_>, score: &mut Score, artefacts: &mut Bundle)
     ended.link.doing("grading");
     let mut tries = 1..=GRADING_TRIES;
     let mut graded = loop {
-        match grade(ended.site, grading, ended.hidden, patch.clone(), HiddenLog::Drop, artefacts).await {
+        let attempt = async {
+            let verifier = match ended.verifier.take() {
+                Some(waiting) => waiting,
+                None => ended.site.verifier(ended.hidden).await?,
+            };
+            grade(ended.site, verifier, grading, patch.clone(), HiddenLog::Drop, artefacts).await
+        };
+        match attempt.await {
             Ok(graded) => break graded,
             Err(error) if tries.next() == Some(GRADING_TRIES) => return Err(error.context("grading failed")),
             Err(error) => tracing::warn!("grading again: {error:#}"),

@@ -10,10 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use flow_bench_protocol::digest::Digest;
-use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
+use super::scratch::{self, Scratch};
 use super::toolchain::SUPERVISOR;
 use super::{
     Backend, Container, HOME, Launched, Purpose, SandboxSettings, Spec, TOOLS, Toolchain, USER_ID, WRITABLE,
@@ -42,8 +42,6 @@ const SYSTEM: [&str; 15] = [
 const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
 /// The limit counts memory that is only reserved, and Claude Code reserves a gigabyte as it starts.
 const LEAST_PROCESS_MB: u32 = 2048;
-/// Scratch folders are in use for minutes; older ones belong to a worker that died.
-const ABANDONED: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Bubblewrap {
     version: String,
@@ -56,7 +54,7 @@ pub struct Bubblewrap {
 struct Namespace {
     process: Child,
     /// The sandbox's `/env` while it is set up, or its `/hidden`.
-    scratch: Option<TempDir>,
+    scratch: Option<Scratch>,
     environments: PathBuf,
 }
 
@@ -120,7 +118,7 @@ impl Bubblewrap {
     }
 
     /// A new folder that the sandbox's user owns, on the same file system as the cache.
-    fn scratch(&self) -> Result<TempDir> {
+    fn scratch(&self) -> Result<Scratch> {
         let parent = self.cache.join("scratch");
         let fix = || {
             format!("cannot write to {}; set FLOW_BENCH_CACHE to a folder that you own", self.cache.display())
@@ -128,7 +126,7 @@ impl Bubblewrap {
         for folder in [parent.clone(), self.cache.join("tools"), self.environments()] {
             fs::create_dir_all(&folder).with_context(fix)?;
         }
-        let folder = TempDir::new_in(parent).with_context(fix)?;
+        let folder = Scratch::new_in(&parent).with_context(fix)?;
         if is_root() {
             std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
             let shut =
@@ -262,12 +260,7 @@ impl Backend for Bubblewrap {
     }
 
     async fn sweep(&self) {
-        for entry in fs::read_dir(self.cache.join("scratch")).into_iter().flatten().flatten() {
-            let age = entry.metadata().and_then(|meta| meta.modified()).ok().and_then(|at| at.elapsed().ok());
-            if age.is_some_and(|age| age > ABANDONED) {
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
+        scratch::sweep(&self.cache.join("scratch"));
     }
 }
 

@@ -12,6 +12,7 @@ mod bubblewrap;
 mod command;
 mod docker;
 mod docker_endpoint;
+mod scratch;
 mod session;
 mod toolchain;
 
