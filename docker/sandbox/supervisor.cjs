@@ -159,10 +159,4 @@ net
 
 process.stdin.on('end', () => process.exit(0));
 process.stdout.on('error', () => process.exit(0));
-const stdio = new Duplex({
-  read: () => process.stdin.resume(),
-  // One write for many frames: each write wakes every process between here and the host.
-  writev: (writes, done) => process.stdout.write(Buffer.concat(writes.map(({ chunk }) => chunk)), done),
-});
-process.stdin.on('data', (chunk) => stdio.push(chunk) || process.stdin.pause());
-server.emit('connection', stdio);
+server.emit('connection', Duplex.from({ readable: process.stdin, writable: process.stdout }));
