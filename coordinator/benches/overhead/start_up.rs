@@ -8,10 +8,10 @@ use crate::timing::{cleared, median, time};
 pub async fn measure() {
     let world = World::new();
     let home = world.path("home");
-    println!("--help: {:.1?}", time(cleared(BINARY, &home).arg("--help"), 50));
+    println!("--help: {:.1?}", median(time(cleared(BINARY, &home).arg("--help"), 50)));
     let mut harbor = cleared("harbor", &home);
     if harbor.arg("--version").output().is_ok() {
-        println!("harbor --version: {:.2?}", time(&mut harbor, 5));
+        println!("harbor --version: {:.2?}", median(time(&mut harbor, 5)));
     }
 
     let line = format!("matrix --stand-ins --rehearse --out out --sandbox {}", sandboxes().pop().unwrap());

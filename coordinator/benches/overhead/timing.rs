@@ -18,8 +18,8 @@ pub fn cleared(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     command
 }
 
-/// The median of `rounds` runs, after one that warms the caches.
-pub fn time(command: &mut Command, rounds: usize) -> Duration {
+/// The times of `rounds` runs, after one that warms the caches.
+pub fn time(command: &mut Command, rounds: usize) -> Vec<Duration> {
     let mut once = |_| {
         let started = Instant::now();
         let output = command.output().unwrap();
@@ -27,7 +27,7 @@ pub fn time(command: &mut Command, rounds: usize) -> Duration {
         started.elapsed()
     };
     once(0);
-    median((0..rounds).map(once).collect())
+    (0..rounds).map(once).collect()
 }
 
 pub fn ratio(time: Duration, baseline: Duration) -> String {
