@@ -93,5 +93,8 @@ async fn the_suites_run_the_flow_batch_replays_and_every_file_fits_its_schema() 
     world.run(&format!("{select} --sandbox {sandbox}")).await.exits(0);
     assert_eq!(world.lines("frozen/selected/results.jsonl")[0]["grade"]["detected"], json!(["sketch"]));
 
+    let inspected = world.run("inspect frozen/flow-batch/runs/mine-r1 --json").await;
+    world.write("frozen/inspect.json", &inspected.exits(0).stdout);
+
     assert_eq!(fit_the_schemas(&world.path("frozen")), files_in(&manifest_folder().join("../schemas")).len());
 }
