@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 binary=${1:-target/debug/flow-bench}
-[ $# -gt 0 ] || cargo build --locked --package flow-bench
+# The binary as the tests build it, so that nothing is compiled again.
+[ $# -gt 0 ] || cargo test --quiet --locked --workspace --no-run
 project=flow-bench-ci-$$
 work=$(mktemp -d)
 
@@ -69,7 +70,8 @@ publish=(-f compose.yaml -f compose.publish.yaml)
 ! compose "${publish[@]}" config >/dev/null 2>&1 || fail "Redis can be published without a password"
 [[ $(compose FLOW_BENCH_REDIS_PASSWORD=made-up "${publish[@]}" config) == *published* ]] || fail "the override publishes nothing"
 
-echo "With nothing set, it rehearses the matrix; a third worker joins meanwhile."
+echo "With no budget, it rehearses; a third worker joins meanwhile."
+printf '%s\n' FLOW_BENCH_CONFIGS=bare,both FLOW_BENCH_SLOTS=1 >"$work/checkout/.env"
 batch=$work/checkout/results/rehearsal
 up --scale worker=2 &
 first=$!
@@ -81,7 +83,7 @@ const assert = require('node:assert');
 const runs = require('node:fs').readFileSync(process.argv[2], 'utf8').trim().split('\n').map((line) => JSON.parse(line));
 // What the patches in bench/flow/rehearsal/F1.json pass, by repetition.
 const passed = { 1: 5, 2: 4, 3: 2 };
-assert.equal(runs.length, 10);
+assert.equal(runs.length, 4);
 assert.equal(new Set(runs.map((run) => run.worker)).size, 3);
 for (const run of runs) assert.deepEqual([run.rehearsal, run.score.hidden.passed], [true, passed[run.rep]], run.name);
 SCRIPT
@@ -89,7 +91,7 @@ SCRIPT
 
 echo "A second up, with a password and a credential but no budget, has nothing to do."
 before=$(cat "$batch/results.jsonl" "$batch/spend.jsonl" | cksum)
-printf '%s\n' FLOW_BENCH_REDIS_PASSWORD=made-up/password $key >"$work/checkout/.env"
+printf '%s\n' FLOW_BENCH_REDIS_PASSWORD=made-up/password $key >>"$work/checkout/.env"
 up || fail "the second up failed"
 grep -q "Every run is already done" "$work/up.log" || fail "the batch was not resumed"
 [ "$(cat "$batch/results.jsonl" "$batch/spend.jsonl" | cksum)" = "$before" ] || fail "something ran again"

@@ -18,7 +18,8 @@ export function urlOf(batch, file = "report.html") {
 /** @returns {() => void} What removes them again. */
 export default function writeBatches() {
   const folder = mkdtempSync(join(tmpdir(), "flow-bench-browser-"));
-  const example = ["--package", "flow-bench-report", "--example", "made_up_batches"];
+  // Naming its package would change the features of its dependencies, and compile them all again.
+  const example = ["--example", "made_up_batches"];
   execFileSync("cargo", ["run", "--quiet", "--locked", ...example, "--", folder], { stdio: "inherit" });
   process.env.MADE_UP_BATCHES = folder;
   return () => rmSync(folder, { recursive: true });

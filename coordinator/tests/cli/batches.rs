@@ -24,7 +24,7 @@ fn column(world: &World, file: &str, key: &str) -> Vec<Value> {
 
 #[tokio::test]
 async fn the_demo_gives_ten_runs_and_the_same_spread_to_every_config() {
-    // The compose stack runs this matrix in Docker.
+    // The compose stack runs part of this matrix in Docker.
     let world = World::new();
     let ran = world.run(&format!("demo --out out --sandbox {}", quick_sandbox())).await;
     ran.exits(0).says("Comparison");
