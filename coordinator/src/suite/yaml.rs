@@ -35,8 +35,17 @@ impl YamlFile {
                 }
                 None => with_suggestion(cause),
             };
-            hint.into_iter().fold(self.error(error.location(), &problem), Failure::hint)
+            let hints = hint.into_iter().chain(self.invisible_cause());
+            hints.fold(self.error(error.location(), &problem), Failure::hint)
         })
+    }
+
+    /// Text pasted from a web page often has these, and YAML takes them for letters.
+    fn invisible_cause(&self) -> Option<String> {
+        let is_affected =
+            |line: &str| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}');
+        let line = self.text.lines().position(is_affected)? + 1;
+        Some(format!("line {line} has a no-break space; replace it with a plain one"))
     }
 
     fn error(&self, place: Option<Location>, problem: &str) -> Failure {

@@ -143,6 +143,7 @@ async fn a_mistake_in_a_file_names_its_line() {
         ("conditions", CONDITIONS.replace("  opencode:", "  codex:"), ":5", "codex"),
         ("tasks", TASKS.replace("trigger_hint", "triger_hint"), ":9", "trigger_hint"),
         ("tasks", format!("{TASKS}{no_prompt}"), ":11", "no prompt"),
+        ("conditions", CONDITIONS.replace("conditions:\n", "conditions:\u{a0}\n"), ":", "no-break space"),
     ] {
         let world = world();
         world.write(&format!("sel/config/{file}.yaml"), &text);

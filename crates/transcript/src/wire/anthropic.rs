@@ -89,7 +89,8 @@ pub struct Message {
 
 /// Counts are cumulative, and a later event may repeat, change, omit or null any of them.
 pub fn update_usage(billed: &mut Option<Billed>, usage: &Value) {
-    if !usage.is_object() {
+    // Usage without a readable count is unknown, not zero.
+    if billed.is_none() && !usage["input_tokens"].is_u64() && !usage["output_tokens"].is_u64() {
         return;
     }
     let billed = billed.get_or_insert_default();
@@ -240,6 +241,10 @@ mod tests {
         let response = read(&[br#"{"content":[],"usage":{"input_tokens":3,"output_tokens":4}}"#], false);
         assert_eq!((response.billed.unwrap().tokens.total(), response.complete), (7, true));
         assert_eq!(read(&[br#"{"content":[]}"#], false).billed, None);
+        for usage in [json!({}), json!({"input_tokens": "3", "output_tokens": 4.5})] {
+            let message = json!({"content": [], "usage": usage}).to_string();
+            assert_eq!(read(&[message.as_bytes()], false).billed, None);
+        }
     }
 
     #[test]
