@@ -20,8 +20,9 @@ export default defineConfig({
   globalSetup: "./batches.js",
   forbidOnly: true,
   reporter: "list",
-  timeout: 120_000,
-  workers: 1,
+  timeout: 240_000,
+  fullyParallel: true,
+  workers: 2,
   use: {
     viewport: { width: 1920, height: 1080 },
     // Chromium refuses to start its sandbox as root.
