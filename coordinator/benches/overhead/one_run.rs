@@ -21,11 +21,7 @@ pub async fn measure(sandbox: &str) {
     let (mut runs, mut baselines) = (Vec::new(), Vec::new());
     for turn in 0..TURNS {
         runs.extend(between_results(&world, sandbox, &format!("out-{turn}")).await);
-        baselines.extend(if sandbox == "docker" {
-            bare_container(&world)
-        } else {
-            commands_alone(&world, &model)
-        });
+        baselines.extend(if sandbox == "docker" { bare_container(&world) } else { commands_alone(&model) });
     }
     let (run, baseline) = (median(runs), median(baselines));
     if sandbox == "docker" {
@@ -59,7 +55,8 @@ async fn between_results(world: &World, sandbox: &str, out: &str) -> Vec<Duratio
 }
 
 /// The CLI's turn, the hidden tests and the repo's tests, with no sandbox. The model only says "Done."
-fn commands_alone(world: &World, model: &ScriptedModel) -> Vec<Duration> {
+fn commands_alone(model: &ScriptedModel) -> Vec<Duration> {
+    let world = World::new();
     let installs = fs::read_dir(shared_cache().join("bwrap/tools")).unwrap();
     let claude =
         installs.map(|tools| tools.unwrap().path().join("bin/claude")).find(|claude| claude.exists());

@@ -43,6 +43,10 @@ pub fn stream(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
     if !folder.join(".git").exists() {
         return from_files(folder, left_out);
     }
+    if git::text(folder, ["rev-list", "--all", "--max-count=1"]).is_ok_and(|newest| newest.is_empty()) {
+        return Err(Failure::at(folder, "this git repo has no commit")
+            .hint("commit its files, or remove its .git folder"));
+    }
     if git::has_changes(folder) == Some(true) {
         tracing::warn!("{} has uncommitted changes, which runs will not see", folder.display());
     }

@@ -36,6 +36,13 @@ async fn an_unknown_name_gets_the_nearest_one() {
 }
 
 #[tokio::test]
+async fn an_upstream_without_a_commit_is_named() {
+    let world = World::new();
+    world.git("suite/upstream", &["init", "--quiet"]);
+    stops(&world, MATRIX, &["suite/upstream: this git repo has no commit"]).await;
+}
+
+#[tokio::test]
 async fn a_missing_credential_names_the_variables() {
     stops(&World::new(), "matrix --suite suite", &["ANTHROPIC_API_KEY", "claude setup-token", "--rehearse"])
         .await;
