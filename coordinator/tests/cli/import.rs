@@ -82,7 +82,8 @@ fn cells(page: &str) -> Vec<[String; 3]> {
         let row: Vec<String> =
             line.split('|').map(|cell| cell.trim().replace('\\', "").to_lowercase()).collect();
         if row.len() < 3 || heading.len() < 3 {
-            heading = row;
+            // Their `Pass%` is our `Pass`.
+            heading = row.iter().map(|column| column.trim_end_matches('%').to_owned()).collect();
             continue;
         }
         let percentages =
