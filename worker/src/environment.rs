@@ -70,6 +70,11 @@ impl Environments {
             removals: self.removals.clone(),
         };
         let mut ready = self.ready.lock().await;
+        if wanted.base.is_some() && !self.backend.uses_images() && !ready.contains_key(&site.environment) {
+            tracing::warn!(
+                "the suite's image is for Docker; this sandbox has this machine's programs instead"
+            );
+        }
         self.backend
             .provide(&site.toolchain)
             .await
@@ -118,11 +123,6 @@ impl Site {
 
     async fn build(&self, wanted: &Environment, link: &Link) -> Result<()> {
         tracing::info!("setting up the suite's repo; this happens once");
-        if wanted.base.is_some() && !self.backend.uses_images() {
-            tracing::warn!(
-                "the suite's image is for Docker; this sandbox has this machine's programs instead"
-            );
-        }
         link.doing("setting up");
         let setup = wanted.setup.as_deref().unwrap_or_default();
         let mut command = Command::script(SET_UP).args([setup]).stdin(link.blob(&wanted.upstream).await?);
