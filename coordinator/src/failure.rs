@@ -60,8 +60,8 @@ impl Failure {
     }
 }
 
-impl From<flow_bench_report::ReportError> for Failure {
-    fn from(error: flow_bench_report::ReportError) -> Self {
+impl From<flow_bench_store::StoreError> for Failure {
+    fn from(error: flow_bench_store::StoreError) -> Self {
         Self::input(error)
     }
 }

@@ -7,19 +7,18 @@ use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::batch::{Lock, LockedTask, PlannedRun};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::recorded;
-use flow_bench_protocol::job::{
-    Config, Environment, Grading, Job, ModelSource, Oracle, Platform, Run, Step, Work,
-};
+use flow_bench_protocol::grading::{Grading, Oracle};
+use flow_bench_protocol::job::{Config, Environment, Job, ModelSource, Platform, Run, Step, Work};
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::recording::recorded;
 use flow_bench_protocol::selection::Selection;
 use indexmap::IndexMap;
 
 use crate::cli::SuiteArgs;
 use crate::failure::{Failure, Result};
-use crate::packs::{self, Origin, Refresh, ResolvedPack};
 use crate::selection;
+use crate::suite::packs::{self, Origin, Refresh, ResolvedPack};
 use crate::suite::{StepEntry, Suite, Task, upstream};
 
 /// Where the CLIs find a repo's own skills and hooks, which would compete with a selection suite's pack.
@@ -221,6 +220,7 @@ impl Inputs {
             } else {
                 ModelSource::Live
             },
+            journal: None,
             grading: self.grading(&planned.task),
         };
         if let Some(suite) = &self.suite.selection {

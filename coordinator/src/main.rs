@@ -9,9 +9,7 @@ mod dispatch;
 mod failure;
 mod files;
 mod git;
-mod init;
 mod inputs;
-mod packs;
 mod progress;
 #[cfg(test)]
 mod reference;

@@ -28,6 +28,7 @@ impl Board {
         let row = self.jobs.entry(name.into()).or_default();
         match progress {
             Progress::Request(request) => row.spent += request.usd.unwrap_or_default(),
+            Progress::Journal(_) => {}
             Progress::Doing(doing) if *doing == row.doing => {}
             Progress::Doing(doing) => {
                 row.doing.clone_from(doing);

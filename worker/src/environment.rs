@@ -28,7 +28,7 @@ pub struct Environments {
 }
 
 /// An environment that is ready, as one job sees it.
-pub struct Site {
+pub struct ReadyEnvironment {
     pub platform: Platform,
     backend: Arc<dyn Backend>,
     toolchain: Toolchain,
@@ -51,7 +51,7 @@ impl Environments {
         self.removals.wait().await;
     }
 
-    pub async fn site(&self, wanted: &Environment, job: &str, link: &Link) -> Result<Site> {
+    pub async fn prepare(&self, wanted: &Environment, job: &str, link: &Link) -> Result<ReadyEnvironment> {
         let base = match wanted.base.clone().filter(|_| self.backend.uses_images()) {
             Some(BaseImage::Dockerfile(context)) => {
                 Some((BaseImage::Dockerfile(context.clone()), link.bundle(&context).await?))
@@ -60,7 +60,7 @@ impl Environments {
         };
         let toolchain = Toolchain { agents: wanted.agents.clone(), base };
         let image = toolchain.digest();
-        let mut site = Site {
+        let mut ready_environment = ReadyEnvironment {
             environment: Digest::of_json(&(&image, &wanted.upstream, &wanted.setup, SET_UP)),
             platform: Platform { sandbox: self.backend.name().into(), image, versions: BTreeMap::new() },
             backend: self.backend.clone(),
@@ -70,30 +70,33 @@ impl Environments {
             removals: self.removals.clone(),
         };
         let mut ready = self.ready.lock().await;
-        if wanted.base.is_some() && !self.backend.uses_images() && !ready.contains_key(&site.environment) {
+        if wanted.base.is_some()
+            && !self.backend.uses_images()
+            && !ready.contains_key(&ready_environment.environment)
+        {
             tracing::warn!(
                 "the suite's image is for Docker; this sandbox has this machine's programs instead"
             );
         }
         self.backend
-            .provide(&site.toolchain)
+            .provide(&ready_environment.toolchain)
             .await
             .map_err(|error| blame(Fault::Input, format!("{error:#}")))?;
-        if !self.backend.has_environment(&site.environment).await? {
-            site.build(wanted, link).await?;
+        if !self.backend.has_environment(&ready_environment.environment).await? {
+            ready_environment.build(wanted, link).await?;
         }
-        match ready.get(&site.environment) {
-            Some(known) => site.platform = known.clone(),
+        match ready.get(&ready_environment.environment) {
+            Some(known) => ready_environment.platform = known.clone(),
             None => {
-                site.platform.versions = site.versions().await?;
-                ready.insert(site.environment.clone(), site.platform.clone());
+                ready_environment.platform.versions = ready_environment.versions().await?;
+                ready.insert(ready_environment.environment.clone(), ready_environment.platform.clone());
             }
         }
-        Ok(site)
+        Ok(ready_environment)
     }
 }
 
-impl Site {
+impl ReadyEnvironment {
     /// A sandbox with the tools and nothing else.
     pub async fn empty(&self) -> Result<Sandbox> {
         self.start(Purpose::Empty).await

@@ -13,7 +13,7 @@ mod sandbox;
 mod serve;
 mod worker;
 
-pub use agent::provider_of;
+pub use agent::{OWNER_AGENT, provider_of};
 pub use gateway::{Credentials, Login};
 pub use grade::files::kind as file_kind;
 pub use link::Link;

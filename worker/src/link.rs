@@ -11,7 +11,7 @@ use flow_bench_protocol::job::Progress;
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_queue::{Lease, Queue, Standing};
+use flow_bench_queue::{Lease, LeaseState, Queue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -51,14 +51,24 @@ impl Link {
         let _ = self.outbox.send(Outgoing::Report(Progress::Request(Box::new(line)), charge));
     }
 
+    /// Hands the coordinator an entry for the run's journal.
+    pub fn journal(&self, entry: serde_json::Value) {
+        let _ = self.outbox.send(Outgoing::Report(Progress::Journal(entry), Usd::ZERO));
+    }
+
+    /// Whether another worker had this job before, and stopped answering.
+    pub fn is_takeover(&self) -> bool {
+        self.lease.is_takeover
+    }
+
     /// Whether the job may go on, with all of its spend counted. Waits while the queue is away.
-    pub async fn standing(&self) -> Standing {
+    pub async fn lease_state(&self) -> LeaseState {
         self.flush().await;
-        let standing = persist(|| self.queue.heartbeat(&self.lease)).await.unwrap_or(Standing::Lost);
-        if matches!(standing, Standing::Cancelled | Standing::Lost) {
+        let lease_state = persist(|| self.queue.heartbeat(&self.lease)).await.unwrap_or(LeaseState::Lost);
+        if matches!(lease_state, LeaseState::Cancelled | LeaseState::Lost) {
             self.stop.cancel();
         }
-        standing
+        lease_state
     }
 
     /// Completes when the job is cancelled or has passed to another worker.

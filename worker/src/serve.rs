@@ -109,7 +109,7 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease) {
     let heartbeats = async {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            link.standing().await;
+            link.lease_state().await;
         }
     };
     let refused = tokio::select! {

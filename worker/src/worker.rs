@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
-use flow_bench_queue::Standing;
+use flow_bench_queue::LeaseState;
 
 use crate::environment::Environments;
 use crate::failure::{blame, fault_of};
@@ -34,12 +34,14 @@ impl Worker {
     }
 
     async fn attempt(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> Result<JobReport> {
-        let spends = matches!(&job.work, Work::Run(run) if run.model_source != ModelSource::Probe);
-        if spends && link.standing().await == Standing::OverBudget {
+        let spends = matches!(&job.work, Work::Run(run) if run.model_source != ModelSource::TreatmentCheck);
+        if spends && link.lease_state().await == LeaseState::OverBudget {
             return Err(blame(Fault::Cancelled, OVER_BUDGET));
         }
-        let site = until_stopped(link, self.environments.site(&job.environment, &job.name, link)).await?;
-        let differences = job.platform.map(|locked| locked.differences(&site.platform)).unwrap_or_default();
+        let environment =
+            until_stopped(link, self.environments.prepare(&job.environment, &job.name, link)).await?;
+        let differences =
+            job.platform.map(|locked| locked.differences(&environment.platform)).unwrap_or_default();
         if !differences.is_empty() {
             return Err(blame(
                 Fault::Refused,
@@ -47,16 +49,25 @@ impl Worker {
             ));
         }
         Ok(match job.work {
-            Work::Prepare => JobReport::Prepared(site.platform),
+            Work::Prepare => JobReport::Prepared(environment.platform),
             Work::Grade { patch, grading } => {
                 let (patch, hidden) = (link.blob(&patch).await?, link.bundle(&grading.hidden_files).await?);
                 let graded = async {
-                    grade(&site, site.verifier(&hidden).await?, &grading, patch, HiddenLog::Keep, artefacts)
-                        .await
+                    grade(
+                        &environment,
+                        environment.verifier(&hidden).await?,
+                        &grading,
+                        patch,
+                        HiddenLog::Keep,
+                        artefacts,
+                    )
+                    .await
                 };
-                JobReport::Graded(until_stopped(link, graded).await?.grade)
+                JobReport::Graded(until_stopped(link, graded).await?)
             }
-            Work::Run(run) => JobReport::Ran(Box::new(self.runner.run(&run, &site, link, artefacts).await?)),
+            Work::Run(run) => {
+                JobReport::Ran(Box::new(self.runner.run(&run, &environment, link, artefacts).await?))
+            }
         })
     }
 }

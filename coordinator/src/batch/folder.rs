@@ -90,7 +90,7 @@ pub fn latest() -> Result<PathBuf> {
     let folders = fs::read_dir(RESULTS).into_iter().flatten().flatten().map(|entry| entry.path());
     let batches = folders.filter_map(|path| {
         Some((
-            flow_bench_report::log::read_batch(&path).ok().filter(|batch| !batch.runs.is_empty())?.created,
+            flow_bench_store::log::read_batch(&path).ok().filter(|batch| !batch.runs.is_empty())?.created,
             path,
         ))
     });

@@ -15,7 +15,7 @@ use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::selection::GRADE_FILE;
 use flow_bench_protocol::text::{json_document, json_line};
 use flow_bench_protocol::usage::Usd;
-use flow_bench_report::log;
+use flow_bench_store::log;
 
 use super::append_log::AppendLog;
 use crate::failure::{Failure, Result};
@@ -125,6 +125,7 @@ impl RunStore {
             tag: tag.clone(),
             attempt: *attempt,
             worker: worker.clone(),
+            flow_bench: Some(flow_bench_protocol::PRODUCT_VERSION.into()),
             timestamp: jiff::Timestamp::now(),
             score: report.score.clone(),
             stages: report.stages.clone(),

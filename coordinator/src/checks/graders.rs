@@ -2,8 +2,9 @@
 //! as its name says.
 
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Grading, Job, JobReport, Oracle, Probes, Work};
-use flow_bench_protocol::score::{Check, CheckStatus, Grade};
+use flow_bench_protocol::grading::{Grading, Oracle, Probes};
+use flow_bench_protocol::job::{Job, JobReport, Work};
+use flow_bench_protocol::score::{Check, CheckStatus, Grade, Graded};
 
 use super::memo::{self, Reuse};
 use super::{Finding, JOB_PREFIX, Status};
@@ -67,7 +68,7 @@ async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Resul
     let mut findings = Vec::new();
     for (trial, answer) in trials.iter().zip(answers) {
         let finding = match &answer.report {
-            JobReport::Graded(grade) => {
+            JobReport::Graded(Graded { grade, .. }) => {
                 let grade = &with_probes_found(&sitting.inputs, trial, grade);
                 let finding = assess(trial, grade, &answer);
                 note_oracle(&mut sitting.inputs, trial, grade, finding.status);

@@ -22,8 +22,8 @@ pub fn recall(job: &Job) -> Option<JobReport> {
 /// What may have been bad luck is not remembered.
 pub fn remember(job: &Job, report: &JobReport) {
     let is_settled = match report {
-        JobReport::Graded(grade) => {
-            grade.requirements.iter().all(|check| check.status != CheckStatus::TimedOut)
+        JobReport::Graded(graded) => {
+            graded.grade.requirements.iter().all(|check| check.status != CheckStatus::TimedOut)
         }
         JobReport::Ran(run) => run.score.outcome == Outcome::Completed,
         JobReport::Prepared(_) | JobReport::Failed { .. } => false,

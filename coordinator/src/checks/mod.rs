@@ -14,8 +14,8 @@ use serde::Serialize;
 
 use crate::commands::Sitting;
 use crate::failure::{Failure, Result};
-use crate::init::EDIT_ME;
 use crate::inputs::Inputs;
+use crate::suite::init::EDIT_ME;
 
 /// Begins the name of every job that is a free check. No run's name can begin so.
 pub const JOB_PREFIX: &str = "check:";

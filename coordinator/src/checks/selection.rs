@@ -8,9 +8,9 @@ use flow_bench_protocol::text::count;
 use super::{Finding, Status};
 use crate::failure::suggest;
 use crate::inputs::Inputs;
-use crate::packs::ResolvedPack;
 use crate::suite::SelectionSuite;
 use crate::suite::document::Document;
+use crate::suite::packs::ResolvedPack;
 use crate::suite::selection::SUBJECT;
 
 pub fn check(inputs: &Inputs) -> Vec<Finding> {

@@ -80,7 +80,8 @@ fn probe(inputs: &Inputs, id: &str) -> Job {
     let resumes = run.config.owner != OwnerKind::None || run.config.steps.len() > 1;
     steps.extend((steps.len() == 1 && resumes && !run.packs.is_empty()).then(greeting));
     run.config = Config { steps, owner: OwnerKind::None, caps: PROBE_CAPS, ..run.config };
-    (run.model_source, run.grading, run.task, run.brief) = (ModelSource::Probe, None, String::new(), None);
+    (run.model_source, run.grading, run.task, run.brief) =
+        (ModelSource::TreatmentCheck, None, String::new(), None);
     inputs.job(&format!("{JOB_PREFIX}{id}"), Work::Run(Box::new(run)))
 }
 

@@ -14,7 +14,7 @@ use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::treatment::Treatment;
 use flow_bench_protocol::usage::Usage;
-use flow_bench_queue::{Event, EventKind, Terms};
+use flow_bench_queue::{Budget, Event, EventKind};
 
 use crate::batch::plan::ATTEMPTS;
 use crate::batch::{Finished, RunStore, SMOKE_FOLDER};
@@ -69,8 +69,8 @@ impl Handler for Collector<'_> {
         Some(self.inputs.job(key, Work::Run(Box::new(run))))
     }
 
-    fn terms(&self) -> Terms {
-        Terms { budget: self.batch.budget_usd, spent: self.store.spent() }
+    fn terms(&self) -> Budget {
+        Budget { limit: self.batch.budget_usd, spent: self.store.spent() }
     }
 
     fn is_rehearsal(&self) -> bool {
@@ -243,6 +243,7 @@ fn as_run(report: JobReport, rehearsal: bool) -> RunReport {
         outcome,
         cap: None,
         reason: Some(reason),
+        pending: None,
         grade: Default::default(),
         work: None,
         owner: Default::default(),

@@ -6,7 +6,7 @@ use crate::batch::plan;
 use crate::checks::{self, memo::Reuse};
 use crate::cli::{BatchArgs, DemoArgs, SpendArgs, SuiteArgs};
 use crate::failure::Result;
-use crate::packs::Refresh;
+use crate::suite::packs::Refresh;
 use crate::terminal;
 
 pub async fn run(DemoArgs { out, work, json }: DemoArgs) -> Result<()> {

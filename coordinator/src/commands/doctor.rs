@@ -4,7 +4,7 @@ use std::process::Command;
 
 use flow_bench_protocol::text::json_document;
 use flow_bench_queue::Queue;
-use flow_bench_transcript::wire::Provider;
+use flow_bench_wire::Provider;
 use serde::Serialize;
 
 use crate::cli::{DoctorArgs, Sandbox};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::InitArgs;
 use crate::failure::Result;
-use crate::init;
+use crate::suite::init;
 use crate::terminal::{self, quote};
 
 pub fn run(args: InitArgs) -> Result<()> {

@@ -13,13 +13,13 @@ use crate::checks::memo::Reuse;
 use crate::checks::{self, Status};
 use crate::cli::{BatchArgs, MatrixArgs};
 use crate::failure::{Failure, Kind, Result};
-use crate::packs::Refresh;
 use crate::suite::Suite;
 use crate::suite::json::JsonFile;
+use crate::suite::packs::Refresh;
 use crate::terminal;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
-    let resumed = args.spend.out.as_deref().and_then(|out| flow_bench_report::log::read_batch(out).ok());
+    let resumed = args.spend.out.as_deref().and_then(|out| flow_bench_store::log::read_batch(out).ok());
     let suite =
         Suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
     require_choice("--config", &args.suite.config, suite.configs.keys())?;
@@ -50,7 +50,7 @@ pub async fn all_configs(MatrixArgs { batch: mut args, lock }: MatrixArgs) -> Re
 }
 
 fn read_lock(path: &Path) -> Result<Batch> {
-    if path.is_dir() { Ok(flow_bench_report::log::read_batch(path)?) } else { JsonFile::read(path)?.parse() }
+    if path.is_dir() { Ok(flow_bench_store::log::read_batch(path)?) } else { JsonFile::read(path)?.parse() }
 }
 
 async fn batch(args: &BatchArgs, template: Option<&Batch>) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use flow_bench_protocol::batch::{Batch, Derivation, Derived, PlannedRun, RUNS_FOLDER};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::record::RunRecord;
-use flow_bench_report::log;
+use flow_bench_store::log;
 
 use crate::cli::{DeriveArgs, SuiteArgs};
 use crate::failure::{Failure, Result};

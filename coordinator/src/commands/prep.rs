@@ -6,7 +6,7 @@ use super::sitting::{Opening, Sitting};
 use crate::checks;
 use crate::cli::{BatchArgs, PrepArgs, SpendArgs};
 use crate::failure::{Failure, Result};
-use crate::packs::Refresh;
+use crate::suite::packs::Refresh;
 use crate::terminal;
 
 pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::checks::{self, JOB_PREFIX, memo::Reuse};
 use crate::cli::DeriveArgs;
 use crate::failure::{Failure, Result};
 use crate::inputs::Inputs;
-use crate::packs::Refresh;
 use crate::suite::Suite;
+use crate::suite::packs::Refresh;
 
 const PATCH: &str = "diff.patch";
 /// Runs graded between two writes to the batch.
@@ -109,7 +109,7 @@ async fn regrade(sitting: &mut Sitting, original: &Original) -> Result<()> {
 fn rescored(mut score: Score, report: JobReport) -> Score {
     let before = std::mem::take(&mut score.grade);
     match report {
-        JobReport::Graded(grade) => score.grade = with_what_was_told(grade, &before),
+        JobReport::Graded(graded) => score.grade = with_what_was_told(graded.grade, &before),
         failed => {
             let reason = if let JobReport::Failed { reason, .. } = failed {
                 reason

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use flow_bench_protocol::batch::{Derivation, Lock, RUNS_FOLDER};
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{RECORDING_FILES, recorded};
 use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine};
 use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::recording::{RECORDING_FILES, recorded};
 use flow_bench_protocol::score::{CheckStatus, Score};
 use flow_bench_protocol::text::{clip, count, json_document};
 use flow_bench_protocol::{FORMAT_VERSION, REPLAY_NOTICE};
@@ -21,8 +21,8 @@ use crate::cli::DeriveArgs;
 use crate::failure::{Failure, Kind, Result};
 use crate::files::{self, Ignored};
 use crate::inputs::Inputs;
-use crate::packs::Refresh;
 use crate::suite::Suite;
+use crate::suite::packs::Refresh;
 use crate::terminal;
 
 const PATCH: &str = "diff.patch";
@@ -91,7 +91,7 @@ pub async fn run(args: DeriveArgs) -> Result<()> {
 fn conclude(original: &Original, sitting: &Sitting, json: bool) -> Result<()> {
     let folder = &sitting.folder.path;
     flow_bench_report::Report::load(folder)?.write(folder)?;
-    let replayed: HashMap<String, RunRecord> = flow_bench_report::log::read_records(folder)?
+    let replayed: HashMap<String, RunRecord> = flow_bench_store::log::read_records(folder)?
         .into_iter()
         .map(|record| (record.name.clone(), record))
         .collect();

@@ -106,7 +106,7 @@ fn run_status(job: &LeasedJob) -> RunStatus {
     let stage = match job.progress.as_ref().and_then(|payload| serde_json::from_slice(payload).ok()) {
         Some(Progress::Doing(doing)) => doing,
         Some(Progress::Request(request)) => request.stage,
-        None => "starting".into(),
+        Some(Progress::Journal(_)) | None => "starting".into(),
     };
     RunStatus {
         name: job_name(&job.job).into(),

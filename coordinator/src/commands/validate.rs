@@ -7,7 +7,7 @@ use crate::checks::memo::Reuse;
 use crate::checks::{self, Finding, Status};
 use crate::cli::{BatchArgs, ValidateArgs};
 use crate::failure::Result;
-use crate::packs::Refresh;
+use crate::suite::packs::Refresh;
 use crate::terminal;
 
 pub async fn run(ValidateArgs { suite, offline, work, spend }: ValidateArgs) -> Result<()> {

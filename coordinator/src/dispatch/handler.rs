@@ -3,7 +3,7 @@
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, Job, JobReport, REPORT_FILE};
 use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_queue::{Event, Terms};
+use flow_bench_queue::{Budget, Event};
 
 use crate::failure::{Failure, Result};
 
@@ -30,7 +30,7 @@ pub enum Next {
 /// Knows what the jobs are, and keeps what they bring. It also hears of jobs from before a restart.
 pub trait Handler {
     fn job(&self, id: &str) -> Option<Job>;
-    fn terms(&self) -> Terms;
+    fn terms(&self) -> Budget;
     fn is_rehearsal(&self) -> bool;
     fn spent(&mut self, event: &Event, request: LedgerLine) -> Result<()>;
     /// An error means that the result could not be kept, so it must stay in the queue.

@@ -276,7 +276,7 @@ impl Dispatcher {
                 }
                 return Ok(match progress {
                     Progress::Request(request) => handler.spent(event, *request),
-                    Progress::Doing(_) => Ok(()),
+                    Progress::Doing(_) | Progress::Journal(_) => Ok(()),
                 });
             }
             EventKind::Dead { reason } => handler::lost(reason.clone()),

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Probes, Resources};
+use flow_bench_protocol::grading::Probes;
+use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Resources};
 use flow_bench_protocol::pack::Install;
 use flow_bench_protocol::prices::Price;
 use indexmap::IndexMap;

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::bundle::{Bundle, is_plain_path};
-use flow_bench_protocol::job::{BaseImage, Caps, Config, GradingCommands, OwnerKind};
+use flow_bench_protocol::grading::GradingCommands;
+use flow_bench_protocol::job::{BaseImage, Caps, Config, OwnerKind};
 use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::pack::plain_name;
 use indexmap::IndexMap;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use flow_bench_agents::request::ModelRequest;
 use flow_bench_protocol::usage::Tokens;
-use flow_bench_transcript::wire::ModelRequest;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

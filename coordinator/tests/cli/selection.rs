@@ -1,9 +1,9 @@
 //! Selection suites, from superpowers-bench's files to its fields and tables.
 
+use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_scripted_model::Script;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::tools::user_texts;
-use flow_bench_transcript::wire::{ModelRequest, Piece};
 use serde_json::json;
 
 use crate::agents::cast::{acting, load, say, serve, shell};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::REPORT_FILE;
-use flow_bench_queue::{Queue, RedisQueue, Terms, Timing};
+use flow_bench_queue::{Budget, Queue, RedisQueue, Timing};
 
 use crate::rig::*;
 
@@ -90,7 +90,7 @@ async fn a_job_of_another_version_is_refused_unread() {
     let cluster = Cluster::new().await;
     let _worker = cluster.worker("a", 1);
     let queue = RedisQueue::connect(&cluster.redis.url_with_password(), Timing::default()).await.unwrap();
-    queue.open("batch", Terms::default()).await.unwrap();
+    queue.open("batch", Budget::default()).await.unwrap();
     queue.enqueue("batch", "job#1", r#"{"flow_bench": "99.0.0", "new": "shape"}"#.into()).await.unwrap();
     eventually(async || !queue.events("batch").await.unwrap().is_empty()).await;
 

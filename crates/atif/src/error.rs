@@ -3,14 +3,14 @@
 use std::io;
 use std::path::PathBuf;
 
-use flow_bench_report::ReportError;
+use flow_bench_store::StoreError;
 
 const NAMES_SHOWN: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
     #[error(transparent)]
-    Unreadable(#[from] ReportError),
+    Unreadable(#[from] StoreError),
     #[error("there is no run named `{name}`")]
     UnknownRun { name: String, known: Vec<String> },
     #[error(

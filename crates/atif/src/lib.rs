@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use flow_bench_protocol::batch::Batch;
 use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::text::json_document;
-use flow_bench_report::log;
+use flow_bench_store::log;
 
 pub use crate::error::ExportError;
 use crate::run::Run;

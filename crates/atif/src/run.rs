@@ -8,7 +8,7 @@ use flow_bench_protocol::job::Config;
 use flow_bench_protocol::ledger::{Actor, Exchange, LedgerLine};
 use flow_bench_protocol::record::{ConversationTurn, RunRecord};
 use flow_bench_protocol::usage::Usage;
-use flow_bench_report::log::read_run_lines;
+use flow_bench_store::log::read_run_lines;
 
 use crate::error::ExportError;
 

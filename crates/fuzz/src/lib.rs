@@ -10,16 +10,16 @@ mod junit;
 
 use std::hint::black_box;
 
+use flow_bench_agents::attribution::Attributor;
+use flow_bench_agents::loads::{KnownSkill, LoadDetector};
+use flow_bench_agents::stream::{self, Inventory, TurnOutput};
+use flow_bench_agents::summary::{Timeline, summarise};
 use flow_bench_protocol::bundle::{Bundle, is_plain_path};
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::pack::split_front_matter;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::text;
-use flow_bench_transcript::attribution::Attributor;
-use flow_bench_transcript::loads::{KnownSkill, LoadDetector};
-use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
-use flow_bench_transcript::summary::{Timeline, summarise};
-use flow_bench_transcript::wire::{Provider, ResponseReader};
+use flow_bench_wire::{Provider, ResponseReader};
 
 static PRICES: std::sync::LazyLock<PriceTable> = std::sync::LazyLock::new(PriceTable::built_in);
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use flow_bench_agents::log::Format;
 use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::{clip, count};
 use flow_bench_protocol::usage::Usd;
-use flow_bench_transcript::log::Format;
 
 use crate::counts::Counts;
 use crate::tally::UNATTRIBUTED;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use flow_bench_agents::log::Unread;
 use flow_bench_protocol::text::clip;
-use flow_bench_transcript::log::Unread;
 use schemars::JsonSchema;
 use serde::Serialize;
 

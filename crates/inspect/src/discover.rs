@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use flow_bench_agents::log::{Format, Head};
 use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
-use flow_bench_transcript::log::{Format, Head};
 use indexmap::IndexMap;
 
 use crate::counts::Counts;

@@ -20,10 +20,10 @@ mod tally;
 
 use std::path::PathBuf;
 
+use flow_bench_agents::log::Unread;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::count;
-use flow_bench_transcript::log::Unread;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -1,8 +1,8 @@
 //! One request, merged from all the records that state it.
 
+use flow_bench_agents::log::Metering;
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::{Tokens, Usd};
-use flow_bench_transcript::log::Metering;
 
 use crate::tally::{Name, Place};
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use flow_bench_agents::log::{Process, Scope, Spend, Totals};
 use flow_bench_protocol::usage::{Tokens, Usage, Usd};
-use flow_bench_transcript::log::{Process, Scope, Spend, Totals};
 
 use crate::caveats::{Gap, Gaps};
 

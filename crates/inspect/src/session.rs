@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use flow_bench_agents::attribution::StageRule;
+use flow_bench_agents::log::{Fact, Format, Head, Millis, Response, Scope, Spend, Totals};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::Usage;
-use flow_bench_transcript::attribution::StageRule;
-use flow_bench_transcript::log::{Fact, Format, Head, Millis, Response, Scope, Spend, Totals};
 
 use crate::caveats::Gap;
 use crate::counts::Counts;

@@ -3,9 +3,9 @@
 //! A stated total wins over a sum of requests. What it has beyond them goes to a stage only if no other
 //! stage could have used it, and otherwise to `unattributed`.
 
+use flow_bench_agents::log::{Metering, Spend};
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::{Tokens, Usage, Usd};
-use flow_bench_transcript::log::{Metering, Spend};
 use indexmap::IndexMap;
 
 use crate::caveats::Gap;

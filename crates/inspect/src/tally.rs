@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
+use flow_bench_agents::log::Metering;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::stages::{Activity, Stage, Stages, Turn};
 use flow_bench_protocol::usage::{Usage, Usd};
-use flow_bench_transcript::log::Metering;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::Inspection;

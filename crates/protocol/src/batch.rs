@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::job::{Config, Environment, GradingCommands, Platform};
+use crate::grading::GradingCommands;
+use crate::job::{Config, Environment, Platform};
 use crate::pack::Install;
 use crate::prices::PriceTable;
 use crate::selection::Selection;
@@ -17,6 +18,7 @@ use crate::usage::Usd;
 pub const BATCH_FILE: &str = "batch.json";
 pub const RESULTS_LOG: &str = "results.jsonl";
 pub const SPEND_LOG: &str = "spend.jsonl";
+pub const LEASES_LOG: &str = "leases.jsonl";
 pub const RUNS_FOLDER: &str = "runs";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +51,25 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// A live batch that begins now, with no runs yet.
+    pub fn new(id: String, suite: String, lock: Lock) -> Self {
+        Self {
+            version: crate::FORMAT_VERSION,
+            id,
+            created: Timestamp::now(),
+            flow_bench: crate::PRODUCT_VERSION.into(),
+            suite,
+            rehearsal: false,
+            seed: 0,
+            budget_usd: None,
+            baseline: None,
+            phases: IndexMap::new(),
+            derived: None,
+            runs: Vec::new(),
+            lock,
+        }
+    }
+
     pub fn derivation(&self) -> Option<Derivation> {
         self.derived.as_ref().map(|derived| derived.by)
     }

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::Bundle;
 use crate::digest::Digest;
-use crate::ledger::{Exchange, LedgerLine};
+use crate::grading::Grading;
+use crate::ledger::LedgerLine;
 use crate::pack::Pack;
 use crate::prices::PriceTable;
-use crate::score::{Check, Grade, Score};
+use crate::score::{Graded, Score};
 use crate::stages::Stages;
 use crate::treatment::Treatment;
 use crate::usage::Usd;
@@ -143,6 +142,8 @@ pub struct Run {
     pub phases: BTreeMap<String, String>,
     pub prices: PriceTable,
     pub model_source: ModelSource,
+    /// What earlier attempts wrote, as [`crate::recording::JournalLine`]s, oldest first.
+    pub journal: Option<Digest>,
     /// Without it, the run's patch is not graded.
     pub grading: Option<Grading>,
 }
@@ -234,21 +235,10 @@ pub enum ModelSource {
     Rehearsal { questions: Vec<Question>, patch: Option<Digest> },
     /// The scripted model, loading these skills.
     Picks { skills: Vec<String>, asks_first: bool },
-    /// The scripted model, serving this bundle of a run's [`RECORDING_FILES`].
+    /// The scripted model, serving this bundle of a run's [`crate::recording::RECORDING_FILES`].
     Replay { recording: Digest },
     /// The scripted model, saying one word a turn: enough to prove the treatment.
-    Probe,
-}
-
-pub const RECORDING_FILES: [&str; 2] = ["ledger.jsonl", "exchanges.jsonl"];
-
-/// The requests and responses among a run's files.
-pub fn recorded(files: &Bundle) -> (Vec<LedgerLine>, Vec<Exchange>) {
-    fn lines<T: DeserializeOwned>(text: Option<String>) -> Vec<T> {
-        text.unwrap_or_default().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-    }
-    let [ledger, exchanges] = RECORDING_FILES.map(|name| files.text(name));
-    (lines(ledger), lines(exchanges))
+    TreatmentCheck,
 }
 
 /// A question that a rehearsal's agent asks, and what its owner says.
@@ -262,62 +252,22 @@ pub struct Question {
     pub tells: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Grading {
-    /// The value of `$TASK`.
-    pub task: String,
-    /// The bundle that is mounted at `/hidden`.
-    pub hidden_files: Digest,
-    pub commands: GradingCommands,
-    /// Absent while the reference patch is graded, since that run fixes the list.
-    pub oracle: Option<Oracle>,
-    /// Leaves out the repo's own tests and its type check.
-    pub hidden_only: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct GradingCommands {
-    pub test: String,
-    pub typecheck: Option<String>,
-    pub hidden: String,
-    /// For each command.
-    pub timeout_minutes: f64,
-    #[serde(default)]
-    pub probes: Probes,
-}
-
-/// Which hidden tests are bug probes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Probes {
-    /// Those named `probe…`.
-    #[default]
-    Named,
-    /// Also those that pass on the untouched upstream.
-    Passing,
-}
-
-/// The hidden tests that count.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Oracle {
-    pub requirements: Vec<Check>,
-    /// With the status that each has on the untouched upstream.
-    pub probes: Vec<Check>,
-}
-
 /// What a worker says while a job is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Progress {
     /// What it is doing: a stage's name, `grading` and so on.
     Doing(String),
+    /// A request that was paid for.
     Request(Box<LedgerLine>),
+    /// An entry for the run's journal, which the next attempt is given.
+    Journal(serde_json::Value),
 }
 
 /// How a job ended. It travels as [`REPORT_FILE`] in the bundle of the job's artefacts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum JobReport {
     Prepared(Platform),
-    Graded(Grade),
+    Graded(Graded),
     Ran(Box<RunReport>),
     /// The job ended before any request was made.
     Failed {
@@ -344,6 +294,8 @@ pub enum Fault {
     Input,
     /// This worker cannot take the job, but another might.
     Refused,
+    /// An earlier worker died with this run, and the job lacks what that worker had paid for.
+    Outdated,
     Infrastructure,
     Cancelled,
 }

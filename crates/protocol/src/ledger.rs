@@ -37,6 +37,9 @@ pub struct LedgerLine {
     /// The tools that the response called.
     pub tool_calls: Vec<String>,
     pub rehearsal: bool,
+    /// An earlier attempt paid for it, and its time and cost are those that were recorded then.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rebuilt: bool,
 }
 
 impl LedgerLine {

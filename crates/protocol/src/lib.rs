@@ -6,12 +6,14 @@
 pub mod batch;
 pub mod bundle;
 pub mod digest;
+pub mod grading;
 pub mod job;
 pub mod ledger;
 pub mod limits;
 pub mod pack;
 pub mod prices;
 pub mod record;
+pub mod recording;
 pub mod score;
 pub mod selection;
 pub mod stages;

@@ -29,6 +29,9 @@ pub struct RunRecord {
     /// From 1. Earlier attempts are under `attempts/`.
     pub attempt: u32,
     pub worker: String,
+    /// The version of flow-bench that made it. Without it, the one that began the batch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flow_bench: Option<String>,
     /// When it ended.
     #[schemars(with = "String")]
     pub timestamp: Timestamp,
@@ -57,6 +60,16 @@ pub struct SpendLine {
     pub request: LedgerLine,
 }
 
+/// One line of `leases.jsonl`: a worker began an attempt at a run, or reported its end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LeaseLine {
+    pub version: u32,
+    pub run: String,
+    pub lease: String,
+    pub worker: String,
+    pub ended: bool,
+}
+
 /// One line of a run's `conversation.jsonl`: a turn as the owner saw it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ConversationTurn {
@@ -70,12 +83,12 @@ pub struct ConversationTurn {
     /// Documents that the turn wrote or changed, which the owner was shown.
     pub documents: Vec<String>,
     /// Null when no owner was asked.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<OwnerDecision>,
 }
 
 /// What the owner made of a turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Verdict {
+pub struct OwnerDecision {
     pub action: OwnerAction,
     /// The next prompt; empty when the step is done.
     #[serde(default)]

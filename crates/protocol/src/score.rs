@@ -13,8 +13,11 @@ pub struct Score {
     pub outcome: Outcome,
     /// The cap that ended the run.
     pub cap: Option<Cap>,
-    /// Why the run was not scored.
+    /// Why the run failed, or was not scored.
     pub reason: Option<String>,
+    /// Only in an `ungraded` run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending: Option<PendingGrade>,
     /// Every field is null in a run that was not scored.
     #[serde(flatten)]
     pub grade: Grade,
@@ -26,12 +29,64 @@ pub struct Score {
     pub flags: Vec<Flag>,
 }
 
+/// What a run's score will say once its patch is graded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PendingGrade {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    /// Whether the agent was told each requirement that the brief lists.
+    pub told: BTreeMap<String, bool>,
+}
+
+impl Score {
+    /// With no grade, work or flag yet.
+    pub fn new(outcome: Outcome, rehearsal: bool) -> Self {
+        Self {
+            version: crate::FORMAT_VERSION,
+            rehearsal,
+            outcome,
+            cap: None,
+            reason: None,
+            pending: None,
+            grade: Grade::default(),
+            work: None,
+            owner: OwnerBurden::default(),
+            flags: Vec::new(),
+        }
+    }
+
+    /// Takes the grade away from a run that counts, until [`Self::set_grade`] gives it one.
+    pub fn await_grade(&mut self, told: BTreeMap<String, bool>, why: String) {
+        let reason = self.reason.replace(why);
+        self.pending.get_or_insert(PendingGrade { outcome: self.outcome, reason, told });
+        self.outcome = Outcome::Ungraded;
+        self.grade = Grade::default();
+        self.flags.retain(|flag| !flag.kind.is_from_grading());
+    }
+
+    /// Does nothing unless the run awaits its grade.
+    pub fn set_grade(&mut self, graded: Graded) {
+        let Some(pending) = self.pending.take() else { return };
+        self.outcome = pending.outcome;
+        self.reason = pending.reason;
+        self.grade = graded.grade;
+        self.flags.extend(graded.flags);
+        for check in &mut self.grade.requirements {
+            check.told = pending.told.get(&check.id).copied();
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Completed,
     /// A cap ended it. Its partial work is scored.
     Capped,
+    /// The agent or its pack broke it off. Its partial work is scored.
+    Failed,
+    /// The agent has finished, and the verifier failed. Its stored patch can be graded for free.
+    Ungraded,
     /// It did not get its treatment.
     Invalid,
     /// The harness, the sandbox or the provider failed.
@@ -44,16 +99,16 @@ impl Outcome {
     /// Whether the run counts in a config's figures.
     pub fn is_scored(self) -> bool {
         match self {
-            Self::Completed | Self::Capped => true,
-            Self::Invalid | Self::Infrastructure | Self::Cancelled => false,
+            Self::Completed | Self::Capped | Self::Failed => true,
+            Self::Ungraded | Self::Invalid | Self::Infrastructure | Self::Cancelled => false,
         }
     }
 
-    /// Whether running it again could not be expected to help.
+    /// Whether nothing is left to do for it.
     pub fn is_final(self) -> bool {
         match self {
-            Self::Completed | Self::Capped | Self::Invalid => true,
-            Self::Infrastructure | Self::Cancelled => false,
+            Self::Completed | Self::Capped | Self::Failed | Self::Invalid => true,
+            Self::Ungraded | Self::Infrastructure | Self::Cancelled => false,
         }
     }
 }
@@ -63,6 +118,8 @@ impl fmt::Display for Outcome {
         out.pad(match self {
             Self::Completed => "completed",
             Self::Capped => "capped",
+            Self::Failed => "failed",
+            Self::Ungraded => "ungraded",
             Self::Invalid => "invalid",
             Self::Infrastructure => "infrastructure",
             Self::Cancelled => "cancelled",
@@ -109,6 +166,23 @@ pub struct Grade {
     pub tests_added: Option<u32>,
     pub requirements: Vec<Check>,
     pub probes: Vec<Check>,
+    /// The version of the rules that it was graded by. A grade without it is of version 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grading_rules: Option<u32>,
+}
+
+impl Grade {
+    /// `None` when nothing was graded.
+    pub fn rules(&self) -> Option<u32> {
+        self.hidden.map(|_| self.grading_rules.unwrap_or(1))
+    }
+}
+
+/// A grade, with what the verifier noticed on the way.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graded {
+    pub grade: Grade,
+    pub flags: Vec<Flag>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -213,4 +287,35 @@ pub enum FlagKind {
     OriginalTestsFail,
     /// The gateway refused a request, such as one for a web tool.
     RequestRefused,
+    /// The provider refused one request, such as a subagent's for a model that the account lacks.
+    ProviderRefused,
+    /// The owner spent its allowance, so the interview was wrapped up.
+    OwnerAllowanceSpent,
+    /// Some of the CLI's output, or of the recorded exchanges, was too large to keep.
+    OutputCut,
+    /// A file was too large for the patch, and was left out of it.
+    FileLeftOut,
+    /// The agent's sandbox ran out of disk.
+    DiskFull,
+    /// Several worktrees or branches changed source. One was graded, and each one's diff is kept.
+    SeveralCandidates,
+    /// The patch changes the test runner's configuration, which the hidden tests ran without.
+    TestConfigurationChanged,
+    /// The verifier ran out of disk, or its JUnit file was past its limit.
+    GradingLimitReached,
+    /// After a break, the recorded responses stopped fitting before they ended, and the rest was bought again.
+    WentLiveEarly,
+}
+
+impl FlagKind {
+    /// Whether grading the patch again decides it afresh.
+    pub fn is_from_grading(self) -> bool {
+        matches!(
+            self,
+            Self::GradingTimedOut
+                | Self::OriginalTestsFail
+                | Self::TestConfigurationChanged
+                | Self::GradingLimitReached
+        )
+    }
 }

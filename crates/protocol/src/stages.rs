@@ -38,8 +38,19 @@ pub struct Stages {
     pub incomplete_requests: u32,
     /// Seconds spent waiting out rate limits and outages, which are in no `wall_s`.
     pub waited_s: f64,
+    /// Only in a run that was interrupted and carried on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed: Option<Resumed>,
     /// What a reader should know before trusting the figures, such as a mismatch with the CLI's total.
     pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resumed {
+    /// Requests that were answered from an earlier attempt's responses, for free.
+    pub rebuilt_requests: u32,
+    /// What caching its history again cost. It is spend, and no part of `total`.
+    pub cold_cache_usd: Usd,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

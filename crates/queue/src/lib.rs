@@ -78,10 +78,10 @@ impl Default for Timing {
     }
 }
 
-/// A batch's terms. Opening a batch again replaces them and lifts a cancellation.
+/// Opening a batch again replaces it and lifts a cancellation.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
-    pub budget: Option<Usd>,
+pub struct Budget {
+    pub limit: Option<Usd>,
     /// What the batch folder has on record. The queue keeps the larger of this and its own count.
     pub spent: Usd,
 }
@@ -94,11 +94,13 @@ pub struct Lease {
     /// Unique to this delivery.
     pub token: String,
     pub payload: Bytes,
+    /// An earlier lease of the job ran out.
+    pub is_takeover: bool,
 }
 
 /// Whether a worker may go on with a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum LeaseState {
     Held,
     /// The batch has spent its budget: make no further request.
     OverBudget,
@@ -108,11 +110,11 @@ pub enum Standing {
     Lost,
 }
 
-impl Standing {
-    fn of_holder(terms: Terms, cancelled: bool) -> Self {
+impl LeaseState {
+    fn of_holder(budget: Budget, cancelled: bool) -> Self {
         if cancelled {
             Self::Cancelled
-        } else if terms.budget.is_some_and(|budget| terms.spent >= budget) {
+        } else if budget.limit.is_some_and(|limit| budget.spent >= limit) {
             Self::OverBudget
         } else {
             Self::Held
@@ -163,7 +165,7 @@ pub struct WorkerInfo {
 pub trait Queue: Send + Sync {
     // The coordinator's side.
 
-    async fn open(&self, batch: &str, terms: Terms) -> Result<()>;
+    async fn open(&self, batch: &str, budget: Budget) -> Result<()>;
 
     /// False when the queue has lost the batch, which must then be opened and filled again.
     async fn is_open(&self, batch: &str) -> Result<bool>;
@@ -214,7 +216,7 @@ pub trait Queue: Send + Sync {
     async fn blob(&self, batch: &str, digest: &Digest) -> Result<Bytes>;
 
     /// Renews the lease.
-    async fn heartbeat(&self, lease: &Lease) -> Result<Standing>;
+    async fn heartbeat(&self, lease: &Lease) -> Result<LeaseState>;
 
     /// Sends an event and adds `cost` to the batch's spend, once for each `seq` of a lease. The money is
     /// spent whoever holds the job, so a lost lease may report too.

@@ -1,16 +1,13 @@
 //! A batch folder to statistics and reports.
 //!
-//! Data flows one way: [`log`] reads the files, `analysis` computes every figure once with `stats`, `view` puts
+//! Data flows one way: the store reads the files, `analysis` computes every figure once with `stats`, `view` puts
 //! the figures into words and tables, and `render` lays those out as files.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod analysis;
-mod error;
 mod evidence;
-mod folder;
 mod format;
-pub mod log;
 mod render;
 mod roster;
 mod spend;
@@ -20,9 +17,9 @@ mod view;
 use std::path::Path;
 
 use crate::analysis::Analysis;
-pub use crate::error::ReportError;
 pub use crate::render::terminal::{stage_table, unmetered_stage_table};
 use crate::view::{RunPages, View};
+use flow_bench_store::{StoreError, folder};
 
 const CHARTS_FOLDER: &str = "charts";
 
@@ -34,7 +31,7 @@ pub struct Report {
 
 impl Report {
     /// A partial batch reports what it has.
-    pub fn load(batch_dir: &Path) -> Result<Self, ReportError> {
+    pub fn load(batch_dir: &Path) -> Result<Self, StoreError> {
         let analysis = Analysis::load(batch_dir)?;
         let view = match analysis.roster.selection() {
             Some(selection) => view::selection::view(&analysis, selection),
@@ -45,7 +42,7 @@ impl Report {
     }
 
     /// Writes every report, replacing each file atomically.
-    pub fn write(&self, batch_dir: &Path) -> Result<(), ReportError> {
+    pub fn write(&self, batch_dir: &Path) -> Result<(), StoreError> {
         folder::replace(batch_dir, "results.json", &self.json())?;
         folder::replace(batch_dir, "results.md", &render::markdown::results(&self.view))?;
         folder::replace(
@@ -55,12 +52,12 @@ impl Report {
         )?;
         folder::replace(batch_dir, "runs.csv", &render::csv::runs(&self.analysis))?;
         let page = render::html::report(&self.view, &self.run_pages);
-        let page = page.map_err(|error| ReportError::unwritable(batch_dir, &error.into_io_error()))?;
+        let page = page.map_err(|error| StoreError::unwritable(batch_dir, &error.into_io_error()))?;
         folder::replace(batch_dir, "report.html", &page)?;
         self.write_charts(&folder::subfolder(batch_dir, CHARTS_FOLDER)?)
     }
 
-    fn write_charts(&self, folder: &Path) -> Result<(), ReportError> {
+    fn write_charts(&self, folder: &Path) -> Result<(), StoreError> {
         let footer = format!("flow-bench. {}", self.view.scope);
         for name in view::flow::CHART_NAMES.into_iter().chain(view::selection::CHART_NAMES) {
             let file = format!("{name}.svg");

@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::metric::{self, Metrics};
-use crate::error::ReportError;
-use crate::log::{self, TornLine};
+use flow_bench_store::StoreError;
+use flow_bench_store::log::{self, TornLine};
 
 pub struct Run {
     /// Its place in [`Roster::runs`].
@@ -44,6 +44,8 @@ pub struct Roster {
 pub struct RunCounts {
     pub completed: usize,
     pub capped: usize,
+    pub failed: usize,
+    pub ungraded: usize,
     pub invalid: usize,
     pub infrastructure: usize,
     pub cancelled: usize,
@@ -57,11 +59,11 @@ pub struct RunCounts {
 
 impl RunCounts {
     pub fn scored(&self) -> usize {
-        self.completed + self.capped
+        self.completed + self.capped + self.failed
     }
 
     pub fn total(&self) -> usize {
-        self.scored() + self.invalid + self.infrastructure + self.cancelled + self.missing
+        self.scored() + self.ungraded + self.invalid + self.infrastructure + self.cancelled + self.missing
     }
 
     pub fn is_mostly_capped(&self) -> bool {
@@ -70,7 +72,7 @@ impl RunCounts {
 }
 
 impl Roster {
-    pub fn load(dir: &Path) -> Result<Self, ReportError> {
+    pub fn load(dir: &Path) -> Result<Self, StoreError> {
         let batch = log::read_batch(dir)?;
         let (mut records, torn) = log::records(dir)?;
         let recorded: HashSet<_> = records.iter().map(|record| record.name.as_str()).collect();
@@ -86,7 +88,7 @@ impl Roster {
             if !batch.lock.configs.contains_key(config) || !batch.lock.tasks.contains_key(task) {
                 let cause =
                     format!("run `{name}` is of `{config}` on `{task}`, which the batch does not define");
-                return Err(ReportError::new(
+                return Err(StoreError::new(
                     &dir.join(file),
                     cause,
                     "keep each batch's runs in its own folder",
@@ -153,6 +155,8 @@ impl Roster {
             *match run.record.outcome {
                 Outcome::Completed => &mut counts.completed,
                 Outcome::Capped => &mut counts.capped,
+                Outcome::Failed => &mut counts.failed,
+                Outcome::Ungraded => &mut counts.ungraded,
                 Outcome::Invalid => &mut counts.invalid,
                 Outcome::Infrastructure => &mut counts.infrastructure,
                 Outcome::Cancelled => &mut counts.cancelled,

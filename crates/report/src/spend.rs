@@ -5,9 +5,9 @@ use std::path::Path;
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::usage::Usd;
 
-use crate::error::ReportError;
-use crate::log::{self, TornLine};
 use crate::roster::Roster;
+use flow_bench_store::StoreError;
+use flow_bench_store::log::{self, TornLine};
 
 const ROUNDING_USD: f64 = 0.0001;
 
@@ -25,7 +25,7 @@ pub struct Spend {
 }
 
 impl Spend {
-    pub fn load(dir: &Path, roster: &Roster) -> Result<Self, ReportError> {
+    pub fn load(dir: &Path, roster: &Roster) -> Result<Self, StoreError> {
         let mut spend = Self::default();
         spend.torn = log::charges(dir, |charge| {
             // The free checks of a live batch use the scripted model, and cost nothing.

@@ -1,8 +1,8 @@
 //! Codex's tools, which differ with the model: newer ones call them from JavaScript.
 
-use flow_bench_transcript::loads::call_of;
-use flow_bench_transcript::offer::offers;
-use flow_bench_transcript::wire::{ModelRequest, Piece};
+use flow_bench_agents::loads::call_of;
+use flow_bench_agents::offer::offers;
+use flow_bench_agents::request::{ModelRequest, Piece};
 use serde_json::{Value, json};
 
 use crate::Reply;

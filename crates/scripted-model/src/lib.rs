@@ -13,7 +13,7 @@ pub mod selection;
 mod server;
 pub mod tools;
 
-use flow_bench_transcript::wire::ModelRequest;
+use flow_bench_agents::request::ModelRequest;
 
 pub use reply::{Fault, Reply};
 pub use server::{ScriptedModel, Served};

@@ -1,8 +1,8 @@
 //! The scripted owner of a rehearsal.
 
+use flow_bench_agents::request::ModelRequest;
 use flow_bench_protocol::job::Question;
-use flow_bench_protocol::record::{OwnerAction, Verdict};
-use flow_bench_transcript::wire::ModelRequest;
+use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
 use serde_json::json;
 
 use crate::Reply;
@@ -23,13 +23,17 @@ pub fn reply(request: &ModelRequest, questions: &[Question]) -> Reply {
     let latest = prompt.rsplit("\"latest_message\"").next().unwrap_or_default();
     let is_in_message = |text: &str| latest.contains(json!(text).to_string().trim_matches('"'));
     let verdict = match questions.iter().find(|question| is_in_message(&question.ask)) {
-        Some(asked) => {
-            Verdict { action: OwnerAction::Answer, reply: asked.answer.clone(), told: asked.tells.clone() }
-        }
-        None if is_in_message(APPROVAL_REQUEST) => {
-            Verdict { action: OwnerAction::Approve, reply: "Looks right. Go on.".into(), told: Vec::new() }
-        }
-        None => Verdict { action: OwnerAction::Done, reply: String::new(), told: Vec::new() },
+        Some(asked) => OwnerDecision {
+            action: OwnerAction::Answer,
+            reply: asked.answer.clone(),
+            told: asked.tells.clone(),
+        },
+        None if is_in_message(APPROVAL_REQUEST) => OwnerDecision {
+            action: OwnerAction::Approve,
+            reply: "Looks right. Go on.".into(),
+            told: Vec::new(),
+        },
+        None => OwnerDecision { action: OwnerAction::Done, reply: String::new(), told: Vec::new() },
     };
     Reply::call(STRUCTURED_OUTPUT, json!(verdict))
 }

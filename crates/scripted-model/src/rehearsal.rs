@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use flow_bench_agents::loads::{injected_skill, typed_command};
+use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_protocol::job::Question;
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::text::clip;
-use flow_bench_transcript::loads::{injected_skill, typed_command};
-use flow_bench_transcript::wire::{ModelRequest, Piece};
 
 use crate::tools::{Action, has_hook_text, offered_skills, user_texts, wait_for_last_action};
 use crate::{Reply, Script, owner};

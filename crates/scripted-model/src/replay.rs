@@ -6,8 +6,8 @@
 
 use std::collections::HashMap;
 
+use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
-use flow_bench_transcript::wire::{ModelRequest, Piece};
 use serde_json::Value;
 
 use crate::tools::user_texts;

@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
+use flow_bench_agents::request::{ModelRequest, Piece, read_from_any_cli};
 use flow_bench_protocol::ledger::{Block, Thread};
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Tokens;
-use flow_bench_transcript::wire::{Endpoint, ModelRequest, Piece, Provider};
+use flow_bench_wire::{Endpoint, Provider};
 use futures::{StreamExt, stream};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -137,7 +138,7 @@ async fn respond(
     let serves_the_path = |provider: &Provider| provider.endpoint(head.uri.path()).is_some();
     let provider = Provider::ALL.into_iter().find(serves_the_path).unwrap_or(Provider::Anthropic);
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).map(Into::into);
-    let request = match (provider.endpoint(head.uri.path()), provider.read_request(header, &body)) {
+    let request = match (provider.endpoint(head.uri.path()), read_from_any_cli(provider, header, &body)) {
         (Some(Endpoint::Generate), Ok(request)) => request,
         (Some(Endpoint::Free), _) => {
             return Ok(whole(200, &json!({ "input_tokens": body.len() as u64 / BYTES_PER_TOKEN })));

@@ -1,8 +1,8 @@
 //! Replies that use the tools of whichever CLI is asking.
 
+use flow_bench_agents::offer::offers;
+use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_protocol::job::AgentKind;
-use flow_bench_transcript::offer::offers;
-use flow_bench_transcript::wire::{ModelRequest, Piece};
 use serde_json::json;
 
 use crate::{Reply, codex};

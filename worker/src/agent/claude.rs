@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use flow_bench_agents::stream::{self, Inventory, TurnOutput};
 use flow_bench_protocol::job::{CacheTtl, Config};
 use flow_bench_protocol::pack::Skill;
-use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
-use flow_bench_transcript::wire::Provider;
+use flow_bench_wire::Provider;
 use serde_json::Value;
 
 use super::{A_DAY_MS, Agent, LoadedPack, PLACEHOLDER, Setting, claude_install};

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use flow_bench_agents::stream::{self, Inventory, TurnOutput};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::pack::{Install, Skill};
 use flow_bench_protocol::text::json_document;
-use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
-use flow_bench_transcript::wire::Provider;
+use flow_bench_wire::Provider;
 use serde_json::{Value, json};
 
 use super::install::{SHARED_SKILLS, shared_skills};

@@ -8,14 +8,14 @@ mod opencode;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use flow_bench_agents::stream::{Inventory, TurnOutput};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{AgentKind, Config, Fault};
 use flow_bench_protocol::pack::{Install, Pack, Skill, plain_name};
-use flow_bench_transcript::stream::{Inventory, TurnOutput};
-use flow_bench_transcript::wire::Provider;
+use flow_bench_wire::Provider;
 use serde_json::Value;
 
-pub use claude::Claude;
+use claude::Claude;
 
 use crate::failure::blame;
 use crate::gateway::CredentialKind;
@@ -135,6 +135,20 @@ pub fn agent(kind: AgentKind) -> &'static dyn Agent {
         AgentKind::Codex => &codex::Codex,
         AgentKind::OpenCode => &opencode::OpenCode,
     }
+}
+
+/// The CLI that plays the owner.
+pub const OWNER_AGENT: AgentKind = AgentKind::Claude;
+
+/// One question to the owner's model, with no tools and no settings, answered to fit `schema`.
+pub fn owner_command(
+    config: &Config,
+    credential: CredentialKind,
+    rules: &str,
+    schema: &Value,
+    prompt: String,
+) -> Command {
+    Claude::ask(config, credential, rules, schema, prompt)
 }
 
 /// The API that an agent speaks.

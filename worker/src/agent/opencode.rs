@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use flow_bench_agents::stream::{self, Inventory, TurnOutput};
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::pack::{Skill, split_front_matter};
-use flow_bench_transcript::stream::{self, Inventory, TurnOutput};
-use flow_bench_transcript::wire::Provider;
+use flow_bench_wire::Provider;
 use serde_json::{Value, json};
 
 use super::install::{shared_skills, with_root};

@@ -2,6 +2,9 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use flow_bench_agents::attribution::{Attribution, Attributor};
+use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::job::{Caps, ModelSource, Run};
 use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
@@ -10,10 +13,8 @@ use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::score::Cap;
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_queue::Standing;
-use flow_bench_transcript::attribution::{Attribution, Attributor};
-use flow_bench_transcript::stream::Inventory;
-use flow_bench_transcript::wire::{ModelRequest, ModelResponse, Piece};
+use flow_bench_queue::LeaseState;
+use flow_bench_wire::ModelResponse;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::clock::Clock;
@@ -113,7 +114,7 @@ impl Meter {
             caps: run.config.caps,
             max_turns: run.config.caps.max_turns.filter(|_| !agent(run.config.agent).counts_turns()),
             is_live: run.model_source == ModelSource::Live,
-            is_free: run.model_source == ModelSource::Probe,
+            is_free: run.model_source == ModelSource::TreatmentCheck,
             state: Mutex::new(state),
             stop: watch::Sender::new(None),
         }
@@ -189,9 +190,9 @@ impl Meter {
 
     /// Whether `actor` may make another request. If not, the run is stopped.
     pub async fn admit(&self, actor: Actor) -> bool {
-        let standing = {
+        let lease_state = {
             let _waiting = self.clock.pause();
-            self.link.standing().await
+            self.link.lease_state().await
         };
         let allowance = if actor == Actor::Agent { self.caps.usd } else { self.caps.owner_usd() };
         let requests = self.state().readings.ledger.iter().filter(|line| line.actor == Actor::Agent).count();
@@ -200,11 +201,11 @@ impl Meter {
         } else if actor == Actor::Agent && self.caps.requests.is_some_and(|cap| requests >= cap as usize) {
             self.stop(Stop::Capped(Cap::Requests));
         } else {
-            match standing {
-                Standing::Held => {}
-                Standing::OverBudget if self.is_free => {}
-                Standing::OverBudget => self.stop(Stop::Cancelled(OVER_BUDGET.into())),
-                Standing::Cancelled | Standing::Lost => self.stop(Stop::cancelled()),
+            match lease_state {
+                LeaseState::Held => {}
+                LeaseState::OverBudget if self.is_free => {}
+                LeaseState::OverBudget => self.stop(Stop::Cancelled(OVER_BUDGET.into())),
+                LeaseState::Cancelled | LeaseState::Lost => self.stop(Stop::cancelled()),
             }
         }
         self.stop_reason().is_none()

@@ -15,7 +15,7 @@ use anyhow::Result;
 use bytes::Bytes;
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::{self, MESSAGE_BYTES};
-use flow_bench_transcript::wire::{Endpoint, Provider};
+use flow_bench_wire::{Endpoint, Provider};
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
@@ -100,7 +100,7 @@ impl Gateway {
         };
         let header =
             |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).map(Into::into);
-        let Ok(request) = self.provider.read_request(header, &body) else {
+        let Ok(request) = flow_bench_agents::request::read_from_any_cli(self.provider, header, &body) else {
             return Ok(self.refuse(StatusCode::BAD_REQUEST, "the request is not JSON"));
         };
         if let Some(access) = request.web_access.as_ref().filter(|_| !self.web_tools) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use flow_bench_transcript::wire::{Endpoint, Opening, Provider, ResponseReader};
+use flow_bench_wire::{Endpoint, Opening, Provider, ResponseReader};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use http::{HeaderValue, Response, StatusCode, header};

@@ -8,11 +8,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{Fault, Grading};
+use flow_bench_protocol::grading::{GRADING_RULES, Grading};
+use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::limits::{JUNIT_BYTES, LOG_BYTES};
-use flow_bench_protocol::score::{Check, CheckStatus, DiffStat, FileKind, Flag, FlagKind, Grade, Tally};
+use flow_bench_protocol::score::{
+    Check, CheckStatus, DiffStat, FileKind, Flag, FlagKind, Grade, Graded, Tally,
+};
 
-use crate::environment::{Site, make_work_copy};
+use crate::environment::{ReadyEnvironment, make_work_copy};
 use crate::failure::blame;
 use crate::sandbox::{Command, Sandbox};
 use junit::TestResults;
@@ -27,11 +30,6 @@ pub enum HiddenLog {
     Drop,
 }
 
-pub struct Graded {
-    pub grade: Grade,
-    pub flags: Vec<Flag>,
-}
-
 struct Verifier<'a> {
     sandbox: &'a Sandbox,
     grading: &'a Grading,
@@ -39,9 +37,9 @@ struct Verifier<'a> {
     flags: Vec<Flag>,
 }
 
-/// `sandbox` is an unused one from [`Site::verifier`].
+/// `sandbox` is an unused one from [`ReadyEnvironment::verifier`].
 pub async fn grade(
-    site: &Site,
+    environment: &ReadyEnvironment,
     sandbox: Sandbox,
     grading: &Grading,
     patch: Bytes,
@@ -51,7 +49,7 @@ pub async fn grade(
     let mut verifier = Verifier { sandbox: &sandbox, grading, logs: Bundle::default(), flags: Vec::new() };
     let grade = verifier.grade(patch).await;
     let Verifier { logs, flags, .. } = verifier;
-    site.discard(sandbox);
+    environment.discard(sandbox);
     artefacts.add_tree("", &logs.filter(|log| log != "hidden.log" || hidden_log == HiddenLog::Keep))?;
     Ok(Graded { grade: grade?, flags })
 }
@@ -91,6 +89,7 @@ impl Verifier<'_> {
             tests_added: Some(files::tests_added(&String::from_utf8_lossy(&patch))),
             requirements,
             probes,
+            grading_rules: Some(GRADING_RULES),
         })
     }
 

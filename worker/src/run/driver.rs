@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use anyhow::Result;
+use flow_bench_agents::stream::Inventory;
+use flow_bench_agents::summary::{Timeline, Touch, TurnSpan};
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{OwnerKind, Run, Step};
 use flow_bench_protocol::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::limits::TRANSCRIPT_BYTES;
 use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction, Verdict};
+use flow_bench_protocol::record::{ConversationTurn, OwnerAction, OwnerDecision};
 use flow_bench_protocol::score::{Cap, FileKind, Flag, FlagKind, OwnerBurden};
 use flow_bench_protocol::treatment::Treatment;
-use flow_bench_transcript::stream::Inventory;
-use flow_bench_transcript::summary::{Timeline, Touch, TurnSpan};
 
 use super::owner::{ModelOwner, Situation, canned_verdict, requirement_ids};
 use super::proof::Proof;
@@ -123,12 +123,12 @@ impl<'a> Driver<'a> {
             idle_turns =
                 if verdict.action == OwnerAction::Continue && !used_tools { idle_turns + 1 } else { 0 };
             if idle_turns == 2 {
-                verdict = Verdict { action: OwnerAction::Done, reply: String::new(), told: Vec::new() };
+                verdict = OwnerDecision { action: OwnerAction::Done, reply: String::new(), told: Vec::new() };
             } else if verdict.action == OwnerAction::Answer
                 && self.owner.is_some()
                 && self.is_time_to_wrap_up(steps_left)
             {
-                verdict = Verdict {
+                verdict = OwnerDecision {
                     action: OwnerAction::WrapUp,
                     reply: format!("{}\n\n{WRAP_UP}", verdict.reply),
                     ..verdict
@@ -258,7 +258,7 @@ impl<'a> Driver<'a> {
         self.log.timeline.touches.push(Touch { turn, stage, files: touched.into_keys().collect() });
     }
 
-    async fn consult_owner(&mut self, step: &Step, steps_left: usize) -> Result<Option<Verdict>> {
+    async fn consult_owner(&mut self, step: &Step, steps_left: usize) -> Result<Option<OwnerDecision>> {
         let conversation = &self.log.conversation;
         let Some(owner) = self.owner else {
             let message = conversation.last().map_or("", |turn| &turn.message);

@@ -14,6 +14,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use flow_bench_agents::attribution::Attributor;
+use flow_bench_agents::loads::{KnownSkill, LoadDetector};
+use flow_bench_agents::stream::{Inventory, TurnOutput};
+use flow_bench_agents::summary::summarise;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{ModelSource, OwnerKind, Run, RunReport, Step};
@@ -21,15 +25,11 @@ use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::TEXT_FILE_BYTES;
 use flow_bench_protocol::pack::split_front_matter;
 use flow_bench_protocol::text::json_line;
-use flow_bench_transcript::attribution::Attributor;
-use flow_bench_transcript::loads::{KnownSkill, LoadDetector};
-use flow_bench_transcript::stream::{Inventory, TurnOutput};
-use flow_bench_transcript::summary::summarise;
 use futures::future::OptionFuture;
 use tokio::sync::Mutex;
 
-use crate::agent::{Agent, Claude, LoadedPack, Setting, agent};
-use crate::environment::Site;
+use crate::agent::{Agent, LoadedPack, OWNER_AGENT, Setting, agent};
+use crate::environment::ReadyEnvironment;
 use crate::gateway::{Credentials, Gateway, Meter, Stop};
 use crate::link::Link;
 use crate::sandbox::{REPO, Sandbox};
@@ -57,7 +57,7 @@ impl Runner {
     pub async fn run(
         &self,
         run: &Run,
-        site: &Site,
+        environment: &ReadyEnvironment,
         link: &Link,
         artefacts: &mut Bundle,
     ) -> Result<RunReport> {
@@ -73,11 +73,13 @@ impl Runner {
         let meter = Arc::new(Meter::new(run, Attributor::new(detector(&packs)), link.clone()));
         // The verifier starts with the others, so that one that cannot start costs nothing.
         let (own, owner, sandbox, mut verifier) = tokio::try_join!(
-            self.own_inventory(agent, setting, site),
-            seat_owner(run, &source, site, &meter),
-            furnish(agent, setting, site),
+            self.own_inventory(agent, setting, environment),
+            seat_owner(run, &source, environment, &meter),
+            furnish(agent, setting, environment),
             async {
-                OptionFuture::from(run.grading.as_ref().map(|_| site.verifier(&hidden))).await.transpose()
+                OptionFuture::from(run.grading.as_ref().map(|_| environment.verifier(&hidden)))
+                    .await
+                    .transpose()
             },
         )?;
         let workspace =
@@ -107,8 +109,8 @@ impl Runner {
         gateway.finish().await;
         let work = workspace.deliverable().await;
         let pull_request = sandbox.read(PULL_REQUEST, TEXT_FILE_BYTES).await.unwrap_or_default();
-        site.discard(sandbox);
-        OptionFuture::from(owner.map(|owner| owner.dismiss(site))).await;
+        environment.discard(sandbox);
+        OptionFuture::from(owner.map(|owner| owner.dismiss(environment))).await;
         let mut files = std::mem::take(&mut log.files);
         let stop = match (meter.stop_reason(), treatment.problems.first()) {
             // A cap must not get a run scored that lacked its treatment.
@@ -117,7 +119,7 @@ impl Runner {
         };
         let ended = verdict::Ended {
             run,
-            site,
+            environment,
             hidden: &hidden,
             verifier: &mut verifier,
             link,
@@ -127,7 +129,7 @@ impl Runner {
         };
         let score = verdict::judge(ended, &mut files).await;
         if let Some(unused) = verifier {
-            site.discard(unused);
+            environment.discard(unused);
         }
 
         let ledger = meter.ledger();
@@ -159,17 +161,17 @@ impl Runner {
         &self,
         agent: &dyn Agent,
         setting: Setting<'_>,
-        site: &Site,
+        environment: &ReadyEnvironment,
     ) -> Result<Arc<Inventory>> {
         let Some(command) = agent.inventory_command(setting) else { return Ok(Arc::default()) };
-        let key = Digest::of_json(&(&site.platform, &command));
+        let key = Digest::of_json(&(&environment.platform, &command));
         let mut known = self.inventories.lock().await;
         if let Some(inventory) = known.get(&key) {
             return Ok(inventory.clone());
         }
-        let sandbox = site.empty().await?;
+        let sandbox = environment.empty().await?;
         let stream = sandbox.text(&command).await.context("the CLI does not start")?;
-        site.discard(sandbox);
+        environment.discard(sandbox);
         let mut output = TurnOutput::default();
         stream
             .lines()
@@ -205,8 +207,8 @@ fn detector(packs: &[LoadedPack]) -> LoadDetector {
 }
 
 /// The agent's sandbox, with the packs installed.
-async fn furnish(agent: &dyn Agent, setting: Setting<'_>, site: &Site) -> Result<Sandbox> {
-    let sandbox = site.work_copy().await?;
+async fn furnish(agent: &dyn Agent, setting: Setting<'_>, environment: &ReadyEnvironment) -> Result<Sandbox> {
+    let sandbox = environment.work_copy().await?;
     for loaded in setting.packs {
         sandbox.upload(&loaded.root(), &loaded.files).await?;
         if !loaded.added_files.is_empty() {
@@ -220,23 +222,23 @@ async fn furnish(agent: &dyn Agent, setting: Setting<'_>, site: &Site) -> Result
 async fn seat_owner(
     run: &Run,
     source: &Source<'_>,
-    site: &Site,
+    environment: &ReadyEnvironment,
     meter: &Arc<Meter>,
 ) -> Result<Option<ModelOwner>> {
     if run.config.owner != OwnerKind::Model {
         return Ok(None);
     }
-    let account = source.account(Claude.provider())?;
-    let (credential, sandbox) = (account.kind, site.empty().await?);
-    let gateway =
-        Gateway::new(Claude.provider(), account, Actor::Owner, false, meter.clone())?.serve(&sandbox);
+    let account = source.account(agent(OWNER_AGENT).provider())?;
+    let (credential, sandbox) = (account.kind, environment.empty().await?);
+    let gateway = Gateway::new(agent(OWNER_AGENT).provider(), account, Actor::Owner, false, meter.clone())?
+        .serve(&sandbox);
     Ok(Some(ModelOwner { sandbox, gateway, credential }))
 }
 
 /// A probe also types each contested name that the steps leave out, to show who gets it.
 fn steps(run: &Run, packs: &[LoadedPack], own: &Inventory) -> Vec<Step> {
     let mut steps = run.config.steps.clone();
-    if run.model_source == ModelSource::Probe {
+    if run.model_source == ModelSource::TreatmentCheck {
         for collision in stacking::collisions(packs, own, &[]) {
             let is_typed = steps.iter().any(|step| step.command.as_ref() == Some(&collision.name));
             // The CLI's other commands, such as /clear, do things to the session.

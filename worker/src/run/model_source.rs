@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run, recorded};
+use flow_bench_agents::request::ModelRequest;
+use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run};
 use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::recording::recorded;
 use flow_bench_scripted_model::rehearsal::{Rehearsal, Scenario};
 use flow_bench_scripted_model::replay::Replay;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::{Reply, ScriptedModel};
-use flow_bench_transcript::wire::{ModelRequest, Provider};
+use flow_bench_wire::Provider;
 
 use crate::failure::blame;
 use crate::gateway::{Account, Credentials};
@@ -24,7 +26,7 @@ impl<'a> Source<'a> {
     pub async fn start(run: &Run, credentials: &'a Credentials, link: &Link) -> Result<Self> {
         Ok(match &run.model_source {
             ModelSource::Live => Self::Live(credentials),
-            ModelSource::Probe => {
+            ModelSource::TreatmentCheck => {
                 Self::Scripted(ScriptedModel::start(|_: &ModelRequest| Reply::say("Noted.")).await?)
             }
             ModelSource::Replay { recording } => {

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use flow_bench_agents::stream::{Ending, TurnOutput};
 use flow_bench_protocol::job::Config;
 use flow_bench_protocol::limits::STREAM_LINE_BYTES;
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction, Verdict};
+use flow_bench_protocol::record::{ConversationTurn, OwnerAction, OwnerDecision};
 use flow_bench_protocol::text::{clip, json_document};
-use flow_bench_transcript::stream::{Ending, TurnOutput};
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, Claude};
-use crate::environment::Site;
+use crate::agent::{OWNER_AGENT, agent, owner_command};
+use crate::environment::ReadyEnvironment;
 use crate::gateway::{CredentialKind, Meter, Serving};
 use crate::sandbox::Sandbox;
 
@@ -50,8 +50,8 @@ impl ModelOwner {
         brief: &str,
         situation: &Situation<'_>,
         meter: &Meter,
-    ) -> Result<Verdict> {
-        let command = Claude::ask(config, self.credential, RULES, &schema(), prompt(brief, situation));
+    ) -> Result<OwnerDecision> {
+        let command = owner_command(config, self.credential, RULES, &schema(), prompt(brief, situation));
         let mut complaint = String::new();
         for _ in 0..TRIES {
             let (exit, stream) = tokio::select! {
@@ -61,7 +61,7 @@ impl ModelOwner {
             let mut output = TurnOutput::default();
             let events =
                 stream.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-            events.for_each(|event: Value| Claude.read_event(&mut output, &event));
+            events.for_each(|event: Value| agent(OWNER_AGENT).read_event(&mut output, &event));
             match (usable(output.structured, brief), output.ending) {
                 (Some(verdict), _) => return Ok(verdict),
                 (None, Some(Ending::Failed(said))) => complaint = said,
@@ -72,22 +72,22 @@ impl ModelOwner {
         bail!("the owner gave no usable reply in {TRIES} tries; {complaint}")
     }
 
-    pub async fn dismiss(self, site: &Site) {
+    pub async fn dismiss(self, environment: &ReadyEnvironment) {
         self.gateway.finish().await;
-        site.discard(self.sandbox);
+        environment.discard(self.sandbox);
     }
 }
 
 /// A fixed reply to whatever looks like a question, three times at most.
-pub fn canned_verdict(message: &str, replies_so_far: u32) -> Verdict {
+pub fn canned_verdict(message: &str, replies_so_far: u32) -> OwnerDecision {
     // A question is often followed by its options or by a recommendation.
     let mut closing = message.lines().rev().filter(|line| !line.trim().is_empty()).take(12);
     let asks =
         closing.any(|line| line.trim_end_matches(['*', '_', ')', ' ']).ends_with('?') || line.contains("? "));
     if asks && replies_so_far < CANNED_REPLIES {
-        Verdict { action: OwnerAction::Answer, reply: CANNED_REPLY.into(), told: Vec::new() }
+        OwnerDecision { action: OwnerAction::Answer, reply: CANNED_REPLY.into(), told: Vec::new() }
     } else {
-        Verdict { action: OwnerAction::Done, reply: String::new(), told: Vec::new() }
+        OwnerDecision { action: OwnerAction::Done, reply: String::new(), told: Vec::new() }
     }
 }
 
@@ -97,14 +97,14 @@ pub fn requirement_ids(brief: &str) -> BTreeSet<String> {
     brief.split(|c: char| !c.is_alphanumeric()).filter(is_id).map(Into::into).collect()
 }
 
-fn usable(structured: Option<Value>, brief: &str) -> Option<Verdict> {
-    let mut verdict: Verdict = serde_json::from_value(structured?).ok()?;
+fn usable(structured: Option<Value>, brief: &str) -> Option<OwnerDecision> {
+    let mut verdict: OwnerDecision = serde_json::from_value(structured?).ok()?;
     let listed = requirement_ids(brief);
     verdict.told.retain(|id| listed.contains(id));
     verdict.reply = verdict.reply.trim().into();
     match verdict.action {
         // Nothing is sent, so nothing is told.
-        OwnerAction::Done => Some(Verdict { reply: String::new(), told: Vec::new(), ..verdict }),
+        OwnerAction::Done => Some(OwnerDecision { reply: String::new(), told: Vec::new(), ..verdict }),
         _ => (!verdict.reply.is_empty()).then_some(verdict),
     }
 }

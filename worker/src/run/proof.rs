@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_agents::stream::{HookRun, Inventory, TurnOutput};
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::ledger::SkillLoad;
 use flow_bench_protocol::pack::{Install, Skill, plain_name};
 use flow_bench_protocol::text::clip;
 use flow_bench_protocol::treatment::{CommandProof, HookProof, Treatment};
-use flow_bench_transcript::stream::{HookRun, Inventory, TurnOutput};
 
 use super::stacking::provider_of_command;
 use crate::agent::{Agent, LoadedPack};

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::ledger::{LedgerLine, SkillLoad, Thread};
 use flow_bench_protocol::pack::{Skill, plain_name};
 use flow_bench_protocol::treatment::{Collision, SharedHookEvent, Takeover};
-use flow_bench_transcript::stream::Inventory;
 
 use crate::agent::LoadedPack;
 

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use flow_bench_agents::stream::{Ending, TaskState, TurnOutput};
 use flow_bench_protocol::job::Caps;
 use flow_bench_protocol::limits::{self, STREAM_LINE_BYTES};
 use flow_bench_protocol::score::{Cap, Flag, FlagKind};
-use flow_bench_transcript::stream::{Ending, TaskState, TurnOutput};
 
 use crate::agent::Agent;
 use crate::gateway::{Meter, Stop};

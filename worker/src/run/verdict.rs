@@ -5,11 +5,12 @@ use bytes::Bytes;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{ModelSource, Run};
-use flow_bench_protocol::score::{Grade, Outcome, Score, WorkPlace};
+use flow_bench_protocol::score::{Grade, Outcome, Score};
 
 use super::driver::RunLog;
 use super::owner::requirement_ids;
-use crate::environment::Site;
+use super::workspace::Deliverable;
+use crate::environment::ReadyEnvironment;
 use crate::gateway::Stop;
 use crate::grade::{HiddenLog, grade};
 use crate::link::Link;
@@ -20,13 +21,13 @@ const GRADING_TRIES: u32 = 3;
 
 pub struct Ended<'a> {
     pub run: &'a Run,
-    pub site: &'a Site,
+    pub environment: &'a ReadyEnvironment,
     pub hidden: &'a Bundle,
     /// The verifier that has waited for this run. It is taken if the run is graded.
     pub verifier: &'a mut Option<Sandbox>,
     pub link: &'a Link,
     pub stop: Option<Stop>,
-    pub work: Result<(WorkPlace, Vec<u8>)>,
+    pub work: Result<Deliverable>,
     pub log: &'a RunLog,
 }
 
@@ -46,6 +47,7 @@ pub async fn judge(mut ended: Ended<'_>, artefacts: &mut Bundle) -> Score {
         outcome,
         cap,
         reason,
+        pending: None,
         grade: Grade::default(),
         work: None,
         owner: ended.log.burden(),
@@ -62,7 +64,9 @@ pub async fn judge(mut ended: Ended<'_>, artefacts: &mut Bundle) -> Score {
 
 /// The patch is kept whatever the outcome, and graded if the run counts.
 async fn grade_work(ended: Ended<'_>, score: &mut Score, artefacts: &mut Bundle) -> Result<()> {
-    let (place, patch) = ended.work?;
+    let Deliverable { place, patch, flags, files } = ended.work?;
+    score.flags.extend(flags);
+    artefacts.add_tree("", &files)?;
     let patch = Bytes::from(patch);
     score.work = Some(place);
     artefacts.add("diff.patch", patch.clone())?;
@@ -76,9 +80,9 @@ async fn grade_work(ended: Ended<'_>, score: &mut Score, artefacts: &mut Bundle)
         let attempt = async {
             let verifier = match ended.verifier.take() {
                 Some(waiting) => waiting,
-                None => ended.site.verifier(ended.hidden).await?,
+                None => ended.environment.verifier(ended.hidden).await?,
             };
-            grade(ended.site, verifier, grading, patch.clone(), HiddenLog::Drop, artefacts).await
+            grade(ended.environment, verifier, grading, patch.clone(), HiddenLog::Drop, artefacts).await
         };
         match attempt.await {
             Ok(graded) => break graded,

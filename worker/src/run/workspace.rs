@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::limits::DIFF_BYTES;
-use flow_bench_protocol::score::{FileKind, WorkPlace, WorkPlaceKind};
+use flow_bench_protocol::score::{FileKind, Flag, WorkPlace, WorkPlaceKind};
 
 use crate::grade::{Change, files};
 use crate::sandbox::{Command, REPO, Sandbox};
@@ -21,6 +22,15 @@ pub struct Workspace<'a> {
     /// Every changed file and its blob, at the last look.
     seen: BTreeSet<(String, String)>,
     has_uncommitted_source: bool,
+}
+
+/// What a run delivered.
+pub struct Deliverable {
+    pub place: WorkPlace,
+    pub patch: Vec<u8>,
+    pub flags: Vec<Flag>,
+    /// Further files for the run's folder.
+    pub files: Bundle,
 }
 
 /// A worktree or a branch.
@@ -109,7 +119,7 @@ impl<'a> Workspace<'a> {
     ///    checked-out folder or, if it is a branch itself, of another branch.
     /// 2. Prefer a place that changes source or tests; then a checked-out folder to a mere branch; then
     ///    the most changed lines of source and tests; then `/repo`.
-    pub async fn deliverable(&self) -> Result<(WorkPlace, Vec<u8>)> {
+    pub async fn deliverable(&self) -> Result<Deliverable> {
         let places = self.survey().await?;
         let mut best: Option<((bool, bool, u64), &Place)> = None;
         for place in &places {
@@ -126,7 +136,8 @@ impl<'a> Workspace<'a> {
         let diff = self.diff(&self.base, &chosen.tree, &["--patch", "--binary", "--find-renames"]);
         let patch = self.sandbox.output(&diff, DIFF_BYTES).await.context("could not take the run's diff")?;
         let uncommitted = !self.changes(&chosen.committed_tree, &chosen.tree).await?.is_empty();
-        Ok((WorkPlace { uncommitted, ..chosen.place.clone() }, patch))
+        let place = WorkPlace { uncommitted, ..chosen.place.clone() };
+        Ok(Deliverable { place, patch, flags: Vec::new(), files: Bundle::default() })
     }
 
     async fn is_superseded(&self, place: &Place, places: &[Place]) -> Result<bool> {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_protocol::REHEARSAL_NOTICE;
 use flow_bench_protocol::batch::{BATCH_FILE, Batch};
 use flow_bench_protocol::job::{AgentKind, Config, OwnerKind};
-use flow_bench_protocol::{FORMAT_VERSION, PRODUCT_VERSION, REHEARSAL_NOTICE};
-use flow_bench_report::log::read_batch;
+use flow_bench_store::log::read_batch;
 use flow_bench_worker::{Credentials, provider_of};
 
 use super::Sitting;
@@ -15,9 +15,9 @@ use crate::commands::collector::Desk;
 use crate::dispatch::Dispatcher;
 use crate::failure::{Failure, Result};
 use crate::inputs::Inputs;
-use crate::packs::Refresh;
 use crate::signals::Signals;
 use crate::suite::Suite;
+use crate::suite::packs::Refresh;
 use crate::terminal;
 use crate::workforce::{self, LONG_LIVED_TOKEN, SHARED_LOGIN, Workforce};
 
@@ -137,22 +137,13 @@ impl Sitting {
 }
 
 fn new_batch(inputs: &Inputs, template: Option<&Batch>) -> Batch {
-    Batch {
-        version: FORMAT_VERSION,
-        id: uuid::Uuid::new_v4().simple().to_string(),
-        created: jiff::Timestamp::now(),
-        flow_bench: PRODUCT_VERSION.into(),
-        suite: inputs.suite.location.name.clone(),
-        rehearsal: false,
-        // Small enough for every JSON reader to keep exactly.
-        seed: template.map_or_else(|| rand::random::<u32>().into(), |batch| batch.seed),
-        budget_usd: None,
-        baseline: inputs.suite.baseline.clone(),
-        phases: inputs.suite.phases.clone(),
-        derived: None,
-        runs: Vec::new(),
-        lock: inputs.lock(),
-    }
+    let id = uuid::Uuid::new_v4().simple().to_string();
+    let mut batch = Batch::new(id, inputs.suite.location.name.clone(), inputs.lock());
+    // Small enough for every JSON reader to keep exactly.
+    batch.seed = template.map_or_else(|| rand::random::<u32>().into(), |batch| batch.seed);
+    batch.baseline = inputs.suite.baseline.clone();
+    batch.phases = inputs.suite.phases.clone();
+    batch
 }
 
 fn accounts(credentials: &Credentials, configs: &[&Config]) -> Result<Vec<String>> {

@@ -5,6 +5,7 @@ mod published;
 use std::collections::HashSet;
 use std::path::Path;
 
+use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, LockedTask, PlannedRun};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{AgentKind, Config, Environment};
@@ -17,7 +18,6 @@ use flow_bench_protocol::selection::{
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::treatment::Treatment;
 use flow_bench_protocol::usage::Usage;
-use flow_bench_protocol::{FORMAT_VERSION, PRODUCT_VERSION};
 use indexmap::IndexMap;
 
 use self::published::PublishedRun;
@@ -135,21 +135,9 @@ impl Import {
             prices: PriceTable { models: Default::default(), ..PriceTable::built_in() },
             selection: Some(Selection { imported: true, detection: Detection::Fingerprints, ..selection }),
         };
-        let batch = Batch {
-            version: FORMAT_VERSION,
-            id: uuid::Uuid::new_v4().simple().to_string(),
-            created: jiff::Timestamp::now(),
-            flow_bench: PRODUCT_VERSION.into(),
-            suite: "superpowers-bench (imported)".into(),
-            rehearsal: false,
-            seed: 0,
-            budget_usd: None,
-            baseline: None,
-            phases: IndexMap::new(),
-            derived: None,
-            runs: records.iter().map(planned).collect(),
-            lock,
-        };
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        let mut batch = Batch::new(id, "superpowers-bench (imported)".into(), lock);
+        batch.runs = records.iter().map(planned).collect();
         (batch, records)
     }
 }
@@ -194,6 +182,7 @@ fn record(name: String, rep: u32, run: PublishedRun, config: &Config, grade: Ski
         tag: None,
         attempt: 1,
         worker: "superpowers-bench".into(),
+        flow_bench: None,
         timestamp: logged.timestamp.unwrap_or_else(jiff::Timestamp::now),
         score: Score {
             version,
@@ -201,6 +190,7 @@ fn record(name: String, rep: u32, run: PublishedRun, config: &Config, grade: Ski
             outcome,
             cap: None,
             reason: None,
+            pending: None,
             grade: Default::default(),
             work: None,
             owner: Default::default(),

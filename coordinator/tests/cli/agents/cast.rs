@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
+use flow_bench_agents::request::ModelRequest;
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::usage::Tokens;
 use flow_bench_scripted_model::Script;
 use flow_bench_scripted_model::tools::{Action, wait_for_last_action};
-use flow_bench_transcript::wire::ModelRequest;
 use serde_json::{Value, json};
 
 use crate::support::*;

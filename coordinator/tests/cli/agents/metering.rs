@@ -1,9 +1,9 @@
 //! Every figure is held against what the server knows that it served.
 
+use flow_bench_agents::request::ModelRequest;
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::usage::Tokens;
 use flow_bench_scripted_model::Script;
-use flow_bench_transcript::wire::ModelRequest;
 use serde_json::json;
 
 use super::cast::*;

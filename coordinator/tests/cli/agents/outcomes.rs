@@ -1,6 +1,6 @@
 //! Caps, crashes and refusals.
 
-use flow_bench_transcript::wire::ModelRequest;
+use flow_bench_agents::request::ModelRequest;
 use serde_json::{Value, json};
 
 use super::cast::*;

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
+use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_scripted_model::{Reply, Script, ScriptedModel};
-use flow_bench_transcript::wire::{ModelRequest, Piece};
 use serde_json::json;
 
 /// Replies in order, for each kind of caller. When the agent's run out it says "Done."

@@ -7,13 +7,13 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Platform, Run, RunReport, Work};
 use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::score::{Check, CheckStatus, Grade, Outcome, Score, Tally};
+use flow_bench_protocol::score::{Check, CheckStatus, Grade, Graded, Outcome, Score, Tally};
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::treatment::Treatment;
 use flow_bench_protocol::usage::{Usage, Usd};
 use flow_bench_protocol::{FORMAT_VERSION, PRODUCT_VERSION};
-use flow_bench_queue::{Standing, Timing, WorkerInfo};
+use flow_bench_queue::{LeaseState, Timing, WorkerInfo};
 use flow_bench_worker::{Executor, Link};
 use tokio::sync::Semaphore;
 
@@ -86,7 +86,7 @@ impl Idle {
         });
         let mut ledger = String::new();
         for seq in 1..=CENTS_PER_RUN as u32 {
-            if link.standing().await != Standing::Held {
+            if link.lease_state().await != LeaseState::Held {
                 return Outcome::Cancelled;
             }
             *self.books.cents.lock().unwrap() += 1;
@@ -115,8 +115,10 @@ impl Executor for Idle {
                 image: Digest::of("idle"),
                 versions: Default::default(),
             }),
-            (Work::Grade { patch, .. }, _) => JobReport::Graded(grade(patch != Digest::of(""))),
-            (Work::Run(run), _) if self.is_free || run.model_source == ModelSource::Probe => {
+            (Work::Grade { patch, .. }, _) => {
+                JobReport::Graded(Graded { grade: grade(patch != Digest::of("")), flags: Vec::new() })
+            }
+            (Work::Run(run), _) if self.is_free || run.model_source == ModelSource::TreatmentCheck => {
                 report(Outcome::Completed)
             }
             (Work::Run(_), Some(reason)) => {
@@ -146,6 +148,7 @@ fn report(outcome: Outcome) -> JobReport {
         outcome,
         cap: None,
         reason: None,
+        pending: None,
         grade: if outcome.is_scored() { grade(true) } else { Grade::default() },
         work: None,
         owner: Default::default(),

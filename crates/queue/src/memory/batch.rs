@@ -8,14 +8,14 @@ use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::usage::Usd;
 use uuid::Uuid;
 
-use crate::{Event, EventKind, Lease, MAX_EVENTS, Standing, Terms, Timing};
+use crate::{Budget, Event, EventKind, Lease, LeaseState, MAX_EVENTS, Timing};
 
 #[derive(Default)]
 pub struct Batch {
     pub blobs: HashMap<Digest, Bytes>,
     /// By the token that committed them.
     pub results: HashMap<String, Bytes>,
-    terms: Terms,
+    budget: Budget,
     cancelled: bool,
     /// Waiting, leased or with an unacknowledged end.
     jobs: BTreeSet<String>,
@@ -40,8 +40,8 @@ impl Delivery {
 }
 
 impl Batch {
-    pub fn open(&mut self, terms: Terms) {
-        self.terms = Terms { spent: terms.spent.max(self.terms.spent), ..terms };
+    pub fn open(&mut self, budget: Budget) {
+        self.budget = Budget { spent: budget.spent.max(self.budget.spent), ..budget };
         self.cancelled = false;
     }
 
@@ -88,7 +88,14 @@ impl Batch {
         }
         let deliver = |job, payload, number| {
             let token = Uuid::new_v4().to_string();
-            let lease = Lease { batch: batch.into(), job, worker: worker.into(), token, payload };
+            let lease = Lease {
+                batch: batch.into(),
+                job,
+                worker: worker.into(),
+                token,
+                payload,
+                is_takeover: number > 1,
+            };
             Delivery { lease, renewed: Instant::now(), number }
         };
         self.bury(timing);
@@ -104,17 +111,17 @@ impl Batch {
         Some(lease)
     }
 
-    pub fn heartbeat(&mut self, lease: &Lease) -> Standing {
+    pub fn heartbeat(&mut self, lease: &Lease) -> LeaseState {
         let Some(held) = self.deliveries.iter_mut().find(|held| held.lease.token == lease.token) else {
-            return Standing::Lost;
+            return LeaseState::Lost;
         };
         held.renewed = Instant::now();
-        Standing::of_holder(self.terms, self.cancelled)
+        LeaseState::of_holder(self.budget, self.cancelled)
     }
 
     pub fn report(&mut self, lease: &Lease, seq: u64, progress: Bytes, cost: Usd) {
         if self.reported.insert((lease.token.clone(), seq)) {
-            self.terms.spent += cost;
+            self.budget.spent += cost;
             self.emit(lease, EventKind::Progress(progress));
         }
     }

@@ -13,7 +13,7 @@ use flow_bench_protocol::usage::Usd;
 use tokio::sync::watch;
 
 use self::batch::Batch;
-use crate::{Event, Lease, Queue, QueueError, Result, Standing, Terms, Timing, WorkerInfo, content};
+use crate::{Budget, Event, Lease, LeaseState, Queue, QueueError, Result, Timing, WorkerInfo, content};
 
 pub struct MemoryQueue {
     timing: Timing,
@@ -72,8 +72,8 @@ impl State {
 
 #[async_trait]
 impl Queue for MemoryQueue {
-    async fn open(&self, batch: &str, terms: Terms) -> Result<()> {
-        self.state().batches.entry(batch.into()).or_default().open(terms);
+    async fn open(&self, batch: &str, budget: Budget) -> Result<()> {
+        self.state().batches.entry(batch.into()).or_default().open(budget);
         self.changed.send_replace(());
         Ok(())
     }
@@ -151,8 +151,12 @@ impl Queue for MemoryQueue {
         blob.ok_or_else(|| QueueError::no_blob(digest))
     }
 
-    async fn heartbeat(&self, lease: &Lease) -> Result<Standing> {
-        Ok(self.state().batches.get_mut(&lease.batch).map_or(Standing::Lost, |state| state.heartbeat(lease)))
+    async fn heartbeat(&self, lease: &Lease) -> Result<LeaseState> {
+        Ok(self
+            .state()
+            .batches
+            .get_mut(&lease.batch)
+            .map_or(LeaseState::Lost, |state| state.heartbeat(lease)))
     }
 
     async fn report(&self, lease: &Lease, seq: u64, progress: Bytes, cost: Usd) -> Result<()> {

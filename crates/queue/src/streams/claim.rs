@@ -93,10 +93,17 @@ impl Claims {
         claimant: Claimant,
     ) -> Result<Option<Lease>> {
         let mut in_flight = InFlight { claims: self, claimant: Some(claimant.clone()) };
-        let granted: Option<(String, String, Bytes)> = link.script(Lane::Control, script).await?;
+        let granted: Option<(String, String, Bytes, bool)> = link.script(Lane::Control, script).await?;
         in_flight.claimant = None;
         let Claimant { worker, token } = claimant;
-        Ok(granted.map(|(batch, job, payload)| Lease { batch, job, worker, token, payload }))
+        Ok(granted.map(|(batch, job, payload, is_takeover)| Lease {
+            batch,
+            job,
+            worker,
+            token,
+            payload,
+            is_takeover,
+        }))
     }
 
     fn next_unanswered(&self, worker: &str) -> Option<Claimant> {

@@ -8,7 +8,7 @@
 //! | `batches` | sorted set | The open batches, by when each last gave a job |
 //! | `bell` | stream | One entry, replaced when there is new work; idle workers wait on it |
 //! | `workers` | hash | Each worker's announcement |
-//! | `state:<batch>` | hash | Terms, spend and the notice; it exists while the batch is open |
+//! | `state:<batch>` | hash | Budget, spend and the notice; it exists while the batch is open |
 //! | `queue:<batch>` | stream | Waiting and leased jobs, read through one consumer group |
 //! | `jobs:<batch>` | hash | Each job's entry in `queue`, or that it has ended |
 //! | `leases:<batch>` | hash | Each current lease, by token |

@@ -28,7 +28,7 @@ use self::link::{Lane, Link};
 pub use self::overview::{BatchOverview, LeasedJob, Notice, Overview};
 pub use self::redact::redact;
 use self::survey::Survey;
-use crate::{Event, Lease, MAX_EVENTS, Queue, QueueError, Result, Standing, Terms, Timing, WorkerInfo};
+use crate::{Budget, Event, Lease, LeaseState, MAX_EVENTS, Queue, QueueError, Result, Timing, WorkerInfo};
 
 /// One is shared by all of a process's tasks.
 ///
@@ -68,8 +68,8 @@ impl fmt::Debug for RedisQueue {
 
 #[async_trait]
 impl Queue for RedisQueue {
-    async fn open(&self, batch: &str, terms: Terms) -> Result<()> {
-        let (budget, spent) = (or_empty(terms.budget.map(Usd::pico)), terms.spent.max(Usd::ZERO).pico());
+    async fn open(&self, batch: &str, budget: Budget) -> Result<()> {
+        let (budget, spent) = (or_empty(budget.limit.map(Usd::pico)), budget.spent.max(Usd::ZERO).pico());
         self.run(scripts::OPEN.on(batch).arg(batch).arg(budget).arg(spent)).await
     }
 
@@ -139,12 +139,12 @@ impl Queue for RedisQueue {
         transfer::blob(&self.link, batch, digest).await
     }
 
-    async fn heartbeat(&self, lease: &Lease) -> Result<Standing> {
+    async fn heartbeat(&self, lease: &Lease) -> Result<LeaseState> {
         let state: Option<(Option<i64>, i64, bool)> =
             self.run(scripts::HEARTBEAT.on(&lease.batch).arg(&lease.token)).await?;
-        Ok(state.map_or(Standing::Lost, |(budget, spent, cancelled)| {
-            let terms = Terms { budget: budget.map(Usd::from_pico), spent: Usd::from_pico(spent) };
-            Standing::of_holder(terms, cancelled)
+        Ok(state.map_or(LeaseState::Lost, |(budget, spent, cancelled)| {
+            let budget = Budget { limit: budget.map(Usd::from_pico), spent: Usd::from_pico(spent) };
+            LeaseState::of_holder(budget, cancelled)
         }))
     }
 

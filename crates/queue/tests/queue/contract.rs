@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_queue::{
-    EventKind, MAX_BLOB_BYTES, MAX_EVENTS, MAX_RESULT_BYTES, Queue, Standing, Terms, Timing, WorkerInfo,
+    Budget, EventKind, LeaseState, MAX_BLOB_BYTES, MAX_EVENTS, MAX_RESULT_BYTES, Queue, Timing, WorkerInfo,
 };
 use futures::future::join_all;
 use tokio::time::sleep;
@@ -100,7 +100,7 @@ async fn jobs_are_leased_once_each_in_order(queue: &dyn Queue) {
         let lease = queue.claim("worker").await.unwrap().unwrap();
         assert_eq!((&*lease.batch, &*lease.job, &*lease.worker), (BATCH, job, "worker"));
         assert_eq!(lease.payload, payload);
-        assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::Held);
+        assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::Held);
     }
     assert_eq!(queue.claim("other").await.unwrap(), None);
 }
@@ -178,7 +178,7 @@ async fn events_come_in_bounded_batches(queue: &dyn Queue) {
 async fn a_commit_can_be_repeated(queue: &dyn Queue) {
     let lease = leased(queue).await;
     assert!(queue.commit(&lease, "result".into()).await.unwrap());
-    assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::Lost);
+    assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::Lost);
     assert!(queue.commit(&lease, "another".into()).await.unwrap());
     let event = only_event(queue).await;
     assert_eq!(queue.result(BATCH, &event).await.unwrap(), "result");
@@ -219,40 +219,40 @@ async fn wrong_or_oversized_content_is_refused(queue: &dyn Queue) {
 
 async fn each_report_counts_once_against_the_budget(queue: &dyn Queue) {
     fill(queue, BATCH, &["one", "two"]).await;
-    queue.open(BATCH, terms(10, 1)).await.unwrap();
+    queue.open(BATCH, budget(10, 1)).await.unwrap();
     let (one, two) = (claim(queue, "worker").await, claim(queue, "worker").await);
     spend(queue, &one, 0, 4).await;
     spend(queue, &one, 0, 4).await;
     spend(queue, &two, 0, 4).await;
     assert_eq!(queue.events(BATCH).await.unwrap().len(), 2);
-    assert_eq!(queue.heartbeat(&two).await.unwrap(), Standing::Held);
+    assert_eq!(queue.heartbeat(&two).await.unwrap(), LeaseState::Held);
 
     spend(queue, &one, 1, 1).await;
-    assert_eq!(queue.heartbeat(&two).await.unwrap(), Standing::OverBudget);
+    assert_eq!(queue.heartbeat(&two).await.unwrap(), LeaseState::OverBudget);
     assert!(queue.commit(&two, "result".into()).await.unwrap());
 }
 
 async fn large_sums_are_exact_and_saturate(queue: &dyn Queue) {
     let lease = leased(queue).await;
-    queue.open(BATCH, terms(i64::MAX, i64::MAX - 2)).await.unwrap();
+    queue.open(BATCH, budget(i64::MAX, i64::MAX - 2)).await.unwrap();
     spend(queue, &lease, 0, 1).await;
-    assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::Held);
+    assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::Held);
     spend(queue, &lease, 1, 5).await;
-    assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::OverBudget);
+    assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::OverBudget);
 }
 
 async fn reopening_replaces_the_budget_and_keeps_the_larger_spend(queue: &dyn Queue) {
     let lease = leased(queue).await;
     spend(queue, &lease, 0, 10).await;
-    for (terms, standing) in [
-        (terms(10, 9), Standing::OverBudget),
-        (terms(11, 0), Standing::Held),
-        (terms(100, 100), Standing::OverBudget),
-        (Terms::default(), Standing::Held),
-        (terms(0, 0), Standing::OverBudget),
+    for (budget, lease_state) in [
+        (budget(10, 9), LeaseState::OverBudget),
+        (budget(11, 0), LeaseState::Held),
+        (budget(100, 100), LeaseState::OverBudget),
+        (Budget::default(), LeaseState::Held),
+        (budget(0, 0), LeaseState::OverBudget),
     ] {
-        queue.open(BATCH, terms).await.unwrap();
-        assert_eq!(queue.heartbeat(&lease).await.unwrap(), standing, "{terms:?}");
+        queue.open(BATCH, budget).await.unwrap();
+        assert_eq!(queue.heartbeat(&lease).await.unwrap(), lease_state, "{budget:?}");
     }
 }
 
@@ -261,19 +261,19 @@ async fn withdrawing_drops_waiting_jobs_and_spares_holders(queue: &dyn Queue) {
     let held = claim(queue, "worker").await;
 
     assert_eq!(queue.withdraw(BATCH).await.unwrap(), ["held"]);
-    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::Held);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), LeaseState::Held);
     assert_eq!(queue.claim("worker").await.unwrap(), None);
     assert!(queue.commit(&held, "whole".into()).await.unwrap());
 }
 
 async fn cancelling_drops_waiting_jobs_and_stops_holders(queue: &dyn Queue) {
     fill(queue, BATCH, &["ended", "held", "waiting"]).await;
-    queue.open(BATCH, terms(0, 0)).await.unwrap();
+    queue.open(BATCH, budget(0, 0)).await.unwrap();
     queue.commit(&claim(queue, "worker").await, "result".into()).await.unwrap();
     let held = claim(queue, "worker").await;
 
     assert_eq!(queue.cancel(BATCH).await.unwrap(), ["ended", "held"]);
-    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::Cancelled);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), LeaseState::Cancelled);
     assert_eq!(queue.claim("worker").await.unwrap(), None);
     assert!(queue.commit(&held, "partial".into()).await.unwrap());
 
@@ -287,7 +287,7 @@ async fn reopening_lifts_a_cancellation(queue: &dyn Queue) {
     queue.cancel(BATCH).await.unwrap();
 
     fill(queue, BATCH, &["restored"]).await;
-    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::Held);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), LeaseState::Held);
     assert_eq!(claim(queue, "worker").await.job, "restored");
     assert_eq!(queue.claim("worker").await.unwrap(), None);
 }
@@ -307,13 +307,13 @@ async fn closing_forgets_the_batch_and_no_other(queue: &dyn Queue) {
     assert_eq!(queue.blob("other", &digest).await.unwrap(), "blob");
     assert_eq!(claim(queue, "worker").await.batch, "other");
 
-    queue.open(BATCH, terms(5, 0)).await.unwrap();
+    queue.open(BATCH, budget(5, 0)).await.unwrap();
     assert!(queue.blob(BATCH, &digest).await.is_err());
     assert_eq!(queue.events(BATCH).await.unwrap(), []);
     assert_eq!(queue.claim("worker").await.unwrap(), None);
     queue.enqueue(BATCH, "job", "again".into()).await.unwrap();
-    assert_eq!(queue.heartbeat(&claim(queue, "worker").await).await.unwrap(), Standing::Held);
-    assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::Lost);
+    assert_eq!(queue.heartbeat(&claim(queue, "worker").await).await.unwrap(), LeaseState::Held);
+    assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::Lost);
     assert!(!queue.commit(&lease, "late".into()).await.unwrap());
 }
 
@@ -379,7 +379,7 @@ async fn a_lease_that_runs_out_passes_on_and_is_fenced(queue: &dyn Queue) {
     assert_eq!((&second.job, &second.payload), (&first.job, &first.payload));
     assert_ne!(second.token, first.token);
 
-    assert_eq!(queue.heartbeat(&first).await.unwrap(), Standing::Lost);
+    assert_eq!(queue.heartbeat(&first).await.unwrap(), LeaseState::Lost);
     assert!(!queue.commit(&first, "late".into()).await.unwrap());
     assert!(queue.commit(&second, "current".into()).await.unwrap());
     assert!(!queue.commit(&first, "late".into()).await.unwrap());
@@ -390,7 +390,7 @@ async fn heartbeats_keep_a_lease(queue: &dyn Queue) {
     let (lease, started) = (leased(queue).await, Instant::now());
     let renewed = loop {
         let renewed = Instant::now();
-        assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::Held);
+        assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::Held);
         if queue.claim("second").await.unwrap().is_some() {
             break renewed;
         }
@@ -412,9 +412,9 @@ async fn a_late_lease_that_nobody_took_still_commits(queue: &dyn Queue) {
 
 async fn a_lost_lease_still_reports_its_spend(queue: &dyn Queue) {
     let (lost, current) = (leased(queue).await, claim(queue, "second").await);
-    queue.open(BATCH, terms(5, 0)).await.unwrap();
+    queue.open(BATCH, budget(5, 0)).await.unwrap();
     spend(queue, &lost, 0, 5).await;
-    assert_eq!(queue.heartbeat(&current).await.unwrap(), Standing::OverBudget);
+    assert_eq!(queue.heartbeat(&current).await.unwrap(), LeaseState::OverBudget);
     assert_eq!(queue.events(BATCH).await.unwrap()[0].token, lost.token);
 }
 
@@ -425,7 +425,7 @@ async fn a_job_dies_when_its_deliveries_are_used_up(queue: &dyn Queue) {
     eventually(async || {
         sleep(BRIEF.lease + WAIT).await;
         assert_eq!(queue.claim("third").await.unwrap(), None);
-        (queue.heartbeat(&last).await.unwrap() == Standing::Lost).then_some(())
+        (queue.heartbeat(&last).await.unwrap() == LeaseState::Lost).then_some(())
     })
     .await;
     assert!(!queue.commit(&last, "late".into()).await.unwrap());
@@ -491,7 +491,7 @@ async fn a_waiting_coordinator_wakes_for_an_event(queue: &dyn Queue) {
         _ = queue.claim("idle") => panic!("there is no job to claim"),
         (events, ()) = futures::future::join(queue.events(BATCH), async {
             sleep(WAIT).await;
-            assert_eq!(queue.heartbeat(&lease).await.unwrap(), Standing::Held);
+            assert_eq!(queue.heartbeat(&lease).await.unwrap(), LeaseState::Held);
             spend(queue, &lease, 0, 0).await;
         }) => assert_eq!(events.unwrap().len(), 1),
     }

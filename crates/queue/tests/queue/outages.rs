@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use flow_bench_queue::{Lease, Queue, RedisQueue, Standing, Timing};
+use flow_bench_queue::{Lease, LeaseState, Queue, RedisQueue, Timing};
 use tokio::time::sleep;
 
 use crate::support::proxy::{Fault, Proxy};
@@ -59,7 +59,7 @@ async fn a_restart_keeps_jobs_spend_and_results() {
     let mut server = Server::with(&DURABLE).await;
     let queue = server.queue(LASTING).await;
     fill(&queue, BATCH, &["ended", "held", "waiting"]).await;
-    queue.open(BATCH, terms(10, 0)).await.unwrap();
+    queue.open(BATCH, budget(10, 0)).await.unwrap();
     let (ended, held) = (claim(&queue, "worker").await, claim(&queue, "worker").await);
     queue.commit(&ended, "result".into()).await.unwrap();
     spend(&queue, &held, 0, 9).await;
@@ -72,9 +72,9 @@ async fn a_restart_keeps_jobs_spend_and_results() {
     spend(&queue, &held, 0, 9).await;
     assert_eq!(queue.events(BATCH).await.unwrap(), events);
     assert_eq!(queue.result(BATCH, &events[0]).await.unwrap(), "result");
-    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::Held);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), LeaseState::Held);
     spend(&queue, &held, 1, 1).await;
-    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::OverBudget);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), LeaseState::OverBudget);
     assert!(queue.commit(&held, "result".into()).await.unwrap());
     assert_eq!(claim(&queue, "worker").await.job, "waiting");
     assert_eq!(queue.claim("worker").await.unwrap(), None);
@@ -102,7 +102,7 @@ async fn an_emptied_redis_loses_the_batch_and_serves_it_again() {
     let (claimed, ()) = finishes(futures::future::join(queue.claim("idle"), async {
         let () = server.ask(&["FLUSHALL"]).await;
         assert!(!queue.is_open(BATCH).await.unwrap());
-        assert_eq!(queue.heartbeat(&lost).await.unwrap(), Standing::Lost);
+        assert_eq!(queue.heartbeat(&lost).await.unwrap(), LeaseState::Lost);
         assert!(!queue.commit(&lost, "late".into()).await.unwrap());
         assert_eq!(server.queue(LASTING).await.claim("other").await.unwrap(), None);
         assert_eq!(server.keys().await, [""; 0]);
@@ -125,7 +125,7 @@ async fn a_full_redis_keeps_leases_and_can_be_drained() {
     fill(&queue, BATCH, &[]).await;
     let refused = queue.commit(&held, "result".into()).await.unwrap_err();
     assert!(refused.to_string().contains("raise its maxmemory"), "{refused}");
-    assert_eq!(queue.heartbeat(&held).await.unwrap(), Standing::Held);
+    assert_eq!(queue.heartbeat(&held).await.unwrap(), LeaseState::Held);
     let event = only_event(&queue).await;
     assert_eq!(queue.result(BATCH, &event).await.unwrap(), "result");
     queue.acknowledge(BATCH, &[event]).await.unwrap();
@@ -190,6 +190,6 @@ async fn a_heartbeat_passes_a_stuck_upload() {
     };
     tokio::select! {
         ended = queue.commit(&lease, "stuck".into()) => panic!("the upload ended first: {ended:?}"),
-        standing = heartbeat => assert_eq!(standing, Standing::Held),
+        lease_state = heartbeat => assert_eq!(lease_state, LeaseState::Held),
     }
 }

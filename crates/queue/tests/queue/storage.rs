@@ -111,7 +111,7 @@ async fn the_overview_shows_each_batch_and_changes_nothing() {
     let (before, started) = (SystemTime::now() - Duration::from_millis(1), Instant::now());
     queue.announce(&worker("worker")).await.unwrap();
     fill(&queue, BATCH, &["ended", "quiet", "talking", "waiting"]).await;
-    queue.open(BATCH, terms(100, 2)).await.unwrap();
+    queue.open(BATCH, budget(100, 2)).await.unwrap();
     let (ended, _quiet) = (claim(&queue, "worker").await, claim(&queue, "worker").await);
     let talking = claim(&queue, "worker").await;
     queue.post_notice(BATCH, "notice".into()).await.unwrap();

@@ -16,10 +16,10 @@ use self::comparison::Comparison;
 use self::metric::Metric;
 use self::skills::SkillFigures;
 use self::stages::StageFigures;
-use crate::error::ReportError;
 use crate::roster::{Roster, Run, RunCounts};
 use crate::spend::Spend;
 use crate::stats::{Estimate, Sample};
+use flow_bench_store::StoreError;
 
 pub struct Analysis {
     pub roster: Roster,
@@ -56,7 +56,7 @@ impl Analysis {
         }
     }
 
-    pub fn load(dir: &Path) -> Result<Self, ReportError> {
+    pub fn load(dir: &Path) -> Result<Self, StoreError> {
         let roster = Roster::load(dir)?;
         let spend = Spend::load(dir, &roster)?;
         check_totals(&roster, dir)?;
@@ -152,7 +152,7 @@ fn usd_per_requirement(runs: &[&Run]) -> Option<f64> {
 }
 
 /// Runs that were graded against different lists of requirements cannot be pooled.
-fn check_totals(roster: &Roster, dir: &Path) -> Result<(), ReportError> {
+fn check_totals(roster: &Roster, dir: &Path) -> Result<(), StoreError> {
     let mut first_of_task = HashMap::new();
     for run in roster.runs.iter().filter(|run| run.is_scored()) {
         let Some(tally) = run.record.score.grade.hidden else { continue };
@@ -162,20 +162,20 @@ fn check_totals(roster: &Roster, dir: &Path) -> Result<(), ReportError> {
             let cause =
                 format!("`{first}` has {total} requirements, and `{name}` on the same task {}", tally.total);
             let fix = "grade all runs against the same hidden tests with `flow-bench regrade`";
-            return Err(ReportError::new(&dir.join(RESULTS_LOG), cause, fix));
+            return Err(StoreError::new(&dir.join(RESULTS_LOG), cause, fix));
         }
     }
     Ok(())
 }
 
 /// A selection run's fields are read as a whole or not at all, so one that is damaged shows here.
-fn check_kind(roster: &Roster, dir: &Path) -> Result<(), ReportError> {
+fn check_kind(roster: &Roster, dir: &Path) -> Result<(), StoreError> {
     match roster.runs.iter().find(|run| run.record.selection.is_some() != roster.selection().is_some()) {
         None => Ok(()),
         Some(run) => {
             let cause =
                 format!("the line of `{}` is damaged, or is from another kind of suite", run.record.name);
-            Err(ReportError::new(&dir.join(RESULTS_LOG), cause, "restore the line from a copy, or delete it"))
+            Err(StoreError::new(&dir.join(RESULTS_LOG), cause, "restore the line from a copy, or delete it"))
         }
     }
 }

@@ -12,7 +12,7 @@ use flow_bench_protocol::selection::GRADE_FILE;
 use flow_bench_protocol::text::{normalise, printable};
 use serde::de::DeserializeOwned;
 
-use crate::folder;
+use flow_bench_store::folder;
 
 mod calls;
 

@@ -68,9 +68,11 @@ pub fn outcome(record: &RunRecord) -> Cell {
     match record.outcome {
         Outcome::Completed => cell,
         Outcome::Capped => record.score.cap.iter().map(|cap| format!("by {cap}")).fold(cell, Cell::detail),
-        Outcome::Invalid | Outcome::Infrastructure | Outcome::Cancelled => {
-            cell.tone(Tone::Bad).detail("not counted")
-        }
+        Outcome::Failed
+        | Outcome::Ungraded
+        | Outcome::Invalid
+        | Outcome::Infrastructure
+        | Outcome::Cancelled => cell.tone(Tone::Bad).detail("not counted"),
     }
 }
 
@@ -117,6 +119,15 @@ fn flag_label(kind: FlagKind) -> &'static str {
         FlagKind::GradingTimedOut => "Grading timed out",
         FlagKind::OriginalTestsFail => "Original tests fail",
         FlagKind::RequestRefused => "Request refused",
+        FlagKind::ProviderRefused => "Provider refused a request",
+        FlagKind::OwnerAllowanceSpent => "Owner's allowance spent",
+        FlagKind::OutputCut => "Output cut",
+        FlagKind::FileLeftOut => "File left out of the patch",
+        FlagKind::DiskFull => "Disk full",
+        FlagKind::SeveralCandidates => "Work in several places",
+        FlagKind::TestConfigurationChanged => "Test configuration changed",
+        FlagKind::GradingLimitReached => "Grading reached a limit",
+        FlagKind::WentLiveEarly => "Went live early",
     }
 }
 

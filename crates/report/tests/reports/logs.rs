@@ -7,7 +7,7 @@ use flow_bench_protocol::score::{Outcome, Tally};
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_report::Report;
-use flow_bench_report::log::{read_batch, read_records, read_spend};
+use flow_bench_store::log::{read_batch, read_records, read_spend};
 
 use crate::support::{Fixture, end_as};
 use crate::{Reported, assert_has, folder_of};

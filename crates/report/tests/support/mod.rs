@@ -127,6 +127,7 @@ impl Fixture {
             tag: None,
             attempt: 1,
             worker: "local".into(),
+            flow_bench: None,
             timestamp: jiff::Timestamp::UNIX_EPOCH,
             score: score(passed, rehearsal),
             stages: Stages {
@@ -223,7 +224,9 @@ fn score(passed: u32, rehearsal: bool) -> Score {
         outcome: Outcome::Completed,
         cap: None,
         reason: None,
+        pending: None,
         grade: Grade {
+            grading_rules: None,
             hidden: Some(Tally { passed, total: REQUIREMENTS }),
             bugs: Some(0),
             suite: Some(true),

@@ -6,7 +6,7 @@ use std::path::Path;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::batch::RUNS_FOLDER;
 use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, ToolCall, ToolResult};
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction, RunRecord, Verdict};
+use flow_bench_protocol::record::{ConversationTurn, OwnerAction, OwnerDecision, RunRecord};
 use flow_bench_protocol::text::{json_document, json_line};
 use flow_bench_protocol::usage::{Usage, Usd};
 
@@ -68,7 +68,11 @@ pub fn write_run_files(dir: &Path, record: &RunRecord, said: &str) {
         prompt: format!("Let customers pay in parts. {said}"),
         message: format!("May a payment exceed the balance? {said}"),
         documents: vec!["docs/design.md".into()],
-        verdict: Some(Verdict { action: OwnerAction::Answer, reply: said.into(), told: vec!["R1".into()] }),
+        verdict: Some(OwnerDecision {
+            action: OwnerAction::Answer,
+            reply: said.into(),
+            told: vec!["R1".into()],
+        }),
     };
     let files = [
         ("score.json", json_document(&record.score)),

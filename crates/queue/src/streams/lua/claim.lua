@@ -2,8 +2,9 @@
 -- Leases one job to the token, from the batch that has waited longest for its turn.
 local token, worker, cutoff, max_deliveries = unpack(ARGV)
 
-local function grant(batch, entry)
+local function grant(batch, entry, is_takeover)
   local lease = { token = token, worker = worker, entry = entry[1], job = entry[2][2], since = now_ms() }
+  lease.is_takeover = is_takeover
   redis.call('HSET', batch.leases, token, cmsgpack.pack(lease))
   return lease
 end
@@ -13,12 +14,12 @@ local function take(batch)
   if abandoned then
     local entry = redis.call('XCLAIM', batch.queue, GROUP, token, 0, abandoned.entry)[1]
     revoke(batch, abandoned)
-    return grant(batch, entry)
+    return grant(batch, entry, true)
   end
   -- Even an empty read would leave a consumer behind.
   if count_waiting(batch) > 0 then
     local read = redis.call('XREADGROUP', 'GROUP', GROUP, token, 'COUNT', 1, 'STREAMS', batch.queue, '>')
-    return grant(batch, read[1][2][1])
+    return grant(batch, read[1][2][1], false)
   end
 end
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_queue::{Event, Lease, Queue, Terms, Timing, WorkerInfo};
+use flow_bench_queue::{Budget, Event, Lease, Queue, Timing, WorkerInfo};
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};
 
@@ -38,7 +38,7 @@ pub async fn eventually<T>(mut look: impl AsyncFnMut() -> Option<T>) -> T {
 
 /// Opens the batch with jobs whose payload is their name.
 pub async fn fill(queue: &dyn Queue, batch: &str, jobs: &[&str]) {
-    queue.open(batch, Terms::default()).await.unwrap();
+    queue.open(batch, Budget::default()).await.unwrap();
     for job in jobs {
         queue.enqueue(batch, job, job.to_string().into()).await.unwrap();
     }
@@ -61,8 +61,8 @@ pub async fn only_event(queue: &dyn Queue) -> Event {
     events.remove(0)
 }
 
-pub fn terms(budget: i64, spent: i64) -> Terms {
-    Terms { budget: Some(Usd::from_pico(budget)), spent: Usd::from_pico(spent) }
+pub fn budget(budget: i64, spent: i64) -> Budget {
+    Budget { limit: Some(Usd::from_pico(budget)), spent: Usd::from_pico(spent) }
 }
 
 pub async fn spend(queue: &dyn Queue, lease: &Lease, seq: u64, pico: i64) {

@@ -72,7 +72,7 @@ end
 
 local function describe(batch, lease)
   local fields = redis.call('XRANGE', batch.queue, lease.entry, lease.entry)[1][2]
-  return { redis.call('HGET', batch.state, 'id'), lease.job, fields[4] }
+  return { redis.call('HGET', batch.state, 'id'), lease.job, fields[4], lease.is_takeover and 1 or 0 }
 end
 
 -- Renews and describes the lease that an earlier claim with this token took, if it took one.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use flow_bench_transcript::wire::ModelRequest;
+use flow_bench_agents::request::ModelRequest;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::usage::Tokens;
-use flow_bench_transcript::wire::{ModelRequest, Piece};
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -9,16 +9,16 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG};
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, LEASES_LOG, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG};
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::describe;
-use flow_bench_protocol::record::{RunRecord, SpendLine};
+use flow_bench_protocol::record::{LeaseLine, RunRecord, SpendLine};
 use flow_bench_protocol::usage::{Usage, Usd};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::ReportError;
+use crate::error::StoreError;
 use crate::folder;
 
 const BATCH_BYTES: usize = 64 << 20;
@@ -29,16 +29,16 @@ const LONGEST_RUN_S: f64 = 1e9;
 
 const RESTORE: &str = "restore the file from a copy, or delete the damaged line of a log";
 
-pub fn read_batch(dir: &Path) -> Result<Batch, ReportError> {
+pub fn read_batch(dir: &Path) -> Result<Batch, StoreError> {
     let path = dir.join(BATCH_FILE);
     let Some(file) = folder::open(dir, &[BATCH_FILE])? else {
         let fix = "name a batch folder, such as one that `flow-bench matrix` wrote";
-        return Err(ReportError::new(&path, "does not exist", fix));
+        return Err(StoreError::new(&path, "does not exist", fix));
     };
     let mut bytes = Vec::new();
     let read = file.take(BATCH_BYTES as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| ReportError::unreadable(&path, &error))? > BATCH_BYTES {
-        return Err(ReportError::new(&path, format!("is larger than {}", describe(BATCH_BYTES)), RESTORE));
+    if read.map_err(|error| StoreError::unreadable(&path, &error))? > BATCH_BYTES {
+        return Err(StoreError::new(&path, format!("is larger than {}", describe(BATCH_BYTES)), RESTORE));
     }
     parse(&bytes, |batch: &Batch| batch.version).map_err(|flaw| match &flaw {
         Flaw::Json(error) => flaw.in_file(&path).at_line(error.line()),
@@ -47,12 +47,12 @@ pub fn read_batch(dir: &Path) -> Result<Batch, ReportError> {
 }
 
 /// The last record of each run, in the order in which the runs first appear. Smoke runs are among them.
-pub fn read_records(dir: &Path) -> Result<Vec<RunRecord>, ReportError> {
+pub fn read_records(dir: &Path) -> Result<Vec<RunRecord>, StoreError> {
     records(dir).map(|(records, _)| records)
 }
 
 /// Visits each request of the batch once, however often it was logged.
-pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), ReportError> {
+pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), StoreError> {
     let mut seen = SeenRequests::default();
     let lines = each_line(dir, &[SPEND_LOG], |bytes| {
         let line = parse(bytes, |line: &SpendLine| line.request.version)?;
@@ -65,6 +65,20 @@ pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), Re
     lines.map(drop)
 }
 
+/// The attempts that began and never reported their end: they are under way, or their worker died. What they
+/// had in flight is in no log.
+pub fn read_open_leases(dir: &Path) -> Result<Vec<LeaseLine>, StoreError> {
+    let mut latest = IndexMap::new();
+    each_line(dir, &[LEASES_LOG], |bytes| {
+        let line = parse(bytes, |line: &LeaseLine| line.version)?;
+        if line.ended || !latest.contains_key(&line.lease) {
+            latest.insert(line.lease.clone(), line);
+        }
+        Ok(())
+    })?;
+    Ok(latest.into_values().filter(|line| !line.ended).collect())
+}
+
 /// The lines of a file in a run's folder; `None` if it is absent. It is written whole, so a line that was cut
 /// short is an error.
 pub fn read_run_lines<T: DeserializeOwned>(
@@ -72,22 +86,22 @@ pub fn read_run_lines<T: DeserializeOwned>(
     run: &str,
     name: &str,
     version: impl Fn(&T) -> u32,
-) -> Result<Option<Vec<T>>, ReportError> {
+) -> Result<Option<Vec<T>>, StoreError> {
     let parts = [RUNS_FOLDER, run, name];
     let Some((path, _)) = folder::locate(dir, &parts)? else { return Ok(None) };
     let mut lines = Vec::new();
     match each_line(dir, &parts, |bytes| parse(bytes, &version).map(|line| lines.push(line)))? {
         Some(torn) => {
-            Err(ReportError::new(&path, "is cut short", "copy the batch's whole folder").at_line(torn))
+            Err(StoreError::new(&path, "is cut short", "copy the batch's whole folder").at_line(torn))
         }
         None => Ok(Some(lines)),
     }
 }
 
 /// The number of a log's last line, if it was cut short.
-pub(crate) type TornLine = Option<usize>;
+pub type TornLine = Option<usize>;
 
-pub(crate) fn records(dir: &Path) -> Result<(Vec<RunRecord>, TornLine), ReportError> {
+pub fn records(dir: &Path) -> Result<(Vec<RunRecord>, TornLine), StoreError> {
     let mut latest = IndexMap::new();
     let torn = each_line(dir, &[RESULTS_LOG], |bytes| {
         let record = parse(bytes, |record: &RunRecord| record.version)?;
@@ -100,7 +114,7 @@ pub(crate) fn records(dir: &Path) -> Result<(Vec<RunRecord>, TornLine), ReportEr
 
 /// What a report needs of a [`SpendLine`]. The log dwarfs the others, and this parses several times faster.
 #[derive(Deserialize)]
-pub(crate) struct Charge<'a> {
+pub struct Charge<'a> {
     version: u32,
     #[serde(borrow)]
     lease: Cow<'a, str>,
@@ -111,7 +125,7 @@ pub(crate) struct Charge<'a> {
     pub rehearsal: bool,
 }
 
-pub(crate) fn charges(dir: &Path, mut visit: impl FnMut(&Charge<'_>)) -> Result<TornLine, ReportError> {
+pub fn charges(dir: &Path, mut visit: impl FnMut(&Charge<'_>)) -> Result<TornLine, StoreError> {
     let mut seen = SeenRequests::default();
     each_line(dir, &[SPEND_LOG], |bytes| {
         let charge = parse(bytes, |charge: &Charge<'_>| charge.version)?;
@@ -142,19 +156,19 @@ enum Flaw {
 }
 
 impl Flaw {
-    fn in_file(&self, path: &Path) -> ReportError {
+    fn in_file(&self, path: &Path) -> StoreError {
         match self {
             Self::Json(error) => {
                 let position = format!(" at line {} column {}", error.line(), error.column());
                 let cause = error.to_string().replace(&position, &format!(" at column {}", error.column()));
-                ReportError::new(path, cause, RESTORE)
+                StoreError::new(path, cause, RESTORE)
             }
             Self::Newer(version) => {
                 let cause =
                     format!("has format version {version}, newer than the {FORMAT_VERSION} known here");
-                ReportError::new(path, cause, "upgrade flow-bench")
+                StoreError::new(path, cause, "upgrade flow-bench")
             }
-            Self::Impossible(what) => ReportError::new(path, format!("records {what}"), RESTORE),
+            Self::Impossible(what) => StoreError::new(path, format!("records {what}"), RESTORE),
         }
     }
 }
@@ -181,7 +195,7 @@ fn each_line(
     dir: &Path,
     parts: &[&str],
     mut visit: impl FnMut(&[u8]) -> Result<(), Flaw>,
-) -> Result<TornLine, ReportError> {
+) -> Result<TornLine, StoreError> {
     let path = dir.join(parts.join("/"));
     let Some(file) = folder::open(dir, parts)? else { return Ok(None) };
     let mut reader = BufReader::with_capacity(1 << 16, file);
@@ -191,13 +205,13 @@ fn each_line(
         number += 1;
         line.clear();
         let read = reader.by_ref().take(LINE_BYTES as u64 + 1).read_until(b'\n', &mut line);
-        bytes_read += read.map_err(|error| ReportError::unreadable(&path, &error))?;
+        bytes_read += read.map_err(|error| StoreError::unreadable(&path, &error))?;
         if line.is_empty() {
             return Ok(None);
         }
         if line.len() > LINE_BYTES || bytes_read > LOG_BYTES {
             let cause = format!("passes {} a line or {} in all", describe(LINE_BYTES), describe(LOG_BYTES));
-            return Err(ReportError::new(&path, cause, RESTORE).at_line(number));
+            return Err(StoreError::new(&path, cause, RESTORE).at_line(number));
         }
         if line.trim_ascii().is_empty() {
             continue;

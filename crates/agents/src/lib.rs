@@ -7,6 +7,7 @@ pub mod cache;
 pub mod loads;
 pub mod log;
 pub mod offer;
+pub mod request;
 pub mod stream;
 pub mod summary;
 pub mod wire;

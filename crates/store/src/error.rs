@@ -1,4 +1,4 @@
-//! Why a batch could not be read or its reports written.
+//! Why a batch could not be read or written.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ const LONGEST_CAUSE: usize = 400;
 /// Displays as `file:line: cause; fix`.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}; {fix}", self.place())]
-pub struct ReportError {
+pub struct StoreError {
     pub file: PathBuf,
     /// From 1.
     pub line: Option<usize>,
@@ -18,23 +18,23 @@ pub struct ReportError {
     pub fix: &'static str,
 }
 
-impl ReportError {
+impl StoreError {
     /// The cause may quote the file, so it is made safe for a terminal.
-    pub(crate) fn new(file: &Path, cause: impl AsRef<str>, fix: &'static str) -> Self {
+    pub fn new(file: &Path, cause: impl AsRef<str>, fix: &'static str) -> Self {
         let cause = printable(&clip(cause.as_ref(), LONGEST_CAUSE));
         Self { file: file.to_owned(), line: None, cause, fix }
     }
 
-    pub(crate) fn unreadable(file: &Path, error: &io::Error) -> Self {
+    pub fn unreadable(file: &Path, error: &io::Error) -> Self {
         Self::new(file, format!("cannot be read: {error}"), "check the path and its permissions")
     }
 
-    pub(crate) fn unwritable(file: &Path, error: &io::Error) -> Self {
+    pub fn unwritable(file: &Path, error: &io::Error) -> Self {
         let fix = "check the folder's permissions and the free space";
         Self::new(file, format!("cannot be written: {error}"), fix)
     }
 
-    pub(crate) fn at_line(self, line: usize) -> Self {
+    pub fn at_line(self, line: usize) -> Self {
         Self { line: Some(line), ..self }
     }
 

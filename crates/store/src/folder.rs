@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::error::ReportError;
+use crate::error::StoreError;
 
 /// Whether `name` can only mean one entry of a folder.
 pub fn is_plain_name(name: &str) -> bool {
@@ -13,46 +13,46 @@ pub fn is_plain_name(name: &str) -> bool {
 }
 
 /// The path and metadata of `parts` under `root`, reached without following a link; `None` if absent.
-pub fn locate(root: &Path, parts: &[&str]) -> Result<Option<(PathBuf, fs::Metadata)>, ReportError> {
+pub fn locate(root: &Path, parts: &[&str]) -> Result<Option<(PathBuf, fs::Metadata)>, StoreError> {
     let mut path = root.to_owned();
     let mut found = None;
     for part in parts {
         if !is_plain_name(part) {
-            return Err(ReportError::new(&path, format!("`{part}` is not a plain file name"), "rename it"));
+            return Err(StoreError::new(&path, format!("`{part}` is not a plain file name"), "rename it"));
         }
         path.push(part);
         match fs::symlink_metadata(&path) {
             Ok(metadata) if metadata.is_symlink() => {
                 let cause = "is a symbolic link, which could lead out of the batch";
-                return Err(ReportError::new(&path, cause, "replace it with a copy of its target"));
+                return Err(StoreError::new(&path, cause, "replace it with a copy of its target"));
             }
             Ok(metadata) => found = Some(metadata),
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(ReportError::unreadable(&path, &error)),
+            Err(error) => return Err(StoreError::unreadable(&path, &error)),
         }
     }
     Ok(found.map(|metadata| (path, metadata)))
 }
 
 /// Opens a regular file; `None` if absent. Opening a pipe or a device could block for ever.
-pub fn open(root: &Path, parts: &[&str]) -> Result<Option<File>, ReportError> {
+pub fn open(root: &Path, parts: &[&str]) -> Result<Option<File>, StoreError> {
     let Some((path, metadata)) = locate(root, parts)? else { return Ok(None) };
     if !metadata.is_file() {
-        return Err(ReportError::new(&path, "is not a regular file", "replace it with the batch's own file"));
+        return Err(StoreError::new(&path, "is not a regular file", "replace it with the batch's own file"));
     }
-    File::open(&path).map(Some).map_err(|error| ReportError::unreadable(&path, &error))
+    File::open(&path).map(Some).map_err(|error| StoreError::unreadable(&path, &error))
 }
 
 /// The subfolder `name` of `root`, made if need be.
-pub fn subfolder(root: &Path, name: &str) -> Result<PathBuf, ReportError> {
+pub fn subfolder(root: &Path, name: &str) -> Result<PathBuf, StoreError> {
     let path = root.join(name);
     locate(root, &[name])?;
-    fs::create_dir_all(&path).map_err(|error| ReportError::unwritable(&path, &error))?;
+    fs::create_dir_all(&path).map_err(|error| StoreError::unwritable(&path, &error))?;
     Ok(path)
 }
 
 /// A reader sees the old file or the new one. A link in its place is replaced, not followed.
-pub fn replace(folder: &Path, name: &str, text: &str) -> Result<(), ReportError> {
+pub fn replace(folder: &Path, name: &str, text: &str) -> Result<(), StoreError> {
     static DRAFTS: AtomicU64 = AtomicU64::new(0);
     let serial = DRAFTS.fetch_add(1, Ordering::Relaxed);
     let draft = folder.join(format!(".{name}.{}-{serial}.tmp", std::process::id()));
@@ -62,15 +62,15 @@ pub fn replace(folder: &Path, name: &str, text: &str) -> Result<(), ReportError>
         .and_then(|()| fs::rename(&draft, &path))
         .map_err(|error| {
             let _ = fs::remove_file(&draft);
-            ReportError::unwritable(&path, &error)
+            StoreError::unwritable(&path, &error)
         })
 }
 
 /// Removes a file or a link, if it is there.
-pub fn remove(folder: &Path, name: &str) -> Result<(), ReportError> {
+pub fn remove(folder: &Path, name: &str) -> Result<(), StoreError> {
     let path = folder.join(name);
     match fs::remove_file(&path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(ReportError::unwritable(&path, &error)),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(StoreError::unwritable(&path, &error)),
         _ => Ok(()),
     }
 }

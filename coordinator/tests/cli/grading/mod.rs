@@ -1,0 +1,3 @@
+//! How patches are found and scored.
+
+mod scores;

@@ -1,0 +1,6 @@
+//! How a run is metered, limited, ended and carried on.
+
+mod credentials;
+mod limits;
+mod outcomes;
+mod owner;
