@@ -99,6 +99,12 @@ impl<'a> Workspace<'a> {
         self.has_uncommitted_source
     }
 
+    /// A digest of the changed paths and their blobs, at the last look.
+    #[allow(dead_code)]
+    pub fn fingerprint(&self) -> String {
+        flow_bench_protocol::digest::Digest::of_json(&self.seen).to_string()
+    }
+
     /// The start of a blob that [`Self::look`] named.
     pub async fn read(&self, blob: &str, bytes: usize) -> Result<String> {
         let head = Command::script(r#"git --git-dir=/harness/git cat-file blob "$1" | head -c "$2""#);
