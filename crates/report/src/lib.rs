@@ -6,10 +6,11 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod analysis;
+mod dataset;
 mod evidence;
 mod format;
+mod gate;
 mod render;
-mod roster;
 mod spend;
 mod stats;
 mod view;
@@ -17,6 +18,8 @@ mod view;
 use std::path::Path;
 
 use crate::analysis::Analysis;
+pub use crate::gate::Gate;
+pub use crate::render::atif;
 pub use crate::render::terminal::{stage_table, unmetered_stage_table};
 use crate::view::{RunPages, View};
 use flow_bench_store::{StoreError, folder};
@@ -33,11 +36,11 @@ impl Report {
     /// A partial batch reports what it has.
     pub fn load(batch_dir: &Path) -> Result<Self, StoreError> {
         let analysis = Analysis::load(batch_dir)?;
-        let view = match analysis.roster.selection() {
+        let view = match analysis.data.selection() {
             Some(selection) => view::selection::view(&analysis, selection),
             None => view::flow::view(&analysis),
         };
-        let run_pages = view::run_page::all(&analysis.roster, batch_dir);
+        let run_pages = view::run_page::all(&analysis.data, batch_dir);
         Ok(Self { analysis, view, run_pages })
     }
 
@@ -82,15 +85,24 @@ impl Report {
         render::json::results(&self.analysis, &self.view)
     }
 
-    /// A sentence for each config that is measurably worse or dearer than its baseline. A rehearsal has none.
-    pub fn regressions(&self) -> Vec<String> {
-        view::verdict::regressions(&self.analysis)
+    pub fn gate(&self) -> Gate {
+        Gate::of(&self.analysis)
     }
 
-    /// A sentence for each config that [`Self::regressions`] could not judge, so that a gate does not pass it
-    /// in silence.
+    /// The sentences of a gate that failed.
+    pub fn regressions(&self) -> Vec<String> {
+        match self.gate() {
+            Gate::Failed(sentences) => sentences,
+            Gate::Passed { .. } | Gate::NothingToJudge(_) => Vec::new(),
+        }
+    }
+
+    /// The sentences of a gate that did not fail.
     pub fn unjudged(&self) -> Vec<String> {
-        view::verdict::unjudged(&self.analysis)
+        match self.gate() {
+            Gate::Passed { warnings: sentences } | Gate::NothingToJudge(sentences) => sentences,
+            Gate::Failed(_) => Vec::new(),
+        }
     }
 }
 

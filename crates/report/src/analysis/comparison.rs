@@ -48,6 +48,8 @@ pub struct ToTell {
 pub struct Comparison {
     pub metric: Metric,
     pub contrast: Option<Contrast>,
+    /// What the interval shows, whether or not the verdict is withheld.
+    pub measured: Option<Verdict>,
     pub verdict: Result<Verdict, Withheld>,
     pub to_tell: Option<ToTell>,
 }
@@ -75,7 +77,7 @@ impl Comparison {
             let needed = runs_needed(&paired, scale, alpha)?;
             Some(ToTell::of(needed, metric, paired.tasks(), [ours, theirs], analysis))
         });
-        Self { metric, contrast, verdict, to_tell }
+        Self { metric, contrast, measured, verdict, to_tell }
     }
 }
 
@@ -103,7 +105,7 @@ impl ToTell {
     ) -> Self {
         let mut plan = Self { gap: needed.gap, repeat: needed.repeats, more_runs: 0, more_usd: Some(0.0) };
         for side in sides {
-            let with_owner = sample_of(&analysis.roster.scored_runs_of(&side.id), |record| {
+            let with_owner = sample_of(&analysis.data.scored_runs_of(&side.id), |record| {
                 Some((record.stages.total.usd? + record.stages.owner.usd?).dollars())
             });
             for &task in tasks {

@@ -3,7 +3,7 @@
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::usage::Usd;
 
-use crate::roster::Run;
+use crate::dataset::Run;
 use crate::stats::{Observation, Sample, Scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -16,16 +16,16 @@ use self::comparison::Comparison;
 use self::metric::Metric;
 use self::skills::SkillFigures;
 use self::stages::StageFigures;
-use crate::roster::{Roster, Run, RunCounts};
+use crate::dataset::{Dataset, Run, RunCounts};
 use crate::spend::Spend;
 use crate::stats::{Estimate, Sample};
 use flow_bench_store::StoreError;
 
 pub struct Analysis {
-    pub roster: Roster,
+    pub data: Dataset,
     pub spend: Spend,
     pub rehearsal: bool,
-    /// In the order of [`Roster::configs`].
+    /// In the order of [`Dataset::configs`].
     pub configs: Vec<ConfigFigures>,
     /// How many comparisons share the 5% chance of a false verdict.
     pub comparisons: usize,
@@ -50,32 +50,28 @@ pub struct ConfigFigures {
 impl Analysis {
     /// What every output must say when no real model made the figures.
     pub fn notice(&self) -> Option<&'static str> {
-        match self.roster.batch.derivation() {
+        match self.data.batch.derivation() {
             Some(Derivation::Replay) => Some(REPLAY_NOTICE),
             _ => self.rehearsal.then_some(REHEARSAL_NOTICE),
         }
     }
 
     pub fn load(dir: &Path) -> Result<Self, StoreError> {
-        let roster = Roster::load(dir)?;
-        let spend = Spend::load(dir, &roster)?;
-        check_totals(&roster, dir)?;
-        check_kind(&roster, dir)?;
-        let rehearsal = roster.is_rehearsal();
-        let configs = roster
-            .configs
-            .iter()
-            .enumerate()
-            .map(|(place, id)| ConfigFigures::of(place, id, &roster))
-            .collect();
-        let mut analysis = Self { roster, spend, rehearsal, configs, comparisons: 0 };
+        let data = Dataset::load(dir)?;
+        let spend = Spend::load(dir, &data)?;
+        check_totals(&data, dir)?;
+        check_kind(&data, dir)?;
+        let rehearsal = data.is_rehearsal();
+        let configs =
+            data.configs.iter().enumerate().map(|(place, id)| ConfigFigures::of(place, id, &data)).collect();
+        let mut analysis = Self { data, spend, rehearsal, configs, comparisons: 0 };
         analysis.compare();
         Ok(analysis)
     }
 
     /// A flow batch's one baseline.
     pub fn baseline(&self) -> Option<&ConfigFigures> {
-        self.configs.first().filter(|first| Some(&first.id) == self.roster.batch.baseline.as_ref())
+        self.configs.first().filter(|first| Some(&first.id) == self.data.batch.baseline.as_ref())
     }
 
     /// The configs that are compared with the baseline.
@@ -93,7 +89,7 @@ impl Analysis {
     }
 
     fn compare(&mut self) {
-        let metrics = self.roster.metrics().compared;
+        let metrics = self.data.metrics().compared;
         // A config with one run has no interval, and so no chance of a false verdict to share.
         let contenders = self.pairs().filter(|(config, _)| config.counts.total() > 1).count();
         self.comparisons = contenders.max(1) * metrics.len();
@@ -107,23 +103,23 @@ impl Analysis {
 }
 
 impl ConfigFigures {
-    fn of(place: usize, id: &str, roster: &Roster) -> Self {
-        let runs = roster.scored_runs_of(id);
+    fn of(place: usize, id: &str, data: &Dataset) -> Self {
+        let runs = data.scored_runs_of(id);
         let measure = |&metric: &Metric| {
             let sample = metric.sample(&runs);
             let estimate = Estimate::of(&sample, metric.scale());
             (metric, (sample, estimate))
         };
-        let has_baseline = roster.configs.first() == roster.batch.baseline.as_ref();
+        let has_baseline = data.configs.first() == data.batch.baseline.as_ref();
         Self {
             place,
             id: id.to_owned(),
-            counts: roster.counts(id),
-            metrics: roster.metrics().all.iter().map(measure).collect(),
+            counts: data.counts(id),
+            metrics: data.metrics().all.iter().map(measure).collect(),
             usd_per_requirement: usd_per_requirement(&runs),
-            stages: StageFigures::of(&runs, &roster.batch),
+            stages: StageFigures::of(&runs, &data.batch),
             skills: SkillFigures::of(&runs),
-            baseline: skills::unhinted_twin(id, roster).or((has_baseline && place > 0).then_some(0)),
+            baseline: skills::unhinted_twin(id, data).or((has_baseline && place > 0).then_some(0)),
             against_baseline: Vec::new(),
         }
     }
@@ -152,9 +148,9 @@ fn usd_per_requirement(runs: &[&Run]) -> Option<f64> {
 }
 
 /// Runs that were graded against different lists of requirements cannot be pooled.
-fn check_totals(roster: &Roster, dir: &Path) -> Result<(), StoreError> {
+fn check_totals(data: &Dataset, dir: &Path) -> Result<(), StoreError> {
     let mut first_of_task = HashMap::new();
-    for run in roster.runs.iter().filter(|run| run.is_scored()) {
+    for run in data.runs.iter().filter(|run| run.is_scored()) {
         let Some(tally) = run.record.score.grade.hidden else { continue };
         let name = &run.record.name;
         let (first, total) = *first_of_task.entry(run.task).or_insert((name, tally.total));
@@ -169,8 +165,8 @@ fn check_totals(roster: &Roster, dir: &Path) -> Result<(), StoreError> {
 }
 
 /// A selection run's fields are read as a whole or not at all, so one that is damaged shows here.
-fn check_kind(roster: &Roster, dir: &Path) -> Result<(), StoreError> {
-    match roster.runs.iter().find(|run| run.record.selection.is_some() != roster.selection().is_some()) {
+fn check_kind(data: &Dataset, dir: &Path) -> Result<(), StoreError> {
+    match data.runs.iter().find(|run| run.record.selection.is_some() != data.selection().is_some()) {
         None => Ok(()),
         Some(run) => {
             let cause =

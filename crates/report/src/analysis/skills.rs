@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::roster::{Roster, Run};
+use crate::dataset::{Dataset, Run};
 
 /// Counts over all graded runs. Unlike a run's grade, a share of nothing is unknown and not 1.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
@@ -60,20 +60,19 @@ impl SkillFigures {
 
 /// The place of the condition that `id` differs from by its hint: the one of the same name without
 /// `-triggered`, or else the first with the same settings.
-pub fn unhinted_twin(id: &str, roster: &Roster) -> Option<usize> {
-    let conditions = &roster.selection()?.conditions;
+pub fn unhinted_twin(id: &str, data: &Dataset) -> Option<usize> {
+    let conditions = &data.selection()?.conditions;
     let is_hinted = |id: &str| conditions.get(id).is_some_and(|condition| condition.triggered);
-    let unhinted =
-        || roster.configs.iter().enumerate().filter(|(_, other)| is_hinted(id) && !is_hinted(other));
+    let unhinted = || data.configs.iter().enumerate().filter(|(_, other)| is_hinted(id) && !is_hinted(other));
     let by_name = unhinted().find(|(_, other)| id.strip_suffix("-triggered") == Some(other));
-    by_name.or_else(|| unhinted().find(|(_, other)| are_alike(id, other, roster))).map(|(place, _)| place)
+    by_name.or_else(|| unhinted().find(|(_, other)| are_alike(id, other, data))).map(|(place, _)| place)
 }
 
 /// Whether two conditions are the same in all but the hint.
-pub fn are_alike(ours: &str, theirs: &str, roster: &Roster) -> bool {
+pub fn are_alike(ours: &str, theirs: &str, data: &Dataset) -> bool {
     let settings = |id: &str| {
-        let condition = roster.selection().and_then(|selection| selection.conditions.get(id));
-        (roster.batch.lock.configs.get(id), condition.map(|condition| condition.hook))
+        let condition = data.selection().and_then(|selection| selection.conditions.get(id));
+        (data.batch.lock.configs.get(id), condition.map(|condition| condition.hook))
     };
     settings(ours) == settings(theirs)
 }

@@ -9,7 +9,7 @@ use flow_bench_protocol::usage::Usage;
 use indexmap::IndexMap;
 
 use super::metric::Metric;
-use crate::roster::Run;
+use crate::dataset::Run;
 
 /// In the order in which reports show them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,8 +2,8 @@
 
 use crate::analysis::Analysis;
 use crate::analysis::metric::Metric;
+use crate::dataset::Run;
 use crate::format::one_line;
-use crate::roster::Run;
 
 const BEFORE_METRICS: [&str; 7] = ["name", "config", "task", "rep", "outcome", "scored", "cap"];
 const OF_A_SELECTION_RUN: [&str; 6] = ["agent", "model", "expected", "detected", "missing", "extra"];
@@ -12,17 +12,17 @@ const OF_A_FLOW_RUN: [&str; 6] =
 const OF_THE_BATCH: [&str; 2] = ["rehearsal", "notice"];
 
 pub fn runs(analysis: &Analysis) -> String {
-    let metrics = analysis.roster.metrics().all;
+    let metrics = analysis.data.metrics().all;
     let keys: Vec<_> = metrics.iter().map(|metric| metric.key()).collect();
-    let last = if analysis.roster.selection().is_some() { OF_A_SELECTION_RUN } else { OF_A_FLOW_RUN };
+    let last = if analysis.data.selection().is_some() { OF_A_SELECTION_RUN } else { OF_A_FLOW_RUN };
     let of_the_run = [&BEFORE_METRICS[..], &keys, &last].concat();
     let notice = analysis.notice().unwrap_or_default();
-    let missing = analysis.roster.missing.iter().map(|run| {
+    let missing = analysis.data.missing.iter().map(|run| {
         let names = [text(&run.name), text(&run.config), text(&run.task)];
         names.into_iter().chain([run.rep.to_string(), "missing".into(), "false".into()]).collect()
     });
     let mut csv = [&of_the_run[..], &OF_THE_BATCH].concat().join(",") + "\n";
-    for mut fields in analysis.roster.runs.iter().map(|run| fields(run, metrics)).chain(missing) {
+    for mut fields in analysis.data.runs.iter().map(|run| fields(run, metrics)).chain(missing) {
         fields.resize(of_the_run.len(), String::new());
         fields.extend([analysis.rehearsal.to_string(), text(notice)]);
         csv += &(fields.join(",") + "\n");

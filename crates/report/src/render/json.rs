@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::analysis::comparison::{Comparison, ToTell, Verdict, Withheld};
 use crate::analysis::skills::Pooled;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::roster::RunCounts;
+use crate::dataset::RunCounts;
 use crate::stats::Estimate;
 use crate::view::View;
 
@@ -103,27 +103,36 @@ enum Size {
 struct Spent {
     /// Null when no priced request was logged.
     usd: Option<Usd>,
-    /// Some request had no price, broke off or is not in the log.
+    /// Some request had no price, broke off or is not in the log, or an attempt never reported its end.
     lower_bound: bool,
+    /// The part of `usd` that resumed runs paid to cache their history again. Null when none was resumed.
+    cold_cache_usd: Option<Usd>,
+    /// The part of `usd` that resumed runs paid for requests that a break lost. Null when none was resumed.
+    lost_usd: Option<Usd>,
 }
 
 pub fn results(analysis: &Analysis, view: &View) -> String {
     let configs = || analysis.configs.iter();
-    let metrics = analysis.roster.metrics().all;
+    let metrics = analysis.data.metrics().all;
     let estimates = |config: &ConfigFigures| {
         metrics.iter().map(|&metric| (metric.key(), config.estimate(metric))).collect()
     };
     let comparisons = |config: &ConfigFigures| config.against_baseline.iter().map(compared).collect();
     json_document(&Results {
         version: FORMAT_VERSION,
-        batch: &analysis.roster.batch.id,
+        batch: &analysis.data.batch.id,
         rehearsal: analysis.rehearsal,
         notice: view.notice,
         baseline: analysis.baseline().map(|baseline| baseline.id.as_str()),
         configs: configs().map(|config| (config.id.as_str(), estimates(config))).collect(),
         details: configs().map(|config| (config.id.as_str(), details(analysis, config))).collect(),
         comparisons: analysis.pairs().map(|(c, _)| (c.id.as_str(), comparisons(c))).collect(),
-        spend: Spent { usd: analysis.spend.known(), lower_bound: analysis.spend.is_lower_bound() },
+        spend: Spent {
+            usd: analysis.spend.known(),
+            lower_bound: analysis.spend.is_lower_bound(),
+            cold_cache_usd: analysis.spend.breaks.map(|breaks| breaks.cold_cache_usd),
+            lost_usd: analysis.spend.breaks.map(|breaks| breaks.lost_usd),
+        },
         caveats: &view.caveats,
     })
     .chars()
@@ -144,7 +153,7 @@ fn escape_for_terminals(mut json: String, c: char) -> String {
 fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a> {
     let stages = config.stages.stages.iter().map(|(name, phase, part)| StageMean {
         name,
-        phase: phase.name(&analysis.roster.batch),
+        phase: phase.name(&analysis.data.batch),
         runs: part.runs,
         usd: part.mean.usd,
         tokens: part.mean.tokens,
@@ -155,7 +164,7 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
         usd_per_requirement: config.usd_per_requirement,
         stages: stages.collect(),
         absent: &config.stages.absent,
-        selection: analysis.roster.selection().map(|_| SkillDetails {
+        selection: analysis.data.selection().map(|_| SkillDetails {
             baseline: analysis.baseline_of(config).map(|baseline| baseline.id.as_str()),
             pooled: config.skills.pooled,
             skills: &config.skills.by_skill,

@@ -1,5 +1,6 @@
-//! Pure functions from figures and views to the text of each file.
+//! From figures and views to the text of each file.
 
+pub mod atif;
 pub mod csv;
 pub mod findings;
 pub mod html;

@@ -1,15 +1,17 @@
 //! What a reader should know before trusting the figures.
 
 use flow_bench_protocol::batch::{RESULTS_LOG, SPEND_LOG};
+use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{Config, OwnerKind};
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
-use super::runs::named;
+use super::runs::{named, runs_by};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::went_live_early;
 use crate::format;
 
 /// Parts that miss their total by more than this share of it are worth a word.
@@ -17,26 +19,39 @@ const TOLERANCE: f64 = 0.005;
 
 /// The gravest first.
 pub fn all(analysis: &Analysis) -> Vec<String> {
-    let mut caveats = [about_the_logs(analysis), about_configs(analysis), about_runs(analysis)].concat();
-    if analysis.roster.smoke_runs > 0 {
-        caveats.push(format!("Left out: {}.", count(analysis.roster.smoke_runs, "smoke run")));
+    let mut caveats =
+        [about_the_logs(analysis), about_versions(analysis), about_configs(analysis), about_runs(analysis)]
+            .concat();
+    if analysis.data.smoke_runs > 0 {
+        caveats.push(format!("Left out: {}.", count(analysis.data.smoke_runs, "smoke run")));
     }
     caveats
 }
 
 fn about_the_logs(analysis: &Analysis) -> Vec<String> {
-    let roster = &analysis.roster;
+    let data = &analysis.data;
     let mut caveats = Vec::new();
-    if !roster.missing.is_empty() {
-        let names: Vec<_> = roster.missing.iter().map(|run| format::name(&run.name)).collect();
+    if !data.missing.is_empty() {
+        let names: Vec<_> = data.missing.iter().map(|run| format::name(&run.name)).collect();
         caveats.push(format!("The batch is partial. Still missing: {}.", format::list(&names, 3)));
     }
-    for (file, torn) in [(RESULTS_LOG, roster.torn), (SPEND_LOG, analysis.spend.torn)] {
-        caveats.extend(
-            torn.map(|line| format!("The last line of {file} ({line}) was cut short and is left out.")),
-        );
+    for (file, torn) in [(RESULTS_LOG, data.torn), (SPEND_LOG, analysis.spend.torn)] {
+        if let Some(line) = torn {
+            caveats.push(format!("The last line of {file} ({line}) was cut short and is left out."));
+        }
     }
-    let stand_ins = roster.batch.lock.packs.iter().filter(|(_, pack)| pack.stand_in);
+    let open_leases = analysis.spend.open_leases.iter();
+    let attempts: Vec<_> = open_leases
+        .map(|lease| format!("{} on {}", format::name(&lease.run), format::name(&lease.worker)))
+        .collect();
+    if !attempts.is_empty() {
+        caveats.push(format!(
+            "The total spend is a lower bound, since a worker stopped, or is still at work, with requests that \
+             may be in no log: {}.",
+            format::list(&attempts, 3)
+        ));
+    }
+    let stand_ins = data.batch.lock.packs.iter().filter(|(_, pack)| pack.stand_in);
     let stand_ins: Vec<_> = stand_ins.map(|(name, _)| format::name(name)).collect();
     if !stand_ins.is_empty() {
         caveats.push(format!("A small stand-in took the place of the real {}.", format::list(&stand_ins, 3)));
@@ -44,13 +59,48 @@ fn about_the_logs(analysis: &Analysis) -> Vec<String> {
     caveats
 }
 
+/// Runs that were graded or made in different ways, and are pooled all the same.
+fn about_versions(analysis: &Analysis) -> Vec<String> {
+    let data = &analysis.data;
+    let scored = || data.runs.iter().filter(|run| run.is_scored());
+    let mut caveats = Vec::new();
+
+    let by_rules = runs_by(scored(), |run| run.record.score.grade.rules());
+    let fix = "`flow-bench regrade` grades them all by today's rules, for free";
+    if by_rules.len() > 1 {
+        let groups: Vec<_> =
+            by_rules.iter().map(|(rules, runs)| format!("version {rules} ({})", named(runs))).collect();
+        caveats.push(format!("Runs were graded by different rules: {}. {fix}.", groups.join("; ")));
+    } else if !analysis.rehearsal && by_rules.keys().any(|&rules| rules < GRADING_RULES) {
+        caveats.push(format!("The runs were graded by older rules, which can give a wrong score. {fix}."));
+    }
+
+    let by_version =
+        runs_by(scored(), |run| [run.record.flow_bench.as_ref().unwrap_or(&data.batch.flow_bench)]);
+    if by_version.len() > 1 {
+        let groups: Vec<_> = by_version
+            .iter()
+            .map(|(version, runs)| format!("{} ({})", format::name(version), named(runs)))
+            .collect();
+        caveats.push(format!("Runs were made by different versions of flow-bench: {}.", groups.join("; ")));
+    }
+    caveats
+}
+
 fn about_runs(analysis: &Analysis) -> Vec<String> {
     type Applies = fn(&RunRecord) -> bool;
-    let kinds: [(&str, Applies); 11] = [
+    let kinds: [(&str, Applies); 15] = [
+        (
+            "Left out as ungraded, until `flow-bench regrade` or the same `matrix` command grades it for free",
+            |r| r.outcome == Outcome::Ungraded,
+        ),
         ("Left out as invalid, since the run did not get its treatment", |r| r.outcome == Outcome::Invalid),
         ("Left out after an infrastructure failure", |r| r.outcome == Outcome::Infrastructure),
         ("Left out as cancelled", |r| r.outcome == Outcome::Cancelled),
         ("Ended by a cap, and scored as far as the work got", |r| r.outcome == Outcome::Capped),
+        ("Failed through the agent's own doing, and scored as far as the work got", |r| {
+            r.outcome == Outcome::Failed
+        }),
         ("Not graded, so left out of scores", |r| {
             r.outcome.is_scored() && r.score.grade.hidden.is_none() && r.skill_grade().is_none()
         }),
@@ -65,14 +115,22 @@ fn about_runs(analysis: &Analysis) -> Vec<String> {
         ("Flagged, as the notes on runs explain", |r| {
             r.outcome.is_scored() && !(r.score.flags.is_empty() && r.stages.caveats.is_empty())
         }),
-        ("Tried more than once; only the last attempt is in the figures", |r| r.attempt > 1),
+        ("Interrupted and resumed, with the figures of an unbroken run", |r| {
+            r.outcome.is_scored() && r.stages.resumed.is_some()
+        }),
+        ("Went live early after a break, so part of it was tried twice", |r| {
+            r.outcome.is_scored() && went_live_early(r)
+        }),
+        ("Tried more than once; only the last attempt is in the figures", |r| {
+            r.attempt > 1 && r.stages.resumed.is_none()
+        }),
     ];
     let sentence = |(what, applies): (&str, Applies)| {
-        let runs: Vec<_> = analysis.roster.runs.iter().filter(|run| applies(&run.record)).collect();
+        let runs: Vec<_> = analysis.data.runs.iter().filter(|run| applies(&run.record)).collect();
         (!runs.is_empty()).then(|| format!("{what}: {}.", named(&runs)))
     };
     // No imported run has a price, or says how it ended.
-    if analysis.roster.is_imported() { Vec::new() } else { kinds.into_iter().filter_map(sentence).collect() }
+    if analysis.data.is_imported() { Vec::new() } else { kinds.into_iter().filter_map(sentence).collect() }
 }
 
 fn stages_miss_total(record: &RunRecord) -> bool {
@@ -82,8 +140,8 @@ fn stages_miss_total(record: &RunRecord) -> bool {
 }
 
 fn about_configs(analysis: &Analysis) -> Vec<String> {
-    let lock = &analysis.roster.batch.lock;
-    let tasks = analysis.roster.scored_tasks().len();
+    let lock = &analysis.data.batch.lock;
+    let tasks = analysis.data.scored_tasks().len();
     let mut caveats = Vec::new();
     let mut note = |what: &str, applies: &dyn Fn(&ConfigFigures) -> bool| {
         let ids = analysis.configs.iter().filter(|config| config.counts.scored() > 0 && applies(config));

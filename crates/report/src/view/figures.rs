@@ -2,8 +2,8 @@
 
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::RunCounts;
 use crate::format;
-use crate::roster::RunCounts;
 use crate::view::{Cell, Link, Section, Table};
 
 pub fn write(metric: Metric, value: f64) -> String {
@@ -75,11 +75,15 @@ pub fn usd_per_requirement(config: &ConfigFigures) -> Cell {
 pub fn setbacks(counts: &RunCounts) -> Vec<String> {
     let kinds = [
         (counts.capped, "capped"),
+        (counts.failed, "failed"),
+        (counts.ungraded, "ungraded"),
         (counts.invalid, "invalid"),
         (counts.infrastructure, "infrastructure"),
         (counts.cancelled, "cancelled"),
         (counts.missing, "missing"),
         (counts.unpriced, "unpriced"),
+        (counts.resumed, "resumed"),
+        (counts.went_live_early, "went live early"),
     ];
     kinds.into_iter().filter(|&(runs, _)| runs > 0).map(|(runs, kind)| format!("{runs} {kind}")).collect()
 }
@@ -115,10 +119,10 @@ pub fn per_config(analysis: &Analysis, table: Table, cells: impl Fn(&ConfigFigur
 
 pub fn section(analysis: &Analysis) -> Section {
     let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
-    let metrics = analysis.roster.metrics().all;
+    let metrics = analysis.data.metrics().all;
     let mut tables: Vec<_> = configs.map(|(place, config)| of_config(place, config, metrics)).collect();
-    tables.extend(analysis.roster.selection().is_none().then(|| by_task(analysis)));
-    let intro = "Completed and capped runs count; no other run is averaged in. Every task weighs the same in a \
+    tables.extend(analysis.data.selection().is_none().then(|| by_task(analysis)));
+    let intro = "Completed, capped and failed runs count; no other run is averaged in. Every task weighs the same in a \
                  mean. One run has no interval, and counts have none.";
     Section::new("figures", "Mean, median and interval", intro, tables)
 }
@@ -141,8 +145,8 @@ fn of_config(place: usize, config: &ConfigFigures, metrics: &[Metric]) -> Table 
 }
 
 fn by_task(analysis: &Analysis) -> Table {
-    let tasks = analysis.roster.scored_tasks();
-    let compared = analysis.roster.metrics().compared;
+    let tasks = analysis.data.scored_tasks();
+    let compared = analysis.data.metrics().compared;
     let columns = ["Task", "Config", "Runs"].into_iter().chain(compared.iter().map(|metric| metric.label()));
     let table = Table::new("Means by task", columns);
     if tasks.len() < 2 {
@@ -155,7 +159,7 @@ fn by_task(analysis: &Analysis) -> Table {
                 let mean = config.sample(metric).on_task(task).map(|(_, mean)| mean);
                 Cell::known(mean.map(|mean| write_bounded(metric, mean, config.counts.lower_bound > 0)))
             });
-            let names = [Cell::new(analysis.roster.task_name(task)), Cell::config(place, &config.id)];
+            let names = [Cell::new(analysis.data.task_name(task)), Cell::config(place, &config.id)];
             Some(names.into_iter().chain([Cell::new(runs.to_string())]).chain(means).collect())
         })
     });

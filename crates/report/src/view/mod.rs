@@ -83,7 +83,7 @@ impl Section {
 
 /// The way from a figure to the runs behind it.
 pub struct RunPages {
-    /// By the run's place in the roster. A large batch has pages for only some runs.
+    /// By the run's place among the runs. A large batch has pages for only some runs.
     pub pages: BTreeMap<usize, RunPage>,
     /// For every run, its folder under `runs/` if that is safe to link to.
     pub folders: Vec<Option<String>>,
@@ -92,7 +92,7 @@ pub struct RunPages {
 }
 
 pub struct RunPage {
-    /// Its place in the roster.
+    /// Its place among the runs.
     pub run: usize,
     /// Its config's place in the report.
     pub config: usize,

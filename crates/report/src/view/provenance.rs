@@ -7,13 +7,13 @@ use flow_bench_protocol::pack::Install;
 use flow_bench_protocol::text::{clip, count};
 
 use super::{Cell, Section, Table};
+use crate::dataset::Dataset;
 use crate::format;
-use crate::roster::Roster;
 use crate::spend::Spend;
 
-pub fn section(roster: &Roster) -> Section {
-    let lock = &roster.batch.lock;
-    let configs = roster.configs.iter().enumerate().filter_map(|(place, id)| {
+pub fn section(data: &Dataset) -> Section {
+    let lock = &data.batch.lock;
+    let configs = data.configs.iter().enumerate().filter_map(|(place, id)| {
         lock.configs.get(id).map(|config| config_row(Cell::config(place, id), config))
     });
     let digest = |digest: Option<&Digest>| digest.map_or(Cell::muted("none"), |d| Cell::new(d.short()));
@@ -23,7 +23,7 @@ pub fn section(roster: &Roster) -> Section {
         [Cell::new(name)].into_iter().chain(digests.map(digest)).collect()
     });
     let tables = vec![
-        Table::new("Batch", ["Fact", "Value"]).rows(facts(&roster.batch)),
+        Table::new("Batch", ["Fact", "Value"]).rows(facts(&data.batch)),
         Table::new("Configs", ["Config", "Agent", "Packs", "Steps", "Owner", "Caps", "Tools"]).rows(configs),
         Table::new("Packs", ["Pack", "Source", "Release", "Commit", "Files", "Installed as", "Skills"])
             .rows(lock.packs.iter().map(|(name, pack)| pack_row(name, pack))),
@@ -42,7 +42,7 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
     let Some(usd) = spend.known() else {
         return "The batch's total spend is unknown: no priced request was logged.".into();
     };
-    format!(
+    let mut text = format!(
         "{} {}{} at list prices over {} requests, counting failed attempts, smoke runs and the simulated \
          owner ({}).",
         if batch.rehearsal { "Nothing was spent. The scripted requests come to" } else { "The batch cost" },
@@ -50,7 +50,16 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
         format::dollars(usd.dollars()),
         format::whole(spend.requests as f64),
         format::dollars(spend.owner_usd.dollars()),
-    )
+    );
+    if let Some(breaks) = spend.breaks {
+        text += &format!(
+            " Of that, interruptions added {} for a cold cache and {} for lost requests, which is in no config's \
+             figures.",
+            format::dollars(breaks.cold_cache_usd.dollars()),
+            format::dollars(breaks.lost_usd.dollars()),
+        );
+    }
+    text
 }
 
 fn facts(batch: &Batch) -> Vec<Vec<Cell>> {

@@ -11,29 +11,29 @@ use super::flow::{charts, delivery, treatment};
 use super::{RunPages, figures, runs, selection};
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::Phase;
+use crate::dataset::{Dataset, Run};
 use crate::evidence::{self, Evidence};
 use crate::format;
-use crate::roster::{Roster, Run};
 use crate::view::chart::{Bar, Chart, Plot, Segment};
 use crate::view::{Cell, Message, RunPage, Table};
 
 /// Reads the files of the runs that the report lists.
-pub fn all(roster: &Roster, dir: &Path) -> RunPages {
-    let listed = runs::listed(roster);
+pub fn all(data: &Dataset, dir: &Path) -> RunPages {
+    let listed = runs::listed(data);
     let allowance = evidence::allowance(listed.len());
     let page = |run: &Run| {
-        let config = roster.configs.iter().position(|id| *id == run.record.config).unwrap_or_default();
+        let config = data.configs.iter().position(|id| *id == run.record.config).unwrap_or_default();
         let evidence = Evidence::load(dir, &run.record.name, allowance);
-        (run.index, page(run, config, roster, evidence))
+        (run.index, page(run, config, data, evidence))
     };
-    let names = roster.runs.iter().map(|run| &run.record.name);
+    let names = data.runs.iter().map(|run| &run.record.name);
     let folders = names.map(|name| evidence::has_folder(dir, name).then(|| name.clone())).collect();
     RunPages { pages: listed.into_iter().map(page).collect(), folders, allowance }
 }
 
-fn page(run: &Run, config: usize, roster: &Roster, evidence: Evidence) -> RunPage {
-    let (record, batch) = (&run.record, &roster.batch);
-    let values = roster.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(record, metric)));
+fn page(run: &Run, config: usize, data: &Dataset, evidence: Evidence) -> RunPage {
+    let (record, batch) = (&run.record, &data.batch);
+    let values = data.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(record, metric)));
     let notes = runs::notes(record).into_iter();
     let notes = notes.chain(treatment::conflicts(run).into_iter().map(|found| (found.kind, found.what)));
     let notes = notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)]);

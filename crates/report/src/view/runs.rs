@@ -4,13 +4,14 @@ use std::hash::Hash;
 
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{FlagKind, Outcome};
+use flow_bench_protocol::text::count;
 use indexmap::IndexMap;
 
 use super::figures;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::{Dataset, Run};
 use crate::format;
-use crate::roster::{Roster, Run};
 use crate::view::{Cell, Link, Section, Table, Tone};
 
 /// The runs that a report lists one by one, shared evenly among the configs. `runs.csv` has them all.
@@ -19,16 +20,16 @@ const MOST_LISTED: usize = 200;
 /// Beyond this, runs are named by their first and last.
 const MOST_RUN_NAMES: usize = 6;
 
-pub fn listed(roster: &Roster) -> Vec<&Run> {
-    roster.configs.iter().flat_map(|config| listed_of(roster, config)).collect()
+pub fn listed(data: &Dataset) -> Vec<&Run> {
+    data.configs.iter().flat_map(|config| listed_of(data, config)).collect()
 }
 
 /// The first repetitions, so that the choice does not depend on how the runs went.
-fn listed_of<'a>(roster: &'a Roster, config: &str) -> Vec<&'a Run> {
-    let mut runs: Vec<_> = roster.runs_of(config).iter().collect();
-    if roster.runs.len() > MOST_LISTED {
+fn listed_of<'a>(data: &'a Dataset, config: &str) -> Vec<&'a Run> {
+    let mut runs: Vec<_> = data.runs_of(config).iter().collect();
+    if data.runs.len() > MOST_LISTED {
         runs.sort_by_key(|run| run.record.rep);
-        runs.truncate((MOST_LISTED / roster.configs.len()).max(1));
+        runs.truncate((MOST_LISTED / data.configs.len()).max(1));
         runs.sort_by_key(|run| run.index);
     }
     runs
@@ -37,19 +38,19 @@ fn listed_of<'a>(roster: &'a Roster, config: &str) -> Vec<&'a Run> {
 pub fn section(analysis: &Analysis) -> Section {
     let configs = analysis.configs.iter().enumerate();
     let mut tables: Vec<_> =
-        configs.map(|(place, config)| of_config(&analysis.roster, place, config)).collect();
-    tables.push(notes_table(&analysis.roster));
+        configs.map(|(place, config)| of_config(&analysis.data, place, config)).collect();
+    tables.push(notes_table(&analysis.data));
     Section::new("runs", "Runs", "Each run's files are under runs/ in the batch folder.", tables)
 }
 
-fn of_config(roster: &Roster, place: usize, config: &ConfigFigures) -> Table {
-    let metrics = roster.metrics().listed;
-    let recorded = listed_of(roster, &config.id).into_iter().map(|run| {
+fn of_config(data: &Dataset, place: usize, config: &ConfigFigures) -> Table {
+    let metrics = data.metrics().listed;
+    let recorded = listed_of(data, &config.id).into_iter().map(|run| {
         let values = metrics.iter().map(|&metric| value(&run.record, metric));
         [Cell::run(run), outcome(&run.record)].into_iter().chain(values).collect()
     });
-    let missing = roster.missing.iter().filter(|run| run.config == config.id);
-    let missing = missing.take((MOST_LISTED / roster.configs.len()).max(1)).map(|run| {
+    let missing = data.missing.iter().filter(|run| run.config == config.id);
+    let missing = missing.take((MOST_LISTED / data.configs.len()).max(1)).map(|run| {
         [vec![Cell::new(&run.name), Cell::muted("missing")], vec![Cell::default(); metrics.len()]].concat()
     });
     let columns = ["Run", "Outcome"].into_iter().chain(metrics.iter().map(|metric| metric.label()));
@@ -68,11 +69,10 @@ pub fn outcome(record: &RunRecord) -> Cell {
     match record.outcome {
         Outcome::Completed => cell,
         Outcome::Capped => record.score.cap.iter().map(|cap| format!("by {cap}")).fold(cell, Cell::detail),
-        Outcome::Failed
-        | Outcome::Ungraded
-        | Outcome::Invalid
-        | Outcome::Infrastructure
-        | Outcome::Cancelled => cell.tone(Tone::Bad).detail("not counted"),
+        Outcome::Failed => cell.tone(Tone::Bad).detail("scored as it stood"),
+        Outcome::Ungraded | Outcome::Invalid | Outcome::Infrastructure | Outcome::Cancelled => {
+            cell.tone(Tone::Bad).detail("not counted")
+        }
     }
 }
 
@@ -92,10 +92,19 @@ pub fn value(record: &RunRecord, metric: Metric) -> Cell {
     }
 }
 
-/// Why a run was not scored, its flags and the caveats on its figures: a kind and a detail for each.
+/// Why a run failed or was not scored, its flags and the caveats on its figures: a kind and a detail for each.
 pub fn notes(record: &RunRecord) -> Vec<(&'static str, String)> {
     let (score, stages) = (&record.score, &record.stages);
-    let reason = score.reason.iter().map(|reason| ("Not scored", reason.clone()));
+    let ending = if record.outcome.is_scored() { "Failed" } else { "Not scored" };
+    let reason = score.reason.iter().map(|reason| (ending, reason.clone()));
+    let resumed = stages.resumed.iter().map(|resumed| {
+        let rebuilt = count(resumed.rebuilt_requests as usize, "request");
+        let cold_cache = format::dollars(resumed.cold_cache_usd.dollars());
+        (
+            "Resumed",
+            format!("{rebuilt} rebuilt for free; caching again cost {cold_cache}, which is in no figure"),
+        )
+    });
     let problems = record.treatment.problems.iter().filter(|&problem| Some(problem) != score.reason.as_ref());
     let collapses = stages.cache_collapses.iter().map(|collapse| {
         let lost = format::whole(collapse.lost_tokens as f64);
@@ -106,6 +115,7 @@ pub fn notes(record: &RunRecord) -> Vec<(&'static str, String)> {
         .chain(score.flags.iter().map(|flag| (flag_label(flag.kind), flag.detail.clone())))
         .chain(stages.caveats.iter().map(|caveat| ("Metering", caveat.clone())))
         .chain(collapses)
+        .chain(resumed)
         .collect()
 }
 
@@ -131,10 +141,10 @@ fn flag_label(kind: FlagKind) -> &'static str {
     }
 }
 
-fn notes_table(roster: &Roster) -> Table {
+fn notes_table(data: &Dataset) -> Table {
     let mut rows = Vec::new();
-    for (place, config) in roster.configs.iter().enumerate() {
-        let runs = roster.runs_of(config);
+    for (place, config) in data.configs.iter().enumerate() {
+        let runs = data.runs_of(config);
         let by_kind = runs_by(runs, |run| notes(&run.record).into_iter().map(|(kind, _)| kind));
         for (kind, with_kind) in by_kind {
             let of_kind = |run| notes(run).into_iter().filter(|note| note.0 == kind).map(|note| note.1);

@@ -2,8 +2,8 @@
 
 use flow_bench_protocol::text::clip;
 
+use crate::dataset::Run;
 use crate::format::{self, UNKNOWN, one_line};
-use crate::roster::Run;
 
 const LONGEST_CELL: usize = 400;
 /// Only a batch that is huge or hostile reaches this.
@@ -46,7 +46,7 @@ impl Table {
 pub enum Link {
     /// The list of a config's runs, by the config's place in the report.
     Config(usize),
-    /// By its place in the roster.
+    /// By its place among the runs.
     Run(usize),
 }
 

@@ -1,4 +1,4 @@
-//! The verdicts: the comparison table, what it would take to say more, and the gate for CI.
+//! The verdicts: the comparison table, and what it would take to say more.
 
 use std::collections::BTreeSet;
 
@@ -54,30 +54,30 @@ pub fn reason(withheld: Withheld) -> &'static str {
 }
 
 pub fn scope(analysis: &Analysis) -> String {
-    let roster = &analysis.roster;
-    let configs = roster.configs.iter().filter_map(|id| roster.batch.lock.configs.get(id));
+    let data = &analysis.data;
+    let configs = data.configs.iter().filter_map(|id| data.batch.lock.configs.get(id));
     let models = Vec::from_iter(configs.map(|config| format::name(&config.model)).collect::<BTreeSet<_>>());
     let models =
         if analysis.rehearsal { "the scripted model".into() } else { format::list(&models, MOST_NAMES) };
     match runs_and_tasks(analysis) {
-        runs if roster.scored_tasks().is_empty() => format!("{runs}."),
+        runs if data.scored_tasks().is_empty() => format!("{runs}."),
         runs => format!("{runs}, with {models}. The figures say nothing about other tasks."),
     }
 }
 
 /// Such as `9 of 10 runs scored, on 1 task`.
 pub fn runs_and_tasks(analysis: &Analysis) -> String {
-    let roster = &analysis.roster;
+    let data = &analysis.data;
     let scored: usize = analysis.configs.iter().map(|config| config.counts.scored()).sum();
-    let runs = format!("{scored} of {} scored", count(roster.runs.len() + roster.missing.len(), "run"));
-    match roster.scored_tasks().len() {
+    let runs = format!("{scored} of {} scored", count(data.runs.len() + data.missing.len(), "run"));
+    match data.scored_tasks().len() {
         0 => runs,
         tasks => format!("{runs}, on {}", count(tasks, "task")),
     }
 }
 
 pub fn summary(analysis: &Analysis) -> Table {
-    let compared = analysis.roster.metrics().compared;
+    let compared = analysis.data.metrics().compared;
     let row = |(place, config): (usize, &ConfigFigures)| {
         let mut name = Cell::config(place, &config.id);
         if place == 0 && analysis.baseline().is_some() {
@@ -155,54 +155,8 @@ pub fn to_tell(analysis: &Analysis) -> Table {
     let columns = ["Config", "Metric", "To detect a gap of", "Set --repeat to", "More runs", "More spend"];
     let note = "A rough plan for four chances in five, from the gap and the spread seen so far. It counts runs \
                 of the config and of the baseline.";
-    let can_grow = !analysis.roster.is_imported() && analysis.roster.batch.derived.is_none();
+    let can_grow = !analysis.data.is_imported() && analysis.data.batch.derived.is_none();
     let growing =
         if can_grow { " A higher --repeat with the same --out adds only the new runs." } else { "" };
     Table::new("What it would take to tell", columns).note(&format!("{note}{growing}")).rows(rows)
-}
-
-/// A sentence for each config that is measurably worse or dearer than its baseline.
-pub fn regressions(analysis: &Analysis) -> Vec<String> {
-    gate_sentences(analysis, "is measurably", "than", |comparison| {
-        let size = contrast(comparison).filter(|_| comparison.verdict == Ok(Verdict::Worse))?;
-        let unit = match comparison.metric {
-            Metric::Hidden => "requirements passed",
-            Metric::F1 => "points of F1",
-            _ => "cost",
-        };
-        Some((label(comparison), format!("{unit} {size}")))
-    })
-}
-
-/// A sentence for each config whose score or cost could not be judged at all.
-pub fn unjudged(analysis: &Analysis) -> Vec<String> {
-    if analysis.pairs().next().is_none() {
-        return vec!["Nothing was judged: the batch has no baseline and config to compare.".into()];
-    }
-    gate_sentences(analysis, "was not judged on", "against", |comparison| {
-        let why = match (comparison.verdict, comparison.contrast) {
-            (Err(withheld), _) => reason(withheld),
-            (Ok(_), Some(contrast)) if contrast.interval.is_none() => "too few runs",
-            (Ok(_), _) => return None,
-        };
-        Some((if comparison.metric.is_score() { "quality" } else { "cost" }, why.into()))
-    })
-}
-
-fn gate_sentences(
-    analysis: &Analysis,
-    verb: &str,
-    preposition: &str,
-    finding: impl Fn(&Comparison) -> Option<(&'static str, String)>,
-) -> Vec<String> {
-    let sentence = |(config, baseline): (&ConfigFigures, &ConfigFigures)| {
-        let gated = config.against_baseline.iter().filter(|comparison| comparison.metric != Metric::Wall);
-        let (what, mut why): (Vec<_>, Vec<_>) = gated.filter_map(&finding).unzip();
-        why.dedup();
-        let (ours, theirs) = (format::name(&config.id), format::name(&baseline.id));
-        (!what.is_empty()).then(|| {
-            format!("{ours} {verb} {} {preposition} {theirs}: {}.", what.join(" and "), why.join("; "))
-        })
-    };
-    analysis.pairs().filter_map(sentence).collect()
 }

@@ -21,10 +21,10 @@ fn reported() -> Reported {
 #[test]
 fn no_output_has_a_terminal_escape() {
     let reported = reported();
-    let regressions = reported.report.regressions();
-    assert_eq!(regressions.len(), 1);
+    let (answer, regressions) = reported.gate();
+    assert_eq!(answer, "failed");
     let one_run = stage_table(&hostile().records[1].stages);
-    for output in reported.outputs().into_iter().chain(regressions).chain([one_run]) {
+    for output in reported.outputs().into_iter().chain([regressions, one_run]) {
         assert_eq!(output.chars().find(|&c| (c.is_control() && c != '\n') || c == '\u{202e}'), None);
     }
     assert!(reported.json["configs"].get(HOSTILE).is_some(), "JSON keeps names exact");

@@ -1,6 +1,9 @@
 //! Batch folders in, reports out, through the crate's public interface.
 
+mod atif;
+mod breaks;
 mod figures;
+mod gate;
 mod hostile;
 mod logs;
 mod outputs;
@@ -11,7 +14,7 @@ mod verdicts;
 
 use std::fs;
 
-use flow_bench_report::Report;
+use flow_bench_report::{Gate, Report};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -55,6 +58,22 @@ impl Reported {
             .chain(self.charts())
             .chain([self.report.terminal()])
             .collect()
+    }
+
+    /// The gate's answer in a word, and its sentences.
+    fn gate(&self) -> (&'static str, String) {
+        match self.report.gate() {
+            Gate::Passed { warnings } => ("passed", warnings.join("\n")),
+            Gate::Failed(sentences) => ("failed", sentences.join("\n")),
+            Gate::NothingToJudge(sentences) => ("unjudged", sentences.join("\n")),
+        }
+    }
+
+    #[track_caller]
+    fn assert_gate(&self, answer: &str, part: &str) {
+        let (found, sentences) = self.gate();
+        assert_eq!(found, answer, "{sentences}");
+        assert_has(&sentences, part);
     }
 
     /// By JSON pointer. Unlike indexing, this tells a missing field from a null one.

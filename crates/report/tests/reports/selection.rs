@@ -63,6 +63,17 @@ fn a_crash_is_not_a_run_that_chose_no_skill() {
 }
 
 #[test]
+fn a_failed_run_is_graded_and_counted_and_an_ungraded_one_is_left_out() {
+    let mut fixture = four_tasks();
+    end_as(fixture.pick("a", "overflowed", "plan", "plan"), Outcome::Failed);
+    end_as(fixture.pick("a", "waiting", "plan", "plan"), Outcome::Ungraded);
+    let reported = Reported::of(&fixture);
+    reported.assert_near("/configs/a/pass/mean", 0.4);
+    assert_has(&reported.file("results.md"), "| 5 (1 failed; 1 ungraded) |");
+    assert_has(&reported.file("charts/f1-by-condition.svg"), "1 failed");
+}
+
+#[test]
 fn the_hints_effect_is_paired_by_task() {
     let mut fixture = four_tasks();
     // On the two tasks that both have, 1 and 1 against 1 and 1/2.
@@ -79,13 +90,10 @@ fn the_hints_effect_is_paired_by_task() {
 fn the_gate_fails_on_a_hint_that_measurably_hinders() {
     let helps = Reported::of(&pair(3, 27, false));
     assert_has(&helps.file("FINDINGS.md"), "A hint helps a.");
-    assert_eq!(helps.report.regressions(), [""; 0]);
+    helps.assert_gate("passed", "");
     let hinders = Reported::of(&pair(27, 3, false));
-    assert_has(
-        &hinders.report.regressions().concat(),
-        "a-triggered is measurably worse than a: points of F1 -80.0 (",
-    );
-    assert_has(&Reported::of(&four_tasks()).report.unjudged().concat(), "Nothing was judged");
+    hinders.assert_gate("failed", "a-triggered is measurably worse than a: points of F1 -80.0 (");
+    Reported::of(&four_tasks()).assert_gate("unjudged", "Nothing was judged");
 }
 
 #[test]
@@ -96,7 +104,7 @@ fn a_rehearsal_says_so_everywhere_and_judges_nothing() {
         assert_has(&output, REHEARSAL_NOTICE);
         assert!(!output.contains("worse") && !output.contains("hinders") && !output.contains("no verdict: "));
     }
-    assert_eq!(reported.report.regressions(), [""; 0]);
+    reported.assert_gate("unjudged", "rehearsal");
 }
 
 #[test]

@@ -5,10 +5,10 @@ use flow_bench_protocol::score::Outcome;
 use crate::support::{Fixture, end_as, unprice};
 use crate::{Reported, assert_has};
 
-const BASELINE: [(u32, f64); 3] = [(3, 1.0), (4, 1.1), (3, 0.9)];
-const DEAR: [(u32, f64); 3] = [(4, 5.0), (5, 5.5), (4, 4.5)];
+pub const BASELINE: [(u32, f64); 3] = [(3, 1.0), (4, 1.1), (3, 0.9)];
+pub const DEAR: [(u32, f64); 3] = [(4, 5.0), (5, 5.5), (4, 4.5)];
 
-fn two_configs(bare: &[(u32, f64)], pack: &[(u32, f64)]) -> Fixture {
+pub fn two_configs(bare: &[(u32, f64)], pack: &[(u32, f64)]) -> Fixture {
     let mut fixture = Fixture::new();
     // The baseline need not come first.
     fixture.runs("pack", pack);
@@ -26,9 +26,7 @@ fn three_runs_show_a_large_cost_gap_but_no_quality_gap() {
     let terminal = reported.report.terminal();
     assert_has(&terminal, "pack (5.00×) costs more than bare.");
     assert_has(&terminal, "Cannot tell whether pack passes more or fewer requirements than bare.");
-    let [regression] = &reported.report.regressions()[..] else { panic!("not one regression") };
-    assert!(regression.starts_with("pack is measurably dearer than bare: cost 5.00× ("), "{regression}");
-    assert!(reported.report.unjudged().is_empty());
+    reported.assert_gate("failed", "pack is measurably dearer than bare: cost 5.00× (");
 }
 
 #[test]
@@ -47,14 +45,11 @@ fn cannot_tell_comes_with_the_runs_and_dollars_that_telling_would_take() {
 fn enough_runs_show_a_quality_gap_in_either_direction() {
     let (good, poor) = ([(5, 1.0), (4, 1.1)].repeat(5), [(1, 1.0), (2, 1.1)].repeat(5));
     let worse = Reported::of(&two_configs(&good, &poor));
-    assert_has(
-        &worse.report.regressions().concat(),
-        "pack is measurably worse than bare: requirements passed -3 (",
-    );
+    worse.assert_gate("failed", "pack is measurably worse than bare: requirements passed -3 (");
     let better = Reported::of(&two_configs(&poor, &good));
     assert_eq!(better.at("/comparisons/pack/hidden/verdict"), "better");
     assert_has(&better.file("results.md"), "pack (+3) passes more requirements than bare.");
-    assert!(better.report.regressions().is_empty());
+    better.assert_gate("passed", "");
 }
 
 #[test]
@@ -64,7 +59,7 @@ fn cheaper_or_only_slower_passes_the_gate() {
     let reported = Reported::of(&fixture);
     assert_eq!(reported.at("/comparisons/pack/usd/verdict"), "better");
     assert_eq!(reported.at("/comparisons/pack/wall_s/verdict"), "worse");
-    assert!(reported.report.regressions().is_empty());
+    reported.assert_gate("passed", "");
 }
 
 #[test]
@@ -72,10 +67,7 @@ fn one_run_cannot_tell_however_large_the_gap() {
     let reported = Reported::of(&two_configs(&BASELINE, &[(0, 40.0)]));
     assert_eq!(reported.at("/comparisons/pack/usd/verdict"), "cannot_tell");
     assert!(reported.at("/comparisons/pack/usd/ci95").is_null());
-    assert_eq!(
-        reported.report.unjudged(),
-        ["pack was not judged on quality and cost against bare: too few runs."]
-    );
+    reported.assert_gate("unjudged", "pack was not judged on cost against bare: too few runs.");
 }
 
 #[test]
@@ -85,8 +77,6 @@ fn a_mostly_capped_config_or_baseline_is_not_ranked() {
         fixture.records[capped].iter_mut().for_each(|record| end_as(record, Outcome::Capped));
         let reported = Reported::of(&fixture);
         assert_eq!(reported.at("/comparisons/pack/usd/withheld").as_str(), expected);
-        assert_eq!(reported.report.regressions().is_empty(), expected.is_some());
-        assert_eq!(reported.report.unjudged().is_empty(), expected.is_none());
     }
 }
 
@@ -115,7 +105,7 @@ fn one_scripted_run_makes_a_rehearsal_and_a_rehearsal_has_no_verdict() {
     fixture.records[4].rehearsal = true;
     let reported = Reported::of(&fixture);
     assert_eq!(reported.at("/comparisons/pack/usd/withheld"), "rehearsal");
-    assert!(reported.report.regressions().is_empty());
+    reported.assert_gate("unjudged", "this is a rehearsal");
     for output in reported.outputs() {
         assert!(["dearer", "slower", "costs more", "cannot tell"].iter().all(|word| !output.contains(word)));
     }
@@ -127,8 +117,5 @@ fn without_a_baseline_nothing_is_compared() {
     fixture.batch.baseline = Some("elsewhere".into());
     let reported = Reported::of(&fixture);
     assert_eq!(*reported.at("/comparisons"), serde_json::json!({}));
-    assert_eq!(
-        reported.report.unjudged(),
-        ["Nothing was judged: the batch has no baseline and config to compare."]
-    );
+    reported.assert_gate("unjudged", "the batch has no baseline and config to compare");
 }

@@ -13,6 +13,7 @@ use std::path::Path;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, LockedTask, PlannedRun, RESULTS_LOG, SPEND_LOG};
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{Caps, Config, Environment, OwnerKind, Platform, Step};
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::record::{RunRecord, SpendLine};
@@ -226,7 +227,7 @@ fn score(passed: u32, rehearsal: bool) -> Score {
         reason: None,
         pending: None,
         grade: Grade {
-            grading_rules: None,
+            grading_rules: Some(GRADING_RULES),
             hidden: Some(Tally { passed, total: REQUIREMENTS }),
             bugs: Some(0),
             suite: Some(true),

@@ -8,8 +8,8 @@ use super::figures;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{MeanUsage, Part, Phase};
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::Run;
 use crate::format;
-use crate::roster::Run;
 use crate::view::Link;
 use crate::view::chart::{
     Axis, Bar, Chart, Dot, Fill, Hue, Plot, Scatter, Segment, Series, Symbol, round_steps,
@@ -45,7 +45,7 @@ pub fn by_stage(analysis: &Analysis) -> Vec<Chart> {
 
 /// Cost, tokens and time.
 pub fn by_phase(analysis: &Analysis) -> Vec<Chart> {
-    let batch = &analysis.roster.batch;
+    let batch = &analysis.data.batch;
     let chart = |metric| {
         stacked(analysis, metric, "phase", |config| {
             config.stages.phases.iter().map(|(&phase, part)| (phase.label(batch), phase, part)).collect()
@@ -73,7 +73,7 @@ fn stacked<'a>(
             Some(Segment {
                 start,
                 length,
-                fill: fill(phase, &analysis.roster.batch),
+                fill: fill(phase, &analysis.data.batch),
                 label: format::name(label),
                 value,
             })
@@ -100,14 +100,14 @@ fn stacked<'a>(
             "In all: {}. The tables by {grouping} have each part.",
             format::list(&totals, 8)
         ),
-        legend: legend(phases, &analysis.roster.batch),
+        legend: legend(phases, &analysis.data.batch),
         plot: Plot::Bars(bars),
     })
 }
 
 pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
     let place_of = |run: &Run| Some((Metric::Usd.of(&run.record)?, run.record.score.grade.hidden?));
-    let scored = || analysis.roster.runs.iter().filter(|run| run.is_scored());
+    let scored = || analysis.data.runs.iter().filter(|run| run.is_scored());
     let points: Vec<_> = scored().filter_map(place_of).collect();
     let dearest = points.iter().map(|&(usd, _)| usd).reduce(f64::max)?;
     // The axis makes room for the intervals, unless that would squeeze the runs into a corner.
@@ -135,7 +135,7 @@ pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
                 link: Some(Link::Run(run.index)),
             })
         };
-        let dots: Vec<_> = analysis.roster.scored_runs_of(&config.id).into_iter().filter_map(dot).collect();
+        let dots: Vec<_> = analysis.data.scored_runs_of(&config.id).into_iter().filter_map(dot).collect();
         let mean = mean_dot(config, widest).filter(|_| dots.len() > 1);
         let interval =
             |metric, whole: f64| Some(config.estimate(metric).ci95?.map(|end| (end / whole).min(1.0)));

@@ -13,7 +13,7 @@ use crate::view::{Cell, Section, Table};
 pub fn section(analysis: &Analysis) -> Section {
     let intro = format!(
         "Costs are metered requests at the list prices of {}, which need not be what a subscription bills.",
-        format::name(&analysis.roster.batch.lock.prices.dated),
+        format::name(&analysis.data.batch.lock.prices.dated),
     );
     let tables = vec![cache(analysis), token_kinds(analysis), overhead(analysis), models(analysis)];
     Section::new("costs", "Behind the cost", intro, tables)
@@ -24,7 +24,7 @@ fn cache(analysis: &Analysis) -> Table {
     let note = "A run may find its first prompt cached by another run; the cold figure takes that luck out. In a \
                 collapse a request had to cache its conversation again, and that cost is in the figures.";
     figures::per_config(analysis, Table::new("Mean cost and the cache", columns).note(note), |config| {
-        let runs = analysis.roster.scored_runs_of(&config.id);
+        let runs = analysis.data.scored_runs_of(&config.id);
         let by_cli = mean_of(analysis, config, |record| record.stages.cli_usd.map(Usd::dollars));
         let collapses: Vec<_> = runs.iter().flat_map(|run| &run.record.stages.cache_collapses).collect();
         let extra: Option<Usd> = collapses.iter().map(|collapse| collapse.extra_usd).sum();
@@ -50,7 +50,7 @@ fn token_kinds(analysis: &Analysis) -> Table {
 
 fn overhead(analysis: &Analysis) -> Table {
     let first_prompts = |config: &ConfigFigures| -> Sample {
-        let runs = analysis.roster.scored_runs_of(&config.id);
+        let runs = analysis.data.scored_runs_of(&config.id);
         sample_of(&runs, |record| record.stages.first_prompt_tokens.map(|tokens| tokens as f64))
     };
     let baseline = analysis.baseline().map(|baseline| (&baseline.id, first_prompts(baseline)));

@@ -8,20 +8,20 @@ use super::figures;
 use super::runs::{self, runs_by};
 use crate::analysis::metric::{Metric, sample_of};
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::Run;
 use crate::format;
-use crate::roster::Run;
 use crate::view::{Cell, Section, Table, Tone};
 
 const MOST_CHECK_COLUMNS: usize = 40;
 
 pub fn requirements(analysis: &Analysis) -> Section {
-    let listed = runs::listed(&analysis.roster);
-    let is_whole = listed.len() == analysis.roster.runs.len();
+    let listed = runs::listed(&analysis.data);
+    let is_whole = listed.len() == analysis.data.runs.len();
     let mut by_task = runs_by(listed.into_iter().filter(|run| run.is_scored()), |run| [run.task]);
     by_task.sort_keys();
     let mut tables = vec![told_and_passed(analysis)];
     for (task, runs) in by_task {
-        let table = check_grid(analysis.roster.task_name(task), &runs);
+        let table = check_grid(analysis.data.task_name(task), &runs);
         tables.push(if is_whole { table } else { table.note("Only the runs that this report lists.") });
     }
     let intro = "A config that asks gets told more, so a higher score may only show that it asked. A failing \
@@ -33,7 +33,7 @@ fn told_and_passed(analysis: &Analysis) -> Table {
     let columns =
         ["Config", "Told", "Passed when told", "Passed when not told", "Cost per requirement passed"];
     figures::per_config(analysis, Table::new("Over all scored runs", columns), |config| {
-        let runs = analysis.roster.scored_runs_of(&config.id);
+        let runs = analysis.data.scored_runs_of(&config.id);
         let tally = |told: bool| {
             let checks = runs.iter().flat_map(|run| &run.record.score.grade.requirements);
             let checks = checks.filter(|check| check.told == Some(told));
@@ -114,7 +114,7 @@ pub fn changes(analysis: &Analysis) -> Section {
     let columns = ["Config", "Source", "Tests", "Documents", "Other", "Where the work was found"];
     let diff = figures::per_config(analysis, Table::new("Lines added and removed", columns), |config| {
         let kinds = [FileKind::Source, FileKind::Tests, FileKind::Documents, FileKind::Other];
-        let runs = analysis.roster.scored_runs_of(&config.id);
+        let runs = analysis.data.scored_runs_of(&config.id);
         let places = runs_by(runs, |run| run.record.score.work.as_ref().map(work_place));
         let places: Vec<_> = places.iter().map(|(place, runs)| format!("{place} ({})", runs.len())).collect();
         let places = Cell::known((!places.is_empty()).then(|| places.join("; ")));
@@ -148,6 +148,6 @@ pub fn mean_of(
     config: &ConfigFigures,
     value: impl Fn(&RunRecord) -> Option<f64>,
 ) -> Option<f64> {
-    let sample = sample_of(&analysis.roster.scored_runs_of(&config.id), value);
+    let sample = sample_of(&analysis.data.scored_runs_of(&config.id), value);
     sample.mean().filter(|_| sample.runs() == config.counts.scored())
 }

@@ -6,8 +6,8 @@ use super::headline::{self, Sizes};
 use super::{figures, treatment, verdict};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::Run;
 use crate::format;
-use crate::roster::Run;
 use crate::view::Finding;
 use crate::view::runs::{named, run_names, runs_by};
 
@@ -48,7 +48,7 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
     let mut text = format!(
         "{} ({}): {}, {}, {}",
         format::name(&config.id),
-        run_names(&analysis.roster.scored_runs_of(&config.id)),
+        run_names(&analysis.data.scored_runs_of(&config.id)),
         figure(Metric::Hidden, "on average passed"),
         figure(Metric::Usd, "cost"),
         figure(Metric::Wall, "time"),
@@ -73,7 +73,7 @@ fn quality_plan(analysis: &Analysis) -> Option<String> {
     let (config, plan) = plans.min_by_key(|(_, plan)| plan.more_runs)?;
     Some(format!(
         "“Cannot tell” does not mean equal. Going by {}, detecting a gap of {} would take about {}{}.",
-        run_names(&analysis.roster.scored_runs_of(&config.id)),
+        run_names(&analysis.data.scored_runs_of(&config.id)),
         verdict::gap(Metric::Hidden, &plan),
         count(plan.more_runs as usize, "more run"),
         plan.more_usd.map(|usd| format!(" and {}", format::rough_dollars(usd))).unwrap_or_default(),
@@ -82,7 +82,7 @@ fn quality_plan(analysis: &Analysis) -> Option<String> {
 
 /// What a rehearsal's records show about the harness.
 fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
-    let runs = analysis.roster.scored_runs_of(&config.id);
+    let runs = analysis.data.scored_runs_of(&config.id);
     let in_all = |holds: &dyn Fn(&Run) -> bool| runs.iter().all(|run| holds(run));
     let proofs = [
         ("no added skill was on offer", in_all(&|run| run.record.treatment.offered.is_empty())),
@@ -103,7 +103,7 @@ fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
 }
 
 fn stacking(analysis: &Analysis, config: &ConfigFigures) -> String {
-    let runs = analysis.roster.scored_runs_of(&config.id);
+    let runs = analysis.data.scored_runs_of(&config.id);
     let kinds = runs_by(runs.iter().copied(), |run| treatment::conflicts(run).into_iter().map(|c| c.kind));
     let seen = kinds.iter().map(|(kind, runs)| format!("{} ({})", kind.to_lowercase(), named(runs)));
     let seen = if kinds.is_empty() { vec![format!("none seen ({})", named(&runs))] } else { seen.collect() };

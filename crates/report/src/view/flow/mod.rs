@@ -37,12 +37,12 @@ pub fn view(analysis: &Analysis) -> View {
         costs::section(analysis),
         treatment::proof(analysis),
         runs::section(analysis),
-        provenance::section(&analysis.roster),
+        provenance::section(&analysis.data),
     ];
     sections.retain(|section| !section.tables.is_empty());
     let (scope, caveats) = (verdict::scope(analysis), caveats::all(analysis));
     View {
-        suite: format::name(&analysis.roster.batch.suite),
+        suite: format::name(&analysis.data.batch.suite),
         notice: analysis.notice(),
         headline: headline::sentences(analysis, headline::Sizes::Given),
         findings: findings::all(analysis, &scope, &caveats),
@@ -51,7 +51,7 @@ pub fn view(analysis: &Analysis) -> View {
         summary_layout: SummaryLayout::Cards,
         to_tell: verdict::to_tell(analysis),
         caveats,
-        spend: provenance::spend(&analysis.spend, &analysis.roster.batch),
+        spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts,
         slides: Vec::new(),
         runs_chart: charts::cost_against_score(analysis),

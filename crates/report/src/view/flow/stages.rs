@@ -20,7 +20,7 @@ pub fn by_stage(analysis: &Analysis) -> Section {
 }
 
 fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, largest: [f64; 3]) -> Table {
-    let batch = &analysis.roster.batch;
+    let batch = &analysis.data.batch;
     let entered =
         |runs: usize| Cell::new(format!("{runs} of {}", config.counts.scored())).link(Link::Config(place));
     let stages = config.stages.stages.iter().map(|(name, phase, part)| {
@@ -57,7 +57,7 @@ fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, larges
 }
 
 pub fn by_phase(analysis: &Analysis) -> Section {
-    let batch = &analysis.roster.batch;
+    let batch = &analysis.data.batch;
     let phases: BTreeSet<_> =
         analysis.configs.iter().flat_map(|config| config.stages.phases.keys()).collect();
     let table = |metric: Metric| {

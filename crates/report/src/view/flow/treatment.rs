@@ -7,8 +7,8 @@ use flow_bench_protocol::text::count;
 
 use super::runs::runs_by;
 use crate::analysis::Analysis;
+use crate::dataset::Run;
 use crate::format;
-use crate::roster::Run;
 use crate::view::{Cell, Section, Table, Tone};
 
 /// One kind of friction between packs, or between a pack and the CLI.
@@ -42,20 +42,20 @@ pub fn conflicts(run: &Run) -> Vec<Conflict> {
 }
 
 pub fn is_stacked(analysis: &Analysis, config: &str) -> bool {
-    analysis.roster.batch.lock.configs.get(config).is_some_and(|config| config.packs.len() > 1)
+    analysis.data.batch.lock.configs.get(config).is_some_and(|config| config.packs.len() > 1)
 }
 
 pub fn stacking(analysis: &Analysis) -> Section {
     let mut rows = Vec::new();
     for (place, config) in analysis.configs.iter().enumerate() {
-        let runs = analysis.roster.runs_of(&config.id);
+        let runs = analysis.data.runs_of(&config.id);
         let found = runs_by(runs, conflicts);
         let row = |kind: Cell, what: Cell, runs: &[&Run]| {
             vec![Cell::config(place, &config.id), kind, what, Cell::runs(runs)]
         };
         if found.is_empty() && is_stacked(analysis, &config.id) && config.counts.scored() > 0 {
             let what = Cell::new("no shared name, shared hook event or takeover");
-            rows.push(row(Cell::muted("None seen"), what, &analysis.roster.scored_runs_of(&config.id)));
+            rows.push(row(Cell::muted("None seen"), what, &analysis.data.scored_runs_of(&config.id)));
         }
         rows.extend(
             found.iter().map(|(found, runs)| row(Cell::new(found.kind), Cell::new(&found.what), runs)),
@@ -73,7 +73,7 @@ pub fn proof(analysis: &Analysis) -> Section {
     let (mut summary, mut commands) = (Vec::new(), Vec::new());
     for (place, config) in analysis.configs.iter().enumerate() {
         let is_checked = |run: &&Run| run.is_scored() || run.record.outcome == Outcome::Invalid;
-        let runs: Vec<_> = analysis.roster.runs_of(&config.id).iter().filter(is_checked).collect();
+        let runs: Vec<_> = analysis.data.runs_of(&config.id).iter().filter(is_checked).collect();
         if !runs.is_empty() {
             summary.push([vec![Cell::config(place, &config.id)], proof_cells(&runs)].concat());
         }

@@ -14,8 +14,8 @@ use crate::view::{caveats, verdict};
 
 /// What the figures rest on. It stands under the headline and on every chart.
 pub fn scope(analysis: &Analysis, selection: &Selection) -> String {
-    let roster = &analysis.roster;
-    let configs = roster.configs.iter().filter_map(|id| roster.batch.lock.configs.get(id));
+    let data = &analysis.data;
+    let configs = data.configs.iter().filter_map(|id| data.batch.lock.configs.get(id));
     let instruments: HashSet<bool> = configs.map(|config| config.agent == AgentKind::Claude).collect();
     if selection.detection == Detection::Evidence || instruments.len() < 2 {
         return verdict::scope(analysis);
@@ -28,7 +28,7 @@ pub fn scope(analysis: &Analysis, selection: &Selection) -> String {
 
 /// The gravest first.
 pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
-    let roster = &analysis.roster;
+    let data = &analysis.data;
     let mut all = Vec::new();
     if selection.detection == Detection::Fingerprints {
         let caveat = "Loads were detected as superpowers-bench does: by tool calls for Claude Code, and by phrases \
@@ -48,9 +48,9 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
         (!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3)))
     };
     all.extend(named("Differs from its baseline in more than the hint", &|config| {
-        analysis.baseline_of(config).is_some_and(|plain| !are_alike(&config.id, &plain.id, roster))
+        analysis.baseline_of(config).is_some_and(|plain| !are_alike(&config.id, &plain.id, data))
     }));
-    let tasks = roster.scored_tasks();
+    let tasks = data.scored_tasks();
     let repeats = |config: &ConfigFigures| -> HashSet<usize> {
         tasks.iter().filter_map(|&task| Some(config.sample(Metric::F1).on_task(task)?.0)).collect()
     };
@@ -64,14 +64,14 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
     if analysis.configs.iter().flat_map(repeats).all(|runs| runs == 1) {
         all.push("Each task ran once in each condition, and one run's choice can be chance.".into());
     }
-    let grades = roster.runs.iter().filter_map(|run| run.record.skill_grade());
+    let grades = data.runs.iter().filter_map(|run| run.record.skill_grade());
     let idle = grades
         .filter(|grade| !grade.expected.is_empty() && grade.correct.is_empty() && grade.extra.is_empty());
     let idle = idle.count();
     all.extend((idle > 0).then(|| {
         format!("Averaged precision gives 100% to {} that missed every skill and loaded no extra; pooled precision does not.", count(idle, "run"))
     }));
-    all.push(match roster.batch.suite.as_str() {
+    all.push(match data.batch.suite.as_str() {
         "selection" => "The expected skills are model-labelled.".into(),
         _ => "The expected skills are the suite's own labels.".into(),
     });

@@ -5,8 +5,8 @@ use flow_bench_protocol::selection::{Detection, Selection};
 
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::Dataset;
 use crate::format;
-use crate::roster::Roster;
 use crate::view::{Cell, Link, Section, Table, figures, provenance};
 
 pub const GRADES: [Metric; 4] = [Metric::Pass, Metric::Precision, Metric::Recall, Metric::F1];
@@ -14,7 +14,7 @@ pub const GRADES: [Metric; 4] = [Metric::Pass, Metric::Precision, Metric::Recall
 pub fn summary(analysis: &Analysis) -> Table {
     let row = |(place, config): (usize, &ConfigFigures)| {
         let model =
-            analysis.roster.batch.lock.configs.get(&config.id).map(|config| format::name(&config.model));
+            analysis.data.batch.lock.configs.get(&config.id).map(|config| format::name(&config.model));
         let figures = GRADES.map(|metric| figures::interval_cell(config, metric).link(Link::Config(place)));
         [Cell::config(place, &config.id), Cell::known(model), runs(config)]
             .into_iter()
@@ -50,10 +50,10 @@ pub fn pooled(analysis: &Analysis) -> Section {
     Section::new("pooled", "Pooled and averaged", intro, vec![table])
 }
 
-pub fn provenance(roster: &Roster, selection: &Selection) -> Section {
+pub fn provenance(data: &Dataset, selection: &Selection) -> Section {
     let yes_or_no = |holds: bool| Cell::new(if holds { "yes" } else { "no" });
     let row = |(place, id): (usize, &String)| {
-        let (config, condition) = (roster.batch.lock.configs.get(id)?, selection.conditions.get(id)?);
+        let (config, condition) = (data.batch.lock.configs.get(id)?, selection.conditions.get(id)?);
         let descriptions = match config.agent {
             AgentKind::Codex if selection.imported => Cell::known(None),
             AgentKind::Codex => yes_or_no(config.skill_descriptions),
@@ -74,9 +74,8 @@ pub fn provenance(roster: &Roster, selection: &Selection) -> Section {
         ])
     };
     let columns = ["Condition", "Agent", "Hint", "Start-up hook", "Sees skill descriptions", "Detected by"];
-    let conditions =
-        Table::new("Conditions", columns).rows(roster.configs.iter().enumerate().filter_map(row));
-    let mut section = provenance::section(roster);
+    let conditions = Table::new("Conditions", columns).rows(data.configs.iter().enumerate().filter_map(row));
+    let mut section = provenance::section(data);
     if selection.imported {
         section.intro =
             "superpowers-bench made these runs. It records no version of the pack, the repo or a CLI.".into();

@@ -24,7 +24,7 @@ pub fn headline(analysis: &Analysis) -> Vec<String> {
 fn scores(analysis: &Analysis) -> String {
     let mut by_agent = IndexMap::<_, [f64; 2]>::new();
     for config in &analysis.configs {
-        let agent = analysis.roster.batch.lock.configs.get(&config.id).map(|config| config.agent);
+        let agent = analysis.data.batch.lock.configs.get(&config.id).map(|config| config.agent);
         if let Some((agent, f1)) = agent.zip(config.estimate(Metric::F1).mean) {
             let [low, high] = by_agent.entry(agent).or_insert([f1; 2]);
             (*low, *high) = (low.min(f1), high.max(f1));
@@ -90,7 +90,7 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
             verdict::label(comparison)
         ))
     });
-    let runs = run_names(&analysis.roster.scored_runs_of(&config.id));
+    let runs = run_names(&analysis.data.scored_runs_of(&config.id));
     let id = format::name(&config.id);
     format!(
         "{id} ({runs}): F1 {}, pass {}{}.",
@@ -102,7 +102,7 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
 
 /// What a rehearsal's records show about the harness.
 fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
-    let runs = analysis.roster.scored_runs_of(&config.id);
+    let runs = analysis.data.scored_runs_of(&config.id);
     let loads =
         runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.evidence.len()).sum();
     let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();

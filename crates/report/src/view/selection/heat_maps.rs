@@ -5,16 +5,16 @@ use indexmap::IndexSet;
 
 use crate::analysis::skills::Pooled;
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::Run;
 use crate::format;
-use crate::roster::Run;
 use crate::view::{Cell, Link, Section, Table};
 
 const NO_RUNS: &str = "-";
 
 pub fn by_task(analysis: &Analysis, selection: &Selection) -> Section {
-    let roster = &analysis.roster;
+    let data = &analysis.data;
     let cell = |config: &ConfigFigures, task: usize| {
-        let runs = roster.runs_of(&config.id);
+        let runs = data.runs_of(&config.id);
         let runs =
             &runs[runs.partition_point(|run| run.task < task)..runs.partition_point(|run| run.task <= task)];
         let graded: Vec<(&Run, bool)> =
@@ -24,7 +24,7 @@ pub fn by_task(analysis: &Analysis, selection: &Selection) -> Section {
         Cell { link: telling.map(|run| Link::Run(run.index)), ..cell }
     };
     let row = |task: usize| {
-        let name = roster.task_name(task);
+        let name = data.task_name(task);
         let expected = match selection.tasks.get(name).map(|task| task.expected_skills.as_slice()) {
             Some([]) => Some("(none)".into()),
             skills => skills.map(|skills| skills.join(", ")),
@@ -34,7 +34,7 @@ pub fn by_task(analysis: &Analysis, selection: &Selection) -> Section {
     };
     let table = table("Per-task breakdown", &["Task", "Expected"], analysis)
         .note("Runs that passed, of those graded.")
-        .rows(roster.scored_tasks().into_iter().map(row));
+        .rows(data.scored_tasks().into_iter().map(row));
     let intro = "A cell leads to its first run that failed, or else to its first run.";
     Section::new("tasks", "By task", intro, vec![table])
 }

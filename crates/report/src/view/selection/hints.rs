@@ -29,7 +29,7 @@ fn side_by_side(analysis: &Analysis) -> Table {
 }
 
 fn effect(analysis: &Analysis) -> Table {
-    let compared = analysis.roster.metrics().compared;
+    let compared = analysis.data.metrics().compared;
     let row = |(hinted, plain): (&ConfigFigures, &ConfigFigures)| {
         let changes = compared.iter().map(|&metric| match hinted.comparison(metric) {
             Some(comparison) => {
@@ -57,7 +57,7 @@ fn tasks_up_same_down(hinted: &ConfigFigures, plain: &ConfigFigures, analysis: &
     let f1 = |config: &ConfigFigures, task| {
         Some((config.sample(Metric::F1).on_task(task)?.1 * 1e9).round() as i64)
     };
-    let tasks = analysis.roster.scored_tasks();
+    let tasks = analysis.data.scored_tasks();
     let changes: Vec<_> =
         tasks.into_iter().filter_map(|task| Some(f1(hinted, task)?.cmp(&f1(plain, task)?))).collect();
     [Ordering::Greater, Ordering::Equal, Ordering::Less]

@@ -4,8 +4,8 @@ use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::selection::META_SKILL;
 
 use crate::analysis::{Analysis, ConfigFigures};
+use crate::dataset::Run;
 use crate::format;
-use crate::roster::Run;
 use crate::view::runs::runs_by;
 use crate::view::{Cell, Section, Table, Tone};
 
@@ -24,7 +24,7 @@ fn instead(analysis: &Analysis, config: &ConfigFigures) -> Vec<Vec<Cell>> {
             _ => vec!["nothing extra"],
         }
     }
-    let runs = analysis.roster.runs_of(&config.id);
+    let runs = analysis.data.runs_of(&config.id);
     let misses = runs_by(runs, |run| run.record.skill_grade().into_iter().flat_map(|grade| &grade.missing));
     let row = |(missed, runs): (&String, Vec<&Run>)| {
         let mut others = runs_by(runs.iter().copied(), substitutes);

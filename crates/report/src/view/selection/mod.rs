@@ -30,13 +30,13 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         conditions::pooled(analysis),
         figures::section(analysis),
         runs::section(analysis),
-        conditions::provenance(&analysis.roster, selection),
+        conditions::provenance(&analysis.data, selection),
     ];
     sections.retain(|section| !section.tables.is_empty());
     let caveats = caveats::all(analysis, selection);
     let scope = caveats::scope(analysis, selection);
     View {
-        suite: format::name(&analysis.roster.batch.suite),
+        suite: format::name(&analysis.data.batch.suite),
         notice: analysis.notice(),
         headline: findings::headline(analysis),
         findings: findings::all(analysis, &scope, &caveats),
@@ -45,7 +45,7 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         summary_layout: SummaryLayout::Table,
         to_tell: verdict::to_tell(analysis),
         caveats,
-        spend: provenance::spend(&analysis.spend, &analysis.roster.batch),
+        spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts: [charts::f1(analysis), charts::hint_effect(analysis)].into_iter().flatten().collect(),
         runs_chart: None,
         slides,

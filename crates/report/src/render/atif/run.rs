@@ -10,7 +10,7 @@ use flow_bench_protocol::record::{ConversationTurn, RunRecord};
 use flow_bench_protocol::usage::Usage;
 use flow_bench_store::log::read_run_lines;
 
-use crate::error::ExportError;
+use super::error::ExportError;
 
 const LEDGER: &str = "ledger.jsonl";
 const EXCHANGES: &str = "exchanges.jsonl";

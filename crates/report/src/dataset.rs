@@ -5,7 +5,7 @@ use std::path::Path;
 
 use flow_bench_protocol::batch::{BATCH_FILE, Batch, PlannedRun, RESULTS_LOG};
 use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::score::{FlagKind, Outcome};
 use flow_bench_protocol::selection::Selection;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,7 +15,7 @@ use flow_bench_store::StoreError;
 use flow_bench_store::log::{self, TornLine};
 
 pub struct Run {
-    /// Its place in [`Roster::runs`].
+    /// Its place in [`Dataset::runs`].
     pub index: usize,
     /// Its task's place among the batch's tasks.
     pub task: usize,
@@ -28,7 +28,7 @@ impl Run {
     }
 }
 
-pub struct Roster {
+pub struct Dataset {
     pub batch: Batch,
     /// The baseline first, and then the configs in the suite's order. Only those with a run, planned or not.
     pub configs: Vec<String>,
@@ -39,7 +39,7 @@ pub struct Roster {
     pub torn: TornLine,
 }
 
-/// How a config's runs ended. Only completed and capped runs are in its figures.
+/// How a config's runs ended. Only completed, capped and failed runs are in its figures.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct RunCounts {
     pub completed: usize,
@@ -55,6 +55,10 @@ pub struct RunCounts {
     pub unpriced: usize,
     /// Scored runs in which a response broke off, so that cost and tokens are a lower bound.
     pub lower_bound: usize,
+    /// Scored runs that were interrupted and carried on from their recorded responses.
+    pub resumed: usize,
+    /// Those whose recorded responses stopped fitting before they ended.
+    pub went_live_early: usize,
 }
 
 impl RunCounts {
@@ -67,11 +71,11 @@ impl RunCounts {
     }
 
     pub fn is_mostly_capped(&self) -> bool {
-        self.capped > self.completed
+        2 * self.capped > self.scored()
     }
 }
 
-impl Roster {
+impl Dataset {
     pub fn load(dir: &Path) -> Result<Self, StoreError> {
         let batch = log::read_batch(dir)?;
         let (mut records, torn) = log::records(dir)?;
@@ -161,6 +165,10 @@ impl Roster {
                 Outcome::Infrastructure => &mut counts.infrastructure,
                 Outcome::Cancelled => &mut counts.cancelled,
             } += 1;
+            if run.is_scored() {
+                counts.resumed += usize::from(run.record.stages.resumed.is_some());
+                counts.went_live_early += usize::from(went_live_early(&run.record));
+            }
             if run.is_scored() && !self.is_imported() {
                 counts.unpriced += usize::from(run.record.stages.total.usd.is_none());
                 counts.lower_bound += usize::from(run.record.stages.incomplete_requests > 0);
@@ -180,4 +188,8 @@ impl Roster {
     pub fn task_name(&self, task: usize) -> &str {
         self.batch.lock.tasks.get_index(task).map_or("", |(name, _)| name)
     }
+}
+
+pub fn went_live_early(record: &RunRecord) -> bool {
+    record.score.flags.iter().any(|flag| flag.kind == FlagKind::WentLiveEarly)
 }

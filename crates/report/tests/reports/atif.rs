@@ -1,19 +1,16 @@
 //! Exports of a made-up batch.
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on should stop")]
 
-#[path = "../../report/tests/support/mod.rs"]
-mod support;
-
 use std::fs;
 use std::path::PathBuf;
 
-use flow_bench_atif::export;
 use flow_bench_protocol::batch::{Derivation, Derived};
 use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Tokens;
+use flow_bench_report::atif::export;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -7,9 +7,9 @@ use flow_bench_protocol::usage::Usage;
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
 use serde_json::{Map, json};
 
-use crate::format::{Agent, FinalMetrics, SCHEMA_VERSION, Trajectory};
-use crate::run::Run;
-use crate::steps;
+use super::format::{Agent, FinalMetrics, SCHEMA_VERSION, Trajectory};
+use super::run::Run;
+use super::steps;
 
 pub fn of(batch: &Batch, run: &Run<'_>) -> Trajectory {
     let (record, steps) = (run.record, steps::of(run));

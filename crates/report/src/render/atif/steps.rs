@@ -6,8 +6,8 @@ use flow_bench_protocol::ledger::{self, Block, Exchange, LedgerLine, Thread};
 use flow_bench_protocol::record::ConversationTurn;
 use serde_json::{Map, Value, json};
 
-use crate::format::{Metrics, Source, Step, ToolCall, ToolResult};
-use crate::run::Run;
+use super::format::{Metrics, Source, Step, ToolCall, ToolResult};
+use super::run::Run;
 
 pub fn of(run: &Run<'_>) -> Vec<Step> {
     let mut steps = Vec::new();
