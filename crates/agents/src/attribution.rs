@@ -7,13 +7,14 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
-use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Block, SkillLoad, Thread, ToolResult};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::stages::DIRECT;
 
-use crate::loads::{LoadDetector, call_of, injected_skill, requested_skill};
-use crate::wire::{ModelRequest, Piece};
+use crate::cli::Cli;
+use crate::conversation::{ModelRequest, Piece, SkillMark, call_of};
+use crate::loads::LoadDetector;
+use crate::registry;
 
 /// The stage rule alone, for whatever knows the threads and loads.
 #[derive(Default)]
@@ -50,6 +51,8 @@ impl StageRule {
 /// Follows one run's requests and responses.
 pub struct Attributor {
     pub rule: StageRule,
+    /// That of the latest request.
+    cli: Option<&'static dyn Cli>,
     detector: LoadDetector,
     hasher: RandomState,
     seen: HashSet<u64>,
@@ -70,24 +73,38 @@ pub struct Attribution {
 
 impl Attributor {
     pub fn new(detector: LoadDetector) -> Self {
-        let (rule, hasher) = Default::default();
-        Self { rule, detector, hasher, seen: HashSet::new(), loaded: HashSet::new(), delegations: Vec::new() }
+        Self {
+            rule: StageRule::default(),
+            cli: None,
+            detector,
+            hasher: RandomState::new(),
+            seen: HashSet::new(),
+            loaded: HashSet::new(),
+            delegations: Vec::new(),
+        }
     }
 
     pub fn request(&mut self, request: &ModelRequest) -> Attribution {
-        let fresh = self.fresh_pieces(request);
+        let cli = registry::cli(request.agent);
+        self.cli = Some(cli);
+        let fresh = self.fresh_pieces(cli, request);
         let mut found = Attribution::default();
         for piece in &fresh {
             let Piece::Result(result) = piece else { continue };
-            let failed =
-                call_of(result, &request.pieces).and_then(requested_skill).filter(|_| result.is_error);
-            found.failed_skill_calls.extend(failed.map(Into::into));
+            if result.is_error
+                && let Some(skill) =
+                    call_of(result, &request.pieces).and_then(|call| cli.requested_skill(call))
+            {
+                found.failed_skill_calls.push(skill.into());
+            }
             found.results.push(result.clone());
         }
-        found.loads = self.detector.detect(&request.thread, &fresh, &request.pieces);
-        found
-            .loads
-            .retain(|load| self.loaded.insert(load.name.clone()) || request.thread != Thread::Compaction);
+        for load in self.detector.detect(request, &fresh) {
+            let is_new = self.loaded.insert(load.name.clone());
+            if is_new || request.thread != Thread::Compaction {
+                found.loads.push(load);
+            }
+        }
         found.stage = match &request.thread {
             Thread::Subagent(id) => self.rule.of_subagent(id, || delegating_stage(&self.delegations, &fresh)),
             Thread::Main | Thread::Compaction | Thread::Side => {
@@ -101,19 +118,21 @@ impl Attributor {
     }
 
     pub fn response(&mut self, stage: &str, blocks: &[Block]) {
+        let Some(cli) = self.cli else { return };
         for block in blocks {
             let Block::ToolCall(call) = block else { continue };
-            let prompt = ["prompt", "message"].into_iter().find_map(|key| call.input[key].as_str());
-            let prompt = prompt.map(str::trim).filter(|prompt| !prompt.is_empty());
-            self.delegations.extend(prompt.map(|prompt| (prompt.into(), stage.into())));
+            let prompt = cli.delegated_prompt(call).unwrap_or_default().trim();
+            if !prompt.is_empty() {
+                self.delegations.push((prompt.into(), stage.into()));
+            }
         }
     }
 
     /// Each request repeats the history; this is what it adds. A compaction or side call adds nothing:
     /// whatever it holds is, or will be, in a conversation's own request. The exception is the latest tool
-    /// results, which Codex and OpenCode send only to be summarised.
-    fn fresh_pieces<'a>(&mut self, request: &'a ModelRequest) -> Vec<&'a Piece> {
-        let only_results = request.thread == Thread::Compaction && request.agent != AgentKind::Claude;
+    /// results, which some CLIs send only to be summarised.
+    fn fresh_pieces<'a>(&mut self, cli: &dyn Cli, request: &'a ModelRequest) -> Vec<&'a Piece> {
+        let only_results = request.thread == Thread::Compaction && cli.profile().compacts_unsent_results;
         if matches!(request.thread, Thread::Compaction | Thread::Side) && !only_results {
             return Vec::new();
         }
@@ -123,7 +142,7 @@ impl Attributor {
         let is_just_injected = |piece: &Piece, text: &str| {
             just_typed
                 && latest.is_some_and(|latest| std::ptr::eq(latest, piece))
-                && injected_skill(text).is_some()
+                && matches!(cli.skill_mark(text), Some(SkillMark::Injected(_)))
         };
         let mut repeats: HashMap<&str, u32> = HashMap::new();
         let mut is_fresh = |piece: &'a Piece| match piece {

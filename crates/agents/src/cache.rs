@@ -26,7 +26,8 @@ pub fn cold_start_cost(lines: &[&LedgerLine], prices: &PriceTable) -> Option<Usd
             if lines.iter().any(|other| other.thread == line.thread && other.billed.cache_write_1h > 0) {
                 cold.cache_write_1h = cold.cache_write_1h.saturating_add(read);
             }
-            total += prices.cost(&line.model, &cold)?;
+            // As a difference, since part of the line may be at another model's price.
+            total += line.usd? + prices.cost(&line.model, &cold)? - prices.cost(&line.model, &line.billed)?;
         } else {
             total += line.usd?;
         }
@@ -49,7 +50,10 @@ pub fn collapses(lines: &[&LedgerLine], prices: &PriceTable) -> Vec<CacheCollaps
                 let lost = before.min(tokens.prompt()).saturating_sub(tokens.cache_read);
                 if lost >= COLLAPSE_TOKENS && lost as f64 > before as f64 * COLLAPSE_SHARE {
                     let intact = prices.cost(&line.model, &read_instead(line.billed, lost));
-                    let extra_usd = line.usd.zip(intact).map(|(paid, intact)| paid - intact);
+                    let extra_usd = prices
+                        .cost(&line.model, &line.billed)
+                        .zip(intact)
+                        .map(|(paid, intact)| paid - intact);
                     found.push(CacheCollapse {
                         seq: line.seq,
                         turn: line.turn,

@@ -1,13 +1,25 @@
 //! From model traffic and CLI output to stages and cost. Nothing here does I/O or reads a clock.
 //!
+//! Each CLI has a folder that implements [`Cli`], and [`registry`] is the only way to it.
+//!
 //! Internal to flow-bench: the Rust API may change in any release.
 
 pub mod attribution;
 pub mod cache;
+mod claude;
+mod cli;
+mod codex;
+mod conversation;
 pub mod loads;
 pub mod log;
 pub mod offer;
+mod opencode;
+pub mod registry;
 pub mod request;
+mod skill_file;
 pub mod stream;
 pub mod summary;
-pub mod wire;
+mod tools;
+
+pub use cli::{Cli, Profile};
+pub use tools::ToolUse;

@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use aho_corasick::AhoCorasick;
-use flow_bench_protocol::ledger::{LoadRoute, SkillLoad, Thread, ToolCall, ToolResult};
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::ledger::{LoadRoute, SkillLoad, Thread, ToolResult};
 use flow_bench_protocol::text::clip;
 
+use crate::conversation::{ModelRequest, Piece, SkillMark, call_of};
 use crate::offer::offers;
-use crate::wire::Piece;
+use crate::registry;
 
 /// Shorter lines, such as code fences, occur everywhere.
 const SHORTEST_LINE: usize = 8;
@@ -23,10 +23,6 @@ const ENOUGH_LINES: usize = 60;
 const ENOUGH_UNKNOWN_LINES: usize = 20;
 /// A body shorter than this counts only where something names the skill.
 const SELF_EVIDENT_CHARS: usize = 40;
-
-const SKILL_FOLDER_NOTE: &str = "Base directory for this skill: ";
-/// The line that OpenCode puts after that note.
-const OPENCODE_FOLDER_NOTE: &str = "\nRelative paths in this skill";
 
 pub struct KnownSkill {
     pub name: String,
@@ -53,7 +49,9 @@ struct Signature {
 
 impl LoadDetector {
     pub fn new(known: Vec<KnownSkill>) -> Self {
-        let (mut skills, mut patterns, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let mut skills = Vec::new();
+        let mut patterns = Vec::new();
+        let mut places = Vec::new();
         for (index, skill) in known.iter().enumerate() {
             let lines: Vec<&str> = skill.body.lines().filter_map(stable_part).collect();
             places.extend((0..lines.len()).map(|position| (index, position)));
@@ -69,23 +67,22 @@ impl LoadDetector {
         Self { skills, lines: AhoCorasick::new(patterns).ok(), places, partly_read: HashMap::new() }
     }
 
-    /// `fresh` is what the thread has not sent before; `history` is the whole request.
-    pub fn detect(&mut self, thread: &Thread, fresh: &[&Piece], history: &[Piece]) -> Vec<SkillLoad> {
+    /// `fresh` is what the request's thread has not sent before.
+    pub fn detect(&mut self, request: &ModelRequest, fresh: &[&Piece]) -> Vec<SkillLoad> {
+        let cli = registry::cli(request.agent);
+        let thread = &request.thread;
         let mut loads: Vec<SkillLoad> = Vec::new();
         let mut typed = None;
         for piece in fresh {
             let found = match piece {
-                Piece::User(text) => match typed_command(text) {
-                    Some(name) => {
+                Piece::User(text) => match cli.skill_mark(text) {
+                    Some(SkillMark::Typed(name)) => {
                         typed = Some(name);
                         vec![unsourced(name, LoadRoute::Injection, format!("the CLI expanded /{name}"))]
                     }
-                    None => {
-                        let injected = injected_skill(text);
-                        let named = skill_folder(text).or(typed.take()).or(injected);
-                        let mut found =
-                            self.bodies_in(thread, text, LoadRoute::Injection, |name| named == Some(name));
-                        if let Some(name) = injected.filter(|_| found.is_empty()) {
+                    Some(SkillMark::Injected(name)) => {
+                        let mut found = self.in_user_text(thread, text, Some(name));
+                        if found.is_empty() {
                             found.push(unsourced(
                                 name,
                                 LoadRoute::Injection,
@@ -94,8 +91,13 @@ impl LoadDetector {
                         }
                         found
                     }
+                    Some(SkillMark::Body(name)) => {
+                        typed = None;
+                        self.in_user_text(thread, text, Some(name))
+                    }
+                    None => self.in_user_text(thread, text, typed.take()),
                 },
-                Piece::Result(result) => self.in_result(thread, result, history),
+                Piece::Result(result) => self.in_result(request, result),
                 Piece::Context(_) | Piece::Call(_) => continue,
             };
             for load in found {
@@ -113,9 +115,14 @@ impl LoadDetector {
         loads
     }
 
-    fn in_result(&mut self, thread: &Thread, result: &ToolResult, history: &[Piece]) -> Vec<SkillLoad> {
-        let call = call_of(result, history);
-        match call.and_then(requested_skill) {
+    fn in_user_text(&mut self, thread: &Thread, text: &str, named: Option<&str>) -> Vec<SkillLoad> {
+        self.bodies_in(thread, text, LoadRoute::Injection, |name| named == Some(name))
+    }
+
+    fn in_result(&mut self, request: &ModelRequest, result: &ToolResult) -> Vec<SkillLoad> {
+        let thread = &request.thread;
+        let call = call_of(result, &request.pieces);
+        match call.and_then(|call| registry::cli(request.agent).requested_skill(call)) {
             Some(_) if result.is_error => Vec::new(),
             Some(name) => {
                 let mut loads =
@@ -128,7 +135,7 @@ impl LoadDetector {
                 let input = call.map(|call| call.input.to_string()).unwrap_or_default();
                 let names_file = |name: &str| input.contains(&format!("{name}/SKILL.md"));
                 let mut loads = self.bodies_in(thread, &result.text, LoadRoute::FileRead, names_file);
-                loads.extend(self.own_skills_read(history, &result.text, names_file));
+                loads.extend(self.own_skills_read(request, &result.text, names_file));
                 for load in &mut loads {
                     let tool = call.map_or("a tool", |call| &call.name);
                     load.evidence += &format!(" in the result of {tool} {}", clip(&input, 200));
@@ -142,7 +149,7 @@ impl LoadDetector {
     /// how much follows.
     fn own_skills_read(
         &self,
-        history: &[Piece],
+        request: &ModelRequest,
         text: &str,
         names_file: impl Fn(&str) -> bool,
     ) -> Vec<SkillLoad> {
@@ -155,7 +162,7 @@ impl LoadDetector {
                 .filter_map(stable_part)
                 .count()
         };
-        let own = offers(history).into_iter().map(|offer| offer.name);
+        let own = offers(request).into_iter().map(|offer| offer.name);
         own.filter(|name| names_file(name) && self.skills.iter().all(|skill| skill.name != *name))
             .map(|name| (lines_read(&name), name))
             .filter(|(lines, _)| *lines >= ENOUGH_UNKNOWN_LINES)
@@ -216,40 +223,28 @@ impl LoadDetector {
     }
 }
 
-/// The skill that a call of a CLI's skill tool asks for.
-pub fn requested_skill(call: &ToolCall) -> Option<&str> {
-    let name = ["skill", "command", "name"].into_iter().find_map(|key| call.input[key].as_str());
-    name.filter(|_| call.name.eq_ignore_ascii_case("skill")).map(plain_name)
+/// The skill or command that a text in the user's name says was typed.
+pub fn invoked_skill<'a>(request: &ModelRequest, text: &'a str) -> Option<&'a str> {
+    match registry::cli(request.agent).skill_mark(text)? {
+        SkillMark::Typed(name) | SkillMark::Injected(name) => Some(name),
+        SkillMark::Body(_) => None,
+    }
 }
 
-pub fn call_of<'a>(result: &ToolResult, history: &'a [Piece]) -> Option<&'a ToolCall> {
-    history.iter().rev().find_map(|piece| match piece {
-        Piece::Call(call) if call.id == result.call_id => Some(call),
+/// For the scripted model, until it calls [`invoked_skill`].
+pub fn typed_command(text: &str) -> Option<&str> {
+    registry::ALL.iter().find_map(|cli| match cli.skill_mark(text)? {
+        SkillMark::Typed(name) => Some(name),
         _ => None,
     })
 }
 
-/// The command in the note that Claude Code puts before an expanded slash command.
-pub fn typed_command(text: &str) -> Option<&str> {
-    let (_, rest) =
-        text.trim_start().starts_with("<command-").then(|| text.split_once("<command-name>"))??;
-    Some(plain_name(rest.split_once("</command-name>")?.0))
-}
-
-/// The skill whose body Codex or OpenCode has put here because the prompt named it.
+/// For the scripted model, until it calls [`invoked_skill`].
 pub fn injected_skill(text: &str) -> Option<&str> {
-    match text.strip_prefix("<skill>\n<name>") {
-        Some(rest) => Some(plain_name(rest.split_once("</name>")?.0)),
-        None => {
-            let (before, _) = text.split_once(OPENCODE_FOLDER_NOTE)?;
-            skill_folder(before.rsplit_once('\n')?.1)
-        }
-    }
-}
-
-fn skill_folder(text: &str) -> Option<&str> {
-    let folder = text.strip_prefix(SKILL_FOLDER_NOTE)?.lines().next()?;
-    folder.rsplit('/').next().map(plain_name)
+    registry::ALL.iter().find_map(|cli| match cli.skill_mark(text)? {
+        SkillMark::Injected(name) => Some(name),
+        _ => None,
+    })
 }
 
 fn unsourced(name: &str, via: LoadRoute, evidence: String) -> SkillLoad {
@@ -270,6 +265,7 @@ fn in_runs(positions: &BTreeSet<usize>, length: usize) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
+    use flow_bench_protocol::ledger::ToolCall;
     use serde_json::json;
 
     use super::*;
@@ -297,14 +293,18 @@ mod tests {
     }
 
     fn loads(detector: &mut LoadDetector, pieces: &[Piece]) -> Vec<String> {
-        let found = detector.detect(&Thread::Main, &pieces.iter().collect::<Vec<_>>(), pieces);
+        let request = ModelRequest { pieces: pieces.to_vec(), ..ModelRequest::default() };
+        let found = detector.detect(&request, &pieces.iter().collect::<Vec<_>>());
         found.iter().map(|load| format!("{} {:?} {:?}", load.name, load.pack, load.via)).collect()
     }
 
     #[test]
     fn a_skill_call_is_credited_to_the_pack_whose_text_came() {
         let mut pieces = tool("Skill", json!({"skill": "b:tdd"}), "Launching skill: b:tdd", false);
-        pieces.push(Piece::User(format!("{SKILL_FOLDER_NOTE}/x/b:tdd\n\n{}", body("rival").join("\n"))));
+        pieces.push(Piece::User(format!(
+            "Base directory for this skill: /x/b:tdd\n\n{}",
+            body("rival").join("\n")
+        )));
         assert_eq!(loads(&mut detector(), &pieces), [r#"tdd Some("b") SkillTool"#]);
     }
 

@@ -1,9 +1,10 @@
 //! A model request, as the CLI that sent it meant it.
 
 use flow_bench_protocol::job::AgentKind;
+use flow_bench_wire::Provider;
 
-use crate::wire::Provider;
-pub use crate::wire::{ModelRequest, Piece};
+pub use crate::conversation::{ModelRequest, Offer, Piece, SkillMark};
+use crate::registry;
 
 /// `header` looks up one of the request's headers by its lower-case name.
 pub fn read(
@@ -11,15 +12,58 @@ pub fn read(
     header: impl Fn(&str) -> Option<String>,
     body: &[u8],
 ) -> Result<ModelRequest, serde_json::Error> {
-    let provider = if agent == AgentKind::Claude { Provider::Anthropic } else { Provider::OpenAi };
-    provider.read_request(header, body)
+    let cli = registry::cli(agent);
+    let mut request = cli.profile().provider.read_request(&serde_json::from_slice(body)?);
+    let model = std::mem::take(&mut request.model);
+    let web_access = request.web_access.take();
+    let streaming = request.streaming;
+    let tools = request.tools.clone();
+    let (thread, pieces) = cli.read_request(&header, request);
+    Ok(ModelRequest { agent, model, thread, streaming, tools, pieces, web_access })
 }
 
-/// For a server that is not told which CLI is calling.
+/// For the scripted model, which is not told which CLI is calling. A request with no CLI's own header is
+/// read as that of the provider's first.
 pub fn read_from_any_cli(
     provider: Provider,
     header: impl Fn(&str) -> Option<String>,
     body: &[u8],
 ) -> Result<ModelRequest, serde_json::Error> {
-    provider.read_request(header, body)
+    let clients = || registry::ALL.iter().map(|cli| cli.profile()).filter(|cli| cli.provider == provider);
+    let sender = clients().find(|cli| header(cli.own_header).is_some()).or_else(|| clients().next());
+    read(sender.expect("every provider has a CLI").kind, header, body)
+}
+
+#[cfg(test)]
+mod tests {
+    use flow_bench_protocol::ledger::Thread;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn request(agent: AgentKind, headers: &[(&str, &str)], body: Value) -> ModelRequest {
+        let header =
+            |name: &str| headers.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+        read(agent, header, body.to_string().as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn calls_that_a_cli_makes_for_itself_are_not_the_main_thread() {
+        let title = json!({"input": [{"role": "developer", "content": "You are a title generator."}]});
+        assert_eq!(
+            request(AgentKind::OpenCode, &[("x-opencode-session-id", "s")], title).thread,
+            Thread::Side
+        );
+        let memory = [("x-codex-turn-metadata", r#"{"request_kind":"memory"}"#)];
+        assert_eq!(request(AgentKind::Codex, &memory, json!({})).thread, Thread::Side);
+    }
+
+    #[test]
+    fn another_clis_header_does_not_change_the_dialect() {
+        let headers =
+            [("x-opencode-session-id", "s"), ("x-codex-turn-metadata", r#"{"request_kind":"turn"}"#)];
+        let read = request(AgentKind::Codex, &headers, json!({"input": "<environment_context>"}));
+        assert_eq!((read.agent, read.thread), (AgentKind::Codex, Thread::Main));
+        assert_eq!(read.pieces, [Piece::Context("<environment_context>".into())]);
+    }
 }

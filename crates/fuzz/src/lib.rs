@@ -12,8 +12,9 @@ use std::hint::black_box;
 
 use flow_bench_agents::attribution::Attributor;
 use flow_bench_agents::loads::{KnownSkill, LoadDetector};
-use flow_bench_agents::stream::{self, Inventory, TurnOutput};
+use flow_bench_agents::stream::{Inventory, TurnOutput};
 use flow_bench_agents::summary::{Timeline, summarise};
+use flow_bench_agents::{Cli, registry};
 use flow_bench_protocol::bundle::{Bundle, is_plain_path};
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::pack::split_front_matter;
@@ -26,10 +27,12 @@ static PRICES: std::sync::LazyLock<PriceTable> = std::sync::LazyLock::new(PriceT
 pub fn feed_every_parser(data: &[u8]) {
     let written = String::from_utf8_lossy(data);
     for provider in Provider::ALL {
-        request(provider, data, &written);
         response(provider, data);
     }
-    cli_output(&written);
+    for cli in registry::ALL {
+        request(*cli, data, &written);
+        cli_output(*cli, &written);
+    }
     transcript(data);
     for bundle in [Bundle::decode(data.to_vec().into()), Bundle::from_tar(data)].into_iter().flatten() {
         assert!(bundle.paths().all(is_plain_path));
@@ -40,8 +43,8 @@ pub fn feed_every_parser(data: &[u8]) {
     assert!(!text::printable(&written).contains('\u{1b}'));
 }
 
-fn request(provider: Provider, data: &[u8], written: &str) {
-    let Ok(request) = provider.read_request(|_| None, data) else { return };
+fn request(cli: &dyn Cli, data: &[u8], written: &str) {
+    let Ok(request) = flow_bench_agents::request::read(cli.profile().kind, |_| None, data) else { return };
     let skill = KnownSkill { name: "plan".into(), pack: "mine".into(), body: written.replace("\\n", "\n") };
     let mut attributor = Attributor::new(LoadDetector::new(vec![skill]));
     black_box((attributor.request(&request), Inventory::offered_in(&request)));
@@ -69,11 +72,10 @@ fn response(provider: Provider, data: &[u8]) {
     }
 }
 
-fn cli_output(written: &str) {
-    let events: Vec<_> = written.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    for read_event in [stream::claude::read_event, stream::codex::read_event, stream::opencode::read_event] {
-        let mut turn = TurnOutput::default();
-        events.iter().for_each(|event| read_event(&mut turn, event));
+fn cli_output(cli: &dyn Cli, written: &str) {
+    let mut turn = TurnOutput::default();
+    for event in written.lines().filter_map(|line| serde_json::from_str(line).ok()) {
+        cli.read_event(&mut turn, &event);
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_agents::log::Format;
 use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::{clip, count};
@@ -118,7 +117,7 @@ pub fn is_lower_bound(gaps: &Gaps, counts: &Counts) -> bool {
 pub fn sentences(stages: &Stages, unpriced: &[String], gaps: &Gaps, counts: &Counts) -> Vec<String> {
     let mut said = about_figures(stages, unpriced);
     said.extend(gaps.0.iter().map(|(gap, times)| gap.sentence(*times)));
-    said.extend(about_formats(counts));
+    said.extend(counts.format_caveats.iter().map(|caveat| caveat.to_string()));
     said.extend(about_reading(counts));
     said
 }
@@ -151,20 +150,6 @@ fn about_figures(stages: &Stages, unpriced: &[String]) -> Vec<String> {
         );
     }
     said
-}
-
-fn about_formats(counts: &Counts) -> impl Iterator<Item = String> {
-    let notes = [
-        (
-            Format::CodexStream,
-            "Codex's stream names no model, time or request, and a resumed turn that is read alone includes the earlier ones",
-        ),
-        (Format::OpenCodeStream, "OpenCode's stream names no model, and leaves out the request for a title"),
-    ];
-    notes
-        .into_iter()
-        .filter(|(format, _)| counts.transcripts.contains_key(format.name()))
-        .map(|(_, note)| note.into())
 }
 
 fn about_reading(counts: &Counts) -> impl Iterator<Item = String> {

@@ -1,6 +1,6 @@
 //! What was read, and what could not be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flow_bench_agents::log::Unread;
 use flow_bench_protocol::text::clip;
@@ -33,6 +33,8 @@ pub struct Counts {
     pub torn_lines: usize,
     pub malformed_lines: usize,
     pub oversized_lines: usize,
+    #[serde(skip)]
+    pub(crate) format_caveats: BTreeSet<&'static str>,
 }
 
 impl Counts {

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::log::{Format, Head};
+use flow_bench_agents::log::Head;
+use flow_bench_agents::registry;
 use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
 use indexmap::IndexMap;
 
@@ -39,7 +40,10 @@ pub fn sessions(paths: &[PathBuf], counts: &mut Counts) -> Result<Vec<Vec<Transc
         keep_one_account(session);
         counts.duplicate_files += before - session.len();
         session.sort_by_key(|transcript| transcript.head.parent.as_ref().map(|_| transcript.head.started));
-        session.iter().for_each(|file| *counts.transcripts.entry(file.head.format.name()).or_default() += 1);
+        for file in &*session {
+            *counts.transcripts.entry(file.head.format.name).or_default() += 1;
+            counts.format_caveats.extend(file.head.format.caveat);
+        }
     }
     counts.sessions = sessions.len();
     Ok(sessions)
@@ -114,9 +118,9 @@ fn head(path: &Path) -> Result<Result<Head, String>, InspectError> {
         let Some(record) = records.next()? else { break };
         let json = record.text().and_then(|text| serde_json::from_str(text).ok());
         has_json |= json.is_some();
-        match json.as_ref().and_then(Head::of) {
+        match json.as_ref().and_then(|json| registry::ALL.iter().find_map(|cli| cli.head(json))) {
             Some(head) if head.session.is_some() => return Ok(Ok(head)),
-            Some(head) if guess.is_none() || head.format.is_stream() => guess = Some(head),
+            Some(head) if guess.is_none() || head.format.is_stream => guess = Some(head),
             Some(_) => {}
             None if has_json => why = "its JSON is not that of Claude Code, Codex or OpenCode".into(),
             None if matches!(record, Record::Oversized) => {
@@ -146,10 +150,10 @@ fn by_session(transcripts: Vec<Transcript>) -> Vec<Vec<Transcript>> {
 
 /// A session's log has all that its streams have. Without it, Claude's streams cover their subagents.
 fn keep_one_account(session: &mut Vec<Transcript>) {
-    if session.iter().any(|file| !file.head.format.is_stream() && file.head.parent.is_none()) {
-        session.retain(|file| !file.head.format.is_stream());
-    } else if session.iter().any(|file| file.head.format == Format::ClaudeStream) {
-        session.retain(|file| file.head.format.is_stream());
+    if session.iter().any(|file| !file.head.format.is_stream && file.head.parent.is_none()) {
+        session.retain(|file| !file.head.format.is_stream);
+    } else if session.iter().any(|file| file.head.format.covers_subagents) {
+        session.retain(|file| file.head.format.is_stream);
     }
 }
 

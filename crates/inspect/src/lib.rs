@@ -74,7 +74,7 @@ pub fn inspect(paths: &[PathBuf], prices: &PriceTable) -> Result<Inspection, Ins
 }
 
 fn read<'a>(transcript: &'a Transcript, session: &mut Session<'a>) -> Result<(), InspectError> {
-    let (mut records, mut reader) = (Records::open(&transcript.path)?, transcript.head.format.reader());
+    let (mut records, mut reader) = (Records::open(&transcript.path)?, (transcript.head.format.reader)());
     let mut facts = Vec::new();
     session.begin_file(transcript);
     while let Some(record) = records.next()? {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use flow_bench_agents::attribution::StageRule;
-use flow_bench_agents::log::{Fact, Format, Head, Millis, Response, Scope, Spend, Totals};
+use flow_bench_agents::log::{Fact, Head, Millis, Response, Scope, Spend, Totals};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::Usage;
@@ -134,7 +134,7 @@ impl<'a> Session<'a> {
         let is_current = |total: &Spend| total.tokens.is_some_and(|tokens| beyond(seen, tokens).total() == 0);
         let total =
             self.logged_total.filter(|total| is_current(total) && requests.iter().all(|it| !it.is_copy));
-        let is_covered = total.is_some() || self.file.is_some_and(|file| file.format == Format::ClaudeStream);
+        let is_covered = total.is_some() || self.file.is_some_and(|file| file.format.covers_subagents);
         match total.zip(self.last_turn) {
             Some((spend, turn)) => {
                 let stage = self.tally.name(self.rule.current());
@@ -155,7 +155,7 @@ impl<'a> Session<'a> {
     }
 
     fn is_stream(&self) -> bool {
-        self.file.is_some_and(|file| file.format.is_stream())
+        self.file.is_some_and(|file| file.format.is_stream)
     }
 
     fn subagent_of_file(&self) -> Option<&'a str> {

@@ -1,6 +1,7 @@
 //! List prices, and what a request costs at them.
 
 use std::collections::BTreeMap;
+use std::iter::Sum;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,30 @@ pub struct Billed {
     pub waived: bool,
 }
 
+/// One of several runs of a model within one response, such as an advisor's or a compaction's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Iteration {
+    /// Null for the model that answered.
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub billed: Billed,
+}
+
+impl Sum for Billed {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let add = |mut sum: Self, part: Self| {
+            sum.tokens += part.tokens;
+            sum.cache_write_1h = sum.cache_write_1h.saturating_add(part.cache_write_1h);
+            sum.web_searches = sum.web_searches.saturating_add(part.web_searches);
+            sum.us_only |= part.us_only;
+            sum.special_tier |= part.special_tier;
+            sum.waived &= part.waived;
+            sum
+        };
+        parts.reduce(add).unwrap_or_default()
+    }
+}
+
 impl PriceTable {
     pub fn built_in() -> Self {
         serde_json::from_str(include_str!("prices.json")).expect("the built-in price table is valid")
@@ -78,7 +103,18 @@ impl PriceTable {
 
     /// `None` when the table cannot say.
     pub fn cost(&self, model: &str, billed: &Billed) -> Option<Usd> {
-        self.price(model).filter(|_| !billed.special_tier)?.cost(billed)
+        if billed.special_tier {
+            return None;
+        }
+        self.price(model)?.cost(billed)
+    }
+
+    /// As [`Self::cost`], but each of the `iterations` that make up `billed` has its own model's price.
+    pub fn cost_with(&self, model: &str, billed: &Billed, iterations: &[Iteration]) -> Option<Usd> {
+        if iterations.is_empty() {
+            return self.cost(model, billed);
+        }
+        iterations.iter().map(|part| self.cost(part.model.as_deref().unwrap_or(model), &part.billed)).sum()
     }
 
     /// What a request counts for against a cap or a budget. An unpriced one counts at the dearest rates

@@ -99,6 +99,16 @@ impl Tokens {
     pub fn total(self) -> u64 {
         self.prompt().saturating_add(self.output)
     }
+
+    /// How far each count exceeds the other's.
+    pub fn beyond(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_sub(other.input),
+            output: self.output.saturating_sub(other.output),
+            cache_read: self.cache_read.saturating_sub(other.cache_read),
+            cache_write: self.cache_write.saturating_sub(other.cache_write),
+        }
+    }
 }
 
 impl AddAssign for Tokens {

@@ -3,7 +3,6 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod anthropic;
-mod codex;
 mod openai;
 mod owner;
 pub mod rehearsal;

@@ -1,5 +1,23 @@
-//! The model APIs.
+//! The model APIs, read into one shape. Nothing here knows which CLI is calling.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
-pub use flow_bench_agents::wire::{Endpoint, ModelResponse, Opening, Provider, ResponseReader};
+pub mod anthropic;
+mod error;
+pub mod json;
+pub mod openai;
+mod opening;
+mod provider;
+mod reader;
+mod request;
+mod response;
+mod sse;
+#[cfg(test)]
+mod tests;
+
+pub use error::{ApiError, ErrorKind};
+pub use opening::Opening;
+pub use provider::{Endpoint, Provider};
+pub use reader::ResponseReader;
+pub use request::{Item, Request, Role};
+pub use response::{ModelResponse, StopReason};

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_agents::stream::{self, Inventory, TurnOutput};
+use flow_bench_agents::stream::Inventory;
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::job::{CacheTtl, Config};
 use flow_bench_protocol::pack::Skill;
-use flow_bench_wire::Provider;
 use serde_json::Value;
 
 use super::{A_DAY_MS, Agent, LoadedPack, PLACEHOLDER, Setting, claude_install};
@@ -39,16 +39,8 @@ impl Claude {
 
 #[async_trait]
 impl Agent for Claude {
-    fn provider(&self) -> Provider {
-        Provider::Anthropic
-    }
-
-    fn runs_hooks(&self) -> bool {
-        true
-    }
-
-    fn counts_turns(&self) -> bool {
-        true
+    fn kind(&self) -> AgentKind {
+        AgentKind::Claude
     }
 
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
@@ -84,10 +76,6 @@ impl Agent for Claude {
             Some(tools) => command.args([format!("--allowedTools={}", tools.join(","))]),
         };
         command.for_developer().stdin(prompt.to_owned())
-    }
-
-    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
-        stream::claude::read_event(turn, event);
     }
 }
 

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use flow_bench_agents::stream::{self, Inventory, TurnOutput};
+use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::pack::{Install, Skill};
 use flow_bench_protocol::text::json_document;
-use flow_bench_wire::Provider;
 use serde_json::{Value, json};
 
 use super::install::{SHARED_SKILLS, shared_skills};
@@ -22,16 +22,8 @@ pub struct Codex;
 
 #[async_trait]
 impl Agent for Codex {
-    fn provider(&self) -> Provider {
-        Provider::OpenAi
-    }
-
-    fn runs_hooks(&self) -> bool {
-        false
-    }
-
-    fn counts_turns(&self) -> bool {
-        false
+    fn kind(&self) -> AgentKind {
+        AgentKind::Codex
     }
 
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
@@ -68,10 +60,6 @@ impl Agent for Codex {
             .args(["--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-"])
             .for_developer()
             .stdin(prompt)
-    }
-
-    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
-        stream::codex::read_event(turn, event);
     }
 }
 

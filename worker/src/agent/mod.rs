@@ -8,6 +8,7 @@ mod opencode;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use flow_bench_agents::registry::{self, cli};
 use flow_bench_agents::stream::{Inventory, TurnOutput};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{AgentKind, Config, Fault};
@@ -106,13 +107,19 @@ impl<'a> Typed<'a> {
 
 #[async_trait]
 pub trait Agent: Send + Sync {
-    fn provider(&self) -> Provider;
+    fn kind(&self) -> AgentKind;
 
-    /// Whether it runs [`Pack::hooks`], which are Claude Code's.
-    fn runs_hooks(&self) -> bool;
+    fn provider(&self) -> Provider {
+        cli(self.kind()).profile().provider
+    }
 
-    /// Whether it ends a turn at `caps.max_turns` by itself. If not, the gateway does.
-    fn counts_turns(&self) -> bool;
+    fn runs_hooks(&self) -> bool {
+        cli(self.kind()).profile().runs_hooks
+    }
+
+    fn counts_turns(&self) -> bool {
+        cli(self.kind()).profile().counts_turns
+    }
 
     /// Wires in the packs, whose files are already at their [`LoadedPack::root`].
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()>;
@@ -126,7 +133,9 @@ pub trait Agent: Send + Sync {
     /// `session` is that of the turn before.
     fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command;
 
-    fn read_event(&self, turn: &mut TurnOutput, event: &Value);
+    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
+        cli(self.kind()).read_event(turn, event);
+    }
 }
 
 pub fn agent(kind: AgentKind) -> &'static dyn Agent {
@@ -138,7 +147,7 @@ pub fn agent(kind: AgentKind) -> &'static dyn Agent {
 }
 
 /// The CLI that plays the owner.
-pub const OWNER_AGENT: AgentKind = AgentKind::Claude;
+pub const OWNER_AGENT: AgentKind = registry::OWNER;
 
 /// One question to the owner's model, with no tools and no settings, answered to fit `schema`.
 pub fn owner_command(

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_agents::stream::{self, Inventory, TurnOutput};
+use flow_bench_agents::stream::Inventory;
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::pack::{Skill, split_front_matter};
-use flow_bench_wire::Provider;
 use serde_json::{Value, json};
 
 use super::install::{shared_skills, with_root};
@@ -23,16 +23,8 @@ pub struct OpenCode;
 
 #[async_trait]
 impl Agent for OpenCode {
-    fn provider(&self) -> Provider {
-        Provider::OpenAi
-    }
-
-    fn runs_hooks(&self) -> bool {
-        false
-    }
-
-    fn counts_turns(&self) -> bool {
-        false
+    fn kind(&self) -> AgentKind {
+        AgentKind::OpenCode
     }
 
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
@@ -69,10 +61,6 @@ impl Agent for OpenCode {
             }
             None => command.stdin(prompt.to_owned()),
         }
-    }
-
-    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
-        stream::opencode::read_event(turn, event);
     }
 }
 

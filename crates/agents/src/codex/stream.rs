@@ -1,9 +1,10 @@
 //! Codex's `exec --json`.
 
-use serde_json::{Value, json};
+use flow_bench_wire::json::{items, text_of};
+use serde_json::Value;
 
-use super::{Ending, Inventory, TurnOutput};
-use crate::wire::{Provider, text_of};
+use super::dialect::offers;
+use crate::stream::{Ending, Inventory, TurnOutput};
 
 /// An `error` event or item is no failure: each retry and an unknown model's name bring one.
 pub fn read_event(turn: &mut TurnOutput, event: &Value) {
@@ -17,9 +18,10 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         "turn.failed" => turn.ending = Some(Ending::Failed(text_of(&event["error"], "message").into())),
         // `codex debug prompt-input` prints the input of a request.
         _ if event.is_array() => {
-            let request =
-                Provider::OpenAi.read_request(|_| None, json!({ "input": event }).to_string().as_bytes());
-            turn.inventory = request.ok().map(|request| Inventory::offered_in(&request));
+            let context =
+                items(event).filter(|item| item["role"] != "user").flat_map(|item| items(&item["content"]));
+            let offered = context.flat_map(|part| offers(text_of(part, "text")));
+            turn.inventory = Some(Inventory::of_skills(offered.map(|offer| offer.name)));
         }
         _ => {}
     }
@@ -27,6 +29,8 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

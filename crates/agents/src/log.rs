@@ -3,24 +3,53 @@
 //! A reader reports what a record states, once for each time that it is stated. Merging repeats and
 //! weighing one figure against another is for whoever has the whole session.
 
-mod claude;
-mod claude_record;
-mod claude_totals;
-mod codex;
-mod head;
-mod opencode;
-mod skill_file;
-
 use std::collections::BTreeMap;
 
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::{Tokens, Usage, Usd};
 use jiff::Timestamp;
-
-pub use head::{Format, Head};
+use serde_json::Value;
 
 /// Milliseconds since 1970.
 pub type Millis = i64;
+
+/// A kind of transcript.
+#[derive(Debug)]
+pub struct Format {
+    pub name: &'static str,
+    /// The title of the CLI that writes it.
+    pub writer: &'static str,
+    /// A stream is what a CLI prints; a log is what it stores.
+    pub is_stream: bool,
+    /// Whether its totals count the work of subagents and compactions.
+    pub covers_subagents: bool,
+    /// What every such transcript leaves out.
+    pub caveat: Option<&'static str>,
+    pub reader: fn() -> Box<dyn Reader>,
+}
+
+/// What the first records of a file say it is.
+#[derive(Clone, Debug)]
+pub struct Head {
+    pub format: &'static Format,
+    /// Without it, a later record may tell more.
+    pub session: Option<String>,
+    /// The session that started this one as a subagent.
+    pub parent: Option<String>,
+    pub started: Option<Millis>,
+}
+
+impl Head {
+    pub(crate) fn new(format: &'static Format, session: &Value, record: &Value) -> Self {
+        let stamp = &record["timestamp"];
+        let started = stamp.as_i64().or_else(|| millis(stamp.as_str()?));
+        Self { format, session: session.as_str().map(Into::into), parent: None, started }
+    }
+
+    pub(crate) fn child_of(self, parent: &Value) -> Self {
+        Self { parent: parent.as_str().map(Into::into), ..self }
+    }
+}
 
 #[derive(Debug)]
 pub enum Fact {
@@ -147,28 +176,16 @@ pub trait Reader {
     fn finish(&mut self, facts: &mut Vec<Fact>);
 }
 
-impl Format {
-    pub fn reader(self) -> Box<dyn Reader> {
-        match self {
-            Self::ClaudeStream | Self::ClaudeLog => Box::new(claude::Events::new(self == Self::ClaudeStream)),
-            Self::CodexStream => Box::<codex::Exec>::default(),
-            Self::CodexLog => Box::<codex::Rollout>::default(),
-            Self::OpenCodeStream => Box::<opencode::Events>::default(),
-            Self::OpenCodeLog => Box::<opencode::Messages>::default(),
-        }
-    }
-}
-
 impl From<serde_json::Error> for Unread {
     fn from(_: serde_json::Error) -> Self {
         Self::Malformed
     }
 }
 
-fn millis(timestamp: &str) -> Option<Millis> {
+pub(crate) fn millis(timestamp: &str) -> Option<Millis> {
     timestamp.parse().ok().map(Timestamp::as_millisecond)
 }
 
-fn loaded(skill: &str) -> Fact {
+pub(crate) fn loaded(skill: &str) -> Fact {
     Fact::Loaded { skill: skill.into(), by_subagent: false }
 }

@@ -5,10 +5,10 @@ use flow_bench_protocol::pack::plain_name;
 
 const FILE_NAME: &str = "/SKILL.md";
 
-/// An edit's result may quote the file too, but whoever edits a skill is not following it.
-pub fn may_read(tool: &str, input: &str) -> bool {
-    const READERS: [&str; 6] = ["read", "bash", "shell", "shell_command", "exec", "exec_command"];
-    READERS.iter().any(|reader| reader.eq_ignore_ascii_case(tool)) && input.contains(FILE_NAME)
+/// `readers` are the CLI's tools that read or run something. An edit's result may quote the file too, but
+/// whoever edits a skill is not following it.
+pub fn may_read(readers: &[&str], tool: &str, input: &str) -> bool {
+    readers.contains(&tool) && input.contains(FILE_NAME)
 }
 
 pub fn skills_read<'a>(input: &str, output: &'a str) -> Vec<&'a str> {

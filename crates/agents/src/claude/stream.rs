@@ -2,10 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_wire::json::{items, joined_text, text_of};
 use serde_json::Value;
 
-use super::{Ending, HookRun, Inventory, Task, TaskState, TurnOutput};
-use crate::wire::{items, joined_text, text_of};
+use super::tools;
+use crate::stream::{Ending, HookRun, Inventory, Task, TaskState, TurnOutput};
+
+/// The skill of each call of the skill tool in `output`, as the call spells it.
+pub fn skill_calls(output: &str) -> Vec<String> {
+    let events = output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut skills = Vec::new();
+    for event in events.filter(|event| event["type"] == "assistant") {
+        let blocks = items(&event["message"]["content"]);
+        let calls = blocks.filter(|block| block["type"] == "tool_use" && block["name"] == tools::SKILL);
+        skills.extend(calls.filter_map(|call| tools::skill_in(&call["input"])).map(String::from));
+    }
+    skills
+}
 
 /// Unknown events are ignored: new ones appear with most releases.
 pub fn read_event(turn: &mut TurnOutput, event: &Value) {
@@ -18,7 +31,9 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         ("system", "hook_response") => turn.hooks.push(hook_run(event)),
         ("system", "model_refusal_fallback") => turn.changed_model = true,
         ("system", "compact_boundary") => turn.compacted = true,
-        ("system", "permission_denied") => drop(turn.denied.insert(text_of(event, "tool_use_id").into())),
+        ("system", "permission_denied") => {
+            turn.denied.insert(text_of(event, "tool_use_id").into());
+        }
         ("system", "task_started") => {
             let is_subagent = event["task_type"] != "local_bash";
             let task = Task {

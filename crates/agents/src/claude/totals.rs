@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use flow_bench_protocol::usage::{Tokens, Usage, Usd};
+use flow_bench_wire::anthropic::StatedUsage;
+use flow_bench_wire::json::text_of;
 use serde_json::Value;
 
-use super::{Process, Scope, Spend, Totals};
-use crate::wire::anthropic::update_usage;
-use crate::wire::text_of;
+use crate::log::{Process, Scope, Spend, Totals};
 
 /// From this release on, a resumed process starts from its session's total and not from zero.
 const FIRST_WITH_SESSION_TOTALS: [u32; 3] = [2, 1, 277];
@@ -23,8 +23,8 @@ pub fn scope(init: &Value) -> Scope {
 
 /// `process` is what the order of the events suggests.
 pub fn of_result(result: &Value, scope: Scope, process: Process) -> Totals {
-    let mut main_thread = None;
-    update_usage(&mut main_thread, &result["usage"]);
+    // Its iterations are those of the last request alone.
+    let main_thread = StatedUsage::of(&result["usage"]).top_level();
     let continues_turn = result["origin"]["kind"] == "task-notification";
     let added = &result["model_usage_since_last_result"];
     Totals {

@@ -1,17 +1,10 @@
 //! What a CLI prints during one turn, read into one shape. The driver takes no usage from here: every CLI
 //! omits or garbles some of it. Where no gateway was, [`crate::log`] reads what there is.
 
-pub mod claude;
-pub mod codex;
-pub mod opencode;
-
 use std::collections::{BTreeMap, BTreeSet};
 
 use flow_bench_protocol::usage::Usd;
 use serde_json::Value;
-
-use crate::offer::offers;
-use crate::wire::ModelRequest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TurnOutput {
@@ -73,14 +66,13 @@ pub enum TaskState {
 }
 
 impl Inventory {
-    pub fn offered_in(request: &ModelRequest) -> Self {
-        let skills = offers(&request.pieces).into_iter().map(|offer| offer.name).collect();
-        Self { skills, ..Self::default() }
+    pub(crate) fn of_skills(names: impl Iterator<Item = String>) -> Self {
+        Self { skills: names.collect(), ..Self::default() }
     }
 }
 
 impl TurnOutput {
-    fn said(&mut self, text: &str) {
+    pub(crate) fn said(&mut self, text: &str) {
         if !text.trim().is_empty() {
             self.message = text.into();
         }

@@ -3,15 +3,51 @@
 use flow_bench_protocol::ledger::ToolCall;
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_wire::json::{items, text_of};
 use serde_json::Value;
 
-use super::{Call, Fact, Metering, Millis, Reader, Response, Unread, loaded, skill_file};
-use crate::loads::{injected_skill, requested_skill};
-use crate::stream::{self, Ending, TurnOutput};
-use crate::wire::{items, text_of};
+use super::dialect::injected_skill;
+use super::{stream, tools};
+use crate::log::{Call, Fact, Format, Head, Metering, Millis, Reader, Response, Unread, loaded};
+use crate::skill_file;
+use crate::stream::{Ending, TurnOutput};
+
+static STREAM: Format = Format {
+    name: "opencode-stream",
+    writer: "OpenCode",
+    is_stream: true,
+    covers_subagents: false,
+    caveat: Some("OpenCode's stream names no model, and leaves out the request for a title"),
+    reader: || Box::<Events>::default(),
+};
+static LOG: Format = Format {
+    name: "opencode-log",
+    writer: "OpenCode",
+    is_stream: false,
+    covers_subagents: false,
+    caveat: None,
+    reader: || Box::<Messages>::default(),
+};
+
+pub fn head(record: &Value) -> Option<Head> {
+    let info = &record["info"];
+    Some(match text_of(record, "type") {
+        "step_start" | "step_finish" | "text" | "tool_use" | "error" if record["sessionID"].is_string() => {
+            Head::new(&STREAM, &record["sessionID"], record)
+        }
+        "" if info["role"].is_string() && record["parts"].is_array() => {
+            Head::new(&LOG, &info["sessionID"], record)
+        }
+        "" if info["id"].is_string() && info["time"]["created"].is_i64() => Head {
+            started: info["time"]["created"].as_i64(),
+            ..Head::new(&LOG, &info["id"], record).child_of(&info["parentID"])
+        },
+        _ => return None,
+    })
+}
 
 #[derive(Default)]
-pub struct Events {
+struct Events {
     turn: TurnOutput,
     step: Step,
     has_begun: bool,
@@ -20,13 +56,15 @@ pub struct Events {
 impl Reader for Events {
     fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
         let event: Value = serde_json::from_str(line)?;
-        let (kind, at) = (event["type"].as_str().ok_or(Unread::Malformed)?, event["timestamp"].as_i64());
-        if kind == "step_start"
-            && (!std::mem::replace(&mut self.has_begun, true) || self.turn.ending.is_some())
-        {
-            facts.push(Fact::Woken { at });
+        let kind = event["type"].as_str().ok_or(Unread::Malformed)?;
+        let at = event["timestamp"].as_i64();
+        if kind == "step_start" {
+            if !self.has_begun || self.turn.ending.is_some() {
+                facts.push(Fact::Woken { at });
+            }
+            self.has_begun = true;
         }
-        stream::opencode::read_event(&mut self.turn, &event);
+        stream::read_event(&mut self.turn, &event);
         match kind {
             "tool_use" => self.step.tool(&event["part"]),
             "step_finish" => self.step.close(&event["part"], None, at, facts),
@@ -47,7 +85,7 @@ impl Reader for Events {
 }
 
 #[derive(Default)]
-pub struct Messages {
+struct Messages {
     step: Step,
 }
 
@@ -63,7 +101,8 @@ impl Reader for Messages {
                 );
             }
             "assistant" => {
-                let (model, at) = (info["modelID"].as_str(), info["time"]["completed"].as_i64());
+                let model = info["modelID"].as_str();
+                let at = info["time"]["completed"].as_i64();
                 for part in items(parts) {
                     match text_of(part, "type") {
                         "tool" => self.step.tool(part),
@@ -99,18 +138,22 @@ struct Step {
 impl Step {
     fn tool(&mut self, part: &Value) {
         let state = &part["state"];
-        let (id, name) = (text_of(part, "callID").into(), text_of(part, "tool").into());
-        let call = ToolCall { id, name, input: state["input"].clone() };
-        let (input, has_succeeded) = (call.input.to_string(), state["status"] == "completed");
+        let call = ToolCall {
+            id: text_of(part, "callID").into(),
+            name: text_of(part, "tool").into(),
+            input: state["input"].clone(),
+        };
+        let input = call.input.to_string();
+        let has_succeeded = state["status"] == "completed";
         if has_succeeded {
-            self.after_usage.extend(requested_skill(&call).map(loaded));
+            self.after_usage.extend(tools::requested_skill(&call).map(loaded));
         }
-        if has_succeeded && skill_file::may_read(&call.name, &input) {
+        if has_succeeded && skill_file::may_read(&tools::READERS, &call.name, &input) {
             let skills = skill_file::skills_read(&input, text_of(state, "output"));
             self.after_usage.extend(skills.into_iter().map(loaded));
         }
-        let delegates = call.name == "task";
-        if let Some(subagent) = state["metadata"]["sessionId"].as_str().filter(|_| delegates) {
+        let delegates = call.name == tools::SUBAGENT;
+        if delegates && let Some(subagent) = state["metadata"]["sessionId"].as_str() {
             self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: subagent.into() });
         }
         self.calls.push(Call { id: call.id, delegates, at: state["time"]["start"].as_i64() });
@@ -143,5 +186,5 @@ fn tokens(stated: &Value) -> Option<Tokens> {
         cache_read: count(&stated["cache"]["read"]),
         cache_write: count(&stated["cache"]["write"]),
     };
-    (tokens.total() > 0).then_some(tokens)
+    if tokens.total() > 0 { Some(tokens) } else { None }
 }

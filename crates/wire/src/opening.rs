@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::text_of;
+use crate::error::{ApiError, ErrorKind};
+use crate::json::text_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Opening {
@@ -15,29 +16,17 @@ pub enum Opening {
 }
 
 impl Opening {
-    pub(super) fn after(event: &Value) -> Self {
+    pub(crate) fn after(event: &Value) -> Self {
         let error = match text_of(event, "type") {
             "response.created" | "response.in_progress" | "response.queued" => return Self::Undecided,
             "response.failed" if event["response"]["usage"].is_null() => &event["response"]["error"],
-            "error" => event.get("error").unwrap_or(event),
+            "error" => ApiError::in_event(event),
             _ => return Self::Begun,
         };
-        let kind = [text_of(error, "code"), text_of(error, "type")].join(" ");
-        let is = |signs: &[&str]| signs.iter().any(|sign| kind.contains(sign));
-        let status = match () {
-            () if is(&[
-                "rate_limit",
-                "slow_down",
-                "quota",
-                "credit_balance",
-                "usage_limit",
-                "spend_limit",
-            ]) =>
-            {
-                429
-            }
-            () if is(&["overloaded", "server_error", "api_error"]) => 503,
-            () => return Self::Begun,
+        let status = match ApiError::of(error).kind {
+            ErrorKind::Limit => 429,
+            ErrorKind::Provider => 503,
+            ErrorKind::ContextOverflow | ErrorKind::Refusal | ErrorKind::Other => return Self::Begun,
         };
         Self::Refused { status, body: json!({ "type": "error", "error": error }).to_string() }
     }

@@ -2,17 +2,37 @@
 
 use std::collections::HashMap;
 
-use flow_bench_protocol::ledger::ToolCall;
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_wire::anthropic::StatedUsage;
+use flow_bench_wire::json::{joined_text, text_of};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::claude_record::{Block, Kind, Message, Record};
-use super::{Call, Fact, Metering, Millis, Process, Reader, Response, Scope, Unread};
-use super::{claude_totals, millis, skill_file};
-use crate::loads::{requested_skill, typed_command};
-use crate::stream::{self, Ending, TurnOutput};
-use crate::wire::anthropic::update_usage;
-use crate::wire::{joined_text, text_of};
+use super::dialect::typed_command;
+use super::record::{Block, Kind, Message, Record};
+use super::{stream, tools, totals};
+use crate::log::{
+    Call, Fact, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Unread, millis,
+};
+use crate::skill_file;
+use crate::stream::{Ending, TurnOutput};
+
+static STREAM: Format = Format {
+    name: "claude-stream",
+    writer: "Claude Code",
+    is_stream: true,
+    covers_subagents: true,
+    caveat: None,
+    reader: || Box::new(Events::new(true)),
+};
+static LOG: Format = Format {
+    name: "claude-log",
+    writer: "Claude Code",
+    is_stream: false,
+    covers_subagents: false,
+    caveat: None,
+    reader: || Box::new(Events::new(false)),
+};
 
 /// Types that are known to bear on neither stages nor cost.
 const IDLE_TYPES: [&str; 23] = [
@@ -43,7 +63,27 @@ const IDLE_TYPES: [&str; 23] = [
 /// The model of a message that the CLI wrote itself, such as an error.
 const NO_MODEL: &str = "<synthetic>";
 
-pub struct Events {
+pub fn head(record: &Value) -> Option<Head> {
+    let log = |session| Head::new(&LOG, session, record);
+    let stream = || Head::new(&STREAM, &record["session_id"], record);
+    let is_message = record["message"]["role"].is_string() || record["message"]["usage"].is_object();
+    let is_logged = record["sessionId"].is_string();
+    Some(match text_of(record, "type") {
+        "user" | "assistant" if !is_message => return None,
+        "user" | "assistant" if is_logged && record["agentId"].is_string() => {
+            log(&record["agentId"]).child_of(&record["sessionId"])
+        }
+        "user" | "assistant" if is_logged || record["session_id"].is_null() => log(&record["sessionId"]),
+        "user" | "assistant" => stream(),
+        "system" if record["subtype"] == "init" => stream(),
+        "result" if record["total_cost_usd"].is_number() => stream(),
+        // All that is left of a session that was opened and never used.
+        "summary" | "file-history-snapshot" | "queue-operation" => log(&Value::Null),
+        _ => return None,
+    })
+}
+
+struct Events {
     is_stream: bool,
     scope: Scope,
     /// Of the next result.
@@ -69,7 +109,7 @@ impl Reader for Events {
         };
         match &*record.kind {
             "user" | "assistant" => {
-                let unnamed = record.is_sidechain.and_then(|is_sidechain| is_sidechain.then_some(""));
+                let unnamed = if record.is_sidechain == Some(true) { Some("") } else { None };
                 let subagent = record.agent_id.or(record.parent_call).or(unnamed);
                 self.message(record, subagent, facts)
             }
@@ -82,7 +122,9 @@ impl Reader for Events {
                 self.message(inner, Some(subagent), facts)
             }
             "system" if record.subtype != Some("init") => {
-                facts.extend((record.subtype == Some("compact_boundary")).then_some(Fact::Compacted));
+                if record.subtype == Some("compact_boundary") {
+                    facts.push(Fact::Compacted);
+                }
                 Ok(())
             }
             kind => self.other(kind, line, facts),
@@ -90,20 +132,21 @@ impl Reader for Events {
     }
 
     fn finish(&mut self, facts: &mut Vec<Fact>) {
-        facts.extend((self.is_stream && self.is_mid_turn).then_some(Fact::Unfinished));
+        if self.is_stream && self.is_mid_turn {
+            facts.push(Fact::Unfinished);
+        }
     }
 }
 
 impl Events {
-    pub fn new(is_stream: bool) -> Self {
-        let (awaited, streaming) = Default::default();
+    fn new(is_stream: bool) -> Self {
         Self {
             is_stream,
             scope: Scope::Unknown,
             process: Process::New,
             is_mid_turn: false,
-            awaited,
-            streaming,
+            awaited: HashMap::new(),
+            streaming: HashMap::new(),
         }
     }
 
@@ -114,7 +157,7 @@ impl Events {
             "system" => self.system(&event()?),
             "result" => self.result(&event()?, facts),
             "stream_event" => facts.extend(self.partial_message(&event()?).map(Fact::Response)),
-            "cost-state" => facts.push(Fact::Totals(claude_totals::of_cost_state(&event()?).into())),
+            "cost-state" => facts.push(Fact::Totals(totals::of_cost_state(&event()?).into())),
             "user" | "assistant" | "progress" => return Err(Unread::Malformed),
             _ if IDLE_TYPES.contains(&kind) => {}
             _ => return Err(Unread::Unknown(kind.into())),
@@ -124,7 +167,8 @@ impl Events {
 
     fn system(&mut self, event: &Value) {
         if event["subtype"] == "init" {
-            (self.scope, self.is_mid_turn) = (claude_totals::scope(event), true);
+            self.scope = totals::scope(event);
+            self.is_mid_turn = true;
             // A process that serves several prompts says `init` for each.
             if self.process == Process::Same {
                 self.process = Process::Unsure;
@@ -134,22 +178,25 @@ impl Events {
 
     fn result(&mut self, event: &Value, facts: &mut Vec<Fact>) {
         let mut turn = TurnOutput::default();
-        stream::claude::read_event(&mut turn, event);
-        facts.push(Fact::Totals(claude_totals::of_result(event, self.scope, self.process).into()));
-        facts.extend((turn.ending != Some(Ending::Finished)).then_some(Fact::Failed));
-        (self.process, self.is_mid_turn) = (Process::Same, false);
+        stream::read_event(&mut turn, event);
+        facts.push(Fact::Totals(totals::of_result(event, self.scope, self.process).into()));
+        if turn.ending != Some(Ending::Finished) {
+            facts.push(Fact::Failed);
+        }
+        self.process = Process::Same;
+        self.is_mid_turn = false;
     }
 
     fn partial_message(&mut self, wrapper: &Value) -> Option<Response> {
-        let (event, subagent) = (&wrapper["event"], wrapper["parent_tool_use_id"].as_str().map(String::from));
+        let event = &wrapper["event"];
+        let subagent = wrapper["parent_tool_use_id"].as_str().map(String::from);
         match text_of(event, "type") {
             "message_start" => {
                 self.streaming.insert(subagent, event["message"]["id"].as_str()?.into());
                 None
             }
             "message_delta" => {
-                let mut billed = None;
-                update_usage(&mut billed, &event["usage"]);
+                let billed = StatedUsage::of(&event["usage"]).top_level();
                 let id = Some(self.streaming.remove(&subagent)?);
                 Some(Response { id, subagent, metering: Metering::Final(billed?), ..Response::default() })
             }
@@ -163,7 +210,8 @@ impl Events {
         subagent: Option<&str>,
         facts: &mut Vec<Fact>,
     ) -> Result<(), Unread> {
-        let (message, at) = (record.message.ok_or(Unread::Malformed)?, record.timestamp.and_then(millis));
+        let message = record.message.ok_or(Unread::Malformed)?;
+        let at = record.timestamp.and_then(millis);
         if record.kind == "assistant" {
             facts.extend(self.response(message, subagent, at).map(Fact::Response));
             return Ok(());
@@ -193,8 +241,7 @@ impl Events {
             return None;
         }
         self.is_mid_turn = true;
-        let mut billed = None;
-        update_usage(&mut billed, &message.usage);
+        let billed = StatedUsage::of(&message.usage).top_level();
         let metering = match (billed, message.stop_reason) {
             (Some(billed), Some(_)) => Metering::Final(billed),
             (Some(billed), None) => Metering::Early(billed),
@@ -213,19 +260,24 @@ impl Events {
     }
 
     fn call(&mut self, block: &Block<'_>, at: Option<Millis>) -> Call {
-        let (id, input) = (block.id.unwrap_or_default(), block.input.map_or("", RawValue::get));
+        let id = block.id.unwrap_or_default();
+        let input = block.input.map_or("", RawValue::get);
         let awaited = match &*block.name {
             "Agent" | "Task" => Some(Awaited::Subagent),
-            "Skill" => {
+            tools::SKILL => {
                 let input = serde_json::from_str(input).unwrap_or_default();
-                let call = ToolCall { id: id.into(), name: block.name.to_string(), input };
-                requested_skill(&call).map(|skill| Awaited::Skill(skill.into()))
+                tools::skill_in(&input).map(|skill| Awaited::Skill(plain_name(skill).into()))
             }
-            tool => skill_file::may_read(tool, input).then(|| Awaited::SkillFile { input: input.into() }),
+            tool if skill_file::may_read(&tools::READERS, tool, input) => {
+                Some(Awaited::SkillFile { input: input.into() })
+            }
+            _ => None,
         };
         // A skill may be set to run in a subagent.
         let delegates = matches!(awaited, Some(Awaited::Subagent | Awaited::Skill(_)));
-        self.awaited.extend(awaited.map(|awaited| (id.into(), awaited)));
+        if let Some(awaited) = awaited {
+            self.awaited.insert(id.into(), awaited);
+        }
         Call { id: id.into(), delegates, at }
     }
 

@@ -4,21 +4,59 @@ use std::collections::HashMap;
 
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::Tokens;
+use flow_bench_wire::json::{items, joined_text, text_of};
+use flow_bench_wire::openai::tool_call;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Call, Fact, Metering, Millis, Process, Reader, Response, Scope, Spend, Totals, Unread};
-use super::{loaded, millis, skill_file};
-use crate::loads::injected_skill;
-use crate::stream::{self, Ending, TurnOutput};
-use crate::wire::openai::tool_call;
-use crate::wire::{items, joined_text, text_of};
+use super::dialect::injected_skill;
+use super::{stream, tools};
+use crate::log::{
+    Call, Fact, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Spend, Totals, Unread,
+    loaded, millis,
+};
+use crate::skill_file;
+use crate::stream::{Ending, TurnOutput};
+
+static STREAM: Format = Format {
+    name: "codex-stream",
+    writer: "Codex",
+    is_stream: true,
+    covers_subagents: false,
+    caveat: Some(
+        "Codex's stream names no model, time or request, and a resumed turn that is read alone includes the earlier ones",
+    ),
+    reader: || Box::<Exec>::default(),
+};
+static LOG: Format = Format {
+    name: "codex-log",
+    writer: "Codex",
+    is_stream: false,
+    covers_subagents: false,
+    caveat: None,
+    reader: || Box::<Rollout>::default(),
+};
 
 const SPAWN_TOOL: &str = "spawn_agent";
 
+pub fn head(record: &Value) -> Option<Head> {
+    let payload = &record["payload"];
+    Some(match text_of(record, "type") {
+        "thread.started" | "turn.started" | "turn.completed" | "turn.failed" | "item.completed" => {
+            Head::new(&STREAM, &record["thread_id"], record)
+        }
+        "session_meta" if payload.is_object() => {
+            let parent = &payload["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
+            Head::new(&LOG, &payload["id"], record).child_of(parent)
+        }
+        "response_item" | "event_msg" if payload.is_object() => Head::new(&LOG, &Value::Null, record),
+        _ => return None,
+    })
+}
+
 #[derive(Default)]
-pub struct Exec {
+struct Exec {
     turn: TurnOutput,
 }
 
@@ -26,7 +64,7 @@ impl Reader for Exec {
     fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
         let event: Value = serde_json::from_str(line)?;
         let kind = event["type"].as_str().ok_or(Unread::Malformed)?;
-        stream::codex::read_event(&mut self.turn, &event);
+        stream::read_event(&mut self.turn, &event);
         match kind {
             "item.completed" => self.item(&event["item"], facts),
             "turn.completed" => facts.push(Fact::Totals(self.totals(&event["usage"]).into())),
@@ -58,8 +96,10 @@ impl Exec {
         facts.push(Fact::Response(Response { metering: Metering::ByTurn, calls, ..Response::default() }));
         let skills = skill_file::skills_read(text_of(item, "command"), text_of(item, "aggregated_output"));
         facts.extend(skills.into_iter().map(loaded));
-        for subagent in items(&item["receiver_thread_ids"]).filter_map(Value::as_str).filter(|_| delegates) {
-            facts.push(Fact::Delegated { call: id.clone(), subagent: subagent.into() });
+        if delegates {
+            for subagent in items(&item["receiver_thread_ids"]).filter_map(Value::as_str) {
+                facts.push(Fact::Delegated { call: id.clone(), subagent: subagent.into() });
+            }
         }
     }
 
@@ -81,7 +121,7 @@ impl Exec {
 
 /// A response's usage can be logged after the results of its calls, so those wait for it.
 #[derive(Default)]
-pub struct Rollout {
+struct Rollout {
     session: String,
     model: Option<String>,
     total: Option<Tokens>,
@@ -116,7 +156,9 @@ impl Reader for Rollout {
     }
 
     fn finish(&mut self, facts: &mut Vec<Fact>) {
-        facts.extend((!self.calls.is_empty()).then_some(Fact::Unfinished));
+        if !self.calls.is_empty() {
+            facts.push(Fact::Unfinished);
+        }
         facts.append(&mut self.after_usage);
     }
 }
@@ -154,13 +196,14 @@ impl Rollout {
         if kind.ends_with("_call") {
             let call = tool_call(item);
             let input = call.input.to_string();
-            if skill_file::may_read(text_of(item, "name"), &input) {
+            if skill_file::may_read(&tools::READERS, text_of(item, "name"), &input) {
                 self.reads.insert(call.id.clone(), input);
             }
             let delegates = item["name"] == SPAWN_TOOL;
             // Whether it started is known only from the subagent's own file.
-            let delegated = || Fact::Delegated { call: call.id.clone(), subagent: call.id.clone() };
-            self.after_usage.extend(delegates.then(delegated));
+            if delegates {
+                self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: call.id.clone() });
+            }
             self.calls.push(Call { id: call.id, delegates, at });
         } else if let Some(input) = self.reads.remove(text_of(item, "call_id")) {
             let output = joined_text(&item["output"]);

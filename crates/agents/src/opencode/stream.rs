@@ -1,9 +1,9 @@
 //! OpenCode's `run --format json`.
 
+use flow_bench_wire::json::{items, text_of};
 use serde_json::Value;
 
-use super::{Ending, Inventory, TurnOutput};
-use crate::wire::{items, text_of};
+use crate::stream::{Ending, Inventory, TurnOutput};
 
 /// There is no closing event: a turn has ended if its last step did not ask for another.
 pub fn read_event(turn: &mut TurnOutput, event: &Value) {
@@ -13,7 +13,9 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         "step_start" => turn.ending = None,
         // The step before was a summary of the history, and no message.
         "text" if part["metadata"]["compaction_continue"] == true => {
-            (turn.compacted, turn.ending, turn.message) = (true, None, String::new());
+            turn.compacted = true;
+            turn.ending = None;
+            turn.message.clear();
         }
         "text" if part["synthetic"] != true => turn.said(text_of(part, "text")),
         "step_finish" if turn.ending.is_none() => {
@@ -30,8 +32,8 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         }
         // `opencode debug skill` prints a list of skills.
         _ if event.is_array() => {
-            let skills = items(event).map(|skill| text_of(skill, "name").into()).collect();
-            turn.inventory = Some(Inventory { skills, ..Inventory::default() });
+            turn.inventory =
+                Some(Inventory::of_skills(items(event).map(|skill| text_of(skill, "name").into())));
         }
         _ => {}
     }

@@ -1,0 +1,35 @@
+//! Claude Code's tools.
+
+use flow_bench_protocol::ledger::ToolCall;
+use flow_bench_protocol::pack::plain_name;
+use serde_json::{Value, json};
+
+use crate::tools::{ToolUse, call};
+
+pub const SKILL: &str = "Skill";
+pub const READERS: [&str; 2] = ["Read", "Bash"];
+
+pub fn requested_skill(call: &ToolCall) -> Option<&str> {
+    if call.name == SKILL { skill_in(&call.input).map(plain_name) } else { None }
+}
+
+/// The skill in the input of the skill tool. Older releases call it a command.
+pub fn skill_in(input: &Value) -> Option<&str> {
+    input["skill"].as_str().or(input["command"].as_str())
+}
+
+pub fn printed_nothing(result: &str) -> bool {
+    matches!(result.trim(), "" | "(Bash completed with no output)")
+}
+
+pub fn tool_call(tool_use: ToolUse<'_>) -> ToolCall {
+    match tool_use {
+        ToolUse::Shell(command) => call("Bash", json!({ "command": command })),
+        ToolUse::Write { path, content } => call("Write", json!({ "file_path": path, "content": content })),
+        ToolUse::LoadSkill(name) => call(SKILL, json!({ "skill": name })),
+        ToolUse::Delegate(prompt) => call(
+            "Agent",
+            json!({ "description": "Second look", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false }),
+        ),
+    }
+}

@@ -1,0 +1,97 @@
+//! OpenCode.
+
+mod dialect;
+mod log;
+mod stream;
+mod tools;
+
+use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::ledger::{Thread, ToolCall};
+use flow_bench_wire::{Provider, Request};
+use serde_json::Value;
+
+use crate::cli::{Cli, Profile};
+use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark, slash_command};
+use crate::log::Head;
+use crate::stream::TurnOutput;
+use crate::tools::ToolUse;
+
+static PROFILE: Profile = Profile {
+    kind: AgentKind::OpenCode,
+    title: "OpenCode",
+    slug: "opencode",
+    provider: Provider::OpenAi,
+    own_header: dialect::SESSION_HEADER,
+    folders: &[".agents", ".opencode"],
+    extensions: &[
+        ".agents/skills",
+        ".opencode/skill",
+        ".opencode/skills",
+        ".opencode/command",
+        ".opencode/commands",
+        ".opencode/plugin",
+        ".opencode/plugins",
+    ],
+    runs_hooks: false,
+    counts_turns: false,
+    always_describes_skills: true,
+    compacts_unsent_results: true,
+    transcript_commands: &["opencode run --format json", "opencode export"],
+    skill_calls: None,
+};
+
+pub struct OpenCode;
+
+impl Cli for OpenCode {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn read_request(&self, headers: Headers<'_>, request: Request) -> (Thread, Vec<Piece>) {
+        dialect::read_request(headers, request)
+    }
+
+    fn offers(&self, context: &str) -> Vec<Offer> {
+        dialect::offers(context)
+    }
+
+    fn skill_mark<'a>(&self, user_text: &'a str) -> Option<SkillMark<'a>> {
+        dialect::skill_mark(user_text)
+    }
+
+    fn command_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
+        slash_command(prompt)
+    }
+
+    fn has_hook_text(&self, request: &ModelRequest) -> bool {
+        dialect::has_hook_text(request)
+    }
+
+    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
+        stream::read_event(turn, event);
+    }
+
+    fn head(&self, record: &Value) -> Option<Head> {
+        log::head(record)
+    }
+
+    fn requested_skill<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
+        tools::requested_skill(call)
+    }
+
+    fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
+        call.input["prompt"].as_str()
+    }
+
+    fn printed_nothing(&self, result: &str) -> bool {
+        tools::printed_nothing(result)
+    }
+
+    fn tool_call(&self, _: &ModelRequest, tool_use: ToolUse<'_>) -> ToolCall {
+        tools::tool_call(tool_use)
+    }
+
+    fn wait_call(&self, _: &ModelRequest) -> Option<ToolCall> {
+        None
+    }
+}

@@ -1,0 +1,31 @@
+//! OpenCode's tools.
+
+use flow_bench_protocol::ledger::ToolCall;
+use flow_bench_protocol::pack::plain_name;
+use serde_json::json;
+
+use crate::tools::{ToolUse, call, write_command};
+
+pub const SKILL: &str = "skill";
+pub const SUBAGENT: &str = "task";
+pub const READERS: [&str; 2] = ["read", "bash"];
+
+pub fn requested_skill(call: &ToolCall) -> Option<&str> {
+    if call.name == SKILL { call.input["name"].as_str().map(plain_name) } else { None }
+}
+
+pub fn printed_nothing(result: &str) -> bool {
+    matches!(result.trim(), "" | "(no output)")
+}
+
+pub fn tool_call(tool_use: ToolUse<'_>) -> ToolCall {
+    match tool_use {
+        ToolUse::Shell(command) => call("bash", json!({ "command": command })),
+        ToolUse::Write { path, content } => tool_call(ToolUse::Shell(&write_command(path, content))),
+        ToolUse::LoadSkill(name) => call(SKILL, json!({ "name": name })),
+        ToolUse::Delegate(prompt) => call(
+            SUBAGENT,
+            json!({ "description": "Second look", "prompt": prompt, "subagent_type": "general" }),
+        ),
+    }
+}

@@ -1,0 +1,82 @@
+//! The CLIs, and what is true of them together.
+
+use flow_bench_protocol::job::AgentKind;
+
+use crate::cli::Cli;
+use crate::{claude, codex, opencode};
+
+/// One list gives both the match, which must be complete, and `ALL`.
+macro_rules! register {
+    ($($kind:pat => $cli:expr,)*) => {
+        pub const ALL: &[&dyn Cli] = &[$(&$cli),*];
+
+        pub fn cli(kind: AgentKind) -> &'static dyn Cli {
+            match kind {
+                $($kind => &$cli),*
+            }
+        }
+    };
+}
+
+register! {
+    AgentKind::Claude => claude::Claude,
+    AgentKind::Codex => codex::Codex,
+    AgentKind::OpenCode => opencode::OpenCode,
+}
+
+/// The CLI that plays the owner.
+pub const OWNER: AgentKind = AgentKind::Claude;
+
+// Packs, and the files that a suite adds with them, have one layout whichever CLI runs them.
+pub use claude::layout::{PLUGIN_MANIFEST, PLUGIN_ROOT_VARIABLE, added_skill, added_skill_folder};
+
+/// What the `skills` installer leaves in a repo, beside the skills.
+const INSTALLER_FILES: [&str; 1] = ["skills-lock.json"];
+
+/// The folders that any CLI keeps at the top of a repo.
+pub fn folders() -> Vec<&'static str> {
+    distinct(ALL.iter().flat_map(|cli| cli.profile().folders))
+}
+
+/// The paths in a repo that a CLI or an installer writes, and that are no part of an agent's work.
+pub fn tool_paths() -> Vec<&'static str> {
+    [&folders()[..], &INSTALLER_FILES].concat()
+}
+
+/// With any of these in a repo, a run without packs would not be bare.
+pub fn extensions() -> Vec<&'static str> {
+    distinct(ALL.iter().flat_map(|cli| cli.profile().extensions))
+}
+
+fn distinct(paths: impl Iterator<Item = &'static &'static str>) -> Vec<&'static str> {
+    paths.copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cli_is_registered_under_its_own_kind() {
+        for registered in ALL {
+            assert_eq!(cli(registered.profile().kind).profile().title, registered.profile().title);
+        }
+        assert_eq!(tool_paths(), [".claude", ".agents", ".codex", ".opencode", "skills-lock.json"]);
+    }
+
+    #[test]
+    fn each_cli_has_its_words_for_a_command_that_printed_nothing() {
+        for (kind, silent, spoke) in [
+            (AgentKind::Claude, "(Bash completed with no output)", "diff --git"),
+            (
+                AgentKind::Codex,
+                "Script completed\nWall time 0.1 seconds\nOutput:\n\n",
+                "Wall time: 0\nOutput:\n+x\n",
+            ),
+            (AgentKind::OpenCode, "(no output)", "diff --git"),
+        ] {
+            assert!(cli(kind).printed_nothing(silent), "{kind}");
+            assert!(!cli(kind).printed_nothing(spoke), "{kind}");
+        }
+    }
+}

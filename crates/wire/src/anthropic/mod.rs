@@ -1,0 +1,9 @@
+//! Anthropic's Messages API.
+
+mod request;
+mod response;
+mod usage;
+
+pub(crate) use request::read_request;
+pub(crate) use response::Message;
+pub use usage::StatedUsage;

@@ -1,0 +1,82 @@
+//! Reads a response chunk by chunk.
+
+use flow_bench_protocol::limits::MESSAGE_BYTES;
+
+use crate::opening::Opening;
+use crate::provider::Provider;
+use crate::response::{Assembler, ModelResponse, StopReason};
+use crate::sse::EventSplitter;
+
+/// Reads a copy of a successful response as it passes.
+pub struct ResponseReader {
+    assembler: Box<dyn Assembler>,
+    body: Body,
+    bytes: usize,
+    opening: Opening,
+}
+
+enum Body {
+    Events(EventSplitter),
+    Document(Vec<u8>),
+}
+
+impl ResponseReader {
+    pub fn new(provider: Provider, is_event_stream: bool) -> Self {
+        let body =
+            if is_event_stream { Body::Events(EventSplitter::default()) } else { Body::Document(Vec::new()) };
+        let opening = if is_event_stream { Opening::Undecided } else { Opening::Begun };
+        Self { assembler: provider.assembler(), body, bytes: 0, opening }
+    }
+
+    /// False once the response is over the size limit, when the rest is no longer read.
+    pub fn feed(&mut self, chunk: &[u8]) -> bool {
+        self.bytes += chunk.len();
+        if self.bytes > MESSAGE_BYTES {
+            return false;
+        }
+        match &mut self.body {
+            Body::Document(document) => document.extend_from_slice(chunk),
+            Body::Events(splitter) => splitter.feed(chunk, |data| {
+                let event = serde_json::from_slice(data).unwrap_or_default();
+                if self.opening == Opening::Undecided {
+                    self.opening = Opening::after(&event);
+                }
+                self.assembler.event(&event);
+            }),
+        }
+        true
+    }
+
+    pub fn opening(&self) -> &Opening {
+        &self.opening
+    }
+
+    /// Whether the stream's closing event has been read.
+    pub fn has_ended(&self) -> bool {
+        self.assembler.has_ended()
+    }
+
+    pub fn finish(mut self) -> ModelResponse {
+        match &self.body {
+            // Some proxies leave out the blank line after the last event.
+            Body::Events(_) => {
+                self.feed(b"\n\n");
+            }
+            Body::Document(document) => {
+                if let Ok(document) = serde_json::from_slice(document) {
+                    self.assembler.document(&document);
+                }
+            }
+        }
+        let mut response = self.assembler.finish();
+        // No answer is made of no tokens: a proxy that counts nothing writes zeros.
+        if !response.blocks.is_empty() && response.billed.is_some_and(|billed| billed.tokens.total() == 0) {
+            response.billed = None;
+            response.complete = false;
+        }
+        match response.stop {
+            Some(StopReason::Error(_)) => response.broken_off(),
+            _ => response,
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Responses, from their bytes.
+
+mod anthropic;
+mod openai;
