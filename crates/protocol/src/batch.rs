@@ -44,6 +44,18 @@ pub struct Batch {
     /// Only in a batch that was made from another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derived: Option<Derived>,
+    /// What makes a config worth its cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worth: Option<WorthRule>,
+    /// The rule was set or changed when the batch had already spent, so it may have been fitted to the results.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worth_given_afterwards: bool,
+    /// Only in a batch that `matrix --until-decided` has run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub looks: Option<Looks>,
+    /// Only in a batch that `import runs` made. Its lock then says nothing but the names of configs and tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
     /// Every run that was asked for.
     pub runs: Vec<PlannedRun>,
     #[serde(flatten)]
@@ -65,6 +77,10 @@ impl Batch {
             baseline: None,
             phases: IndexMap::new(),
             derived: None,
+            worth: None,
+            worth_given_afterwards: false,
+            looks: None,
+            imported: None,
             runs: Vec::new(),
             lock,
         }
@@ -73,6 +89,80 @@ impl Batch {
     pub fn derivation(&self) -> Option<Derivation> {
         self.derived.as_ref().map(|derived| derived.by)
     }
+
+    /// Takes the suite's rule. A suite without one leaves the batch's own in force.
+    pub fn set_worth(&mut self, rule: Option<WorthRule>, has_spent: bool) {
+        if rule.is_some() && rule != self.worth {
+            self.worth = rule;
+            self.worth_given_afterwards = has_spent;
+        }
+    }
+}
+
+/// A config is worth it if it gains this much over the baseline, at no more than this cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorthRule {
+    /// As a multiple of the baseline's cost. Without it, any cost will do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
+    /// In points of score, of which a task has 100. Below zero, it is the loss that is tolerated.
+    pub min_gain: f64,
+}
+
+impl WorthRule {
+    /// What is wrong with it, and what would be right.
+    pub fn problem(&self) -> Option<String> {
+        if let Some(max_cost) = self.max_cost
+            && !(max_cost.is_finite() && max_cost > 0.0)
+        {
+            return Some(format!(
+                "max_cost is {max_cost}; give a multiple of the baseline's cost above 0, such as 1.5"
+            ));
+        }
+        if !(-100.0..=100.0).contains(&self.min_gain) {
+            return Some(format!("min_gain is {}; give points of score from -100 to 100", self.min_gain));
+        }
+        None
+    }
+}
+
+/// When a batch that may stop early looks at its results. Fixed before it does, so that the error rate holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Looks {
+    /// In the planned order.
+    pub tasks: Vec<String>,
+    /// Each includes the one before, and the last has every planned run.
+    pub after: Vec<Look>,
+}
+
+/// The first so many repetitions of the first so many tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Look {
+    pub tasks: usize,
+    pub reps: u32,
+}
+
+/// A table of runs that were made elsewhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Imported {
+    /// The name of the file or folder.
+    pub source: String,
+    /// The table's name for each field that was read.
+    pub fields: IndexMap<String, String>,
+    /// The conditions that rows had to meet, as `FIELD=VALUE`.
+    pub selected: Vec<String>,
+    /// By the run's name.
+    pub runs: IndexMap<String, ImportedRun>,
+}
+
+/// What the table says of a run. Null is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ImportedRun {
+    /// From 0 to 1.
+    pub score: Option<f64>,
+    pub usd: Option<Usd>,
+    pub wall_s: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

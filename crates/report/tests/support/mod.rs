@@ -65,19 +65,12 @@ impl Fixture {
             selection: None,
         };
         let batch = Batch {
-            version: FORMAT_VERSION,
-            id: "made-up".into(),
             created: jiff::Timestamp::UNIX_EPOCH,
             flow_bench: "0.1.0".into(),
-            suite: "made-up".into(),
-            rehearsal: false,
             seed: 1,
-            budget_usd: None,
             baseline: Some("bare".into()),
             phases: phases.into(),
-            derived: None,
-            runs: Vec::new(),
-            lock,
+            ..Batch::new("made-up".into(), "made-up".into(), lock)
         };
         Self { batch, records: Vec::new() }
     }
