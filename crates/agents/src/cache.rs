@@ -67,7 +67,8 @@ pub fn collapses(lines: &[&LedgerLine], prices: &PriceTable) -> Vec<CacheCollaps
     found
 }
 
-fn read_instead(mut billed: Billed, lost: u64) -> Billed {
+/// What a request would have been billed had `lost` more of its tokens been in the cache.
+pub fn read_instead(mut billed: Billed, lost: u64) -> Billed {
     let rewritten = lost.min(billed.tokens.cache_write);
     billed.tokens.cache_write -= rewritten;
     billed.cache_write_1h = billed.cache_write_1h.saturating_sub(rewritten);

@@ -33,6 +33,8 @@ pub struct Profile {
     pub always_describes_skills: bool,
     /// Whether the latest tool results may reach the model only in a request to compact the history.
     pub compacts_unsent_results: bool,
+    /// The tools that only start or await a subagent, so that their caller is doing no work.
+    pub subagent_tools: &'static [&'static str],
     /// The commands whose output is a transcript.
     pub transcript_commands: &'static [&'static str],
     /// Where superpowers-bench takes the calls of the skill tool for loads, whatever came of them: the

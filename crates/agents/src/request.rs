@@ -1,6 +1,7 @@
 //! A model request, as the CLI that sent it meant it.
 
 use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::ledger::ToolCall;
 use flow_bench_wire::Provider;
 
 pub use crate::conversation::{ModelRequest, Offer, Piece, SkillMark};
@@ -32,6 +33,11 @@ pub fn read_from_any_cli(
     let clients = || registry::ALL.iter().map(|cli| cli.profile()).filter(|cli| cli.provider == provider);
     let sender = clients().find(|cli| header(cli.own_header).is_some()).or_else(|| clients().next());
     read(sender.expect("every provider has a CLI").kind, header, body)
+}
+
+/// Whether a call only starts or awaits a subagent.
+pub fn waits_for_subagent(agent: AgentKind, call: &ToolCall) -> bool {
+    registry::cli(agent).profile().subagent_tools.contains(&call.name.as_str())
 }
 
 #[cfg(test)]

@@ -263,7 +263,7 @@ impl Events {
         let id = block.id.unwrap_or_default();
         let input = block.input.map_or("", RawValue::get);
         let awaited = match &*block.name {
-            "Agent" | "Task" => Some(Awaited::Subagent),
+            tool if tools::SUBAGENT_TOOLS.contains(&tool) => Some(Awaited::Subagent),
             tools::SKILL => {
                 let input = serde_json::from_str(input).unwrap_or_default();
                 tools::skill_in(&input).map(|skill| Awaited::Skill(plain_name(skill).into()))

@@ -31,6 +31,7 @@ static PROFILE: Profile = Profile {
     counts_turns: true,
     always_describes_skills: true,
     compacts_unsent_results: false,
+    subagent_tools: &tools::SUBAGENT_TOOLS,
     transcript_commands: &["claude -p --output-format stream-json --verbose"],
     skill_calls: Some(stream::skill_calls),
 };

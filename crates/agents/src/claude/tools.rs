@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::tools::{ToolUse, call};
 
 pub const SKILL: &str = "Skill";
+pub const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
 pub const READERS: [&str; 2] = ["Read", "Bash"];
 
 pub fn requested_skill(call: &ToolCall) -> Option<&str> {

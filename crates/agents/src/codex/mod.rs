@@ -28,6 +28,7 @@ static PROFILE: Profile = Profile {
     counts_turns: false,
     always_describes_skills: false,
     compacts_unsent_results: true,
+    subagent_tools: &tools::SUBAGENT_TOOLS,
     transcript_commands: &["codex exec --json"],
     skill_calls: None,
 };

@@ -7,6 +7,7 @@ use super::dialect::offers;
 use crate::conversation::{ModelRequest, Piece, call_of};
 use crate::tools::{ToolUse, call, quoted, write_command};
 
+pub const SUBAGENT_TOOLS: [&str; 4] = [SPAWN, WAIT, OLDER_SPAWN, OLDER_WAIT];
 pub const READERS: [&str; 4] = ["shell", "shell_command", "exec", "exec_command"];
 const SPAWN: &str = "collaboration.spawn_agent";
 const WAIT: &str = "collaboration.wait_agent";

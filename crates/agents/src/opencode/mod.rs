@@ -36,6 +36,7 @@ static PROFILE: Profile = Profile {
     counts_turns: false,
     always_describes_skills: true,
     compacts_unsent_results: true,
+    subagent_tools: &tools::SUBAGENT_TOOLS,
     transcript_commands: &["opencode run --format json", "opencode export"],
     skill_calls: None,
 };

@@ -8,6 +8,7 @@ use crate::tools::{ToolUse, call, write_command};
 
 pub const SKILL: &str = "skill";
 pub const SUBAGENT: &str = "task";
+pub const SUBAGENT_TOOLS: [&str; 1] = [SUBAGENT];
 pub const READERS: [&str; 2] = ["read", "bash"];
 
 pub fn requested_skill(call: &ToolCall) -> Option<&str> {

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::job::{AgentKind, Fault};
 use flow_bench_protocol::pack::{Skill, split_front_matter};
 use serde_json::{Value, json};
 
-use super::install::{shared_skills, with_root};
-use super::{A_DAY_MS, Agent, LoadedPack, ON_ONE_LINE, PLACEHOLDER, Setting, Typed, openai_model};
+use super::install::shared_skills;
+use super::pack::{LoadedPack, Typed};
+use super::seam::Agent;
+use super::setting::{A_DAY_MS, ON_ONE_LINE, PLACEHOLDER, Setting};
 use crate::failure::blame;
 use crate::sandbox::{Command, MODEL_URL, REPO, Sandbox, TOOLS};
 
@@ -30,12 +31,13 @@ impl Agent for OpenCode {
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
         setting.require_openai_and_all_tools()?;
         if let Some(loaded) = setting.plugins().find(|loaded| plugin_files(loaded).next().is_none()) {
-            let (pack, folder) = (&loaded.pack.name, PLUGIN_FOLDERS[0]);
+            let pack = &loaded.pack.name;
+            let folder = PLUGIN_FOLDERS[0];
             let lack = format!("the pack `{pack}` is no OpenCode plugin, as it has no script in {folder}");
             return Err(blame(Fault::Input, format!("{lack}; set its `install` to `project`")));
         }
         sandbox.text(&Command::script(PROTECT_SETTINGS)).await?;
-        shared_skills(sandbox, setting.packs, "opencode").await
+        shared_skills(sandbox, setting.packs, self.kind()).await
     }
 
     fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
@@ -48,12 +50,14 @@ impl Agent for OpenCode {
     }
 
     fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command {
-        let command = configured(Command::new::<&str>([]), setting)
+        let mut command = configured(Command::new::<&str>([]), setting)
             .args(["run", "--format=json", "--auto", "--dir", REPO])
-            .args([format!("--model=openai/{}", openai_model(setting.config))])
+            .args([format!("--model=openai/{}", setting.openai_model())])
             // Without a title, another model is asked for one.
-            .args([session.map_or("--title=Task".into(), |id| format!("--session={id}"))])
-            .args(setting.plugins().next().is_none().then_some("--pure"));
+            .args([session.map_or("--title=Task".into(), |id| format!("--session={id}"))]);
+        if setting.plugins().next().is_none() {
+            command = command.args(["--pure"]);
+        }
         // On standard input, since an argument would reach the model in quotes.
         match Typed::read(prompt, setting.packs) {
             Some(Typed { name, rest, .. }) => {
@@ -79,7 +83,7 @@ fn configured(command: Command, setting: Setting<'_>) -> Command {
         "snapshot": false,
         "enabled_providers": ["openai"],
         // Naming the model lets OpenCode use one that its catalogue lacks.
-        "provider": { "openai": { "options": options, "models": { openai_model(setting.config): {} } } },
+        "provider": { "openai": { "options": options, "models": { setting.openai_model(): {} } } },
         "plugin": setting.plugins().flat_map(plugin_files).collect::<Vec<_>>(),
         "command": contested_commands(setting.packs),
     });
@@ -111,7 +115,7 @@ fn contested_commands(packs: &[LoadedPack]) -> serde_json::Map<String, Value> {
         let (loaded, skill) = packs
             .iter()
             .find_map(|loaded| Some((loaded, loaded.pack.skills.iter().find(|skill| skill.name == name)?)))?;
-        let text = with_root(&loaded.files.text(&skill.file)?, loaded);
+        let text = loaded.with_root(&loaded.files.text(&skill.file)?);
         let folder = format!("{}/{}", loaded.root(), skill.folder().unwrap_or(name));
         let template = format!("{}\n\nBase directory for this skill: {folder}", split_front_matter(&text).1);
         Some((name.to_owned(), json!({ "template": template })))

@@ -4,14 +4,15 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::job::{AgentKind, Fault};
 use flow_bench_protocol::pack::{Install, Skill};
 use flow_bench_protocol::text::json_document;
 use serde_json::{Value, json};
 
 use super::install::{SHARED_SKILLS, shared_skills};
-use super::{A_DAY_MS, Agent, LoadedPack, ON_ONE_LINE, PACKS, PLACEHOLDER, Setting, Typed, openai_model};
+use super::pack::{LoadedPack, PACKS, Typed};
+use super::seam::Agent;
+use super::setting::{A_DAY_MS, ON_ONE_LINE, PLACEHOLDER, Setting};
 use crate::failure::blame;
 use crate::sandbox::{Command, HOME, MODEL_URL, REPO, Sandbox, TOOLS};
 
@@ -28,7 +29,7 @@ impl Agent for Codex {
 
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
         setting.require_openai_and_all_tools()?;
-        shared_skills(sandbox, setting.packs, "codex").await?;
+        shared_skills(sandbox, setting.packs, self.kind()).await?;
         install_plugins(sandbox, setting).await
     }
 
@@ -71,7 +72,7 @@ fn codex(setting: Setting<'_>) -> Command {
 fn configured(command: Command, setting: Setting<'_>) -> Command {
     let config = setting.config;
     let settings = [
-        ("model", json!(openai_model(config))),
+        ("model", json!(setting.openai_model())),
         // The built-in provider would first try a WebSocket.
         ("model_provider", json!("gateway")),
         ("model_providers.gateway.name", json!("gateway")),
@@ -101,13 +102,17 @@ fn configured(command: Command, setting: Setting<'_>) -> Command {
 
 /// The name that Codex puts before the skills of a pack that is installed as a plugin.
 fn plugin_name(loaded: &LoadedPack) -> Option<String> {
-    let manifest = loaded.files.text(MANIFEST).filter(|_| loaded.pack.install == Install::Plugin)?;
+    if loaded.pack.install != Install::Plugin {
+        return None;
+    }
+    let manifest = loaded.files.text(MANIFEST)?;
     Some(serde_json::from_str::<Value>(&manifest).ok()?["name"].as_str()?.into())
 }
 
 /// Codex installs plugins only from a marketplace, so the folder of packs is made one.
 async fn install_plugins(sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
-    let (mut names, mut entries) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut entries = Vec::new();
     for loaded in setting.plugins() {
         let pack = &loaded.pack.name;
         let name = plugin_name(loaded).ok_or_else(|| {
@@ -120,7 +125,8 @@ async fn install_plugins(sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> 
     if names.is_empty() {
         return Ok(());
     }
-    let (folder, mut files) = (format!("{HOME}/{PACKS}"), Bundle::default());
+    let folder = format!("{HOME}/{PACKS}");
+    let mut files = Bundle::default();
     let marketplace = json!({ "name": MARKETPLACE, "plugins": entries });
     files.add(".agents/plugins/marketplace.json", json_document(&marketplace))?;
     sandbox.upload(&folder, &files).await?;

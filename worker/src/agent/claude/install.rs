@@ -1,14 +1,16 @@
 //! Installs packs for Claude Code.
 
 use anyhow::{Context, Result};
+use flow_bench_agents::registry::PLUGIN_ROOT_VARIABLE;
 use flow_bench_protocol::bundle::{Bundle, File};
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::limits::TEXT_FILE_BYTES;
 use flow_bench_protocol::pack::Install;
 use flow_bench_protocol::text::{json_document, normalise};
 use serde_json::{Value, json};
 
-use super::LoadedPack;
-use super::install::{ROOT_VARIABLE, run_skills_cli, with_root};
+use crate::agent::install::run_skills_cli;
+use crate::agent::pack::LoadedPack;
 use crate::sandbox::{REPO, Sandbox};
 
 const SETTINGS: &str = ".claude/settings.json";
@@ -19,7 +21,7 @@ pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
         match loaded.pack.install {
             Install::Plugin => {}
             Install::Project => sandbox.upload(REPO, &project_files(loaded)?).await?,
-            Install::SkillsCli => run_skills_cli(sandbox, loaded, "claude-code").await?,
+            Install::SkillsCli => run_skills_cli(sandbox, loaded, AgentKind::Claude).await?,
         }
     }
     let hooked =
@@ -54,8 +56,8 @@ pub fn prefix(loaded: &LoadedPack) -> Option<&str> {
     };
     match loaded.pack.install {
         Install::Plugin => Some(plugin),
-        Install::Project => is_used().then_some(plugin),
-        Install::SkillsCli => None,
+        Install::Project if is_used() => Some(plugin),
+        Install::Project | Install::SkillsCli => None,
     }
 }
 
@@ -74,7 +76,7 @@ fn project_files(loaded: &LoadedPack) -> Result<Bundle> {
             }
             None => format!(".claude/commands/{name}.md"),
         };
-        let text = with_root(&loaded.files.text(&skill.file).unwrap_or_default(), loaded);
+        let text = loaded.with_root(&loaded.files.text(&skill.file).unwrap_or_default());
         files.add_file(entry, File { content: text.into(), executable: false })?;
     }
     files.add_tree(".claude/agents", &loaded.files.subtree("agents").filter(|path| path.ends_with(".md")))?;
@@ -91,12 +93,14 @@ fn with_hooks(settings: &str, packs: &[&LoadedPack]) -> Result<Value> {
         for (event, groups) in &loaded.pack.hooks {
             let wired = events.entry(event).or_insert(json!([])).as_array_mut().with_context(unusable)?;
             for group in groups {
-                let mut group: Value = serde_json::from_str(&with_root(&group.to_string(), loaded))?;
+                let mut group: Value = serde_json::from_str(&loaded.with_root(&group.to_string()))?;
                 // Outside a plugin the CLI does not set the variable, and hooks choose their output by it.
                 for hook in group.get_mut("hooks").and_then(Value::as_array_mut).into_iter().flatten() {
-                    if let Some(command) = hook["command"].as_str().filter(|_| hook.get("args").is_none()) {
+                    if hook.get("args").is_none()
+                        && let Some(command) = hook["command"].as_str()
+                    {
                         hook["command"] =
-                            format!("export {ROOT_VARIABLE}={}; {command}", loaded.root()).into();
+                            format!("export {PLUGIN_ROOT_VARIABLE}={}; {command}", loaded.root()).into();
                     }
                 }
                 wired.push(group);

@@ -1,14 +1,17 @@
 //! Claude Code, headless.
 
+mod install;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::job::{CacheTtl, Config};
+use flow_bench_protocol::job::{AgentKind, CacheTtl, Config};
 use flow_bench_protocol::pack::Skill;
 use serde_json::Value;
 
-use super::{A_DAY_MS, Agent, LoadedPack, PLACEHOLDER, Setting, claude_install};
+use super::pack::LoadedPack;
+use super::seam::Agent;
+use super::setting::{A_DAY_MS, PLACEHOLDER, Setting};
 use crate::gateway::CredentialKind;
 use crate::sandbox::{Command, MODEL_URL, Sandbox, TOOLS};
 
@@ -21,20 +24,18 @@ const TIMERS: [&str; 4] = [
 
 pub struct Claude;
 
-impl Claude {
-    /// One question with no tools and no settings, answered to fit `schema`.
-    pub fn ask(
-        config: &Config,
-        credential: CredentialKind,
-        rules: &str,
-        schema: &Value,
-        prompt: String,
-    ) -> Command {
-        headless(&config.owner_model, config.cache_ttl, credential)
-            .args(["--tools", "", "--setting-sources", "", "--no-session-persistence", "--max-turns", "6"])
-            .args(["--system-prompt", rules, "--json-schema", &schema.to_string()])
-            .stdin(prompt)
-    }
+/// One question to the owner's model, with no tools and no settings, answered to fit `schema`.
+pub fn owner_command(
+    config: &Config,
+    credential: CredentialKind,
+    rules: &str,
+    schema: &Value,
+    prompt: String,
+) -> Command {
+    headless(&config.owner_model, config.cache_ttl, credential)
+        .args(["--tools", "", "--setting-sources", "", "--no-session-persistence", "--max-turns", "6"])
+        .args(["--system-prompt", rules, "--json-schema", &schema.to_string()])
+        .stdin(prompt)
 }
 
 #[async_trait]
@@ -44,7 +45,7 @@ impl Agent for Claude {
     }
 
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
-        claude_install::install(sandbox, setting.packs).await
+        install::install(sandbox, setting.packs).await
     }
 
     fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
@@ -55,9 +56,9 @@ impl Agent for Claude {
 
     fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory) -> String {
         // A project's skill beats the CLI's own of that name, but a prefixed one does not.
-        match claude_install::prefix(pack).filter(|_| own.commands.contains(&skill.name)) {
-            Some(plugin) => format!("/{plugin}:{}", skill.name),
-            None => format!("/{}", skill.name),
+        match install::prefix(pack) {
+            Some(plugin) if own.commands.contains(&skill.name) => format!("/{plugin}:{}", skill.name),
+            _ => format!("/{}", skill.name),
         }
     }
 
@@ -106,6 +107,11 @@ fn headless(model: &str, cache_ttl: CacheTtl, credential: CredentialKind) -> Com
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("DISABLE_AUTOUPDATER", "1"),
             ("API_FORCE_IDLE_TIMEOUT", "0"),
+            // Behind a base URL it would not have a tool's input streamed, would take the silence of a long
+            // one for a stall, and would buy the response again.
+            ("CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING", "1"),
+            ("CLAUDE_ENABLE_BYTE_WATCHDOG", "0"),
+            ("CLAUDE_ENABLE_STREAM_WATCHDOG", "0"),
         ])
         .envs(TIMERS.map(|timer| (timer, A_DAY_MS.to_string())))
 }

@@ -1,0 +1,58 @@
+//! What every CLI's command is made from.
+
+use anyhow::Result;
+use flow_bench_protocol::job::{Config, Fault};
+use flow_bench_protocol::pack::Install;
+
+use super::pack::LoadedPack;
+use crate::failure::blame;
+use crate::gateway::CredentialKind;
+
+/// What a CLI is given in place of the credential.
+pub const PLACEHOLDER: &str = "flow-bench-placeholder";
+/// A CLI's own timers must not fire while the gateway waits out a rate limit, nor end a background
+/// subagent: the run's caps decide that.
+pub const A_DAY_MS: u32 = 86_400_000;
+/// Runs its arguments and makes one event of the JSON that they print. By way of a file, since a CLI
+/// may exit before a pipe has taken it all.
+pub const ON_ONE_LINE: &str = r#""$@" >/tmp/printed && tr -d '\n' </tmp/printed"#;
+
+/// How the names of Anthropic's models begin.
+const ANTHROPIC_MODELS: &str = "claude";
+
+/// What stays the same in all of a run's turns.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub config: &'a Config,
+    pub packs: &'a [LoadedPack],
+    pub credential: CredentialKind,
+}
+
+impl<'a> Setting<'a> {
+    pub fn plugins(self) -> impl Iterator<Item = &'a LoadedPack> {
+        self.packs.iter().filter(|loaded| loaded.pack.install == Install::Plugin)
+    }
+
+    /// The model, as OpenAI's API names it.
+    pub fn openai_model(self) -> &'a str {
+        self.config.model.strip_prefix("openai/").unwrap_or(&self.config.model)
+    }
+
+    /// For a CLI that speaks OpenAI's API and takes no list of tools.
+    pub fn require_openai_and_all_tools(self) -> Result<()> {
+        let Config { agent, model, allowed_tools, .. } = self.config;
+        if model.starts_with(ANTHROPIC_MODELS) || self.openai_model().contains('/') {
+            let problem = format!(
+                "{agent} is metered only on OpenAI's API, so it cannot run {model}; \
+                 give it an OpenAI model, such as gpt-5.5"
+            );
+            return Err(blame(Fault::Input, problem));
+        }
+        if allowed_tools.is_some() {
+            let problem =
+                format!("{agent} cannot follow a list of tools; set its config's `permissions` to \"all\"");
+            return Err(blame(Fault::Input, problem));
+        }
+        Ok(())
+    }
+}
