@@ -1,7 +1,7 @@
 //! Writes the man pages and the shells' completions into a folder, for `make dist`.
 
 #[allow(dead_code, reason = "only its description is wanted")]
-#[path = "../src/cli.rs"]
+#[path = "../src/cli/args/mod.rs"]
 mod cli;
 
 use std::path::PathBuf;

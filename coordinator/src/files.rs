@@ -137,16 +137,6 @@ pub fn read_tree(folder: &Path, ignored: Ignored) -> Result<Bundle> {
     Ok(bundle)
 }
 
-/// Whole or not at all.
-pub fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file =
-        tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    std::io::Write::write_all(&mut file, content)?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,16 +1,16 @@
 //! Checks the hidden tests: the reference passes, the untouched repo does not, and each variant scores
 //! as its name says.
 
-use flow_bench_protocol::digest::Digest;
+use bytes::Bytes;
 use flow_bench_protocol::grading::{Grading, Oracle, Probes};
-use flow_bench_protocol::job::{Job, JobReport, Work};
+use flow_bench_protocol::job::JobReport;
 use flow_bench_protocol::score::{Check, CheckStatus, Grade, Graded};
 
+use super::finding::{Finding, Status};
 use super::memo::{self, Reuse};
-use super::{Finding, JOB_PREFIX, Status};
-use crate::commands::{Answer, Sitting};
+use crate::engine::{JobResult, Session};
 use crate::failure::Result;
-use crate::inputs::Inputs;
+use crate::plan::{Oracles, Plan, Submission};
 
 const LOG_LINES_SHOWN: usize = 25;
 
@@ -18,7 +18,7 @@ const LOG_LINES_SHOWN: usize = 25;
 struct Trial {
     task: String,
     label: String,
-    job: Job,
+    job: Submission,
     expect: Expect,
 }
 
@@ -29,49 +29,45 @@ enum Expect {
     Failing(Vec<String>),
 }
 
-pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> {
-    let inputs = &sitting.inputs;
-    let reference = |task: &String| {
-        trial(inputs, task, &format!("{task}.patch"), &inputs.suite.tasks[task].reference, Expect::Reference)
-    };
-    let references = inputs.tasks.iter().filter_map(reference).collect();
-    let mut findings = judge(sitting, references, reuse).await?;
+pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>, Oracles)> {
+    let plan = session.plan.clone();
+    let mut oracles = Oracles::new();
+    let mut references = Vec::new();
+    for task in &plan.tasks {
+        let patch = plan.suite.tasks[task].reference.clone();
+        references.extend(trial(&plan, &oracles, task, &format!("{task}.patch"), patch, Expect::Reference));
+    }
+    let mut findings = judge(session, &mut oracles, references, reuse).await?;
 
-    let (inputs, mut others) = (&sitting.inputs, Vec::new());
-    for task in inputs.tasks.iter().filter(|task| inputs.oracles.contains_key(*task)) {
-        others.extend(trial(inputs, task, "upstream", &[], Expect::Untouched));
-        for variant in &inputs.suite.tasks[task].variants {
-            others.extend(trial(
-                inputs,
-                task,
-                &variant.file,
-                &variant.patch,
-                Expect::Failing(variant.fails.iter().cloned().collect()),
-            ));
+    let mut others = Vec::new();
+    for task in plan.tasks.iter().filter(|task| oracles.contains_key(*task)) {
+        others.extend(trial(&plan, &oracles, task, "upstream", Bytes::new(), Expect::Untouched));
+        for variant in &plan.suite.tasks[task].variants {
+            let expect = Expect::Failing(variant.fails.iter().cloned().collect());
+            others.extend(trial(&plan, &oracles, task, &variant.file, variant.patch.clone(), expect));
         }
     }
-    findings.extend(judge(sitting, others, reuse).await?);
-    Ok(findings)
+    findings.extend(judge(session, &mut oracles, others, reuse).await?);
+    Ok((findings, oracles))
 }
 
-fn trial(inputs: &Inputs, task: &str, label: &str, patch: &[u8], expect: Expect) -> Option<Trial> {
-    let grading = Grading { hidden_only: matches!(expect, Expect::Failing(_)), ..inputs.grading(task)? };
-    let job = inputs.job(
-        &format!("{JOB_PREFIX}{task}:{label}"),
-        Work::Grade { patch: Digest::of(patch), grading: grading.into() },
-    );
+fn trial(plan: &Plan, oracles: &Oracles, task: &str, label: &str, patch: Bytes, expect: Expect) -> Option<Trial> {
+    let hidden_only = matches!(expect, Expect::Failing(_));
+    let grading = Grading { hidden_only, ..plan.grading(task, oracles.get(task))? };
+    let job = plan.grading_job(&format!("{task}:{label}"), grading, patch);
     Some(Trial { task: task.into(), label: label.into(), job, expect })
 }
 
-async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Result<Vec<Finding>> {
-    let answers = sitting.ask(trials.iter().map(|trial| trial.job.clone()).collect(), reuse).await?;
+async fn judge(session: &mut Session, oracles: &mut Oracles, trials: Vec<Trial>, reuse: Reuse) -> Result<Vec<Finding>> {
+    let jobs: Vec<Submission> = trials.iter().map(|trial| trial.job.clone()).collect();
+    let answers = memo::results(session, &jobs, reuse).await?;
     let mut findings = Vec::new();
     for (trial, answer) in trials.iter().zip(answers) {
         let finding = match &answer.report {
             JobReport::Graded(Graded { grade, .. }) => {
-                let grade = &with_probes_found(&sitting.inputs, trial, grade);
+                let grade = &with_probes_found(&session.plan, trial, grade);
                 let finding = assess(trial, grade, &answer);
-                note_oracle(&mut sitting.inputs, trial, grade, finding.status);
+                note_oracle(oracles, trial, grade, finding.status);
                 finding
             }
             JobReport::Failed { reason, .. } => Finding::new(
@@ -82,7 +78,7 @@ async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Resul
             _ => Finding::new(Status::Fail, &trial.task, format!("{} was not graded", trial.label)),
         };
         if finding.status == Status::Fail {
-            memo::forget(&trial.job);
+            memo::forget(session, &trial.job.job);
         }
         findings.push(finding);
     }
@@ -90,20 +86,20 @@ async fn judge(sitting: &mut Sitting, trials: Vec<Trial>, reuse: Reuse) -> Resul
 }
 
 /// Where the suite says so, a test that passes before the change is a probe and no requirement.
-fn with_probes_found(inputs: &Inputs, trial: &Trial, grade: &Grade) -> Grade {
+fn with_probes_found(plan: &Plan, trial: &Trial, grade: &Grade) -> Grade {
     let mut grade = grade.clone();
-    let by_passing = inputs.suite.grading.as_ref().is_some_and(|grading| grading.probes == Probes::Passing);
+    let by_passing = plan.suite.grading.as_ref().is_some_and(|grading| grading.probes == Probes::Passing);
     if by_passing && matches!(trial.expect, Expect::Untouched) {
         grade.probes.extend(grade.requirements.extract_if(.., |check| check.status == CheckStatus::Passed));
     }
     grade
 }
 
-fn note_oracle(inputs: &mut Inputs, trial: &Trial, grade: &Grade, status: Status) {
-    match (&trial.expect, inputs.oracles.get_mut(&trial.task)) {
+fn note_oracle(oracles: &mut Oracles, trial: &Trial, grade: &Grade, status: Status) {
+    match (&trial.expect, oracles.get_mut(&trial.task)) {
         (Expect::Reference, _) if status == Status::Pass => {
             let oracle = Oracle { requirements: grade.requirements.clone(), probes: grade.probes.clone() };
-            inputs.oracles.insert(trial.task.clone(), oracle);
+            oracles.insert(trial.task.clone(), oracle);
         }
         (Expect::Untouched, Some(oracle)) => {
             *oracle = Oracle { requirements: grade.requirements.clone(), probes: grade.probes.clone() };
@@ -112,7 +108,7 @@ fn note_oracle(inputs: &mut Inputs, trial: &Trial, grade: &Grade, status: Status
     }
 }
 
-fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
+fn assess(trial: &Trial, grade: &Grade, answer: &JobResult) -> Finding {
     let (label, total) = (&trial.label, grade.requirements.len());
     let not_passed = |checks: &[Check]| {
         checks.iter().filter(|check| check.status != CheckStatus::Passed).cloned().collect::<Vec<_>>()
@@ -123,9 +119,9 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
     let with_log = |problem: String, log: &str| {
         let text = without_colour(&answer.artefacts.text(log).unwrap_or_default());
         let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let detail =
-            [&[problem.as_str()], &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..]].concat().join("\n");
-        Finding::new(Status::Fail, &trial.task, detail)
+        let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("
+");
+        Finding::new(Status::Fail, &trial.task, problem).with_hidden_output(&tail)
     };
     let suite = if grade.suite == Some(true) { "green" } else { "red" };
     match &trial.expect {
@@ -196,8 +192,8 @@ fn assess(trial: &Trial, grade: &Grade, answer: &Answer) -> Finding {
             } else {
                 format!(", but should fail {}", list(expected))
             };
-            Finding::verdict(
-                ids == *expected,
+            Finding::new(
+                if ids == *expected { Status::Pass } else { Status::Fail },
                 &trial.task,
                 format!("{label} {score} and fails {}{but}", list(&ids)),
             )

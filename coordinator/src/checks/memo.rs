@@ -1,13 +1,18 @@
-//! Remembers the answers to free checks. A job names all of its inputs, so its digest is the key.
+//! Remembers the results of free checks. A job names all of its inputs, so its digest is the key.
 
-use std::path::PathBuf;
-
+use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{Job, JobReport};
 use flow_bench_protocol::score::{CheckStatus, Outcome};
 use flow_bench_protocol::text::json_line;
+use flow_bench_store::folder;
 
-use crate::{cache, files};
+use crate::cache;
+use crate::engine::{JobResult, Session};
+use crate::failure::Result;
+use crate::plan::Submission;
+
+const FOLDER: &str = "checks";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reuse {
@@ -15,12 +20,40 @@ pub enum Reuse {
     Never,
 }
 
-pub fn recall(job: &Job) -> Option<JobReport> {
-    serde_json::from_slice(&std::fs::read(path(job)?).ok()?).ok()
+/// The results of free jobs, in their order. One that was remembered has no artefacts.
+pub async fn results(session: &mut Session, jobs: &[Submission], reuse: Reuse) -> Result<Vec<JobResult>> {
+    let recalled: Vec<Option<JobReport>> = match reuse {
+        Reuse::Earlier => jobs.iter().map(|submission| recall(session, &submission.job)).collect(),
+        Reuse::Never => vec![None; jobs.len()],
+    };
+    let unknown = jobs.iter().zip(&recalled).filter(|(_, report)| report.is_none());
+    let mut fresh = session.run_free(unknown.map(|(job, _)| job.clone()).collect()).await?.into_iter();
+    let mut results = Vec::new();
+    for (submission, recalled) in jobs.iter().zip(recalled) {
+        if let Some(report) = recalled {
+            results.push(JobResult { report, artefacts: Bundle::default() });
+        } else if let Some(result) = fresh.next() {
+            remember(session, &submission.job, &result.report);
+            results.push(result);
+        }
+    }
+    Ok(results)
+}
+
+/// After a check has failed, the next try must really run it.
+pub fn forget(session: &Session, job: &Job) {
+    if let Some(name) = file_name(session, job) {
+        let _ = folder::remove(&cache::root().join(FOLDER), &name);
+    }
+}
+
+fn recall(session: &Session, job: &Job) -> Option<JobReport> {
+    let path = cache::root().join(FOLDER).join(file_name(session, job)?);
+    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
 /// What may have been bad luck is not remembered.
-pub fn remember(job: &Job, report: &JobReport) {
+fn remember(session: &Session, job: &Job, report: &JobReport) {
     let is_settled = match report {
         JobReport::Graded(graded) => {
             graded.grade.requirements.iter().all(|check| check.status != CheckStatus::TimedOut)
@@ -28,19 +61,17 @@ pub fn remember(job: &Job, report: &JobReport) {
         JobReport::Ran(run) => run.score.outcome == Outcome::Completed,
         JobReport::Prepared(_) | JobReport::Failed { .. } => false,
     };
-    if let Some(path) = path(job).filter(|_| is_settled) {
-        let _ = files::replace(&path, json_line(report).as_bytes());
+    if is_settled
+        && let Some(name) = file_name(session, job)
+        && let Ok(checks) = cache::folder(FOLDER)
+    {
+        let _ = folder::replace(&checks, &name, &json_line(report));
     }
 }
 
-/// After a check has failed, the next try must really run it.
-pub fn forget(job: &Job) {
-    path(job).into_iter().for_each(|path| drop(std::fs::remove_file(path)));
-}
-
 /// Another build of flow-bench may judge differently, so the key includes this one's identity.
-fn path(job: &Job) -> Option<PathBuf> {
+fn file_name(session: &Session, job: &Job) -> Option<String> {
     let binary = std::env::current_exe().and_then(std::fs::metadata).ok()?;
-    let key = Digest::of_json(&(job, binary.len(), binary.modified().ok()?));
-    Some(cache::folder("checks").ok()?.join(format!("{key}.json")))
+    let key = Digest::of_json(&(job, &session.platform, binary.len(), binary.modified().ok()?));
+    Some(format!("{key}.json"))
 }

@@ -5,17 +5,17 @@ use flow_bench_protocol::pack::{Skill, split_front_matter};
 use flow_bench_protocol::selection::{Detection, Expectation, Selection};
 use flow_bench_protocol::text::count;
 
-use super::{Finding, Status};
+use super::finding::{Finding, Status};
 use crate::failure::suggest;
-use crate::inputs::Inputs;
+use crate::plan::Plan;
 use crate::suite::SelectionSuite;
 use crate::suite::document::Document;
 use crate::suite::packs::ResolvedPack;
 use crate::suite::selection::SUBJECT;
 
-pub fn check(inputs: &Inputs) -> Vec<Finding> {
+pub fn check(plan: &Plan) -> Vec<Finding> {
     let (Some(suite), Some(chosen), Some(pack)) =
-        (&inputs.suite.selection, &inputs.selection, inputs.packs.get(SUBJECT))
+        (&plan.suite.selection, &plan.selection, plan.packs.get(SUBJECT))
     else {
         return Vec::new();
     };
@@ -36,7 +36,7 @@ pub fn check(inputs: &Inputs) -> Vec<Finding> {
         findings.push(Finding::new(Status::Fail, id, "it has `hook: true`, and the pack has no hook"));
     }
     findings.extend(fingerprints(suite, chosen, pack));
-    findings.extend(undetectable(inputs, chosen, pack));
+    findings.extend(undetectable(plan, chosen, pack));
     findings
 }
 
@@ -120,9 +120,9 @@ fn rot(pack: &ResolvedPack, name: &str, phrase: &str) -> Option<&'static str> {
 }
 
 /// Without a sound phrase, every run would seem to miss the skill.
-fn undetectable(inputs: &Inputs, chosen: &Selection, pack: &ResolvedPack) -> Vec<Finding> {
+fn undetectable(plan: &Plan, chosen: &Selection, pack: &ResolvedPack) -> Vec<Finding> {
     let needs_phrases = chosen.detection == Detection::Fingerprints
-        && inputs.configs.values().any(|config| config.agent != AgentKind::Claude);
+        && plan.configs.values().any(|config| config.agent != AgentKind::Claude);
     let expected: std::collections::BTreeSet<_> =
         chosen.tasks.values().flat_map(|task| &task.expected_skills).filter(|_| needs_phrases).collect();
     let has_none = |name: &&String| {

@@ -3,17 +3,21 @@
 use std::collections::HashSet;
 
 use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::job::{Config, OwnerKind, Run, RunReport};
+use flow_bench_protocol::job::{Config, OwnerKind, Run, RunReport, Work};
+use flow_bench_protocol::score::Outcome;
+use flow_bench_store::RunKey;
 
-use super::{Finding, Status};
-use crate::inputs::Inputs;
+use super::finding::{Finding, Status};
+use crate::engine::Session;
+use crate::failure::Result;
+use crate::plan::{Mode, Oracles, Plan};
 
 /// Enough to see a pack's first skill at work, and the owner answer it.
 const PACK_TURNS: u32 = 2;
 
 /// One for no pack, and one for each pack alone. A stacked config gets one only if its packs have none.
-pub fn plan(inputs: &Inputs) -> Vec<PlannedRun> {
-    let mut configs: Vec<(&String, &Config)> = inputs.configs.iter().collect();
+pub fn runs(plan: &Plan) -> Vec<PlannedRun> {
+    let mut configs: Vec<(&String, &Config)> = plan.configs.iter().collect();
     configs.sort_by_key(|(_, config)| config.packs.len());
     let mut covered = HashSet::new();
     configs.retain(|(_, config)| {
@@ -21,11 +25,30 @@ pub fn plan(inputs: &Inputs) -> Vec<PlannedRun> {
             if config.packs.is_empty() { vec![None] } else { config.packs.iter().map(Some).collect() };
         parts.into_iter().filter(|part| covered.insert((config.agent, *part))).count() > 0
     });
-    configs.into_iter().map(|(id, _)| inputs.plan_run(id, &inputs.tasks[0], 1)).collect()
+    configs.into_iter().map(|(id, _)| plan.planned_run(id, &plan.tasks[0], 1)).collect()
+}
+
+pub async fn check(session: &mut Session, runs: &[PlannedRun], oracles: &Oracles) -> Result<Vec<Finding>> {
+    let plan = session.plan.clone();
+    let mode = if session.batch.rehearsal { Mode::Rehearsal } else { Mode::Live };
+    let make = |planned: &PlannedRun| {
+        let mut submission = plan.job(planned, &mode, oracles);
+        if let Work::Run(run) = &mut submission.job.work {
+            shorten(run);
+        }
+        Ok(submission)
+    };
+    session.run(runs.iter().map(|run| (RunKey::smoke(&run.name), run.clone())).collect(), &make).await?;
+    let mut findings = Vec::new();
+    for run in runs {
+        let report = session.store().report(&RunKey::smoke(&run.name))?;
+        findings.push(assess(&run.config, &plan.configs[&run.config], &report));
+    }
+    Ok(findings)
 }
 
 /// The run with no pack goes from end to end. One with a pack stops after its opening.
-pub fn shorten(run: &mut Run) {
+fn shorten(run: &mut Run) {
     if !run.packs.is_empty() {
         run.config.steps.truncate(1);
         run.config.caps.driver_turns = Some(PACK_TURNS);
@@ -33,22 +56,21 @@ pub fn shorten(run: &mut Run) {
     }
 }
 
-pub fn assess(id: &str, config: &Config, run: &RunReport) -> Finding {
+fn assess(id: &str, config: &Config, run: &RunReport) -> Finding {
     let RunReport { score, stages, treatment, .. } = run;
     let fail = |detail: String| Finding::new(Status::Fail, id, format!("smoke run: {detail}"));
-    if !score.outcome.is_scored() {
+    if !matches!(score.outcome, Outcome::Completed | Outcome::Capped) {
         return fail(format!("{}: {}", score.outcome, score.reason.as_deref().unwrap_or_default()));
     }
     let mut shown = Vec::new();
     shown.extend(treatment.hooks.iter().map(|hook| format!("the {} hook's text came", hook.event)));
     shown.extend(treatment.commands.iter().map(|proof| format!("/{} resolved", proof.command)));
-    shown.extend((!stages.skills.is_empty()).then(|| format!("it loaded {}", stages.skills.join(", "))));
-    shown.extend(
-        score
-            .grade
-            .hidden
-            .map(|hidden| format!("it passed {} of {} requirements", hidden.passed, hidden.total)),
-    );
+    if !stages.skills.is_empty() {
+        shown.push(format!("it loaded {}", stages.skills.join(", ")));
+    }
+    if let Some(hidden) = score.grade.hidden {
+        shown.push(format!("it passed {} of {} requirements", hidden.passed, hidden.total));
+    }
     // A command's own load is proven above; a plain step has only `expects` to go by.
     let opening = config.steps.first().filter(|step| step.command.is_none());
     if let Some(missing) =
@@ -57,10 +79,11 @@ pub fn assess(id: &str, config: &Config, run: &RunReport) -> Finding {
         return fail(format!("{missing} did not load"));
     }
     if config.owner == OwnerKind::Model {
-        if stages.owner.tokens.total() == 0 && score.cap.is_none() {
+        if stages.owner.tokens.total() > 0 {
+            shown.push("the owner answered".into());
+        } else if score.cap.is_none() {
             return fail("the owner was never asked".into());
         }
-        shown.extend((stages.owner.tokens.total() > 0).then(|| "the owner answered".into()));
     }
     Finding::new(
         Status::Pass,

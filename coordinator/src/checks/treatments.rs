@@ -2,21 +2,21 @@
 //! reaches a request, and its steps fit its caps.
 
 use flow_bench_protocol::job::{
-    Caps, Config, Fault, Job, JobReport, ModelSource, OwnerKind, RunReport, Step, Work,
+    Caps, Config, Fault, JobReport, ModelSource, OwnerKind, RunReport, Step, Work,
 };
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
-use super::memo::Reuse;
-use super::{Finding, JOB_PREFIX, Status};
-use crate::commands::Sitting;
+use super::finding::{Finding, Status};
+use super::memo::{self, Reuse};
+use crate::engine::Session;
 use crate::failure::{Failure, Result, suggest};
-use crate::inputs::Inputs;
+use crate::plan::{Mode, Oracles, Plan, Submission};
 
 /// Replies that an interview and its approvals need at the very least. Public sessions took 5 to 24 for
 /// the interview alone.
 const TURNS_FOR_AN_INTERVIEW: u32 = 12;
-const PROBE_CAPS: Caps = Caps {
+const CHECK_CAPS: Caps = Caps {
     driver_turns: None,
     max_turns: None,
     wall_minutes: Some(10.0),
@@ -25,22 +25,22 @@ const PROBE_CAPS: Caps = Caps {
     stall_minutes: 2.0,
 };
 
-pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> {
-    let jobs = sitting.inputs.configs.keys().map(|id| probe(&sitting.inputs, id)).collect();
-    let answers = sitting.ask(jobs, reuse).await?;
-    let inputs = &sitting.inputs;
-    let probes: Vec<_> = inputs.configs.iter().zip(answers.iter().map(|answer| &answer.report)).collect();
+pub async fn check(session: &mut Session, reuse: Reuse) -> Result<Vec<Finding>> {
+    let plan = &*session.plan.clone();
+    let jobs: Vec<Submission> = plan.configs.keys().map(|id| job(plan, id)).collect();
+    let answers = memo::results(session, &jobs, reuse).await?;
+    let reports: Vec<_> = plan.configs.iter().zip(answers.iter().map(|answer| &answer.report)).collect();
     let prompt_size = |report: &JobReport| {
         if let JobReport::Ran(run) = report { run.stages.first_prompt_tokens } else { None }
     };
     let mut findings = Vec::new();
-    for ((id, config), report) in &probes {
+    for ((id, config), report) in &reports {
         match report {
             JobReport::Ran(run) if run.score.outcome == Outcome::Completed => {
                 findings.extend(proven(id, config, run));
-                findings.extend(silent_hook(inputs, id, run));
+                findings.extend(silent_hook(plan, id, run));
             }
-            JobReport::Ran(run) => findings.extend(refused(inputs, id, config, run)),
+            JobReport::Ran(run) => findings.extend(refused(plan, id, config, run)),
             JobReport::Failed { reason, fault: Fault::Input } => {
                 return Err(Failure::input(format!("the config `{id}` cannot run: {reason}")));
             }
@@ -54,23 +54,25 @@ pub async fn check(sitting: &mut Sitting, reuse: Reuse) -> Result<Vec<Finding>> 
                 && (other.agent, &other.model, &other.allowed_tools)
                     == (config.agent, &config.model, &config.allowed_tools)
         };
-        let bare = probes
+        let bare = reports
             .iter()
             .find(|((_, other), _)| is_its_bare_twin(other))
             .and_then(|(_, report)| prompt_size(report));
-        if let Some((with, without)) = prompt_size(report).zip(bare).filter(|_| !config.packs.is_empty()) {
+        if !config.packs.is_empty() && let Some((with, without)) = prompt_size(report).zip(bare) {
             let added = with as i64 - without as i64;
-            findings.push(Finding::new(Status::Note, id, format!("its packs add about {added} tokens to every request (bytes / 4, beside {without} with no pack)")));
+            let detail = format!("its packs add about {added} tokens to every request (bytes / 4, beside {without} with no pack)");
+            findings.push(Finding::new(Status::Note, id, detail));
         }
         findings.extend(fit(id, config));
-        findings.extend(config.packs.iter().flat_map(|name| dangling_references(inputs, id, name)));
+        findings.extend(config.packs.iter().flat_map(|name| dangling_references(plan, id, name)));
     }
     Ok(findings)
 }
 
 /// The same first prompt for every config, so that sizes compare; then every command of every repetition.
-fn probe(inputs: &Inputs, id: &str) -> Job {
-    let mut run = inputs.run(&inputs.plan_run(id, &inputs.tasks[0], 1), false);
+fn job(plan: &Plan, id: &str) -> Submission {
+    let task = &plan.tasks[0];
+    let mut run = plan.run(&plan.planned_run(id, task, 1), &Mode::Live, &Oracles::new());
     let greeting = || Step { text: "Hello.".into(), ..Step::default() };
     let commands = run.config.steps.iter().filter(|step| step.command.is_some());
     let commands =
@@ -78,11 +80,15 @@ fn probe(inputs: &Inputs, id: &str) -> Job {
     let mut steps: Vec<Step> = [greeting()].into_iter().chain(commands).collect();
     // Some hooks misbehave only when a session is resumed.
     let resumes = run.config.owner != OwnerKind::None || run.config.steps.len() > 1;
-    steps.extend((steps.len() == 1 && resumes && !run.packs.is_empty()).then(greeting));
-    run.config = Config { steps, owner: OwnerKind::None, caps: PROBE_CAPS, ..run.config };
-    (run.model_source, run.grading, run.task, run.brief) =
-        (ModelSource::TreatmentCheck, None, String::new(), None);
-    inputs.job(&format!("{JOB_PREFIX}{id}"), Work::Run(Box::new(run)))
+    if steps.len() == 1 && resumes && !run.packs.is_empty() {
+        steps.push(greeting());
+    }
+    run.config = Config { steps, owner: OwnerKind::None, caps: CHECK_CAPS, ..run.config };
+    run.model_source = ModelSource::TreatmentCheck;
+    run.grading = None;
+    run.task = String::new();
+    run.brief = None;
+    plan.job_in(task, id, Work::Run(Box::new(run)))
 }
 
 fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
@@ -128,16 +134,16 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
 }
 
 /// A condition's `hook` is recorded as its treatment, so it must not be a setting without effect.
-fn silent_hook(inputs: &Inputs, id: &str, run: &RunReport) -> Option<Finding> {
-    let wants_hook = inputs.selection.as_ref()?.conditions.get(id)?.hook;
+fn silent_hook(plan: &Plan, id: &str, run: &RunReport) -> Option<Finding> {
+    let wants_hook = plan.selection.as_ref()?.conditions.get(id)?.hook;
     let detail = "it has `hook: true`, but with this agent no hook's text reaches the model";
     (wants_hook && !run.treatment.hooks.iter().any(|hook| hook.delivered))
         .then(|| Finding::new(Status::Fail, id, detail))
 }
 
-fn refused(inputs: &Inputs, id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
+fn refused(plan: &Plan, id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
     let skills = || {
-        config.packs.iter().flat_map(|name| &inputs.packs[name].pack.skills).map(|skill| skill.name.as_str())
+        config.packs.iter().flat_map(|name| &plan.packs[name].pack.skills).map(|skill| skill.name.as_str())
     };
     let with_hint = |problem: &String| {
         let problem = problem
@@ -182,8 +188,8 @@ fn fit(id: &str, config: &Config) -> Option<Finding> {
 }
 
 /// Mentions such as `plugin:skill` that will not resolve: the skill is left out, or the prefix is another.
-fn dangling_references(inputs: &Inputs, id: &str, name: &str) -> Option<Finding> {
-    let resolved = &inputs.packs[name];
+fn dangling_references(plan: &Plan, id: &str, name: &str) -> Option<Finding> {
+    let resolved = &plan.packs[name];
     let (pack, plugin) = (&resolved.pack, resolved.pack.plugin.as_deref()?);
     let keeps_prefix = pack.install != flow_bench_protocol::pack::Install::SkillsCli;
     let mut dangling = std::collections::BTreeSet::new();
@@ -199,7 +205,9 @@ fn dangling_references(inputs: &Inputs, id: &str, name: &str) -> Option<Finding>
             } else {
                 is_installed && skill.contains('-')
             };
-            dangling.extend(dangles.then(|| format!("{prefix}:{skill}")));
+            if dangles {
+                dangling.insert(format!("{prefix}:{skill}"));
+            }
         }
     }
     let listed = dangling.iter().map(String::as_str).collect::<Vec<_>>().join(", ");

@@ -8,6 +8,7 @@ pub mod init;
 pub mod json;
 mod location;
 pub mod packs;
+pub mod price_file;
 pub mod selection;
 pub mod selection_files;
 pub mod upstream;
@@ -88,6 +89,11 @@ impl Suite {
     pub fn load(name: Option<&str>) -> Result<Self> {
         let location = Location::find(name)?;
         if location.is_selection() { selection::load(location) } else { flow::load(location) }
+    }
+
+    /// How many runs at a time on one machine. A selection suite has superpowers-bench's number.
+    pub fn default_parallel(&self) -> u32 {
+        if self.selection.is_some() { 4 } else { 2 }
     }
 
     /// The CLIs that its sandboxes need.

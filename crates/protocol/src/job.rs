@@ -166,6 +166,16 @@ pub struct Config {
     pub skill_descriptions: bool,
 }
 
+impl Config {
+    /// The models that it names and uses: its own, and its owner's.
+    pub fn models(&self) -> Vec<&str> {
+        match self.owner {
+            OwnerKind::Model => vec![&self.model, &self.owner_model],
+            OwnerKind::Canned | OwnerKind::None => vec![&self.model],
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     /// The slash command, as typed but for its slash, under the name that the packs have.

@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::StoreError;
 
@@ -27,7 +27,9 @@ pub fn locate(root: &Path, parts: &[&str]) -> Result<Option<(PathBuf, fs::Metada
                 return Err(StoreError::new(&path, cause, "replace it with a copy of its target"));
             }
             Ok(metadata) => found = Some(metadata),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(None);
+            }
             Err(error) => return Err(StoreError::unreadable(&path, &error)),
         }
     }
@@ -51,19 +53,36 @@ pub fn subfolder(root: &Path, name: &str) -> Result<PathBuf, StoreError> {
     Ok(path)
 }
 
+/// The names in a folder, in order; none if it is absent.
+pub fn entries(folder: &Path) -> Result<Vec<String>, StoreError> {
+    let listing = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        listing => listing.and_then(Iterator::collect::<io::Result<Vec<_>>>),
+    };
+    let listing = listing.map_err(|error| StoreError::unreadable(folder, &error))?;
+    let mut names: Vec<String> = listing.iter().map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    names.sort();
+    Ok(names)
+}
+
 /// A reader sees the old file or the new one. A link in its place is replaced, not followed.
 pub fn replace(folder: &Path, name: &str, text: &str) -> Result<(), StoreError> {
-    static DRAFTS: AtomicU64 = AtomicU64::new(0);
-    let serial = DRAFTS.fetch_add(1, Ordering::Relaxed);
-    let draft = folder.join(format!(".{name}.{}-{serial}.tmp", std::process::id()));
+    replace_with(folder, name, |file| file.write_all(text.as_bytes()))
+}
+
+/// As [`replace`], for what cannot be made again after a power cut.
+pub fn replace_durably(folder: &Path, name: &str, content: &[u8]) -> Result<(), StoreError> {
+    replace_with(folder, name, |file| file.write_all(content).and_then(|()| file.sync_all()))
+}
+
+fn replace_with(folder: &Path, name: &str, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), StoreError> {
     let path = folder.join(name);
-    File::create_new(&draft)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .and_then(|()| fs::rename(&draft, &path))
-        .map_err(|error| {
-            let _ = fs::remove_file(&draft);
-            StoreError::unwritable(&path, &error)
-        })
+    let unwritable = |error| StoreError::unwritable(&path, &error);
+    let for_everyone = fs::Permissions::from_mode(0o666);
+    let mut draft = tempfile::Builder::new().permissions(for_everyone).tempfile_in(folder).map_err(unwritable)?;
+    fill(draft.as_file_mut()).map_err(unwritable)?;
+    draft.persist(&path).map_err(|failed| unwritable(failed.error))?;
+    Ok(())
 }
 
 /// Removes a file or a link, if it is there.

@@ -2,8 +2,20 @@
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
+mod append_log;
+mod attempt;
+mod claim;
 mod error;
 pub mod folder;
+mod journal;
+mod leases;
 pub mod log;
+mod run_key;
+mod runs;
+mod spend;
 
+pub use attempt::{Attempt, Origin, read_run_files};
+pub use claim::{BatchFolder, latest};
 pub use error::StoreError;
+pub use run_key::RunKey;
+pub use runs::RunStore;

@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 use crate::error::StoreError;
 use crate::folder;
 
-const BATCH_BYTES: usize = 64 << 20;
+const DOCUMENT_BYTES: usize = 64 << 20;
 const LINE_BYTES: usize = 16 << 20;
 const LOG_BYTES: usize = 4 << 30;
 /// About thirty years. Sums and squares of anything less stay finite.
@@ -30,17 +30,29 @@ const LONGEST_RUN_S: f64 = 1e9;
 const RESTORE: &str = "restore the file from a copy, or delete the damaged line of a log";
 
 pub fn read_batch(dir: &Path) -> Result<Batch, StoreError> {
-    let path = dir.join(BATCH_FILE);
-    let Some(file) = folder::open(dir, &[BATCH_FILE])? else {
-        let fix = "name a batch folder, such as one that `flow-bench matrix` wrote";
-        return Err(StoreError::new(&path, "does not exist", fix));
-    };
+    let fix = "name a batch folder, such as one that `flow-bench matrix` wrote";
+    let batch = read_versioned(dir, &[BATCH_FILE], |batch: &Batch| batch.version)?;
+    batch.ok_or_else(|| StoreError::new(&dir.join(BATCH_FILE), "does not exist", fix))
+}
+
+/// A JSON file within a batch that [`read_batch`] has accepted; `None` if it is absent.
+pub fn read_document<T: DeserializeOwned>(dir: &Path, parts: &[&str]) -> Result<Option<T>, StoreError> {
+    read_versioned(dir, parts, |_| FORMAT_VERSION)
+}
+
+fn read_versioned<T: DeserializeOwned>(
+    dir: &Path,
+    parts: &[&str],
+    version: impl Fn(&T) -> u32,
+) -> Result<Option<T>, StoreError> {
+    let path = dir.join(parts.join("/"));
+    let Some(file) = folder::open(dir, parts)? else { return Ok(None) };
     let mut bytes = Vec::new();
-    let read = file.take(BATCH_BYTES as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| StoreError::unreadable(&path, &error))? > BATCH_BYTES {
-        return Err(StoreError::new(&path, format!("is larger than {}", describe(BATCH_BYTES)), RESTORE));
+    let read = file.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| StoreError::unreadable(&path, &error))? > DOCUMENT_BYTES {
+        return Err(StoreError::new(&path, format!("is larger than {}", describe(DOCUMENT_BYTES)), RESTORE));
     }
-    parse(&bytes, |batch: &Batch| batch.version).map_err(|flaw| match &flaw {
+    parse(&bytes, version).map(Some).map_err(|flaw| match &flaw {
         Flaw::Json(error) => flaw.in_file(&path).at_line(error.line()),
         Flaw::Newer(_) | Flaw::Impossible(_) => flaw.in_file(&path),
     })
@@ -87,10 +99,18 @@ pub fn read_run_lines<T: DeserializeOwned>(
     name: &str,
     version: impl Fn(&T) -> u32,
 ) -> Result<Option<Vec<T>>, StoreError> {
-    let parts = [RUNS_FOLDER, run, name];
-    let Some((path, _)) = folder::locate(dir, &parts)? else { return Ok(None) };
+    read_lines(dir, &[RUNS_FOLDER, run, name], version)
+}
+
+/// As [`read_run_lines`], for a file anywhere in the batch.
+pub fn read_lines<T: DeserializeOwned>(
+    dir: &Path,
+    parts: &[&str],
+    version: impl Fn(&T) -> u32,
+) -> Result<Option<Vec<T>>, StoreError> {
+    let Some((path, _)) = folder::locate(dir, parts)? else { return Ok(None) };
     let mut lines = Vec::new();
-    match each_line(dir, &parts, |bytes| parse(bytes, &version).map(|line| lines.push(line)))? {
+    match each_line(dir, parts, |bytes| parse(bytes, &version).map(|line| lines.push(line)))? {
         Some(torn) => {
             Err(StoreError::new(&path, "is cut short", "copy the batch's whole folder").at_line(torn))
         }

@@ -1,0 +1,367 @@
+//! The command line. It uses nothing else of this package, so that `make dist` can describe it alone.
+
+pub mod import;
+pub mod init;
+pub mod report;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use flow_bench_protocol::limits::MOST_REPEATS;
+use flow_bench_protocol::selection::Detection;
+use flow_bench_protocol::usage::Usd;
+use flow_bench_worker::SandboxChoice;
+
+use self::import::ImportArgs;
+use self::init::InitArgs;
+use self::report::ReportArgs;
+
+/// Measures what a coding-agent skill pack costs at each stage, and what it delivers.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `flow-bench demo`, which is free and needs no credential.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// How logs and progress are written to stderr
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        env = "FLOW_BENCH_LOG_FORMAT",
+        default_value = "text",
+        display_order = 900
+    )]
+    pub log_format: LogFormat,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Rehearse the bundled flow suite with stand-in packs: validate, matrix, report
+    Demo(DemoArgs),
+    /// Say what this machine has and lacks
+    Doctor(DoctorArgs),
+    /// Fetch and lock a suite's packs, and build its environment
+    #[command(visible_alias = "fetch-skills")]
+    Prep(PrepArgs),
+    /// Check a suite before spending on it
+    Validate(ValidateArgs),
+    /// Run one config, once unless --repeat says otherwise
+    Run(BatchArgs),
+    /// Run every config; with the same --out again, only what is missing
+    Matrix(MatrixArgs),
+    /// Write a batch's reports again
+    Report(ReportArgs),
+    /// Make a batch of another tool's results
+    Import(ImportArgs),
+    /// Write a small suite to edit, or make one from a commit of your repo
+    Init(InitArgs),
+    /// Score a batch's stored patches against changed hidden tests, into a new batch
+    Regrade(DeriveArgs),
+    /// Run a batch again from its recorded responses, and say whether the same came out
+    Replay(DeriveArgs),
+    /// Show the stage table of transcripts from Claude Code, Codex or OpenCode
+    Inspect(InspectArgs),
+    /// Write a batch's runs as ATIF trajectories, for Harbor
+    Export(ExportArgs),
+    /// Serve jobs from Redis
+    Worker(WorkerArgs),
+    /// Show the workers and batches in Redis
+    Status(StatusArgs),
+}
+
+#[derive(Args)]
+pub struct SuiteArgs {
+    /// A folder, a configs file, or a bundled suite: flow, flow-extended, selection [default: the current folder's, or flow]
+    #[arg(long)]
+    pub suite: Option<String>,
+
+    /// Only this config; may be repeated
+    #[arg(long, visible_alias = "condition", value_name = "ID", value_delimiter = ',')]
+    pub config: Vec<String>,
+
+    /// Only this task; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub task: Vec<String>,
+
+    /// Take a pack from this folder; may be repeated
+    #[arg(long, value_name = "NAME=PATH", value_parser = pack)]
+    pub pack: Vec<(String, PathBuf)>,
+
+    /// Use the suite's small stand-ins in place of its real packs
+    #[arg(long)]
+    pub stand_ins: bool,
+
+    /// The repo to work in, a git checkout or plain files [default: the suite's upstream/]
+    #[arg(long, value_name = "PATH")]
+    pub repo: Option<PathBuf>,
+
+    /// How a selection suite finds out which skills were loaded [default: evidence]
+    #[arg(long, value_enum, value_name = "HOW")]
+    pub detect: Option<Detect>,
+}
+
+/// Who does the work.
+#[derive(Args)]
+pub struct WorkArgs {
+    /// Where agents run
+    #[arg(long, value_enum, default_value = "auto")]
+    pub sandbox: Sandbox,
+
+    /// Hand the jobs to the workers of this Redis
+    #[arg(long, value_name = "URL")]
+    pub redis: Option<String>,
+
+    /// How many runs at a time [default: 2, or 4 for a selection suite; under --redis, as many as the workers take]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
+    pub parallel: Option<u32>,
+}
+
+/// Where a batch goes, and what it may spend.
+#[derive(Args)]
+pub struct SpendArgs {
+    /// The batch's folder [default: a new one under ./results]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+
+    /// Use the scripted model: free, and no evidence about any pack
+    #[arg(long)]
+    pub rehearse: bool,
+
+    /// The most that the whole batch may spend [default: the suite's]
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub budget_usd: Option<Usd>,
+
+    /// Use the subscription login in ~/.claude; it is only read, and never refreshed
+    #[arg(long)]
+    pub claude_login: bool,
+
+    /// Do not ask before spending
+    #[arg(long, short)]
+    pub yes: bool,
+
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct BatchArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+
+    /// Runs of each config on each task, in place of the config's `reps`
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MOST_REPEATS)))]
+    pub repeat: Option<u32>,
+
+    /// Mark the runs; those tagged `smoke` stay out of results
+    #[arg(long, env = "RUN_TAG")]
+    pub tag: Option<String>,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
+
+    #[command(flatten)]
+    pub spend: SpendArgs,
+}
+
+#[derive(Args)]
+pub struct MatrixArgs {
+    #[command(flatten)]
+    pub batch: BatchArgs,
+
+    /// Run exactly what this batch.json ran, or say what differs
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["config", "task", "repeat"])]
+    pub lock: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct DemoArgs {
+    /// The batch's folder [default: a new one under ./results]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
+
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct DoctorArgs {
+    /// The sandbox that must work
+    #[arg(long, value_enum, default_value = "auto")]
+    pub sandbox: Sandbox,
+
+    /// Also check this Redis
+    #[arg(long, value_name = "URL")]
+    pub redis: Option<String>,
+
+    /// Print the findings as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct PrepArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
+
+    /// Print what is locked as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ValidateArgs {
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+
+    /// Only the checks that cost nothing
+    #[arg(long)]
+    pub offline: bool,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
+
+    #[command(flatten)]
+    pub spend: SpendArgs,
+}
+
+#[derive(Args)]
+pub struct DeriveArgs {
+    /// The batch's folder; it is only read
+    pub batch: PathBuf,
+
+    /// The new batch's folder [default: a new one under ./results]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub suite: SuiteArgs,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
+
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct WorkerArgs {
+    /// The queue to serve
+    #[arg(long, value_name = "URL", env = "FLOW_BENCH_REDIS", hide_env_values = true)]
+    pub redis: String,
+
+    /// How many jobs at a time
+    #[arg(long, value_name = "N", default_value = "2", value_parser = value_parser!(u32).range(1..=1024))]
+    pub slots: u32,
+
+    /// Where agents run
+    #[arg(long, value_enum, default_value = "auto")]
+    pub sandbox: Sandbox,
+
+    /// Taken only to explain why a worker cannot use it.
+    #[arg(long, hide = true)]
+    pub claude_login: bool,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// A transcript, a run's folder, or any folder of transcripts; all are summed
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+
+    /// Prices to add or replace: a JSON file like the `prices` of a suite's configs.json, or that file itself
+    #[arg(long, value_name = "FILE")]
+    pub prices: Option<PathBuf>,
+
+    /// Print it as JSON, in the shape of stages.json
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ExportArgs {
+    /// The batch's folder
+    pub batch: PathBuf,
+
+    /// Where to write a file for each run
+    #[arg(long, value_name = "FOLDER")]
+    pub out: PathBuf,
+
+    /// Only this run; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub run: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// The queue to show
+    #[arg(long, value_name = "URL", env = "FLOW_BENCH_REDIS", hide_env_values = true)]
+    pub redis: String,
+
+    /// Print it as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Sandbox {
+    Auto,
+    Docker,
+    Bwrap,
+}
+
+impl From<Sandbox> for SandboxChoice {
+    fn from(sandbox: Sandbox) -> Self {
+        match sandbox {
+            Sandbox::Auto => Self::Auto,
+            Sandbox::Docker => Self::Docker,
+            Sandbox::Bwrap => Self::Bubblewrap,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Detect {
+    /// The skill's body was in a request to the model
+    Evidence,
+    /// As superpowers-bench does, to compare with its results
+    Fingerprints,
+}
+
+impl From<Detect> for Detection {
+    fn from(detect: Detect) -> Self {
+        match detect {
+            Detect::Evidence => Self::Evidence,
+            Detect::Fingerprints => Self::Fingerprints,
+        }
+    }
+}
+
+fn pack(argument: &str) -> Result<(String, PathBuf), String> {
+    let (name, path) =
+        argument.split_once('=').filter(|(_, path)| !path.is_empty()).ok_or("write it as NAME=PATH")?;
+    // Shells do not expand a tilde after `=`.
+    let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+    Ok((name.into(), in_home.unwrap_or_else(|| path.into())))
+}
+
+fn dollars(argument: &str) -> Result<Usd, String> {
+    let amount =
+        argument.trim().trim_start_matches('$').parse().ok().filter(|amount| *amount > 0.0 && *amount <= 1e6);
+    amount.map(f64::into).ok_or_else(|| "give an amount above zero, such as 25 or 2.50".into())
+}

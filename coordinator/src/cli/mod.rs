@@ -1,0 +1,70 @@
+//! The command line and the terminal: one thin file for each command.
+
+mod args;
+mod demo;
+mod doctor;
+mod export;
+mod import;
+mod init;
+mod inspect;
+mod matrix;
+mod options;
+mod pipeline;
+mod prep;
+mod prompt;
+#[cfg(test)]
+mod reference;
+mod regrade;
+mod replay;
+mod report;
+mod status;
+mod terminal;
+mod validate;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use crate::failure::{Failure, Result};
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    terminal::start_logging(cli.log_format);
+    let ran = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let ran = runtime.block_on(run(cli.command));
+            runtime.shutdown_background();
+            ran
+        }
+        Err(error) => Err(Failure::incomplete(format!("could not start: {error}"))),
+    };
+    match ran {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            terminal::complain(&failure);
+            ExitCode::from(failure.kind as u8)
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Demo(args) => demo::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Prep(args) => prep::run(args).await,
+        Command::Validate(args) => validate::run(args).await,
+        Command::Run(args) => matrix::one_config(args).await,
+        Command::Matrix(args) => matrix::all_configs(args).await,
+        Command::Report(args) => report::run(&args),
+        Command::Import(args) => import::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Regrade(args) => regrade::run(args).await,
+        Command::Replay(args) => replay::run(args).await,
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Worker(args) => worker::run(args).await,
+        Command::Status(args) => status::run(args).await,
+    }
+}

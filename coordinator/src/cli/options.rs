@@ -1,0 +1,38 @@
+//! From the arguments that commands share to what the engine takes.
+
+use flow_bench_worker::Login;
+
+use super::args::{SpendArgs, SuiteArgs, WorkArgs};
+use crate::engine::pool::PoolOptions;
+use crate::engine::{Request, Spending};
+use crate::plan::Choice;
+use crate::suite::packs::Refresh;
+
+impl From<SuiteArgs> for Choice {
+    fn from(SuiteArgs { suite, config, task, pack, stand_ins, repo, detect }: SuiteArgs) -> Self {
+        Self { suite, configs: config, tasks: task, packs: pack, stand_ins, repo, detection: detect.map(Into::into) }
+    }
+}
+
+impl From<WorkArgs> for PoolOptions {
+    fn from(WorkArgs { sandbox, redis, parallel }: WorkArgs) -> Self {
+        Self { sandbox: sandbox.into(), redis, parallel }
+    }
+}
+
+pub fn login(is_asked_for: bool) -> Login {
+    if is_asked_for { Login::Use } else { Login::Ignore }
+}
+
+pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
+    Request {
+        choice: suite.into(),
+        pool: work.into(),
+        out: spend.out.clone(),
+        label: if spend.rehearse { "rehearsal" } else { "live" },
+        rehearse: spend.rehearse,
+        spending: Some(Spending { budget: spend.budget_usd, login: login(spend.claude_login) }),
+        refresh: Refresh::IfMissing,
+        template: None,
+    }
+}

@@ -1,0 +1,27 @@
+//! Gets a plan's jobs done, and keeps what they bring.
+//!
+//! `scheduler` decides and does no I/O. `dispatcher` talks to the queue, and `recorder` to the batch's folder.
+//! A `Session` is all three at work on one batch.
+
+mod dispatcher;
+mod job_id;
+mod job_result;
+mod notice;
+mod open;
+pub mod pool;
+mod preflight;
+pub mod progress;
+mod recorder;
+mod refusals;
+mod rescue;
+mod scheduler;
+mod session;
+mod signals;
+mod streaks;
+
+pub use job_id::JobId;
+pub use job_result::JobResult;
+pub use notice::Notice;
+pub use open::{Request, Spending};
+pub use session::{PATCH_FILE, Session};
+pub use signals::Signals;

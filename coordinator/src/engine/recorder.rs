@@ -1,0 +1,201 @@
+//! Puts what workers report into the batch's folder.
+
+use std::collections::HashMap;
+
+use flow_bench_protocol::PRODUCT_VERSION;
+use flow_bench_protocol::batch::{Batch, Lock, PlannedRun};
+use flow_bench_protocol::job::{Progress, RunReport};
+use flow_bench_protocol::record::SMOKE_TAG;
+use flow_bench_protocol::recording::JournalLine;
+use flow_bench_protocol::text::count;
+use flow_bench_store::{Attempt, Origin, RunKey, RunStore, StoreError};
+
+use super::job_id::JobId;
+use super::job_result::{JobResult, run_report};
+use super::rescue::{self, Rescued};
+use crate::failure::{Failure, Result};
+use crate::plan::selection;
+
+/// Who reports on which job.
+pub struct Sender<'a> {
+    pub id: &'a JobId,
+    pub lease: &'a str,
+    pub worker: &'a str,
+}
+
+pub struct Recorder {
+    pub store: RunStore,
+    /// For the runs that count.
+    pub tag: Option<String>,
+    /// Results that nothing could keep, and requests that are in no log.
+    pub lost_runs: Vec<String>,
+    pub lost_requests: usize,
+    batch_id: String,
+    rehearsal: bool,
+    lock: Lock,
+    /// A shared queue holds what cannot be written until it can.
+    queue_keeps_results: bool,
+    runs: HashMap<RunKey, PlannedRun>,
+    ended: usize,
+    planned: usize,
+}
+
+impl Recorder {
+    pub fn new(store: RunStore, batch: &Batch, queue_keeps_results: bool) -> Self {
+        Self {
+            store,
+            tag: None,
+            lost_runs: Vec::new(),
+            lost_requests: 0,
+            batch_id: batch.id.clone(),
+            rehearsal: batch.rehearsal,
+            lock: batch.lock.clone(),
+            queue_keeps_results,
+            runs: batch.runs.iter().map(|run| (RunKey::counted(&run.name), run.clone())).collect(),
+            ended: 0,
+            planned: 0,
+        }
+    }
+
+    /// Brings the logs up to the runs' folders and the cache, so that nothing is bought twice.
+    pub fn recover(&mut self, batch: &Batch) -> Result<()> {
+        let mut restored = 0;
+        for run in &batch.runs {
+            if let Some(attempt) = self.store.unlogged(run)? {
+                let record = attempt.record(selection::record(&attempt, &self.lock));
+                self.store.log_result(&RunKey::counted(&run.name), &record)?;
+                restored += 1;
+            }
+        }
+        if restored > 0 {
+            tracing::warn!("results.jsonl lacked {}, now restored from runs/", count(restored, "run"));
+        }
+        for Rescued { id, lease, result, path } in rescue::waiting(&batch.id) {
+            let sender = Sender { id: &id, lease: &lease, worker: "rescued" };
+            self.keep(&sender, result, false)?;
+            self.end_lease(&sender)?;
+            let _ = std::fs::remove_file(path);
+        }
+        let restored = self.store.reconcile_spend()?;
+        if restored > 0 {
+            tracing::warn!("spend.jsonl lacked {}, now restored from the ledgers", count(restored, "request"));
+        }
+        self.sync()
+    }
+
+    /// These are about to be submitted.
+    pub fn expect(&mut self, runs: impl IntoIterator<Item = (RunKey, PlannedRun)>) {
+        for (key, run) in runs {
+            self.runs.insert(key, run);
+            self.planned += 1;
+        }
+    }
+
+    /// False for an attempt whose end is on disk, or that is of no run of this batch.
+    pub fn awaits(&self, key: &RunKey, attempt: u32) -> bool {
+        self.runs.contains_key(key) && attempt > self.store.attempts(key)
+    }
+
+    pub fn progress(&mut self, sender: &Sender<'_>, progress: Progress) -> Result<()> {
+        let JobId::Run { key, attempt } = sender.id else { return Ok(()) };
+        let is_request = matches!(progress, Progress::Request(_));
+        let is_awaited = self.awaits(key, *attempt);
+        let store = &mut self.store;
+        let mut written = if is_awaited { store.begin_lease(key, sender.lease, sender.worker) } else { Ok(()) };
+        match progress {
+            Progress::Request(request) => written = store.add_spend(key, sender.lease, *request).and(written),
+            Progress::Journal(entry) if is_awaited => {
+                let line = JournalLine { lease: sender.lease.into(), entry };
+                written = store.add_to_journal(key, &line).and(written);
+            }
+            Progress::Journal(_) | Progress::Doing(_) => {}
+        }
+        if written.is_err() && is_request && !self.queue_keeps_results {
+            self.lost_requests += 1;
+        }
+        written.map_err(cannot_write)
+    }
+
+    /// The worker has had its say, so nothing that it had in flight is unknown.
+    pub fn end_lease(&mut self, sender: &Sender<'_>) -> Result<()> {
+        let JobId::Run { key, .. } = sender.id else { return Ok(()) };
+        self.store.end_lease(key, sender.lease, sender.worker).map_err(cannot_write)
+    }
+
+    /// An error means that it could not be kept in the folder.
+    pub fn keep(&mut self, sender: &Sender<'_>, result: JobResult, is_retried: bool) -> Result<()> {
+        let JobId::Run { key, attempt } = sender.id else { return Ok(()) };
+        if !self.awaits(key, *attempt) {
+            return Ok(());
+        }
+        let attempt = Attempt {
+            run: self.runs[key].clone(),
+            origin: Origin {
+                attempt: *attempt,
+                worker: sender.worker.into(),
+                lease: Some(sender.lease.into()),
+                tag: if key.is_smoke { Some(SMOKE_TAG.into()) } else { self.tag.clone() },
+                flow_bench: Some(PRODUCT_VERSION.into()),
+                timestamp: jiff::Timestamp::now(),
+            },
+            report: run_report(result.report, self.rehearsal),
+            artefacts: result.artefacts,
+        };
+        if let Err(error) = self.write(key, &attempt, is_retried) {
+            if !self.queue_keeps_results && rescue::save(&self.batch_id, sender.id, &attempt).is_err() {
+                self.lost_runs.push(key.to_string());
+            }
+            return Err(cannot_write(error));
+        }
+        if is_retried {
+            let reason = attempt.report.score.reason.as_deref().unwrap_or_default();
+            tracing::warn!(run = key.to_string(), "trying again: {reason}");
+        } else {
+            self.announce(key, &attempt.report);
+        }
+        Ok(())
+    }
+
+    /// Called before events are acknowledged.
+    pub fn sync(&mut self) -> Result<()> {
+        self.store.sync().map_err(cannot_write)
+    }
+
+    fn write(
+        &mut self,
+        key: &RunKey,
+        attempt: &Attempt,
+        is_retried: bool,
+    ) -> std::result::Result<(), StoreError> {
+        self.store.add_ledger(key, attempt, false)?;
+        if is_retried {
+            self.store.keep_attempt(key, attempt)
+        } else {
+            self.store.keep_result(key, attempt, selection::record(attempt, &self.lock))
+        }
+    }
+
+    fn announce(&mut self, key: &RunKey, RunReport { score, stages, .. }: &RunReport) {
+        self.ended += 1;
+        let facts = [
+            score.cap.map(|cap| format!("by {cap}")),
+            score.grade.hidden.map(|hidden| format!("{}/{} hidden", hidden.passed, hidden.total)),
+            Some(stages.total.usd.map_or("unpriced".into(), |usd| usd.to_string())),
+            Some(format!("{:.0} s", stages.total.wall_s)),
+            score.reason.clone(),
+        ];
+        let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let mark = if score.rehearsal { " (rehearsal)" } else { "" };
+        let position = format!("{}/{}", self.ended, self.planned.max(self.ended));
+        let spent = self.store.spent();
+        tracing::info!(run = key.to_string(), batch_spent = %spent, "[{position}] {}{mark}: {facts}", score.outcome);
+        if self.ended >= self.planned {
+            self.ended = 0;
+            self.planned = 0;
+        }
+    }
+}
+
+fn cannot_write(error: StoreError) -> Failure {
+    Failure::incomplete(format!("cannot write to the batch's folder: {error}"))
+}

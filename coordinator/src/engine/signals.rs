@@ -1,0 +1,62 @@
+//! Ctrl-C, SIGTERM and SIGHUP. The first asks for an orderly stop; the second ends the process at once.
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::failure::{Failure, Kind, Result};
+
+#[derive(Clone)]
+pub struct Signals {
+    /// Cancelled by any of them.
+    pub any: CancellationToken,
+    /// Cancelled, first, by SIGTERM and SIGHUP.
+    pub terminate: CancellationToken,
+}
+
+impl Signals {
+    pub fn listen() -> Result<Self> {
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let mut terminate = listen(SignalKind::terminate())?;
+        let hangup = if would_die_of_hangup() { Some(listen(SignalKind::hangup())?) } else { None };
+        let signals = Self { any: CancellationToken::new(), terminate: CancellationToken::new() };
+        let seen = signals.clone();
+        tokio::spawn(async move {
+            let is_ctrl_c = tokio::select! {
+                _ = interrupt.recv() => true,
+                _ = terminate.recv() => false,
+                Some(()) = async { hangup?.recv().await } => false,
+            };
+            if is_ctrl_c {
+                tracing::info!("Stopping in good order. Press Ctrl-C again to quit at once.");
+            } else {
+                seen.terminate.cancel();
+                tracing::info!("Stopping in good order. Another signal quits at once.");
+            }
+            seen.any.cancel();
+            // Not a second SIGHUP: a terminal that closes sends one, and so does its shell.
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            std::process::exit(Kind::Interrupted as i32);
+        });
+        Ok(signals)
+    }
+
+    /// For a wait that has nothing to wind down.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.any.run_until_cancelled(work).await.unwrap_or_else(|| Err(Failure::interrupted()))
+    }
+}
+
+fn listen(kind: SignalKind) -> Result<Signal> {
+    signal(kind).map_err(|error| Failure::incomplete(format!("cannot listen for signals: {error}")))
+}
+
+/// Under `nohup` SIGHUP is ignored, and listening for it would undo that. Only Linux tells without unsafe code.
+fn would_die_of_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let hangup_bit = 1 << (SignalKind::hangup().as_raw_value() - 1);
+    ignored.is_some_and(|ignored| ignored & hangup_bit == 0)
+}

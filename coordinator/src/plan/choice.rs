@@ -1,0 +1,30 @@
+//! Which parts of a suite a person has asked for.
+
+use std::path::PathBuf;
+
+use flow_bench_protocol::selection::Detection;
+
+#[derive(Clone, Default)]
+pub struct Choice {
+    /// What `--suite` was given.
+    pub suite: Option<String>,
+    /// All if empty, like `tasks`.
+    pub configs: Vec<String>,
+    pub tasks: Vec<String>,
+    /// Folders to take packs from, by name.
+    pub packs: Vec<(String, PathBuf)>,
+    pub stand_ins: bool,
+    /// In place of the suite's own upstream.
+    pub repo: Option<PathBuf>,
+    pub detection: Option<Detection>,
+}
+
+impl Choice {
+    pub fn has_config(&self, id: &String) -> bool {
+        self.configs.is_empty() || self.configs.contains(id)
+    }
+
+    pub fn has_task(&self, id: &String) -> bool {
+        self.tasks.is_empty() || self.tasks.contains(id)
+    }
+}

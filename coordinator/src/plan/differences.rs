@@ -1,0 +1,109 @@
+//! What differs between what a batch has locked and what would run now.
+
+use std::collections::BTreeSet;
+
+use flow_bench_protocol::batch::{Lock, LockedPack};
+use flow_bench_protocol::job::Config;
+use flow_bench_protocol::selection::Selection;
+use flow_bench_protocol::text::clip;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+/// A config, task or pack that only one side has is no difference: a batch may grow. Nor is the price of a
+/// model that no config names and that is not among those that have `answered`.
+pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<String> {
+    let mut found = Vec::new();
+    compare_shared("config", &locked.configs, &now.configs, &mut found);
+    compare_shared("task", &locked.tasks, &now.tasks, &mut found);
+    for (name, pack) in &now.packs {
+        // The same files are the same pack, wherever they came from.
+        let Some(was) = locked.packs.get(name).filter(|was| substance(was) != substance(pack)) else {
+            continue;
+        };
+        compare(&format!("pack `{name}`"), was, pack, &mut found);
+    }
+    match (&locked.selection, &now.selection) {
+        (Some(was), Some(now)) => compare_selection(was, now, &mut found),
+        (None, None) => {}
+        _ => found.push("one is of a flow suite, and the other of a selection suite".into()),
+    }
+    compare("the environment", &locked.environment, &now.environment, &mut found);
+    compare("`repo`", &locked.grading, &now.grading, &mut found);
+    let mut in_use: BTreeSet<&str> = answered.iter().map(String::as_str).collect();
+    in_use.extend(locked.configs.values().flat_map(Config::models));
+    for model in in_use {
+        if let Some(was) = locked.prices.price(model) {
+            compare(&format!("the price of {model}"), &Some(was), &now.prices.price(model), &mut found);
+        }
+    }
+    found
+}
+
+/// Adds to `locked` what only `now` has.
+pub fn extend(locked: &mut Lock, now: Lock) {
+    locked.configs.extend(now.configs);
+    locked.tasks.extend(now.tasks);
+    for (name, pack) in now.packs {
+        locked.packs.entry(name).or_insert(pack);
+    }
+    locked.prices.models.extend(now.prices.models);
+    if let Some((locked, now)) = locked.selection.as_mut().zip(now.selection) {
+        locked.conditions.extend(now.conditions);
+        locked.tasks.extend(now.tasks);
+    }
+}
+
+fn compare_selection(was: &Selection, now: &Selection, found: &mut Vec<String>) {
+    let method = |of: &Selection| json!({ "detection": of.detection, "fingerprints": of.fingerprints });
+    compare("the batch", &method(was), &method(now), found);
+    compare_shared("config", &was.conditions, &now.conditions, found);
+    compare_shared("task", &was.tasks, &now.tasks, found);
+}
+
+fn compare_shared<T: Serialize>(what: &str, was: &IndexMap<String, T>, now: &IndexMap<String, T>, found: &mut Vec<String>) {
+    for (id, entry) in now {
+        if let Some(was) = was.get(id) {
+            compare(&format!("{what} `{id}`"), was, entry, found);
+        }
+    }
+}
+
+fn substance(pack: &LockedPack) -> Value {
+    json!([pack.files, pack.added_files, pack.install, pack.skills, pack.hook_events])
+}
+
+fn compare<T: Serialize>(subject: &str, was: &T, now: &T, found: &mut Vec<String>) {
+    walk(subject, "", &json!(was), &json!(now), found);
+}
+
+fn walk(subject: &str, path: &str, was: &Value, now: &Value, found: &mut Vec<String>) {
+    let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+    match (was, now) {
+        _ if was == now => {}
+        (Value::Object(was), Value::Object(now)) => {
+            for key in was.keys().chain(now.keys().filter(|key| !was.contains_key(*key))) {
+                walk(
+                    subject,
+                    &below(key),
+                    was.get(key).unwrap_or(&Value::Null),
+                    now.get(key).unwrap_or(&Value::Null),
+                    found,
+                );
+            }
+        }
+        (Value::Array(was), Value::Array(now)) if was.len() == now.len() => {
+            for (index, (was, now)) in was.iter().zip(now).enumerate() {
+                walk(subject, &below(&index.to_string()), was, now, found);
+            }
+        }
+        (Value::String(text), _) if text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            found.push(format!("{subject}: the content of {path} has changed"));
+        }
+        _ => found.push(format!(
+            "{subject}: {path} was {}, and is {}",
+            clip(&was.to_string(), 80),
+            clip(&now.to_string(), 80)
+        )),
+    }
+}

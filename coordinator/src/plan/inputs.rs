@@ -1,0 +1,221 @@
+//! All that a batch's jobs are made from: the chosen configs and tasks, their packs, and the repo.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bytes::Bytes;
+use flow_bench_protocol::batch::{Lock, LockedPack, LockedTask, PlannedRun};
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{Config, Environment, Step};
+use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::selection::Selection;
+use indexmap::IndexMap;
+
+use super::choice::Choice;
+use super::{prices, selection};
+use crate::failure::{Failure, Result};
+use crate::suite::packs::{self, Origin, Refresh, ResolvedPack};
+use crate::suite::{PackEntry, StepEntry, Suite, SuiteConfig, Task, upstream};
+
+pub struct Plan {
+    pub suite: Suite,
+    pub configs: IndexMap<String, Config>,
+    pub tasks: Vec<String>,
+    pub packs: BTreeMap<String, ResolvedPack>,
+    pub prices: PriceTable,
+    /// The chosen conditions and tasks of a selection suite.
+    pub selection: Option<Selection>,
+    environment: Environment,
+    upstream: Bytes,
+}
+
+impl Plan {
+    /// `locked` is what an earlier batch ran, whose packs are taken at the same commits.
+    pub fn new(suite: Suite, choice: &Choice, locked: Option<&Lock>, refresh: Refresh) -> Result<Self> {
+        let config_ids = choose("config", &choice.configs, &suite.configs)?;
+        let tasks = choose("task", &choice.tasks, &suite.tasks)?;
+        check_pack_choice(&suite, choice)?;
+        let selection = selection::lock(&suite, &config_ids, &tasks, choice.detection, locked)?;
+        let repo = choice.repo.as_ref().unwrap_or(&suite.upstream);
+        let upstream = Bytes::from(upstream::stream(repo, &selection::left_out_of_repo(&suite))?);
+
+        let mut packs = BTreeMap::new();
+        for (name, entry) in &suite.packs {
+            if config_ids.iter().any(|id| suite.configs[id].config.packs.contains(name)) {
+                let locked = locked.and_then(|lock| lock.packs.get(name));
+                packs.insert(name.clone(), resolve_pack(name, entry, &suite, choice, locked, refresh)?);
+            }
+        }
+        let with_steps = |id: &String| (id.clone(), config(&suite.configs[id], &packs));
+        let environment = Environment {
+            upstream: Digest::of(&upstream),
+            setup: suite.setup.clone(),
+            agents: suite.agents(),
+            resources: suite.resources,
+            base: suite.base.as_ref().map(|(base, _)| base.clone()),
+        };
+        Ok(Self {
+            configs: config_ids.iter().map(with_steps).collect(),
+            prices: prices::in_force(&suite.prices, locked.map(|lock| &lock.prices)),
+            suite,
+            tasks,
+            packs,
+            selection,
+            environment,
+            upstream,
+        })
+    }
+
+    /// What the sandboxes of a task start from. A suite's tasks share one.
+    pub fn environment(&self, _task: &str) -> &Environment {
+        &self.environment
+    }
+
+    /// Its platform is null, since only a worker can tell.
+    pub fn lock(&self) -> Lock {
+        let has_grading = self.suite.grading.is_some();
+        let locked_task = |id: &String| {
+            let Task { prompt, brief, hidden, reference, .. } = &self.suite.tasks[id];
+            let task = LockedTask {
+                prompt: Digest::of(prompt),
+                brief: brief.as_ref().map(Digest::of),
+                hidden: has_grading.then(|| hidden.digest()),
+                reference: has_grading.then(|| Digest::of(reference)),
+            };
+            (id.clone(), task)
+        };
+        Lock {
+            configs: self.configs.clone(),
+            tasks: self.tasks.iter().map(locked_task).collect(),
+            packs: self.packs.iter().map(|(name, resolved)| (name.clone(), resolved.lock.clone())).collect(),
+            environment: self.environment.clone(),
+            grading: self.suite.grading.clone(),
+            platform: None,
+            prices: self.prices.clone(),
+            selection: self.selection.clone(),
+        }
+    }
+
+    /// The inputs that its jobs share, which they name by digest.
+    pub fn blobs(&self) -> HashMap<Digest, Bytes> {
+        let mut contents = Vec::new();
+        for id in &self.tasks {
+            let task = &self.suite.tasks[id];
+            contents.push(task.hidden.encode());
+            contents.extend(task.rehearsal.work.iter().cloned());
+        }
+        for pack in self.packs.values() {
+            contents.push(pack.files.encode());
+            contents.push(pack.added_files.encode());
+        }
+        if let Some((_, context)) = &self.suite.base {
+            contents.push(context.encode());
+        }
+        let mut blobs: HashMap<_, _> = contents.into_iter().map(|blob| (Digest::of(&blob), blob)).collect();
+        blobs.insert(self.environment.upstream.clone(), self.upstream.clone());
+        blobs
+    }
+
+    pub fn planned_run(&self, config: &str, task: &str, rep: u32) -> PlannedRun {
+        let name = if self.suite.tasks.len() > 1 {
+            format!("{config}-{task}-r{rep}")
+        } else {
+            format!("{config}-r{rep}")
+        };
+        PlannedRun { name, config: config.into(), task: task.into(), rep }
+    }
+}
+
+/// Those named, in the suite's order; all if none is.
+fn choose<T>(what: &str, names: &[String], known: &IndexMap<String, T>) -> Result<Vec<String>> {
+    match names.iter().find(|name| !known.contains_key(*name)) {
+        Some(name) => Err(Failure::unknown(what, name, known.keys().map(String::as_str))),
+        None => Ok(known.keys().filter(|id| names.is_empty() || names.contains(id)).cloned().collect()),
+    }
+}
+
+fn check_pack_choice(suite: &Suite, choice: &Choice) -> Result<()> {
+    if let Some((name, _)) = choice.packs.iter().find(|(name, _)| !suite.packs.contains_key(name)) {
+        return Err(Failure::unknown("pack", name, suite.packs.keys().map(String::as_str)));
+    }
+    let has_stand_ins = suite.packs.values().any(|entry| entry.stand_in.is_some());
+    if choice.stand_ins && choice.packs.is_empty() && !has_stand_ins {
+        return Err(Failure::input("--stand-ins: no pack of this suite has a `stand_in`")
+            .hint("leave it out, or take a pack from a folder with --pack NAME=PATH"));
+    }
+    Ok(())
+}
+
+fn resolve_pack(
+    name: &str,
+    entry: &PackEntry,
+    suite: &Suite,
+    choice: &Choice,
+    locked: Option<&LockedPack>,
+    refresh: Refresh,
+) -> Result<ResolvedPack> {
+    let wants_stand_in = choice.stand_ins || locked.is_some_and(|pack| pack.stand_in);
+    let origin = if let Some((_, path)) = choice.packs.iter().rfind(|(given, _)| given == name) {
+        Origin::Path(path)
+    } else if wants_stand_in && entry.stand_in.is_some() {
+        Origin::StandIn
+    } else if let Some(commit) = locked.and_then(|pack| pack.commit.as_deref()) {
+        Origin::Commit(commit)
+    } else {
+        Origin::Entry
+    };
+    packs::resolve(name, entry, &suite.location.folder, origin, refresh).map_err(|failure| match origin {
+        Origin::Entry if entry.stand_in.is_some() => {
+            failure.hint("to rehearse without the real packs, add --stand-ins")
+        }
+        _ => failure,
+    })
+}
+
+/// A config with its steps, under the names that its packs have for their commands.
+fn config(entry: &SuiteConfig, packs: &BTreeMap<String, ResolvedPack>) -> Config {
+    let packs_have = |command: &str| {
+        let mut skills = entry.config.packs.iter().flat_map(|name| &packs[name].pack.skills);
+        skills.any(|skill| skill.name == plain_name(command))
+    };
+    Config { steps: entry.steps.iter().map(|entry| step(entry, packs_have)).collect(), ..entry.config.clone() }
+}
+
+/// A required command that no pack has stays as written, and the free checks refuse it by name.
+fn step(entry: &StepEntry, packs_have: impl Fn(&str) -> bool) -> Step {
+    let say = entry.say.trim();
+    let plain =
+        Step { text: say.into(), only_rep: entry.rep, expects: entry.expects.clone(), ..Step::default() };
+    let Some(typed) = say.strip_prefix('/') else { return plain };
+    let (written, text) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let mut names =
+        [written].into_iter().chain(entry.or.iter().map(|name| name.trim().trim_start_matches('/')));
+    let found = names.find(|name| packs_have(name));
+    Step {
+        command: Some(found.unwrap_or(written).into()),
+        text: text.into(),
+        absent: entry.optional && found.is_none(),
+        ..plain
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_takes_the_first_name_that_the_release_has() {
+        let entry = StepEntry {
+            say: "/implement-spec all {task}".into(),
+            or: vec!["/implement".into()],
+            optional: true,
+            ..Default::default()
+        };
+        let older = step(&entry, |name| name == "implement");
+        assert_eq!(
+            (older.command.as_deref(), older.text.as_str(), older.absent),
+            (Some("implement"), "all {task}", false)
+        );
+        assert!(step(&entry, |_| false).absent);
+    }
+}

@@ -1,0 +1,71 @@
+//! Which runs a batch has, and in what order.
+
+use std::collections::HashSet;
+
+use flow_bench_protocol::batch::PlannedRun;
+use flow_bench_protocol::digest::Digest;
+
+use super::inputs::Plan;
+use crate::failure::{Failure, Result};
+
+/// `repeat` replaces each config's own number.
+pub fn runs(plan: &Plan, repeat: Option<u32>) -> Result<Vec<PlannedRun>> {
+    let mut runs = Vec::new();
+    for config in plan.configs.keys() {
+        for task in &plan.tasks {
+            let reps = 1..=repeat.unwrap_or(plan.suite.configs[config].reps);
+            runs.extend(reps.map(|rep| plan.planned_run(config, task, rep)));
+        }
+    }
+    let mut names = HashSet::new();
+    match runs.iter().find(|run| !names.insert(run.name.to_lowercase())) {
+        Some(twin) => Err(Failure::input(format!("two runs would both be named {}", twin.name))
+            .hint("rename a config or a task")),
+        None => Ok(runs),
+    }
+}
+
+/// The runs of another batch. Their names are made afresh, since its lock file may be anybody's.
+pub fn repeated(plan: &Plan, runs: &[PlannedRun]) -> Vec<PlannedRun> {
+    let is_known =
+        |run: &&PlannedRun| plan.configs.contains_key(&run.config) && plan.tasks.contains(&run.task) && run.rep > 0;
+    runs.iter().filter(is_known).map(|run| plan.planned_run(&run.config, &run.task, run.rep)).collect()
+}
+
+/// Every config has its first run before any has its second, in an order that the seed decides. So a
+/// warm cache, a slow hour or a budget that runs out favours none.
+pub fn interleave(runs: &mut [PlannedRun], seed: u64) {
+    runs.sort_by_cached_key(|run| {
+        let draw = |name: &str| Digest::of(format!("{seed} {} {name}", run.rep));
+        (run.rep, draw(&run.task), draw(&run.name))
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn order(seed: u64) -> Vec<String> {
+        let run = |config: &str, rep| PlannedRun {
+            name: format!("{config}{rep}"),
+            config: config.into(),
+            task: "T".into(),
+            rep,
+        };
+        let mut runs: Vec<_> =
+            ["a", "b", "c"].into_iter().flat_map(|config| (1..=3).map(move |rep| run(config, rep))).collect();
+        interleave(&mut runs, seed);
+        runs.into_iter().map(|run| run.name).collect()
+    }
+
+    #[test]
+    fn each_round_has_every_config_and_any_config_may_lead() {
+        let mut leaders = HashSet::new();
+        for seed in 0..30 {
+            let order = order(seed);
+            assert_eq!(order.iter().map(|name| &name[1..]).collect::<String>(), "111222333");
+            leaders.insert(order[0].clone());
+        }
+        assert_eq!(leaders.len(), 3);
+    }
+}

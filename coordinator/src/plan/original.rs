@@ -1,0 +1,81 @@
+//! A finished batch that `regrade` or `replay` makes a new one from. It may be anybody's, and is only read.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use flow_bench_protocol::batch::{Batch, Derivation, Derived, PlannedRun};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::Outcome;
+use flow_bench_store::log;
+
+use super::choice::Choice;
+use crate::failure::{Failure, Result};
+use crate::suite::name_problem;
+
+const NAMES_SHOWN: usize = 8;
+
+pub struct Original {
+    pub batch: Batch,
+    /// The chosen runs, each with its record.
+    pub runs: Vec<(PlannedRun, RunRecord)>,
+    folder: PathBuf,
+}
+
+impl Original {
+    pub fn read(folder: &Path, choice: &Choice) -> Result<Self> {
+        let batch = log::read_batch(folder)?;
+        let agent_has_finished = |record: &RunRecord| record.outcome.is_final() || record.outcome == Outcome::Ungraded;
+        let records = log::read_records(folder)?.into_iter().filter(agent_has_finished);
+        let mut records: HashMap<_, _> = records.map(|record| (record.name.clone(), record)).collect();
+        let mut runs = Vec::new();
+        let mut unfinished = Vec::new();
+        for run in batch.runs.iter().filter(|run| choice.has_config(&run.config) && choice.has_task(&run.task)) {
+            if let Some(problem) = run.name.split('-').filter(|part| !part.is_empty()).find_map(name_problem) {
+                return Err(Failure::at(folder, format!("the run `{}` has no usable name: {problem}", run.name)));
+            }
+            match records.remove(&run.name) {
+                Some(record) => runs.push((run.clone(), record)),
+                None => unfinished.push(run.name.as_str()),
+            }
+        }
+        if !unfinished.is_empty() {
+            let more = if unfinished.len() > NAMES_SHOWN { " and more" } else { "" };
+            unfinished.truncate(NAMES_SHOWN);
+            let problem = format!("the batch is incomplete: {}{more} did not finish", unfinished.join(", "));
+            let fix = "finish it with `matrix` and the same --out, or choose what is finished with --config and --task";
+            return Err(Failure::at(folder, problem).hint(fix));
+        }
+        if runs.is_empty() {
+            return Err(Failure::at(folder, "the batch has no such runs"));
+        }
+        Ok(Self { batch, runs, folder: folder.into() })
+    }
+
+    /// `choice`, narrowed to what the chosen runs need.
+    pub fn narrow(&self, choice: Choice) -> Choice {
+        Choice {
+            suite: choice.suite.or(Some(self.batch.suite.clone())),
+            configs: self.runs.iter().map(|(run, _)| run.config.clone()).collect(),
+            tasks: self.runs.iter().map(|(run, _)| run.task.clone()).collect(),
+            ..choice
+        }
+    }
+
+    /// The batch to be made, before it has any result.
+    pub fn successor(&self, by: Derivation) -> Batch {
+        Batch {
+            id: uuid::Uuid::new_v4().simple().to_string(),
+            created: jiff::Timestamp::now(),
+            budget_usd: None,
+            derived: Some(Derived { by, from: self.batch.id.clone() }),
+            runs: self.runs.iter().map(|(run, _)| run.clone()).collect(),
+            ..self.batch.clone()
+        }
+    }
+
+    /// A run's files, which must include `needed`.
+    pub fn files(&self, run: &str, needed: &[&str]) -> Result<Bundle> {
+        Ok(flow_bench_store::read_run_files(&self.folder, run, needed)?)
+    }
+}

@@ -1,0 +1,68 @@
+//! From a selection suite to its batch's lock and to each run's job.
+
+use flow_bench_protocol::batch::{Lock, PlannedRun};
+use flow_bench_protocol::job::{ModelSource, Run};
+use flow_bench_protocol::selection::{Detection, Selection};
+
+use super::picks;
+use crate::failure::{Failure, Result};
+use crate::suite::selection_files::FINGERPRINTS_FILE;
+use crate::suite::Suite;
+
+/// `None` for a flow suite. Unless `asked` says otherwise, a batch keeps the detection that it began with.
+pub fn lock(
+    suite: &Suite,
+    conditions: &[String],
+    tasks: &[String],
+    asked: Option<Detection>,
+    locked: Option<&Lock>,
+) -> Result<Option<Selection>> {
+    let Some(all) = &suite.selection else {
+        return match asked {
+            Some(_) => Err(Failure::input("--detect is for selection suites, and this is a flow suite")),
+            None => Ok(None),
+        };
+    };
+    let earlier = locked.and_then(|lock| lock.selection.as_ref());
+    let detection = asked.or(earlier.map(|selection| selection.detection)).unwrap_or_default();
+    let fingerprints = match detection {
+        Detection::Evidence => Default::default(),
+        Detection::Fingerprints if all.fingerprints.is_empty() => {
+            let path = suite.location.main_file.with_file_name(FINGERPRINTS_FILE);
+            return Err(
+                Failure::at(&path, "there are no fingerprints").hint("add some, or leave out --detect")
+            );
+        }
+        Detection::Fingerprints => all.fingerprints.clone(),
+    };
+    Ok(Some(Selection {
+        imported: false,
+        detection,
+        fingerprints,
+        conditions: conditions.iter().map(|id| (id.clone(), all.conditions[id])).collect(),
+        tasks: tasks.iter().map(|id| (id.clone(), all.tasks[id].clone())).collect(),
+    }))
+}
+
+/// A repo's own skills and hooks would compete with a selection suite's pack.
+pub fn left_out_of_repo(suite: &Suite) -> Vec<&'static str> {
+    if suite.selection.is_some() { vec![".claude", ".agents", ".codex", ".opencode"] } else { Vec::new() }
+}
+
+/// Gives a run its condition's hint and hook, and a rehearsal its picks.
+pub fn adapt(run: &mut Run, planned: &PlannedRun, suite: &Suite) {
+    let Some(suite) = &suite.selection else { return };
+    let condition = suite.conditions[&planned.config];
+    if condition.triggered && let Some(hint) = suite.hints.get(&planned.task) {
+        run.task = format!("{}\n\n{hint}", run.task.trim());
+    }
+    if !condition.hook {
+        run.packs.iter_mut().for_each(|pack| pack.hooks.clear());
+    }
+    if let Some((place, _, task)) = suite.tasks.get_full(&planned.task)
+        && run.model_source != ModelSource::Live
+    {
+        let on_offer = run.packs.iter().flat_map(|pack| &pack.skills);
+        run.model_source = picks::scripted(place + planned.rep as usize - 1, task, on_offer);
+    }
+}

@@ -1,0 +1,165 @@
+//! One attempt at a run, and its folder.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::batch::{PlannedRun, RUNS_FOLDER};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::RunReport;
+use flow_bench_protocol::limits::BUNDLE_BYTES;
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::selection::SelectionRecord;
+use flow_bench_protocol::text::json_document;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::error::StoreError;
+use crate::{folder, log};
+
+pub(crate) const SCORE_FILE: &str = "score.json";
+const STAGES_FILE: &str = "stages.json";
+const TREATMENT_FILE: &str = "treatment.json";
+const ORIGIN_FILE: &str = ".origin.json";
+/// A run's folder holds a folder for each turn, and little else.
+const DEEPEST_FOLDER: usize = 8;
+
+pub struct Attempt {
+    pub run: PlannedRun,
+    pub origin: Origin,
+    pub report: RunReport,
+    pub artefacts: Bundle,
+}
+
+/// What a run's line in `results.jsonl` has beyond its other files, so that the line can be made again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    /// From 1.
+    pub attempt: u32,
+    pub worker: String,
+    /// Names its requests in `spend.jsonl`.
+    pub lease: Option<String>,
+    pub tag: Option<String>,
+    pub flow_bench: Option<String>,
+    pub timestamp: Timestamp,
+}
+
+impl Origin {
+    pub fn of(record: &RunRecord) -> Self {
+        Self {
+            attempt: record.attempt,
+            worker: record.worker.clone(),
+            lease: None,
+            tag: record.tag.clone(),
+            flow_bench: record.flow_bench.clone(),
+            timestamp: record.timestamp,
+        }
+    }
+
+    /// `None` in a folder of release 1.
+    pub(crate) fn read(dir: &Path, parent: &str, name: &str) -> Result<Option<Self>, StoreError> {
+        log::read_document(dir, &[parent, name, ORIGIN_FILE])
+    }
+}
+
+impl Attempt {
+    /// A record with the files of its run.
+    pub fn of(record: &RunRecord, artefacts: Bundle) -> Self {
+        let RunRecord { name, config, task, rep, score, stages, treatment, .. } = record.clone();
+        Self {
+            run: PlannedRun { name, config, task, rep },
+            origin: Origin::of(record),
+            report: RunReport { score, stages, treatment, halt: None },
+            artefacts,
+        }
+    }
+
+    pub fn record(&self, selection: Option<SelectionRecord>) -> RunRecord {
+        let PlannedRun { name, config, task, rep } = self.run.clone();
+        let Origin { attempt, worker, tag, flow_bench, timestamp, .. } = self.origin.clone();
+        let RunReport { score, stages, treatment, .. } = self.report.clone();
+        RunRecord {
+            version: FORMAT_VERSION,
+            name,
+            config,
+            task,
+            rep,
+            outcome: score.outcome,
+            rehearsal: score.rehearsal,
+            tag,
+            attempt,
+            worker,
+            flow_bench,
+            timestamp,
+            score,
+            stages,
+            treatment,
+            selection,
+        }
+    }
+
+    pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
+        let RunReport { score, stages, treatment, .. } = &self.report;
+        fs::create_dir(folder)?;
+        self.artefacts.write_to(folder)?;
+        fs::write(folder.join(SCORE_FILE), json_document(score))?;
+        fs::write(folder.join(STAGES_FILE), json_document(stages))?;
+        fs::write(folder.join(TREATMENT_FILE), json_document(treatment))?;
+        fs::write(folder.join(ORIGIN_FILE), json_document(&self.origin))
+    }
+}
+
+pub(crate) fn read_report(dir: &Path, parent: &str, name: &str) -> Result<RunReport, StoreError> {
+    let missing = |file: &str| {
+        let fix = "restore it from a copy, or delete the run's folder to buy the run again";
+        StoreError::new(&dir.join(parent).join(name).join(file), "it is missing", fix)
+    };
+    let score = log::read_document(dir, &[parent, name, SCORE_FILE])?;
+    let stages = log::read_document(dir, &[parent, name, STAGES_FILE])?;
+    let treatment = log::read_document(dir, &[parent, name, TREATMENT_FILE])?;
+    Ok(RunReport {
+        score: score.ok_or_else(|| missing(SCORE_FILE))?,
+        stages: stages.ok_or_else(|| missing(STAGES_FILE))?,
+        treatment: treatment.ok_or_else(|| missing(TREATMENT_FILE))?,
+        halt: None,
+    })
+}
+
+/// The regular files of a run, which must include `needed`. A link is never followed.
+pub fn read_run_files(dir: &Path, run: &str, needed: &[&str]) -> Result<Bundle, StoreError> {
+    let mut files = Bundle::default();
+    if let Some((path, _)) = folder::locate(dir, &[RUNS_FOLDER, run])? {
+        add_files(&path, "", &mut files)?;
+    }
+    match needed.iter().find(|name| files.get(name).is_none()) {
+        Some(name) => Err(StoreError::new(
+            &dir.join(RUNS_FOLDER).join(run).join(name),
+            "it is missing, so the batch is incomplete",
+            "copy the batch's whole folder",
+        )),
+        None => Ok(files),
+    }
+}
+
+fn add_files(parent: &Path, prefix: &str, files: &mut Bundle) -> Result<(), StoreError> {
+    const FIX: &str = "remove what is no part of the run";
+    if prefix.matches('/').count() > DEEPEST_FOLDER {
+        return Err(StoreError::new(parent, format!("it lies deeper than {DEEPEST_FOLDER} folders"), FIX));
+    }
+    for name in folder::entries(parent)? {
+        let path = parent.join(&name);
+        let unreadable = |error| StoreError::unreadable(&path, &error);
+        let metadata = path.symlink_metadata().map_err(unreadable)?;
+        if metadata.is_dir() {
+            add_files(&path, &format!("{prefix}{name}/"), files)?;
+        } else if metadata.is_file() {
+            let mut content = Vec::new();
+            let file = fs::File::open(&path).map_err(unreadable)?;
+            file.take(BUNDLE_BYTES as u64 + 1).read_to_end(&mut content).map_err(unreadable)?;
+            let added = files.add(format!("{prefix}{name}"), content);
+            added.map_err(|error| StoreError::new(parent, error.to_string(), FIX))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! `spend.jsonl`, and the total that a budget is held to.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use flow_bench_protocol::batch::SPEND_LOG;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::record::SpendLine;
+use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::usage::Usd;
+
+use crate::append_log::AppendLog;
+use crate::error::StoreError;
+use crate::log;
+
+pub struct SpendLog {
+    log: AppendLog,
+    prices: PriceTable,
+    /// By lease and `seq`.
+    seen: HashSet<(Digest, u32)>,
+    /// The duration of each run's requests. It tells a request from the others, also where it was rebuilt.
+    durations: HashMap<String, Vec<f64>>,
+    pub models: BTreeSet<String>,
+    pub total: Usd,
+}
+
+impl SpendLog {
+    pub fn open(dir: &Path, prices: &PriceTable) -> Result<Self, StoreError> {
+        let mut spend = Self {
+            log: AppendLog::open(dir, SPEND_LOG)?,
+            prices: prices.clone(),
+            seen: HashSet::new(),
+            durations: HashMap::new(),
+            models: BTreeSet::new(),
+            total: Usd::ZERO,
+        };
+        log::read_spend(dir, |line| spend.count(&line))?;
+        Ok(spend)
+    }
+
+    /// A request may be reported twice, and is counted once.
+    pub fn add(&mut self, run: &str, lease: &str, request: LedgerLine) -> Result<(), StoreError> {
+        if self.seen.contains(&(Digest::of(lease), request.seq)) {
+            return Ok(());
+        }
+        let line = SpendLine { run: run.into(), lease: lease.into(), request };
+        self.log.append(&json_line(&line))?;
+        self.count(&line);
+        Ok(())
+    }
+
+    pub fn knows(&self, run: &str) -> bool {
+        self.durations.contains_key(run)
+    }
+
+    /// Adds what the ledgers of a run's attempts have and the log lacks, and says how many requests that was.
+    /// Each ledger comes with its lease.
+    pub fn reconcile(&mut self, run: &str, ledgers: Vec<(String, Vec<LedgerLine>)>) -> Result<usize, StoreError> {
+        let mut unmatched: HashMap<u64, usize> = HashMap::new();
+        for duration in self.durations.get(run).into_iter().flatten() {
+            *unmatched.entry(duration.to_bits()).or_default() += 1;
+        }
+        let mut requests = Vec::new();
+        for (lease, ledger) in &ledgers {
+            requests.extend(ledger.iter().map(|request| (lease, request)));
+        }
+        // A rebuilt request stands in for the one that was paid for, if that attempt left no ledger.
+        requests.sort_by_key(|(_, request)| request.rebuilt);
+        let mut added = 0;
+        for (lease, request) in requests {
+            match unmatched.get_mut(&request.duration_s.to_bits()) {
+                Some(_) if request.rebuilt => {}
+                Some(left) if *left > 0 => *left -= 1,
+                _ => {
+                    unmatched.insert(request.duration_s.to_bits(), 0);
+                    self.add(run, lease, LedgerLine { rebuilt: false, ..request.clone() })?;
+                    added += 1;
+                }
+            }
+        }
+        Ok(added)
+    }
+
+    pub fn sync(&mut self) -> Result<(), StoreError> {
+        self.log.sync()
+    }
+
+    fn count(&mut self, line: &SpendLine) {
+        self.seen.insert((Digest::of(&line.lease), line.request.seq));
+        self.durations.entry(line.run.clone()).or_default().push(line.request.duration_s);
+        self.models.insert(line.request.model.clone());
+        self.total += self.prices.charge(&line.request);
+    }
+}
