@@ -14,6 +14,8 @@ mod import;
 mod plan;
 mod suite;
 
+use cli::terminal;
+
 fn main() -> std::process::ExitCode {
     cli::main()
 }

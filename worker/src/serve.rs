@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{Fault, Job, JobReport, REPORT_FILE};
+use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, REPORT_FILE, Work};
 use flow_bench_protocol::text::json_line;
 use flow_bench_queue::{Lease, Queue, WorkerInfo};
 use futures::{FutureExt, future};
@@ -73,8 +73,9 @@ async fn slot(queue: Arc<dyn Queue>, executor: Arc<dyn Executor>, worker: String
     while !drain.is_cancelled() {
         match queue.claim(&worker).await {
             Ok(Some(lease)) => {
-                let span = tracing::info_span!("job", run = lease.job.split('#').next());
-                work(&queue, &*executor, lease).instrument(span).await;
+                let job = read_job(&lease.payload);
+                let span = tracing::info_span!("job", run = job.as_ref().map_or(&lease.job, |job| &job.name));
+                work(&queue, &*executor, lease, job).instrument(span).await;
             }
             Ok(None) => {}
             Err(error) => {
@@ -85,12 +86,14 @@ async fn slot(queue: Arc<dyn Queue>, executor: Arc<dyn Executor>, worker: String
     }
 }
 
-async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease) {
-    let job = read_job(&lease.payload);
+async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease, job: Result<Job, String>) {
     let link = Link::new(queue.clone(), lease);
     let finish = async {
         let mut artefacts = Bundle::default();
         let report = match job {
+            Ok(job) if link.is_takeover() && is_paid_for(&job) => {
+                JobReport::Failed { reason: "its workers keep dying".into(), fault: Fault::Outdated }
+            }
             Ok(job) => AssertUnwindSafe(executor.execute(job, &link, &mut artefacts))
                 .catch_unwind()
                 .await
@@ -119,6 +122,10 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease) {
     if refused {
         tokio::time::sleep(AFTER_REFUSAL).await;
     }
+}
+
+fn is_paid_for(job: &Job) -> bool {
+    matches!(&job.work, Work::Run(run) if run.model_source == ModelSource::Live)
 }
 
 /// A run that is too large for the queue loses its transcripts, and keeps its score and its cost.

@@ -81,4 +81,3 @@ pub fn conclude(findings: &[Finding], consequence: &str) -> Result<()> {
         failed.join("\n")
     )))
 }
-

@@ -51,14 +51,26 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>,
     Ok((findings, oracles))
 }
 
-fn trial(plan: &Plan, oracles: &Oracles, task: &str, label: &str, patch: Bytes, expect: Expect) -> Option<Trial> {
+fn trial(
+    plan: &Plan,
+    oracles: &Oracles,
+    task: &str,
+    label: &str,
+    patch: Bytes,
+    expect: Expect,
+) -> Option<Trial> {
     let hidden_only = matches!(expect, Expect::Failing(_));
     let grading = Grading { hidden_only, ..plan.grading(task, oracles.get(task))? };
     let job = plan.grading_job(&format!("{task}:{label}"), grading, patch);
     Some(Trial { task: task.into(), label: label.into(), job, expect })
 }
 
-async fn judge(session: &mut Session, oracles: &mut Oracles, trials: Vec<Trial>, reuse: Reuse) -> Result<Vec<Finding>> {
+async fn judge(
+    session: &mut Session,
+    oracles: &mut Oracles,
+    trials: Vec<Trial>,
+    reuse: Reuse,
+) -> Result<Vec<Finding>> {
     let jobs: Vec<Submission> = trials.iter().map(|trial| trial.job.clone()).collect();
     let answers = memo::results(session, &jobs, reuse).await?;
     let mut findings = Vec::new();
@@ -119,8 +131,10 @@ fn assess(trial: &Trial, grade: &Grade, answer: &JobResult) -> Finding {
     let with_log = |problem: String, log: &str| {
         let text = without_colour(&answer.artefacts.text(log).unwrap_or_default());
         let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("
-");
+        let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join(
+            "
+",
+        );
         Finding::new(Status::Fail, &trial.task, problem).with_hidden_output(&tail)
     };
     let suite = if grade.suite == Some(true) { "green" } else { "red" };

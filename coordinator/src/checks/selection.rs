@@ -1,6 +1,6 @@
 //! Holds a selection suite against its pack's files, which needs no sandbox.
 
-use flow_bench_protocol::job::AgentKind;
+use flow_bench_agents::registry;
 use flow_bench_protocol::pack::{Skill, split_front_matter};
 use flow_bench_protocol::selection::{Detection, Expectation, Selection};
 use flow_bench_protocol::text::count;
@@ -122,9 +122,12 @@ fn rot(pack: &ResolvedPack, name: &str, phrase: &str) -> Option<&'static str> {
 /// Without a sound phrase, every run would seem to miss the skill.
 fn undetectable(plan: &Plan, chosen: &Selection, pack: &ResolvedPack) -> Vec<Finding> {
     let needs_phrases = chosen.detection == Detection::Fingerprints
-        && plan.configs.values().any(|config| config.agent != AgentKind::Claude);
+        && plan.configs.values().any(|config| registry::cli(config.agent).profile().skill_calls.is_none());
+    if !needs_phrases {
+        return Vec::new();
+    }
     let expected: std::collections::BTreeSet<_> =
-        chosen.tasks.values().flat_map(|task| &task.expected_skills).filter(|_| needs_phrases).collect();
+        chosen.tasks.values().flat_map(|task| &task.expected_skills).collect();
     let has_none = |name: &&String| {
         chosen.fingerprints.get(*name).into_iter().flatten().all(|phrase| rot(pack, name, phrase).is_some())
     };

@@ -58,9 +58,13 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<Vec<Finding>> 
             .iter()
             .find(|((_, other), _)| is_its_bare_twin(other))
             .and_then(|(_, report)| prompt_size(report));
-        if !config.packs.is_empty() && let Some((with, without)) = prompt_size(report).zip(bare) {
+        if !config.packs.is_empty()
+            && let Some((with, without)) = prompt_size(report).zip(bare)
+        {
             let added = with as i64 - without as i64;
-            let detail = format!("its packs add about {added} tokens to every request (bytes / 4, beside {without} with no pack)");
+            let detail = format!(
+                "its packs add about {added} tokens to every request (bytes / 4, beside {without} with no pack)"
+            );
             findings.push(Finding::new(Status::Note, id, detail));
         }
         findings.extend(fit(id, config));

@@ -8,11 +8,10 @@ use flow_bench_wire::Provider;
 use serde::Serialize;
 
 use super::args::{DoctorArgs, Sandbox};
-use crate::failure::{Failure, Result};
 use super::terminal;
 use crate::cache;
 use crate::engine::pool;
-
+use crate::failure::{Failure, Result};
 
 const OLDEST_NODE: u32 = 18;
 
@@ -26,7 +25,8 @@ struct Item {
 }
 
 pub async fn run(args: DoctorArgs) -> Result<()> {
-    let sandbox = async |kind: Sandbox| pool::backend(kind.into(), None).await.map(|backend| backend.describe());
+    let sandbox =
+        async |kind: Sandbox| pool::backend(kind.into(), None).await.map(|backend| backend.describe());
     let (docker, bubblewrap) = (sandbox(Sandbox::Docker).await, sandbox(Sandbox::Bwrap).await);
     let (needs_docker, needs_bubblewrap) = match args.sandbox {
         Sandbox::Docker => (true, false),

@@ -1,11 +1,11 @@
 //! `export`.
 
-use flow_bench_report::atif::{self, ExportError};
 use flow_bench_protocol::text::count;
+use flow_bench_report::atif::{self, ExportError};
 
 use super::args::ExportArgs;
-use crate::failure::{Failure, Result};
 use super::terminal;
+use crate::failure::{Failure, Result};
 
 pub fn run(args: &ExportArgs) -> Result<()> {
     let files = atif::export(&args.batch, &args.out, &args.run).map_err(|error| match error {

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::args::init::InitArgs;
+use super::terminal::{self, quote};
 use crate::failure::Result;
 use crate::suite::init;
-use super::terminal::{self, quote};
 
 pub fn run(args: InitArgs) -> Result<()> {
     let folder = args.folder.or(args.out).unwrap_or_else(|| PathBuf::from("suite"));

@@ -17,7 +17,8 @@ use crate::suite::json::JsonFile;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
     let resumed = args.spend.out.as_deref().and_then(|out| log::read_batch(out).ok());
-    let suite = Suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
+    let suite =
+        Suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
     require_choice("--config", &args.suite.config, suite.configs.keys())?;
     if suite.selection.is_some() {
         require_choice("--task", &args.suite.task, suite.tasks.keys())?;
@@ -36,7 +37,10 @@ pub async fn all_configs(MatrixArgs { batch: mut args, lock }: MatrixArgs) -> Re
     run_batch(args, template).await
 }
 
-async fn run_batch(BatchArgs { suite, repeat, tag, work, spend }: BatchArgs, template: Option<Batch>) -> Result<()> {
+async fn run_batch(
+    BatchArgs { suite, repeat, tag, work, spend }: BatchArgs,
+    template: Option<Batch>,
+) -> Result<()> {
     let template_runs = template.as_ref().map(|template| template.runs.clone());
     let mut pipeline = Pipeline::open(Request { template, ..options::request(suite, work, &spend) }).await?;
     pipeline.asks = !spend.yes;

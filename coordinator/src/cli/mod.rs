@@ -18,7 +18,7 @@ mod regrade;
 mod replay;
 mod report;
 mod status;
-mod terminal;
+pub mod terminal;
 mod validate;
 mod worker;
 

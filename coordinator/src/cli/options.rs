@@ -10,7 +10,15 @@ use crate::suite::packs::Refresh;
 
 impl From<SuiteArgs> for Choice {
     fn from(SuiteArgs { suite, config, task, pack, stand_ins, repo, detect }: SuiteArgs) -> Self {
-        Self { suite, configs: config, tasks: task, packs: pack, stand_ins, repo, detection: detect.map(Into::into) }
+        Self {
+            suite,
+            configs: config,
+            tasks: task,
+            packs: pack,
+            stand_ins,
+            repo,
+            detection: detect.map(Into::into),
+        }
     }
 }
 

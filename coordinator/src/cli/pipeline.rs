@@ -94,7 +94,11 @@ impl Pipeline {
         self.run(missing, &|_| Ok(if rehearses { Mode::Rehearsal } else { Mode::Live })).await
     }
 
-    pub async fn run(&mut self, runs: Vec<PlannedRun>, mode: &dyn Fn(&PlannedRun) -> Result<Mode>) -> Result<()> {
+    pub async fn run(
+        &mut self,
+        runs: Vec<PlannedRun>,
+        mode: &dyn Fn(&PlannedRun) -> Result<Mode>,
+    ) -> Result<()> {
         let plan = self.session.plan.clone();
         let runs = runs.into_iter().map(|run| (self.session.key(&run), run)).collect();
         self.session.run(runs, &|run| Ok(plan.job(run, &mode(run)?, &self.oracles))).await
@@ -108,7 +112,9 @@ impl Pipeline {
     pub async fn conclude(mut self, runs: &[PlannedRun], ran: Result<()>, json: bool) -> Result<()> {
         let ran = self.session.close(ran).await;
         let session = &self.session;
-        let is_logged = |run: &PlannedRun| session.store().outcome(&flow_bench_store::RunKey::counted(&run.name)).is_some();
+        let is_logged = |run: &PlannedRun| {
+            session.store().outcome(&flow_bench_store::RunKey::counted(&run.name)).is_some()
+        };
         let mut reported = Ok(());
         if session.batch.runs.iter().any(is_logged) {
             reported = report::write_and_show(&session.folder.path, json).map(drop);
@@ -148,7 +154,9 @@ impl Pipeline {
         if let Some(budget) = session.batch.budget_usd
             && spent >= budget
         {
-            return Err(Failure::incomplete(format!("the batch has spent {spent} of its budget of {budget}")));
+            return Err(Failure::incomplete(format!(
+                "the batch has spent {spent} of its budget of {budget}"
+            )));
         }
         if !session.batch.rehearsal {
             let configs: Vec<(&str, &Config)> =
@@ -163,7 +171,8 @@ impl Pipeline {
                 terminal::tell(&plan);
             }
         }
-        let place = session.local_sandbox().map_or("on the workers".into(), |sandbox| format!("in {sandbox}"));
+        let place =
+            session.local_sandbox().map_or("on the workers".into(), |sandbox| format!("in {sandbox}"));
         let folder = session.folder.path.display();
         terminal::tell(&format!("Starting {} {place}, into {folder}", count(runs.len(), noun)));
         Ok(())
@@ -196,7 +205,9 @@ fn require_complete(outcomes: &[Option<Outcome>]) -> Result<()> {
     }
     if invalid > 0 {
         let runs = count(invalid, "run");
-        return Err(Failure::check(format!("{runs} lacked the treatment; see treatment.json in each one's folder")));
+        return Err(Failure::check(format!(
+            "{runs} lacked the treatment; see treatment.json in each one's folder"
+        )));
     }
     Ok(())
 }
@@ -207,9 +218,8 @@ fn with_how_to_go_on(failure: Failure, session: &Session) -> Failure {
     }
     let command = resume_command(&session.folder.path);
     match session.batch.budget_usd {
-        Some(budget) if failure.kind == Kind::Incomplete && session.store().spent() >= budget => {
-            failure.hint(format!("the budget of {budget} is spent; to go on, raise --budget-usd in: {command}"))
-        }
+        Some(budget) if failure.kind == Kind::Incomplete && session.store().spent() >= budget => failure
+            .hint(format!("the budget of {budget} is spent; to go on, raise --budget-usd in: {command}")),
         _ => failure.hint(format!("resume with: {command}")),
     }
 }

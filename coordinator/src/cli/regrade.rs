@@ -31,7 +31,8 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     }
 
     let runs = batch.runs.clone();
-    let mut pipeline = Pipeline::new(Session::derive(plan, batch, out.as_deref(), "regrade", &work.into()).await?);
+    let mut pipeline =
+        Pipeline::new(Session::derive(plan, batch, out.as_deref(), "regrade", &work.into()).await?);
     let graded = regrade(&mut pipeline, &original).await;
     pipeline.conclude(&runs, graded, json).await
 }
@@ -39,8 +40,11 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
 fn with_new_tests(mut batch: Batch, plan: &Plan) -> Result<Batch> {
     let now = plan.lock();
     if now.environment.upstream != batch.lock.environment.upstream {
-        return Err(Failure::at(&plan.suite.upstream, "it is not the repo that the batch's patches were made on")
-            .hint("put back the upstream that the batch ran on"));
+        return Err(Failure::at(
+            &plan.suite.upstream,
+            "it is not the repo that the batch's patches were made on",
+        )
+        .hint("put back the upstream that the batch ran on"));
     }
     batch.lock.grading = now.grading;
     for (id, task) in now.tasks {

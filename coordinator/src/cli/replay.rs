@@ -46,7 +46,8 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     // Any sandbox will do.
     let then = batch.lock.platform.take();
     let runs = batch.runs.clone();
-    let mut pipeline = Pipeline::new(Session::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?);
+    let mut pipeline =
+        Pipeline::new(Session::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?);
     let ran = async {
         pipeline.check(Scope::Graders, Reuse::Earlier).await?;
         pipeline.require_passed("")?;
@@ -55,7 +56,11 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
         {
             tracing::warn!("the batch ran with {:?}, and the replay has {:?}", then.versions, now.versions);
         }
-        terminal::tell(&format!("Replaying {} into {}", count(runs.len(), "run"), pipeline.session.folder.path.display()));
+        terminal::tell(&format!(
+            "Replaying {} into {}",
+            count(runs.len(), "run"),
+            pipeline.session.folder.path.display()
+        ));
         pipeline.run(runs, &recording).await
     };
     let ran = ran.await;
@@ -70,8 +75,11 @@ fn the_same_plan(original: &Original, choice: &Choice) -> Result<Plan> {
     let plan = Plan::new(suite, choice, Some(lock), Refresh::IfMissing)?;
     let unlike = differences::between(lock, &plan.lock(), &BTreeSet::new());
     if !unlike.is_empty() {
-        return Err(Failure::input(format!("this is not the suite that the batch ran\n- {}", unlike.join("\n- ")))
-            .hint("name that suite with --suite, and its packs with --pack"));
+        return Err(Failure::input(format!(
+            "this is not the suite that the batch ran\n- {}",
+            unlike.join("\n- ")
+        ))
+        .hint("name that suite with --suite, and its packs with --pack"));
     }
     Ok(plan)
 }

@@ -29,7 +29,8 @@ fn latest() -> Result<PathBuf> {
         let failure = Failure::input("there is no batch under ./results")
             .hint("name its folder, or make one with `flow-bench demo`");
         if Path::new("config/conditions.yaml").exists() {
-            return failure.hint("for superpowers-bench's own results: flow-bench import superpowers-bench .");
+            return failure
+                .hint("for superpowers-bench's own results: flow-bench import superpowers-bench .");
         }
         failure
     })

@@ -10,9 +10,9 @@ use flow_bench_queue::{BatchOverview, LeasedJob, WorkerInfo};
 use serde::Serialize;
 
 use super::args::StatusArgs;
+use super::terminal;
 use crate::engine::{JobId, Notice, pool};
 use crate::failure::{Failure, Result};
-use super::terminal;
 
 /// A coordinator posts its notice every second.
 const COORDINATOR_SILENCE: Duration = Duration::from_secs(15);

@@ -26,10 +26,14 @@ pub async fn run(ValidateArgs { suite, offline, work, spend }: ValidateArgs) -> 
 
     let passed = pipeline.require_passed("");
     if spend.json {
-        let outcome = json!({ "passed": passed.is_ok(), "rehearsal": spend.rehearse, "checks": pipeline.findings });
+        let outcome =
+            json!({ "passed": passed.is_ok(), "rehearsal": spend.rehearse, "checks": pipeline.findings });
         terminal::print(&json_document(&outcome))?;
     }
     passed?;
-    terminal::tell(&format!("All checks passed. The log is {}", pipeline.session.folder.validation_log().display()));
+    terminal::tell(&format!(
+        "All checks passed. The log is {}",
+        pipeline.session.folder.validation_log().display()
+    ));
     Ok(())
 }

@@ -184,14 +184,18 @@ impl Dispatcher {
             match self.step(make).await {
                 Ok(()) if unreachable_since.take().is_some() => tracing::info!("the queue is back"),
                 Ok(()) => {}
-                Err(error) if !self.pool.is_shared() || error.is_lasting() => return Err(Failure::incomplete(error)),
+                Err(error) if !self.pool.is_shared() || error.is_lasting() => {
+                    return Err(Failure::incomplete(error));
+                }
                 Err(error) => {
                     let since = *unreachable_since.get_or_insert_with(|| {
                         tracing::warn!("waiting for the queue: {error}");
                         Instant::now()
                     });
                     if self.scheduler.state() != State::Running && since.elapsed() > LAST_WAIT {
-                        tracing::warn!("the batch stays in the queue until it is resumed, and its workers may go on");
+                        tracing::warn!(
+                            "the batch stays in the queue until it is resumed, and its workers may go on"
+                        );
                         self.holds_results = true;
                         break;
                     }
@@ -240,7 +244,9 @@ impl Dispatcher {
         let queue = self.pool.queue.clone();
         if self.scheduler.state() == State::Running {
             if self.supplied.is_some() && !queue.is_open(&self.batch.id).await? {
-                tracing::warn!("the queue has lost the batch; the runs that are not on disk are queued again");
+                tracing::warn!(
+                    "the queue has lost the batch; the runs that are not on disk are queued again"
+                );
                 self.supplied = None;
                 self.board = Board::default();
             }
@@ -287,7 +293,8 @@ impl Dispatcher {
                 }
                 jobs.push((id.to_string(), Bytes::from(json_line(&job))));
             }
-            let sending = jobs.iter().map(|(id, job)| self.pool.queue.enqueue(&self.batch.id, id, job.clone()));
+            let sending =
+                jobs.iter().map(|(id, job)| self.pool.queue.enqueue(&self.batch.id, id, job.clone()));
             // All are awaited, even after a failure, so that none can overtake its job's acknowledgement.
             future::join_all(sending).await.into_iter().collect::<QueueResult<()>>()?;
             self.unsent.drain(..ids.len());
@@ -303,7 +310,8 @@ impl Dispatcher {
             self.pool.queue.put_blob(id, digest, content.clone()).await?;
         }
         let unsent: HashSet<&JobId> = self.unsent.iter().collect();
-        let sent: Vec<JobId> = self.scheduler.submitted().filter(|id| !unsent.contains(id)).cloned().collect();
+        let sent: Vec<JobId> =
+            self.scheduler.submitted().filter(|id| !unsent.contains(id)).cloned().collect();
         sent.into_iter().for_each(|id| self.unsent.push_front(id));
         self.supplied = Some(Instant::now());
         Ok(())

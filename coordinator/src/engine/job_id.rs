@@ -10,8 +10,14 @@ const FREE_PREFIX: &str = "check:";
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum JobId {
     /// Costs nothing: a check, or the grading of a stored patch. `content` is a digest of the whole job.
-    Free { name: String, content: String },
-    Run { key: RunKey, attempt: u32 },
+    Free {
+        name: String,
+        content: String,
+    },
+    Run {
+        key: RunKey,
+        attempt: u32,
+    },
 }
 
 impl JobId {

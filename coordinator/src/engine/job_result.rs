@@ -18,11 +18,15 @@ pub struct JobResult {
 impl JobResult {
     /// One that cannot be read is the infrastructure's failure.
     pub fn unpack(packed: &[u8]) -> Self {
-        Self::read(packed).unwrap_or_else(|error| Self::lost(format!("the worker's result cannot be read: {error}")))
+        Self::read(packed)
+            .unwrap_or_else(|error| Self::lost(format!("the worker's result cannot be read: {error}")))
     }
 
     pub fn lost(reason: String) -> Self {
-        Self { report: JobReport::Failed { reason, fault: Fault::Infrastructure }, artefacts: Bundle::default() }
+        Self {
+            report: JobReport::Failed { reason, fault: Fault::Infrastructure },
+            artefacts: Bundle::default(),
+        }
     }
 
     fn read(packed: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
@@ -45,7 +49,9 @@ impl JobResult {
                 let reason = run.score.reason.clone().unwrap_or_default();
                 match (&run.halt, run.score.outcome) {
                     (Some(cause), _) => End::Halt(cause.clone()),
-                    (None, Outcome::Completed | Outcome::Capped | Outcome::Failed | Outcome::Ungraded) => End::Done,
+                    (None, Outcome::Completed | Outcome::Capped | Outcome::Failed | Outcome::Ungraded) => {
+                        End::Done
+                    }
                     (None, Outcome::Invalid) => End::Invalid(reason),
                     (None, Outcome::Infrastructure) => End::Infrastructure(reason),
                     (None, Outcome::Cancelled) => End::Cancelled,

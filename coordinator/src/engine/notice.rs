@@ -35,7 +35,9 @@ impl Stopwatch {
     }
 
     pub fn stop(&mut self, token: &str, counts: bool) {
-        if let Some(started) = self.started.remove(token) && counts {
+        if let Some(started) = self.started.remove(token)
+            && counts
+        {
             self.total += started.elapsed();
             self.runs += 1;
         }

@@ -60,7 +60,8 @@ impl Session {
         if let Some(batch) = locked {
             require_runnable(batch)?;
         }
-        let suite = Suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
+        let suite =
+            Suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
         let asked_budget = request.spending.and_then(|spending| spending.budget);
         let budget = asked_budget.or(locked.and_then(|batch| batch.budget_usd)).or(suite.budget);
         let (credentials, accounts) = prepare_to_spend(&request, &suite, budget)?;
@@ -87,7 +88,9 @@ impl Session {
                 (folder, Batch { id: batch.id, ..new_batch(&plan, &request) })
             }
             Some(Earlier { folder, batch, .. }) => (folder, batch),
-            None => (BatchFolder::claim_new(request.out.as_deref(), request.label)?, new_batch(&plan, &request)),
+            None => {
+                (BatchFolder::claim_new(request.out.as_deref(), request.label)?, new_batch(&plan, &request))
+            }
         };
         differences::extend(&mut batch.lock, plan.lock());
         batch.lock.platform = binding.and_then(|lock| lock.platform);
@@ -103,7 +106,13 @@ impl Session {
     }
 
     /// For a batch that is made from another, in one session and without a credential.
-    pub async fn derive(plan: Plan, batch: Batch, out: Option<&Path>, label: &str, options: &PoolOptions) -> Result<Self> {
+    pub async fn derive(
+        plan: Plan,
+        batch: Batch,
+        out: Option<&Path>,
+        label: &str,
+        options: &PoolOptions,
+    ) -> Result<Self> {
         let pool = WorkerPool::start(options, &plan.suite, Credentials::default()).await?;
         Self::begin(plan, BatchFolder::claim_new(out, label)?, batch, pool)
     }
@@ -116,7 +125,8 @@ impl Earlier {
         let folder = BatchFolder::claim(out)?;
         let batch = log::read_batch(out)?;
         if batch.derived.is_some() {
-            return Err(Failure::input("that batch is a replay or a regrade, and no runs are added to one").hint(ANOTHER_OUT));
+            return Err(Failure::input("that batch is a replay or a regrade, and no runs are added to one")
+                .hint(ANOTHER_OUT));
         }
         require_runnable(&batch)?;
         let mut store = RunStore::open(out, &batch)?;
@@ -129,13 +139,18 @@ impl Earlier {
 
 fn require_runnable(batch: &Batch) -> Result<()> {
     if batch.lock.selection.as_ref().is_some_and(|selection| selection.imported) {
-        return Err(Failure::input("that batch was imported, so nothing can be run as its runs were").hint(ANOTHER_OUT));
+        return Err(Failure::input("that batch was imported, so nothing can be run as its runs were")
+            .hint(ANOTHER_OUT));
     }
     Ok(())
 }
 
 /// The credentials that this process needs, and a description of each.
-fn prepare_to_spend(request: &Request, suite: &Suite, budget: Option<Usd>) -> Result<(Credentials, Vec<String>)> {
+fn prepare_to_spend(
+    request: &Request,
+    suite: &Suite,
+    budget: Option<Usd>,
+) -> Result<(Credentials, Vec<String>)> {
     let Some(spending) = request.spending else { return Ok(Default::default()) };
     let is_local = request.pool.redis.is_none();
     if !is_local {

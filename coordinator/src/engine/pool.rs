@@ -54,7 +54,8 @@ impl WorkerPool {
             });
         }
         let backend = backend(options.sandbox, Some(suite.location.folder.clone())).await?;
-        let queue: Arc<dyn Queue> = Arc::new(MemoryQueue::new(Timing { lease: LOCAL_LEASE, ..Timing::default() }));
+        let queue: Arc<dyn Queue> =
+            Arc::new(MemoryQueue::new(Timing { lease: LOCAL_LEASE, ..Timing::default() }));
         let slots = options.parallel.unwrap_or(suite.default_parallel());
         let sandbox = backend.name();
         let info = worker_info("local".into(), slots, &*backend);
@@ -82,7 +83,9 @@ impl WorkerPool {
                 continue;
             }
             if version != PRODUCT_VERSION {
-                self.warn_once(format!("the worker {name} is flow-bench {version}, and this is {PRODUCT_VERSION}"));
+                self.warn_once(format!(
+                    "the worker {name} is flow-bench {version}, and this is {PRODUCT_VERSION}"
+                ));
             }
             names.push(name);
         }
@@ -141,11 +144,19 @@ pub fn credentials(login: Login) -> Result<Credentials> {
 pub fn refuse_shared_login(login: Login) -> Result<()> {
     match login {
         Login::Ignore => Ok(()),
-        Login::Use => Err(Failure::input("workers cannot share the login in ~/.claude: each renewal would log the others out")
-            .hint("give each worker ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`")),
+        Login::Use => Err(Failure::input(
+            "workers cannot share the login in ~/.claude: each renewal would log the others out",
+        )
+        .hint("give each worker ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`")),
     }
 }
 
 pub fn worker_info(name: String, slots: u32, backend: &dyn Backend) -> WorkerInfo {
-    WorkerInfo { name, version: PRODUCT_VERSION.into(), slots, sandbox: backend.name().into(), draining: false }
+    WorkerInfo {
+        name,
+        version: PRODUCT_VERSION.into(),
+        slots,
+        sandbox: backend.name().into(),
+        draining: false,
+    }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::job::{Config, OwnerKind};
-use flow_bench_worker::{Credentials, OWNER_AGENT, provider_of};
+use flow_bench_worker::Credentials;
 
 use crate::failure::{Failure, Result};
 use crate::suite::Suite;
@@ -12,9 +13,9 @@ use crate::suite::Suite;
 pub fn accounts(credentials: &Credentials, configs: &[&Config]) -> Result<Vec<String>> {
     let mut providers = BTreeSet::new();
     for config in configs {
-        providers.insert(provider_of(config.agent));
+        providers.insert(registry::cli(config.agent).profile().provider);
         if config.owner == OwnerKind::Model {
-            providers.insert(provider_of(OWNER_AGENT));
+            providers.insert(registry::cli(registry::OWNER).profile().provider);
         }
     }
     let lacking = |missing| Failure::input(missing).hint("or add --rehearse, which is free and needs none");
@@ -23,7 +24,8 @@ pub fn accounts(credentials: &Credentials, configs: &[&Config]) -> Result<Vec<St
 
 pub fn require_prices(suite: &Suite, configs: &[&Config], has_budget: bool) -> Result<()> {
     for config in configs {
-        let Some(model) = config.models().into_iter().find(|model| suite.prices.price(model).is_none()) else {
+        let Some(model) = config.models().into_iter().find(|model| suite.prices.price(model).is_none())
+        else {
             continue;
         };
         if has_budget || config.caps.usd.is_some() {

@@ -78,7 +78,10 @@ impl Recorder {
         }
         let restored = self.store.reconcile_spend()?;
         if restored > 0 {
-            tracing::warn!("spend.jsonl lacked {}, now restored from the ledgers", count(restored, "request"));
+            tracing::warn!(
+                "spend.jsonl lacked {}, now restored from the ledgers",
+                count(restored, "request")
+            );
         }
         self.sync()
     }
@@ -101,7 +104,8 @@ impl Recorder {
         let is_request = matches!(progress, Progress::Request(_));
         let is_awaited = self.awaits(key, *attempt);
         let store = &mut self.store;
-        let mut written = if is_awaited { store.begin_lease(key, sender.lease, sender.worker) } else { Ok(()) };
+        let mut written =
+            if is_awaited { store.begin_lease(key, sender.lease, sender.worker) } else { Ok(()) };
         match progress {
             Progress::Request(request) => written = store.add_spend(key, sender.lease, *request).and(written),
             Progress::Journal(entry) if is_awaited => {

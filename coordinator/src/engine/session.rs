@@ -121,7 +121,10 @@ impl Session {
         let queued = ids.iter().map(|id| Queued { id: id.clone(), config: None }).collect();
         let results = self.dispatcher.run(queued, &|id, _| Ok(by_id[id].clone())).await?;
         let result_of = |id: &JobId| {
-            results.get(id).cloned().ok_or_else(|| Failure::incomplete(format!("{} brought no answer", id.name())))
+            results
+                .get(id)
+                .cloned()
+                .ok_or_else(|| Failure::incomplete(format!("{} brought no answer", id.name())))
         };
         ids.iter().map(result_of).collect()
     }
@@ -137,7 +140,8 @@ impl Session {
             config: Some(run.config.clone()),
         };
         let queued = runs.iter().map(queue).collect();
-        let by_name: HashMap<String, PlannedRun> = runs.iter().map(|(key, run)| (key.to_string(), run.clone())).collect();
+        let by_name: HashMap<String, PlannedRun> =
+            runs.iter().map(|(key, run)| (key.to_string(), run.clone())).collect();
         self.dispatcher.recorder.expect(runs);
         if self.dispatcher.pool.is_shared() {
             self.folder.set_queued_runs(true)?;
@@ -179,12 +183,15 @@ impl Session {
     /// Grades the stored patches of runs that await their grade, for free.
     pub async fn grade(&mut self, records: &[RunRecord], oracles: &Oracles) -> Result<()> {
         for records in records.chunks(GRADED_AT_ONCE) {
-            let jobs = records.iter().map(|record| self.grading_job(record, oracles)).collect::<Result<_>>()?;
+            let jobs =
+                records.iter().map(|record| self.grading_job(record, oracles)).collect::<Result<_>>()?;
             for (record, result) in records.iter().zip(self.run_free(jobs).await?) {
                 let mut record = record.clone();
                 match result.report {
                     JobReport::Graded(graded) => record.score.set_grade(graded),
-                    JobReport::Failed { reason, .. } => record.score.reason = Some(format!("grading failed: {reason}")),
+                    JobReport::Failed { reason, .. } => {
+                        record.score.reason = Some(format!("grading failed: {reason}"))
+                    }
                     JobReport::Prepared(_) | JobReport::Ran(_) => {}
                 }
                 record.outcome = record.score.outcome;
@@ -226,7 +233,8 @@ impl Session {
     fn grading_job(&self, record: &RunRecord, oracles: &Oracles) -> Result<Submission> {
         let files = flow_bench_store::read_run_files(&self.folder.path, &record.name, &[PATCH_FILE])?;
         let grading = self.plan.grading(&record.task, oracles.get(&record.task));
-        let grading = grading.ok_or_else(|| Failure::input(format!("{} has no hidden tests", record.task)))?;
+        let grading =
+            grading.ok_or_else(|| Failure::input(format!("{} has no hidden tests", record.task)))?;
         Ok(self.plan.grading_job(&record.name, grading, files.get(PATCH_FILE).cloned().unwrap_or_default()))
     }
 }

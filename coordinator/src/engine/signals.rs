@@ -56,7 +56,8 @@ fn listen(kind: SignalKind) -> Result<Signal> {
 /// Under `nohup` SIGHUP is ignored, and listening for it would undo that. Only Linux tells without unsafe code.
 fn would_die_of_hangup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let ignored =
+        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     let hangup_bit = 1 << (SignalKind::hangup().as_raw_value() - 1);
     ignored.is_some_and(|ignored| ignored & hangup_bit == 0)
 }

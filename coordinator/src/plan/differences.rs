@@ -61,7 +61,12 @@ fn compare_selection(was: &Selection, now: &Selection, found: &mut Vec<String>) 
     compare_shared("task", &was.tasks, &now.tasks, found);
 }
 
-fn compare_shared<T: Serialize>(what: &str, was: &IndexMap<String, T>, now: &IndexMap<String, T>, found: &mut Vec<String>) {
+fn compare_shared<T: Serialize>(
+    what: &str,
+    was: &IndexMap<String, T>,
+    now: &IndexMap<String, T>,
+    found: &mut Vec<String>,
+) {
     for (id, entry) in now {
         if let Some(was) = was.get(id) {
             compare(&format!("{what} `{id}`"), was, entry, found);

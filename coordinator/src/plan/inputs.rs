@@ -178,7 +178,10 @@ fn config(entry: &SuiteConfig, packs: &BTreeMap<String, ResolvedPack>) -> Config
         let mut skills = entry.config.packs.iter().flat_map(|name| &packs[name].pack.skills);
         skills.any(|skill| skill.name == plain_name(command))
     };
-    Config { steps: entry.steps.iter().map(|entry| step(entry, packs_have)).collect(), ..entry.config.clone() }
+    Config {
+        steps: entry.steps.iter().map(|entry| step(entry, packs_have)).collect(),
+        ..entry.config.clone()
+    }
 }
 
 /// A required command that no pack has stays as written, and the free checks refuse it by name.

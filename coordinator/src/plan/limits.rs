@@ -53,4 +53,3 @@ fn caps(caps: &Caps) -> String {
     let limits: Vec<String> = limits.into_iter().flatten().collect();
     if limits.is_empty() { "what the budget allows".into() } else { limits.join(", ") }
 }
-

@@ -27,8 +27,9 @@ pub fn runs(plan: &Plan, repeat: Option<u32>) -> Result<Vec<PlannedRun>> {
 
 /// The runs of another batch. Their names are made afresh, since its lock file may be anybody's.
 pub fn repeated(plan: &Plan, runs: &[PlannedRun]) -> Vec<PlannedRun> {
-    let is_known =
-        |run: &&PlannedRun| plan.configs.contains_key(&run.config) && plan.tasks.contains(&run.task) && run.rep > 0;
+    let is_known = |run: &&PlannedRun| {
+        plan.configs.contains_key(&run.config) && plan.tasks.contains(&run.task) && run.rep > 0
+    };
     runs.iter().filter(is_known).map(|run| plan.planned_run(&run.config, &run.task, run.rep)).collect()
 }
 

@@ -25,14 +25,21 @@ pub struct Original {
 impl Original {
     pub fn read(folder: &Path, choice: &Choice) -> Result<Self> {
         let batch = log::read_batch(folder)?;
-        let agent_has_finished = |record: &RunRecord| record.outcome.is_final() || record.outcome == Outcome::Ungraded;
+        let agent_has_finished =
+            |record: &RunRecord| record.outcome.is_final() || record.outcome == Outcome::Ungraded;
         let records = log::read_records(folder)?.into_iter().filter(agent_has_finished);
         let mut records: HashMap<_, _> = records.map(|record| (record.name.clone(), record)).collect();
         let mut runs = Vec::new();
         let mut unfinished = Vec::new();
-        for run in batch.runs.iter().filter(|run| choice.has_config(&run.config) && choice.has_task(&run.task)) {
-            if let Some(problem) = run.name.split('-').filter(|part| !part.is_empty()).find_map(name_problem) {
-                return Err(Failure::at(folder, format!("the run `{}` has no usable name: {problem}", run.name)));
+        for run in
+            batch.runs.iter().filter(|run| choice.has_config(&run.config) && choice.has_task(&run.task))
+        {
+            if let Some(problem) = run.name.split('-').filter(|part| !part.is_empty()).find_map(name_problem)
+            {
+                return Err(Failure::at(
+                    folder,
+                    format!("the run `{}` has no usable name: {problem}", run.name),
+                ));
             }
             match records.remove(&run.name) {
                 Some(record) => runs.push((run.clone(), record)),

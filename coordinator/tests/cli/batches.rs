@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use flow_bench_agents::request::ModelRequest;
+use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::usage::Tokens;
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -221,6 +222,28 @@ async fn a_result_that_cannot_be_written_stops_the_batch_and_is_not_paid_for_aga
         (model.served().len(), world.lines("out/results.jsonl").len(), world.lines("out/spend.jsonl").len()),
         (3, 3, 3)
     );
+}
+
+#[tokio::test]
+async fn a_result_that_nothing_can_keep_is_named_as_lost() {
+    let world = World::new();
+    let obstacle = world.path("out/.partial");
+    let (batch, cache) = (world.path("out/batch.json"), shared_cache());
+    let (sender, blocked) = std::sync::mpsc::channel();
+    let script = move |request: &ModelRequest| {
+        let batch: Value = serde_json::from_slice(&std::fs::read(&batch).unwrap()).unwrap();
+        let rescued = cache.join("rescued").join(Digest::of(batch["id"].as_str().unwrap()).short());
+        std::fs::create_dir_all(cache.join("rescued")).unwrap();
+        for path in [&obstacle, &rescued] {
+            std::fs::write(path, "in the way, as a full disk would be").unwrap();
+        }
+        sender.send(rescued).unwrap();
+        dime_a_run(request)
+    };
+    let (_world, ran, _) = world.play("bare", script).await;
+    std::fs::remove_file(blocked.recv().unwrap()).unwrap();
+    ran.exits(3).says("the result of bare-r1 is lost");
+    assert!(!ran.stderr.contains("intact"));
 }
 
 #[tokio::test]

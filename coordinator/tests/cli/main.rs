@@ -11,6 +11,7 @@ mod import;
 mod init;
 mod metering;
 mod packs;
+mod reports;
 mod runs;
 mod sealing;
 mod selection;

@@ -1,10 +1,12 @@
 //! The real coordinator and a real Redis, through every fault that a cluster must survive.
 #![allow(clippy::unwrap_used, reason = "a test that cannot go on should stop")]
 
+mod asking;
 mod budget;
 mod outages;
 mod random_faults;
 mod real_workers;
+mod resuming;
 mod rig;
 mod selection;
 mod sharing;

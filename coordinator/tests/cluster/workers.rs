@@ -6,6 +6,8 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::REPORT_FILE;
 use flow_bench_queue::{Budget, Queue, RedisQueue, Timing};
 
+use serde_json::json;
+
 use crate::rig::*;
 
 /// Takes over a silent worker's runs sooner than the product would.
@@ -43,6 +45,8 @@ async fn a_worker_that_was_only_paused_cannot_commit_late() {
     cluster.is_complete(1).await;
     assert_eq!(cluster.results().iter().map(|result| &result["worker"]).collect::<Vec<_>>(), ["heir"]);
     assert_eq!((cluster.books.cents(), cluster.cents_on_record()), (3, 3));
+    let report = cluster.world.read("out/results.md");
+    assert!(report.to_lowercase().contains("at least $0.03") && report.contains("sleeper"), "{report}");
 }
 
 #[tokio::test]
@@ -83,6 +87,22 @@ async fn an_unfit_worker_is_named_and_costs_no_run_under_way() {
     let _fit = cluster.worker("fit", 1);
     cluster.matrix(3).exits(0).await;
     cluster.is_complete_and_paid_once(3).await;
+}
+
+#[tokio::test]
+async fn workers_with_a_credential_each_finish_a_batch_that_needs_both() {
+    let mut cluster = Cluster::new().await;
+    let other = json!({ "agent": "codex", "model": "gpt-5.5", "steps": ["{task}"] });
+    cluster.world = cluster.world.configure(json!({ "configs": { "other": other } }));
+    let worker = |model| {
+        let mut idle = cluster.idle(model, 1);
+        idle.only_model = Some(model);
+        idle.start()
+    };
+    let _workers = ["claude-sonnet-5-5", "gpt-5.5"].map(worker);
+    cluster.books.let_all_finish();
+    cluster.matrix(4).exits(0).await;
+    assert_eq!((cluster.count("completed"), cluster.books.starts().len()), (8, 8));
 }
 
 #[tokio::test]

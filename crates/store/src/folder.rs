@@ -60,7 +60,8 @@ pub fn entries(folder: &Path) -> Result<Vec<String>, StoreError> {
         listing => listing.and_then(Iterator::collect::<io::Result<Vec<_>>>),
     };
     let listing = listing.map_err(|error| StoreError::unreadable(folder, &error))?;
-    let mut names: Vec<String> = listing.iter().map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    let mut names: Vec<String> =
+        listing.iter().map(|entry| entry.file_name().to_string_lossy().into()).collect();
     names.sort();
     Ok(names)
 }
@@ -75,11 +76,16 @@ pub fn replace_durably(folder: &Path, name: &str, content: &[u8]) -> Result<(), 
     replace_with(folder, name, |file| file.write_all(content).and_then(|()| file.sync_all()))
 }
 
-fn replace_with(folder: &Path, name: &str, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), StoreError> {
+fn replace_with(
+    folder: &Path,
+    name: &str,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> Result<(), StoreError> {
     let path = folder.join(name);
     let unwritable = |error| StoreError::unwritable(&path, &error);
     let for_everyone = fs::Permissions::from_mode(0o666);
-    let mut draft = tempfile::Builder::new().permissions(for_everyone).tempfile_in(folder).map_err(unwritable)?;
+    let mut draft =
+        tempfile::Builder::new().permissions(for_everyone).tempfile_in(folder).map_err(unwritable)?;
     fill(draft.as_file_mut()).map_err(unwritable)?;
     draft.persist(&path).map_err(|failed| unwritable(failed.error))?;
     Ok(())

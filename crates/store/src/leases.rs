@@ -33,8 +33,13 @@ impl LeaseLog {
         if self.open.contains(lease) != ended {
             return Ok(());
         }
-        let line =
-            LeaseLine { version: FORMAT_VERSION, run: run.into(), lease: lease.into(), worker: worker.into(), ended };
+        let line = LeaseLine {
+            version: FORMAT_VERSION,
+            run: run.into(),
+            lease: lease.into(),
+            worker: worker.into(),
+            ended,
+        };
         self.log.append(&json_line(&line))?;
         if ended {
             self.open.remove(lease);

@@ -132,7 +132,12 @@ impl RunStore {
 
     /// An attempt's ledger has every request, also those whose event was lost on the way. With `with_rebuilt`,
     /// those count too that an earlier attempt paid for, which is right where that attempt is of another batch.
-    pub fn add_ledger(&mut self, key: &RunKey, attempt: &Attempt, with_rebuilt: bool) -> Result<(), StoreError> {
+    pub fn add_ledger(
+        &mut self,
+        key: &RunKey,
+        attempt: &Attempt,
+        with_rebuilt: bool,
+    ) -> Result<(), StoreError> {
         let lease = attempt.origin.lease.as_deref().unwrap_or(&key.name);
         let ledger = attempt.artefacts.text(LEDGER_FILE).unwrap_or_default();
         for request in ledger.lines().filter_map(|line| serde_json::from_str::<LedgerLine>(line).ok()) {
@@ -206,7 +211,9 @@ impl RunStore {
 
     /// The result that a run's folder has and the log lacks, after a crash or an edit of the log.
     pub fn unlogged(&self, run: &PlannedRun) -> Result<Option<Attempt>, StoreError> {
-        let Some((_, metadata)) = folder::locate(&self.dir, &[RUNS_FOLDER, &run.name])? else { return Ok(None) };
+        let Some((_, metadata)) = folder::locate(&self.dir, &[RUNS_FOLDER, &run.name])? else {
+            return Ok(None);
+        };
         let key = RunKey::counted(&run.name);
         if self.outcome(&key).is_some_and(Outcome::is_final) {
             return Ok(None);
@@ -251,7 +258,10 @@ impl RunStore {
         for (run, folders) in folders {
             let mut ledgers = Vec::new();
             for (parent, name) in folders {
-                let ledger = log::read_lines(&self.dir, &[parent, &name, LEDGER_FILE], |line: &LedgerLine| line.version)?;
+                let ledger =
+                    log::read_lines(&self.dir, &[parent, &name, LEDGER_FILE], |line: &LedgerLine| {
+                        line.version
+                    })?;
                 let lease = Origin::read(&self.dir, parent, &name)?.and_then(|origin| origin.lease);
                 let lease = lease.unwrap_or_else(|| Digest::of_json(&(&run, &ledger)).short().into());
                 ledgers.push((lease, ledger.unwrap_or_default()));

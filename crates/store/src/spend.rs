@@ -57,7 +57,11 @@ impl SpendLog {
 
     /// Adds what the ledgers of a run's attempts have and the log lacks, and says how many requests that was.
     /// Each ledger comes with its lease.
-    pub fn reconcile(&mut self, run: &str, ledgers: Vec<(String, Vec<LedgerLine>)>) -> Result<usize, StoreError> {
+    pub fn reconcile(
+        &mut self,
+        run: &str,
+        ledgers: Vec<(String, Vec<LedgerLine>)>,
+    ) -> Result<usize, StoreError> {
         let mut unmatched: HashMap<u64, usize> = HashMap::new();
         for duration in self.durations.get(run).into_iter().flatten() {
             *unmatched.entry(duration.to_bits()).or_default() += 1;

@@ -27,4 +27,3 @@ pub struct ImportArgs {
 pub enum Tool {
     SuperpowersBench,
 }
-

@@ -21,4 +21,3 @@ pub struct InitArgs {
     #[arg(long, value_name = "PATH", requires = "from_commit")]
     pub repo: Option<PathBuf>,
 }
-

@@ -17,4 +17,3 @@ pub struct ReportArgs {
     #[arg(long)]
     pub json: bool,
 }
-

@@ -25,7 +25,11 @@ pub enum Event {
     /// These are to be done, in this order.
     Planned(Vec<Queued>),
     /// It may be a job from before a restart.
-    Ended { id: JobId, worker: String, end: End },
+    Ended {
+        id: JobId,
+        worker: String,
+        end: End,
+    },
     /// Its result is on disk already, so it was not sent.
     Skipped(JobId),
     /// The names of the workers that take jobs.
@@ -217,11 +221,17 @@ impl Scheduler {
             End::Done => self.streaks.went_well(config),
             End::Infrastructure(reason) | End::Invalid(reason) => {
                 if self.streaks.went_wrong(config, reason) && !self.is_idle() {
-                    let cause = format!("{ALIKE} attempts in a row went wrong alike, so no more is spent: {reason}");
+                    let cause =
+                        format!("{ALIKE} attempts in a row went wrong alike, so no more is spent: {reason}");
                     self.stop(State::Draining, Failure::incomplete(cause));
                 }
             }
-            End::Cancelled | End::Dead | End::Halt(_) | End::BadInput(_) | End::Refused(_) | End::Outdated => {}
+            End::Cancelled
+            | End::Dead
+            | End::Halt(_)
+            | End::BadInput(_)
+            | End::Refused(_)
+            | End::Outdated => {}
         }
     }
 

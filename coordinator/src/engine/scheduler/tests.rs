@@ -78,7 +78,10 @@ fn unlike_failures_and_a_streak_with_nothing_left_halt_nothing() {
 #[test]
 fn a_halt_starts_nothing_more_and_waits_for_what_the_queue_holds() {
     let mut scheduler = started(2, "a1 a2 a3");
-    assert_eq!(scheduler.apply(ended("a1", 1, End::Halt("no key".into()))), [KeepResult, Stop(State::Draining)]);
+    assert_eq!(
+        scheduler.apply(ended("a1", 1, End::Halt("no key".into()))),
+        [KeepResult, Stop(State::Draining)]
+    );
     scheduler.apply(Event::QueueHolds(vec![run("a2", 1)]));
     assert!(!scheduler.is_idle());
     assert_eq!(scheduler.apply(ended("a2", 1, broke("x"))), [KeepResult]);

@@ -5,10 +5,11 @@ mod published;
 use std::collections::HashSet;
 use std::path::Path;
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, LockedTask, PlannedRun};
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{AgentKind, Config, Environment};
+use flow_bench_protocol::job::{Config, Environment};
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{Outcome, Score};
@@ -143,8 +144,10 @@ impl Import {
 }
 
 fn config(run: &PublishedRun, entry: Option<&ConditionEntry>) -> Result<Config> {
-    let agents = [AgentKind::Claude, AgentKind::Codex, AgentKind::OpenCode];
-    let by_name = agents.into_iter().find(|agent| run.condition.starts_with(&agent.to_string()));
+    let by_name = registry::ALL
+        .iter()
+        .map(|cli| cli.profile().kind)
+        .find(|agent| run.condition.starts_with(&agent.to_string()));
     let agent = run.logged.agent.or(entry.and_then(|entry| entry.agent)).or(by_name).ok_or_else(|| {
         Failure::input(format!("{}: nothing says which agent {} ran", run.place, run.condition))
             .hint(format!("list it in config/{CONDITIONS_FILE}, beside the results"))

@@ -3,7 +3,6 @@
 use flow_bench_protocol::ledger::{LedgerLine, LoadRoute, Thread};
 use flow_bench_protocol::pack::plain_name;
 use indexmap::IndexMap;
-use serde_json::Value;
 
 pub type Detected = IndexMap<String, String>;
 
@@ -23,19 +22,12 @@ pub fn by_evidence(ledger: &[LedgerLine]) -> Detected {
     detected
 }
 
-/// superpowers-bench's rule for Claude Code: every call of the skill tool, whatever came of it.
-pub fn by_skill_calls(output: &str) -> Detected {
-    let events = output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+/// superpowers-bench's rule for a CLI whose output shows them: every call of the skill tool, whatever came of it.
+pub fn by_skill_calls(names: Vec<String>) -> Detected {
     let mut detected = Detected::new();
-    for event in events.filter(|event| event["type"] == "assistant") {
-        let blocks = event["message"]["content"].as_array().into_iter().flatten();
-        let calls = blocks.filter(|block| block["type"] == "tool_use" && block["name"] == "Skill");
-        for name in
-            calls.filter_map(|call| call["input"]["command"].as_str().or(call["input"]["skill"].as_str()))
-        {
-            // That tool installs skills without their plugin's prefix.
-            detected.entry(plain_name(name).into()).or_insert_with(|| format!("the call Skill({name})"));
-        }
+    for name in names {
+        // That tool installs skills without their plugin's prefix.
+        detected.entry(plain_name(&name).into()).or_insert_with(|| format!("the call Skill({name})"));
     }
     detected
 }

@@ -1,8 +1,8 @@
 //! Grades a finished run from its own files.
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::batch::Lock;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::selection::{Detection, Effort, SelectionRecord};
 use flow_bench_store::Attempt;
@@ -22,19 +22,18 @@ pub fn record(attempt: &Attempt, lock: &Lock) -> Option<SelectionRecord> {
     let ledger: Vec<LedgerLine> =
         ledger.lines().map(serde_json::from_str).collect::<Result<_, _>>().unwrap_or_default();
     let output = output(artefacts);
-    let detected = match (selection.detection, config.agent) {
+    let detected = match (selection.detection, registry::cli(config.agent).profile().skill_calls) {
         (Detection::Evidence, _) => detect::by_evidence(&ledger),
-        (Detection::Fingerprints, AgentKind::Claude) => detect::by_skill_calls(&output),
-        (Detection::Fingerprints, AgentKind::Codex | AgentKind::OpenCode) => {
-            detect::by_phrases(&output, &selection.fingerprints)
-        }
+        (Detection::Fingerprints, Some(skill_calls)) => detect::by_skill_calls(skill_calls(&output)),
+        (Detection::Fingerprints, None) => detect::by_phrases(&output, &selection.fingerprints),
     };
     let had_a_choice = report.score.outcome.is_scored()
         && ledger.iter().any(|line| line.status == Some(200) && line.complete);
     let mut grade = None;
     if had_a_choice && let Some(task) = selection.tasks.get(&run.task) {
         let grade = grade.insert(task.grade(detected.keys()));
-        grade.evidence = grade.detected.iter().map(|skill| (skill.clone(), detected[skill].clone())).collect();
+        grade.evidence =
+            grade.detected.iter().map(|skill| (skill.clone(), detected[skill].clone())).collect();
         grade.rehearsal = report.score.rehearsal;
     }
     let mut units = 0;

@@ -1,13 +1,14 @@
 //! From a selection suite to its batch's lock and to each run's job.
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::batch::{Lock, PlannedRun};
 use flow_bench_protocol::job::{ModelSource, Run};
 use flow_bench_protocol::selection::{Detection, Selection};
 
 use super::picks;
 use crate::failure::{Failure, Result};
-use crate::suite::selection_files::FINGERPRINTS_FILE;
 use crate::suite::Suite;
+use crate::suite::selection_files::FINGERPRINTS_FILE;
 
 /// `None` for a flow suite. Unless `asked` says otherwise, a batch keeps the detection that it began with.
 pub fn lock(
@@ -46,14 +47,16 @@ pub fn lock(
 
 /// A repo's own skills and hooks would compete with a selection suite's pack.
 pub fn left_out_of_repo(suite: &Suite) -> Vec<&'static str> {
-    if suite.selection.is_some() { vec![".claude", ".agents", ".codex", ".opencode"] } else { Vec::new() }
+    if suite.selection.is_some() { registry::folders().into_iter().collect() } else { Vec::new() }
 }
 
 /// Gives a run its condition's hint and hook, and a rehearsal its picks.
 pub fn adapt(run: &mut Run, planned: &PlannedRun, suite: &Suite) {
     let Some(suite) = &suite.selection else { return };
     let condition = suite.conditions[&planned.config];
-    if condition.triggered && let Some(hint) = suite.hints.get(&planned.task) {
+    if condition.triggered
+        && let Some(hint) = suite.hints.get(&planned.task)
+    {
         run.task = format!("{}\n\n{hint}", run.task.trim());
     }
     if !condition.hook {

@@ -168,7 +168,13 @@ impl World {
     }
 
     fn launch(&self, mut command: Command, line: &str) -> Child {
-        command.args(line.split_whitespace()).current_dir(self.root.path()).env_clear();
+        command.args(line.split_whitespace());
+        self.prepare(command).spawn().unwrap()
+    }
+
+    /// Any command, in this world and with its environment.
+    pub fn prepare(&self, mut command: Command) -> Command {
+        command.current_dir(self.root.path()).env_clear();
         let kept = [
             "PATH",
             "FLOW_BENCH_SETUP_NETWORK",
@@ -190,9 +196,10 @@ impl World {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .unwrap()
+            // Out of the foreground, so that it asks nothing at the terminal of whoever runs the tests.
+            .process_group(0)
+            .kill_on_drop(true);
+        command
     }
 
     pub async fn run(&self, line: &str) -> Ran {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Platform, Run, RunReport, Work};
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::score::{Check, CheckStatus, Grade, Graded, Outcome, Score, Tally};
@@ -65,6 +66,10 @@ pub struct Idle {
     pub timing: Timing,
     /// It refuses runs for this reason.
     pub refusal: Option<&'static str>,
+    /// It refuses runs of any other model.
+    pub only_model: Option<&'static str>,
+    /// How its runs end, if nothing stops them.
+    pub outcome: Outcome,
     /// It makes no request, and its runs end at once.
     pub is_free: bool,
     books: Arc<Books>,
@@ -74,7 +79,16 @@ impl Idle {
     pub fn new(url: String, books: Arc<Books>, name: &str, slots: u32) -> Self {
         let (version, sandbox) = (PRODUCT_VERSION.into(), "idle".into());
         let info = WorkerInfo { name: name.into(), version, slots, sandbox, draining: false };
-        Self { url, info, timing: Timing::default(), refusal: None, is_free: false, books }
+        Self {
+            url,
+            info,
+            timing: Timing::default(),
+            refusal: None,
+            only_model: None,
+            outcome: Outcome::Completed,
+            is_free: false,
+            books,
+        }
     }
 
     async fn run(&self, name: String, run: &Run, link: &Link, artefacts: &mut Bundle) -> Outcome {
@@ -91,7 +105,13 @@ impl Idle {
             }
             *self.books.cents.lock().unwrap() += 1;
             let cent = Usd::from(0.01);
-            let line = LedgerLine { seq, stage: "build".into(), usd: Some(cent), ..LedgerLine::default() };
+            let line = LedgerLine {
+                seq,
+                stage: "build".into(),
+                usd: Some(cent),
+                complete: true,
+                ..LedgerLine::default()
+            };
             ledger += &json_line(&line);
             link.spent(line, cent);
             if seq == 1 {
@@ -102,7 +122,8 @@ impl Idle {
             }
         }
         artefacts.add("ledger.jsonl", ledger).unwrap();
-        Outcome::Completed
+        artefacts.add("diff.patch", "work").unwrap();
+        self.outcome
     }
 }
 
@@ -124,6 +145,9 @@ impl Executor for Idle {
             (Work::Run(_), Some(reason)) => {
                 JobReport::Failed { reason: reason.into(), fault: Fault::Refused }
             }
+            (Work::Run(run), None) if self.only_model.is_some_and(|model| model != run.config.model) => {
+                JobReport::Failed { reason: "it has no credential for that".into(), fault: Fault::Refused }
+            }
             (Work::Run(run), None) => report(self.run(job.name, &run, link, artefacts).await),
         }
     }
@@ -136,24 +160,23 @@ fn grade(passes: bool) -> Grade {
         bugs: Some(0),
         suite: Some(true),
         requirements: vec![Check { id: "R1".into(), status, told: None, tests: vec!["R1".into()] }],
+        grading_rules: Some(GRADING_RULES),
         ..Grade::default()
     }
 }
 
 fn report(outcome: Outcome) -> JobReport {
     let version = FORMAT_VERSION;
-    let score = Score {
-        version,
-        rehearsal: false,
-        outcome,
-        cap: None,
-        reason: None,
-        pending: None,
-        grade: if outcome.is_scored() { grade(true) } else { Grade::default() },
-        work: None,
-        owner: Default::default(),
-        flags: Vec::new(),
-    };
+    let mut score = Score::new(outcome, false);
+    match outcome {
+        Outcome::Ungraded => {
+            score.outcome = Outcome::Completed;
+            score.await_grade([("R1".into(), true)].into(), "the verifier did not start".into());
+        }
+        Outcome::Infrastructure => score.reason = Some("the sandbox is gone".into()),
+        _ if outcome.is_scored() => score.grade = grade(true),
+        _ => {}
+    }
     let total = Usage { usd: Some(Usd::from(0.02)), ..Usage::default() };
     JobReport::Ran(Box::new(RunReport {
         score,

@@ -1,0 +1,1 @@
+//! What `report` and `import` make of stored and imported runs. They need no sandbox.
