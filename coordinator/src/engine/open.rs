@@ -8,6 +8,7 @@ use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock};
 use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::Config;
 use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_store::{BatchFolder, RunStore, log};
 use flow_bench_worker::{Credentials, Login};
@@ -130,8 +131,14 @@ impl Earlier {
         }
         require_runnable(&batch)?;
         let mut store = RunStore::open(out, &batch)?;
-        // A log that was deleted must not make the batch look unspent.
-        store.reconcile_spend()?;
+        let restored = store.reconcile_spend()?;
+        if restored > 0 {
+            tracing::warn!(
+                "spend.jsonl lacked {}, now restored from the ledgers",
+                count(restored, "request")
+            );
+            store.sync()?;
+        }
         let is_unspent = store.is_unspent() && !folder.has_queued_runs();
         Ok(Some(Self { models: store.models().clone(), is_unspent, folder, batch }))
     }

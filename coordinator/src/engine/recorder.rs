@@ -76,13 +76,6 @@ impl Recorder {
             self.end_lease(&sender)?;
             let _ = std::fs::remove_file(path);
         }
-        let restored = self.store.reconcile_spend()?;
-        if restored > 0 {
-            tracing::warn!(
-                "spend.jsonl lacked {}, now restored from the ledgers",
-                count(restored, "request")
-            );
-        }
         self.sync()
     }
 
