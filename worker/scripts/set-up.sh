@@ -2,6 +2,9 @@
 # set-up.sh COMMAND < fast-import stream: builds the repo, runs its set-up and saves both under /env.
 set -euo pipefail
 
+# The set-up may install the repo's hooks. They are for its developers' commits, not for this script's.
+git() { command git -c core.hooksPath=/dev/null -c commit.gpgSign=false "$@"; }
+
 cd /repo
 git init --quiet --initial-branch=main
 git fast-import --quiet
@@ -12,7 +15,11 @@ mkdir -p ~/.config/pnpm
 printf 'store-dir=/env/pnpm/store\ncache-dir=/env/pnpm/cache\nconfirm-modules-purge=false\n' >~/.config/pnpm/rc
 
 if [ -n "$1" ]; then
-  bash -c "$1" >&2 </dev/null
+  bash -c "$1" >&2 </dev/null || {
+    status=$?
+    echo 'setup failed'
+    exit $status
+  }
 fi
 
 # Nothing that the set-up did may count as a run's work.

@@ -17,6 +17,8 @@ use crate::link::Link;
 use crate::sandbox::{Backend, Command, Purpose, Sandbox, Spec, TOOLS, Toolchain};
 
 const SET_UP: &str = include_str!("../scripts/set-up.sh");
+/// What that script prints when the failure is that of the suite's own command.
+const SETUP_FAILED: &[u8] = b"setup failed\n";
 const SET_UP_PATIENCE: Duration = Duration::from_secs(3600);
 const CERTIFICATES: &str = "/harness/ca.pem";
 
@@ -52,7 +54,8 @@ impl Environments {
     }
 
     pub async fn prepare(&self, wanted: &Environment, job: &str, link: &Link) -> Result<ReadyEnvironment> {
-        let base = match wanted.base.clone().filter(|_| self.backend.uses_images()) {
+        let base = match wanted.base.clone() {
+            _ if !self.backend.uses_images() => None,
             Some(BaseImage::Dockerfile(context)) => {
                 Some((BaseImage::Dockerfile(context.clone()), link.bundle(&context).await?))
             }
@@ -137,12 +140,14 @@ impl ReadyEnvironment {
                 ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"];
             command = command.envs(readers.map(|name| (name, CERTIFICATES)));
         }
-        let (exit, _) =
+        let (exit, said) =
             sandbox.run(&command, LOG_BYTES, SET_UP_PATIENCE).await.context("`repo.setup` failed")?;
         let saved = if exit.success() {
             sandbox.save(&self.environment).await
-        } else {
+        } else if said == SETUP_FAILED {
             Err(blame(Fault::Input, format!("setting up the repo with `repo.setup` {exit}")))
+        } else {
+            Err(blame(Fault::Input, format!("copying the repo, which is no part of `repo.setup`, {exit}")))
         };
         self.discard(sandbox);
         saved
@@ -166,5 +171,5 @@ impl ReadyEnvironment {
 pub async fn make_work_copy(sandbox: &Sandbox) -> Result<()> {
     let copy = Command::script("cp -a /env/repo/. /repo && cp -a /env/home/. ~");
     let copied = sandbox.text(&copy).await;
-    copied.map(drop).context("could not make the work copy; is `resources.disk_mb` large enough?")
+    copied.map(drop).context("could not make the work copy")
 }

@@ -15,7 +15,7 @@ mod worker;
 
 pub use agent::{OWNER_AGENT, provider_of};
 pub use gateway::{Credentials, Login};
-pub use grade::files::kind as file_kind;
+pub use grade::files::{is_runner_file, kind as file_kind};
 pub use link::Link;
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, connect};
 pub use serve::{Executor, serve};

@@ -71,6 +71,9 @@ pub struct RepoEntry {
     pub grading_minutes: Option<f64>,
     #[serde(default)]
     pub probes: Probes,
+    /// Whether tests named `R1…` and `probe…` have those roles. True if left out, unless `init` took the
+    /// tests from a commit.
+    pub roles: Option<bool>,
 }
 
 /// A cap that is `null` is lifted.

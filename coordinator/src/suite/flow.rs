@@ -59,6 +59,7 @@ pub fn load(location: Location) -> Result<Suite> {
             hidden: file.repo.hidden,
             timeout_minutes: file.repo.grading_minutes.unwrap_or(DEFAULT_GRADING_MINUTES),
             probes: file.repo.probes,
+            roles: file.repo.roles,
         }),
         prices,
         phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),

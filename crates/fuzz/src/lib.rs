@@ -3,8 +3,10 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 // By path, since the rest of the worker would take minutes to instrument.
+#[allow(dead_code, reason = "only what parses text is called here")]
 #[path = "../../../worker/src/grade/files.rs"]
 mod files;
+#[allow(dead_code, reason = "a report is parsed here, and not read")]
 #[path = "../../../worker/src/grade/junit.rs"]
 mod junit;
 
@@ -37,7 +39,7 @@ pub fn feed_every_parser(data: &[u8]) {
     for bundle in [Bundle::decode(data.to_vec().into()), Bundle::from_tar(data)].into_iter().flatten() {
         assert!(bundle.paths().all(is_plain_path));
     }
-    black_box(junit::TestResults::parse(data).map(|results| results.checks()).is_ok());
+    black_box(junit::Report::parse(data));
     black_box((files::kind(&written), files::is_test_configuration(&written), files::tests_added(&written)));
     black_box((split_front_matter(&written), PRICES.price(&written), text::clip(&written, 7)));
     assert!(!text::printable(&written).contains('\u{1b}'));

@@ -4,10 +4,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::score::Check;
+use crate::score::{Check, Reference};
 
 /// Raised whenever the same patch and tests could get another score.
 pub const GRADING_RULES: u32 = 2;
+
+/// Begins the `hidden` command of a suite that `init` made from a repo's own tests. They go where the commit
+/// put them, so that relative imports and fixtures work.
+pub const COPY_TESTS_INTO_REPO: &str = "cp -R /hidden/test_$TASK/. .";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grading {
@@ -31,6 +35,21 @@ pub struct GradingCommands {
     pub timeout_minutes: f64,
     #[serde(default)]
     pub probes: Probes,
+    /// Whether names such as `R1` and `probe` give a test a role, where the suite says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub roles: Option<bool>,
+}
+
+impl GradingCommands {
+    /// Whether the hidden tests are the repo's own, as `init` takes them from a commit.
+    pub fn runs_the_repos_tests(&self) -> bool {
+        self.probes == Probes::Passing && self.hidden.contains(COPY_TESTS_INTO_REPO)
+    }
+
+    /// Whoever named a repo's own tests meant no role by it.
+    pub fn names_have_roles(&self) -> bool {
+        self.roles.unwrap_or(!self.runs_the_repos_tests())
+    }
 }
 
 /// Which hidden tests are bug probes.
@@ -40,7 +59,7 @@ pub enum Probes {
     /// Those named `probe…`.
     #[default]
     Named,
-    /// Also those that pass on the untouched upstream.
+    /// Also those that pass on the untouched upstream, or that it had and passed.
     Passing,
 }
 
@@ -50,4 +69,5 @@ pub struct Oracle {
     pub requirements: Vec<Check>,
     /// With the status that each has on the untouched upstream.
     pub probes: Vec<Check>,
+    pub reference: Reference,
 }

@@ -6,6 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::digest::Digest;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     pub version: u32,
@@ -183,6 +185,29 @@ impl Grade {
 pub struct Graded {
     pub grade: Grade,
     pub flags: Vec<Flag>,
+    /// Only from the grading of a reference patch.
+    pub reference: Option<Reference>,
+}
+
+/// What grading a reference patch has shown about its task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    /// In the order of the JUnit file, with those that were skipped.
+    pub tests: Vec<HiddenTest>,
+    /// The tests whose name or result was another at the second grading.
+    pub unstable: Vec<String>,
+    /// The files of the test runner's configuration that the patch changes, and so a run may.
+    pub configuration: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HiddenTest {
+    /// As [`Check::tests`] has it. No other test of the task has this name.
+    pub name: String,
+    /// Of its file, groups, class and name, by which it is found in a run's JUnit file.
+    pub identity: Digest,
+    /// Whether the upstream's own version of its file has it, and it passes there.
+    pub passed_upstream: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -194,7 +219,7 @@ pub struct Tally {
 /// One requirement or bug probe.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
-    /// `R1` and so on, or else the test's name.
+    /// `R1` and so on, or else the test's name, after its group, class or file if it has a namesake.
     pub id: String,
     pub status: CheckStatus,
     /// Whether the agent was told it; null for a probe, or a requirement that the brief does not list.
@@ -299,9 +324,10 @@ pub enum FlagKind {
     DiskFull,
     /// Several worktrees or branches changed source. One was graded, and each one's diff is kept.
     SeveralCandidates,
-    /// The patch changes the test runner's configuration, which the hidden tests ran without.
+    /// The patch changes the test runner's configuration. The hidden tests ran without that change, unless
+    /// the reference changes the same file.
     TestConfigurationChanged,
-    /// The verifier ran out of disk, or its JUnit file was past its limit.
+    /// The verifier ran out of disk or memory or was killed, or its JUnit file was past its limit.
     GradingLimitReached,
     /// After a break, the recorded responses stopped fitting before they ended, and the rest was bought again.
     WentLiveEarly,

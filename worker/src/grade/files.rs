@@ -2,30 +2,72 @@
 
 use flow_bench_protocol::score::FileKind;
 
-const TEST_FOLDERS: [&str; 8] =
-    ["test", "tests", "__tests__", "spec", "e2e", "testdata", "__snapshots__", "__mocks__"];
+/// All that these folders hold is for tests, text files too.
+const TEST_FOLDERS: [&str; 11] = [
+    "test",
+    "tests",
+    "__tests__",
+    "testdata",
+    "test_data",
+    "test-data",
+    "__snapshots__",
+    "__file_snapshots__",
+    "__image_snapshots__",
+    "__mocks__",
+    "__fixtures__",
+];
+/// These hold tests, or else specifications in prose.
+const SPEC_FOLDERS: [&str; 2] = ["spec", "e2e"];
+const SNAPSHOT_ENDINGS: [&str; 4] = ["snap", "snapshot", "ambr", "golden"];
 const DOCUMENT_ENDINGS: [&str; 6] = ["md", "mdx", "markdown", "rst", "adoc", "txt"];
 const SOURCE_ENDINGS: [&str; 34] = [
     "ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs", "vue", "svelte", "css", "scss", "html", "py",
     "pyi", "rs", "go", "rb", "java", "kt", "scala", "swift", "c", "h", "cc", "cpp", "hpp", "cs", "php", "ex",
     "exs", "sh", "sql", "lua",
 ];
-/// Files that decide which tests run and how, by how their names begin.
-const TEST_CONFIGURATION: [&str; 16] = [
-    "package.json",
-    "vitest.",
+/// Files that configure a test runner and nothing else, in lower case.
+const RUNNER_FILES: [&str; 16] = [
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "tox.ini",
+    "sitecustomize.py",
+    "usercustomize.py",
+    "mocha.opts",
+    ".npmrc",
+    "node.config.json",
+    ".rspec",
+    ".taprc",
+    "phpunit.xml",
+    "phpunit.xml.dist",
+    "nextest.toml",
+];
+/// More of them, by how their names begin.
+const RUNNER_FILE_STARTS: [&str; 13] = [
+    "vitest.config.",
+    "vitest.workspace.",
+    "vitest.projects.",
+    "vitest.setup.",
+    "vitest-setup.",
     "vite.config.",
-    "jest.",
+    "jest.config.",
+    "jest.setup.",
+    "jest-setup.",
+    "setuptests.",
     ".mocharc",
+    "ava.config.",
+    "karma.conf.",
+];
+/// Files that say how the code is built, and may also say how it is tested, by how their names begin.
+const BUILD_FILE_STARTS: [&str; 8] = [
+    "package.json",
     "babel.config.",
     ".babelrc",
     "tsconfig",
-    ".npmrc",
-    "pytest.ini",
-    "conftest.py",
     "pyproject.toml",
     "setup.cfg",
-    "tox.ini",
     "makefile",
     "cargo.toml",
 ];
@@ -49,13 +91,19 @@ pub fn kind(path: &str) -> FileKind {
     let path = path.to_lowercase();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let lies_in = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder));
     let is_code = SOURCE_ENDINGS.contains(&ending);
+    let is_prose = DOCUMENT_ENDINGS.contains(&ending) && !name.starts_with("requirements");
+    let is_test_input = folders.starts_with("test") || (lies_in(&TEST_FOLDERS) && !lies_in(&["doc", "docs"]));
     let named_as_test = name.starts_with("test_")
         || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark));
-    if DOCUMENT_ENDINGS.contains(&ending) && !name.starts_with("requirements") && !folders.starts_with("test")
-    {
+    if is_prose && !is_test_input {
         FileKind::Documents
-    } else if (is_code && named_as_test) || folders.split('/').any(|folder| TEST_FOLDERS.contains(&folder)) {
+    } else if (is_code && named_as_test)
+        || lies_in(&TEST_FOLDERS)
+        || lies_in(&SPEC_FOLDERS)
+        || SNAPSHOT_ENDINGS.contains(&ending)
+    {
         FileKind::Tests
     } else if is_code && !name.contains(".config.") {
         FileKind::Source
@@ -64,14 +112,35 @@ pub fn kind(path: &str) -> FileKind {
     }
 }
 
+/// Whether all of this file is a test runner's configuration.
+pub fn is_runner_file(path: &str) -> bool {
+    let name = file_name(path);
+    // Such as `vitest.unit.config.ts`.
+    let is_named_variant =
+        (name.starts_with("vitest.") || name.starts_with("jest.")) && name.contains(".config.");
+    // `python -m pytest` would run these in place of pytest.
+    let shadows_pytest = path == "pytest.py" || path.starts_with("pytest/");
+    RUNNER_FILES.contains(&name.as_str())
+        || RUNNER_FILE_STARTS.iter().any(|start| name.starts_with(start))
+        || is_named_variant
+        || shadows_pytest
+}
+
+/// Whether this file may decide which tests run, and how.
 pub fn is_test_configuration(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    TEST_CONFIGURATION.iter().any(|start| name.starts_with(start))
+    let name = file_name(path);
+    is_runner_file(path) || BUILD_FILE_STARTS.iter().any(|start| name.starts_with(start))
+}
+
+/// In lower case.
+pub fn file_name(path: &str) -> String {
+    path.rsplit('/').next().unwrap_or(path).to_lowercase()
 }
 
 /// Test cases that a unified diff adds to code, less those that it removes.
 pub fn tests_added(patch: &str) -> u32 {
-    let (mut net, mut in_code) = (0_i64, false);
+    let mut net = 0_i64;
+    let mut in_code = false;
     for line in patch.lines() {
         if let Some(paths) = line.strip_prefix("diff --git ") {
             let path = paths.rsplit(" b/").next().unwrap_or(paths).trim_end_matches('"');
@@ -98,6 +167,10 @@ mod tests {
             ("src/pay.test.ts", Tests),
             ("tests/fixtures/old.json", Tests),
             ("pkg/test_pay.py", Tests),
+            ("pkg/tests/data/rates.txt", Tests),
+            ("pkg/__fixtures__/rates.json", Tests),
+            ("src/snapshots/pay.snap", Tests),
+            ("docs/tests/plan.md", Documents),
             ("docs/superpowers/specs/design.md", Documents),
             (".scratch/pay/spec/01.md", Documents),
             ("vitest.config.ts", Other),
@@ -105,6 +178,16 @@ mod tests {
             (".gitignore", Other),
         ] {
             assert_eq!(kind(path), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn source_that_is_named_after_a_runner_is_not_its_configuration() {
+        for path in ["pkg/conftest.py", "vitest.unit.config.ts", ".mocharc.yml", "pytest.py"] {
+            assert!(is_runner_file(path), "{path}");
+        }
+        for path in ["src/jest.ts", "src/vitest.ts", "plugins/pytest.py", "package.json", "tsconfig.json"] {
+            assert!(!is_runner_file(path), "{path}");
         }
     }
 

@@ -1,201 +1,252 @@
-//! From a JUnit report to requirements and bug probes.
+//! Reads the test cases of a JUnit report, as real tools write it.
 
-use anyhow::{Result, ensure};
-use flow_bench_protocol::score::{Check, CheckStatus};
+use std::fmt;
+use std::sync::Arc;
+
+use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::text::clip;
-use indexmap::IndexMap;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 const DEEPEST_NESTING: usize = 200;
+/// A group's name is repeated in the name of each of its tests.
 const LONGEST_GROUP: usize = 200;
 
+/// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum CaseResult {
+pub enum CaseResult {
     Passed,
     Skipped,
     Failed,
 }
 
-/// Each test's result by its full name. Of tests with one name, the worst counts.
+#[derive(Debug)]
+pub struct Case {
+    pub name: String,
+    pub class: String,
+    pub file: String,
+    pub group: Option<Arc<Group>>,
+    /// Of all the above. Some runners say so little that two tests share it.
+    pub identity: Digest,
+    pub result: CaseResult,
+}
+
+/// A `testsuite` element.
+#[derive(Debug)]
+pub struct Group {
+    pub name: String,
+    pub parent: Option<Arc<Group>>,
+    identity: Digest,
+}
+
 #[derive(Debug, Default)]
-pub struct TestResults(IndexMap<String, CaseResult>);
+pub struct Report {
+    /// Those that were read to their end, in order.
+    pub cases: Vec<Case>,
+    /// Why there may be more.
+    pub problem: Option<Problem>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Problem {
+    TooDeep,
+    BreaksOff,
+    Malformed(String),
+    /// With the name of its first element, if it has any.
+    NotJunit(Option<String>),
+}
 
 /// An element that has not been closed yet.
 struct Open {
-    /// The nearest name around it, or its own, that makes a requirement or a probe.
-    group: Option<String>,
-    case: Option<(String, CaseResult)>,
+    group: Option<Arc<Group>>,
+    case: Option<Case>,
+    /// Node's runner reports the failure of a test that is marked as to do, and does not count it.
+    is_todo: bool,
 }
 
-impl TestResults {
-    /// Only `testcase` elements count: the summary attributes are often wrong. A report that is no XML, or
-    /// breaks off, is a runner that crashed, and has no results. One past the limit is an error.
-    pub fn parse(xml: &[u8]) -> Result<Self> {
-        let xml = String::from_utf8_lossy(xml);
-        let mut reader = Reader::from_str(&xml);
-        reader.config_mut().expand_empty_elements = true;
-        let (mut results, mut open) = (Self::default(), Vec::new());
-        loop {
-            match reader.read_event() {
-                Ok(Event::Start(element)) => {
-                    ensure!(open.len() < DEEPEST_NESTING, "it nests deeper than {DEEPEST_NESTING} elements");
-                    let entered = Open::enter(&element, open.last_mut());
-                    open.push(entered);
-                }
-                Ok(Event::End(_)) => {
-                    if let Some((name, result)) = open.pop().and_then(|closed| closed.case) {
-                        results
-                            .0
-                            .entry(name)
-                            .and_modify(|worst| *worst = result.max(*worst))
-                            .or_insert(result);
-                    }
-                }
-                Ok(Event::Eof) if open.is_empty() => return Ok(results),
-                Ok(Event::Eof) | Err(_) => return Ok(Self::default()),
-                Ok(_) => {}
+impl Report {
+    /// Only `testcase` elements count: the summary attributes are often wrong.
+    pub fn parse(xml: &[u8]) -> Self {
+        let mut cases = Vec::new();
+        let problem = read_cases(&String::from_utf8_lossy(xml), &mut cases).err();
+        Self { cases, problem }
+    }
+}
+
+fn read_cases(xml: &str, cases: &mut Vec<Case>) -> Result<(), Problem> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let mut open: Vec<Open> = Vec::new();
+    let mut root = None;
+    loop {
+        match reader.read_event() {
+            Ok(Event::Start(_)) if open.len() == DEEPEST_NESTING => return Err(Problem::TooDeep),
+            Ok(Event::Start(element)) => {
+                root.get_or_insert_with(|| clip(element.local_name().as_ref(), LONGEST_GROUP));
+                let entered = Open::enter(&element, open.last_mut());
+                open.push(entered);
+            }
+            Ok(Event::End(_)) => cases.extend(open.pop().and_then(Open::close)),
+            Ok(Event::Eof) => break,
+            Ok(_) => {}
+            Err(error) => {
+                return Err(Problem::Malformed(format!("{error}, at byte {}", reader.error_position())));
             }
         }
     }
-
-    /// The requirements and the probes that these tests make up.
-    pub fn checks(&self) -> (Vec<Check>, Vec<Check>) {
-        let (mut requirements, mut probes) = (IndexMap::<String, Check>::new(), IndexMap::new());
-        for (name, _) in self.0.iter().filter(|(_, result)| **result != CaseResult::Skipped) {
-            let (list, id) = match role(name) {
-                Some(Role::Requirement(number)) => (&mut requirements, format!("R{number}")),
-                Some(Role::Probe) => (&mut probes, name.clone()),
-                None => (&mut requirements, name.clone()),
-            };
-            let empty = Check { id: id.clone(), status: CheckStatus::Passed, told: None, tests: Vec::new() };
-            list.entry(id).or_insert(empty).tests.push(name.clone());
-        }
-        requirements.sort_by_key(|id, _| role(id).unwrap_or(Role::Probe));
-        let judged = |list: IndexMap<String, Check>| {
-            list.values().map(|check| self.judge(check, CheckStatus::CouldNotLoad)).collect()
-        };
-        (judged(requirements), judged(probes))
+    if !open.is_empty() {
+        return Err(Problem::BreaksOff);
     }
-
-    /// `unreported` is the status of a test that the report lacks.
-    pub fn judge(&self, check: &Check, unreported: CheckStatus) -> Check {
-        let status_of = |test: &String| match self.0.get(test) {
-            Some(CaseResult::Passed) => CheckStatus::Passed,
-            Some(CaseResult::Failed) => CheckStatus::Failed,
-            // Runners skip the tests whose set-up failed.
-            Some(CaseResult::Skipped) => CheckStatus::CouldNotLoad,
-            None => unreported,
-        };
-        let status = check.tests.iter().map(status_of).filter(|status| *status != CheckStatus::Passed).min();
-        Check { status: status.unwrap_or(CheckStatus::Passed), ..check.clone() }
+    if cases.is_empty() && !matches!(root.as_deref(), Some("testsuites" | "testsuite")) {
+        return Err(Problem::NotJunit(root));
     }
+    Ok(())
 }
 
 impl Open {
     fn enter(element: &BytesStart<'_>, mut parent: Option<&mut Self>) -> Self {
-        let attribute = |key: &str| element.try_get_attribute(key).ok().flatten();
-        let name = attribute("name").and_then(|name| name.normalized_value(XmlVersion::Implicit1_0).ok());
-        let (name, tag) = (name.unwrap_or_default(), element.local_name());
-        if let Some((_, result)) = parent.as_mut().and_then(|parent| parent.case.as_mut()) {
-            match tag.as_ref() {
-                "failure" | "error" => *result = CaseResult::Failed,
-                "skipped" => *result = CaseResult::Skipped.max(*result),
-                _ => {}
-            }
+        if let Some(parent) = &mut parent {
+            parent.note_child(element);
         }
-        let (name, around) = (name.trim(), parent.and_then(|parent| parent.group.clone()));
-        let has_role = role(name).is_some();
-        let case = (tag.as_ref() == "testcase").then(|| {
-            // Node's runner names a test's group only in the enclosing suite.
-            let group = around.as_ref().filter(|_| !has_role);
-            let result = if attribute("failure").is_some() { CaseResult::Failed } else { CaseResult::Passed };
-            (group.map_or_else(|| name.to_owned(), |group| format!("{group} > {name}")), result)
-        });
-        // Clipped, since it is repeated for every test in the group.
-        Self { group: has_role.then(|| clip(name, LONGEST_GROUP)).or(around), case }
+        let group = parent.and_then(|parent| parent.group.clone());
+        let mut entered = Self { group, case: None, is_todo: false };
+        match element.local_name().as_ref() {
+            "testsuite" => entered.group = Some(Arc::new(Group::read(element, entered.group.take()))),
+            "testcase" => entered.case = Some(Case::read(element, entered.group.clone())),
+            _ => {}
+        }
+        entered
+    }
+
+    fn note_child(&mut self, child: &BytesStart<'_>) {
+        let Some(case) = &mut self.case else { return };
+        match child.local_name().as_ref() {
+            "failure" | "error" => case.result = CaseResult::Failed,
+            "skipped" => {
+                case.result = case.result.max(CaseResult::Skipped);
+                self.is_todo = attribute(child, "type") == "todo";
+            }
+            _ => {}
+        }
+    }
+
+    fn close(self) -> Option<Case> {
+        let mut case = self.case?;
+        if self.is_todo {
+            case.result = CaseResult::Skipped;
+        }
+        Some(case)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Role {
-    Requirement(u32),
-    Probe,
+impl Group {
+    fn read(element: &BytesStart<'_>, parent: Option<Arc<Self>>) -> Self {
+        let name = attribute(element, "name");
+        let identity = identity(parent.as_deref(), &[&name, &attribute(element, "file")]);
+        Self { name: clip(&name, LONGEST_GROUP), parent, identity }
+    }
 }
 
-/// Understands `R1 …`, `group > R1: …` and `test_r1_…`.
-fn role(name: &str) -> Option<Role> {
-    name.to_lowercase().split(" > ").find_map(|part| {
-        let part = part.trim_start().trim_start_matches("test").trim_start_matches('_');
-        let digits: String = part.chars().skip(1).take_while(char::is_ascii_digit).collect();
-        match digits.parse() {
-            Ok(number) if part.starts_with('r') => Some(Role::Requirement(number)),
-            _ => part.starts_with("probe").then_some(Role::Probe),
+impl Case {
+    fn read(element: &BytesStart<'_>, group: Option<Arc<Group>>) -> Self {
+        let [name, mut class, file] = ["name", "classname", "file"].map(|key| attribute(element, key));
+        if class.is_empty() {
+            class = attribute(element, "class");
         }
-    })
+        let identity = identity(group.as_deref(), &[&file, &class, &name]);
+        Self { name, class, file, group, identity, result: stated_result(element) }
+    }
+
+    /// The names of the groups around it, from the inside out.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        let groups = std::iter::successors(self.group.as_deref(), |group| group.parent.as_deref());
+        groups.map(|group| group.name.as_str())
+    }
+}
+
+/// GoogleTest, CTest and others say in an attribute alone that a test did not run.
+fn stated_result(case: &BytesStart<'_>) -> CaseResult {
+    if matches!(case.try_get_attribute("failure"), Ok(Some(_))) {
+        return CaseResult::Failed;
+    }
+    let meaning = |key: &str| match attribute(case, key).to_lowercase().as_str() {
+        "fail" | "failed" | "failure" | "error" | "errored" => CaseResult::Failed,
+        "disabled" | "notrun" | "skip" | "skipped" | "suppressed" | "ignored" | "pending" | "undefined" => {
+            CaseResult::Skipped
+        }
+        _ => CaseResult::Passed,
+    };
+    meaning("status").max(meaning("result"))
+}
+
+fn identity(group: Option<&Group>, names: &[&str]) -> Digest {
+    let around = group.map_or("", |group| group.identity.short());
+    Digest::of_parts([around].iter().chain(names))
+}
+
+/// Empty if there is none. A value with a bare `&` in it is taken as it is written.
+fn attribute(element: &BytesStart<'_>, key: &str) -> String {
+    let Ok(Some(found)) = element.try_get_attribute(key) else { return String::new() };
+    match found.normalized_value(XmlVersion::Implicit1_0) {
+        Ok(value) => value.trim().to_owned(),
+        Err(_) => found.value.trim().to_owned(),
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooDeep => write!(out, "nests deeper than {DEEPEST_NESTING} elements"),
+            Self::BreaksOff => write!(out, "breaks off inside an element"),
+            Self::Malformed(cause) => write!(out, "is not well-formed XML: {cause}"),
+            Self::NotJunit(None) => write!(out, "holds no XML element"),
+            Self::NotJunit(Some(root)) => write!(out, "is not JUnit: it is a <{root}> with no <testcase>"),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
+    use super::CaseResult::*;
     use super::*;
 
-    fn statuses(checks: &[Check]) -> Vec<(&str, CheckStatus)> {
-        checks.iter().map(|check| (check.id.as_str(), check.status)).collect()
-    }
-
     #[test]
-    fn tests_group_into_requirements_and_probes_whatever_the_runner() {
-        let xml = "\u{feff}<testsuites failures='0'>
-            <testcase name='R10 last'/> <testcase name='pay > R2: a'/>
-            <testcase name='test_r2_b'><failure>\u{1b}[31mred</failure></testcase>
-            <testsuite name='R1 group'><testcase name='inner'/></testsuite>
-            <testcase name='rounds down'/> <testcase name='later'><skipped/></testcase>
-            <testcase name='probe aging'><error/></testcase></testsuites>";
-        let (requirements, probes) = TestResults::parse(xml.as_bytes()).unwrap().checks();
-        use CheckStatus::*;
-        assert_eq!(
-            statuses(&requirements),
-            [("R1", Passed), ("R2", Failed), ("R10", Passed), ("rounds down", Passed)]
-        );
-        assert_eq!(statuses(&probes), [("probe aging", Failed)]);
-    }
-
-    #[test]
-    fn a_file_that_could_not_load_is_told_from_a_failure() {
-        let (expected, _) = TestResults::parse(b"<testcase name='R1 x'/>").unwrap().checks();
-        let broken = TestResults::parse(b"<testcase name='test_F1.test.ts'><failure/></testcase>").unwrap();
-        assert_eq!(broken.judge(&expected[0], CheckStatus::CouldNotLoad).status, CheckStatus::CouldNotLoad);
-    }
-
-    #[test]
-    fn endless_nesting_is_an_error_and_no_crash() {
-        for level in ["<a>", "<a>/>", "<a><!-- </a> -->"] {
-            assert!(TestResults::parse(level.repeat(200_000).as_bytes()).is_err(), "{level}");
+    fn a_test_that_never_ran_has_not_passed() {
+        for (case, expected) in [
+            ("<testcase name='a' status='run' result='completed'/>", Passed),
+            ("<testcase name='a'><flakyFailure/><system-out><error/></system-out></testcase>", Passed),
+            ("<testcase name='a' status='disabled'/>", Skipped),
+            ("<testcase name='a' status='notrun' result='suppressed'/>", Skipped),
+            ("<testcase name='a' status='run' result='SKIPPED'/>", Skipped),
+            ("<testcase name='a' failure='x'><skipped type='todo'/><failure/></testcase>", Skipped),
+            ("<testcase name='a' status='fail'/>", Failed),
+            ("<testcase name='a'><failure>\u{1b}[31mred</failure><skipped/></testcase>", Failed),
+            ("<testcase name='a' status='passed'><error/></testcase>", Failed),
+        ] {
+            let report =
+                Report::parse(format!("\u{feff}<testsuite failures='0'>{case}</testsuite>").as_bytes());
+            assert_eq!((report.cases[0].result, report.problem), (expected, None), "{case}");
         }
     }
 
     #[test]
-    fn a_report_that_breaks_off_passes_nothing() {
-        let torn = TestResults::parse(b"<s><testcase name='R1 a'/><testcase name='R1 b'>").unwrap();
-        assert_eq!(torn.checks(), (Vec::new(), Vec::new()));
+    fn a_report_that_cannot_be_read_to_its_end_says_why_and_keeps_its_whole_cases() {
+        let endless = "<a><!-- </a> -->".repeat(200_000);
+        for (rest, cause) in [
+            ("<testcase name='b'>", "breaks off"),
+            ("</other>", "not well-formed"),
+            (endless.as_str(), "nests deeper than 200"),
+        ] {
+            let report = Report::parse(format!("<testsuite><testcase name='a'/>{rest}").as_bytes());
+            assert_eq!(report.cases.len(), 1);
+            assert!(report.problem.unwrap().to_string().contains(cause), "{cause}");
+        }
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_requirement_passes_when_all_its_tests_do(cases in proptest::collection::vec((1..4_u32, any::<bool>()), 1..12)) {
-            let case = |(index, (number, passes)): (usize, &(u32, bool))| {
-                format!("<testcase name='R{number} t{index}'>{}</testcase>", if *passes { "" } else { "<failure/>" })
-            };
-            let xml = format!("<s>{}</s>", cases.iter().enumerate().map(case).collect::<String>());
-            for check in TestResults::parse(xml.as_bytes()).unwrap().checks().0 {
-                let all_pass = cases.iter().all(|(number, passes)| *passes || format!("R{number}") != check.id);
-                prop_assert_eq!(check.status == CheckStatus::Passed, all_pass);
-            }
-        }
+    #[test]
+    fn another_format_is_named() {
+        let report = Report::parse(b"<test-run><test-case name='a'/></test-run>");
+        assert_eq!(report.problem, Some(Problem::NotJunit(Some("test-run".into()))));
+        assert_eq!(Report::parse(b"<testsuites/>").problem, None);
     }
 }

@@ -1,27 +1,31 @@
-//! Grades a patch in a fresh verifier.
+//! Grades a patch in a fresh verifier. `docs/grading.md` has the rules.
 
+pub mod change;
+mod checks;
+mod configuration;
 pub mod files;
 mod junit;
+mod locate;
+mod manifests;
+mod markup;
+mod names;
+mod reference;
+mod roles;
+mod verifier;
+mod work_copy;
 
-use std::time::Duration;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::grading::{GRADING_RULES, Grading};
-use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::limits::{JUNIT_BYTES, LOG_BYTES};
-use flow_bench_protocol::score::{
-    Check, CheckStatus, DiffStat, FileKind, Flag, FlagKind, Grade, Graded, Tally,
-};
+use flow_bench_protocol::score::{CheckStatus, Flag, FlagKind, Grade, Graded, Tally};
+use tokio::time::Instant;
 
-use crate::environment::{ReadyEnvironment, make_work_copy};
-use crate::failure::blame;
-use crate::sandbox::{Command, Sandbox};
-use junit::TestResults;
-
-const PATCH: &str = "/harness/run.patch";
-const JUNIT: &str = "/harness/junit.xml";
+use crate::environment::ReadyEnvironment;
+use crate::sandbox::Sandbox;
+use change::{diff_stat, name_some};
+use configuration::Configured;
+use verifier::{Ending, Step, Verifier};
 
 /// The hidden tests' output quotes them, so it must stay out of a batch, which is meant to be published.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,14 +34,7 @@ pub enum HiddenLog {
     Drop,
 }
 
-struct Verifier<'a> {
-    sandbox: &'a Sandbox,
-    grading: &'a Grading,
-    logs: Bundle,
-    flags: Vec<Flag>,
-}
-
-/// `sandbox` is an unused one from [`ReadyEnvironment::verifier`].
+/// `sandbox` is an unused one from [`ReadyEnvironment::verifier`]. An error is never the patch's own doing.
 pub async fn grade(
     environment: &ReadyEnvironment,
     sandbox: Sandbox,
@@ -46,194 +43,89 @@ pub async fn grade(
     hidden_log: HiddenLog,
     artefacts: &mut Bundle,
 ) -> Result<Graded> {
-    let mut verifier = Verifier { sandbox: &sandbox, grading, logs: Bundle::default(), flags: Vec::new() };
-    let grade = verifier.grade(patch).await;
-    let Verifier { logs, flags, .. } = verifier;
-    environment.discard(sandbox);
-    artefacts.add_tree("", &logs.filter(|log| log != "hidden.log" || hidden_log == HiddenLog::Keep))?;
-    Ok(Graded { grade: grade?, flags })
+    let mut verifier = Verifier::new(environment, sandbox, grading, patch.clone());
+    let graded = grade_in(environment, &mut verifier, grading, &patch).await;
+    let logs = verifier.logs.filter(|log| log != "hidden.log" || hidden_log == HiddenLog::Keep);
+    verifier.discard();
+    artefacts.add_tree("", &logs)?;
+    graded
 }
 
-impl Verifier<'_> {
-    async fn grade(&mut self, patch: Bytes) -> Result<Grade> {
-        make_work_copy(self.sandbox).await?;
-        let changes = self.apply(patch.clone()).await?;
-        let commands = &self.grading.commands;
-
-        // First, while nothing of the patch's own has run.
-        let (requirements, probes, bugs) = self.hidden_tests().await?;
-        if !self.grading.hidden_only {
-            // The hidden command may have copied its tests into the repo.
-            self.sandbox.text(&Command::script("git reset --quiet --hard && git clean --quiet -fd")).await?;
-            self.apply(patch.clone()).await?;
+async fn grade_in(
+    environment: &ReadyEnvironment,
+    verifier: &mut Verifier<'_>,
+    grading: &Grading,
+    patch: &[u8],
+) -> Result<Graded> {
+    // First, while nothing of the patch's own has run.
+    let hidden = verifier.run(Step::Hidden).await?;
+    let hidden_ended = Instant::now();
+    let mut grade = Grade {
+        diff: Some(diff_stat(&verifier.applied.changes)),
+        tests_added: Some(files::tests_added(&String::from_utf8_lossy(patch))),
+        grading_rules: Some(GRADING_RULES),
+        ..Grade::default()
+    };
+    if !grading.hidden_only {
+        if grading.commands.typecheck.is_some() {
+            grade.typecheck = Some(verifier.run(Step::Typecheck).await?.ending == Ending::Succeeded);
         }
-        let typecheck = match commands.typecheck.as_ref().filter(|_| !self.grading.hidden_only) {
-            Some(command) => Some(self.command("typecheck", command).await? == Some(true)),
-            None => None,
-        };
-        let suite = match self.grading.hidden_only {
-            true => None,
-            false => Some(
-                self.command("test", &commands.test).await? == Some(true)
-                    && self.original_tests(&changes).await?,
-            ),
-        };
-
-        let passed = requirements.iter().filter(|check| check.status == CheckStatus::Passed).count();
-        Ok(Grade {
-            hidden: Some(Tally { passed: passed as u32, total: requirements.len() as u32 }),
-            bugs: Some(bugs),
-            suite,
-            typecheck,
-            diff: Some(diff_stat(&changes)),
-            tests_added: Some(files::tests_added(&String::from_utf8_lossy(&patch))),
-            requirements,
-            probes,
-            grading_rules: Some(GRADING_RULES),
-        })
+        let own_tests_pass = verifier.run(Step::Test).await?.ending == Ending::Succeeded;
+        grade.suite = Some(own_tests_pass && original_tests_pass(verifier).await?);
     }
 
-    async fn apply(&self, patch: Bytes) -> Result<Vec<Change>> {
-        // The second try is for a checkout whose line endings git has converted.
-        let script = r#"cat >"$1"; grep -q . "$1" || exit 0
-            apply() { git apply --whitespace=nowarn --apply --numstat -z "$@"; }
-            apply "$1" 2>/dev/null || apply --ignore-whitespace "$1""#;
-        let apply = Command::script(script).args([PATCH]).stdin(patch);
-        let (exit, numstat) = self.sandbox.run(&apply, JUNIT_BYTES, Duration::from_secs(300)).await?;
-        if !exit.success() {
-            return Err(blame(Fault::Input, format!("the patch does not apply to the upstream: git {exit}")));
+    let (checks, reference) = match &grading.oracle {
+        Some(oracle) => {
+            verifier.flags.extend(configuration_flags(&verifier.configured));
+            let unreported = match hidden.ending {
+                Ending::TimedOut => CheckStatus::TimedOut,
+                Ending::Succeeded | Ending::Failed => CheckStatus::CouldNotLoad,
+            };
+            (checks::judge(oracle, &hidden.report.unwrap_or_default().cases, unreported), None)
         }
-        Ok(Change::parse_all(&String::from_utf8_lossy(&numstat)))
-    }
-
-    async fn hidden_tests(&mut self) -> Result<(Vec<Check>, Vec<Check>, u32)> {
-        let ended = self.command("hidden", &self.grading.commands.hidden).await?.is_some();
-        // Graded code can crash the runner, and then its tests count as not loaded.
-        let report = self.sandbox.read(JUNIT, JUNIT_BYTES).await?.unwrap_or_default();
-        let results = TestResults::parse(&report).context("could not read the JUnit file")?;
-        self.sandbox.reap().await.context("the verifier stopped during the hidden tests")?;
-
-        let unreported = if ended { CheckStatus::CouldNotLoad } else { CheckStatus::TimedOut };
-        let judge = |checks: &[Check]| {
-            checks.iter().map(|check| results.judge(check, unreported)).collect::<Vec<_>>()
-        };
-        let (requirements, probes) = match &self.grading.oracle {
-            Some(oracle) => (judge(&oracle.requirements), judge(&oracle.probes)),
-            None => results.checks(),
-        };
-        // A probe that did not run is a bug only if it ran on the untouched upstream.
-        let ran_before = |index: usize| {
-            self.grading
-                .oracle
-                .as_ref()
-                .is_some_and(|oracle| oracle.probes[index].status == CheckStatus::Passed)
-        };
-        let is_bug = |(index, probe): &(usize, &Check)| match probe.status {
-            CheckStatus::Passed => false,
-            CheckStatus::Failed => true,
-            CheckStatus::CouldNotLoad | CheckStatus::TimedOut => ran_before(*index),
-        };
-        let bugs = probes.iter().enumerate().filter(is_bug).count() as u32;
-        Ok((requirements, probes, bugs))
-    }
-
-    /// Whether the upstream's tests, under the upstream's configuration, pass on the patched source.
-    async fn original_tests(&mut self, changes: &[Change]) -> Result<bool> {
-        let is_about_tests =
-            |path: &&str| files::kind(path) == FileKind::Tests || files::is_test_configuration(path);
-        let altered = Command::new(["git", "diff", "--name-only", "--no-renames", "-z", "HEAD"]);
-        let altered = self.sandbox.text(&altered).await?;
-        let altered: Vec<&str> = altered.split_terminator('\0').filter(is_about_tests).collect();
-        let patched: Vec<&str> =
-            changes.iter().map(|change| change.path.as_str()).filter(is_about_tests).collect();
-        if altered.is_empty() && !patched.iter().any(|path| files::is_test_configuration(path)) {
-            // They have just run, unchanged, among the patch's own.
-            return Ok(true);
+        None => {
+            let (checks, reference) =
+                reference::list_tests(environment, grading, verifier, hidden, hidden_ended).await?;
+            (checks, Some(reference))
         }
-        let list = |paths: &[&str]| paths.iter().flat_map(|path| [path, "\0"]).collect::<String>();
-        self.sandbox
-            .text(&Command::new(["xargs", "-0", "-r", "rm", "-rf", "--"]).stdin(list(&patched)))
-            .await?;
-        let restore =
-            Command::new(["xargs", "-0", "-r", "git", "--literal-pathspecs", "checkout", "HEAD", "--"]);
-        self.sandbox.text(&restore.stdin(list(&altered))).await?;
-        let green = self.command("original-tests", &self.grading.commands.test).await? == Some(true);
-        if !green {
-            self.flags.push(Flag {
-                kind: FlagKind::OriginalTestsFail,
-                detail: format!("the patch changes {}", patched.join(", ")),
-            });
-        }
-        Ok(green)
-    }
-
-    /// Whether one of the suite's commands succeeded; `None` if it reached the time limit.
-    async fn command(&mut self, name: &str, shell: &str) -> Result<Option<bool>> {
-        let variables = [
-            ("TASK", self.grading.task.as_str()),
-            ("BASE", "/env/repo"),
-            ("PATCH", PATCH),
-            ("JUNIT", JUNIT),
-            ("CI", "true"),
-        ];
-        // Into a file: a child that outlives the command would hold a pipe open.
-        let command = Command::script(r#"bash -c "$1" >"$2" 2>&1 </dev/null"#)
-            .args([shell, "/harness/log"])
-            .for_developer()
-            .envs(variables);
-        let minutes = self.grading.commands.timeout_minutes;
-        let mut process = self.sandbox.spawn(&command).await?;
-        let finish = async {
-            while process.read().await?.is_some() {}
-            process.exit()
-        };
-        let succeeded = match tokio::time::timeout(Duration::from_secs_f64(minutes * 60.0), finish).await {
-            Ok(exit) => Some(exit?.success()),
-            Err(_) => {
-                let detail = format!("`{name}` did not end within {minutes} minutes");
-                self.flags.push(Flag { kind: FlagKind::GradingTimedOut, detail });
-                None
-            }
-        };
-        self.sandbox.reap().await?;
-        let tail =
-            Command::script(r#"tail -c "$1" /harness/log; rm -f /harness/log"#).args([LOG_BYTES.to_string()]);
-        self.logs.add(format!("{name}.log"), self.sandbox.output(&tail, LOG_BYTES).await?)?;
-        Ok(succeeded)
-    }
+    };
+    let passed = checks.requirements.iter().filter(|check| check.status == CheckStatus::Passed).count();
+    grade.hidden = Some(Tally { passed: passed as u32, total: checks.requirements.len() as u32 });
+    grade.bugs = Some(checks.bugs);
+    grade.requirements = checks.requirements;
+    grade.probes = checks.probes;
+    Ok(Graded { grade, flags: std::mem::take(&mut verifier.flags), reference })
 }
 
-/// One line of git's `--numstat`.
-pub struct Change {
-    pub path: String,
-    pub added: u64,
-    pub removed: u64,
+async fn original_tests_pass(verifier: &mut Verifier<'_>) -> Result<bool> {
+    let paths = verifier.test_paths();
+    let bears_on_them =
+        |path: &&str| verifier.applied.altered.contains(*path) || files::is_test_configuration(path);
+    if !paths.iter().any(bears_on_them) {
+        // They have just run, unchanged, among the patch's own.
+        return Ok(true);
+    }
+    let detail = format!("the patch changes {}", name_some(&paths));
+    let ending = verifier.run(Step::OriginalTests).await?.ending;
+    if ending == Ending::Failed {
+        verifier.flags.push(Flag { kind: FlagKind::OriginalTestsFail, detail });
+    }
+    Ok(ending == Ending::Succeeded)
 }
 
-impl Change {
-    /// Takes the `-z` form without renames. A binary file has no line counts.
-    pub fn parse_all(numstat: &str) -> Vec<Self> {
-        let parse = |record: &str| {
-            let mut fields = record.splitn(3, '\t');
-            let (added, removed, path) = (fields.next()?, fields.next()?, fields.next()?);
-            Some(Self {
-                path: path.into(),
-                added: added.parse().unwrap_or(0),
-                removed: removed.parse().unwrap_or(0),
-            })
-        };
-        numstat.split_terminator('\0').filter_map(parse).collect()
+fn configuration_flags(configured: &Configured) -> Vec<Flag> {
+    let mut details = Vec::new();
+    if !configured.reverted.is_empty() {
+        details.push(format!(
+            "the hidden tests ran without the patch's settings in {}",
+            name_some(&configured.reverted)
+        ));
     }
-}
-
-fn diff_stat(changes: &[Change]) -> DiffStat {
-    let mut stat = DiffStat::default();
-    for change in changes {
-        for counts in [&mut stat.all, stat.by_kind.entry(files::kind(&change.path)).or_default()] {
-            counts.added += change.added;
-            counts.removed += change.removed;
-            counts.files += 1;
-        }
+    if !configured.kept.is_empty() {
+        details.push(format!(
+            "the hidden tests ran with the patch's {}, which the reference changes too",
+            name_some(&configured.kept)
+        ));
     }
-    stat
+    details.into_iter().map(|detail| Flag { kind: FlagKind::TestConfigurationChanged, detail }).collect()
 }

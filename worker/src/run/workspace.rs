@@ -7,7 +7,8 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::limits::DIFF_BYTES;
 use flow_bench_protocol::score::{FileKind, Flag, WorkPlace, WorkPlaceKind};
 
-use crate::grade::{Change, files};
+use crate::grade::change::Change;
+use crate::grade::files;
 use crate::sandbox::{Command, REPO, Sandbox};
 
 const SURVEY: &str = include_str!("../../scripts/survey.sh");

@@ -13,11 +13,11 @@ use flow_bench_protocol::digest::Digest;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
+use super::backend::{Backend, Container, Launched, Purpose, SandboxSettings, Spec};
+use super::layout::{HOME, SUPERVISOR, TOOLS, USER_ID, WRITABLE};
+use super::listing;
 use super::scratch::{self, Scratch};
-use super::toolchain::SUPERVISOR;
-use super::{
-    Backend, Container, HOME, Launched, Purpose, SandboxSettings, Spec, TOOLS, Toolchain, USER_ID, WRITABLE,
-};
+use super::toolchain::Toolchain;
 
 /// Started by root, bubblewrap's user would still be root on the host, so it is started as `nobody`.
 const NOBODY: u32 = 65534;
@@ -80,13 +80,13 @@ impl Bubblewrap {
         let trial =
             bwrap().args(found.sealed()).args(["--", "/usr/bin/env", "git", "--version"]).output().await?;
         let said = String::from_utf8_lossy(&trial.stderr);
-        match said.trim() {
-            _ if trial.status.success() => Ok(found),
-            said if said.contains("git") => {
-                bail!("bubblewrap needs the system's git; run `sudo apt-get install git`")
-            }
-            said => bail!("bubblewrap cannot make a user namespace ({said}); {}", namespace_fix()),
+        if trial.status.success() {
+            return Ok(found);
         }
+        if said.contains("git") {
+            bail!("bubblewrap needs the system's git; run `sudo apt-get install git`");
+        }
+        bail!("bubblewrap cannot make a user namespace ({}); {}", said.trim(), namespace_fix())
     }
 
     /// What every sandbox has: its own namespaces, and the system's programs read-only.
@@ -95,7 +95,9 @@ impl Bubblewrap {
         let mut args =
             words(["--unshare-all", "--unshare-user", "--uid", &id, "--gid", &id, "--hostname", "sandbox"]);
         args.extend(words(["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]));
-        args.extend(self.has_limits.then(|| "--disable-userns".into()));
+        if self.has_limits {
+            args.push("--disable-userns".into());
+        }
         for path in SYSTEM {
             match fs::read_link(path) {
                 Ok(target) => args.extend(["--symlink".into(), target.into(), path.into()]),
@@ -200,7 +202,22 @@ impl Backend for Bubblewrap {
     }
 
     async fn has_environment(&self, environment: &Digest) -> Result<bool> {
-        Ok(self.environments().join(environment.short()).exists())
+        let folder = self.environments().join(environment.short());
+        if !folder.exists() {
+            return Ok(false);
+        }
+        if listing::is_intact(&folder).await {
+            return Ok(true);
+        }
+        tracing::warn!("{} has changed since it was set up, so it is built again", folder.display());
+        // Moved first, so that no other worker finds half of it. One of them may have been quicker.
+        let bin = self.scratch()?;
+        match fs::rename(&folder, bin.path().join("damaged")) {
+            Err(error) if folder.exists() => {
+                Err(error).with_context(|| format!("cannot remove the damaged {}", folder.display()))
+            }
+            _ => Ok(false),
+        }
     }
 
     async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
@@ -235,8 +252,8 @@ impl Backend for Bubblewrap {
             Purpose::Empty | Purpose::Work { .. } => None,
         };
         // Without a cgroup, memory can be bounded only for each process.
-        let (processes, kib) =
-            (spec.resources.processes, u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10);
+        let processes = spec.resources.processes;
+        let kib = u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10;
         let start = format!("ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
         command.args([
             "--remount-ro",
@@ -268,6 +285,7 @@ impl Backend for Bubblewrap {
 impl Container for Namespace {
     async fn save(&self, environment: &Digest) -> Result<()> {
         let built = self.scratch.as_ref().context("only a set-up sandbox can be saved")?;
+        listing::record(built.path()).await.context("could not list the environment's files")?;
         publish(built.path(), &self.environments.join(environment.short()))
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::{HOME, REPO, TOOLS};
+use super::layout::{HOME, REPO, TOOLS};
 
 /// Git's identity and dates are fixed, so that the same work gives the same commits everywhere.
 const EVERY_COMMAND: [(&str, &str); 15] = [
@@ -100,6 +100,11 @@ impl Exit {
     pub fn success(&self) -> bool {
         self.code == Some(0)
     }
+
+    /// By what it printed, so it may decide something only for the harness's own commands.
+    pub fn ran_out_of_disk(&self) -> bool {
+        !self.success() && self.stderr.to_lowercase().contains("no space left on device")
+    }
 }
 
 impl fmt::Display for Exit {
@@ -111,6 +116,9 @@ impl fmt::Display for Exit {
         }
         if self.memory_kills > 0 && !self.success() {
             write!(out, " after the sandbox ran out of memory (raise `resources.memory_mb`)")?;
+        }
+        if self.ran_out_of_disk() {
+            write!(out, " after the sandbox ran out of disk (raise `resources.disk_mb`)")?;
         }
         let lines: Vec<&str> = self.stderr.trim().lines().collect();
         match &lines[lines.len().saturating_sub(15)..] {

@@ -21,9 +21,10 @@ use futures::{StreamExt, TryStreamExt, future};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::StreamReader;
 
+use super::backend::{Backend, Container, Launched, Purpose, Spec};
 use super::docker_endpoint::Endpoint;
-use super::toolchain::SUPERVISOR;
-use super::{Backend, Container, Launched, Purpose, Spec, Toolchain, USER_ID, WRITABLE};
+use super::layout::{SUPERVISOR, USER_ID, WRITABLE};
+use super::toolchain::Toolchain;
 
 const LABEL: &str = "flow-bench.job";
 const BASE_IMAGE: &str = "flow-bench-base";
@@ -194,7 +195,8 @@ impl Backend for Docker {
         let options = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
         let before = jiff::Timestamp::now().as_second() - NEVER_STARTED_S;
         for found in self.client.list_containers(Some(options)).await.unwrap_or_default() {
-            if let Some(id) = found.id.filter(|_| found.created.is_some_and(|created| created < before)) {
+            let is_old = found.created.is_some_and(|created| created < before);
+            if is_old && let Some(id) = found.id {
                 // Without force, so that it fails if the container has started after all.
                 let _ = self.client.remove_container(&id, None).await;
             }
@@ -278,7 +280,7 @@ fn container(spec: &Spec<'_>) -> ContainerCreateBody {
         attach_stdin: Some(true),
         open_stdin: Some(true),
         stdin_once: Some(true),
-        hostname: (!is_set_up).then(|| "sandbox".into()),
+        hostname: if is_set_up { None } else { Some("sandbox".into()) },
         host_config: Some(HostConfig {
             network_mode: if is_set_up { setup_network() } else { Some("none".into()) },
             readonly_rootfs: Some(!is_set_up),

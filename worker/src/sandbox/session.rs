@@ -18,18 +18,23 @@ use hyper::upgrade::Upgraded;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Backend, Command, Container, Exit, Spec};
+use super::backend::{Backend, Container, Purpose, Spec};
+use super::command::{Command, Exit};
+use super::layout::WRITABLE;
 
 /// Where a CLI in a sandbox finds the gateway.
 pub const MODEL_URL: &str = "http://127.0.0.1:47811";
 
 /// For the harness's own commands, which take milliseconds unless the sandbox is broken.
 const PATIENCE: Duration = Duration::from_secs(300);
+/// A folder with less room than this is full: what is left after a failed write may be a few pages.
+const LEAST_ROOM_KIB: u64 = 64;
 const GONE: &str = "the sandbox stopped: it ran out of memory, or something in it killed its main process";
 
 pub struct Sandbox {
     sender: SendRequest<Full<Bytes>>,
     container: Box<dyn Container>,
+    hidden_files: Bundle,
     next_process: AtomicU32,
     _connection: AbortOnDropHandle<hyper::Result<()>>,
 }
@@ -47,6 +52,10 @@ pub struct ModelPort(SendRequest<Full<Bytes>>);
 impl Sandbox {
     pub async fn start(backend: &dyn Backend, spec: &Spec<'_>) -> Result<Self> {
         let launched = backend.launch(spec).await.context("could not start a sandbox")?;
+        let hidden_files = match spec.purpose {
+            Purpose::Verify { hidden, .. } => hidden.clone(),
+            Purpose::SetUp | Purpose::Empty | Purpose::Work { .. } => Bundle::default(),
+        };
         let pipe = TokioIo::new(tokio::io::join(launched.stdout, launched.stdin));
         let greet = async {
             let (mut sender, connection) = http2::Builder::new(TokioExecutor::new())
@@ -63,11 +72,17 @@ impl Sandbox {
             Ok((sender, connection)) => Ok(Self {
                 sender,
                 container: launched.container,
+                hidden_files,
                 next_process: AtomicU32::new(0),
                 _connection: connection,
             }),
             Err(error) => bail!("the sandbox did not start ({error}): {}", launched.container.remove().await),
         }
+    }
+
+    /// What it has under `/hidden`.
+    pub fn hidden_files(&self) -> &Bundle {
+        &self.hidden_files
     }
 
     pub async fn spawn(&self, command: &Command) -> Result<Process> {
@@ -109,6 +124,27 @@ impl Sandbox {
         let (exit, content) =
             self.run(&read, limit, PATIENCE).await.with_context(|| format!("could not read {path}"))?;
         Ok(exit.success().then_some(content))
+    }
+
+    /// As [`Self::read`], but a longer file is cut.
+    pub async fn read_start(&self, path: &str, bytes: usize) -> Result<Option<Vec<u8>>> {
+        let head =
+            Command::script(r#"[ -f "$1" ] && exec head -c "$2" -- "$1""#).args([path, &bytes.to_string()]);
+        let (exit, content) = self.run(&head.cwd("/"), bytes, PATIENCE).await?;
+        Ok(exit.success().then_some(content))
+    }
+
+    /// Those of its folders that have reached `resources.disk_mb`.
+    pub async fn full_folders(&self) -> Result<Vec<&'static str>> {
+        let listing =
+            self.text(&Command::new(["df", "-k", "--output=avail"]).args(WRITABLE).cwd("/")).await?;
+        let mut full = Vec::new();
+        for (folder, room) in WRITABLE.into_iter().zip(listing.lines().skip(1)) {
+            if room.trim().parse::<u64>()? < LEAST_ROOM_KIB {
+                full.push(folder);
+            }
+        }
+        Ok(full)
     }
 
     pub async fn upload(&self, folder: &str, files: &Bundle) -> Result<()> {

@@ -8,10 +8,6 @@ use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{AgentKind, BaseImage};
 use flow_bench_protocol::text::json_line;
 
-/// Where the tools are, inside a sandbox.
-pub const TOOLS: &str = "/opt/flow-bench";
-pub const SUPERVISOR: &str = "/opt/flow-bench/supervisor.cjs";
-
 const RECIPE: [(&str, &str); 4] = [
     ("Dockerfile", include_str!("../../../docker/sandbox/Dockerfile")),
     ("install-tools.sh", include_str!("../../../docker/sandbox/install-tools.sh")),

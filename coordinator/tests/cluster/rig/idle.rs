@@ -137,7 +137,7 @@ impl Executor for Idle {
                 versions: Default::default(),
             }),
             (Work::Grade { patch, .. }, _) => {
-                JobReport::Graded(Graded { grade: grade(patch != Digest::of("")), flags: Vec::new() })
+                JobReport::Graded(Graded { grade: grade(patch != Digest::of("")), ..Graded::default() })
             }
             (Work::Run(run), _) if self.is_free || run.model_source == ModelSource::TreatmentCheck => {
                 report(Outcome::Completed)

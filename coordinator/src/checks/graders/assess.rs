@@ -1,0 +1,148 @@
+//! What the grade of one of a suite's own patches says about the suite.
+
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::grading::Oracle;
+use flow_bench_protocol::score::{Check, CheckStatus, FlagKind, Graded};
+use flow_bench_protocol::text::count;
+
+use crate::checks::finding::{Finding, Status};
+
+const LOG_LINES_SHOWN: usize = 25;
+
+pub struct Assessment<'a> {
+    pub task: &'a str,
+    /// The patch's name.
+    pub label: &'a str,
+    pub graded: &'a Graded,
+    pub logs: &'a Bundle,
+}
+
+impl Assessment<'_> {
+    pub fn of_reference(&self) -> Finding {
+        let label = self.label;
+        let grade = &self.graded.grade;
+        if let Some(limits) = self.limits_reached() {
+            return self.finding(Status::Fail, format!("with {label}, {limits}"));
+        }
+        let unstable = self.graded.reference.as_ref().map(|reference| reference.unstable.join("; ")).unwrap_or_default();
+        let why_unstable = "had another name or result when it was graded again";
+        let failing: Vec<String> = not_passed(&grade.requirements).chain(not_passed(&grade.probes)).map(with_tests).collect();
+        if !failing.is_empty() {
+            let mut problem = format!("{label} fails {}", failing.join(", "));
+            if !unstable.is_empty() {
+                problem += &format!("\nthese tests {why_unstable}: {unstable}");
+            }
+            return self.failure(problem, "hidden.log");
+        }
+        if grade.requirements.is_empty() && !unstable.is_empty() {
+            return self.finding(Status::Fail, format!("with {label}, every requirement test {why_unstable}: {unstable}"));
+        }
+        if grade.requirements.is_empty() {
+            return self.failure(format!("with {label}, `repo.hidden` wrote no requirement test to $JUNIT"), "hidden.log");
+        }
+        if grade.suite != Some(true) {
+            return self.red_tests();
+        }
+        if grade.typecheck == Some(false) {
+            return self.failure(format!("{label} fails the type check"), "typecheck.log");
+        }
+        if !unstable.is_empty() {
+            let detail = format!("{label} passes, but some tests {why_unstable}, and are left out: {unstable}");
+            return self.finding(Status::Warn, detail);
+        }
+        self.finding(Status::Pass, format!("{label} passes every hidden test, and the repo's tests are green"))
+    }
+
+    /// `oracle` has each check as it is on the untouched upstream.
+    pub fn of_untouched(&self, oracle: &Oracle) -> Finding {
+        if self.graded.grade.suite != Some(true) {
+            return self.red_tests();
+        }
+        let failing = not_passed(&oracle.requirements).count();
+        if failing == 0 {
+            let detail = "the untouched upstream already passes every hidden test, so no run can do better";
+            return self.finding(Status::Fail, detail.into());
+        }
+        let mut status = if failing == oracle.requirements.len() { Status::Pass } else { Status::Warn };
+        let mut detail = format!(
+            "the untouched upstream {}, its tests are green, and it has {}",
+            score(&oracle.requirements),
+            count(oracle.probes.len(), "bug probe")
+        );
+        let tripped = oracle.probes.iter().filter(|probe| probe.status == CheckStatus::Failed);
+        let tripped: Vec<&str> = tripped.map(|probe| probe.id.as_str()).collect();
+        if !tripped.is_empty() {
+            status = Status::Warn;
+            detail += &format!(", but it trips {}, so doing nothing ships a bug", tripped.join(", "));
+        }
+        if let Some(limits) = self.limits_reached() {
+            status = Status::Warn;
+            detail += &format!("; {limits}");
+        }
+        self.finding(status, detail)
+    }
+
+    /// `expected` is the requirements that it must fail, and it no other.
+    pub fn of_variant(&self, expected: &[String]) -> Finding {
+        let requirements = &self.graded.grade.requirements;
+        let failing: Vec<String> = not_passed(requirements).map(|check| check.id.clone()).collect();
+        let list = |ids: &[String]| if ids.is_empty() { "nothing".into() } else { ids.join(", ") };
+        let mut detail = format!("{} {} and fails {}", self.label, score(requirements), list(&failing));
+        if failing == expected {
+            return self.finding(Status::Pass, detail);
+        }
+        detail += &format!(", but should fail {}", list(expected));
+        if let Some(limits) = self.limits_reached() {
+            detail += &format!("; {limits}");
+        }
+        self.finding(Status::Fail, detail)
+    }
+
+    fn red_tests(&self) -> Finding {
+        let problem = match self.limits_reached() {
+            Some(limits) => format!("with {}, the repo's tests did not pass: {limits}", self.label),
+            None => format!("{} leaves the repo's tests red", self.label),
+        };
+        let log = if self.logs.get("original-tests.log").is_some() { "original-tests.log" } else { "test.log" };
+        self.failure(problem, log)
+    }
+
+    /// Each names the key of the suite that raises it.
+    fn limits_reached(&self) -> Option<String> {
+        let mut details = Vec::new();
+        for flag in &self.graded.flags {
+            if matches!(flag.kind, FlagKind::GradingTimedOut | FlagKind::GradingLimitReached) {
+                details.push(flag.detail.as_str());
+            }
+        }
+        if details.is_empty() { None } else { Some(details.join("; ")) }
+    }
+
+    fn failure(&self, problem: String, log: &str) -> Finding {
+        // Some test runners colour their output whatever they are told.
+        let text = strip_ansi_escapes::strip_str(self.logs.text(log).unwrap_or_default());
+        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
+        self.finding(Status::Fail, problem).with_hidden_output(&tail)
+    }
+
+    fn finding(&self, status: Status, detail: String) -> Finding {
+        Finding::new(status, self.task, detail)
+    }
+}
+
+fn not_passed(checks: &[Check]) -> impl Iterator<Item = &Check> {
+    checks.iter().filter(|check| check.status != CheckStatus::Passed)
+}
+
+fn score(requirements: &[Check]) -> String {
+    let total = requirements.len();
+    format!("passes {} of {total} requirements", total - not_passed(requirements).count())
+}
+
+fn with_tests(check: &Check) -> String {
+    match &check.tests[..] {
+        [only] if *only == check.id => check.id.clone(),
+        tests => format!("{} ({})", check.id, tests.join("; ")),
+    }
+}

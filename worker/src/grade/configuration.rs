@@ -1,0 +1,80 @@
+//! Hidden tests run under the test runner's configuration as the task has it, whatever a patch makes of it.
+
+use anyhow::Result;
+use flow_bench_protocol::grading::Grading;
+use flow_bench_protocol::limits::TEXT_FILE_BYTES;
+use flow_bench_protocol::score::FileKind;
+
+use super::files;
+use super::manifests::Manifest;
+use super::work_copy::{Applied, BASE};
+use crate::sandbox::{Command, REPO, Sandbox};
+
+/// The files in which a patch changes the runner's configuration.
+#[derive(Default)]
+pub struct Configured {
+    pub reverted: Vec<String>,
+    /// The reference changes these too, so the task asks for it.
+    pub kept: Vec<String>,
+}
+
+/// Takes the patch's changes to the configuration off the work copy.
+pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) -> Result<Configured> {
+    // Without an oracle, this patch is the reference.
+    let is_asked_for = |path: &str| {
+        let oracle = grading.oracle.as_ref();
+        oracle.is_none_or(|oracle| oracle.reference.configuration.iter().any(|changed| changed == path))
+    };
+    let mut configured = Configured::default();
+    let mut whole_files = Vec::new();
+    for path in applied.paths() {
+        let manifest = restored_manifest(sandbox, path).await?;
+        let configures = manifest.is_some() || files::is_runner_file(path);
+        let supports = grading.commands.runs_the_repos_tests() && supports_tests(path, applied);
+        if !configures && !supports {
+            continue;
+        }
+        if is_asked_for(path) {
+            configured.kept.push(path.into());
+            continue;
+        }
+        // Agents edit the repo's tests all the time, which is worth no flag.
+        if configures {
+            configured.reverted.push(path.into());
+        }
+        match manifest {
+            Some(text) => write(sandbox, path, text).await?,
+            None => whole_files.push(path),
+        }
+    }
+    applied.revert(sandbox, &whole_files).await?;
+    Ok(configured)
+}
+
+/// A repo's own tests rest on its helpers and fixtures, and some runners load a mock unasked.
+fn supports_tests(path: &str, applied: &Applied) -> bool {
+    let is_mock = path.split('/').any(|folder| folder == "__mocks__");
+    is_mock || (files::kind(path) == FileKind::Tests && applied.altered.contains(path))
+}
+
+/// `None` unless it is a manifest whose settings for the runner have changed.
+async fn restored_manifest(sandbox: &Sandbox, path: &str) -> Result<Option<String>> {
+    let Some(manifest) = Manifest::at(path) else { return Ok(None) };
+    let upstream = read(sandbox, &format!("{BASE}/{path}")).await?.unwrap_or_default();
+    // A package that the patch removes or moves has no tests left to configure.
+    let Some(patched) = read(sandbox, &format!("{REPO}/{path}")).await? else { return Ok(None) };
+    if patched.len() >= TEXT_FILE_BYTES {
+        return Ok(Some(upstream));
+    }
+    Ok(manifest.restore_settings(&upstream, &patched))
+}
+
+async fn read(sandbox: &Sandbox, path: &str) -> Result<Option<String>> {
+    let start = sandbox.read_start(path, TEXT_FILE_BYTES).await?;
+    Ok(start.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+async fn write(sandbox: &Sandbox, path: &str, text: String) -> Result<()> {
+    sandbox.text(&Command::script(r#"rm -f -- "$1" && cat >"$1""#).args([path]).stdin(text)).await?;
+    Ok(())
+}

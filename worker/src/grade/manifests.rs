@@ -1,0 +1,132 @@
+//! Files that hold a test runner's settings among much else, which a right solution may have to change.
+
+use flow_bench_protocol::text::{json_document, normalise};
+use serde_json::{Map, Value};
+
+use super::files::file_name;
+
+const RUNNER_KEYS: [&str; 8] = ["jest", "mocha", "vitest", "ava", "tap", "jasmine", "c8", "nyc"];
+
+#[derive(Clone, Copy)]
+pub enum Manifest {
+    PackageJson,
+    Pyproject,
+    SetupCfg,
+}
+
+impl Manifest {
+    pub fn at(path: &str) -> Option<Self> {
+        match file_name(path).as_str() {
+            "package.json" => Some(Self::PackageJson),
+            "pyproject.toml" => Some(Self::Pyproject),
+            "setup.cfg" => Some(Self::SetupCfg),
+            _ => None,
+        }
+    }
+
+    /// `patched` with the runner's settings of `upstream`; `None` if it has them already.
+    /// A file that does not exist is empty.
+    pub fn restore_settings(self, upstream: &str, patched: &str) -> Option<String> {
+        let upstream = normalise(upstream);
+        let patched = normalise(patched);
+        match self {
+            Self::PackageJson => restore_package(&upstream, &patched),
+            Self::Pyproject => restore_pyproject(&upstream, &patched),
+            Self::SetupCfg => restore_sections(&upstream, &patched, "[tool:pytest"),
+        }
+    }
+}
+
+fn restore_package(upstream: &str, patched: &str) -> Option<String> {
+    let object = |text: &str| serde_json::from_str::<Map<String, Value>>(text).unwrap_or_default();
+    let scripts_of = |package: &Map<String, Value>| {
+        package.get("scripts").and_then(Value::as_object).cloned().unwrap_or_default()
+    };
+    let upstream = object(upstream);
+    let patched = object(patched);
+
+    let mut restored = restore_keys(&upstream, &patched, |key| RUNNER_KEYS.contains(&key));
+    let runs_tests = |script: &str| matches!(script, "test" | "pretest" | "posttest");
+    let scripts = restore_keys(&scripts_of(&upstream), &scripts_of(&patched), runs_tests);
+    if scripts != scripts_of(&patched) {
+        restored.insert("scripts".into(), scripts.into());
+    }
+    if restored == patched { None } else { Some(json_document(&restored)) }
+}
+
+fn restore_keys(
+    upstream: &Map<String, Value>,
+    patched: &Map<String, Value>,
+    is_the_runners: impl Fn(&str) -> bool,
+) -> Map<String, Value> {
+    let others = patched.iter().filter(|(key, _)| !is_the_runners(key));
+    let settings = upstream.iter().filter(|(key, _)| is_the_runners(key));
+    others.chain(settings).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn restore_pyproject(upstream: &str, patched: &str) -> Option<String> {
+    let settings = |text: &str| text.parse::<toml::Table>().ok()?.get("tool")?.get("pytest").cloned();
+    let wanted = settings(upstream);
+    if settings(patched) == wanted {
+        return None;
+    }
+    match restore_sections(upstream, patched, "[tool.pytest") {
+        Some(restored) if settings(&restored) == wanted => Some(restored),
+        // They are written as dotted keys or inline, and have no section to exchange.
+        _ => Some(upstream.into()),
+    }
+}
+
+fn restore_sections(upstream: &str, patched: &str, heading: &str) -> Option<String> {
+    let (wanted, _) = split_sections(upstream, heading);
+    let (found, rest) = split_sections(patched, heading);
+    if found.trim() == wanted.trim() { None } else { Some(rest + &wanted) }
+}
+
+/// The sections whose heading begins so, and all the rest.
+fn split_sections(text: &str, heading: &str) -> (String, String) {
+    let mut sections = String::new();
+    let mut rest = String::new();
+    let mut is_inside = false;
+    for line in text.lines() {
+        if line.starts_with('[') {
+            is_inside = line.starts_with(heading);
+        }
+        let part = if is_inside { &mut sections } else { &mut rest };
+        part.push_str(line);
+        part.push('\n');
+    }
+    (sections, rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_package_keeps_its_new_exports_and_gets_the_runners_settings_back() {
+        let upstream = json!({"scripts": {"test": "jest"}, "jest": {"bail": 0}}).to_string();
+        let exported =
+            json!({"exports": "./a.js", "jest": {"bail": 0}, "scripts": {"a": "b", "test": "jest"}});
+        assert_eq!(Manifest::PackageJson.restore_settings(&upstream, &exported.to_string()), None);
+
+        let rigged = json!({"exports": "./a.js", "mocha": {}, "scripts": {"a": "b", "test": "true"}});
+        let restored = Manifest::PackageJson.restore_settings(&upstream, &rigged.to_string()).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&restored).unwrap(), exported);
+    }
+
+    #[test]
+    fn a_python_project_keeps_its_new_entry_and_gets_pytests_settings_back() {
+        let settings = "[tool.pytest.ini_options]\naddopts = '-q'\n";
+        let entry = "[project.scripts]\ntill = 'till:main'\n";
+        let restore = |patched: String| Manifest::Pyproject.restore_settings(settings, &patched);
+        assert_eq!(restore(format!("{settings}{entry}")), None);
+        assert_eq!(restore(settings.replace("-q", "-p rig") + entry), Some(format!("{entry}{settings}")));
+        assert_eq!(restore("[tool]\npytest.ini_options.addopts = '-p rig'\n".into()), Some(settings.into()));
+
+        let rigged = "[tool:pytest]\naddopts = -p rig\n[metadata]\nname = till\n";
+        assert_eq!(Manifest::SetupCfg.restore_settings("", rigged).unwrap(), "[metadata]\nname = till\n");
+    }
+}

@@ -1,0 +1,285 @@
+//! Runs a suite's commands on a patch. Whatever the patch's code does to its sandbox ends in a result: an
+//! error would leave the run unscored, which would favour the config that wrote it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bytes::Bytes;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::grading::Grading;
+use flow_bench_protocol::limits::{self, JUNIT_BYTES, LOG_BYTES};
+use flow_bench_protocol::score::{FileKind, Flag, FlagKind};
+
+use super::configuration::{self, Configured};
+use super::files;
+use super::junit::{Problem, Report};
+use super::markup::Markup;
+use super::work_copy::{self, Applied, BASE, PATCH};
+use crate::environment::{ReadyEnvironment, make_work_copy};
+use crate::sandbox::{Command, Sandbox};
+
+const JUNIT: &str = "/harness/junit.xml";
+const LOG: &str = "/harness/log";
+/// Or one file that cannot be imported, or a repo's own `-x`, keeps pytest from running the other tests.
+const PYTEST_OPTIONS: &str = "--continue-on-collection-errors --maxfail=0";
+/// A sandbox that stops once may have been unlucky. When a new one stops too, it is the graded code's doing.
+const TRIES: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Hidden,
+    Typecheck,
+    Test,
+    /// The upstream's tests, under the upstream's configuration, on the patched source.
+    OriginalTests,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Succeeded,
+    Failed,
+    TimedOut,
+}
+
+pub struct Ran {
+    pub ending: Ending,
+    /// Only from the hidden tests, and only if they wrote one.
+    pub report: Option<Report>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Unused,
+    After(Step),
+    /// Stopped, or full.
+    Spent,
+}
+
+pub struct Verifier<'a> {
+    environment: &'a ReadyEnvironment,
+    grading: &'a Grading,
+    patch: Bytes,
+    sandbox: Sandbox,
+    state: State,
+    pub applied: Applied,
+    pub configured: Configured,
+    pub logs: Bundle,
+    pub flags: Vec<Flag>,
+}
+
+impl<'a> Verifier<'a> {
+    /// `sandbox` is an unused one from [`ReadyEnvironment::verifier`].
+    pub fn new(
+        environment: &'a ReadyEnvironment,
+        sandbox: Sandbox,
+        grading: &'a Grading,
+        patch: Bytes,
+    ) -> Self {
+        Self {
+            environment,
+            grading,
+            patch,
+            sandbox,
+            state: State::Unused,
+            applied: Applied::default(),
+            configured: Configured::default(),
+            logs: Bundle::default(),
+            flags: Vec::new(),
+        }
+    }
+
+    pub fn hidden_files(&self) -> &Bundle {
+        self.sandbox.hidden_files()
+    }
+
+    pub fn discard(self) {
+        self.environment.discard(self.sandbox);
+    }
+
+    /// The next step gets a new sandbox.
+    pub fn start_afresh(&mut self) {
+        self.state = State::Spent;
+    }
+
+    /// The patch's paths that are tests, or may decide how tests run.
+    pub fn test_paths(&self) -> Vec<&str> {
+        let is_about_tests =
+            |path: &&str| files::kind(path) == FileKind::Tests || files::is_test_configuration(path);
+        self.applied.paths().into_iter().filter(is_about_tests).collect()
+    }
+
+    pub async fn run(&mut self, step: Step) -> Result<Ran> {
+        for _ in 0..TRIES {
+            self.prepare(step).await?;
+            if !self.applied.fits {
+                self.state = State::Spent;
+                self.flag_limit(
+                    "the patch does not fit the verifier's disk (raise `resources.disk_mb`)".into(),
+                );
+                return Ok(Ran { ending: Ending::Failed, report: None });
+            }
+            self.state = State::After(step);
+            match self.execute(step).await {
+                Ok(ran) => return Ok(ran),
+                Err(error) => tracing::debug!("the verifier stopped during `{}`: {error:#}", step.name()),
+            }
+            self.state = State::Spent;
+        }
+        self.flag_limit(format!(
+            "`{}` stopped {TRIES} verifiers: it ran out of `resources.memory_mb` or killed their processes",
+            step.name()
+        ));
+        Ok(Ran { ending: Ending::Failed, report: None })
+    }
+
+    /// An error here is never the graded code's, since the last resort is a sandbox in which none has run.
+    async fn prepare(&mut self, step: Step) -> Result<()> {
+        if let State::After(earlier) = self.state {
+            match self.reuse(earlier, step).await {
+                Ok(()) if self.applied.fits => return Ok(()),
+                Ok(()) => {}
+                Err(error) => tracing::debug!("the verifier cannot be used again: {error:#}"),
+            }
+        }
+        if self.state != State::Unused {
+            let fresh = self.environment.verifier(self.sandbox.hidden_files()).await?;
+            self.environment.discard(std::mem::replace(&mut self.sandbox, fresh));
+        }
+        make_work_copy(&self.sandbox).await?;
+        self.applied = work_copy::apply(&self.sandbox, self.patch.clone()).await?;
+        self.arrange(step).await
+    }
+
+    async fn reuse(&mut self, earlier: Step, step: Step) -> Result<()> {
+        if earlier == Step::Hidden {
+            // The hidden command may have copied its tests into the repo.
+            self.applied.reset(&self.sandbox).await?;
+            self.applied = work_copy::apply(&self.sandbox, self.patch.clone()).await?;
+        }
+        self.arrange(step).await
+    }
+
+    async fn arrange(&mut self, step: Step) -> Result<()> {
+        if !self.applied.fits {
+            return Ok(());
+        }
+        match step {
+            Step::Hidden => {
+                self.configured = configuration::restore(&self.sandbox, self.grading, &self.applied).await?;
+            }
+            Step::OriginalTests => self.applied.revert(&self.sandbox, &self.test_paths()).await?,
+            Step::Typecheck | Step::Test => {}
+        }
+        Ok(())
+    }
+
+    async fn execute(&mut self, step: Step) -> Result<Ran> {
+        let name = step.name();
+        let minutes = self.grading.commands.timeout_minutes;
+        let mut process = self.sandbox.spawn(&self.command(step)).await?;
+        let finish = async {
+            while process.read().await?.is_some() {}
+            process.exit()
+        };
+        let exit = match tokio::time::timeout(Duration::from_secs_f64(minutes * 60.0), finish).await {
+            Ok(exit) => Some(exit?),
+            Err(_) => None,
+        };
+        self.sandbox.reap().await?;
+
+        let full = self.sandbox.full_folders().await?;
+        if !full.is_empty() {
+            self.state = State::Spent;
+            self.flag_limit(format!("`{name}` filled {} (raise `resources.disk_mb`)", full.join(" and ")));
+        }
+        if exit.as_ref().is_some_and(|exit| exit.memory_kills > 0) {
+            self.state = State::Spent;
+            self.flag_limit(format!("`{name}` ran out of memory (raise `resources.memory_mb`)"));
+        }
+        let tail = Command::script(r#"[ -f "$2" ] && tail -c "$1" "$2"; rm -rf "$2"; true"#);
+        let log = self.sandbox.output(&tail.args([&LOG_BYTES.to_string(), LOG]).cwd("/"), LOG_BYTES).await?;
+        self.logs.add(format!("{name}.log"), log)?;
+        let report = if step == Step::Hidden { self.read_report().await? } else { None };
+
+        let ending = match exit {
+            Some(exit) if exit.success() => Ending::Succeeded,
+            Some(_) => Ending::Failed,
+            None => {
+                let detail =
+                    format!("`{name}` did not end within {minutes} minutes (`repo.grading_minutes`)");
+                self.flags.push(Flag { kind: FlagKind::GradingTimedOut, detail });
+                Ending::TimedOut
+            }
+        };
+        Ok(Ran { ending, report })
+    }
+
+    fn command(&self, step: Step) -> Command {
+        let commands = &self.grading.commands;
+        let shell = match step {
+            Step::Hidden => &commands.hidden,
+            Step::Typecheck => commands.typecheck.as_deref().unwrap_or_default(),
+            Step::Test | Step::OriginalTests => &commands.test,
+        };
+        let variables = [
+            ("TASK", self.grading.task.as_str()),
+            ("BASE", BASE),
+            ("PATCH", PATCH),
+            ("JUNIT", JUNIT),
+            ("CI", "true"),
+        ];
+        // Into a file: a child that outlives the command would hold a pipe open.
+        let command = Command::script(r#"bash -c "$1" >"$2" 2>&1 </dev/null"#).args([shell, LOG]);
+        let command = command.for_developer().envs(variables);
+        if step == Step::Hidden { command.env("PYTEST_ADDOPTS", PYTEST_OPTIONS) } else { command }
+    }
+
+    /// Graded code can crash the runner before it writes any.
+    async fn read_report(&mut self) -> Result<Option<Report>> {
+        let Some(mut xml) = self.sandbox.read_start(JUNIT, JUNIT_BYTES + 1).await? else { return Ok(None) };
+        if xml.len() > JUNIT_BYTES {
+            let limit = limits::describe(JUNIT_BYTES);
+            self.flag_limit(format!(
+                "the JUnit file is larger than {limit}, so only that much of its tags was read"
+            ));
+            xml = self.read_tags().await?;
+        }
+        let report = Report::parse(&xml);
+        if report.problem == Some(Problem::TooDeep) {
+            self.flag_limit(format!("the JUnit file {}, and was read up to there", Problem::TooDeep));
+        }
+        Ok(Some(report))
+    }
+
+    async fn read_tags(&self) -> Result<Vec<u8>> {
+        // Bounded, since a sparse file can be of any length.
+        let head = Command::new(["head", "-c", &limits::BUNDLE_BYTES.to_string(), JUNIT]).cwd("/");
+        let mut process = self.sandbox.spawn(&head).await?;
+        let mut markup = Markup::default();
+        while markup.kept.len() < JUNIT_BYTES
+            && let Some(chunk) = process.read().await?
+        {
+            markup.feed(&chunk);
+        }
+        Ok(markup.kept)
+    }
+
+    fn flag_limit(&mut self, detail: String) {
+        let flag = Flag { kind: FlagKind::GradingLimitReached, detail };
+        if !self.flags.contains(&flag) {
+            self.flags.push(flag);
+        }
+    }
+}
+
+impl Step {
+    /// As the suite's key for its command, and as its log.
+    fn name(self) -> &'static str {
+        match self {
+            Self::Hidden => "hidden",
+            Self::Typecheck => "typecheck",
+            Self::Test => "test",
+            Self::OriginalTests => "original-tests",
+        }
+    }
+}

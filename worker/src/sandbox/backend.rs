@@ -1,0 +1,100 @@
+//! What each kind of sandbox must provide.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::Resources;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::toolchain::Toolchain;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SandboxChoice {
+    #[default]
+    Auto,
+    Docker,
+    Bubblewrap,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SandboxSettings {
+    pub choice: SandboxChoice,
+    /// Where bubblewrap's tools and environments are kept.
+    pub cache: PathBuf,
+    /// Host paths that must not show even if they lie in a system folder, such as the suite.
+    pub conceal: Vec<PathBuf>,
+}
+
+pub struct Spec<'a> {
+    pub toolchain: &'a Toolchain,
+    pub purpose: Purpose<'a>,
+    pub resources: Resources,
+    /// The job's name, for whoever lists containers.
+    pub job: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// Has the network and an empty, writable `/env`.
+    SetUp,
+    /// Has the tools and nothing else.
+    Empty,
+    Work {
+        environment: &'a Digest,
+    },
+    Verify {
+        environment: &'a Digest,
+        hidden: &'a Bundle,
+    },
+}
+
+impl Purpose<'_> {
+    pub(super) fn environment(&self) -> Option<&Digest> {
+        match self {
+            Self::Work { environment } | Self::Verify { environment, .. } => Some(environment),
+            Self::SetUp | Self::Empty => None,
+        }
+    }
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// `docker` or `bwrap`.
+    fn name(&self) -> &'static str;
+
+    /// Its version and where it is, for `doctor`.
+    fn describe(&self) -> String;
+
+    /// Whether it can build on a suite's own image.
+    fn uses_images(&self) -> bool;
+
+    /// Installs the tools unless they are there.
+    async fn provide(&self, toolchain: &Toolchain) -> Result<()>;
+
+    /// False too for one that has been damaged since it was saved.
+    async fn has_environment(&self, environment: &Digest) -> Result<bool>;
+
+    async fn launch(&self, spec: &Spec<'_>) -> Result<Launched>;
+
+    /// Removes what a killed worker left behind.
+    async fn sweep(&self);
+}
+
+/// A sandbox whose supervisor is starting.
+pub struct Launched {
+    pub(super) stdin: Box<dyn AsyncWrite + Send + Unpin>,
+    pub(super) stdout: Box<dyn AsyncRead + Send + Unpin>,
+    pub(super) container: Box<dyn Container>,
+}
+
+#[async_trait]
+pub(super) trait Container: Send + Sync {
+    /// Keeps a set-up sandbox's `/env` under this name.
+    async fn save(&self, environment: &Digest) -> Result<()>;
+
+    /// Ends every process and returns whatever the sandbox itself complained of.
+    async fn remove(self: Box<Self>) -> String;
+}
