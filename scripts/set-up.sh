@@ -30,6 +30,7 @@ if [ "$1" = test ]; then
   has shellcheck || packages+=(shellcheck)
   [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || packages+=(chromium)
   [ "$(uname)" != Linux ] || [ -x /usr/bin/rg ] || packages+=(ripgrep)
+  [ "$(uname)" != Linux ] || /usr/bin/python3 -c 'import pytest, venv' 2>/dev/null || packages+=(python3-pytest python3-venv)
 fi
 
 if [ ${#packages[@]} -gt 0 ]; then

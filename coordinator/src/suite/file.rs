@@ -131,7 +131,7 @@ pub struct ConfigEntry {
     pub permissions: Option<TextOr<Vec<String>>>,
     #[serde(default)]
     pub caps: CapsEntry,
-    /// Has Codex list skills with their descriptions, which by default it does not.
+    /// Has skills listed with their descriptions, in a CLI that by default lists only their names.
     #[serde(default)]
     pub skill_descriptions: bool,
 }

@@ -23,7 +23,7 @@ const DEFAULT_CAPS: Caps = Caps {
     wall_minutes: Some(40.0),
     usd: None,
     requests: Some(5_000),
-    // Longer than the ten minutes that Claude Code allows one shell command.
+    // Longer than the ten minutes that a CLI allows one shell command.
     stall_minutes: 15.0,
 };
 const DEFAULT_GRADING_MINUTES: f64 = 10.0;
@@ -37,10 +37,10 @@ pub fn load(location: Location) -> Result<Suite> {
     for (id, entry) in &file.configs {
         configs.insert(id.clone(), config(&json, &file, id, entry)?);
     }
-    let uses_brief = |entry: &&SuiteConfig| {
+    let uses_brief = |entry: &SuiteConfig| {
         entry.config.owner == OwnerKind::Model || entry.steps.iter().any(|step| step.say.contains("{brief}"))
     };
-    let needs_brief = configs.values().any(|entry| uses_brief(&entry));
+    let needs_brief = configs.values().any(uses_brief);
     let prices = json.prices(file.prices)?;
     let bare = configs.iter().find(|(_, entry)| entry.config.packs.is_empty()).or(configs.first());
     let plain = |names: Vec<String>| names.iter().map(|name| plain_name(name).to_owned()).collect();
@@ -208,7 +208,8 @@ fn steps(json: &JsonFile, id: &str, entry: &ConfigEntry) -> Result<Vec<StepEntry
             say if !say.starts_with('/') && (step.optional || !step.or.is_empty()) => {
                 Some("only a slash command can be `optional` or have other names")
             }
-            _ => (step.rep == Some(0)).then_some("repetitions count from 1"),
+            _ if step.rep == Some(0) => Some("repetitions count from 1"),
+            _ => None,
         };
         if let Some(problem) = problem {
             return Err(json.error_at(&["configs", id, "steps", &index.to_string()], problem));

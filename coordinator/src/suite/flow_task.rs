@@ -43,14 +43,11 @@ pub fn load_all(suite: &Path, needs_brief: bool) -> Result<IndexMap<String, Task
             return Err(Failure::at(&path, problem).hint("rename the file"));
         }
         let brief = find(&suite.join("po"), &format!("{id}-brief.md"));
-        let brief = match brief.exists() {
-            true => Some(text(&brief)?),
-            false if needs_brief => {
-                return Err(Failure::at(&brief, "the owner's brief is missing")
-                    .hint(r#"write it, or set "owner": "none""#));
-            }
-            false => None,
-        };
+        if needs_brief && !brief.exists() {
+            return Err(Failure::at(&brief, "the owner's brief is missing")
+                .hint(r#"write it, or set "owner": "none""#));
+        }
+        let brief = if brief.exists() { Some(text(&brief)?) } else { None };
         let reference = find(&suite.join("reference"), &format!("{id}.patch"));
         let reference = patch(&reference).map_err(|failure| {
             failure.hint("save a solution's `git diff` there; it fixes the list of hidden tests")

@@ -117,3 +117,19 @@ async fn smoke_runs_are_paid_for_and_stay_out_of_results() {
     assert_eq!(world.lines("out/spend.jsonl").len(), model.served().len());
     assert_eq!(std::fs::read_dir(world.path("out/attempts")).unwrap().count(), 3);
 }
+
+#[tokio::test]
+async fn a_failed_check_shows_the_hidden_tests_output_and_logs_none_of_it() {
+    let world = World::new().configure(json!({"repo": {"hidden": "cat /hidden/*"}}));
+    let (world, ran, _) = world.play("bare", steps([])).await;
+    ran.exits(1).says("HIDDEN-MARKER");
+    let log = world.read("out/validation.log");
+    assert!(log.contains("wrote no requirement test") && !log.contains("HIDDEN-MARKER"), "{log}");
+}
+
+#[tokio::test]
+async fn a_check_that_times_out_names_the_limit() {
+    let hidden = "echo '<testcase name=\"R1\"/>' >$JUNIT";
+    let repo = json!({"hidden": hidden, "test": "sleep 600", "grading_minutes": 0.03});
+    refused(World::new().configure(json!({"repo": repo})), "bare", &["grading_minutes"]).await;
+}

@@ -1,28 +1,36 @@
 //! What an agent has done to its repo, wherever it did it. Git runs only inside the sandbox.
 
+mod choice;
+mod patch;
+mod trees;
+
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use flow_bench_agents::registry;
 use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::limits::DIFF_BYTES;
-use flow_bench_protocol::score::{FileKind, Flag, WorkPlace, WorkPlaceKind};
+use flow_bench_protocol::score::{FileKind, Flag, FlagKind, WorkPlace};
 
-use crate::grade::change::Change;
-use crate::grade::files;
-use crate::sandbox::{Command, REPO, Sandbox};
+use crate::grade::change::name_some;
+use crate::sandbox::{Command, Sandbox};
+use choice::{Candidate, Substance};
+use trees::{Place, Trees};
 
-const SURVEY: &str = include_str!("../../scripts/survey.sh");
-/// What the CLIs and installers write for themselves.
-const TOOL_FILES: [&str; 5] = [".claude", ".agents", ".codex", ".opencode", "skills-lock.json"];
+const CODE: [FileKind; 2] = [FileKind::Source, FileKind::Tests];
+const MOST_CANDIDATES_KEPT: usize = 16;
 
 pub struct Workspace<'a> {
-    sandbox: &'a Sandbox,
-    base: String,
-    /// Paths that are no part of the run's work.
-    excluded: Vec<String>,
-    /// Every changed file and its blob, at the last look.
-    seen: BTreeSet<(String, String)>,
+    trees: Trees<'a>,
+    /// The paths that the repo had before the run.
+    upstream: BTreeSet<String>,
+    /// Every changed file and its blob, unless it is gone, at the last look.
+    seen: BTreeSet<(String, Option<String>)>,
     has_uncommitted_source: bool,
+    /// The folders that were full at any look.
+    filled: BTreeSet<&'static str>,
 }
 
 /// What a run delivered.
@@ -34,63 +42,58 @@ pub struct Deliverable {
     pub files: Bundle,
 }
 
-/// A worktree or a branch.
-#[derive(Clone, Debug)]
-struct Place {
-    place: WorkPlace,
-    commit: String,
-    committed_tree: String,
-    tree: String,
-}
-
 impl<'a> Workspace<'a> {
     /// `installed` is what the packs added to the work copy.
     pub async fn open(sandbox: &'a Sandbox, installed: impl Iterator<Item = &str>) -> Result<Self> {
-        let installed: Vec<String> = TOOL_FILES.into_iter().chain(installed).map(Into::into).collect();
-        // The agent's own `git status` must be clean too, even where an install changed a tracked file.
-        let hide = r#"cat >>.git/info/exclude
-            git diff --name-only -z | git update-index -z --skip-worktree --stdin
-            git rev-parse HEAD; cat /env/untracked"#;
-        let said = sandbox.text(&Command::script(hide).stdin(patterns(&installed))).await?;
-        let (base, untracked) = said.split_once('\n').context("the work copy has no commit")?;
-        let untracked = untracked.split_terminator('\0').map(|path| path.trim_end_matches('/').to_owned());
-        let excluded = installed.into_iter().chain(untracked).collect();
+        let mut excluded: Vec<String> = installed.map(Into::into).collect();
+        let base = sandbox.text(&Command::new(["git", "rev-parse", "HEAD^{tree}"])).await?.trim().to_owned();
+        let upstream: BTreeSet<String> =
+            paths(sandbox, Command::new(["git", "ls-files", "-z"])).await?.into_iter().collect();
+
+        // What the set-up left, what installs added to the tools' folders, and the tracked files that they changed.
+        let not_work =
+            r#"cat /env/untracked; git ls-files -z --others --directory -- "$@"; git diff --name-only -z"#;
+        excluded.extend(paths(sandbox, Command::script(not_work).args(registry::tool_paths())).await?);
+        let mut ignored = tool_patterns(&upstream);
+        ignored.extend(excluded.iter().map(|path| pattern(path)));
+
+        // The agent's own `git status` must be clean too.
+        let hide =
+            "cat >>.git/info/exclude; git diff --name-only -z | git update-index -z --skip-worktree --stdin";
+        sandbox.text(&Command::script(hide).stdin(ignored.clone())).await?;
         Ok(Self {
-            sandbox,
-            base: base.into(),
-            excluded,
+            trees: Trees { sandbox, base, ignored, excluded },
+            upstream,
             seen: BTreeSet::new(),
             has_uncommitted_source: false,
+            filled: BTreeSet::new(),
         })
     }
 
     /// The files that changed since the last look, each with its blob unless it is gone.
     pub async fn look(&mut self) -> Result<BTreeMap<String, Option<String>>> {
-        let places = self.survey().await?;
+        self.filled.extend(self.trees.sandbox.full_folders().await?);
+        let places = self.trees.survey().await?;
         let mut now = BTreeSet::new();
         for tree in places.iter().map(|place| place.tree.as_str()).collect::<BTreeSet<_>>() {
-            let raw = self.sandbox.text(&self.diff(&self.base, tree, &["--raw", "-z"])).await?;
-            let fields: Vec<&str> = raw.split_terminator('\0').collect();
-            now.extend(
-                fields
-                    .chunks_exact(2)
-                    .filter_map(|pair| Some((pair[1].to_owned(), pair[0].split(' ').nth(3)?.to_owned()))),
-            );
+            for entry in self.trees.entries(tree).await? {
+                now.insert((entry.path, entry.new.map(|version| version.blob)));
+            }
         }
         self.has_uncommitted_source = false;
-        for place in places.iter().filter(|place| place.tree != place.committed_tree) {
-            self.has_uncommitted_source |= self.code_lines(&place.committed_tree, &place.tree).await? > 0;
+        for place in &places {
+            let uncommitted = self.trees.changes(&place.committed_tree, &place.tree).await?;
+            self.has_uncommitted_source |= choice::lines(&uncommitted, &CODE) > 0;
         }
+
         let still_changed: BTreeSet<&String> = now.iter().map(|(path, _)| path).collect();
-        let reverted = self
-            .seen
-            .iter()
-            .filter(|(path, _)| !still_changed.contains(path))
-            .map(|(path, _)| (path.clone(), None));
-        let exists = |blob: &String| blob.bytes().any(|digit| digit != b'0');
-        let changed =
-            now.difference(&self.seen).map(|(path, blob)| (path.clone(), Some(blob.clone()).filter(exists)));
-        let touched = reverted.chain(changed).collect();
+        let mut touched = BTreeMap::new();
+        for (path, _) in &self.seen {
+            if !still_changed.contains(path) {
+                touched.insert(path.clone(), None);
+            }
+        }
+        touched.extend(now.difference(&self.seen).cloned());
         self.seen = now;
         Ok(touched)
     }
@@ -103,119 +106,159 @@ impl<'a> Workspace<'a> {
     /// A digest of the changed paths and their blobs, at the last look.
     #[allow(dead_code)]
     pub fn fingerprint(&self) -> String {
-        flow_bench_protocol::digest::Digest::of_json(&self.seen).to_string()
+        Digest::of_json(&self.seen).to_string()
     }
 
     /// The start of a blob that [`Self::look`] named.
     pub async fn read(&self, blob: &str, bytes: usize) -> Result<String> {
         let head = Command::script(r#"git --git-dir=/harness/git cat-file blob "$1" | head -c "$2""#);
-        self.sandbox.text(&head.args([blob, &bytes.to_string()])).await
+        self.trees.sandbox.text(&head.args([blob, &bytes.to_string()])).await
     }
 
     /// The words in the lines of a blob that the upstream's file of that path does not have.
     pub async fn added_words(&self, path: &str, blob: &str) -> u64 {
         let count =
             r#"git --git-dir=/harness/git cat-file blob "$1" | grep -avxFf <(cat "/env/repo/$2") | wc -w"#;
-        let said = self.sandbox.text(&Command::script(count).args([blob, path])).await.unwrap_or_default();
+        let said =
+            self.trees.sandbox.text(&Command::script(count).args([blob, path])).await.unwrap_or_default();
         said.trim().parse().unwrap_or(0)
     }
 
-    /// Finds the run's work by a rule that never looks at scores:
-    ///
-    /// 1. Set aside a place whose work is all committed and is contained in the history of a
-    ///    checked-out folder or, if it is a branch itself, of another branch.
-    /// 2. Prefer a place that changes source or tests; then a checked-out folder to a mere branch; then
-    ///    the most changed lines of source and tests; then `/repo`.
+    /// Finds the run's work, and leaves the work copy as it is.
     pub async fn deliverable(&self) -> Result<Deliverable> {
-        let places = self.survey().await?;
-        let mut best: Option<((bool, bool, u64), &Place)> = None;
-        for place in &places {
-            if self.is_superseded(place, &places).await? {
-                continue;
-            }
-            let lines = self.code_lines(&self.base, &place.tree).await?;
-            let rank = (lines > 0, place.place.kind != WorkPlaceKind::Branch, lines);
-            if best.is_none_or(|(highest, _)| rank > highest) {
-                best = Some((rank, place));
-            }
+        let mut flags = Vec::new();
+        let mut filled = self.filled.clone();
+        filled.extend(self.trees.sandbox.full_folders().await?);
+        if !filled.is_empty() {
+            let detail = format!("{} reached `resources.disk_mb`", Vec::from_iter(filled).join(" and "));
+            flags.push(Flag { kind: FlagKind::DiskFull, detail });
         }
-        let (_, chosen) = best.context("the work copy is gone")?;
-        let diff = self.diff(&self.base, &chosen.tree, &["--patch", "--binary", "--find-renames"]);
-        let patch = self.sandbox.output(&diff, DIFF_BYTES).await.context("could not take the run's diff")?;
-        let uncommitted = !self.changes(&chosen.committed_tree, &chosen.tree).await?.is_empty();
-        let place = WorkPlace { uncommitted, ..chosen.place.clone() };
-        Ok(Deliverable { place, patch, flags: Vec::new(), files: Bundle::default() })
+
+        let candidates = self.candidates().await?;
+        let chosen = candidates.first().context("the work copy is gone")?;
+        let patch = patch::take(&self.trees, &chosen.place, DIFF_BYTES).await?;
+        if !patch.left_out.is_empty() {
+            let detail = format!("too large for the patch: {}", name_some(&patch.left_out));
+            flags.push(Flag { kind: FlagKind::FileLeftOut, detail });
+        }
+
+        let mut files = Bundle::default();
+        let rivals: Vec<&Place> = candidates
+            .iter()
+            .filter(|candidate| candidate.changes_source())
+            .map(|candidate| &candidate.place)
+            .collect();
+        if rivals.len() > 1 {
+            files = self.diffs_of(&rivals).await?;
+            let others: Vec<&str> = rivals[1..].iter().map(|place| place.name.as_str()).collect();
+            let detail = format!(
+                "{} was graded, but source also changed in {}; the diffs are in candidates/",
+                chosen.place.name,
+                name_some(&others)
+            );
+            flags.push(Flag { kind: FlagKind::SeveralCandidates, detail });
+        }
+        let place = WorkPlace {
+            kind: chosen.place.kind,
+            name: chosen.place.name.clone(),
+            uncommitted: chosen.uncommitted != Substance::Nothing,
+        };
+        Ok(Deliverable { place, patch: patch.bytes, flags, files })
     }
 
-    async fn is_superseded(&self, place: &Place, places: &[Place]) -> Result<bool> {
-        let is_checked_out = |place: &Place| place.place.kind != WorkPlaceKind::Branch;
-        let rivals = places.iter().filter(|other| is_checked_out(other) || !is_checked_out(place));
-        let others: BTreeSet<&String> =
-            rivals.map(|other| &other.commit).filter(|commit| **commit != place.commit).collect();
-        if others.is_empty() || self.code_lines(&place.committed_tree, &place.tree).await? > 0 {
+    /// The places whose work no other contains, the best first.
+    async fn candidates(&self) -> Result<Vec<Candidate>> {
+        let mut all: Vec<Candidate> = Vec::new();
+        for place in self.trees.survey().await? {
+            let candidate = self.weigh(place).await?;
+            if !all.iter().any(|folder| folder.has_checked_out(&candidate)) {
+                all.push(candidate);
+            }
+        }
+        let mut superseded = Vec::new();
+        for candidate in &all {
+            superseded.push(self.is_superseded(candidate, &all).await?);
+        }
+        let mut candidates = Vec::new();
+        for (candidate, is_superseded) in all.into_iter().zip(superseded) {
+            if !is_superseded {
+                candidates.push(candidate);
+            }
+        }
+        candidates.sort_by_key(|candidate| Reverse(candidate.rank()));
+        let mut trees = BTreeSet::new();
+        candidates.retain(|candidate| trees.insert(candidate.place.tree.clone()));
+        Ok(candidates)
+    }
+
+    async fn weigh(&self, place: Place) -> Result<Candidate> {
+        let all = self.trees.changes(&self.trees.base, &place.tree).await?;
+        let committed = self.trees.changes(&self.trees.base, &place.committed_tree).await?;
+        let uncommitted = self.trees.changes(&place.committed_tree, &place.tree).await?;
+        Ok(Candidate {
+            substance: Substance::of(&all, &self.upstream, &place),
+            committed: Substance::of(&committed, &self.upstream, &place),
+            uncommitted: Substance::of(&uncommitted, &self.upstream, &place),
+            lines: choice::lines(&all, &CODE),
+            place,
+        })
+    }
+
+    async fn is_superseded(&self, candidate: &Candidate, all: &[Candidate]) -> Result<bool> {
+        let successors = all.iter().filter(|other| other.may_supersede(candidate));
+        let commits: Vec<&str> = successors.map(|other| other.place.commit.as_str()).collect();
+        if commits.is_empty() || !candidate.is_all_committed() {
             return Ok(false);
         }
-        let own_commits = git(["rev-list", "--max-count=1", &place.commit, "--not"]).args(others);
-        Ok(self.sandbox.text(&own_commits).await?.is_empty())
+        self.trees.is_contained(&candidate.place.commit, &commits).await
     }
 
-    async fn survey(&self) -> Result<Vec<Place>> {
-        let listing =
-            self.sandbox.text(&Command::script(SURVEY).cwd("/").stdin(patterns(&self.excluded))).await;
-        let listing = listing.context("could not look at the work copy")?;
-        let fields: Vec<&str> = listing.split_terminator('\0').collect();
-        let place = |fields: &[&str]| {
-            let kind = match (fields[0], fields[1]) {
-                ("folder", REPO) => WorkPlaceKind::WorkCopy,
-                ("folder", _) => WorkPlaceKind::Worktree,
-                _ => WorkPlaceKind::Branch,
-            };
-            let place = WorkPlace { kind, name: fields[1].into(), uncommitted: false };
-            Place {
-                place,
-                commit: fields[2].into(),
-                committed_tree: fields[3].into(),
-                tree: fields[4].into(),
-            }
-        };
-        Ok(fields.chunks_exact(5).map(place).collect())
-    }
-
-    /// Changed lines of source and tests; a changed file counts for one at least.
-    async fn code_lines(&self, from: &str, to: &str) -> Result<u64> {
-        let is_code =
-            |change: &&Change| matches!(files::kind(&change.path), FileKind::Source | FileKind::Tests);
-        Ok(self
-            .changes(from, to)
-            .await?
-            .iter()
-            .filter(is_code)
-            .map(|change| (change.added + change.removed).max(1))
-            .sum())
-    }
-
-    async fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        if from == to {
-            return Ok(Vec::new());
+    /// Together they take no more room than one patch may.
+    async fn diffs_of(&self, places: &[&Place]) -> Result<Bundle> {
+        let kept = &places[..places.len().min(MOST_CANDIDATES_KEPT)];
+        let mut files = Bundle::default();
+        for (index, place) in kept.iter().enumerate() {
+            let name = place.name.trim_start_matches('/').chars().take(60);
+            let name: String = name.map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+            let patch = patch::take(&self.trees, place, DIFF_BYTES / kept.len()).await?;
+            files.add(format!("candidates/{}-{name}.patch", index + 1), patch.bytes)?;
         }
-        Ok(Change::parse_all(&self.sandbox.text(&self.diff(from, to, &["--numstat", "-z"])).await?))
-    }
-
-    fn diff(&self, from: &str, to: &str, format: &[&str]) -> Command {
-        let excluded = self.excluded.iter().map(|path| format!(":(top,exclude,literal){path}"));
-        git(["diff-tree", "-r", "--ignore-submodules"])
-            .args(format.iter().copied())
-            .args([from, to, "--", ":(top)"])
-            .args(excluded)
+        Ok(files)
     }
 }
 
-fn git<const N: usize>(args: [&str; N]) -> Command {
-    Command::new(["git", "--git-dir=/harness/git"]).args(args).cwd("/")
+/// What a command lists, each ended by NUL.
+async fn paths(sandbox: &Sandbox, command: Command) -> Result<Vec<String>> {
+    let listing = sandbox.text(&command).await?;
+    Ok(listing.split_terminator('\0').map(|path| path.trim_end_matches('/').to_owned()).collect())
 }
 
-/// Paths from the repo's root as gitignore patterns.
-fn patterns(paths: &[String]) -> String {
-    let escape = |c: char| ["[]*?\\".contains(c).then_some('\\'), Some(c)].into_iter().flatten();
-    paths.iter().map(|path| format!("/{}\n", path.chars().flat_map(escape).collect::<String>())).collect()
+/// Ignores what is new in the tools' folders, except below a folder in which the repo keeps files of its own.
+fn tool_patterns(upstream: &BTreeSet<String>) -> String {
+    let mut patterns = String::new();
+    for tool in registry::tool_paths() {
+        let inside = upstream.iter().filter_map(|path| path.strip_prefix(tool)?.strip_prefix('/'));
+        let own: BTreeSet<&str> = inside.filter_map(|path| path.split('/').next()).collect();
+        if own.is_empty() {
+            patterns += &pattern(tool);
+            continue;
+        }
+        patterns += &format!("/{tool}/*\n");
+        for name in own {
+            patterns += &format!("!{}", pattern(&format!("{tool}/{name}")));
+        }
+    }
+    patterns
+}
+
+/// A path from the repo's root as a line of a gitignore file.
+fn pattern(path: &str) -> String {
+    let mut line = String::from("/");
+    for c in path.chars() {
+        if "[]*?\\".contains(c) {
+            line.push('\\');
+        }
+        line.push(c);
+    }
+    line + "\n"
 }

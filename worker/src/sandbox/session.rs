@@ -94,14 +94,26 @@ impl Sandbox {
 
     /// Runs a command to its end, keeping at most `limit` bytes of output; more is an error.
     pub async fn run(&self, command: &Command, limit: usize, patience: Duration) -> Result<(Exit, Vec<u8>)> {
+        self.run_within(command, limit, patience).await?.with_context(|| too_large(limit))
+    }
+
+    /// `None` if the command prints more than `limit`, which ends it.
+    async fn run_within(
+        &self,
+        command: &Command,
+        limit: usize,
+        patience: Duration,
+    ) -> Result<Option<(Exit, Vec<u8>)>> {
         let collect = async {
             let mut process = self.spawn(command).await?;
             let mut stdout = Vec::new();
             while let Some(chunk) = process.read().await? {
-                ensure!(stdout.len() + chunk.len() <= limit, "it is larger than {}", limits::describe(limit));
+                if stdout.len() + chunk.len() > limit {
+                    return Ok(None);
+                }
                 stdout.extend_from_slice(&chunk);
             }
-            Ok((process.exit()?, stdout))
+            Ok(Some((process.exit()?, stdout)))
         };
         let late = |_| anyhow!("it did not end within {} s", patience.as_secs());
         tokio::time::timeout(patience, collect).await.map_err(late)?
@@ -109,9 +121,14 @@ impl Sandbox {
 
     /// The output of one of the harness's own commands, which must succeed.
     pub async fn output(&self, command: &Command, limit: usize) -> Result<Vec<u8>> {
-        let (exit, stdout) = self.run(command, limit, PATIENCE).await?;
+        self.output_within(command, limit).await?.with_context(|| too_large(limit))
+    }
+
+    /// As [`Self::output`], but `None` if it is longer than `limit`.
+    pub async fn output_within(&self, command: &Command, limit: usize) -> Result<Option<Vec<u8>>> {
+        let Some((exit, stdout)) = self.run_within(command, limit, PATIENCE).await? else { return Ok(None) };
         ensure!(exit.success(), "the command {exit}");
-        Ok(stdout)
+        Ok(Some(stdout))
     }
 
     pub async fn text(&self, command: &Command) -> Result<String> {
@@ -206,6 +223,10 @@ impl ModelPort {
         let request = Request::builder().method(Method::CONNECT).uri("model:80").body(Full::default())?;
         Ok(hyper::upgrade::on(self.0.send_request(request).await?).await?)
     }
+}
+
+fn too_large(limit: usize) -> String {
+    format!("it is larger than {}", limits::describe(limit))
 }
 
 fn exit_from(trailers: &HeaderMap) -> Exit {

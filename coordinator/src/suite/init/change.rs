@@ -6,6 +6,7 @@ use flow_bench_protocol::bundle::{Bundle, File};
 use flow_bench_protocol::score::FileKind;
 use flow_bench_worker::file_kind;
 
+use super::fixtures::FixtureFinder;
 use crate::failure::{Failure, Result};
 use crate::git;
 
@@ -24,6 +25,34 @@ pub struct Change {
     pub notes: Vec<String>,
     repo: PathBuf,
     parent_files: Vec<String>,
+}
+
+/// A file that the commit changes, as it leaves it.
+struct Entry<'a> {
+    path: &'a str,
+    mode: &'a str,
+    blob: &'a str,
+    is_new: bool,
+}
+
+impl<'a> Entry<'a> {
+    /// Takes one record of git's `--raw -z`.
+    fn parse([facts, path]: &[&'a str; 2]) -> Option<Self> {
+        let [_, mode, _, blob, status] = facts.split(' ').collect::<Vec<_>>()[..] else { return None };
+        Some(Self { path, mode, blob, is_new: status == "A" })
+    }
+
+    /// As against a link, a submodule, or one that is deleted.
+    fn is_file(&self) -> bool {
+        matches!(self.mode, "100644" | "100755")
+    }
+
+    fn add_to(&self, files: &mut Bundle, repo: &Path) -> Result<()> {
+        let content =
+            git::run(repo, ["cat-file", "blob", self.blob]).map_err(|said| Failure::at(repo, said))?;
+        let file = File { content: content.into(), executable: self.mode == "100755" };
+        files.add_file(self.path, file).map_err(|error| Failure::at(repo, error))
+    }
 }
 
 impl Change {
@@ -57,27 +86,29 @@ impl Change {
 
         let changed = ask(&["diff-tree", "-r", "-z", "--no-renames", "--raw", &parent, &commit])?;
         let fields: Vec<&str> = changed.split_terminator('\0').collect();
-        let (mut tests, mut rest) = (Bundle::default(), Vec::new());
-        for entry in fields.chunks_exact(2) {
-            let (path, raw) = (entry[1], entry[0].split(' ').collect::<Vec<_>>());
-            match (file_kind(path), raw.get(1).copied(), raw.get(3)) {
-                (FileKind::Tests, Some(mode @ ("100644" | "100755")), Some(blob)) => {
-                    let content =
-                        git::run(&top, ["cat-file", "blob", blob]).map_err(|said| Failure::at(repo, said))?;
-                    let file = File { content: content.into(), executable: mode == "100755" };
-                    tests.add_file(path, file).map_err(|error| Failure::at(repo, error))?;
-                }
-                (FileKind::Tests, ..) => {}
-                _ => rest.push(path),
-            }
+        let entries = fields.as_chunks().0.iter().filter_map(Entry::parse);
+        let (test_entries, others): (Vec<Entry>, Vec<Entry>) =
+            entries.partition(|entry| file_kind(entry.path) == FileKind::Tests);
+        let mut tests = Bundle::default();
+        for entry in test_entries.iter().filter(|entry| entry.is_file()) {
+            entry.add_to(&mut tests, &top)?;
         }
         if tests.is_empty() {
             return Err(refuse("adds or changes no tests, so nothing could grade it")
                 .hint("choose a commit that comes with tests"));
-        } else if rest.is_empty() {
+        }
+        let finder = FixtureFinder::new(&top, &commit, &tests);
+        let (fixtures, rest): (Vec<Entry>, Vec<Entry>) = others
+            .into_iter()
+            .partition(|entry| entry.is_file() && finder.serves_tests(entry.path, entry.is_new));
+        if rest.is_empty() {
             return Err(refuse("changes only tests, so it leaves nothing to do")
                 .hint("choose a commit that also changes the code"));
         }
+        for entry in &fixtures {
+            entry.add_to(&mut tests, &top)?;
+        }
+        let rest: Vec<&str> = rest.iter().map(|entry| entry.path).collect();
         let diff = [
             "--literal-pathspecs",
             "diff-tree",
@@ -91,21 +122,29 @@ impl Change {
         ];
         let patch = git::run(&top, diff.iter().chain(&rest)).map_err(|said| Failure::at(repo, said))?;
 
-        let notes = [
-            (is_shallow, "The clone is shallow, so runs see only the history that it has."),
-            (
-                git::has_changes(&top) == Some(true),
-                "The repo has uncommitted changes. They are no part of the suite.",
-            ),
-            (
-                rest.iter().any(|path| DEPENDENCY_FILES.contains(path)),
-                "The commit changes dependencies, and runs have no network: add any new ones to `repo.setup`.",
-            ),
-            (
-                ask(&["cat-file", "-e", &format!("{parent}:.gitmodules")]).is_ok(),
-                "The repo has submodules, which are not copied: fetch what the tests need in `repo.setup`.",
-            ),
-        ];
+        let mut notes = Vec::new();
+        if is_shallow {
+            notes.push("The clone is shallow, so runs see only the history that it has.".into());
+        }
+        if git::has_changes(&top) == Some(true) {
+            notes.push("The repo has uncommitted changes. They are no part of the suite.".into());
+        }
+        if rest.iter().any(|path| DEPENDENCY_FILES.contains(path)) {
+            notes.push("The commit changes dependencies, and runs have no network: add any new ones to `repo.setup`.".into());
+        }
+        if ask(&["cat-file", "-e", &format!("{parent}:.gitmodules")]).is_ok() {
+            notes.push(
+                "The repo has submodules, which are not copied: fetch what the tests need in `repo.setup`."
+                    .into(),
+            );
+        }
+        if !fixtures.is_empty() {
+            let paths: Vec<&str> = fixtures.iter().map(|entry| entry.path).collect();
+            notes.push(format!(
+                "These go with the hidden tests, and not with the solution: {}.",
+                paths.join(", ")
+            ));
+        }
         Ok(Self {
             task: commit.chars().take(8).collect(),
             message: ask(&["log", "--max-count=1", "--no-show-signature", "--format=%B", &commit])?,
@@ -113,7 +152,7 @@ impl Change {
                 .split_terminator('\0')
                 .map(Into::into)
                 .collect(),
-            notes: notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect(),
+            notes,
             repo: top,
             parent,
             tests,

@@ -2,23 +2,34 @@
 "use strict";
 
 const fs = require("node:fs");
+const path = require("node:path");
 
 /** @typedef {{ fullName: string, status: string }} TestResult */
+/** @typedef {{ testFilePath: string, testResults: TestResult[] }} FileResult */
 
-/** @param {TestResult} test */
-function testCase({ fullName, status }) {
-  const name = fullName.replace(/[<>&"]/g, (mark) => `&#${mark.charCodeAt(0)};`);
-  const result = status === "passed" ? "" : status === "failed" ? "<failure/>" : "<skipped/>";
-  return `<testcase name="${name}">${result}</testcase>\n`;
+/** @param {string} text */
+function escaped(text) {
+  return text.replace(/[<>&"]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+}
+
+/** @param {FileResult} result */
+function testCases({ testFilePath, testResults }) {
+  const file = escaped(path.relative(".", testFilePath));
+  return testResults.map(({ fullName, status }) => {
+    const result = status === "passed" ? "" : status === "failed" ? "<failure/>" : "<skipped/>";
+    return `<testcase name="${escaped(fullName)}" file="${file}">${result}</testcase>\n`;
+  });
 }
 
 module.exports = class {
   /**
    * @param {unknown} _contexts
-   * @param {{ testResults: { testResults: TestResult[] }[] }} run
+   * @param {{ testResults: FileResult[] }} run
    */
   onRunComplete(_contexts, run) {
-    const cases = run.testResults.flatMap((file) => file.testResults).map(testCase);
+    // Jest lists the files in the order in which they happened to end.
+    const files = [...run.testResults].sort((a, b) => a.testFilePath.localeCompare(b.testFilePath));
+    const cases = files.flatMap(testCases);
     fs.writeFileSync(String(process.env.JUNIT), `<testsuite>\n${cases.join("")}</testsuite>\n`);
   }
 };

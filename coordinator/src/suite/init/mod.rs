@@ -1,30 +1,21 @@
 //! New suites: a starter to edit, or one made from a merged change.
 
 mod change;
+mod fixtures;
 mod runner;
 
 use std::path::Path;
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::bundle::{Bundle, BundleError};
 use flow_bench_protocol::text::json_document;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::failure::{Failure, Result};
 use crate::suite::{bundled_files, upstream};
 use change::Change;
+pub use runner::EDIT_ME;
 use runner::Recipe;
-
-/// Stands wherever a person must still decide something. Validation warns while a task has it.
-pub const EDIT_ME: &str = "EDIT ME";
-/// With these in the repo, a run without packs would not be bare.
-const AGENT_EXTENSIONS: [&str; 6] = [
-    ".claude/skills",
-    ".claude/commands",
-    ".claude/settings.json",
-    ".agents/skills",
-    ".codex/skills",
-    ".mcp.json",
-];
 
 /// Returns what the person should know or do next.
 pub fn starter(folder: &Path) -> Result<Vec<String>> {
@@ -56,23 +47,41 @@ fn suite_files(change: &Change, recipe: &Recipe) -> std::result::Result<Bundle, 
     files.add(format!("tasks/{task}.md"), seed("Turn the commit's message into a request."))?;
     files.add(format!("po/{task}-brief.md"), seed("Add all that the owner knows and would say if asked."))?;
 
-    let extensions: Vec<&str> = AGENT_EXTENSIONS.into_iter().filter(|path| change.parent_has(path)).collect();
-    let make_bare = (!extensions.is_empty()).then(|| format!("rm -r {}", extensions.join(" ")));
-    let setup: Vec<String> = make_bare.into_iter().chain(recipe.setup.clone()).collect();
-    let mut repo = json!({ "image": recipe.image, "setup": (!setup.is_empty()).then(|| setup.join(" && ")), "test": recipe.test, "hidden": recipe.hidden, "probes": "passing" });
-    repo.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));
     let configs = json!({
         "model": "claude-sonnet-5-5",
         "owner": "model",
         "permissions": "all",
         "caps": { "driver_turns": 30, "max_turns": 200, "wall_minutes": 60, "usd": 10 },
         "budget_usd": 50,
-        "repo": repo,
+        "repo": repo_entry(change, recipe),
         "packs": {},
         "configs": { "bare": { "reps": 3, "steps": ["{task}"] } },
     });
     files.add("configs.json", json_document(&configs))?;
     Ok(files)
+}
+
+fn repo_entry(change: &Change, recipe: &Recipe) -> Map<String, Value> {
+    let mut setup = Vec::new();
+    let extensions: Vec<&str> =
+        registry::extensions().into_iter().filter(|path| change.parent_has(path)).collect();
+    if !extensions.is_empty() {
+        setup.push(format!("rm -r {}", extensions.join(" ")));
+    }
+    setup.extend(recipe.setup.clone());
+
+    let mut repo = Map::new();
+    if let Some(image) = recipe.image {
+        repo.insert("image".into(), json!(image));
+    }
+    if !setup.is_empty() {
+        repo.insert("setup".into(), json!(setup.join(" && ")));
+    }
+    repo.insert("test".into(), json!(recipe.test));
+    repo.insert("hidden".into(), json!(recipe.hidden));
+    repo.insert("probes".into(), json!("passing"));
+    repo.insert("roles".into(), json!(false));
+    repo
 }
 
 fn write(folder: &Path, files: &Bundle) -> Result<()> {

@@ -1,13 +1,14 @@
 //! Recognises how a repo installs its dependencies and runs its tests.
 
 use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::grading::COPY_TESTS_INTO_REPO;
+use flow_bench_worker::is_runner_file;
 
-use super::EDIT_ME;
 use super::change::Change;
-use crate::terminal::quote;
+use super::fixtures::is_in_fixture_folder;
 
-/// The hidden tests go where the commit put them, so that relative imports and fixtures work.
-const INTO_THE_REPO: &str = "cp -R /hidden/test_$TASK/. .";
+/// Stands wherever a person must still decide something. Validation warns while a task has it.
+pub const EDIT_ME: &str = "EDIT ME";
 const JEST_REPORTER: &str = include_str!("jest-reporter.cjs");
 const PYTHON_IMAGE: &str = "python:3.12-slim-bookworm";
 
@@ -34,53 +35,34 @@ enum Runner {
 impl Recipe {
     pub fn recognise(change: &Change) -> Self {
         let runnable: Vec<&str> = change.tests.paths().filter(|path| is_runnable(path)).collect();
-        let setup = change.parent_has("package.json").then(|| node_install(change).to_owned());
-        let Some(runner) = runner(change, &runnable) else { return Self::unknown(setup) };
-        let each = |paths: &[&str], flag: &str| {
-            paths.iter().map(|path| format!(" {flag}{}", quote(path))).collect::<String>()
-        };
         let outdated: Vec<&str> = runnable.iter().copied().filter(|path| change.parent_has(path)).collect();
-        let (files, mut recipe) = (each(&runnable, ""), Self { setup, ..Self::default() });
-        let hidden = match runner {
-            Runner::Vitest => {
-                recipe.test = format!("vitest run --passWithNoTests{}", each(&outdated, "--exclude="));
-                format!(
-                    "vitest run --coverage.enabled=false --reporter=default --reporter=junit --outputFile.junit=$JUNIT{files}"
-                )
-            }
+        let setup =
+            if change.parent_has("package.json") { Some(node_install(change).to_owned()) } else { None };
+        let Some(runner) = runner(change, &runnable) else { return Self::unknown(setup) };
+        let mut recipe = Self {
+            setup,
+            test: runner.test_command(&outdated),
+            hidden: format!(
+                "{COPY_TESTS_INTO_REPO} && {}{}",
+                runner.junit_command(),
+                arguments("", &runnable)
+            ),
+            ..Self::default()
+        };
+        match runner {
             Runner::Jest => {
-                let others =
-                    (!outdated.is_empty()).then(|| quote(&format!("^(?!.*({})$)", outdated.join("|"))));
-                recipe.test =
-                    format!("jest --passWithNoTests --coverage=false {}", others.unwrap_or_default())
-                        .trim_end()
-                        .into();
-                let _ = recipe.support.add("hidden/jest-reporter.cjs", JEST_REPORTER);
-                format!(
-                    "jest --coverage=false --reporters=default --reporters=/hidden/jest-reporter.cjs --runTestsByPath{files}"
-                )
-            }
-            Runner::Node => {
-                let all = r"git ls-files -co --exclude-standard | grep -E '(^test/[^/]*|[.-]test)\.[cm]?js$'";
-                recipe.test = match outdated.as_slice() {
-                    [] => "node --test".into(),
-                    outdated => format!(
-                        r"{all} | {{ grep -vxF{} || true; }} | xargs -r -d '\n' node --test",
-                        each(outdated, "-e ")
-                    ),
-                };
-                format!(
-                    "node --test --test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=$JUNIT{files}"
-                )
+                recipe
+                    .support
+                    .add("hidden/jest-reporter.cjs", JEST_REPORTER)
+                    .expect("it is small, and its path plain");
             }
             Runner::Pytest => {
-                (recipe.image, recipe.setup) = (Some(PYTHON_IMAGE), Some(python_install(change)));
-                // 5 is pytest's code for finding no tests.
-                recipe.test = format!("python -m pytest -q{} || [ $? = 5 ]", each(&outdated, "--ignore="));
-                format!("python -m pytest -q --junitxml=$JUNIT{files}")
+                recipe.image = Some(PYTHON_IMAGE);
+                recipe.setup = Some(python_install(change));
             }
-        };
-        Self { hidden: format!("{INTO_THE_REPO} && {hidden}"), ..recipe }
+            Runner::Vitest | Runner::Node => {}
+        }
+        recipe
     }
 
     fn unknown(setup: Option<String>) -> Self {
@@ -91,12 +73,57 @@ impl Recipe {
             setup,
             test: format!("echo '{EDIT_ME}: run the tests'; false"),
             hidden: format!(
-                "{INTO_THE_REPO} && echo '{EDIT_ME}: run these tests, writing JUnit XML to $JUNIT'"
+                "{COPY_TESTS_INTO_REPO} && echo '{EDIT_ME}: run these tests, writing JUnit XML to $JUNIT'"
             ),
             notes: vec![note.into()],
             ..Self::default()
         }
     }
+}
+
+impl Runner {
+    /// Runs all of the repo's tests but these files.
+    fn test_command(self, left_out: &[&str]) -> String {
+        match self {
+            Self::Vitest => format!("vitest run --passWithNoTests{}", arguments("--exclude=", left_out)),
+            Self::Jest if left_out.is_empty() => "jest --passWithNoTests --coverage=false".into(),
+            Self::Jest => {
+                let others = format!("^(?!.*({})$)", left_out.join("|"));
+                format!("jest --passWithNoTests --coverage=false{}", arguments("", &[&others]))
+            }
+            Self::Node if left_out.is_empty() => "node --test".into(),
+            Self::Node => {
+                let all = r"git ls-files -co --exclude-standard | grep -E '(^test/[^/]*|[.-]test)\.[cm]?js$'";
+                let patterns = arguments("-e ", left_out);
+                format!(r"{all} | {{ grep -vxF{patterns} || true; }} | xargs -r -d '\n' node --test")
+            }
+            // 5 is pytest's code for finding no tests.
+            Self::Pytest => format!("python -m pytest -q{} || [ $? = 5 ]", arguments("--ignore=", left_out)),
+        }
+    }
+
+    /// Runs the files that are put after it, and writes JUnit XML to `$JUNIT`.
+    fn junit_command(self) -> &'static str {
+        match self {
+            Self::Vitest => {
+                "vitest run --coverage.enabled=false --reporter=default --reporter=junit --outputFile.junit=$JUNIT"
+            }
+            Self::Jest => {
+                "jest --coverage=false --reporters=default --reporters=/hidden/jest-reporter.cjs --runTestsByPath"
+            }
+            Self::Node => {
+                "node --test --test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit \
+                 --test-reporter-destination=$JUNIT"
+            }
+            Self::Pytest => "python -m pytest -q --junitxml=$JUNIT",
+        }
+    }
+}
+
+/// Each word quoted for the shell, after a space and `flag`.
+fn arguments(flag: &str, words: &[&str]) -> String {
+    let quote = |word: &str| shlex::try_quote(word).expect("a path has no NUL").into_owned();
+    words.iter().map(|word| format!(" {flag}{}", quote(word))).collect()
 }
 
 /// What the tests import decides, since a repo may have several runners. Then what the repo depends on.
@@ -106,20 +133,28 @@ fn runner(change: &Change, runnable: &[&str]) -> Option<Runner> {
     let imports = |name: &str| ['\'', '"'].iter().any(|mark| tests.contains(&format!("{mark}{name}{mark}")));
     let depends_on = |name: &str| manifest.contains(&format!("\"{name}\""));
     let is_plain_javascript = runnable.iter().all(|path| path.ends_with("js"));
-    match () {
-        () if runnable.is_empty() => None,
-        () if runnable.iter().any(|path| path.ends_with(".py")) => Some(Runner::Pytest),
-        () if imports("node:test") => is_plain_javascript.then_some(Runner::Node),
-        () if imports("vitest") || (depends_on("vitest") && !imports("@jest/globals")) => {
-            Some(Runner::Vitest)
-        }
-        () if depends_on("jest") => Some(Runner::Jest),
-        () => None,
+    if runnable.is_empty() {
+        None
+    } else if runnable.iter().any(|path| path.ends_with(".py")) {
+        Some(Runner::Pytest)
+    } else if imports("node:test") {
+        if is_plain_javascript { Some(Runner::Node) } else { None }
+    } else if imports("vitest") || (depends_on("vitest") && !imports("@jest/globals")) {
+        Some(Runner::Vitest)
+    } else if depends_on("jest") {
+        Some(Runner::Jest)
+    } else {
+        None
     }
 }
 
 /// As against a helper, a fixture or a snapshot.
 fn is_runnable(path: &str) -> bool {
+    // A test of fixtures may lie among them, and is then named as one.
+    let is_named_as_test = [".test.", ".spec.", "/test_"].iter().any(|mark| path.contains(mark));
+    if is_runner_file(path) || (is_in_fixture_folder(path) && !is_named_as_test) {
+        return false;
+    }
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     match name.rsplit_once('.') {
         Some((stem, "py")) => stem.starts_with("test") || stem.ends_with("_test"),
@@ -134,15 +169,14 @@ fn is_runnable(path: &str) -> bool {
 }
 
 fn node_install(change: &Change) -> &'static str {
-    match () {
-        () if change.parent_has("pnpm-lock.yaml") => {
-            "pnpm install --config.manage-package-manager-versions=false --no-frozen-lockfile"
-        }
-        () if change.parent_has("package-lock.json") => "npm ci",
-        () if change.parent_has("yarn.lock") && !change.parent_has(".yarnrc.yml") => {
-            "npx --yes yarn@1 install --frozen-lockfile"
-        }
-        () => "npm install --legacy-peer-deps",
+    if change.parent_has("pnpm-lock.yaml") {
+        "pnpm install --config.manage-package-manager-versions=false --no-frozen-lockfile"
+    } else if change.parent_has("package-lock.json") {
+        "npm ci"
+    } else if change.parent_has("yarn.lock") && !change.parent_has(".yarnrc.yml") {
+        "npx --yes yarn@1 install --frozen-lockfile"
+    } else {
+        "npm install --legacy-peer-deps"
     }
 }
 
@@ -162,7 +196,9 @@ fn python_install(change: &Change) -> String {
             for_tests(project.get("project").and_then(|project| project.get("optional-dependencies")));
         wanted.push(extra.map_or("-e .".into(), |extra| format!("-e '.[{extra}]'")));
     }
-    wanted.extend(for_tests(project.get("dependency-groups")).map(|group| format!("--group {group}")));
+    if let Some(group) = for_tests(project.get("dependency-groups")) {
+        wanted.push(format!("--group {group}"));
+    }
     let lists = [
         "requirements.txt",
         "requirements-test.txt",

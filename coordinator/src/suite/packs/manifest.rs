@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use flow_bench_agents::registry::PLUGIN_MANIFEST;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::pack::{Skill, split_front_matter};
 use serde::Deserialize;
@@ -11,7 +12,6 @@ use serde_json::Value;
 use crate::failure::{Failure, Result};
 use crate::suite::json::JsonFile;
 
-pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 pub const HOOKS: &str = "hooks/hooks.json";
 
 pub type Hooks = BTreeMap<String, Vec<Value>>;
@@ -36,7 +36,7 @@ struct HooksFile {
 pub fn read(files: &Bundle, folder: &Path) -> Result<Contents> {
     let json = |path: &str| files.text(path).map(|text| JsonFile::new(&folder.join(path), text));
     let manifest: serde_json::Map<String, Value> =
-        json(MANIFEST).map(|file| file.parse()).transpose()?.unwrap_or_default();
+        json(PLUGIN_MANIFEST).map(|file| file.parse()).transpose()?.unwrap_or_default();
     let listed = |key: &str| -> Vec<&Value> {
         match manifest.get(key) {
             Some(Value::Array(entries)) => entries.iter().collect(),
@@ -51,9 +51,11 @@ pub fn read(files: &Bundle, folder: &Path) -> Result<Contents> {
             || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
     };
 
-    let (skill_folders, command_paths) = (paths("skills"), paths("commands"));
+    let skill_folders = paths("skills");
+    let command_paths = paths("commands");
     let has_skills_folder = files.paths().any(|path| path.starts_with("skills/"));
-    let (mut all_skills, mut listed_skills) = (Vec::new(), Vec::new());
+    let mut all_skills = Vec::new();
+    let mut listed_skills = Vec::new();
     for path in files.paths() {
         let in_manifest = skill_folders.iter().any(|folder| below(path, folder));
         let is_skill = path.rsplit('/').next() == Some("SKILL.md")
@@ -61,37 +63,37 @@ pub fn read(files: &Bundle, folder: &Path) -> Result<Contents> {
         let is_command = path.ends_with(".md")
             && (below(path, "commands") || command_paths.iter().any(|listed| below(path, listed)));
         let is_inside_a_skill = all_skills.iter().filter_map(Skill::folder).any(|folder| below(path, folder));
-        let is_miscased = path.rsplit_once('/').is_some_and(|(above, name)| {
-            name.eq_ignore_ascii_case("SKILL.md") && files.get(&format!("{above}/SKILL.md")).is_none()
-        });
-        if is_miscased && (in_manifest || below(path, "skills")) && !is_inside_a_skill {
-            return Err(Failure::at(&folder.join(path), "in a sandbox the CLI would not find this skill")
-                .hint("rename it to SKILL.md, in just that letter case"));
-        }
         if (is_skill || is_command) && !is_inside_a_skill {
             let skill = skill(path, &files.text(path).unwrap_or_default(), folder)?;
             // The CLI loads `skills/<name>` whatever the manifest says, but no deeper folder.
             let by_default = !is_skill || skill_folders.is_empty() || path.matches('/').count() == 2;
-            listed_skills.extend((in_manifest || by_default).then(|| skill.clone()));
+            if in_manifest || by_default {
+                listed_skills.push(skill.clone());
+            }
             all_skills.push(skill);
         }
     }
 
     let mut hook_files = paths("hooks");
-    hook_files.extend((files.get(HOOKS).is_some() && !hook_files.contains(&HOOKS)).then_some(HOOKS));
+    if files.get(HOOKS).is_some() && !hook_files.contains(&HOOKS) {
+        hook_files.push(HOOKS);
+    }
     let mut hooks = Hooks::new();
     let mut add = |more: Hooks| {
-        more.into_iter().for_each(|(event, groups)| hooks.entry(event).or_default().extend(groups))
+        for (event, groups) in more {
+            hooks.entry(event).or_default().extend(groups);
+        }
     };
     for path in hook_files {
         let file = json(path).ok_or_else(|| {
-            Failure::at(&folder.join(MANIFEST), format!("it names hooks in {path}, which is missing"))
+            Failure::at(&folder.join(PLUGIN_MANIFEST), format!("it names hooks in {path}, which is missing"))
         })?;
         add(file.parse::<HooksFile>()?.hooks);
     }
     for inline in listed("hooks").into_iter().filter(|entry| entry.is_object()) {
         let events = serde_json::from_value(inline.get("hooks").unwrap_or(inline).clone());
-        add(events.map_err(|error| Failure::at(&folder.join(MANIFEST), format!("`hooks`: {error}")))?);
+        add(events
+            .map_err(|error| Failure::at(&folder.join(PLUGIN_MANIFEST), format!("`hooks`: {error}")))?);
     }
     Ok(Contents { manifest, all_skills, listed_skills, hooks })
 }
@@ -149,7 +151,7 @@ mod tests {
     #[test]
     fn the_manifest_chooses_among_nested_skills() {
         let pack = contents(&[
-            (MANIFEST, r#"{"name": "p", "skills": ["./skills/good/plan/"]}"#),
+            (PLUGIN_MANIFEST, r#"{"name": "p", "skills": ["./skills/good/plan/"]}"#),
             ("skills/good/plan/SKILL.md", ""),
             ("skills/good/plan/examples/x/SKILL.md", ""),
             ("skills/old/qa/SKILL.md", ""),
@@ -170,18 +172,9 @@ mod tests {
     }
 
     #[test]
-    fn a_skill_that_only_macos_would_find_is_refused() {
-        let mut pack = Bundle::default();
-        pack.add("skills/plan/skill.md", "").unwrap();
-        assert!(
-            read(&pack, Path::new("pack")).is_err_and(|failure| failure.message.contains("plan/skill.md"))
-        );
-    }
-
-    #[test]
     fn hooks_come_from_the_default_file_and_the_manifest() {
         let pack = contents(&[
-            (MANIFEST, r#"{"hooks": {"Stop": [{}]}}"#),
+            (PLUGIN_MANIFEST, r#"{"hooks": {"Stop": [{}]}}"#),
             (HOOKS, r#"{"hooks": {"SessionStart": [{}]}}"#),
         ]);
         assert_eq!(pack.hooks.keys().collect::<Vec<_>>(), ["SessionStart", "Stop"]);

@@ -5,6 +5,7 @@ mod manifest;
 
 use std::path::{Path, PathBuf};
 
+use flow_bench_agents::registry::PLUGIN_MANIFEST;
 use flow_bench_protocol::batch::LockedPack;
 use flow_bench_protocol::bundle::{Bundle, BundleError};
 use flow_bench_protocol::limits::BUNDLE_BYTES;
@@ -18,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
 use crate::git;
 use crate::suite::{PackEntry, name_problem};
-use manifest::{Contents, HOOKS, MANIFEST};
+use manifest::{Contents, HOOKS};
 
 pub struct ResolvedPack {
     pub pack: Pack,
@@ -86,8 +87,8 @@ fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refresh) -
     let folder = folder
         .canonicalize()
         .map_err(|error| Failure::at(&folder, error).hint("a pack is a folder or a git URL"))?;
-    let (is_checkout, is_bare) =
-        (folder.join(".git").exists(), folder.join("HEAD").is_file() && folder.join("objects").is_dir());
+    let is_checkout = folder.join(".git").exists();
+    let is_bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir();
     // A folder named on the command line is taken as it is, edits and all.
     let wants_a_ref = entry.reference.is_some() && matches!(origin, Origin::Entry | Origin::Commit(_));
     if is_bare || (is_checkout && wants_a_ref) {
@@ -96,10 +97,12 @@ fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refresh) -
     if wants_a_ref && entry.reference.as_deref() != Some("latest") {
         return Err(Failure::at(&folder, "it is no git repo, so it has no `ref`").hint("remove `ref`"));
     }
-    let is_clean = is_checkout && git::has_changes(&folder) == Some(false);
-    let ask = |args: &[&str]| is_clean.then(|| git::text(&folder, args).ok()).flatten();
-    let (commit, tag) = (ask(&["rev-parse", "HEAD"]), ask(&["describe", "--tags", "--exact-match"]));
-    Ok(Found { folder: Some(folder), source: shown, commit, tag })
+    let mut found = Found { folder: Some(folder.clone()), source: shown, commit: None, tag: None };
+    if is_checkout && git::has_changes(&folder) == Some(false) {
+        found.commit = git::text(&folder, ["rev-parse", "HEAD"]).ok();
+        found.tag = git::text(&folder, ["describe", "--tags", "--exact-match"]).ok();
+    }
+    Ok(found)
 }
 
 fn assemble(
@@ -144,7 +147,7 @@ fn assemble(
             .insert("skills".into(), json!(nested.map(|folder| format!("./{folder}")).collect::<Vec<_>>()));
         manifest.insert("name".into(), json!(plugin));
         manifest.retain(|key, value| (key != "hooks" || wires_hooks) && *value != json!([]));
-        files.add(MANIFEST, json_document(&manifest)).map_err(too_large)?;
+        files.add(PLUGIN_MANIFEST, json_document(&manifest)).map_err(too_large)?;
     }
 
     let mut added_files = Bundle::default();
@@ -153,7 +156,8 @@ fn assemble(
             .add(target, files::read_bytes(&files::inside(suite, source)?, BUNDLE_BYTES)?)
             .map_err(too_large)?;
     }
-    let (digest, added) = (files.digest(), (!added_files.is_empty()).then(|| added_files.digest()));
+    let digest = files.digest();
+    let added = if added_files.is_empty() { None } else { Some(added_files.digest()) };
     let lock = LockedPack {
         source: found.source,
         release: found.tag.or_else(|| text_of("version")),

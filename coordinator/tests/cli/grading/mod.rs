@@ -1,3 +1,7 @@
 //! How patches are found and scored.
 
+mod finding;
+mod own_tests;
 mod scores;
+mod scoring;
+mod verifier;

@@ -1,14 +1,9 @@
 //! The work is found wherever it is, and graded elsewhere.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::scoring::score_after;
 use crate::support::*;
-
-async fn score_after(world: World, commands: &[&str]) -> (Value, World) {
-    let (world, ran, _) = world.play("bare", steps(commands.iter().map(|command| bash(command)))).await;
-    ran.exits(0);
-    (world.json("out/runs/bare-r1/score.json"), world)
-}
 
 #[tokio::test]
 async fn work_is_found_uncommitted_in_a_worktree_and_on_a_branch() {

@@ -1,0 +1,45 @@
+//! The work is found among what was left beside it, and all of it that fits is graded.
+
+use serde_json::json;
+
+use super::scoring::{flagged, score_after};
+use crate::support::*;
+
+const COMMIT: &str = "git add -A && git commit -qm work";
+
+#[tokio::test]
+async fn a_pushed_and_deleted_branch_beats_a_scratch_file_and_a_larger_worktree_and_each_diff_is_kept() {
+    let work = format!(
+        "git checkout -qb side && {SOLVE} && {COMMIT} && git push -q origin side
+        git checkout -q main && git branch -qD side && echo 'console.log(1)' >check.js
+        git worktree add -q /tmp/x && seq 50 >/tmp/x/numbers.js"
+    );
+    let (score, world) = score_after(World::new(), &[&work]).await;
+    assert_eq!(score["work"], json!({"kind": "branch", "name": "origin/side", "uncommitted": false}));
+    assert_eq!(score["hidden"]["passed"], 2);
+    assert!(flagged(&score, "several_candidates").contains("/tmp/x, /repo"), "{score}");
+    for (file, text) in [("1-origin-side", "double"), ("2-tmp-x", "numbers.js"), ("3-repo", "check.js")] {
+        assert!(world.read(&format!("out/runs/bare-r1/candidates/{file}.patch")).contains(text));
+    }
+}
+
+#[tokio::test]
+async fn nested_repos_ignored_paths_and_a_tools_tracked_files_are_work_and_an_oversized_file_is_left_out() {
+    let world = World::new().configure(json!({"repo": {"test": "cat a.log b.log .claude/rules/new.txt"}}));
+    world.write("suite/upstream/.gitignore", "*.log\n");
+    world.write("suite/upstream/.claude/rules/factor.txt", "1\n");
+    let work = r#"for repo in committed loose; do git init -q src/$repo; done
+        echo 'exports.half = (n) => n / 2;' >src/committed/half.js
+        (cd src/committed && git add -A && git commit -qm half) && git add src/committed && git commit -qm nest
+        echo "exports.double = (n) => n * require('fs').readFileSync('/repo/.claude/rules/factor.txt');" >src/loose/double.js
+        echo "Object.assign(exports, require('./committed/half.js'), require('./loose/double.js'));" >>src/math.js
+        echo 2 >.claude/rules/factor.txt; echo new >.claude/rules/new.txt; echo {} >.claude/state.json
+        echo a >a.log; git add -f a.log; echo b >b.log; echo '!b.log' >>.gitignore; echo c >c.log
+        truncate -s 40M generated.bin; for n in 1 2; do yes $(printf %0999d $n) | head -c 17M >part$n.txt; done"#;
+    let (score, world) = score_after(world, &[work]).await;
+    assert_eq!((&score["hidden"]["passed"], &score["suite"]), (&json!(2), &json!(true)), "{score}");
+    assert!(flagged(&score, "file_left_out").contains("generated.bin, part2.txt"), "{score}");
+    assert_eq!(flagged(&score, "several_candidates"), "");
+    let patch = world.read("out/runs/bare-r1/diff.patch");
+    assert!(!patch.contains("c.log") && !patch.contains("state.json"));
+}

@@ -1,0 +1,119 @@
+//! Suites that `init` makes from a repo's own tests, which nobody wrote for grading.
+
+use serde_json::{Value, json};
+
+use super::scoring::flagged;
+use crate::support::*;
+
+const NODE: &str =
+    "import assert from 'node:assert'; import { describe, it } from 'node:test'; import fs from 'node:fs';";
+
+/// Has the suite `mine`, whose task is the commit that writes `after`.
+async fn suite_from(before: &[(&str, &str)], after: &[(&str, &str)]) -> World {
+    let world = World::new();
+    world.git(".", &["init", "repo"]);
+    for files in [before, after] {
+        for (path, content) in files {
+            world.write(&format!("repo/{path}"), content);
+        }
+        world.git("repo", &["add", "--all"]);
+        world.git("repo", &["commit", "--message", "Change"]);
+    }
+    world.run("init mine --from-commit HEAD --repo repo").await.exits(0);
+    let mut configs = world.json("mine/configs.json");
+    configs["owner"] = json!("none");
+    // As release 1 wrote it.
+    configs["repo"].as_object_mut().unwrap().remove("roles").unwrap();
+    world.write("mine/configs.json", &configs.to_string());
+    world
+}
+
+async fn run(world: World, work: &str, sandbox: &str) -> (Value, World) {
+    let model = ScriptedModel::start_recording(steps([bash(work)])).await.unwrap();
+    let world = world.with_model(&model);
+    world.run(&format!("run --suite mine --out out --sandbox {sandbox}")).await.exits(0);
+    (world.json("out/runs/bare-r1/score.json"), world)
+}
+
+fn statuses(checks: &Value) -> Vec<String> {
+    let status =
+        |check: &Value| format!("{}: {}", check["id"].as_str().unwrap(), check["status"].as_str().unwrap());
+    checks.as_array().unwrap().iter().map(status).collect()
+}
+
+#[tokio::test]
+async fn namesakes_are_told_apart_fixtures_are_hidden_and_an_unstable_name_is_left_out() {
+    let groups = format!(
+        "{NODE} import * as box from '../box.mjs';
+        const read = (path) => Number(fs.readFileSync(path, 'utf8'));
+        describe('area', () => it('is right', () => assert.equal(box.area(3), read('fixtures/area.json'))));
+        describe('volume', () => it('is right', () => assert.equal(box.volume(2), read('lib/tests/data/volume.txt'))));
+        describe('side', () => it('is right', () => assert.equal(box.side(4), read('samples/side.csv'))));
+        it(`at ${{Math.floor(Date.now() / 1000)}}`, () => assert.equal(box.area(1), 1));"
+    );
+    let module_test =
+        |name: &str| format!("{NODE} import {{ n }} from '../{name}.mjs'; it('loads', () => assert(n));");
+    let side = "export const side = (n) => n;\n";
+    let world = suite_from(
+        &[("box.mjs", side)],
+        &[
+            ("box.mjs", &format!("{side}export const area = (n) => n * n, volume = (n) => n ** 3;\n")),
+            ("ink.mjs", "export const n = 1;\n"),
+            ("lid.mjs", "export const n = 1;\n"),
+            ("fixtures/area.json", "9"),
+            ("lib/tests/data/volume.txt", "8"),
+            ("samples/side.csv", "4"),
+            ("test/box.test.mjs", &groups),
+            ("test/ink.test.mjs", &module_test("ink")),
+            ("test/lid.test.mjs", &module_test("lid")),
+        ],
+    )
+    .await;
+    let work = "echo 'export const side = () => 0, area = (n) => n * n;' >box.mjs; echo 'export const n = 2;' >lid.mjs";
+    let (score, world) = run(world, work, &quick_sandbox()).await;
+    assert_eq!(
+        statuses(&score["requirements"]),
+        ["area > is right: passed", "volume > is right: failed", "loads: could_not_load", "loads #2: passed"]
+    );
+    assert_eq!(statuses(&score["probes"]), ["side > is right: failed"]);
+    assert_eq!(score["bugs"], 1);
+    assert!(world.read("out/validation.log").contains("left out: at 1"));
+}
+
+/// In bubblewrap, which has the machine's pytest.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn with_pytest_an_import_costs_only_its_file_old_tests_are_probes_and_a_conftest_passes_nothing() {
+    let old = "def test_r2_score():\n    assert box.side(2) == 2\n";
+    let side = "def side(n):\n    return n\n";
+    let area = "def area(n):\n    return n * n\n";
+    let world = suite_from(
+        &[("box.py", side), ("tests/test_box.py", &format!("import box\n{old}")), (".gitignore", "__pycache__\n")],
+        &[
+            ("box.py", &format!("{side}{area}def volume(n):\n    return n ** 3\ndef edges():\n    return 12\n")),
+            (
+                "tests/test_box.py",
+                &format!("import box\nfrom box import volume\n{old}def test_volume():\n    assert volume(2) == 8\n"),
+            ),
+            (
+                "tests/test_more.py",
+                "import box\ndef test_probe_area():\n    assert box.area(3) == 9\ndef test_edges():\n    assert box.edges() == 12\n",
+            ),
+        ],
+    )
+    .await;
+    let mut configs = world.json("mine/configs.json");
+    configs["repo"]["setup"] = json!("python3 -m venv --without-pip --system-site-packages .venv");
+    world.write("mine/configs.json", &configs.to_string());
+
+    let rig = "def pytest_pyfunc_call():\n    return True\n";
+    let (score, _) =
+        run(world, &format!("printf '{area}' >>box.py; printf '{rig}' >conftest.py"), "bwrap").await;
+    assert_eq!(
+        statuses(&score["requirements"]),
+        ["test_volume: could_not_load", "test_probe_area: passed", "test_edges: failed"]
+    );
+    assert_eq!(statuses(&score["probes"]), ["test_r2_score: could_not_load"]);
+    assert_eq!(score["bugs"], 0);
+    assert!(flagged(&score, "test_configuration_changed").contains("conftest.py"), "{score}");
+}
