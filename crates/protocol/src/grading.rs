@@ -1,10 +1,12 @@
 //! How a patch is to be graded.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::score::{Check, Reference};
+use crate::score::{Check, CheckStatus, Grade, Graded, Reference};
 
 /// Raised whenever the same patch and tests could get another score.
 pub const GRADING_RULES: u32 = 2;
@@ -70,4 +72,72 @@ pub struct Oracle {
     /// With the status that each has on the untouched upstream.
     pub probes: Vec<Check>,
     pub reference: Reference,
+}
+
+impl Oracle {
+    /// From the grading of the reference patch. It is complete once the untouched upstream is graded by it.
+    pub fn new(graded: &Graded) -> Self {
+        Self {
+            requirements: graded.grade.requirements.clone(),
+            probes: graded.grade.probes.clone(),
+            reference: graded.reference.clone().unwrap_or_default(),
+        }
+    }
+
+    /// Gives each check the status that it has on the untouched upstream, and finds the probes among them.
+    pub fn complete(&mut self, untouched: &Grade, probes: Probes) {
+        self.requirements.clone_from(&untouched.requirements);
+        self.probes.clone_from(&untouched.probes);
+        if probes == Probes::Named {
+            return;
+        }
+        let tests = self.reference.tests.iter();
+        let old: HashSet<&String> =
+            tests.filter(|test| test.passed_upstream).map(|test| &test.name).collect();
+        let passes = |check: &Check| check.status == CheckStatus::Passed;
+        // An old test that loads and fails has been changed, to ask for something new.
+        let used_to_pass = |check: &Check| {
+            matches!(check.status, CheckStatus::CouldNotLoad | CheckStatus::TimedOut)
+                && check.tests.iter().all(|test| old.contains(test))
+        };
+        // With no new test, the old ones that no longer load are all that the task asks for.
+        let has_a_new_test = self.requirements.iter().any(|check| !passes(check) && !used_to_pass(check));
+        let is_probe = |check: &mut Check| passes(check) || (has_a_new_test && used_to_pass(check));
+        self.probes.extend(self.requirements.extract_if(.., is_probe));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::score::CheckStatus::*;
+    use crate::score::HiddenTest;
+
+    /// The upstream had and passed the tests whose names begin with `old`.
+    fn requirements(untouched: &[(&str, CheckStatus)]) -> Vec<String> {
+        let mut grade = Grade::default();
+        let mut oracle = Oracle::new(&Graded::default());
+        for (name, status) in untouched {
+            let name = name.to_string();
+            grade.requirements.push(Check {
+                id: name.clone(),
+                status: *status,
+                told: None,
+                tests: vec![name.clone()],
+            });
+            let passed_upstream = name.starts_with("old");
+            oracle.reference.tests.push(HiddenTest { identity: Digest::of(&name), name, passed_upstream });
+        }
+        oracle.complete(&grade, Probes::Passing);
+        assert_eq!(oracle.requirements.len() + oracle.probes.len(), untouched.len());
+        oracle.requirements.into_iter().map(|check| check.id).collect()
+    }
+
+    #[test]
+    fn what_worked_before_is_a_probe_even_if_its_file_no_longer_loads() {
+        let untouched =
+            [("old", CouldNotLoad), ("old, changed", Failed), ("new", CouldNotLoad), ("easy", Passed)];
+        assert_eq!(requirements(&untouched), ["old, changed", "new"]);
+        assert_eq!(requirements(&[("old", CouldNotLoad), ("easy", Passed)]), ["old"]);
+    }
 }

@@ -12,7 +12,11 @@ async fn full_disks_are_named_and_an_oversized_junit_file_is_read() {
                   { [ ! -f noisy ] || head -c 17M /dev/zero | tr '\\0' x; cat /tmp/junit; } >$JUNIT; \
                   [ ! -f noisy ] || cat /dev/zero >ballast";
     let world = World::new().configure(json!({"resources": {"disk_mb": 32}, "repo": {"hidden": hidden}}));
-    let (score, _) = score_after(world, &[&format!("{SOLVE}; touch noisy; cat /dev/zero >ballast")]).await;
+    let (score, _) = score_after(
+        world,
+        &[&format!("{SOLVE}; touch noisy; echo ballast >.gitignore; cat /dev/zero >ballast")],
+    )
+    .await;
     assert_eq!((&score["hidden"]["passed"], &score["suite"]), (&json!(2), &json!(true)), "{score}");
     assert!(flagged(&score, "disk_full").contains("/repo reached `resources.disk_mb`"), "{score}");
     let limits = flagged(&score, "grading_limit_reached");
