@@ -75,10 +75,12 @@ async fn judge(
     let results = memo::results(session, &jobs, reuse).await?;
     let mut findings = Vec::new();
     for (trial, result) in trials.iter().zip(results) {
-        let failure = |problem: &str| Finding::new(Status::Fail, &trial.task, format!("{} {problem}", trial.label));
+        let failure =
+            |problem: &str| Finding::new(Status::Fail, &trial.task, format!("{} {problem}", trial.label));
         let finding = match &result.report {
             JobReport::Graded(graded) => {
-                let assessment = Assessment { task: &trial.task, label: &trial.label, graded, logs: &result.artefacts };
+                let assessment =
+                    Assessment { task: &trial.task, label: &trial.label, graded, logs: &result.artefacts };
                 assess_and_note(&assessment, &trial.expect, &session.plan, oracles)
             }
             JobReport::Failed { reason, .. } => failure(&format!("could not be graded: {reason}")),
@@ -93,7 +95,12 @@ async fn judge(
 }
 
 /// A sound reference gives its task an oracle, and the untouched upstream completes it.
-fn assess_and_note(assessment: &Assessment<'_>, expect: &Expect, plan: &Plan, oracles: &mut Oracles) -> Finding {
+fn assess_and_note(
+    assessment: &Assessment<'_>,
+    expect: &Expect,
+    plan: &Plan,
+    oracles: &mut Oracles,
+) -> Finding {
     match expect {
         Expect::Reference => {
             let finding = assessment.of_reference();

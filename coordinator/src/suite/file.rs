@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
+use flow_bench_protocol::batch::WorthRule;
 use flow_bench_protocol::grading::Probes;
 use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Resources};
 use flow_bench_protocol::pack::Install;
@@ -39,6 +40,8 @@ pub struct ConfigsFile {
     pub web_tools: bool,
     /// The config that the others are compared with; the first without packs if left out.
     pub baseline: Option<String>,
+    /// What a config must gain over the baseline, and may cost, to be worth it.
+    pub worth: Option<WorthRule>,
     /// Prices to add or replace, by model.
     #[serde(default)]
     pub prices: BTreeMap<String, Price>,

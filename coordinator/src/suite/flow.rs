@@ -64,6 +64,7 @@ pub fn load(location: Location) -> Result<Suite> {
         prices,
         phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),
         budget: file.budget_usd.map(Into::into),
+        worth: file.worth,
         selection: None,
         location,
     })
@@ -119,6 +120,9 @@ fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
         return Err(json
             .error_at(&["baseline"], format!("there is no config named `{baseline}`"))
             .hint(suggest(baseline, file.configs.keys().map(String::as_str))));
+    }
+    if let Some(problem) = file.worth.as_ref().and_then(|rule| rule.problem()) {
+        return Err(json.error_at(&["worth"], problem));
     }
     for (name, pack) in &file.packs {
         if pack.source.is_none() && pack.files.is_empty() {

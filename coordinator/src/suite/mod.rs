@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use bytes::Bytes;
+use flow_bench_protocol::batch::WorthRule;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::grading::GradingCommands;
 use flow_bench_protocol::job::{AgentKind, BaseImage, Config, Question, Resources};
@@ -48,6 +49,7 @@ pub struct Suite {
     pub phases: IndexMap<String, Vec<String>>,
     pub baseline: Option<String>,
     pub budget: Option<Usd>,
+    pub worth: Option<WorthRule>,
     /// `None` in a flow suite.
     pub selection: Option<SelectionSuite>,
 }

@@ -83,6 +83,7 @@ pub fn load(location: Location) -> Result<Suite> {
         phases: IndexMap::new(),
         baseline: None,
         budget: None,
+        worth: None,
         selection: Some(SelectionSuite { conditions, tasks: expectations, hints, fingerprints, tasks_file }),
         location,
     })

@@ -22,6 +22,7 @@ use trees::{Place, Trees};
 const CODE: [FileKind; 2] = [FileKind::Source, FileKind::Tests];
 const MOST_CANDIDATES_KEPT: usize = 16;
 
+#[derive(Clone)]
 pub struct Workspace<'a> {
     trees: Trees<'a>,
     /// The paths that the repo had before the run.

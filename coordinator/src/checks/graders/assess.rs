@@ -24,9 +24,11 @@ impl Assessment<'_> {
         if let Some(limits) = self.limits_reached() {
             return self.finding(Status::Fail, format!("with {label}, {limits}"));
         }
-        let unstable = self.graded.reference.as_ref().map(|reference| reference.unstable.join("; ")).unwrap_or_default();
+        let unstable =
+            self.graded.reference.as_ref().map(|reference| reference.unstable.join("; ")).unwrap_or_default();
         let why_unstable = "had another name or result when it was graded again";
-        let failing: Vec<String> = not_passed(&grade.requirements).chain(not_passed(&grade.probes)).map(with_tests).collect();
+        let failing: Vec<String> =
+            not_passed(&grade.requirements).chain(not_passed(&grade.probes)).map(with_tests).collect();
         if !failing.is_empty() {
             let mut problem = format!("{label} fails {}", failing.join(", "));
             if !unstable.is_empty() {
@@ -35,10 +37,16 @@ impl Assessment<'_> {
             return self.failure(problem, "hidden.log");
         }
         if grade.requirements.is_empty() && !unstable.is_empty() {
-            return self.finding(Status::Fail, format!("with {label}, every requirement test {why_unstable}: {unstable}"));
+            return self.finding(
+                Status::Fail,
+                format!("with {label}, every requirement test {why_unstable}: {unstable}"),
+            );
         }
         if grade.requirements.is_empty() {
-            return self.failure(format!("with {label}, `repo.hidden` wrote no requirement test to $JUNIT"), "hidden.log");
+            return self.failure(
+                format!("with {label}, `repo.hidden` wrote no requirement test to $JUNIT"),
+                "hidden.log",
+            );
         }
         if grade.suite != Some(true) {
             return self.red_tests();
@@ -47,10 +55,14 @@ impl Assessment<'_> {
             return self.failure(format!("{label} fails the type check"), "typecheck.log");
         }
         if !unstable.is_empty() {
-            let detail = format!("{label} passes, but some tests {why_unstable}, and are left out: {unstable}");
+            let detail =
+                format!("{label} passes, but some tests {why_unstable}, and are left out: {unstable}");
             return self.finding(Status::Warn, detail);
         }
-        self.finding(Status::Pass, format!("{label} passes every hidden test, and the repo's tests are green"))
+        self.finding(
+            Status::Pass,
+            format!("{label} passes every hidden test, and the repo's tests are green"),
+        )
     }
 
     /// `oracle` has each check as it is on the untouched upstream.
@@ -103,7 +115,8 @@ impl Assessment<'_> {
             Some(limits) => format!("with {}, the repo's tests did not pass: {limits}", self.label),
             None => format!("{} leaves the repo's tests red", self.label),
         };
-        let log = if self.logs.get("original-tests.log").is_some() { "original-tests.log" } else { "test.log" };
+        let log =
+            if self.logs.get("original-tests.log").is_some() { "original-tests.log" } else { "test.log" };
         self.failure(problem, log)
     }
 

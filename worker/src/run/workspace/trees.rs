@@ -13,6 +13,7 @@ const SURVEY: &str = include_str!("../../../scripts/survey.sh");
 /// The largest new file that is taken when larger ones have filled the harness's own folder.
 const SMALL_FILE_BYTES: usize = 256 * 1024;
 
+#[derive(Clone)]
 pub struct Trees<'a> {
     pub sandbox: &'a Sandbox,
     /// The tree that the run began with.
