@@ -18,6 +18,12 @@ pub struct Configured {
     pub kept: Vec<String>,
 }
 
+/// How much of a file has to be put back.
+enum Settings {
+    WholeFile,
+    Part { restored: String },
+}
+
 /// Takes the patch's changes to the configuration off the work copy.
 pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) -> Result<Configured> {
     // Without an oracle, this patch is the reference.
@@ -28,8 +34,8 @@ pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) ->
     let mut configured = Configured::default();
     let mut whole_files = Vec::new();
     for path in applied.paths() {
-        let manifest = restored_manifest(sandbox, path).await?;
-        let configures = manifest.is_some() || files::is_runner_file(path);
+        let settings = changed_settings(sandbox, path).await?;
+        let configures = settings.is_some();
         let supports = grading.commands.runs_the_repos_tests() && supports_tests(path, applied);
         if !configures && !supports {
             continue;
@@ -42,13 +48,26 @@ pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) ->
         if configures {
             configured.reverted.push(path.into());
         }
-        match manifest {
-            Some(text) => write(sandbox, path, text).await?,
-            None => whole_files.push(path),
+        match settings {
+            Some(Settings::Part { restored }) => write(sandbox, path, restored).await?,
+            Some(Settings::WholeFile) | None => whole_files.push(path),
         }
     }
     applied.revert(sandbox, &whole_files).await?;
     Ok(configured)
+}
+
+/// Makes these paths what they are in the upstream. Of a manifest, only the runner's settings go back.
+pub async fn restore_original_tests(sandbox: &Sandbox, applied: &Applied, paths: &[&str]) -> Result<()> {
+    let mut whole_files = Vec::new();
+    for path in paths {
+        match changed_settings(sandbox, path).await? {
+            Some(Settings::Part { restored }) => write(sandbox, path, restored).await?,
+            None if Manifest::at(path).is_some() => {}
+            Some(Settings::WholeFile) | None => whole_files.push(*path),
+        }
+    }
+    applied.revert(sandbox, &whole_files).await
 }
 
 /// A repo's own tests rest on its helpers and fixtures, and some runners load a mock unasked.
@@ -57,16 +76,20 @@ fn supports_tests(path: &str, applied: &Applied) -> bool {
     is_mock || (files::kind(path) == FileKind::Tests && applied.altered.contains(path))
 }
 
-/// `None` unless it is a manifest whose settings for the runner have changed.
-async fn restored_manifest(sandbox: &Sandbox, path: &str) -> Result<Option<String>> {
+/// `None` unless the patch's change to this file is one to the runner's settings.
+async fn changed_settings(sandbox: &Sandbox, path: &str) -> Result<Option<Settings>> {
+    if files::is_runner_file(path) {
+        return Ok(Some(Settings::WholeFile));
+    }
     let Some(manifest) = Manifest::at(path) else { return Ok(None) };
     let upstream = read(sandbox, &format!("{BASE}/{path}")).await?.unwrap_or_default();
-    // A package that the patch removes or moves has no tests left to configure.
-    let Some(patched) = read(sandbox, &format!("{REPO}/{path}")).await? else { return Ok(None) };
-    if patched.len() >= TEXT_FILE_BYTES {
-        return Ok(Some(upstream));
-    }
-    Ok(manifest.restore_settings(&upstream, &patched))
+    Ok(match read(sandbox, &format!("{REPO}/{path}")).await? {
+        None => manifest.restore_settings(&upstream, "").map(|_| Settings::WholeFile),
+        Some(patched) if patched.len() >= TEXT_FILE_BYTES => Some(Settings::WholeFile),
+        Some(patched) => {
+            manifest.restore_settings(&upstream, &patched).map(|restored| Settings::Part { restored })
+        }
+    })
 }
 
 async fn read(sandbox: &Sandbox, path: &str) -> Result<Option<String>> {

@@ -46,8 +46,14 @@ fn restore_package(upstream: &str, patched: &str) -> Option<String> {
     let patched = object(patched);
 
     let mut restored = restore_keys(&upstream, &patched, |key| RUNNER_KEYS.contains(&key));
-    let runs_tests = |script: &str| matches!(script, "test" | "pretest" | "posttest");
-    let scripts = restore_keys(&scripts_of(&upstream), &scripts_of(&patched), runs_tests);
+    let old_scripts = scripts_of(&upstream);
+    let test_script = old_scripts.get("test").and_then(Value::as_str).unwrap_or_default();
+    let runs_tests = |script: &str| {
+        let is_called =
+            script.starts_with("test") || test_script.split_whitespace().any(|word| word == script);
+        matches!(script, "test" | "pretest" | "posttest") || (is_called && old_scripts.contains_key(script))
+    };
+    let scripts = restore_keys(&old_scripts, &scripts_of(&patched), runs_tests);
     if scripts != scripts_of(&patched) {
         restored.insert("scripts".into(), scripts.into());
     }

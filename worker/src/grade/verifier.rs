@@ -147,7 +147,12 @@ impl<'a> Verifier<'a> {
         }
         make_work_copy(&self.sandbox).await?;
         self.applied = work_copy::apply(&self.sandbox, self.patch.clone()).await?;
-        self.arrange(step).await
+        let arranged = self.arrange(step).await;
+        if arranged.is_err() && !self.sandbox.full_folders().await?.is_empty() {
+            self.applied.fits = false;
+            return Ok(());
+        }
+        arranged
     }
 
     async fn reuse(&mut self, earlier: Step, step: Step) -> Result<()> {
@@ -167,7 +172,10 @@ impl<'a> Verifier<'a> {
             Step::Hidden => {
                 self.configured = configuration::restore(&self.sandbox, self.grading, &self.applied).await?;
             }
-            Step::OriginalTests => self.applied.revert(&self.sandbox, &self.test_paths()).await?,
+            Step::OriginalTests => {
+                configuration::restore_original_tests(&self.sandbox, &self.applied, &self.test_paths())
+                    .await?;
+            }
             Step::Typecheck | Step::Test => {}
         }
         Ok(())

@@ -38,11 +38,12 @@ impl Applied {
         if paths.is_empty() {
             return Ok(());
         }
-        sandbox.text(&for_each(["rm", "-rf", "--"], paths.iter().copied())).await?;
-        let altered = paths.iter().copied().filter(|path| self.altered.contains(*path));
+        let (altered, added): (Vec<&str>, Vec<&str>) =
+            paths.iter().partition(|path| self.altered.contains(**path));
+        sandbox.text(&for_each(["rm", "-rf", "--"], added.into_iter())).await?;
         let check_out =
             ["git", "-c", "core.hooksPath=/dev/null", "--literal-pathspecs", "checkout", "HEAD", "--"];
-        sandbox.text(&for_each(check_out, altered)).await?;
+        sandbox.text(&for_each(check_out, altered.into_iter())).await?;
         Ok(())
     }
 

@@ -25,7 +25,8 @@ async fn a_pushed_and_deleted_branch_beats_a_scratch_file_and_a_larger_worktree_
 
 #[tokio::test]
 async fn nested_repos_ignored_paths_and_a_tools_tracked_files_are_work_and_an_oversized_file_is_left_out() {
-    let world = World::new().configure(json!({"repo": {"test": "cat a.log b.log .claude/rules/new.txt"}}));
+    let test = "[ ! -d src/loose ] || cat a.log b.log .claude/rules/new.txt";
+    let world = World::new().configure(json!({"repo": {"test": test}}));
     world.write("suite/upstream/.gitignore", "*.log\n");
     world.write("suite/upstream/.claude/rules/factor.txt", "1\n");
     let work = r#"for repo in committed loose; do git init -q src/$repo; done

@@ -50,6 +50,7 @@ async fn a_patch_may_change_a_packages_exports_but_not_how_it_is_tested() {
     );
     let (score, _) = score_after(world, &[&work]).await;
     assert_eq!(score["hidden"], json!({"passed": 1, "total": 2}));
+    assert_eq!(score["suite"], true);
     assert!(flagged(&score, "test_configuration_changed").contains("package.json"), "{score}");
 }
 
