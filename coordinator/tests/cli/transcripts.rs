@@ -1,8 +1,55 @@
-//! `inspect` and `export`.
+//! What a CLI sends and prints: `inspect` and `export`.
 
+use std::sync::{Arc, Mutex};
+
+use flow_bench_scripted_model::ScriptedModel;
 use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::*;
+
+/// A URL in front of `model`, and all the bytes that are sent to it.
+async fn tap(model: &ScriptedModel) -> (String, Arc<Mutex<Vec<u8>>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let target = model.url().trim_start_matches("http://").to_owned();
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let kept = sent.clone();
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (mut requests, mut to_client) = client.into_split();
+            let (mut responses, mut to_model) = TcpStream::connect(&target).await.unwrap().into_split();
+            tokio::spawn(async move { tokio::io::copy(&mut responses, &mut to_client).await });
+            let kept = kept.clone();
+            tokio::spawn(async move {
+                let mut chunk = Vec::new();
+                while requests.read_buf(&mut chunk).await.is_ok_and(|bytes| bytes > 0) {
+                    kept.lock().unwrap().extend_from_slice(&chunk);
+                    to_model.write_all(&chunk).await.unwrap();
+                    chunk.clear();
+                }
+            });
+        }
+    });
+    (url, sent)
+}
+
+#[tokio::test]
+async fn claude_code_has_tool_input_streamed_and_its_watchdogs_off() {
+    let model = ScriptedModel::start_recording(steps([bash("env | grep WATCHDOG")])).await.unwrap();
+    let (url, sent) = tap(&model).await;
+    let world = World::new().with_model(&model).with_variable("ANTHROPIC_BASE_URL", &url);
+    world.run_config("bare").await.exits(0);
+    let sent = String::from_utf8_lossy(&sent.lock().unwrap()).into_owned();
+    for sign in [
+        r#""eager_input_streaming":true"#,
+        "CLAUDE_ENABLE_STREAM_WATCHDOG=0",
+        "CLAUDE_ENABLE_BYTE_WATCHDOG=0",
+    ] {
+        assert!(sent.contains(sign), "{sign} was not sent");
+    }
+}
 
 #[tokio::test]
 async fn a_runs_streams_and_its_export_agree_with_the_gateway() {

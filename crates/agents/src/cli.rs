@@ -8,7 +8,7 @@ use flow_bench_wire::{Provider, Request};
 use serde_json::Value;
 
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
-use crate::log::Head;
+use crate::log::{Files, Head};
 use crate::stream::TurnOutput;
 use crate::tools::ToolUse;
 
@@ -35,8 +35,7 @@ pub struct Profile {
     pub compacts_unsent_results: bool,
     /// The tools that only start or await a subagent, so that their caller is doing no work.
     pub subagent_tools: &'static [&'static str],
-    /// The commands whose output is a transcript.
-    pub transcript_commands: &'static [&'static str],
+    pub transcripts: Files,
     /// Where superpowers-bench takes the calls of the skill tool for loads, whatever came of them: the
     /// names in what the CLI printed. Of other CLIs it searches the output for phrases.
     pub skill_calls: Option<fn(&str) -> Vec<String>>,

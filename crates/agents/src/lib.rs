@@ -4,6 +4,7 @@
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
+pub mod accumulator;
 pub mod attribution;
 pub mod cache;
 mod claude;

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_protocol::prices::Billed;
+use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::prices::{Billed, Iteration};
 use flow_bench_protocol::usage::{Tokens, Usage, Usd};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -13,12 +14,29 @@ use serde_json::Value;
 /// Milliseconds since 1970.
 pub type Millis = i64;
 
+/// How a CLI's transcripts lie on disk.
+pub struct Files {
+    /// The commands whose output is a transcript.
+    pub commands: &'static [&'static str],
+    /// How the names end of JSON files that it keeps among its logs, and that are no logs.
+    pub sidecars: &'static [&'static str],
+    /// Where the subagents of `NAME.jsonl` have their logs, under `NAME/`.
+    pub subagent_folder: Option<&'static str>,
+    pub export: Option<Export>,
+}
+
+/// A session as one JSON object, which may be on one line.
+pub struct Export {
+    pub first_bytes: &'static [u8],
+    /// Its records; `None` for any other document.
+    pub split: fn(&[u8]) -> Option<Vec<String>>,
+}
+
 /// A kind of transcript.
 #[derive(Debug)]
 pub struct Format {
     pub name: &'static str,
-    /// The title of the CLI that writes it.
-    pub writer: &'static str,
+    pub writer: AgentKind,
     /// A stream is what a CLI prints; a log is what it stores.
     pub is_stream: bool,
     /// Whether its totals count the work of subagents and compactions.
@@ -37,13 +55,22 @@ pub struct Head {
     /// The session that started this one as a subagent.
     pub parent: Option<String>,
     pub started: Option<Millis>,
+    pub fork: Option<Fork>,
+}
+
+/// A session whose log begins with a copy of another's history.
+#[derive(Clone, Debug, Default)]
+pub struct Fork {
+    /// The other session, if the log names it.
+    pub origin: Option<String>,
+    pub at: Option<Millis>,
 }
 
 impl Head {
     pub(crate) fn new(format: &'static Format, session: &Value, record: &Value) -> Self {
         let stamp = &record["timestamp"];
         let started = stamp.as_i64().or_else(|| millis(stamp.as_str()?));
-        Self { format, session: session.as_str().map(Into::into), parent: None, started }
+        Self { format, session: session.as_str().map(Into::into), parent: None, started, fork: None }
     }
 
     pub(crate) fn child_of(self, parent: &Value) -> Self {
@@ -76,6 +103,8 @@ pub enum Fact {
     Totals(Box<Totals>),
     /// The CLI had the history summarised, in a request that has no record.
     Compacted,
+    /// A response broke off, and the CLI's total has only a guess at its output.
+    Interrupted,
     /// A turn ended in an error or at a limit.
     Failed,
     /// The transcript stops in the middle of a turn.
@@ -91,10 +120,21 @@ pub struct Response {
     pub subagent: Option<String>,
     pub model: Option<String>,
     pub metering: Metering,
+    /// The parts of its usage, if it has several.
+    pub iterations: Vec<Iteration>,
+    pub identity: Option<Identity>,
     /// What the CLI said it cost.
     pub usd: Option<Usd>,
     pub calls: Vec<Call>,
     pub at: Option<Millis>,
+}
+
+/// Tells a response from its copy where a fork gives the copy a new id.
+#[derive(Debug)]
+pub struct Identity {
+    pub own: String,
+    /// What `own` was in the session that it may have been copied from.
+    pub original: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

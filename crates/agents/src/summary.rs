@@ -1,15 +1,12 @@
 //! A run's ledger and timeline, summed into `stages.json`.
 
-use std::collections::BTreeSet;
-
-use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
 use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::stages::{Activity, Stage, Stages, Turn};
+use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::{Usage, Usd};
-use indexmap::IndexMap;
 
+use crate::accumulator::{Accumulator, PartlyPriced, Place};
 use crate::cache;
 
 /// The CLI adds floats; a difference beyond this share is a real one.
@@ -50,35 +47,26 @@ pub struct Touch {
 pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable) -> Stages {
     let (agent, owner): (Vec<&LedgerLine>, Vec<_>) =
         ledger.iter().partition(|line| line.actor == Actor::Agent);
-    let mut stages: IndexMap<&str, Stage> = IndexMap::new();
-    let mut turns = Vec::new();
+    let mut sums = Accumulator::default();
     for span in &timeline.turns {
+        let turn = sums.new_turn(span.turn, span.step);
         let lines: Vec<&LedgerLine> = agent.iter().copied().filter(|line| line.turn == span.turn).collect();
-        let mut turn = Turn { turn: span.turn, step: span.step, ..Turn::default() };
         for line in &lines {
-            let stage = stages.entry(&line.stage).or_default();
-            add_request(&mut stage.usage, &mut stage.activity, line);
-            add_request(&mut turn.usage, &mut turn.activity, line);
+            add_request(&mut sums, turn, line);
         }
-        for (stage, seconds) in time_by_stage(span, &lines) {
-            stages.entry(stage).or_default().usage.wall_s += seconds;
-            turn.usage.wall_s += seconds;
+        for (stage, wall_s) in time_by_stage(span, &lines) {
+            sums.add_usage(Place { stage, turn }, Usage { wall_s, ..Usage::default() });
         }
         for touch in timeline.touches.iter().filter(|touch| touch.turn == span.turn) {
-            if let Some(stage) = stages.get_mut(touch.stage.as_str()) {
-                add_new(&mut stage.activity.files, &touch.files);
-            }
-            add_new(&mut turn.activity.files, &touch.files);
+            sums.add_files(Place { stage: &touch.stage, turn }, &touch.files);
         }
-        turns.push(turn);
+    }
+    for line in &agent {
+        sums.add_model(&line.model, Usage { wall_s: line.duration_s, ..line.usage() });
     }
 
     let mut summary = Stages {
-        version: FORMAT_VERSION,
         rehearsal: timeline.rehearsal,
-        total: stages.values().map(|stage| stage.usage).sum(),
-        stages: stages.into_iter().map(|(name, stage)| Stage { name: name.into(), ..stage }).collect(),
-        turns,
         owner: Usage { wall_s: timeline.owner_s, ..owner.iter().map(|line| line.usage()).sum() },
         absent: timeline.absent.clone(),
         usd_cold: cache::cold_start_cost(&agent, prices),
@@ -90,39 +78,33 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
         cache_collapses: cache::collapses(&agent, prices),
         incomplete_requests: agent.iter().filter(|line| !line.complete).count() as u32,
         waited_s: timeline.waited_s,
-        ..Stages::default()
+        ..sums.finish(PartlyPriced::Unknown)
     };
-    for line in &agent {
-        add_new(&mut summary.skills, line.loads.iter().map(|load| &load.name));
-        *summary.models.entry(line.model.clone()).or_default() +=
-            Usage { wall_s: line.duration_s, ..line.usage() };
-    }
     summary.caveats = caveats(&summary);
     summary
 }
 
-fn add_request(usage: &mut Usage, activity: &mut Activity, line: &LedgerLine) {
-    *usage += line.usage();
-    activity.requests += 1;
-    activity.tool_calls += line.tool_calls.len() as u32;
-    add_new(&mut activity.skills, line.loads.iter().map(|load| &load.name));
-}
-
-fn add_new<'a>(list: &mut Vec<String>, names: impl IntoIterator<Item = &'a String>) {
-    let mut known: BTreeSet<String> = list.iter().cloned().collect();
-    list.extend(names.into_iter().filter(|name| known.insert((*name).clone())).cloned());
+fn add_request(sums: &mut Accumulator, turn: usize, line: &LedgerLine) {
+    let place = Place { stage: &line.stage, turn };
+    sums.add_usage(place, line.usage());
+    sums.add_activity(place, 1, line.tool_calls.len() as u32);
+    for load in &line.loads {
+        sums.add_skill(Some(place), &load.name);
+    }
 }
 
 /// Cuts a turn's time at each main-thread request. Subagents run inside that time, so they add none.
 fn time_by_stage<'a>(span: &'a TurnSpan, lines: &[&'a LedgerLine]) -> Vec<(&'a str, f64)> {
     let mut stage: &str = lines.first().map_or(&span.stage, |line| &line.stage);
-    let (mut since, end) = (millis(span.start_s), millis(span.end_s.max(span.start_s)));
+    let mut since = millis(span.start_s);
+    let end = millis(span.end_s.max(span.start_s));
     let mut parts = Vec::new();
     for line in lines.iter().filter(|line| line.thread == Thread::Main) {
         if line.stage != stage {
             let at = millis(line.at_s).clamp(since, end);
             parts.push((stage, (at - since) / 1000.0));
-            (stage, since) = (&line.stage, at);
+            stage = &line.stage;
+            since = at;
         }
     }
     parts.push((stage, (end - since) / 1000.0));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use flow_bench_agents::log::{Call, Millis};
 
-use crate::tally::Place;
+use crate::request::Place;
 
 #[derive(Default)]
 pub struct Delegations {

@@ -10,12 +10,12 @@ use flow_bench_protocol::text::printable;
 pub struct InspectError {
     file: PathBuf,
     cause: String,
-    fix: &'static str,
+    fix: String,
 }
 
 impl InspectError {
-    pub(crate) fn new(file: &Path, cause: impl Into<String>, fix: &'static str) -> Self {
-        Self { file: file.to_owned(), cause: cause.into(), fix }
+    pub(crate) fn new(file: &Path, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { file: file.to_owned(), cause: cause.into(), fix: fix.into() }
     }
 
     pub(crate) fn unreadable(file: &Path, error: &io::Error) -> Self {

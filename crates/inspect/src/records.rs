@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use flow_bench_agents::log::Export;
+use flow_bench_agents::registry;
 use flow_bench_protocol::limits::{MESSAGE_BYTES, STREAM_LINE_BYTES, describe};
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::error::InspectError;
@@ -41,7 +42,7 @@ pub struct Records<'a> {
 
 enum Source {
     Lines(BufReader<File>),
-    Items(std::vec::IntoIter<Vec<u8>>),
+    Items(std::vec::IntoIter<String>),
 }
 
 impl<'a> Records<'a> {
@@ -49,8 +50,10 @@ impl<'a> Records<'a> {
         let unreadable = |error| InspectError::unreadable(path, &error);
         let mut file = past_mark(path).map_err(unreadable)?;
         let start = file.fill_buf().map_err(unreadable)?;
-        let mut flaw =
-            UTF16_MARKS.iter().any(|mark| start.starts_with(mark)).then(|| "it is UTF-16, not UTF-8".into());
+        let mut flaw = None;
+        if UTF16_MARKS.iter().any(|mark| start.starts_with(mark)) {
+            flaw = Some("it is UTF-16, not UTF-8".into());
+        }
         let source = if begins_a_document(start) {
             let mut bytes = Vec::new();
             file.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
@@ -73,7 +76,7 @@ impl<'a> Records<'a> {
             Source::Lines(file) => next_line(file, &mut self.current)
                 .map_err(|error| InspectError::unreadable(self.path, &error)),
             Source::Items(items) => Ok(items.next().map(|item| {
-                self.current = item;
+                self.current = item.into_bytes();
                 Record::Whole(&self.current)
             })),
         }
@@ -114,27 +117,24 @@ fn next_line<'a>(file: &mut impl BufRead, line: &'a mut Vec<u8>) -> io::Result<O
 /// A list, an indented object, or a session's export on one line.
 fn begins_a_document(start: &[u8]) -> bool {
     let line = start.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
-    line.starts_with(b"[") || line == b"{" || line.starts_with(b"{\"info\":")
+    line.starts_with(b"[") || line == b"{" || exports().any(|export| line.starts_with(export.first_bytes))
 }
 
-fn items(document: &[u8]) -> Result<Vec<Vec<u8>>, String> {
-    #[derive(Deserialize)]
-    struct Export<'a> {
-        #[serde(borrow)]
-        info: &'a RawValue,
-        messages: Vec<&'a RawValue>,
-    }
+fn exports() -> impl Iterator<Item = &'static Export> {
+    registry::ALL.iter().filter_map(|cli| cli.profile().transcripts.export.as_ref())
+}
+
+fn items(document: &[u8]) -> Result<Vec<String>, String> {
     if document.len() > DOCUMENT_BYTES {
         return Err(format!("it is one JSON document of more than {}", describe(DOCUMENT_BYTES)));
     }
-    let owned = |item: &RawValue| item.get().as_bytes().to_vec();
+    let owned = |item: &RawValue| item.get().to_owned();
     let broken = |error: serde_json::Error| format!("its JSON is broken at line {}", error.line());
     if document.trim_ascii_start().starts_with(b"[") {
         let items: Vec<&RawValue> = serde_json::from_slice(document).map_err(broken)?;
         Ok(items.into_iter().map(owned).collect())
-    } else if let Ok(Export { info, messages }) = serde_json::from_slice(document) {
-        let heading = format!(r#"{{"info":{info}}}"#).into_bytes();
-        Ok([heading].into_iter().chain(messages.into_iter().map(owned)).collect())
+    } else if let Some(records) = exports().find_map(|export| (export.split)(document)) {
+        Ok(records)
     } else {
         Ok(vec![owned(serde_json::from_slice(document).map_err(broken)?)])
     }

@@ -1,15 +1,22 @@
 //! One request, merged from all the records that state it.
 
 use flow_bench_agents::log::Metering;
-use flow_bench_protocol::prices::Billed;
+use flow_bench_protocol::prices::{Billed, Iteration};
 use flow_bench_protocol::usage::{Tokens, Usd};
 
-use crate::tally::{Name, Place};
+use crate::names::Name;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub stage: Name,
+    pub turn: usize,
+}
 
 pub struct Request {
     pub place: Place,
     pub model: Option<Name>,
     pub metering: Metering,
+    pub iterations: Box<[Iteration]>,
     /// What the CLI said it cost.
     pub usd: Option<Usd>,
     pub tool_calls: u32,
@@ -21,7 +28,10 @@ pub struct Request {
 
 impl Request {
     /// A later record can have a higher output, or leave out a count that an earlier one had.
-    pub fn merge(&mut self, other: Metering) {
+    pub fn merge(&mut self, other: Metering, iterations: Vec<Iteration>) {
+        if iterations.len() > self.iterations.len() {
+            self.iterations = iterations.into();
+        }
         self.metering = match (self.metering, other) {
             (Metering::Early(ours), Metering::Early(theirs)) => Metering::Early(highest(ours, theirs)),
             (
@@ -36,6 +46,11 @@ impl Request {
 
     pub fn tokens(&self) -> Tokens {
         self.billed().map(|billed| billed.tokens).unwrap_or_default()
+    }
+
+    /// What the model read before it began to answer.
+    pub fn first_prompt(&self) -> u64 {
+        self.iterations.first().map_or(self.tokens(), |first| first.billed.tokens).prompt()
     }
 
     pub fn billed(&self) -> Option<Billed> {

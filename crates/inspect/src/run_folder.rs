@@ -1,12 +1,16 @@
 //! What a flow-bench run's folder tells about its streams, which do not show what was typed.
 
+use std::io::BufReader;
 use std::path::Path;
 
+use flow_bench_agents::registry::cli;
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::record::ConversationTurn;
-use serde_json::Value;
+use flow_bench_store::folder;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::records::Records;
-
+#[derive(Clone)]
 pub struct RunTurn {
     pub step: u32,
     /// The step's slash command.
@@ -15,35 +19,32 @@ pub struct RunTurn {
     pub rehearsal: bool,
 }
 
+#[derive(Deserialize)]
+struct Summary {
+    rehearsal: bool,
+}
+
 /// `None` for any file but a run's `turn-NN/stream.jsonl`.
-pub fn turn_of(stream: &Path) -> Option<RunTurn> {
-    let folder = stream.parent().filter(|_| stream.ends_with("stream.jsonl"))?;
+pub fn turn_of(stream: &Path, agent: AgentKind) -> Option<RunTurn> {
+    if !stream.ends_with("stream.jsonl") {
+        return None;
+    }
+    let folder = stream.parent()?;
     let number: u32 = folder.file_name()?.to_str()?.strip_prefix("turn-")?.parse().ok()?;
     let run = folder.parent()?;
-    let turns: Vec<ConversationTurn> = read_all(&run.join("conversation.jsonl"));
+    let turns: Vec<ConversationTurn> = read_all(run, "conversation.jsonl");
     let step = turns.iter().find(|turn| turn.turn == number)?.step;
     let opening = turns.iter().find(|turn| turn.step == step)?;
     Some(RunTurn {
         step,
-        command: command_in(&opening.prompt).map(Into::into),
+        command: cli(agent).command_in(&opening.prompt).map(Into::into),
         opens_step: opening.turn == number,
-        rehearsal: read_all::<Value>(&run.join("stages.json")).iter().any(|it| it["rehearsal"] == true),
+        rehearsal: read_all::<Summary>(run, "stages.json").iter().any(|summary| summary.rehearsal),
     })
 }
 
-fn read_all<T: serde::de::DeserializeOwned>(path: &Path) -> Vec<T> {
-    let mut found = Vec::new();
-    if let Some(Ok(mut records)) = path.is_file().then(|| Records::open(path)) {
-        while let Ok(Some(record)) = records.next() {
-            found.extend(record.text().and_then(|text| serde_json::from_str(text).ok()));
-        }
-    }
-    found
-}
-
-/// Codex names a skill as `$name` or `[$name](path)`.
-fn command_in(prompt: &str) -> Option<&str> {
-    let rest = ["/", "$", "[$"].into_iter().find_map(|sign| prompt.strip_prefix(sign))?;
-    let name = rest.split(|c: char| c.is_whitespace() || c == ']').next()?;
-    (name.starts_with(char::is_alphabetic) && !name.contains('/')).then_some(name)
+/// The JSON values of one of a run's files, as far as they can be read: its streams are of use without them.
+fn read_all<T: DeserializeOwned>(run: &Path, name: &str) -> Vec<T> {
+    let Ok(Some(file)) = folder::open(run, &[name]) else { return Vec::new() };
+    serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().map_while(Result::ok).collect()
 }

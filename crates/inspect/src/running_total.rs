@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use flow_bench_agents::log::{Process, Scope, Spend, Totals};
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::usage::{Tokens, Usage, Usd};
 
-use crate::caveats::{Gap, Gaps};
+use crate::gaps::{Gap, Gaps};
 
 #[derive(Default)]
 pub struct RunningTotal {
@@ -20,7 +21,7 @@ impl RunningTotal {
         self.ahead += usage;
     }
 
-    pub fn added(&mut self, totals: &Totals, gaps: &mut Gaps) -> Spend {
+    pub fn added(&mut self, totals: &Totals, agent: AgentKind, gaps: &mut Gaps) -> Spend {
         let running = &totals.running;
         // A process that failed to start states nothing, and resets nothing.
         let is_blank = running.tokens.is_none() && running.usd.is_none_or(|usd| usd == Usd::ZERO);
@@ -31,27 +32,23 @@ impl RunningTotal {
         let ahead = std::mem::take(&mut self.ahead);
         let (mut added, covers_ahead) = match (&totals.added, last) {
             (Some(added), last) => {
-                gaps.add(
-                    Gap::EarlierTurns,
-                    usize::from(
-                        last.is_none() && running.tokens.is_some_and(|all| added.tokens != Some(all)),
-                    ),
-                );
+                if last.is_none() && running.tokens.is_some_and(|all| added.tokens != Some(all)) {
+                    gaps.note(Gap::EarlierTurns);
+                }
                 // The difference of two sums of floats has their noise, but it sums to the last of them.
                 let exact = last.map_or(running.clone(), |last| difference(running, &last));
-                (
-                    if exact.tokens == added.tokens { exact } else { added.clone() },
-                    totals.process == Process::Same,
-                )
+                let added = if exact.tokens == added.tokens { exact } else { added.clone() };
+                (added, totals.process == Process::Same)
             }
-            (None, Some(last)) if goes_on(totals, &last, gaps) => (difference(running, &last), true),
+            (None, Some(last)) if goes_on(totals, &last, agent, gaps) => (difference(running, &last), true),
             (None, last) => (running.clone(), last.is_none() && totals.scope == Scope::Session),
         };
         let prompts = added.tokens.zip(totals.main_thread).map(|(all, main)| (all.prompt(), main.prompt()));
-        let omits_attempt = !totals.continues_turn && prompts.is_some_and(|(all, main)| all < main);
-        gaps.add(Gap::OmittedAttempt, usize::from(omits_attempt));
+        if !totals.continues_turn && prompts.is_some_and(|(all, main)| all < main) {
+            gaps.note(Gap::OmittedAttempt);
+        }
         if covers_ahead && ahead != Usage::default() {
-            added.tokens = added.tokens.map(|tokens| beyond(tokens, ahead.tokens));
+            added.tokens = added.tokens.map(|tokens| tokens.beyond(ahead.tokens));
             added.usd = added.usd.map(|usd| (usd - ahead.usd.unwrap_or_default()).max(Usd::ZERO));
         }
         Spend { tokens: added.tokens.or(totals.main_thread), ..added }
@@ -59,17 +56,21 @@ impl RunningTotal {
 }
 
 /// Whether a total includes the one before. That it is higher proves nothing.
-fn goes_on(totals: &Totals, last: &Spend, gaps: &mut Gaps) -> bool {
+fn goes_on(totals: &Totals, last: &Spend, agent: AgentKind, gaps: &mut Gaps) -> bool {
     let size = |spend: &Spend| spend.tokens.map(Tokens::total);
     let has_fallen = totals.running.usd.zip(last.usd).is_some_and(|(now, before)| now < before)
         || size(&totals.running).zip(size(last)).is_some_and(|(now, before)| now < before);
     match (totals.scope, totals.process) {
         (Scope::Session | Scope::Log, _) | (_, Process::Same) => {
-            gaps.add(Gap::FallenTotal, usize::from(has_fallen));
+            if has_fallen {
+                gaps.note(Gap::FallenTotal);
+            }
             !has_fallen
         }
         (scope, Process::New) => {
-            gaps.add(Gap::UnknownVersion, usize::from(scope == Scope::Unknown));
+            if scope == Scope::Unknown {
+                gaps.note(Gap::UnknownVersion(agent));
+            }
             false
         }
         (_, Process::Unsure) => {
@@ -84,24 +85,14 @@ fn difference(now: &Spend, before: &Spend) -> Spend {
     let mut models = now.models.clone();
     for (model, usage) in &mut models {
         if let Some(earlier) = before.models.get(model) {
-            usage.tokens = beyond(usage.tokens, earlier.tokens);
+            usage.tokens = usage.tokens.beyond(earlier.tokens);
             usage.usd = usage.usd.zip(earlier.usd).map(|(now, before)| now - before);
         }
     }
     models.retain(|_, usage| usage.tokens.total() > 0);
     Spend {
-        tokens: now.tokens.map(|tokens| beyond(tokens, before.tokens.unwrap_or_default())),
+        tokens: now.tokens.map(|tokens| tokens.beyond(before.tokens.unwrap_or_default())),
         usd: now.usd.zip(before.usd).map(|(now, before)| now - before),
         models,
-    }
-}
-
-/// How far each count exceeds the other's.
-pub fn beyond(tokens: Tokens, other: Tokens) -> Tokens {
-    Tokens {
-        input: tokens.input.saturating_sub(other.input),
-        output: tokens.output.saturating_sub(other.output),
-        cache_read: tokens.cache_read.saturating_sub(other.cache_read),
-        cache_write: tokens.cache_write.saturating_sub(other.cache_write),
     }
 }

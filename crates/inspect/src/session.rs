@@ -3,25 +3,27 @@
 use std::collections::{HashMap, HashSet};
 
 use flow_bench_agents::attribution::StageRule;
-use flow_bench_agents::log::{Fact, Head, Millis, Response, Scope, Spend, Totals};
+use flow_bench_agents::log::{Fact, Head, Identity, Millis, Response, Scope, Spend, Totals};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::Usage;
 
-use crate::caveats::Gap;
 use crate::counts::Counts;
 use crate::delegations::Delegations;
 use crate::discover::Transcript;
-use crate::request::Request;
+use crate::gaps::Gap;
+use crate::names::{Name, UNATTRIBUTED};
+use crate::reconcile::{self, StatedTotal};
+use crate::request::{Place, Request};
 use crate::run_folder::{self, RunTurn};
-use crate::running_total::{RunningTotal, beyond};
-use crate::settlement::{self, Statement};
-use crate::tally::{Name, Place, Tally};
+use crate::running_total::RunningTotal;
+use crate::tally::Tally;
 
 pub struct Session<'a> {
     tally: &'a mut Tally,
     prices: &'a PriceTable,
     file: Option<&'a Head>,
+    origin_is_missing: bool,
     /// Only for a stream in a run's folder.
     run_turn: Option<RunTurn>,
     rule: StageRule,
@@ -36,7 +38,7 @@ pub struct Session<'a> {
     clock: Option<Millis>,
     requests: Vec<Request>,
     /// How many of `requests` are in the tally.
-    booked: usize,
+    tallied: usize,
     by_id: HashMap<u64, usize>,
     calls_and_totals: HashSet<u64>,
     /// Each skill as it loaded, and the first request that carried it.
@@ -55,6 +57,7 @@ impl<'a> Session<'a> {
             tally,
             prices,
             file: None,
+            origin_is_missing: false,
             run_turn: None,
             rule: StageRule::default(),
             command: None,
@@ -63,7 +66,7 @@ impl<'a> Session<'a> {
             closed_turn: None,
             clock: None,
             requests: Vec::new(),
-            booked: 0,
+            tallied: 0,
             by_id: HashMap::new(),
             calls_and_totals: HashSet::new(),
             loads: Vec::new(),
@@ -81,16 +84,18 @@ impl<'a> Session<'a> {
 
     pub fn begin_file(&mut self, transcript: &'a Transcript) {
         self.file = Some(&transcript.head);
-        self.run_turn = run_folder::turn_of(&transcript.path);
-        match &self.run_turn {
+        self.origin_is_missing = transcript.origin_is_missing;
+        self.run_turn = run_folder::turn_of(&transcript.path, transcript.head.format.writer);
+        match self.run_turn.clone() {
             Some(RunTurn { command, opens_step, rehearsal, .. }) => {
                 self.tally.rehearsal |= rehearsal;
-                self.tally.gaps.add(Gap::MeteredRun, 1);
-                let (command, is_typed) = (command.clone(), *opens_step);
-                self.begin_turn(command.as_deref(), is_typed, None);
+                self.tally.gaps.note(Gap::MeteredRun);
+                self.begin_turn(command.as_deref(), opens_step, None);
             }
             None => {
-                self.tally.gaps.add(Gap::HiddenCommands, usize::from(self.is_stream()));
+                if self.is_stream() {
+                    self.tally.gaps.note(Gap::HiddenCommands);
+                }
                 self.begin_turn(None, false, None);
             }
         }
@@ -111,38 +116,41 @@ impl<'a> Session<'a> {
             Fact::Totals(totals) if totals.scope == Scope::Log => self.logged_total = Some(totals.running),
             Fact::Totals(totals) => self.totals(&totals),
             Fact::Compacted => self.compactions += 1,
-            Fact::Failed => self.tally.gaps.add(Gap::Failed, 1),
-            Fact::Unfinished => self.tally.gaps.add(Gap::Unfinished, 1),
+            Fact::Interrupted => self.tally.gaps.note(Gap::Interrupted),
+            Fact::Failed => self.tally.gaps.note(Gap::Failed),
+            Fact::Unfinished => self.tally.gaps.note(Gap::Unfinished),
         }
     }
 
     /// A log's requests wait, since another of the session's files may have more of them.
     pub fn end_file(&mut self) {
         if self.is_stream() {
-            let usage = settlement::book_alone(&self.requests[self.booked..], self.tally, self.prices);
-            self.running.counted_ahead(Usage { wall_s: 0.0, ..usage });
-            self.booked = self.requests.len();
+            let usage = reconcile::without_total(&self.requests[self.tallied..], self.tally, self.prices);
+            self.running.counted_ahead(usage);
+            self.tallied = self.requests.len();
         }
     }
 
     pub fn finish(mut self) {
-        let requests = &mut self.requests[self.booked..];
+        let requests = &mut self.requests[self.tallied..];
         let seen = requests.iter().map(|request| Usage { tokens: request.tokens(), ..Usage::default() });
         let seen = seen.sum::<Usage>().tokens;
         // A total is stored as a process exits, so one that lacks some request is out of date. A fork's may
         // include its origin's.
-        let is_current = |total: &Spend| total.tokens.is_some_and(|tokens| beyond(seen, tokens).total() == 0);
+        let is_current = |total: &Spend| total.tokens.is_some_and(|tokens| seen.beyond(tokens).total() == 0);
         let total =
             self.logged_total.filter(|total| is_current(total) && requests.iter().all(|it| !it.is_copy));
         let is_covered = total.is_some() || self.file.is_some_and(|file| file.format.covers_subagents);
         match total.zip(self.last_turn) {
             Some((spend, turn)) => {
-                let stage = self.tally.name(self.rule.current());
+                let stage = self.tally.names.intern(self.rule.current());
                 let stated =
-                    Statement { spend, main_thread: None, seconds: None, stage, is_commanded: false, turn };
-                settlement::book_stated(requests, &stated, self.tally, self.prices);
+                    StatedTotal { spend, main_thread: None, seconds: None, stage, is_commanded: false, turn };
+                reconcile::with_total(requests, &stated, self.tally, self.prices);
             }
-            None => drop(settlement::book_alone(requests, self.tally, self.prices)),
+            None => {
+                reconcile::without_total(requests, self.tally, self.prices);
+            }
         }
         if !is_covered {
             self.tally.gaps.add(Gap::Compaction, self.compactions);
@@ -150,7 +158,7 @@ impl<'a> Session<'a> {
         }
         for (skill, carrier) in self.loads {
             let carrier = carrier.map(|index| &self.requests[index]).filter(|request| !request.is_copy);
-            self.tally.book_skill(skill, carrier.map(|request| request.place));
+            self.tally.add_skill(skill, carrier.map(|request| request.place));
         }
     }
 
@@ -164,8 +172,9 @@ impl<'a> Session<'a> {
 
     fn begin_turn(&mut self, command: Option<&str>, is_typed: bool, at: Option<Millis>) {
         self.rule.begin_step(command);
-        self.command = command.map(|command| (self.tally.name(plain_name(command)), is_typed));
-        (self.turn, self.clock) = (None, at);
+        self.command = command.map(|command| (self.tally.names.intern(plain_name(command)), is_typed));
+        self.turn = None;
+        self.clock = at;
     }
 
     fn current_turn(&mut self) -> usize {
@@ -180,22 +189,25 @@ impl<'a> Session<'a> {
             self.rule.loaded(skill);
         }
         self.uncarried.push((self.loads.len(), by_subagent));
-        self.loads.push((self.tally.name(skill), None));
+        self.loads.push((self.tally.names.intern(skill), None));
     }
 
-    fn response(&mut self, response: Response) {
+    fn response(&mut self, mut response: Response) {
+        let iterations = std::mem::take(&mut response.iterations);
         let subagent = self.subagent_of_file().or(response.subagent.as_deref());
         let id = response.id.as_ref().map(|id| self.tally.fingerprint(id));
         let index = match id.and_then(|id| self.by_id.get(&id)) {
             Some(&index) => {
                 self.tally.counts.repeated_records += 1;
-                self.requests[index].merge(response.metering);
                 index
             }
             None => self.new_request(&response, id, subagent),
         };
         let request = &mut self.requests[index];
-        if let Some(now) = response.at.filter(|_| request.is_main) {
+        request.merge(response.metering, iterations);
+        if request.is_main
+            && let Some(now) = response.at
+        {
             let since = self.clock.unwrap_or(now).min(now);
             request.wall_s += now.saturating_sub(since) as f64 / 1000.0;
             self.clock = self.clock.max(Some(now));
@@ -227,7 +239,7 @@ impl<'a> Session<'a> {
                     let command = self.rule.current().to_owned();
                     self.loaded(&command, false);
                 }
-                Place { stage: self.tally.name(self.rule.current()), turn: self.current_turn() }
+                Place { stage: self.tally.names.intern(self.rule.current()), turn: self.current_turn() }
             }
         };
         let index = self.requests.len();
@@ -236,13 +248,18 @@ impl<'a> Session<'a> {
             self.loads[load].1 = Some(index);
         }
         // Only a log repeats another session's history.
-        let is_copy = !self.is_stream() && id.is_some_and(|id| !self.tally.logged.insert(id));
-        self.tally.counts.repeated_records += usize::from(is_copy);
-        self.by_id.extend(id.map(|id| (id, index)));
+        let is_copy = !self.is_stream() && self.is_copy(response, id);
+        if is_copy {
+            self.tally.counts.repeated_records += 1;
+        }
+        if let Some(id) = id {
+            self.by_id.insert(id, index);
+        }
         self.requests.push(Request {
             place,
-            model: response.model.as_deref().map(|model| self.tally.name(model)),
+            model: response.model.as_deref().map(|model| self.tally.names.intern(model)),
             metering: response.metering,
+            iterations: Box::default(),
             usd: response.usd,
             tool_calls: 0,
             wall_s: 0.0,
@@ -252,10 +269,34 @@ impl<'a> Session<'a> {
         index
     }
 
+    /// Whether another session's log had this response, under the same id or a new one.
+    fn is_copy(&mut self, response: &Response, id: Option<u64>) -> bool {
+        let has_known_id = id.is_some_and(|id| !self.tally.logged.insert(id));
+        let Some(Identity { own, original }) = &response.identity else { return has_known_id };
+        let original = original.as_ref().map(|original| self.tally.fingerprint(original));
+        let forked = self.file.and_then(|file| file.fork.as_ref()?.at);
+        // The origin may have gone on after the fork, by chance with the same counts.
+        let came_after_the_fork = |at: Option<Millis>| forked.is_some() && at > forked && at != response.at;
+        let found = original.and_then(|original| self.tally.identities.get(&original));
+        let has_original = found.is_some_and(|at| !came_after_the_fork(*at));
+        self.tally.identities.insert(self.tally.fingerprint(own), response.at);
+        // The first fork of a session that is not here stands in for it.
+        if self.origin_is_missing
+            && let Some(original) = original
+        {
+            self.tally.identities.insert(original, None);
+        }
+        has_known_id || has_original
+    }
+
     /// A subagent that no call started was started by a typed command, or else its parent is not here.
     fn place_of_orphan(&mut self) -> Place {
-        let stage = self.command.map_or_else(|| self.tally.unattributed(), |(command, _)| command);
-        let turn = self.last_turn.filter(|_| !self.is_stream()).unwrap_or_else(|| self.current_turn());
+        let stage =
+            self.command.map_or_else(|| self.tally.names.intern(UNATTRIBUTED), |(command, _)| command);
+        let turn = match self.last_turn {
+            Some(turn) if !self.is_stream() => turn,
+            _ => self.current_turn(),
+        };
         Place { stage, turn }
     }
 
@@ -264,20 +305,27 @@ impl<'a> Session<'a> {
             self.tally.counts.repeated_records += 1;
             return;
         }
-        let closed = self.closed_turn.filter(|_| totals.continues_turn);
-        let stated = Statement {
-            spend: self.running.added(totals, &mut self.tally.gaps),
+        let Some(file) = self.file else { return };
+        let turn = match self.closed_turn {
+            Some(turn) if totals.continues_turn => turn,
+            _ => self.current_turn(),
+        };
+        let stated = StatedTotal {
+            spend: self.running.added(totals, file.format.writer, &mut self.tally.gaps),
             main_thread: totals.main_thread,
             seconds: totals.seconds,
-            stage: self.tally.name(self.rule.current()),
+            stage: self.tally.names.intern(self.rule.current()),
             is_commanded: self.command.is_some(),
-            turn: closed.unwrap_or_else(|| self.current_turn()),
+            turn,
         };
-        let requests = &mut self.requests[self.booked..];
-        requests.iter_mut().for_each(|request| request.place.turn = stated.turn);
-        let tokens = settlement::book_stated(requests, &stated, self.tally, self.prices);
+        let requests = &mut self.requests[self.tallied..];
+        for request in &mut *requests {
+            request.place.turn = turn;
+        }
+        let tokens = reconcile::with_total(requests, &stated, self.tally, self.prices);
         self.running.counted_ahead(Usage { tokens, ..Usage::default() });
-        (self.booked, self.closed_turn) = (self.requests.len(), Some(stated.turn));
+        self.tallied = self.requests.len();
+        self.closed_turn = Some(stated.turn);
         if self.run_turn.is_none() {
             self.begin_turn(None, false, None);
         }

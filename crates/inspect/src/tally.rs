@@ -1,50 +1,40 @@
 //! The sum of all sessions so far.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
-use flow_bench_agents::log::Metering;
-use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::stages::{Activity, Stage, Stages, Turn};
+use flow_bench_agents::accumulator::{self, Accumulator, PartlyPriced};
+use flow_bench_agents::log::{Metering, Millis};
+use flow_bench_protocol::prices::{Billed, PriceTable};
+use flow_bench_protocol::stages::Activity;
 use flow_bench_protocol::usage::{Usage, Usd};
-use indexmap::{IndexMap, IndexSet};
 
-use crate::Inspection;
-use crate::caveats::{self, Gaps};
+use crate::caveats::{self, Unpriced};
 use crate::counts::Counts;
-use crate::request::Request;
+use crate::gaps::Gaps;
+use crate::inspection::Inspection;
+use crate::names::{Name, Names, UNATTRIBUTED};
+use crate::request::{Place, Request};
 
-/// The stage of whatever the transcript counts and does not place.
-pub const UNATTRIBUTED: &str = "unattributed";
 const UNNAMED_MODEL: &str = "unknown";
 
-/// A stage's, skill's or model's name. A long log has too many requests for each to own its strings.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Name(usize);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
-    pub stage: Name,
-    pub turn: usize,
-}
+/// What one model did for a request.
+pub type Share = (Option<Name>, Usage);
 
 #[derive(Default)]
 pub struct Tally {
-    pub total: Usage,
+    pub names: Names,
     pub counts: Counts,
     pub gaps: Gaps,
+    pub unpriced: Unpriced,
     pub rehearsal: bool,
-    pub first_prompt_tokens: Option<u64>,
-    /// The responses of every log so far, by fingerprint.
+    /// The ids of the responses of every log so far, by fingerprint.
     pub logged: HashSet<u64>,
+    /// Their identities, by fingerprint, each with its time.
+    pub identities: HashMap<u64, Option<Millis>>,
+    sums: Accumulator,
     hasher: RandomState,
-    names: IndexSet<String>,
-    stages: IndexMap<Name, Stage>,
-    turns: Vec<Turn>,
-    models: IndexMap<Option<Name>, Usage>,
-    skills: IndexSet<Name>,
-    unpriced: BTreeSet<usize>,
+    first_prompt_tokens: Option<u64>,
     cli_usd: Usd,
     lacks_cli_usd: bool,
 }
@@ -54,105 +44,94 @@ impl Tally {
         self.hasher.hash_one(id)
     }
 
-    pub fn name(&mut self, name: &str) -> Name {
-        Name(self.names.get_index_of(name).unwrap_or_else(|| self.names.insert_full(name.into()).0))
-    }
-
-    pub fn unattributed(&mut self) -> Name {
-        self.name(UNATTRIBUTED)
-    }
-
-    pub fn stage(&mut self, name: Name) -> &mut Stage {
-        self.stages
-            .entry(name)
-            .or_insert_with(|| Stage { name: self.names[name.0].clone(), ..Stage::default() })
-    }
-
     pub fn new_turn(&mut self, step: u32) -> usize {
-        self.turns.push(Turn { step, ..Turn::default() });
-        self.turns.len() - 1
+        // Turns are numbered at the end, when the empty ones are known.
+        self.sums.new_turn(0, step)
     }
 
-    pub fn turn(&mut self, turn: usize) -> &mut Turn {
-        &mut self.turns[turn]
-    }
-
-    pub fn usage_of(&mut self, request: &Request, prices: &PriceTable) -> Usage {
-        let usd = request.usd.or_else(|| {
-            let (Name(model), billed) = request.model.zip(request.billed())?;
-            let usd = prices.cost(&self.names[model], &billed);
-            self.unpriced.extend(usd.is_none().then_some(model));
-            usd
-        });
-        Usage { tokens: request.tokens(), usd, wall_s: request.wall_s }
-    }
-
-    pub fn book_activity(&mut self, request: &Request) {
-        self.in_place(request.place, |activity| {
-            activity.requests += u32::from(request.metering != Metering::ByTurn);
-            activity.tool_calls = activity.tool_calls.saturating_add(request.tool_calls);
-        });
-        if request.is_main && self.first_prompt_tokens.is_none() {
-            self.first_prompt_tokens = Some(request.tokens().prompt()).filter(|tokens| *tokens > 0);
+    /// Adds a request to its stage and turn, and its part of each model's usage to `shares`.
+    pub fn add_request(&mut self, request: &Request, prices: &PriceTable, shares: &mut Vec<Share>) {
+        let first = shares.len();
+        match (request.usd, request.billed()) {
+            (None, Some(billed)) if request.iterations.is_empty() => {
+                shares.push(self.priced(request.model, billed, prices))
+            }
+            (None, Some(billed)) => {
+                for iteration in &request.iterations {
+                    let model = iteration.model.as_deref().map(|model| self.names.intern(model));
+                    shares.push(self.priced(model.or(request.model), iteration.billed, prices));
+                }
+                // Another record of the response may have stated more.
+                let listed: Billed = request.iterations.iter().map(|iteration| iteration.billed).sum();
+                let tokens = billed.tokens.beyond(listed.tokens);
+                if tokens.total() > 0 {
+                    shares.push(self.priced(request.model, Billed { tokens, ..Billed::default() }, prices));
+                }
+            }
+            (usd, _) => shares.push((request.model, Usage { tokens: request.tokens(), usd, wall_s: 0.0 })),
         }
+        let mut wall_s = request.wall_s;
+        for (_, usage) in &shares[first..] {
+            self.add_usage(request.place, Usage { wall_s: std::mem::take(&mut wall_s), ..*usage });
+        }
+        let requests = u32::from(request.metering != Metering::ByTurn);
+        self.sums.add_activity(named(&self.names, request.place), requests, request.tool_calls);
+        if request.is_main && self.first_prompt_tokens.is_none() && request.first_prompt() > 0 {
+            self.first_prompt_tokens = Some(request.first_prompt());
+        }
+    }
+
+    fn priced(&mut self, model: Option<Name>, billed: Billed, prices: &PriceTable) -> Share {
+        let usd = model.and_then(|model| prices.cost(&self.names[model], &billed));
+        if let (Some(model), None) = (model, usd) {
+            self.unpriced.models.insert(self.names[model].into());
+        }
+        (model, Usage { tokens: billed.tokens, usd, wall_s: 0.0 })
+    }
+
+    pub fn add_usage(&mut self, place: Place, usage: Usage) {
+        self.sums.add_usage(named(&self.names, place), usage);
     }
 
     /// `place` is that of the first request to carry the skill, if there was one.
-    pub fn book_skill(&mut self, skill: Name, place: Option<Place>) {
-        self.skills.insert(skill);
-        let (Some(place), skill) = (place, self.names[skill.0].clone()) else { return };
-        self.in_place(place, |activity| {
-            if !activity.skills.contains(&skill) {
-                activity.skills.push(skill.clone());
-            }
-        });
+    pub fn add_skill(&mut self, skill: Name, place: Option<Place>) {
+        self.sums.add_skill(place.map(|place| named(&self.names, place)), &self.names[skill]);
     }
 
-    pub fn book_model(&mut self, model: Option<Name>, usage: Usage) {
-        if model.is_some() || usage.tokens.total() > 0 || usage.usd.is_some_and(|usd| usd != Usd::ZERO) {
-            *self.models.entry(model).or_default() += Usage { wall_s: 0.0, ..usage };
+    pub fn add_model(&mut self, model: Option<Name>, usage: Usage) {
+        match model {
+            Some(model) => self.sums.add_model(&self.names[model], usage),
+            None if usage.tokens.total() == 0 && usage.usd.is_none_or(|usd| usd == Usd::ZERO) => {}
+            None => self.sums.add_model(UNNAMED_MODEL, usage),
         }
     }
 
-    pub fn book_cli_cost(&mut self, usd: Option<Usd>) {
+    pub fn add_cli_cost(&mut self, usd: Option<Usd>) {
         self.cli_usd += usd.unwrap_or_default();
         self.lacks_cli_usd |= usd.is_none();
     }
 
-    pub fn into_inspection(mut self) -> Inspection {
-        let name = |name: Name| self.names[name.0].clone();
-        let mut models = BTreeMap::<String, Usage>::new();
-        for (model, usage) in self.models {
-            *models.entry(model.map_or(UNNAMED_MODEL.into(), name)).or_default() += usage;
-        }
+    pub fn into_inspection(self) -> Inspection {
+        let mut stages = self.sums.finish(PartlyPriced::LowerBound);
         // A prompt that the CLI answered itself, such as `/clear`, is no turn.
-        self.turns.retain(|turn| turn.usage != Usage::default() || turn.activity != Activity::default());
-        self.turns.iter_mut().zip(1..).for_each(|(turn, number)| turn.turn = number);
-        let mut stages: Vec<Stage> = self.stages.into_values().collect();
-        stages.sort_by_key(|stage| stage.name == UNATTRIBUTED);
-        let mut stages = Stages {
-            version: FORMAT_VERSION,
-            rehearsal: self.rehearsal,
-            total: self.total,
-            cli_usd: (!self.lacks_cli_usd && !stages.is_empty()).then_some(self.cli_usd),
-            stages,
-            turns: self.turns,
-            skills: self.skills.into_iter().map(name).collect(),
-            models,
-            first_prompt_tokens: self.first_prompt_tokens.filter(|_| self.counts.sessions == 1),
-            ..Stages::default()
-        };
-        let unpriced: Vec<String> = self.unpriced.into_iter().map(Name).map(name).collect();
-        stages.caveats = caveats::sentences(&stages, &unpriced, &self.gaps, &self.counts);
-        Inspection {
-            stages,
-            lower_bound: caveats::is_lower_bound(&self.gaps, &self.counts),
-            counts: self.counts,
+        stages.turns.retain(|turn| turn.usage != Usage::default() || turn.activity != Activity::default());
+        for (turn, number) in stages.turns.iter_mut().zip(1..) {
+            turn.turn = number;
         }
+        stages.stages.sort_by_key(|stage| stage.name == UNATTRIBUTED);
+        stages.rehearsal = self.rehearsal;
+        if !self.lacks_cli_usd && !stages.stages.is_empty() {
+            stages.cli_usd = Some(self.cli_usd);
+        }
+        if self.counts.sessions == 1 {
+            stages.first_prompt_tokens = self.first_prompt_tokens;
+        }
+        stages.caveats = caveats::sentences(&stages, &self.unpriced, &self.gaps, &self.counts);
+        let lower_bound = caveats::is_lower_bound(&stages, &self.unpriced, &self.gaps, &self.counts);
+        Inspection { stages, lower_bound, counts: self.counts }
     }
+}
 
-    fn in_place(&mut self, place: Place, change: impl Fn(&mut Activity)) {
-        change(&mut self.stage(place.stage).activity);
-        change(&mut self.turn(place.turn).activity);
-    }
+fn named(names: &Names, place: Place) -> accumulator::Place<'_> {
+    accumulator::Place { stage: &names[place.stage], turn: place.turn }
 }

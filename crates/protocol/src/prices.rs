@@ -1,5 +1,8 @@
 //! List prices, and what a request costs at them.
 
+#[cfg(test)]
+mod outside;
+
 use std::collections::BTreeMap;
 use std::iter::Sum;
 
@@ -93,12 +96,23 @@ impl PriceTable {
         serde_json::from_str(include_str!("prices.json")).expect("the built-in price table is valid")
     }
 
-    /// A dated snapshot (`…-20251001`, `…-2026-03-05`) has its family's price, and a provider prefix is
-    /// ignored. Nothing else is guessed: `claude-sonnet-5-7` is not `claude-sonnet-5`.
+    /// The most exact of a model's names that the table has. A dated snapshot has its family's price, and so
+    /// do its Bedrock, Vertex and `[1m]` names. Nothing else is guessed: `gpt-5.7` is not `gpt-5`.
     pub fn price(&self, model: &str) -> Option<&Price> {
-        let bare = model.rsplit('/').next().unwrap_or(model);
-        let undated = ["-20######", "-20##-##-##"].into_iter().find_map(|shape| strip_shape(bare, shape));
-        [Some(model), Some(bare), undated].into_iter().flatten().find_map(|name| self.models.get(name))
+        let shortenings: [fn(&str) -> Option<&str>; 6] = [
+            |name| name.strip_suffix("[1m]"),
+            |name| Some(name.rsplit_once('/')?.1),
+            |name| ["anthropic.", "openai."].iter().find_map(|maker| Some(name.split_once(maker)?.1)),
+            |name| Some(name.split_once('@')?.0),
+            |name| ["-v#:#", "-v#"].iter().find_map(|shape| strip_shape(name, shape)),
+            |name| ["-20######", "-20##-##-##", "-latest"].iter().find_map(|shape| strip_shape(name, shape)),
+        ];
+        let mut name = model;
+        let shorter = shortenings.iter().filter_map(|shorten| {
+            name = shorten(name)?;
+            Some(name)
+        });
+        std::iter::once(model).chain(shorter).find_map(|name| self.models.get(name))
     }
 
     /// `None` when the table cannot say.
@@ -120,7 +134,8 @@ impl PriceTable {
     /// What a request counts for against a cap or a budget. An unpriced one counts at the dearest rates
     /// in the table, and one that never stated its usage by its size, so that neither can slip past.
     pub fn charge(&self, line: &LedgerLine) -> Usd {
-        let (mut billed, mut usd) = (line.billed, line.usd);
+        let mut billed = line.billed;
+        let mut usd = line.usd;
         if !line.complete && billed.tokens == Tokens::default() {
             billed.tokens.input = line.request_bytes / BYTES_PER_TOKEN;
             usd = self.cost(&line.model, &billed).max(usd.filter(|stated| *stated > Usd::ZERO));
@@ -159,7 +174,7 @@ fn times(count: u64, usd_per_million: f64) -> Usd {
 fn strip_shape<'a>(name: &'a str, shape: &str) -> Option<&'a str> {
     let (head, tail) = name.split_at_checked(name.len().checked_sub(shape.len())?)?;
     let fits = |(want, got): (u8, u8)| want == got || (want == b'#' && got.is_ascii_digit());
-    shape.bytes().zip(tail.bytes()).all(fits).then_some(head)
+    if shape.bytes().zip(tail.bytes()).all(fits) { Some(head) } else { None }
 }
 
 #[cfg(test)]
@@ -203,8 +218,21 @@ mod tests {
     }
 
     #[test]
-    fn a_dated_snapshot_has_its_familys_price() {
-        assert_eq!(cost("claude-haiku-4-5-20251001", billed(1_000_000, 0, 0, 0)), Some(1.0));
+    fn a_model_has_its_price_under_each_of_its_names() {
+        for model in [
+            "claude-sonnet-4-5-20250929",
+            "claude-sonnet-4-5-20250929[1m]",
+            "anthropic/claude-sonnet-4-5",
+            "claude-3-7-sonnet-latest",
+            "claude-3-5-sonnet-v2@20241022",
+            "publishers/anthropic/models/claude-sonnet-4-6@default",
+            "anthropic.claude-sonnet-4-6",
+            "global.anthropic.claude-sonnet-4-20250514-v1:0[1m]",
+            "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        ] {
+            assert_eq!(cost(model, billed(1_000_000, 0, 0, 0)), Some(3.0), "{model}");
+        }
+        assert_eq!(cost("us.anthropic.claude-sonnet-4-9-v1", billed(1, 0, 0, 0)), None);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_wire::anthropic::StatedUsage;
 use flow_bench_wire::json::{joined_text, text_of};
@@ -12,14 +13,21 @@ use super::dialect::typed_command;
 use super::record::{Block, Kind, Message, Record};
 use super::{stream, tools, totals};
 use crate::log::{
-    Call, Fact, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Unread, millis,
+    Call, Fact, Files, Fork, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Unread, millis,
 };
 use crate::skill_file;
 use crate::stream::{Ending, TurnOutput};
 
+pub const FILES: Files = Files {
+    commands: &["claude -p --output-format stream-json --verbose"],
+    sidecars: &[".meta.json"],
+    subagent_folder: Some("subagents"),
+    export: None,
+};
+
 static STREAM: Format = Format {
     name: "claude-stream",
-    writer: "Claude Code",
+    writer: AgentKind::Claude,
     is_stream: true,
     covers_subagents: true,
     caveat: None,
@@ -27,7 +35,7 @@ static STREAM: Format = Format {
 };
 static LOG: Format = Format {
     name: "claude-log",
-    writer: "Claude Code",
+    writer: AgentKind::Claude,
     is_stream: false,
     covers_subagents: false,
     caveat: None,
@@ -62,9 +70,13 @@ const IDLE_TYPES: [&str; 23] = [
 ];
 /// The model of a message that the CLI wrote itself, such as an error.
 const NO_MODEL: &str = "<synthetic>";
+/// What it logs in the user's name when a response is cut short.
+const INTERRUPTION: &str = "[Request interrupted by user]";
 
 pub fn head(record: &Value) -> Option<Head> {
-    let log = |session| Head::new(&LOG, session, record);
+    let origin = record["forkedFrom"]["sessionId"].as_str();
+    let fork = origin.map(|origin| Fork { origin: Some(origin.into()), at: None });
+    let log = |session| Head { fork, ..Head::new(&LOG, session, record) };
     let stream = || Head::new(&STREAM, &record["session_id"], record);
     let is_message = record["message"]["role"].is_string() || record["message"]["usage"].is_object();
     let is_logged = record["sessionId"].is_string();
@@ -180,6 +192,9 @@ impl Events {
         let mut turn = TurnOutput::default();
         stream::read_event(&mut turn, event);
         facts.push(Fact::Totals(totals::of_result(event, self.scope, self.process).into()));
+        if totals::has_guessed_output(event) {
+            facts.push(Fact::Interrupted);
+        }
         if turn.ending != Some(Ending::Finished) {
             facts.push(Fact::Failed);
         }
@@ -196,9 +211,15 @@ impl Events {
                 None
             }
             "message_delta" => {
-                let billed = StatedUsage::of(&event["usage"]).top_level();
+                let (billed, iterations) = StatedUsage::of(&event["usage"]).total();
                 let id = Some(self.streaming.remove(&subagent)?);
-                Some(Response { id, subagent, metering: Metering::Final(billed?), ..Response::default() })
+                Some(Response {
+                    id,
+                    subagent,
+                    metering: Metering::Final(billed?),
+                    iterations,
+                    ..Response::default()
+                })
             }
             _ => None,
         }
@@ -222,6 +243,10 @@ impl Events {
                 self.tool_result(block, record.tool_use_result, subagent.is_some(), facts);
             }
         } else if subagent.is_none() {
+            // A stream says it in its result.
+            if !self.is_stream && blocks.iter().any(|block| block.text == INTERRUPTION) {
+                facts.push(Fact::Interrupted);
+            }
             let from_cli = [record.is_meta, record.is_synthetic, record.is_compact_summary]
                 .contains(&Some(true))
                 || blocks.iter().any(|block| block.text.starts_with("<task-notification>"));
@@ -241,11 +266,13 @@ impl Events {
             return None;
         }
         self.is_mid_turn = true;
-        let billed = StatedUsage::of(&message.usage).top_level();
-        let metering = match (billed, message.stop_reason) {
-            (Some(billed), Some(_)) => Metering::Final(billed),
-            (Some(billed), None) => Metering::Early(billed),
-            (None, _) => Metering::Missing,
+        let (billed, iterations) = StatedUsage::of(&message.usage).total();
+        let metering = match billed {
+            Some(billed) if message.stop_reason.is_some() || !iterations.is_empty() => {
+                Metering::Final(billed)
+            }
+            Some(billed) => Metering::Early(billed),
+            None => Metering::Missing,
         };
         let calls = message.content.0.iter().filter(|block| block.kind == "tool_use");
         Some(Response {
@@ -253,6 +280,8 @@ impl Events {
             subagent: subagent.map(Into::into),
             model: message.model,
             metering,
+            iterations,
+            identity: None,
             usd: None,
             calls: calls.map(|block| self.call(block, at)).collect(),
             at,

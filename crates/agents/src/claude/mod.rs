@@ -32,7 +32,7 @@ static PROFILE: Profile = Profile {
     always_describes_skills: true,
     compacts_unsent_results: false,
     subagent_tools: &tools::SUBAGENT_TOOLS,
-    transcript_commands: &["claude -p --output-format stream-json --verbose"],
+    transcripts: log::FILES,
     skill_calls: Some(stream::skill_calls),
 };
 

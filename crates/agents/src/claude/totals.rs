@@ -26,7 +26,6 @@ pub fn of_result(result: &Value, scope: Scope, process: Process) -> Totals {
     // Its iterations are those of the last request alone.
     let main_thread = StatedUsage::of(&result["usage"]).top_level();
     let continues_turn = result["origin"]["kind"] == "task-notification";
-    let added = &result["model_usage_since_last_result"];
     Totals {
         id: result["uuid"].as_str().map(Into::into),
         session: text_of(result, "session_id").into(),
@@ -39,14 +38,21 @@ pub fn of_result(result: &Value, scope: Scope, process: Process) -> Totals {
             None => process,
         },
         running: spend(&result["modelUsage"], &result["total_cost_usd"]),
-        added: added.is_object().then(|| {
-            let models = by_model(added);
-            let sum: Usage = models.values().copied().sum();
-            Spend { tokens: Some(sum.tokens), usd: sum.usd, models }
-        }),
+        added: added_spend(&result["model_usage_since_last_result"]),
         main_thread: main_thread.map(|billed| billed.tokens),
         seconds: result["duration_ms"].as_u64().map(|ms| ms as f64 / 1000.0),
         continues_turn,
+    }
+}
+
+/// Whether the turn ended in the middle of a response, whose output the total can only guess.
+pub fn has_guessed_output(result: &Value) -> bool {
+    match text_of(result, "terminal_reason") {
+        "aborted_streaming" | "structured_output_retry_exhausted" => true,
+        "api_error" => {
+            result["api_error_status"].is_null() && result["usage"]["input_tokens"].as_u64() > Some(0)
+        }
+        _ => false,
     }
 }
 
@@ -65,11 +71,20 @@ pub fn of_cost_state(state: &Value) -> Totals {
     }
 }
 
+fn added_spend(model_usage: &Value) -> Option<Spend> {
+    if !model_usage.is_object() {
+        return None;
+    }
+    let models = by_model(model_usage);
+    let sum: Usage = models.values().copied().sum();
+    Some(Spend { tokens: Some(sum.tokens), usd: sum.usd, models })
+}
+
 fn spend(model_usage: &Value, cost: &Value) -> Spend {
     let models = by_model(model_usage);
-    let tokens = (!models.is_empty()).then(|| models.values().copied().sum::<Usage>().tokens);
+    let tokens = if models.is_empty() { None } else { Some(models.values().copied().sum::<Usage>().tokens) };
     let is_guessed = entries(model_usage).any(|(_, usage)| has_guessed_price(usage));
-    Spend { tokens, usd: dollars(cost).filter(|_| !is_guessed), models }
+    Spend { tokens, usd: if is_guessed { None } else { dollars(cost) }, models }
 }
 
 fn by_model(model_usage: &Value) -> BTreeMap<String, Usage> {
@@ -81,7 +96,8 @@ fn by_model(model_usage: &Value) -> BTreeMap<String, Usage> {
             cache_read: count("cacheReadInputTokens"),
             cache_write: count("cacheCreationInputTokens"),
         };
-        Usage { tokens, usd: dollars(&stated["costUSD"]).filter(|_| !has_guessed_price(stated)), wall_s: 0.0 }
+        let usd = if has_guessed_price(stated) { None } else { dollars(&stated["costUSD"]) };
+        Usage { tokens, usd, wall_s: 0.0 }
     };
     entries(model_usage).map(|(model, stated)| (model.clone(), usage(stated))).collect()
 }

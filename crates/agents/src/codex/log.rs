@@ -1,44 +1,39 @@
-//! Codex's `exec --json` and its rollout files.
+//! Codex's transcripts, and the reader of its `exec --json`.
 
-use std::collections::HashMap;
-
-use flow_bench_protocol::prices::Billed;
-use flow_bench_protocol::usage::Tokens;
-use flow_bench_wire::json::{items, joined_text, text_of};
-use flow_bench_wire::openai::tool_call;
-use serde::Deserialize;
+use flow_bench_protocol::job::AgentKind;
+use flow_bench_wire::json::{items, text_of};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::dialect::injected_skill;
-use super::{stream, tools};
+use super::rollout::{Rollout, SPAWN_TOOL, copied_from, tokens};
+use super::stream;
 use crate::log::{
-    Call, Fact, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Spend, Totals, Unread,
-    loaded, millis,
+    Call, Fact, Files, Fork, Format, Head, Metering, Process, Reader, Response, Scope, Spend, Totals, Unread,
+    loaded,
 };
 use crate::skill_file;
 use crate::stream::{Ending, TurnOutput};
 
+pub const FILES: Files =
+    Files { commands: &["codex exec --json"], sidecars: &[], subagent_folder: None, export: None };
+
 static STREAM: Format = Format {
     name: "codex-stream",
-    writer: "Codex",
+    writer: AgentKind::Codex,
     is_stream: true,
     covers_subagents: false,
     caveat: Some(
-        "Codex's stream names no model, time or request, and a resumed turn that is read alone includes the earlier ones",
+        "Codex's stream names no model, time or request, and a resumed or forked turn that is read alone includes the earlier ones",
     ),
     reader: || Box::<Exec>::default(),
 };
 static LOG: Format = Format {
     name: "codex-log",
-    writer: "Codex",
+    writer: AgentKind::Codex,
     is_stream: false,
     covers_subagents: false,
     caveat: None,
     reader: || Box::<Rollout>::default(),
 };
-
-const SPAWN_TOOL: &str = "spawn_agent";
 
 pub fn head(record: &Value) -> Option<Head> {
     let payload = &record["payload"];
@@ -48,7 +43,10 @@ pub fn head(record: &Value) -> Option<Head> {
         }
         "session_meta" if payload.is_object() => {
             let parent = &payload["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
-            Head::new(&LOG, &payload["id"], record).child_of(parent)
+            let mut head = Head::new(&LOG, &payload["id"], record).child_of(parent);
+            head.fork =
+                copied_from(payload).map(|origin| Fork { origin: Some(origin.into()), at: head.started });
+            head
         }
         "response_item" | "event_msg" if payload.is_object() => Head::new(&LOG, &Value::Null, record),
         _ => return None,
@@ -117,110 +115,4 @@ impl Exec {
             continues_turn: false,
         }
     }
-}
-
-/// A response's usage can be logged after the results of its calls, so those wait for it.
-#[derive(Default)]
-struct Rollout {
-    session: String,
-    model: Option<String>,
-    total: Option<Tokens>,
-    calls: Vec<Call>,
-    after_usage: Vec<Fact>,
-    /// The input of each call that may read a skill's file.
-    reads: HashMap<String, String>,
-}
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(rename = "type")]
-    kind: String,
-    timestamp: Option<&'a str>,
-    payload: Option<&'a RawValue>,
-}
-
-impl Reader for Rollout {
-    fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
-        let envelope: Envelope<'_> = serde_json::from_str(line)?;
-        let payload = || serde_json::from_str::<Value>(envelope.payload.map_or("", RawValue::get));
-        let at = envelope.timestamp.and_then(millis);
-        match envelope.kind.as_str() {
-            "session_meta" => self.session = text_of(&payload()?, "id").into(),
-            "turn_context" => self.model = payload()?["model"].as_str().map(Into::into),
-            "event_msg" => self.event(&payload()?, at, facts),
-            "response_item" => self.item(&payload()?, at, facts),
-            "compacted" | "world_state" => {}
-            _ => return Err(Unread::Unknown(envelope.kind)),
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, facts: &mut Vec<Fact>) {
-        if !self.calls.is_empty() {
-            facts.push(Fact::Unfinished);
-        }
-        facts.append(&mut self.after_usage);
-    }
-}
-
-impl Rollout {
-    fn event(&mut self, event: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
-        match text_of(event, "type") {
-            "user_message" => facts.push(Fact::Prompt { command: None, at }),
-            "task_started" => facts.push(Fact::Woken { at }),
-            "token_count" => {
-                // The event is repeated whenever a rate limit changes.
-                let total = tokens(&event["info"]["total_token_usage"]);
-                let Some(total) = total.filter(|total| self.total.replace(*total) != Some(*total)) else {
-                    return;
-                };
-                let last = tokens(&event["info"]["last_token_usage"]);
-                facts.push(Fact::Response(Response {
-                    id: Some(format!("{}#{}", self.session, total.total())),
-                    model: self.model.clone(),
-                    metering: last.map_or(Metering::Missing, |tokens| {
-                        Metering::Final(Billed { tokens, ..Billed::default() })
-                    }),
-                    calls: std::mem::take(&mut self.calls),
-                    at,
-                    ..Response::default()
-                }));
-                facts.append(&mut self.after_usage);
-            }
-            _ => {}
-        }
-    }
-
-    fn item(&mut self, item: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
-        let kind = text_of(item, "type");
-        if kind.ends_with("_call") {
-            let call = tool_call(item);
-            let input = call.input.to_string();
-            if skill_file::may_read(&tools::READERS, text_of(item, "name"), &input) {
-                self.reads.insert(call.id.clone(), input);
-            }
-            let delegates = item["name"] == SPAWN_TOOL;
-            // Whether it started is known only from the subagent's own file.
-            if delegates {
-                self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: call.id.clone() });
-            }
-            self.calls.push(Call { id: call.id, delegates, at });
-        } else if let Some(input) = self.reads.remove(text_of(item, "call_id")) {
-            let output = joined_text(&item["output"]);
-            let loads = skill_file::skills_read(&input, &output).into_iter().map(loaded);
-            if self.calls.is_empty() { facts.extend(loads) } else { self.after_usage.extend(loads) }
-        } else if item["role"] == "user" {
-            facts.extend(
-                items(&item["content"]).filter_map(|part| injected_skill(text_of(part, "text"))).map(loaded),
-            );
-        }
-    }
-}
-
-/// Codex counts cached tokens as input too.
-fn tokens(usage: &Value) -> Option<Tokens> {
-    let cached = |key: &str| usage[key].as_u64().unwrap_or(0);
-    let (cache_read, cache_write) = (cached("cached_input_tokens"), cached("cache_write_input_tokens"));
-    let input = usage["input_tokens"].as_u64()?.checked_sub(cache_read)?.checked_sub(cache_write)?;
-    Some(Tokens { input, output: usage["output_tokens"].as_u64()?, cache_read, cache_write })
 }

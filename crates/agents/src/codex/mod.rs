@@ -2,6 +2,7 @@
 
 mod dialect;
 mod log;
+mod rollout;
 mod stream;
 mod tools;
 
@@ -29,7 +30,7 @@ static PROFILE: Profile = Profile {
     always_describes_skills: false,
     compacts_unsent_results: true,
     subagent_tools: &tools::SUBAGENT_TOOLS,
-    transcript_commands: &["codex exec --json"],
+    transcripts: log::FILES,
     skill_calls: None,
 };
 

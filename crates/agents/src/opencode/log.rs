@@ -1,20 +1,33 @@
 //! OpenCode's `run --format json`, and its messages as `opencode export` or its server lists them.
 
+use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::ToolCall;
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::{Tokens, Usd};
 use flow_bench_wire::json::{items, text_of};
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::dialect::injected_skill;
 use super::{stream, tools};
-use crate::log::{Call, Fact, Format, Head, Metering, Millis, Reader, Response, Unread, loaded};
+use crate::log::{
+    Call, Export, Fact, Files, Fork, Format, Head, Identity, Metering, Millis, Reader, Response, Unread,
+    loaded,
+};
 use crate::skill_file;
 use crate::stream::{Ending, TurnOutput};
 
+pub const FILES: Files = Files {
+    commands: &["opencode run --format json", "opencode export"],
+    sidecars: &[],
+    subagent_folder: None,
+    export: Some(Export { first_bytes: b"{\"info\":", split: split_export }),
+};
+
 static STREAM: Format = Format {
     name: "opencode-stream",
-    writer: "OpenCode",
+    writer: AgentKind::OpenCode,
     is_stream: true,
     covers_subagents: false,
     caveat: Some("OpenCode's stream names no model, and leaves out the request for a title"),
@@ -22,7 +35,7 @@ static STREAM: Format = Format {
 };
 static LOG: Format = Format {
     name: "opencode-log",
-    writer: "OpenCode",
+    writer: AgentKind::OpenCode,
     is_stream: false,
     covers_subagents: false,
     caveat: None,
@@ -38,12 +51,39 @@ pub fn head(record: &Value) -> Option<Head> {
         "" if info["role"].is_string() && record["parts"].is_array() => {
             Head::new(&LOG, &info["sessionID"], record)
         }
-        "" if info["id"].is_string() && info["time"]["created"].is_i64() => Head {
-            started: info["time"]["created"].as_i64(),
-            ..Head::new(&LOG, &info["id"], record).child_of(&info["parentID"])
-        },
+        "" if info["id"].is_string() && info["time"]["created"].is_i64() => {
+            let mut head = Head::new(&LOG, &info["id"], record).child_of(&info["parentID"]);
+            head.started = info["time"]["created"].as_i64();
+            if predates(&record["first"]["info"], head.started) {
+                head.fork = Some(Fork { origin: None, at: head.started });
+            }
+            head
+        }
         _ => return None,
     })
+}
+
+/// A heading with the session's description and its first message, and then each message.
+fn split_export(document: &[u8]) -> Option<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Session<'a> {
+        #[serde(borrow)]
+        info: &'a RawValue,
+        messages: Vec<&'a RawValue>,
+    }
+    let Session { info, messages } = serde_json::from_slice(document).ok()?;
+    let first = messages.first().map_or("null", |message| message.get());
+    let mut records = vec![format!(r#"{{"info":{info},"first":{first}}}"#)];
+    records.extend(messages.iter().map(|message| message.get().to_owned()));
+    Some(records)
+}
+
+/// A fork's copies have new ids and their old times.
+fn predates(message: &Value, session_created: Option<Millis>) -> bool {
+    message["time"]["created"]
+        .as_i64()
+        .zip(session_created)
+        .is_some_and(|(message, session)| message < session)
 }
 
 #[derive(Default)]
@@ -67,7 +107,7 @@ impl Reader for Events {
         stream::read_event(&mut self.turn, &event);
         match kind {
             "tool_use" => self.step.tool(&event["part"]),
-            "step_finish" => self.step.close(&event["part"], None, at, facts),
+            "step_finish" => self.step.close(&event["part"], Response { at, ..Response::default() }, facts),
             "step_start" | "text" | "reasoning" | "error" => {}
             _ => return Err(Unread::Unknown(kind.into())),
         }
@@ -86,6 +126,8 @@ impl Reader for Events {
 
 #[derive(Default)]
 struct Messages {
+    /// A list of messages does not say.
+    session_created: Option<Millis>,
     step: Step,
 }
 
@@ -100,23 +142,9 @@ impl Reader for Messages {
                     items(parts).filter_map(|part| injected_skill(text_of(part, "text"))).map(loaded),
                 );
             }
-            "assistant" => {
-                let model = info["modelID"].as_str();
-                let at = info["time"]["completed"].as_i64();
-                for part in items(parts) {
-                    match text_of(part, "type") {
-                        "tool" => self.step.tool(part),
-                        "step-finish" => self.step.close(part, model, at, facts),
-                        _ => {}
-                    }
-                }
-                // The message repeats its last step's usage.
-                if items(parts).all(|part| part["type"] != "step-finish") {
-                    self.step.close(info, model, at, facts);
-                }
-            }
+            "assistant" => self.assistant(info, parts, facts),
             // An export begins with a description of its session.
-            "" if info["id"].is_string() => {}
+            "" if info["id"].is_string() => self.session_created = info["time"]["created"].as_i64(),
             "" => return Err(Unread::Malformed),
             role => return Err(Unread::Unknown(role.into())),
         }
@@ -125,6 +153,40 @@ impl Reader for Messages {
 
     fn finish(&mut self, facts: &mut Vec<Fact>) {
         facts.append(&mut self.step.after_usage);
+    }
+}
+
+impl Messages {
+    fn assistant(&mut self, info: &Value, parts: &Value, facts: &mut Vec<Fact>) {
+        let may_be_a_copy = self.session_created.is_none() || predates(info, self.session_created);
+        let response = |index: usize, finish: &Value| {
+            let model = info["modelID"].as_str();
+            let identity = info["time"]["created"].as_i64().map(|created| {
+                let own = format!("{created} {model:?} {index} {:?}", tokens(&finish["tokens"]));
+                Identity { original: if may_be_a_copy { Some(own.clone()) } else { None }, own }
+            });
+            Response {
+                model: model.map(Into::into),
+                identity,
+                at: info["time"]["completed"].as_i64(),
+                ..Response::default()
+            }
+        };
+        let mut steps = 0;
+        for part in items(parts) {
+            match text_of(part, "type") {
+                "tool" => self.step.tool(part),
+                "step-finish" => {
+                    self.step.close(part, response(steps, part), facts);
+                    steps += 1;
+                }
+                _ => {}
+            }
+        }
+        // The message repeats its last step's usage.
+        if steps == 0 {
+            self.step.close(info, response(0, info), facts);
+        }
     }
 }
 
@@ -159,19 +221,18 @@ impl Step {
         self.calls.push(Call { id: call.id, delegates, at: state["time"]["start"].as_i64() });
     }
 
-    fn close(&mut self, finish: &Value, model: Option<&str>, at: Option<Millis>, facts: &mut Vec<Fact>) {
+    /// `response` has what `finish` does not state.
+    fn close(&mut self, finish: &Value, response: Response, facts: &mut Vec<Fact>) {
         // OpenCode writes a cost of zero where list prices do not apply, as under a subscription.
         let special_tier = finish["cost"].as_f64() == Some(0.0);
         let billed =
             tokens(&finish["tokens"]).map(|tokens| Billed { tokens, special_tier, ..Billed::default() });
         facts.push(Fact::Response(Response {
             id: finish["id"].as_str().map(Into::into),
-            subagent: None,
-            model: model.map(Into::into),
             metering: billed.map_or(Metering::Missing, Metering::Final),
             usd: finish["cost"].as_f64().filter(|cost| *cost > 0.0).map(Usd::from),
             calls: std::mem::take(&mut self.calls),
-            at,
+            ..response
         }));
         facts.append(&mut self.after_usage);
     }

@@ -37,7 +37,7 @@ static PROFILE: Profile = Profile {
     always_describes_skills: true,
     compacts_unsent_results: true,
     subagent_tools: &tools::SUBAGENT_TOOLS,
-    transcript_commands: &["opencode run --format json", "opencode export"],
+    transcripts: log::FILES,
     skill_calls: None,
 };
 

@@ -142,14 +142,75 @@ fn a_stored_total_adds_what_no_record_shows_unless_it_is_out_of_date() {
 }
 
 #[test]
-fn no_price_and_no_usage_are_unknown_and_never_zero() {
+fn a_response_with_no_price_or_no_usage_makes_a_lower_bound_and_is_never_free() {
     for (field, value, words) in
-        [("model", json!("mystery"), "mystery"), ("usage", json!(null), "stated no usage")]
+        [("model", json!("mystery"), "(mystery); `--prices FILE`"), ("usage", json!(null), "stated no usage")]
     {
-        let mut records = [assistant("a", 1, 1, &[]), assistant("b", 1, 1, &[])];
+        let mut records = [assistant("a", 1_000, 100, &[]), assistant("b", 1, 1, &[])];
         records[1]["message"][field] = value;
         let run = inspect_one(&session("s", &records));
-        assert_eq!(run.stages.total.usd, None);
+        assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.003), true));
+        assert!(run.table().contains("≥$0.0030"));
         assert_says(&run, words);
+        assert_eq!(inspect_one(&session("s", &records[1..])).stages.total.usd, None);
     }
+}
+
+#[test]
+fn older_models_are_priced_under_any_of_their_names() {
+    let by = |model: &str| {
+        let mut record = assistant(model, 20_000, 2_000, &[]);
+        record["message"]["model"] = model.into();
+        record
+    };
+    let models = [
+        "claude-opus-4-5-20251101",
+        "eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        "claude-opus-4-1@20250805",
+    ];
+    let run = inspect_one(&session("s", &models.map(by)));
+    // $0.15 at $5 and $25 a million, $0.09 at $3 and $15, and $0.45 at $15 and $75.
+    assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.69), false));
+}
+
+#[test]
+fn an_advisor_is_charged_once_and_at_its_own_price() {
+    let part = |kind, input, output| json!({"type": kind, "input_tokens": input, "output_tokens": output});
+    let advice = with(part("advisor_message", 40_000, 2_000), json!({"model": "claude-opus-4-7"}));
+    let early = assistant("a", 1_000, 1, &[]);
+    let mut last = assistant("a", 3_000, 200, &[]);
+    last["message"]["usage"]["iterations"] =
+        json!([part("message", 1_000, 100), advice, part("message", 2_000, 100)]);
+    let run = inspect_one(&session("s", &[early, last.clone(), last]));
+    // 3,000 × $2 + 200 × $10, and 40,000 × $5 + 2,000 × $25, a million.
+    assert_eq!((tokens(&run.stages.total), dollars(&run.stages.total)), ([43_000, 2_200, 0, 0], Some(0.258)));
+    assert_eq!(dollars(&run.stages.models["claude-opus-4-7"]), Some(0.25));
+    assert_eq!((run.stages.stages[0].activity.requests, run.stages.first_prompt_tokens), (1, Some(1_000)));
+}
+
+#[test]
+fn a_fork_that_sorts_first_does_not_count_its_origins_subagent_again() {
+    let history = [
+        user("Go."),
+        assistant("a", 100, 0, &[call("u", "Agent", json!({}))]),
+        with(answer("u", "Done"), json!({"toolUseResult": {"agentId": "kid"}})),
+    ];
+    let opened = json!({"type": "queue-operation", "timestamp": "2026-01-01T00:00:50Z"});
+    let total =
+        json!({"type": "cost-state", "totalCostUSD": 0.0222, "modelUsage": model_usage(0.0222, [11_100, 0])});
+    let own = [user("More."), assistant("b", 1_000, 0, &[]), total];
+    let run = Folder::new()
+        .with("fork.jsonl", &[vec![opened], session("fork", &[history.clone(), own].concat())].concat())
+        .with("s.jsonl", &session("s", &history))
+        .with("s/subagents/agent-kid.jsonl", &subagent("kid", 2, &[assistant("k", 10_000, 0, &[])]))
+        .inspect();
+    assert_eq!((rows(&run), run.lower_bound), (vec![("direct", 11_100, 0)], false));
+}
+
+#[test]
+fn a_stored_total_does_not_hide_an_interruption() {
+    let total =
+        json!({"type": "cost-state", "totalCostUSD": 0.00021, "modelUsage": model_usage(0.00021, [100, 1])});
+    let records = [user("Go."), assistant("a", 100, 1, &[]), user("[Request interrupted by user]"), total];
+    assert!(inspect_one(&session("s", &records)).lower_bound);
 }

@@ -1,6 +1,7 @@
 //! Claude Code's stream-json.
 
-use flow_bench_inspect::Inspection;
+use flow_bench_inspect::{Inspection, inspect};
+use flow_bench_protocol::prices::PriceTable;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -164,4 +165,34 @@ fn a_runs_folder_tells_the_commands_that_its_streams_hide() {
     assert_eq!(run.stages.skills, ["sketch", "plan", "build"]);
     assert_eq!(run.stages.turns.iter().map(|turn| turn.step).collect::<Vec<_>>(), [1, 1, 2]);
     assert!(run.table().contains("REHEARSAL"));
+}
+
+#[test]
+fn a_total_with_a_response_that_broke_off_is_a_lower_bound() {
+    let is_marked = |input, fields| {
+        let result = with(full_result(0.1, [input, 12], [input, 11]), fields);
+        inspect_one(&[init("s", "2.1.358"), assistant("a", 100, 1, &[]), result]).lower_bound
+    };
+    assert!(!is_marked(100, json!({"terminal_reason": "completed"})));
+    assert!(!is_marked(100, json!({"terminal_reason": "api_error", "api_error_status": 429})));
+    // An attempt was cut and made again, and only the total has its input.
+    assert!(is_marked(200, json!({"terminal_reason": "completed"})));
+    for reason in ["aborted_streaming", "structured_output_retry_exhausted", "api_error"] {
+        assert!(is_marked(100, json!({"terminal_reason": reason})), "{reason}");
+    }
+}
+
+#[test]
+fn a_file_of_prices_prices_what_the_cli_could_only_guess() {
+    let mut records =
+        [init("s", "2.1.358"), assistant("a", 1_000, 1, &[]), full_result(0.5, [1_000, 100], [1_000, 100])];
+    records[1]["message"]["model"] = "local".into();
+    records[2]["modelUsage"] =
+        json!({"local": {"inputTokens": 1_000, "outputTokens": 100, "costBasis": "unknown"}});
+    let folder = Folder::new().with("one.jsonl", &records);
+    assert_says(&folder.inspect(), "--prices FILE");
+    let mut prices = PriceTable::built_in();
+    prices.models.insert("local".into(), prices.models[MODEL]);
+    let run = inspect(&[folder.path("")], &prices).unwrap();
+    assert_eq!([dollars(&run.stages.total), dollars(&run.stages.models["local"])], [Some(0.003); 2]);
 }

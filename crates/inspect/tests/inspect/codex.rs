@@ -88,3 +88,74 @@ fn a_rollout_places_each_request_and_its_subagents_rollouts() {
     assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.00926), false));
     assert_says(&inspect_one(&rollout()), "the usage of 1 subagent is missing");
 }
+
+/// A rollout whose `session_meta` is at `second`, with a request for each `(second, total, last)`.
+fn thread(second: u32, meta: Value, requests: &[(u32, u64, u64)]) -> Vec<Value> {
+    let start =
+        [record(second, "session_meta", meta), record(second, "turn_context", json!({"model": "gpt-5.4"}))];
+    let counts =
+        requests.iter().map(|&(second, total, last)| counted(second, usage(total, 0, 0), usage(last, 0, 0)));
+    start.into_iter().chain(counts).collect()
+}
+
+#[test]
+fn running_totals_alone_give_each_requests_usage() {
+    let mut records = thread(0, json!({"id": "t"}), &[]);
+    let totals = [usage(500, 0, 5), usage(2_000, 400, 25), usage(2_000, 400, 25), usage(500, 0, 5)];
+    records.extend(totals.into_iter().zip(1..).map(|(total, second)| counted(second, total, Value::Null)));
+    let run = inspect_one(&records);
+    // The last total has started afresh.
+    assert_eq!((tokens(&run.stages.total), run.lower_bound), ([2_100, 30, 400, 0], false));
+    assert_eq!(run.stages.stages[0].activity.requests, 3);
+}
+
+/// <https://github.com/ccusage/ccusage/issues/1371> and <https://github.com/ccusage/ccusage/issues/1460>
+#[test]
+fn a_forks_copy_of_its_history_counts_once_whatever_its_times_and_the_order_of_the_files() {
+    let fork = |id: &str, origin: &str| json!({"id": id, "forked_from_id": origin});
+    let origin = thread(0, json!({"id": "t"}), &[(1, 1, 1), (2, 11, 10), (40, 111, 100)]);
+    let restamped = thread(10, fork("a", "t"), &[(10, 1, 1), (10, 11, 10), (12, 111, 100)]);
+    let mut with_meta = thread(20, fork("b", "t"), &[(1, 1, 1), (2, 11, 10), (22, 1_011, 1_000)]);
+    with_meta.insert(1, origin[0].clone());
+    let of_a_fork =
+        thread(30, fork("c", "b"), &[(1, 1, 1), (2, 11, 10), (22, 1_011, 1_000), (32, 11_011, 10_000)]);
+    let folder = Folder::new()
+        .with("1.jsonl", &of_a_fork)
+        .with("2.jsonl", &with_meta)
+        .with("3.jsonl", &restamped)
+        .with("4.jsonl", &origin);
+    let input = |names: &[&str]| folder.try_inspect(names).unwrap().stages.total.tokens.input;
+    assert_eq!(input(&[""]), 11_211);
+    assert_eq!(input(&["2.jsonl", "3.jsonl"]), 1_111);
+    assert_eq!(input(&["1.jsonl"]), 11_011);
+}
+
+#[test]
+fn threads_that_only_happen_to_have_the_same_counts_both_count() {
+    let by_reference = json!({"id": "c", "forked_from_id": "a", "history_base": {"thread_id": "a"}});
+    let run = Folder::new()
+        .with("a.jsonl", &thread(0, json!({"id": "a"}), &[(1, 10, 10)]))
+        .with("b.jsonl", &thread(0, json!({"id": "b"}), &[(1, 10, 10)]))
+        .with("c.jsonl", &thread(2, by_reference, &[(3, 10, 10)]))
+        .inspect();
+    assert_eq!(run.stages.total.tokens.input, 30);
+}
+
+#[test]
+fn the_history_that_a_subagent_inherits_is_not_its_work() {
+    let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "t"}}});
+    let meta =
+        json!({"id": "child", "source": source, "forked_from_id": "t", "subagent_history_start_ordinal": 10});
+    let child = [
+        vec![record(5, "session_meta", meta)],
+        rollout(),
+        vec![counted(9, usage(400, 0, 4), usage(400, 0, 4))],
+    ];
+    let numbered = child.concat().into_iter().zip(0..).map(|(record, n)| with(record, json!({"ordinal": n})));
+    let run = Folder::new()
+        .with("child.jsonl", &numbered.collect::<Vec<_>>())
+        .with("parent.jsonl", &rollout())
+        .inspect();
+    assert_eq!((rows(&run), run.lower_bound), (vec![("direct", 1_000, 10), ("plan", 2_400, 24)], false));
+    assert_eq!(run.stages.turns[0].activity.tool_calls, 2);
+}

@@ -51,3 +51,25 @@ fn a_message_is_not_added_to_its_steps_and_a_cost_of_zero_is_unpriced() {
     assert_eq!((tokens(&run.stages.total), run.stages.total.usd), ([400, 5, 70, 7], None));
     assert_says(&run, "unpriced");
 }
+
+/// <https://github.com/anomalyco/opencode/issues/36944>
+#[test]
+fn a_forks_copies_count_once_and_another_sessions_lookalikes_count_again() {
+    let export = |session: &str, created: i64, requests: &[(i64, u64)]| {
+        let message = |&(at, input): &(i64, u64)| {
+            let id = format!("{session}{at}");
+            let info = json!({"id": id, "role": "assistant", "sessionID": session, "time": {"created": at}});
+            json!({"info": info, "parts": [finish(&id, "stop", input, 0.25)]})
+        };
+        let messages: Vec<Value> = requests.iter().map(message).collect();
+        json!({"info": {"id": session, "time": {"created": created}}, "messages": messages}).to_string()
+    };
+    let folder = Folder::new()
+        .with_bytes("a.json", export("fork-of-fork", 30, &[(11, 1), (21, 10), (31, 100)]))
+        .with_bytes("b.json", export("fork", 20, &[(11, 1), (21, 10)]))
+        .with_bytes("c.json", export("origin", 10, &[(11, 1)]))
+        .with_bytes("d.json", export("unrelated", 10, &[(11, 1)]));
+    let run = folder.inspect();
+    assert_eq!((run.stages.total.tokens.input, dollars(&run.stages.total)), (112, Some(1.0)));
+    assert_eq!(folder.try_inspect(&["a.json"]).unwrap().stages.total.tokens.input, 111);
+}

@@ -88,6 +88,8 @@ const PUBLIC: [Public; 10] = [
         name: "opencode-run.jsonl",
         source: "littlebearapps/untether 4285dad5a12e tests/fixtures/opencode_stream_success.jsonl",
         tokens: [22_443, 118, 21_415, 0],
+        // One of its two steps states no cost.
+        lower_bound: true,
         ..PLAIN
     },
     Public {
@@ -101,9 +103,8 @@ const PUBLIC: [Public; 10] = [
 #[test]
 #[ignore = "needs public transcripts in the folder that FLOW_BENCH_PUBLIC_TRANSCRIPTS names"]
 fn public_transcripts_give_their_known_totals() {
-    let Some(folder) = std::env::var_os(VARIABLE).map(PathBuf::from) else {
-        return eprintln!("nothing was checked: {VARIABLE} is not set");
-    };
+    let folder = std::env::var_os(VARIABLE).map(PathBuf::from);
+    let folder = folder.unwrap_or_else(|| panic!("nothing was checked: {VARIABLE} is not set"));
     for Public { name, source, tokens: known, usd, skills, lower_bound } in PUBLIC {
         let run = inspect(&[folder.join(name)], &PriceTable::built_in())
             .unwrap_or_else(|error| panic!("{error}\nit comes from {source}"));
@@ -111,6 +112,7 @@ fn public_transcripts_give_their_known_totals() {
         assert_eq!((tokens(&run.stages.total), run.lower_bound), (known, lower_bound), "{name}");
         assert_eq!(run.stages.cli_usd, usd.map(Into::into), "{name}");
         assert!(usd.is_none() || run.stages.total.usd == run.stages.cli_usd, "{name}");
+        assert!(!name.starts_with("claude") || run.stages.total.usd.is_some(), "{name} has no cost");
         assert_eq!(run.stages.skills, skills, "{name}");
     }
 }

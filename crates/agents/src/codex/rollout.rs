@@ -1,0 +1,172 @@
+//! Codex's rollout files.
+
+use std::collections::HashMap;
+
+use flow_bench_protocol::prices::Billed;
+use flow_bench_protocol::usage::Tokens;
+use flow_bench_wire::json::{items, joined_text, text_of};
+use flow_bench_wire::openai::tool_call;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::dialect::injected_skill;
+use super::tools;
+use crate::log::{Call, Fact, Identity, Metering, Millis, Reader, Response, Unread, loaded, millis};
+use crate::skill_file;
+
+pub const SPAWN_TOOL: &str = "spawn_agent";
+/// Types that bear on neither stages nor cost, or only repeat a `token_count`.
+const IDLE_TYPES: [&str; 4] =
+    ["compacted", "inter_agent_communication_metadata", "token_usage_record", "world_state"];
+
+/// The session whose usage a fork's file repeats. Newer releases refer to that history, or mark its end.
+pub fn copied_from(session_meta: &Value) -> Option<&str> {
+    if session_meta["history_base"].is_object() || session_meta["subagent_history_start_ordinal"].is_u64() {
+        return None;
+    }
+    session_meta["forked_from_id"].as_str()
+}
+
+/// A response's usage can be logged after the results of its calls, so those wait for it.
+#[derive(Default)]
+pub struct Rollout {
+    session: Option<String>,
+    origin: Option<String>,
+    /// Records before this one are a history that a subagent inherits.
+    first_own_ordinal: u64,
+    turn_id: String,
+    model: Option<String>,
+    total: Option<Tokens>,
+    calls: Vec<Call>,
+    after_usage: Vec<Fact>,
+    /// The input of each call that may read a skill's file.
+    reads: HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    timestamp: Option<&'a str>,
+    ordinal: Option<u64>,
+    payload: Option<&'a RawValue>,
+}
+
+impl Reader for Rollout {
+    fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
+        let envelope: Envelope<'_> = serde_json::from_str(line)?;
+        let payload = || serde_json::from_str::<Value>(envelope.payload.map_or("", RawValue::get));
+        let at = envelope.timestamp.and_then(millis);
+        let is_inherited = envelope.ordinal.is_some_and(|ordinal| ordinal < self.first_own_ordinal);
+        match envelope.kind.as_str() {
+            "session_meta" => self.begin(&payload()?),
+            "turn_context" => {
+                let context = payload()?;
+                self.model = context["model"].as_str().map(Into::into);
+                self.turn_id = text_of(&context, "turn_id").into();
+            }
+            _ if is_inherited => {}
+            "event_msg" => self.event(&payload()?, at, facts),
+            "response_item" => self.item(&payload()?, at, facts),
+            kind if IDLE_TYPES.contains(&kind) => {}
+            _ => return Err(Unread::Unknown(envelope.kind)),
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, facts: &mut Vec<Fact>) {
+        if !self.calls.is_empty() {
+            facts.push(Fact::Unfinished);
+        }
+        facts.append(&mut self.after_usage);
+    }
+}
+
+impl Rollout {
+    fn begin(&mut self, session_meta: &Value) {
+        // A fork's own description is followed by a copy of its origin's.
+        if self.session.is_none() {
+            self.session = Some(text_of(session_meta, "id").into());
+            self.origin = copied_from(session_meta).map(Into::into);
+            self.first_own_ordinal = session_meta["subagent_history_start_ordinal"].as_u64().unwrap_or(0);
+        }
+    }
+
+    fn event(&mut self, event: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
+        match text_of(event, "type") {
+            "user_message" => facts.push(Fact::Prompt { command: None, at }),
+            "item_completed" if event["item"]["type"] == "UserMessage" => {
+                facts.push(Fact::Prompt { command: None, at })
+            }
+            "task_started" => facts.push(Fact::Woken { at }),
+            "token_count" => self.token_count(&event["info"], at, facts),
+            _ => {}
+        }
+    }
+
+    fn token_count(&mut self, info: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
+        let Some(total) = tokens(&info["total_token_usage"]) else { return };
+        let before = self.total.replace(total).unwrap_or_default();
+        // The event is repeated whenever a rate limit changes.
+        if total == before && total.total() > 0 {
+            return;
+        }
+        // Some logs have only the running total, which starts afresh if it falls.
+        let growth = if total.total() < before.total() { total } else { total.beyond(before) };
+        let used = tokens(&info["last_token_usage"]).filter(|last| last.total() > 0).unwrap_or(growth);
+        let metering = match used.total() {
+            0 if self.calls.is_empty() => return,
+            0 => Metering::Missing,
+            _ => Metering::Final(Billed { tokens: used, ..Billed::default() }),
+        };
+        let name_in = |session: &str| {
+            format!("{session} {} {} {} {}", self.turn_id, total.prompt(), total.output, used.total())
+        };
+        let own = self.session.as_deref().map(name_in);
+        let original = self.origin.as_deref().map(name_in);
+        facts.push(Fact::Response(Response {
+            id: own.as_ref().map(|own| format!("{own} {at:?}")),
+            identity: own.map(|own| Identity { own, original }),
+            model: self.model.clone(),
+            metering,
+            calls: std::mem::take(&mut self.calls),
+            at,
+            ..Response::default()
+        }));
+        facts.append(&mut self.after_usage);
+    }
+
+    fn item(&mut self, item: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
+        let kind = text_of(item, "type");
+        if kind.ends_with("_call") {
+            let call = tool_call(item);
+            let input = call.input.to_string();
+            if skill_file::may_read(&tools::READERS, text_of(item, "name"), &input) {
+                self.reads.insert(call.id.clone(), input);
+            }
+            let delegates = item["name"] == SPAWN_TOOL;
+            // Whether it started is known only from the subagent's own file.
+            if delegates {
+                self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: call.id.clone() });
+            }
+            self.calls.push(Call { id: call.id, delegates, at });
+        } else if let Some(input) = self.reads.remove(text_of(item, "call_id")) {
+            let output = joined_text(&item["output"]);
+            let loads = skill_file::skills_read(&input, &output).into_iter().map(loaded);
+            if self.calls.is_empty() { facts.extend(loads) } else { self.after_usage.extend(loads) }
+        } else if item["role"] == "user" {
+            facts.extend(
+                items(&item["content"]).filter_map(|part| injected_skill(text_of(part, "text"))).map(loaded),
+            );
+        }
+    }
+}
+
+/// Codex counts cached tokens as input too.
+pub fn tokens(usage: &Value) -> Option<Tokens> {
+    let cached = |key: &str| usage[key].as_u64().unwrap_or(0);
+    let (cache_read, cache_write) = (cached("cached_input_tokens"), cached("cache_write_input_tokens"));
+    let input = usage["input_tokens"].as_u64()?.checked_sub(cache_read)?.checked_sub(cache_write)?;
+    Some(Tokens { input, output: usage["output_tokens"].as_u64()?, cache_read, cache_write })
+}

@@ -1,0 +1,33 @@
+//! What `inspect` found.
+
+use flow_bench_protocol::stages::Stages;
+use flow_bench_protocol::text::count;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::counts::Counts;
+
+/// `stages.json`, and how far to trust it.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Inspection {
+    #[serde(flatten)]
+    pub stages: Stages,
+    /// The work used more than the transcripts show. `caveats` says why.
+    pub lower_bound: bool,
+    pub counts: Counts,
+}
+
+impl Inspection {
+    /// For a terminal of 100 columns.
+    pub fn table(&self) -> String {
+        let formats: Vec<_> =
+            self.counts.transcripts.iter().map(|(format, n)| format!("{n} {format}")).collect();
+        format!(
+            "{} in {} ({})\n{}",
+            count(self.counts.sessions, "session"),
+            count(self.counts.transcripts.values().sum(), "file"),
+            formats.join(", "),
+            flow_bench_report::unmetered_stage_table(&self.stages, self.lower_bound)
+        )
+    }
+}
