@@ -1,14 +1,12 @@
 //! What a flow-bench run's folder tells about its streams, which do not show what was typed.
 
-use std::io::BufReader;
 use std::path::Path;
 
 use flow_bench_agents::registry::cli;
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::record::ConversationTurn;
-use flow_bench_store::folder;
+use flow_bench_store::log::{read_document, read_lines};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 #[derive(Clone)]
 pub struct RunTurn {
@@ -24,7 +22,7 @@ struct Summary {
     rehearsal: bool,
 }
 
-/// `None` for any file but a run's `turn-NN/stream.jsonl`.
+/// `None` for any file but a run's `turn-NN/stream.jsonl`, and where the run's conversation cannot be read.
 pub fn turn_of(stream: &Path, agent: AgentKind) -> Option<RunTurn> {
     if !stream.ends_with("stream.jsonl") {
         return None;
@@ -32,19 +30,14 @@ pub fn turn_of(stream: &Path, agent: AgentKind) -> Option<RunTurn> {
     let folder = stream.parent()?;
     let number: u32 = folder.file_name()?.to_str()?.strip_prefix("turn-")?.parse().ok()?;
     let run = folder.parent()?;
-    let turns: Vec<ConversationTurn> = read_all(run, "conversation.jsonl");
+    let turns = read_lines(run, &["conversation.jsonl"], |turn: &ConversationTurn| turn.version).ok()??;
+    let summary: Option<Summary> = read_document(run, &["stages.json"]).unwrap_or_default();
     let step = turns.iter().find(|turn| turn.turn == number)?.step;
     let opening = turns.iter().find(|turn| turn.step == step)?;
     Some(RunTurn {
         step,
         command: cli(agent).command_in(&opening.prompt).map(Into::into),
         opens_step: opening.turn == number,
-        rehearsal: read_all::<Summary>(run, "stages.json").iter().any(|summary| summary.rehearsal),
+        rehearsal: summary.is_some_and(|summary| summary.rehearsal),
     })
-}
-
-/// The JSON values of one of a run's files, as far as they can be read: its streams are of use without them.
-fn read_all<T: DeserializeOwned>(run: &Path, name: &str) -> Vec<T> {
-    let Ok(Some(file)) = folder::open(run, &[name]) else { return Vec::new() };
-    serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().map_while(Result::ok).collect()
 }
