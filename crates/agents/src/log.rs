@@ -122,7 +122,7 @@ pub struct Response {
     pub metering: Metering,
     /// The parts of its usage, if it has several.
     pub iterations: Vec<Iteration>,
-    pub identity: Option<Identity>,
+    pub identity: Option<Box<Identity>>,
     /// What the CLI said it cost.
     pub usd: Option<Usd>,
     pub calls: Vec<Call>,

@@ -272,7 +272,7 @@ impl<'a> Session<'a> {
     /// Whether another session's log had this response, under the same id or a new one.
     fn is_copy(&mut self, response: &Response, id: Option<u64>) -> bool {
         let has_known_id = id.is_some_and(|id| !self.tally.logged.insert(id));
-        let Some(Identity { own, original }) = &response.identity else { return has_known_id };
+        let Some(Identity { own, original }) = response.identity.as_deref() else { return has_known_id };
         let original = original.as_ref().map(|original| self.tally.fingerprint(original));
         let forked = self.file.and_then(|file| file.fork.as_ref()?.at);
         // The origin may have gone on after the fork, by chance with the same counts.

@@ -127,7 +127,7 @@ impl Rollout {
         let original = self.origin.as_deref().map(name_in);
         facts.push(Fact::Response(Response {
             id: own.as_ref().map(|own| format!("{own} {at:?}")),
-            identity: own.map(|own| Identity { own, original }),
+            identity: own.map(|own| Box::new(Identity { own, original })),
             model: self.model.clone(),
             metering,
             calls: std::mem::take(&mut self.calls),

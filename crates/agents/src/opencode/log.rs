@@ -163,7 +163,8 @@ impl Messages {
             let model = info["modelID"].as_str();
             let identity = info["time"]["created"].as_i64().map(|created| {
                 let own = format!("{created} {model:?} {index} {:?}", tokens(&finish["tokens"]));
-                Identity { original: if may_be_a_copy { Some(own.clone()) } else { None }, own }
+                let original = if may_be_a_copy { Some(own.clone()) } else { None };
+                Box::new(Identity { own, original })
             });
             Response {
                 model: model.map(Into::into),
