@@ -71,12 +71,18 @@ impl Link {
         lease_state
     }
 
+    /// Asks the queue whether the job is cancelled or has passed to another worker.
+    pub(crate) async fn is_stopped(&self) -> bool {
+        self.lease_state().await;
+        self.stop.is_cancelled()
+    }
+
     /// Completes when the job is cancelled or has passed to another worker.
     pub async fn stopped(&self) {
         self.stop.cancelled().await;
     }
 
-    pub(crate) async fn blob(&self, digest: &Digest) -> Result<Bytes> {
+    pub async fn blob(&self, digest: &Digest) -> Result<Bytes> {
         persist(|| self.queue.blob(&self.lease.batch, digest))
             .await
             .context("could not fetch one of the job's inputs")
@@ -96,6 +102,18 @@ impl Link {
         let (done, flushed) = oneshot::channel();
         let _ = self.outbox.send(Outgoing::Flush(done));
         let _ = flushed.await;
+    }
+}
+
+#[cfg(test)]
+impl Link {
+    /// Of a job in a batch with this budget.
+    pub(crate) async fn in_memory(limit: Option<Usd>) -> Self {
+        let queue = Arc::new(flow_bench_queue::MemoryQueue::new(Default::default()));
+        queue.open("batch", flow_bench_queue::Budget { limit, spent: Usd::ZERO }).await.unwrap();
+        queue.enqueue("batch", "job", Bytes::new()).await.unwrap();
+        let lease = queue.claim("worker").await.unwrap().unwrap();
+        Self::new(queue, lease)
     }
 }
 

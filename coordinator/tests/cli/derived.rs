@@ -93,6 +93,16 @@ async fn codex_and_opencode_replay_too() {
 }
 
 #[tokio::test]
+async fn a_run_that_failed_fails_alike_in_its_replay() {
+    let mut solve = Some(bash(SOLVE));
+    let script = move |_: &ModelRequest| solve.take().unwrap_or(Reply::error(400, "prompt is too long"));
+    let (world, ran, _) = World::new().play("bare", script).await;
+    ran.exits(0);
+    world.run(&replay("out")).await.exits(0).says("same patch, same score");
+    assert_eq!(world.json("again/runs/bare-r1/score.json")["outcome"], "failed");
+}
+
+#[tokio::test]
 async fn a_replay_says_where_a_run_diverged_or_what_the_batch_lacks() {
     let (world, ran, _) = World::new().play("bare", steps([bash("date +%N > STAMP.md")])).await;
     ran.exits(0);

@@ -1,6 +1,9 @@
 //! Every figure is held against what the server knows that it served.
 
+use flow_bench_agents::request::ModelRequest;
+use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::usage::Tokens;
+use flow_bench_scripted_model::Script;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -123,6 +126,45 @@ async fn a_rate_limit_is_waited_out_and_charged_to_no_stage() {
         (world.json("out/runs/bare-r1/stages.json"), world.lines("out/runs/bare-r1/ledger.jsonl"));
     assert!(stages["waited_s"].as_f64().unwrap() >= 5.0);
     assert_eq!((counts(&stages["total"]), ledger.len()), (times(1), 1));
+}
+
+#[tokio::test]
+async fn the_clock_runs_while_one_subagent_works_and_another_waits_out_a_rate_limit() {
+    let delegate = |prompt: &str| {
+        Reply::call("Agent", json!({"description": "d", "prompt": prompt, "run_in_background": false})).blocks
+    };
+    let mut main =
+        steps([Reply { blocks: [delegate("Wait."), delegate("Work.")].concat(), ..Reply::default() }]);
+    let mut limit = Some(Reply::status(429, &[("retry-after", "9")]));
+    let script = move |request: &ModelRequest| match (&request.thread, text_of(request)) {
+        (Thread::Main, _) => main.reply(request),
+        (_, text) if text.contains("has-slept") => Reply::say("Worked."),
+        (_, text) if text.contains("Work.") => bash("sleep 8; echo has-slept"),
+        _ => limit.take().unwrap_or(Reply::say("Waited.")),
+    };
+    let (world, ran, _) = World::new().play("bare", script).await;
+    ran.exits(0);
+    let stages = world.json("out/runs/bare-r1/stages.json");
+    assert!(
+        stages["total"]["wall_s"].as_f64() > Some(8.0) && stages["waited_s"].as_f64() >= Some(9.0),
+        "{stages}"
+    );
+}
+
+#[tokio::test]
+async fn each_send_that_is_reset_is_a_lower_bound_and_uses_up_no_cap() {
+    let reset = Reply::default().failing(Fault::Reset);
+    let script = steps([reset.clone(), reset, nth(1, bash(SOLVE)), nth(2, Reply::say("Done."))]);
+    let (world, ran, model) =
+        World::new().configure(json!({"caps": {"requests": 3}})).play("bare", script).await;
+    ran.exits(0);
+    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "completed");
+    let complete: Vec<Value> =
+        world.lines("out/spend.jsonl").iter().map(|line| line["complete"].clone()).collect();
+    assert_eq!((json!(complete), model.served().len()), (json!([false, false, true, true]), 4));
+    let stages = world.json("out/runs/bare-r1/stages.json");
+    assert_eq!((counts(&stages["total"]), &stages["incomplete_requests"]), (times(3), &json!(2)));
+    assert!(stages["caveats"].to_string().contains("lower bound"));
 }
 
 #[tokio::test]

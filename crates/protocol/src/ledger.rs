@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::prices::Billed;
+use crate::prices::{Billed, Iteration};
 use crate::usage::{Usage, Usd};
 
 /// One line of `ledger.jsonl`.
@@ -19,17 +19,24 @@ pub struct LedgerLine {
     pub stage: String,
     /// The model that answered, or else the one asked for.
     pub model: String,
-    /// The provider's HTTP status; null when it could not be reached.
+    /// The provider's HTTP status; null when it could not be reached, or did not answer.
     pub status: Option<u16>,
     #[serde(flatten)]
     pub billed: Billed,
+    /// The parts of its usage, where the provider ran a model more than once for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub iterations: Vec<Iteration>,
     pub usd: Option<Usd>,
-    /// False when the response broke off before its final usage. The counts are then a lower bound.
+    /// False when the response broke off before its final usage, or never came. The counts are then a lower
+    /// bound.
     pub complete: bool,
+    /// Why what was asked got no whole answer, if the provider did not fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<CutShort>,
     /// When it began, on the run's clock, which stands still for the owner and for rate limits.
     pub at_s: f64,
     pub duration_s: f64,
-    /// Time spent waiting out rate limits and outages before it was served.
+    /// Time spent on rate limits, outages and failed tries before it was served.
     pub waited_s: f64,
     pub request_bytes: u64,
     /// Skills whose body this request brought to the model.
@@ -55,6 +62,17 @@ pub enum Actor {
     #[default]
     Agent,
     Owner,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CutShort {
+    ContextOverflow,
+    MaxTokens,
+    /// The model, or the provider's policy, refused.
+    Refusal,
+    /// The provider found fault with the request, or with the model that it named.
+    Rejected,
 }
 
 /// The conversation that a request continues.

@@ -8,6 +8,12 @@ pub struct Treatment {
     pub version: u32,
     /// Why the run is invalid; empty when it got its treatment.
     pub problems: Vec<String>,
+    /// The same, without the turn in which each was found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problem_texts: Vec<String>,
+    /// The steps' commands that none of the config's packs has, without their slash.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_commands: Vec<String>,
     /// The skills on offer beyond the CLI's own.
     pub offered: Vec<String>,
     pub hooks: Vec<HookProof>,

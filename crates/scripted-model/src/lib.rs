@@ -6,24 +6,15 @@ mod anthropic;
 mod openai;
 mod owner;
 pub mod rehearsal;
-pub mod replay;
+mod render;
 mod reply;
+mod script;
+mod seal;
 pub mod selection;
 mod server;
 pub mod tools;
 
-use flow_bench_agents::request::ModelRequest;
-
+pub use render::document;
 pub use reply::{Fault, Reply};
+pub use script::Script;
 pub use server::{ScriptedModel, Served};
-
-/// Decides each response.
-pub trait Script: Send + 'static {
-    fn reply(&mut self, request: &ModelRequest) -> Reply;
-}
-
-impl<F: FnMut(&ModelRequest) -> Reply + Send + 'static> Script for F {
-    fn reply(&mut self, request: &ModelRequest) -> Reply {
-        self(request)
-    }
-}

@@ -1,20 +1,34 @@
 //! A reply in the shapes of OpenAI's Responses API.
 
-use flow_bench_protocol::ledger::Block;
+use flow_bench_protocol::ledger::{Block, CutShort};
 use flow_bench_protocol::usage::Tokens;
 use serde_json::{Value, json};
 
-use crate::Reply;
+use crate::reply::Reply;
+use crate::seal;
 
 /// Half of the output is said to be reasoning, so that counting it twice would show.
 pub fn document(id: usize, model: &str, reply: &Reply, tokens: Tokens) -> Value {
     let items =
         reply.blocks.iter().enumerate().map(|(index, block)| item(&format!("{id:05}_{index}"), block));
+    let (status, incomplete_details, error) = match reply.cut_short {
+        None => ("completed", Value::Null, Value::Null),
+        Some(CutShort::MaxTokens) => ("incomplete", json!({ "reason": "max_output_tokens" }), Value::Null),
+        Some(CutShort::Refusal | CutShort::Rejected) => {
+            ("incomplete", json!({ "reason": "content_filter" }), Value::Null)
+        }
+        Some(CutShort::ContextOverflow) => {
+            let message = "Your input exceeds the context window of this model.";
+            ("failed", Value::Null, json!({ "code": "context_length_exceeded", "message": message }))
+        }
+    };
     json!({
         "id": format!("resp_{id:05}"),
         "object": "response",
         "created_at": 0,
-        "status": "completed",
+        "status": status,
+        "incomplete_details": incomplete_details,
+        "error": error,
         "model": model,
         "service_tier": "default",
         "output": items.collect::<Vec<_>>(),
@@ -26,36 +40,6 @@ pub fn document(id: usize, model: &str, reply: &Reply, tokens: Tokens) -> Value 
             "total_tokens": tokens.total(),
         },
     })
-}
-
-/// The events that stream a [`document`].
-pub fn events(response: &Value) -> Vec<Value> {
-    let mut start = response.clone();
-    (start["status"], start["output"], start["usage"]) = ("in_progress".into(), json!([]), Value::Null);
-    let mut events = vec![json!({ "type": "response.created", "response": start })];
-    for (index, whole) in response["output"].as_array().into_iter().flatten().enumerate() {
-        let (key, empty, kind, delta) = match whole["type"].as_str() {
-            Some("function_call") => ("arguments", json!(""), "function_call_arguments", &whole["arguments"]),
-            Some("custom_tool_call") => ("input", json!(""), "custom_tool_call_input", &whole["input"]),
-            Some("reasoning") => {
-                ("summary", json!([]), "reasoning_summary_text", &whole["summary"][0]["text"])
-            }
-            _ => ("content", json!([]), "output_text", &whole["content"][0]["text"]),
-        };
-        let mut opening = whole.clone();
-        opening[key] = empty;
-        events.push(json!({ "type": "response.output_item.added", "output_index": index, "item": opening }));
-        events.push(json!({
-            "type": format!("response.{kind}.delta"),
-            "output_index": index, "item_id": whole["id"], "content_index": 0, "summary_index": 0, "delta": delta,
-        }));
-        events.push(json!({ "type": "response.output_item.done", "output_index": index, "item": whole }));
-    }
-    events.push(json!({ "type": "response.completed", "response": response }));
-    for (number, event) in events.iter_mut().enumerate() {
-        event["sequence_number"] = number.into();
-    }
-    events
 }
 
 pub fn error_event() -> Value {
@@ -71,7 +55,7 @@ fn item(id: &str, block: &Block) -> Value {
             "content": [{ "type": "output_text", "text": text, "annotations": [] }],
         }),
         Block::Thinking { text } => json!({
-            "type": "reasoning", "id": format!("rs_{id}"), "encrypted_content": "scripted",
+            "type": "reasoning", "id": format!("rs_{id}"), "encrypted_content": seal::encrypted(text),
             "summary": [{ "type": "summary_text", "text": text }],
         }),
         Block::ToolCall(call) => {
@@ -83,10 +67,12 @@ fn item(id: &str, block: &Block) -> Value {
                     json!({ "type": "function_call", "id": format!("fc_{id}"), "arguments": input.to_string() })
                 }
             };
-            (item["call_id"], item["status"]) = (json!(call.id), json!("completed"));
+            item["call_id"] = json!(call.id);
+            item["status"] = json!("completed");
             match call.name.split_once('.') {
                 Some((namespace, name)) => {
-                    (item["namespace"], item["name"]) = (json!(namespace), json!(name))
+                    item["namespace"] = json!(namespace);
+                    item["name"] = json!(name);
                 }
                 None => item["name"] = json!(call.name),
             }

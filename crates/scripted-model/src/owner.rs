@@ -5,7 +5,7 @@ use flow_bench_protocol::job::Question;
 use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
 use serde_json::json;
 
-use crate::Reply;
+use crate::reply::Reply;
 use crate::tools::user_texts;
 
 /// The tool through which Claude Code asks for an answer that fits a schema.
@@ -22,7 +22,7 @@ pub fn reply(request: &ModelRequest, questions: &[Question]) -> Reply {
     let prompt = user_texts(request).concat();
     let latest = prompt.rsplit("\"latest_message\"").next().unwrap_or_default();
     let is_in_message = |text: &str| latest.contains(json!(text).to_string().trim_matches('"'));
-    let verdict = match questions.iter().find(|question| is_in_message(&question.ask)) {
+    let decision = match questions.iter().find(|question| is_in_message(&question.ask)) {
         Some(asked) => OwnerDecision {
             action: OwnerAction::Answer,
             reply: asked.answer.clone(),
@@ -35,5 +35,5 @@ pub fn reply(request: &ModelRequest, questions: &[Question]) -> Reply {
         },
         None => OwnerDecision { action: OwnerAction::Done, reply: String::new(), told: Vec::new() },
     };
-    Reply::call(STRUCTURED_OUTPUT, json!(verdict))
+    Reply::call(STRUCTURED_OUTPUT, json!(decision))
 }

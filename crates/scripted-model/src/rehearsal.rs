@@ -6,15 +6,17 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use flow_bench_agents::loads::{injected_skill, typed_command};
+use flow_bench_agents::loads::invoked_skill;
 use flow_bench_agents::request::{ModelRequest, Piece};
 use flow_bench_protocol::job::Question;
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::text::clip;
 
+use crate::owner;
+use crate::reply::Reply;
+use crate::script::Script;
 use crate::tools::{Action, has_hook_text, offered_skills, user_texts, wait_for_last_action};
-use crate::{Reply, Script, owner};
 
 const PHASES: [&str; 6] = ["clarify", "specify", "plan", "build", "review", "finish"];
 const PATCH_FILE: &str = "/tmp/rehearsal.patch";
@@ -67,7 +69,7 @@ impl Rehearsal {
         self.user_texts_seen = texts.len();
         let mut preface = String::new();
         if !self.mid_turn {
-            match fresh.iter().find_map(|text| typed_command(text).or(injected_skill(text))) {
+            match fresh.iter().find_map(|text| invoked_skill(request, text)) {
                 Some(command) => self.follow_command(command, &fresh.concat(), request),
                 None if fresh.len() == texts.len() => self.begin(&fresh.concat(), request),
                 None => preface = format!("Noted: {}\n\n", clip(fresh.concat().trim(), 80)),
@@ -133,7 +135,9 @@ impl Rehearsal {
             "plan" => {
                 actions.push(note("plan"));
                 let approval = format!("The plan is in docs/rehearsal/plan.md. {}", owner::APPROVAL_REQUEST);
-                actions.extend((!questions.is_empty()).then_some(Action::Say(approval)));
+                if !questions.is_empty() {
+                    actions.push(Action::Say(approval));
+                }
             }
             "build" if !self.built => {
                 self.built = true;

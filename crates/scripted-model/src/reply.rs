@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use flow_bench_protocol::ledger::{Block, ToolCall};
+use flow_bench_protocol::ledger::{Block, CutShort, ToolCall};
 use flow_bench_protocol::usage::Tokens;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     pub blocks: Vec<Block>,
+    /// Only Anthropic's API has it.
+    pub redacted_thinking: Option<String>,
+    /// Its stop reason, if it is not a whole answer.
+    pub cut_short: Option<CutShort>,
     /// Without it, the counts follow the sizes of the request and the response.
     pub tokens: Option<Tokens>,
     pub delay: Duration,
@@ -22,6 +26,8 @@ pub enum Fault {
         headers: Vec<(&'static str, String)>,
         message: String,
     },
+    /// The connection drops before the response begins.
+    Reset,
     /// The connection drops before the final usage.
     Cut,
     /// The stream ends with an error event in place of the final usage.
@@ -48,6 +54,20 @@ impl Reply {
     pub fn status(code: u16, headers: &[(&'static str, &str)]) -> Self {
         let headers = headers.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
         Self::default().failing(Fault::Status { code, headers, message: format!("scripted status {code}") })
+    }
+
+    pub fn error(code: u16, message: &str) -> Self {
+        Self::default().failing(Fault::Status { code, headers: Vec::new(), message: message.into() })
+    }
+
+    /// Puts thinking, both open and redacted, before the rest.
+    pub fn thinking(mut self, text: &str) -> Self {
+        self.blocks.insert(0, Block::Thinking { text: text.into() });
+        Self { redacted_thinking: Some(text.into()), ..self }
+    }
+
+    pub fn cut_short(self, cause: CutShort) -> Self {
+        Self { cut_short: Some(cause), ..self }
     }
 
     pub fn failing(self, fault: Fault) -> Self {

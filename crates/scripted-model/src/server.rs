@@ -11,7 +11,7 @@ use flow_bench_agents::request::{ModelRequest, Piece, read_from_any_cli};
 use flow_bench_protocol::ledger::{Block, Thread};
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Tokens;
-use flow_bench_wire::{Endpoint, Provider};
+use flow_bench_wire::{Endpoint, Provider, event_text};
 use futures::{StreamExt, stream};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -23,7 +23,10 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Fault, Reply, Script, anthropic, openai};
+use crate::render::document;
+use crate::reply::{Fault, Reply};
+use crate::script::Script;
+use crate::{anthropic, openai, seal};
 
 const BYTES_PER_TOKEN: u64 = 4;
 /// The end of a prompt, after the last cache breakpoint.
@@ -45,6 +48,8 @@ pub struct Served {
     pub headers: HeaderMap,
     /// Zero for a refusal.
     pub tokens: Tokens,
+    /// The signatures and encrypted thinking that the request brought back.
+    pub seals: Vec<String>,
 }
 
 struct State {
@@ -63,6 +68,11 @@ impl ScriptedModel {
     /// Also keeps every request, for [`Self::served`].
     pub async fn start_recording(script: impl Script) -> io::Result<Self> {
         Self::listen(Box::new(script), Some(Vec::new())).await
+    }
+
+    /// As when a provider's cache has expired.
+    pub fn forget_the_cache(&self) {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner).cached.clear();
     }
 
     pub fn url(&self) -> &str {
@@ -95,9 +105,13 @@ impl ScriptedModel {
 }
 
 impl State {
-    fn serve(&mut self, request: &ModelRequest, headers: &HeaderMap, bytes: u64) -> (usize, Reply, Tokens) {
+    fn serve(&mut self, request: &ModelRequest, headers: &HeaderMap, body: &[u8]) -> (usize, Reply, Tokens) {
         self.requests += 1;
-        let mut reply = self.script.reply(request);
+        let seals = seal::returned_in(&serde_json::from_slice(body).unwrap_or_default());
+        let mut reply = match seals {
+            Ok(_) => self.script.reply(request),
+            Err(complaint) => Reply::error(400, complaint),
+        };
         for (index, block) in reply.blocks.iter_mut().enumerate() {
             if let Block::ToolCall(call) = block
                 && call.id.is_empty()
@@ -107,10 +121,15 @@ impl State {
         }
         let tokens = match reply.fault {
             Some(Fault::Status { .. }) => Tokens::default(),
-            _ => reply.tokens.unwrap_or_else(|| self.estimate(request, &reply, bytes)),
+            _ => reply.tokens.unwrap_or_else(|| self.estimate(request, &reply, body.len() as u64)),
         };
         if let Some(served) = &mut self.served {
-            served.push(Served { request: request.clone(), headers: headers.clone(), tokens });
+            served.push(Served {
+                request: request.clone(),
+                headers: headers.clone(),
+                tokens,
+                seals: seals.unwrap_or_default(),
+            });
         }
         (self.requests, reply, tokens)
     }
@@ -129,12 +148,9 @@ impl State {
     }
 }
 
-async fn respond(
-    state: Arc<Mutex<State>>,
-    request: Request<Incoming>,
-) -> Result<Response<Body>, hyper::Error> {
+async fn respond(state: Arc<Mutex<State>>, request: Request<Incoming>) -> io::Result<Response<Body>> {
     let (head, body) = request.into_parts();
-    let body = body.collect().await?.to_bytes();
+    let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     let serves_the_path = |provider: &Provider| provider.endpoint(head.uri.path()).is_some();
     let provider = Provider::ALL.into_iter().find(serves_the_path).unwrap_or(Provider::Anthropic);
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).map(Into::into);
@@ -145,27 +161,16 @@ async fn respond(
         }
         _ => return Ok(whole(404, &provider.error_body("not_found_error", "no such endpoint"))),
     };
-    let (id, reply, tokens) = state.lock().unwrap_or_else(PoisonError::into_inner).serve(
-        &request,
-        &head.headers,
-        body.len() as u64,
-    );
+    let (id, reply, tokens) =
+        state.lock().unwrap_or_else(PoisonError::into_inner).serve(&request, &head.headers, &body);
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
-    let (message, events, error_event) = match provider {
-        Provider::Anthropic => {
-            let message = anthropic::document(id, &request.model, &reply, tokens);
-            (message.clone(), anthropic::events(&message), anthropic::error_event())
-        }
-        Provider::OpenAi => {
-            let response = openai::document(id, &request.model, &reply, tokens);
-            (response.clone(), openai::events(&response), openai::error_event())
-        }
-    };
+    let message = document(provider, id, &request.model, &reply, tokens);
     Ok(match reply.fault {
         Some(Fault::Status { code, headers, message }) => {
-            let mut response = whole(code, &provider.error_body("api_error", &message));
+            let kind = if code < 500 { "invalid_request_error" } else { "api_error" };
+            let mut response = whole(code, &provider.error_body(kind, &message));
             for (name, value) in headers {
                 response.headers_mut().extend(
                     HeaderValue::try_from(value).map(|value| (http::HeaderName::from_static(name), value)),
@@ -173,8 +178,9 @@ async fn respond(
             }
             response
         }
+        Some(Fault::Reset) => return Err(io::Error::other("scripted reset")),
         None if !request.streaming => whole(200, &message),
-        fault => streamed(events, error_event, fault),
+        fault => streamed(provider, provider.events(&message), fault),
     })
 }
 
@@ -186,7 +192,7 @@ fn whole(status: u16, body: &Value) -> Response<Body> {
     response
 }
 
-fn streamed(mut events: Vec<Value>, error_event: Value, fault: Option<Fault>) -> Response<Body> {
+fn streamed(provider: Provider, mut events: Vec<Value>, fault: Option<Fault>) -> Response<Body> {
     if fault.is_some() {
         events.truncate(3.min(events.len() - 1));
     }
@@ -194,20 +200,23 @@ fn streamed(mut events: Vec<Value>, error_event: Value, fault: Option<Fault>) ->
         events.retain(|event| event["type"] == "response.created");
     }
     if matches!(fault, Some(Fault::ErrorEvent | Fault::ErrorFirst)) {
-        events.push(error_event);
+        events.push(match provider {
+            Provider::Anthropic => anthropic::error_event(),
+            Provider::OpenAi => openai::error_event(),
+        });
     }
-    let frame = |event: Value| {
-        let name = event["type"].as_str().unwrap_or_default();
-        Ok(Frame::data(Bytes::from(format!("event: {name}\ndata: {event}\n\n"))))
+    let end = match fault {
+        Some(Fault::Cut) => stream::once(async {
+            // What came before must be flushed first.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            Err(io::Error::other("scripted cut"))
+        })
+        .boxed(),
+        Some(Fault::Stall) => stream::pending().boxed(),
+        _ => stream::empty().boxed(),
     };
-    let cut = stream::iter(matches!(fault, Some(Fault::Cut)).then_some(())).then(|()| async {
-        // What came before must be flushed first.
-        tokio::time::sleep(Duration::from_millis(50)).await;
-        Err(io::Error::other("scripted cut"))
-    });
-    let stall =
-        stream::iter(matches!(fault, Some(Fault::Stall)).then_some(())).then(|()| std::future::pending());
-    let body = StreamBody::new(stream::iter(events).map(frame).chain(cut).chain(stall));
+    let frames = stream::iter(events).map(|event| Ok(Frame::data(Bytes::from(event_text(&event)))));
+    let body = StreamBody::new(frames.chain(end));
     let mut response = Response::new(body.boxed_unsync());
     response.headers_mut().insert("content-type", HeaderValue::from_static("text/event-stream"));
     response

@@ -3,6 +3,7 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 pub mod anthropic;
+mod body;
 mod error;
 pub mod json;
 pub mod openai;
@@ -15,6 +16,7 @@ mod sse;
 #[cfg(test)]
 mod tests;
 
+pub use body::{ResponseBody, event_text};
 pub use error::{ApiError, ErrorKind};
 pub use opening::Opening;
 pub use provider::{Endpoint, Provider};

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::body::ResponseBody;
 use crate::request::Request;
-use crate::response::Assembler;
+use crate::response::{Assembler, ModelResponse};
 use crate::{anthropic, openai};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +48,24 @@ impl Provider {
                 json!({ "error": { "type": kind, "message": message, "param": null, "code": null } })
             }
         }
+    }
+
+    /// The events that would stream a whole response.
+    pub fn events(self, document: &Value) -> Vec<Value> {
+        match self {
+            Self::Anthropic => anthropic::events(document),
+            Self::OpenAi => openai::events(document),
+        }
+    }
+
+    /// Reads a successful response that was kept.
+    pub fn read_response(self, body: &ResponseBody) -> ModelResponse {
+        let mut assembler = self.assembler();
+        match body {
+            ResponseBody::Events(events) => events.iter().for_each(|event| assembler.event(event)),
+            ResponseBody::Document(document) => assembler.document(document),
+        }
+        assembler.finish()
     }
 
     pub(crate) fn assembler(self) -> Box<dyn Assembler> {

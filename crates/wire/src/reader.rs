@@ -1,7 +1,9 @@
 //! Reads a response chunk by chunk.
 
 use flow_bench_protocol::limits::MESSAGE_BYTES;
+use serde_json::Value;
 
+use crate::body::{ResponseBody, push_event};
 use crate::opening::Opening;
 use crate::provider::Provider;
 use crate::response::{Assembler, ModelResponse, StopReason};
@@ -11,6 +13,7 @@ use crate::sse::EventSplitter;
 pub struct ResponseReader {
     assembler: Box<dyn Assembler>,
     body: Body,
+    events: Vec<Value>,
     bytes: usize,
     opening: Opening,
 }
@@ -25,7 +28,7 @@ impl ResponseReader {
         let body =
             if is_event_stream { Body::Events(EventSplitter::default()) } else { Body::Document(Vec::new()) };
         let opening = if is_event_stream { Opening::Undecided } else { Opening::Begun };
-        Self { assembler: provider.assembler(), body, bytes: 0, opening }
+        Self { assembler: provider.assembler(), body, events: Vec::new(), bytes: 0, opening }
     }
 
     /// False once the response is over the size limit, when the rest is no longer read.
@@ -42,6 +45,7 @@ impl ResponseReader {
                     self.opening = Opening::after(&event);
                 }
                 self.assembler.event(&event);
+                push_event(&mut self.events, event);
             }),
         }
         true
@@ -57,18 +61,21 @@ impl ResponseReader {
     }
 
     pub fn finish(mut self) -> ModelResponse {
-        match &self.body {
-            // Some proxies leave out the blank line after the last event.
+        let body = match &self.body {
             Body::Events(_) => {
+                // Some proxies leave out the blank line after the last event.
                 self.feed(b"\n\n");
+                ResponseBody::Events(self.events)
             }
-            Body::Document(document) => {
-                if let Ok(document) = serde_json::from_slice(document) {
+            Body::Document(text) => {
+                let document: Value = serde_json::from_slice(text).unwrap_or_default();
+                if !document.is_null() {
                     self.assembler.document(&document);
                 }
+                ResponseBody::Document(document)
             }
-        }
-        let mut response = self.assembler.finish();
+        };
+        let mut response = ModelResponse { body, ..self.assembler.finish() };
         // No answer is made of no tokens: a proxy that counts nothing writes zeros.
         if !response.blocks.is_empty() && response.billed.is_some_and(|billed| billed.tokens.total() == 0) {
             response.billed = None;

@@ -5,6 +5,7 @@ use flow_bench_protocol::prices::{Billed, Iteration, PriceTable};
 use flow_bench_protocol::usage::Usd;
 use serde_json::Value;
 
+use crate::body::ResponseBody;
 use crate::error::ApiError;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +20,7 @@ pub struct ModelResponse {
     pub blocks: Vec<Block>,
     /// `None` when it broke off before saying why it stopped.
     pub stop: Option<StopReason>,
+    pub body: ResponseBody,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

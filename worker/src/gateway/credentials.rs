@@ -1,48 +1,25 @@
-//! The credentials of the process that runs the gateway. They never leave it.
+//! Finds the account of each provider in the environment.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use flow_bench_wire::Provider;
-use http::{HeaderName, HeaderValue, header};
-use jiff::{SignedDuration, Timestamp};
 use reqwest::Url;
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
+use secrecy::ExposeSecret;
 
-const SETUP_TOKEN: &str = "run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN";
-/// A login with less time left would expire during the first runs.
-const LOGIN_MARGIN: SignedDuration = SignedDuration::from_mins(10);
+use super::account::{Account, Credential, CredentialKind};
+use super::claude;
 
-/// Whether to use the login that `claude` keeps in its own folder.
+/// Whether to use the login that a CLI keeps in the user's home folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Login {
     Ignore,
     Use,
 }
 
-/// The CLI behaves differently for each, so its placeholder must be of the same kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CredentialKind {
-    ApiKey,
-    Bearer,
-    Subscription,
-}
-
 #[derive(Clone, Default)]
 pub struct Credentials(BTreeMap<Provider, Arc<Account>>);
-
-/// Where a provider is, and how to be let in.
-pub struct Account {
-    pub base: Url,
-    pub kind: CredentialKind,
-    /// The variable or file that the secret came from.
-    pub source: String,
-    secret: Mutex<SecretString>,
-    login_file: Option<PathBuf>,
-}
 
 impl Credentials {
     /// `variable` reads the environment.
@@ -50,51 +27,29 @@ impl Credentials {
         let variable = |name: &str| {
             variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
-        let base = |name: &str, default: &str| {
-            let url = Url::parse(&variable(name).unwrap_or_else(|| default.into())).ok();
-            let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.with_context(|| format!("{name} is not a URL; set it to one such as {default}, or unset it"))
-        };
-        let from_variable =
-            |(name, kind): (&str, CredentialKind)| Some((name.to_owned(), kind, variable(name)?, None));
+        let from_variable = |(name, kind)| Some(Credential::new(kind, name, variable(name)?));
         let anthropic = match login {
-            Login::Use => {
-                let home = || Path::new(&variable("HOME").unwrap_or_default()).join(".claude");
-                let file =
-                    variable("CLAUDE_CONFIG_DIR").map_or_else(home, PathBuf::from).join(".credentials.json");
-                let token = read_login(&file, LOGIN_MARGIN)?;
-                Some((
-                    format!("the login in {}", file.display()),
-                    CredentialKind::Subscription,
-                    token,
-                    Some(file),
-                ))
-            }
-            // Claude Code's own order.
-            Login::Ignore => [
-                ("ANTHROPIC_AUTH_TOKEN", CredentialKind::Bearer),
-                ("ANTHROPIC_API_KEY", CredentialKind::ApiKey),
-                ("CLAUDE_CODE_OAUTH_TOKEN", CredentialKind::Subscription),
-            ]
-            .into_iter()
-            .find_map(from_variable),
+            Login::Use => Some(claude::login(variable)?),
+            Login::Ignore => claude::VARIABLES.into_iter().find_map(from_variable),
         };
         let openai = from_variable(("OPENAI_API_KEY", CredentialKind::Bearer));
+
         let mut accounts = BTreeMap::new();
-        for (provider, found, base_variable, default) in [
+        for (provider, credential, base_variable, default_base) in [
             (Provider::Anthropic, anthropic, "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
             (Provider::OpenAi, openai, "OPENAI_BASE_URL", "https://api.openai.com/v1"),
         ] {
-            let Some((source, kind, secret, login_file)) = found else { continue };
+            let Some(credential) = credential else { continue };
             ensure!(
-                secret.bytes().all(|byte| byte.is_ascii_graphic()),
-                "{source} holds a space or a control character; copy it again"
+                credential.secret.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()),
+                "{} holds a space or a control character; copy it again",
+                credential.source
             );
-            let secret = Mutex::new(secret.into());
-            accounts.insert(
-                provider,
-                Arc::new(Account { base: base(base_variable, default)?, kind, source, secret, login_file }),
-            );
+            let base = match Url::parse(variable(base_variable).as_deref().unwrap_or(default_base)) {
+                Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+                _ => bail!("{base_variable} is not a URL; set it to one such as {default_base}, or unset it"),
+            };
+            accounts.insert(provider, Arc::new(Account::new(base, credential)));
         }
         Ok(Self(accounts))
     }
@@ -106,101 +61,21 @@ impl Credentials {
     }
 
     pub(crate) fn account(&self, provider: Provider) -> Result<Arc<Account>> {
-        self.0.get(&provider).cloned().ok_or_else(|| match provider {
-            Provider::Anthropic => anyhow!(
-                "there is no Anthropic credential; set ANTHROPIC_API_KEY or, for a subscription, {SETUP_TOKEN}"
+        match (self.0.get(&provider), provider) {
+            (Some(account), _) => Ok(account.clone()),
+            (None, Provider::Anthropic) => bail!(
+                "there is no Anthropic credential; set ANTHROPIC_API_KEY or, for a subscription, {}",
+                claude::SETUP_TOKEN
             ),
-            Provider::OpenAi => anyhow!("there is no OpenAI credential; set OPENAI_API_KEY"),
-        })
-    }
-}
-
-impl Account {
-    /// For the scripted model, which asks for nothing.
-    pub fn scripted(url: &str) -> Result<Self> {
-        let secret = Mutex::new("rehearsal".to_owned().into());
-        Ok(Self {
-            base: url.parse()?,
-            kind: CredentialKind::ApiKey,
-            source: "the rehearsal".into(),
-            secret,
-            login_file: None,
-        })
-    }
-
-    /// Where a request for this path goes. By OpenAI's convention, a base with a path includes the version.
-    pub fn url(&self, provider: Provider, path_and_query: &str) -> String {
-        let has_version = provider == Provider::OpenAi && self.base.path() != "/";
-        let rest = path_and_query.strip_prefix("/v1").filter(|_| has_version).unwrap_or(path_and_query);
-        format!("{}{rest}", self.base.as_str().trim_end_matches('/'))
-    }
-
-    pub fn header(&self) -> Result<(HeaderName, HeaderValue)> {
-        let secret = self.secret();
-        let (name, value) = match self.kind {
-            CredentialKind::ApiKey => {
-                (HeaderName::from_static("x-api-key"), secret.expose_secret().to_owned())
-            }
-            CredentialKind::Bearer | CredentialKind::Subscription => {
-                (header::AUTHORIZATION, format!("Bearer {}", secret.expose_secret()))
-            }
-        };
-        let mut value = HeaderValue::try_from(value)?;
-        value.set_sensitive(true);
-        Ok((name, value))
-    }
-
-    /// Reads the login again, since `claude` may have renewed it. It is never renewed here: a refresh token
-    /// works once, and using it would log the user out.
-    pub fn reload(&self) {
-        if let Some(token) =
-            self.login_file.as_deref().and_then(|file| read_login(file, SignedDuration::ZERO).ok())
-        {
-            *self.secret.lock().unwrap_or_else(PoisonError::into_inner) = token.into();
+            (None, Provider::OpenAi) => bail!("there is no OpenAI credential; set OPENAI_API_KEY"),
         }
     }
-
-    pub fn rejection(&self, status: u16, said: &str) -> String {
-        let fix = if self.login_file.is_some() {
-            format!("log in again, or {SETUP_TOKEN}")
-        } else {
-            "check it".into()
-        };
-        format!("the provider rejected {} with status {status} ({said}); {fix}", self.source)
-    }
-
-    /// An error body may quote the credential, and goes on into the sandbox.
-    pub fn scrub(&self, text: &str) -> String {
-        text.replace(self.secret().expose_secret(), "[credential]")
-    }
-
-    fn secret(&self) -> SecretString {
-        self.secret.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-}
-
-fn read_login(file: &Path, margin: SignedDuration) -> Result<String> {
-    let place = file.display();
-    let Ok(text) = std::fs::read(file) else {
-        bail!("there is no login in {place} (macOS keeps it in the keychain); {SETUP_TOKEN}");
-    };
-    let login = serde_json::from_slice::<Value>(&text).unwrap_or_default()["claudeAiOauth"].take();
-    let token = login["accessToken"]
-        .as_str()
-        .with_context(|| format!("{place} holds no subscription login; {SETUP_TOKEN}"))?;
-    if let Some(expiry) =
-        login["expiresAt"].as_i64().and_then(|millis| Timestamp::from_millisecond(millis).ok())
-    {
-        ensure!(
-            Timestamp::now().duration_until(expiry) > margin,
-            "the login in {place} expires at {expiry:.0}; use `claude` once to renew it or, for a long batch, {SETUP_TOKEN}"
-        );
-    }
-    Ok(token.into())
 }
 
 #[cfg(test)]
 mod tests {
+    use jiff::Timestamp;
+
     use super::*;
 
     fn find(variables: &[(&str, &str)], login: Login) -> Result<String> {

@@ -1,349 +1,150 @@
-//! One run's ledger, and the decision whether it may spend more.
+//! Prices requests, keeps their ledger and reports their spend.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use flow_bench_agents::attribution::{Attribution, Attributor};
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::job::{Caps, ModelSource, Run};
-use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
-use flow_bench_protocol::limits::TRANSCRIPT_BYTES;
+use flow_bench_protocol::ledger::{Block, LedgerLine};
 use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::score::Cap;
-use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_queue::LeaseState;
-use flow_bench_wire::ModelResponse;
-use tokio::sync::{mpsc, oneshot, watch};
 
-use super::clock::Clock;
-use crate::agent::agent;
-use crate::link::{Link, OVER_BUDGET, STOPPED};
-
-/// Why a run ends before its last step, from the mildest reason to the gravest.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stop {
-    Capped(Cap),
-    Infrastructure(String),
-    Invalid(String),
-    Cancelled(String),
-    /// No other run would fare better.
-    Halt(String),
-}
-
-impl Stop {
-    pub fn cancelled() -> Self {
-        Self::Cancelled(STOPPED.into())
-    }
-}
-
-/// The main thread has left this stage. Its next request waits until the sender is dropped.
-pub type StageEnd = (String, oneshot::Sender<()>);
+use super::gate::Relayed;
+use crate::link::Link;
 
 pub struct Meter {
-    pub clock: Clock,
-    link: Link,
-    prices: PriceTable,
-    caps: Caps,
-    /// `caps.max_turns`, unless the CLI sees to that.
-    max_turns: Option<u32>,
-    is_live: bool,
-    /// A probe's requests count against no budget, not even a rehearsal's.
-    is_free: bool,
-    state: Mutex<State>,
-    stop: watch::Sender<Option<Stop>>,
-}
-
-struct State {
-    attributor: Attributor,
-    turn: u32,
-    requests: u32,
-    in_flight: u32,
-    last_active_s: f64,
-    main_stage: Option<String>,
-    stage_ends: Option<mpsc::UnboundedSender<StageEnd>>,
-    traffic: TurnTraffic,
-    readings: Readings,
-}
-
-/// What a turn's requests showed, beside their ledger lines.
-#[derive(Debug, Default)]
-pub struct TurnTraffic {
-    /// What the CLI and its hooks put into the turn's first main request, and into its last.
-    pub first_context: Option<Vec<String>>,
-    pub last_context: Vec<String>,
-    /// The skills that its first main request listed for the model.
-    pub offered: Option<Inventory>,
-    pub failed_skill_calls: Vec<String>,
-    /// Why the gateway turned requests away.
-    pub refused: Vec<String>,
-    pub exchanges: Vec<Exchange>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Readings {
-    pub ledger: Vec<LedgerLine>,
-    /// `exchanges.jsonl`.
-    pub exchanges: String,
-}
-
-/// A request that was let through and is not yet in the ledger.
-pub struct Ticket {
-    pub line: LedgerLine,
-    results: Vec<ToolResult>,
+    pub prices: PriceTable,
+    /// Without it, requests count against no budget.
+    link: Option<Link>,
+    requests: AtomicU32,
+    ledger: Mutex<Vec<LedgerLine>>,
 }
 
 impl Meter {
-    pub fn new(run: &Run, attributor: Attributor, link: Link) -> Self {
-        let state = State {
-            attributor,
-            turn: 0,
-            requests: 0,
-            in_flight: 0,
-            last_active_s: 0.0,
-            main_stage: None,
-            stage_ends: None,
-            traffic: TurnTraffic::default(),
-            readings: Readings::default(),
+    pub fn new(prices: PriceTable, link: Option<Link>) -> Self {
+        Self { prices, link, requests: AtomicU32::new(0), ledger: Mutex::default() }
+    }
+
+    pub fn next_seq(&self) -> u32 {
+        self.requests.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    /// Completes a line that says only what was asked.
+    pub fn price(&self, mut line: LedgerLine, relayed: &Relayed) -> LedgerLine {
+        line.status = relayed.status.map(|status| status.as_u16());
+        line.duration_s = relayed.duration.as_secs_f64();
+        line.waited_s = relayed.waited.as_secs_f64();
+        let Some(response) = relayed.delivery.response() else {
+            line.usd = Some(Usd::ZERO);
+            line.complete = !relayed.delivery.may_cost();
+            return line;
         };
-        Self {
-            clock: Clock::default(),
-            link,
-            prices: run.prices.clone(),
-            caps: run.config.caps,
-            max_turns: run.config.caps.max_turns.filter(|_| !agent(run.config.agent).counts_turns()),
-            is_live: run.model_source == ModelSource::Live,
-            is_free: run.model_source == ModelSource::TreatmentCheck,
-            state: Mutex::new(state),
-            stop: watch::Sender::new(None),
+        // A proxy may answer under a name of its own, which no price table knows.
+        if let Some(model) = &response.model
+            && self.prices.price(model).is_some()
+        {
+            line.model.clone_from(model);
         }
+        line.billed = response.billed.unwrap_or_default();
+        line.iterations.clone_from(&response.iterations);
+        line.complete = response.complete;
+        line.usd = response.cost(&line.model, &self.prices);
+        for block in &response.blocks {
+            if let Block::ToolCall(call) = block {
+                line.tool_calls.push(call.name.clone());
+            }
+        }
+        line
     }
 
-    pub fn begin_step(&self, command: Option<&str>) {
-        self.state().attributor.rule.begin_step(command);
-    }
-
-    pub fn begin_turn(&self, turn: u32) -> mpsc::UnboundedReceiver<StageEnd> {
-        let (sender, stage_ends) = mpsc::unbounded_channel();
-        let mut state = self.state();
-        (state.turn, state.main_stage, state.stage_ends) = (turn, None, Some(sender));
-        stage_ends
-    }
-
-    pub fn take_traffic(&self) -> TurnTraffic {
-        std::mem::take(&mut self.state().traffic)
-    }
-
-    pub fn stage(&self) -> String {
-        self.state().attributor.rule.current().into()
-    }
-
-    /// When the last request ended, on the run's clock; `None` while one is under way.
-    pub fn idle_since(&self) -> Option<f64> {
-        let state = self.state();
-        (state.in_flight == 0).then_some(state.last_active_s)
+    /// A rebuilt request was reported when it was paid for.
+    pub fn record(&self, line: &LedgerLine) {
+        if let Some(link) = &self.link
+            && !line.rebuilt
+        {
+            link.spent(line.clone(), self.prices.charge(line));
+        }
+        self.lines().push(line.clone());
     }
 
     /// In order of `seq`.
     pub fn ledger(&self) -> Vec<LedgerLine> {
-        let mut ledger = self.state().readings.ledger.clone();
+        let mut ledger = self.lines().clone();
         ledger.sort_by_key(|line| line.seq);
         ledger
     }
 
-    pub fn take_exchanges(&self) -> String {
-        std::mem::take(&mut self.state().readings.exchanges)
-    }
-
-    pub fn spent(&self, actor: Actor) -> Usd {
-        let state = self.state();
-        state
-            .readings
-            .ledger
-            .iter()
-            .filter(|line| line.actor == actor)
-            .map(|line| self.prices.charge(line))
-            .sum()
-    }
-
-    /// The first reason stands, unless a later one concerns the whole batch.
-    pub fn stop(&self, reason: Stop) {
-        self.stop.send_modify(|stop| {
-            if stop.is_none() || matches!(reason, Stop::Halt(_)) {
-                *stop = Some(reason);
-            }
-        });
-    }
-
-    pub fn stop_reason(&self) -> Option<Stop> {
-        self.stop.borrow().clone()
-    }
-
-    pub async fn stopped(&self) {
-        let mut stops = self.stop.subscribe();
-        tokio::select! {
-            () = async { drop(stops.wait_for(Option::is_some).await) } => {}
-            () = self.link.stopped() => self.stop(Stop::cancelled()),
-        }
-    }
-
-    /// Whether `actor` may make another request. If not, the run is stopped.
-    pub async fn admit(&self, actor: Actor) -> bool {
-        let lease_state = {
-            let _waiting = self.clock.pause();
-            self.link.lease_state().await
-        };
-        let allowance = if actor == Actor::Agent { self.caps.usd } else { self.caps.owner_usd() };
-        let requests = self.state().readings.ledger.iter().filter(|line| line.actor == Actor::Agent).count();
-        if allowance.is_some_and(|cap| self.spent(actor) >= cap) {
-            self.stop(Stop::Capped(Cap::Usd));
-        } else if actor == Actor::Agent && self.caps.requests.is_some_and(|cap| requests >= cap as usize) {
-            self.stop(Stop::Capped(Cap::Requests));
-        } else {
-            match lease_state {
-                LeaseState::Held => {}
-                LeaseState::OverBudget if self.is_free => {}
-                LeaseState::OverBudget => self.stop(Stop::Cancelled(OVER_BUDGET.into())),
-                LeaseState::Cancelled | LeaseState::Lost => self.stop(Stop::cancelled()),
-            }
-        }
-        self.stop_reason().is_none()
-    }
-
-    /// As [`Self::admit`], for a request that has come.
-    pub async fn admit_request(&self, actor: Actor, thread: &Thread) -> bool {
-        if let Some(cap) = self.max_turns.filter(|_| actor == Actor::Agent && *thread == Thread::Main)
-            && self.state().model_turns() >= cap as usize
-        {
-            self.stop(Stop::Capped(Cap::MaxTurns));
-        }
-        self.admit(actor).await
-    }
-
-    pub fn note_refusal(&self, reason: &str) {
-        let refused = &mut self.state().traffic.refused;
-        if refused.len() < 10 {
-            refused.push(reason.into());
-        }
-    }
-
-    pub async fn open(&self, actor: Actor, request: ModelRequest, request_bytes: usize) -> Ticket {
-        let (found, stage_ended, seq, turn) = {
-            let mut state = self.state();
-            let (found, stage_ended) = match actor {
-                Actor::Agent => state.attribute(&request, &self.link),
-                Actor::Owner => (
-                    Attribution { stage: state.attributor.rule.current().into(), ..Attribution::default() },
-                    None,
-                ),
-            };
-            state.requests += 1;
-            state.in_flight += 1;
-            (found, stage_ended, state.requests, state.turn)
-        };
-        let line = LedgerLine {
-            version: FORMAT_VERSION,
-            seq,
-            actor,
-            turn,
-            thread: request.thread,
-            stage: found.stage,
-            model: request.model,
-            at_s: self.clock.seconds(),
-            request_bytes: request_bytes as u64,
-            loads: found.loads,
-            rehearsal: !self.is_live,
-            ..LedgerLine::default()
-        };
-        if let Some(noted) = stage_ended {
-            let _waiting = self.clock.pause();
-            let _ = noted.await;
-        }
-        Ticket { line, results: found.results }
-    }
-
-    /// `response` is `None` when the provider served nothing.
-    pub fn close(&self, ticket: Ticket, response: Option<ModelResponse>) {
-        let Ticket { mut line, results } = ticket;
-        line.usd = Some(Usd::ZERO);
-        let mut blocks = Vec::new();
-        if let Some(response) = response {
-            // A proxy may answer under a name of its own, which no price table knows.
-            let answered = response.model.filter(|model| self.prices.price(model).is_some());
-            line.model = answered.unwrap_or(line.model);
-            line.billed = response.billed.unwrap_or_default();
-            line.complete = response.complete;
-            line.usd = response.billed.and_then(|billed| self.prices.cost(&line.model, &billed));
-            blocks = response.blocks;
-        }
-        line.tool_calls = blocks
-            .iter()
-            .filter_map(
-                |block| if let Block::ToolCall(call) = block { Some(call.name.clone()) } else { None },
-            )
-            .collect();
-        if !self.is_free {
-            self.link.spent(line.clone(), self.prices.charge(&line));
-        }
-
-        let mut state = self.state();
-        state.in_flight -= 1;
-        state.last_active_s = self.clock.seconds();
-        state.attributor.response(&line.stage, &blocks);
-        let exchange = Exchange { version: FORMAT_VERSION, seq: line.seq, results, response: blocks };
-        if state.readings.exchanges.len() < TRANSCRIPT_BYTES {
-            state.readings.exchanges += &json_line(&exchange);
-            if line.actor == Actor::Agent {
-                state.traffic.exchanges.push(exchange);
-            }
-        }
-        state.readings.ledger.push(line);
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lines(&self) -> MutexGuard<'_, Vec<LedgerLine>> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl State {
-    /// How often the model has answered the main thread in this turn. A failed try does not count.
-    fn model_turns(&self) -> usize {
-        let is_answer = |line: &&LedgerLine| {
-            (line.actor, line.turn, &line.thread) == (Actor::Agent, self.turn, &Thread::Main)
-                && line.complete
-                && line.status == Some(200)
-        };
-        self.readings.ledger.iter().filter(is_answer).count()
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use flow_bench_protocol::prices::Billed;
+    use flow_bench_protocol::usage::Tokens;
+    use flow_bench_queue::LeaseState;
+    use flow_bench_wire::ModelResponse;
+
+    use super::super::gate::Delivery;
+    use super::super::refusal::{Failure, Refusal};
+    use super::*;
+
+    /// Of a request of 400 kB to a model at $2 and $10 a million tokens.
+    fn priced(meter: &Meter, delivery: Delivery) -> LedgerLine {
+        let asked =
+            LedgerLine { model: "claude-sonnet-5-5".into(), request_bytes: 400_000, ..LedgerLine::default() };
+        meter.price(
+            asked,
+            &Relayed { status: None, duration: Duration::ZERO, waited: Duration::ZERO, delivery },
+        )
     }
 
-    fn attribute(
-        &mut self,
-        request: &ModelRequest,
-        link: &Link,
-    ) -> (Attribution, Option<oneshot::Receiver<()>>) {
-        let mut found = self.attributor.request(request);
-        self.traffic.failed_skill_calls.append(&mut found.failed_skill_calls);
-        if request.thread != Thread::Main {
-            return (found, None);
+    fn response(model: &str, complete: bool) -> ModelResponse {
+        let billed =
+            Billed { tokens: Tokens { input: 1_000, output: 100, ..Tokens::default() }, ..Billed::default() };
+        ModelResponse {
+            model: Some(model.into()),
+            billed: Some(billed),
+            complete,
+            ..ModelResponse::default()
         }
-        let context = request
-            .pieces
-            .iter()
-            .filter_map(|piece| if let Piece::Context(text) = piece { Some(text.clone()) } else { None });
-        self.traffic.last_context = context.collect();
-        self.traffic.first_context.get_or_insert_with(|| self.traffic.last_context.clone());
-        self.traffic.offered.get_or_insert_with(|| Inventory::offered_in(request));
+    }
 
-        let before = self.main_stage.replace(found.stage.clone());
-        if before.as_ref() == Some(&found.stage) {
-            return (found, None);
+    fn refused(failure: Failure) -> Delivery {
+        Delivery::Refused(Refusal::new(failure, String::new()))
+    }
+
+    #[test]
+    fn a_cost_is_exact_a_lower_bound_or_unknown() {
+        let meter = Meter::new(PriceTable::built_in(), None);
+        for (delivery, usd, complete) in [
+            (Delivery::Whole(response("a-proxys-name", true)), Some(0.003), true),
+            (Delivery::Whole(response("claude-haiku-4-5", true)), Some(0.0015), true),
+            (Delivery::Whole(ModelResponse::default()), None, false),
+            (Delivery::Broken(response("", false)), Some(0.003), false),
+            (Delivery::Abandoned(None), Some(0.0), true),
+            (refused(Failure::Unreachable), Some(0.0), true),
+            (refused(Failure::NoResponse), Some(0.0), false),
+            (Delivery::Refused(Refusal::with_status(529, &[], "")), Some(0.0), true),
+            (Delivery::Refused(Refusal::with_status(504, &[], "")), Some(0.0), false),
+        ] {
+            let case = format!("{delivery:?}");
+            let line = priced(&meter, delivery);
+            assert_eq!((line.usd, line.complete), (usd.map(Usd::from), complete), "{case}");
         }
-        link.doing(&found.stage);
-        let noted = before.zip(self.stage_ends.as_ref()).and_then(|(ended, listener)| {
-            let (note, noted) = oneshot::channel();
-            listener.send((ended, note)).ok().map(|()| noted)
-        });
-        (found, noted)
+    }
+
+    #[tokio::test]
+    async fn a_lost_request_counts_against_the_budget_by_its_size_and_a_rebuilt_one_not_at_all() {
+        let link = Link::in_memory(Some(0.3.into())).await;
+        let meter = Meter::new(PriceTable::built_in(), Some(link.clone()));
+        // 100,000 tokens at $2 a million.
+        let lost = priced(&meter, refused(Failure::NoResponse));
+        meter.record(&lost);
+        meter.record(&LedgerLine { rebuilt: true, ..lost.clone() });
+        assert_eq!(link.lease_state().await, LeaseState::Held);
+        meter.record(&lost);
+        assert_eq!((link.lease_state().await, meter.ledger().len()), (LeaseState::OverBudget, 3));
     }
 }

@@ -6,9 +6,7 @@ use anyhow::Result;
 use flow_bench_agents::request::ModelRequest;
 use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run};
 use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::recording::recorded;
 use flow_bench_scripted_model::rehearsal::{Rehearsal, Scenario};
-use flow_bench_scripted_model::replay::Replay;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::{Reply, ScriptedModel};
 use flow_bench_wire::Provider;
@@ -16,6 +14,9 @@ use flow_bench_wire::Provider;
 use crate::failure::blame;
 use crate::gateway::{Account, Credentials};
 use crate::link::Link;
+
+/// The phase in which a rehearsal does the work.
+const BUILD: &str = "build";
 
 pub enum Source<'a> {
     Live(&'a Credentials),
@@ -26,12 +27,9 @@ impl<'a> Source<'a> {
     pub async fn start(run: &Run, credentials: &'a Credentials, link: &Link) -> Result<Self> {
         Ok(match &run.model_source {
             ModelSource::Live => Self::Live(credentials),
-            ModelSource::TreatmentCheck => {
+            // A replay asks it only for what is free, such as a count of tokens.
+            ModelSource::TreatmentCheck | ModelSource::Replay { .. } => {
                 Self::Scripted(ScriptedModel::start(|_: &ModelRequest| Reply::say("Noted.")).await?)
-            }
-            ModelSource::Replay { recording } => {
-                let (ledger, exchanges) = recorded(&link.bundle(recording).await?);
-                Self::Scripted(ScriptedModel::start(Replay::new(ledger, exchanges)).await?)
             }
             ModelSource::Picks { skills, asks_first } => {
                 Self::Scripted(ScriptedModel::start(Picker::new(skills.clone(), *asks_first)).await?)
@@ -54,7 +52,7 @@ impl<'a> Source<'a> {
                     patch,
                     test_command: run.grading.as_ref().map(|grading| grading.commands.test.clone()),
                     phases: run.phases.clone(),
-                    has_build_step: phases.any(|phase| phase == "build"),
+                    has_build_step: phases.any(|phase| phase == BUILD),
                 };
                 Self::Scripted(ScriptedModel::start(Rehearsal::new(scenario)).await?)
             }

@@ -1,170 +1,181 @@
-//! Watches one invocation of a CLI: reads its output, and ends it when it must stop.
+//! One turn: runs the CLI, proves the treatment, says whose failure it was, and logs it.
 
-use std::time::{Duration, Instant};
+use flow_bench_agents::registry::cli;
+use flow_bench_agents::stream::TaskState;
+use flow_bench_agents::summary::TurnSpan;
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::job::Run;
+use flow_bench_protocol::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::limits::{self, STREAM_LINE_BYTES, TRANSCRIPT_BYTES};
+use flow_bench_protocol::record::ConversationTurn;
+use flow_bench_protocol::score::{Flag, FlagKind};
 
-use anyhow::Result;
-use flow_bench_agents::stream::{Ending, TaskState, TurnOutput};
-use flow_bench_protocol::job::Caps;
-use flow_bench_protocol::limits::{self, STREAM_LINE_BYTES};
-use flow_bench_protocol::score::{Cap, Flag, FlagKind};
+use super::blame::{self, TurnFacts};
+use super::context::RunContext;
+use super::log::RunLog;
+use super::stop::Stop;
+use super::traffic::TurnTraffic;
+use super::treatment::{self, Proof};
+use super::watch::{Watch, Watched};
+use super::work::WorkTracker;
+use crate::agent::{Setting, agent};
+use crate::sandbox::Sandbox;
 
-use crate::agent::Agent;
-use crate::gateway::{Meter, Stop};
-use crate::sandbox::{Command, Exit, Process, Sandbox};
+/// The phase whose steps are checked for having seen the work.
+const REVIEW: &str = "review";
 
-const TICK: Duration = Duration::from_millis(100);
-/// On SIGINT a CLI saves its session and states its total. After this long it is killed.
-const TO_STOP_IN_ORDER: Duration = Duration::from_secs(5);
-/// How long a CLI may stay alive after its result.
-const LINGER_S: f64 = 10.0;
-/// How long a finished turn waits for a shell command in the background, which may be a server.
-const BACKGROUND_COMMAND_S: f64 = 300.0;
-
-pub struct Watch<'a> {
+/// The agent in its sandbox, from turn to turn.
+pub struct AgentSession<'a> {
+    pub run: &'a Run,
+    pub setting: Setting<'a>,
     pub sandbox: &'a Sandbox,
-    pub agent: &'a dyn Agent,
-    pub meter: &'a Meter,
-    pub caps: Caps,
-    /// How much output may still be kept.
-    pub room: usize,
+    pub context: &'a RunContext,
+    pub work: WorkTracker<'a>,
+    pub proof: Proof<'a>,
+    pub log: RunLog,
 }
 
-#[derive(Default)]
-pub struct Watched {
-    pub output: TurnOutput,
-    pub stream: Vec<u8>,
-    pub exit: Option<Exit>,
-    pub flags: Vec<Flag>,
-    /// When its work ended, on the run's clock.
-    pub end_s: f64,
-    read_up_to: usize,
-}
+impl AgentSession<'_> {
+    /// `command` is the slash command that the prompt types.
+    pub async fn take_turn(&mut self, step: u32, prompt: &str, command: Option<&str>) {
+        let context = self.context;
+        let turn = self.log.turns() + 1;
+        let stage = context.traffic.stage();
+        let start_s = context.clock.seconds();
+        let was_uncommitted = self.work.workspace.has_uncommitted_source();
+        self.work.new_documents.clear();
+        context.traffic.begin_turn(turn);
+        context.caps.begin_turn();
+        context.playback.begin_turn(turn, prompt);
+        // The first word of a run also tells the coordinator that money may be in flight.
+        context.link.doing(&stage);
 
-impl Watch<'_> {
-    /// Whatever goes wrong becomes the meter's reason to stop the run.
-    pub async fn run(&self, command: &Command) -> Watched {
-        let mut watched = Watched { end_s: self.meter.clock.seconds(), ..Watched::default() };
-        if let Err(error) = self.follow(command, &mut watched).await {
-            self.meter.stop(Stop::Infrastructure(format!("{error:#}")));
+        let watched = self.invoke(turn, prompt).await;
+        self.log.timeline.turns.push(TurnSpan { turn, step, stage, start_s, end_s: context.clock.seconds() });
+        let last_stage = context.traffic.stage();
+        self.work.end_stage(turn, last_stage.clone()).await;
+        let traffic = context.traffic.end_turn();
+        if !context.stop.is_raised() {
+            context.playback.end_turn();
+            self.assign_blame(&watched, &traffic);
         }
-        if let Some(stop) = watched.judge() {
-            self.meter.stop(stop);
+        self.prove_treatment(turn, command, &watched, &traffic);
+
+        if was_uncommitted
+            && self.run.phases.get(&last_stage).is_some_and(|phase| phase == REVIEW)
+            && let Some(flag) =
+                treatment::blind_review(cli(self.run.config.agent), &last_stage, &traffic.exchanges)
+        {
+            self.log.flags.push(flag);
         }
-        watched
+        self.log.flags.extend(traffic.flags);
+        self.log_turn(turn, step, prompt, watched);
     }
 
-    async fn follow(&self, command: &Command, watched: &mut Watched) -> Result<()> {
-        let mut process = self.sandbox.spawn(command).await?;
-        let mut ticks = tokio::time::interval(TICK);
+    pub fn agent_lines(&self, from_turn: u32) -> Vec<LedgerLine> {
+        let mut ledger = self.context.meter.ledger();
+        ledger.retain(|line| line.actor == Actor::Agent && line.turn >= from_turn);
+        ledger
+    }
+
+    /// Runs the CLI, and meanwhile looks at the work whenever a request waits for that.
+    async fn invoke(&mut self, turn: u32, prompt: &str) -> Watched {
+        let config = &self.run.config;
+        let command = agent(config.agent).turn(self.setting, prompt, self.log.session.as_deref());
+        let watch =
+            Watch { sandbox: self.sandbox, cli: cli(config.agent), context: self.context, caps: config.caps };
+        let mut checkpoints = self.context.checkpoints.listen();
+        let mut running =
+            std::pin::pin!(watch.run(&command, TRANSCRIPT_BYTES.saturating_sub(self.log.output_bytes())));
         loop {
-            tokio::select! {
-                chunk = process.read() => {
-                    watched.end_s = self.meter.clock.seconds();
-                    let Some(chunk) = chunk? else { break };
-                    self.take(&chunk, watched);
-                }
-                _ = ticks.tick() => if self.has_outstayed(watched) {
-                    return self.interrupt(process, watched, false).await;
-                },
-                () = self.meter.stopped() => {
-                    watched.end_s = self.meter.clock.seconds();
-                    return self.interrupt(process, watched, true).await;
-                }
-            }
-        }
-        self.take(b"", watched);
-        watched.exit = Some(process.exit()?);
-        Ok(())
-    }
-
-    /// Whether a CLI that has finished its turn should be ended. Stops the run if it has stalled or run
-    /// out of time.
-    fn has_outstayed(&self, watched: &mut Watched) -> bool {
-        let now = self.meter.clock.seconds();
-        let idle_s = self.meter.idle_since().map_or(0.0, |since| now - since.max(watched.end_s));
-        let stall_s = self.caps.stall_minutes * 60.0;
-        let running: Vec<_> =
-            watched.output.tasks.values().filter(|task| task.state == TaskState::Running).collect();
-        if watched.output.ending.is_some() && !running.iter().any(|task| task.is_subagent) && idle_s > 0.0 {
-            let (kind, detail, patience) = match running.first() {
-                None => (FlagKind::Lingered, "the CLI stayed alive after its result".into(), LINGER_S),
-                Some(task) => {
-                    (FlagKind::BackgroundCommandKilled, task.description.clone(), BACKGROUND_COMMAND_S)
-                }
+            let (checkpoint, reply) = tokio::select! {
+                watched = &mut running => return watched,
+                Some(waiting) = checkpoints.recv() => waiting,
             };
-            let outstayed = idle_s > patience.min(stall_s);
-            watched.flags.extend(outstayed.then_some(Flag { kind, detail }));
-            return outstayed;
-        }
-        if self.caps.wall_minutes.is_some_and(|minutes| now >= minutes * 60.0) {
-            self.meter.stop(Stop::Capped(Cap::WallMinutes));
-        } else if idle_s > stall_s {
-            let minutes = self.caps.stall_minutes;
-            self.meter.stop(Stop::Infrastructure(format!(
-                "the CLI stalled: nothing happened for {minutes} minutes"
-            )));
-        }
-        false
-    }
-
-    /// `listen` is false when the turn is over, and what the CLI says on being interrupted must not count.
-    async fn interrupt(&self, mut process: Process, watched: &mut Watched, listen: bool) -> Result<()> {
-        self.sandbox.signal(&process, "SIGINT").await?;
-        let deadline = Instant::now() + TO_STOP_IN_ORDER;
-        while let Ok(chunk) = tokio::time::timeout_at(deadline.into(), process.read()).await {
-            match chunk? {
-                Some(chunk) if listen => self.take(&chunk, watched),
-                Some(_) => {}
-                None => {
-                    watched.exit = Some(process.exit()?);
-                    break;
+            let mut visit = std::pin::pin!(self.work.visit(turn, checkpoint));
+            tokio::select! {
+                fingerprint = &mut visit => drop(reply.send(fingerprint)),
+                watched = &mut running => {
+                    visit.await;
+                    return watched;
                 }
             }
         }
-        self.sandbox.reap().await
     }
 
-    /// An empty chunk is the end, where a last line may lack its newline.
-    fn take(&self, chunk: &[u8], watched: &mut Watched) {
-        let open_line = watched.stream.len() - watched.read_up_to;
-        if watched.stream.len() + chunk.len() > self.room || open_line > STREAM_LINE_BYTES {
-            let (line, all) =
-                (limits::describe(STREAM_LINE_BYTES), limits::describe(limits::TRANSCRIPT_BYTES));
-            return self.meter.stop(Stop::Infrastructure(format!(
-                "the CLI printed more than {line} in a line or {all} in all"
-            )));
-        }
-        let before = watched.stream.len();
-        watched.stream.extend_from_slice(chunk);
-        let end = match chunk.iter().rposition(|byte| *byte == b'\n') {
-            Some(newline) => before + newline + 1,
-            None if chunk.is_empty() => before,
-            None => return,
+    fn assign_blame(&self, watched: &Watched, traffic: &TurnTraffic) {
+        let output = &watched.output;
+        let killed_subagent =
+            output.tasks.values().find(|task| task.is_subagent && task.state == TaskState::Killed);
+        let facts = TurnFacts {
+            ending: output.ending.as_ref(),
+            exit: &watched.exit,
+            stalled_minutes: watched.has_stalled.then_some(self.run.config.caps.stall_minutes),
+            lost_its_session: self.log.session.is_some() && output.session != self.log.session,
+            killed_subagent: killed_subagent.map(|task| task.description.as_str()),
+            main: traffic.main_end.as_ref(),
+            subagents: traffic.subagent_ends.values().collect(),
+            agent_has_acted: self.context.traffic.agent_has_acted(),
         };
-        for line in watched.stream[watched.read_up_to..end].split(|byte| *byte == b'\n') {
-            if let Ok(event) = serde_json::from_slice(line) {
-                self.agent.read_event(&mut watched.output, &event);
-            }
+        let Some(stop) = blame::turn_stop(&facts) else { return };
+        self.context.stop.raise(stop);
+        if let Some(journal) = &self.context.journal
+            && facts.main.is_some_and(blame::rejects_the_history)
+        {
+            journal.start_over(&self.context.playback);
         }
-        watched.read_up_to = end;
     }
-}
 
-impl Watched {
-    /// Why the run cannot go on after this turn, going by the CLI alone.
-    fn judge(&mut self) -> Option<Stop> {
-        let killed = || self.output.tasks.values().filter(|task| task.state == TaskState::Killed);
-        let commands = killed().filter(|task| !task.is_subagent).map(|task| task.description.clone());
-        self.flags.extend(commands.map(|detail| Flag { kind: FlagKind::BackgroundCommandKilled, detail }));
-        let failure = match (&self.output.ending, killed().find(|task| task.is_subagent)) {
-            (Some(Ending::MaxTurns), _) => return Some(Stop::Capped(Cap::MaxTurns)),
-            (Some(Ending::Finished), None) => return None,
-            (Some(Ending::Finished), Some(task)) => {
-                format!("the CLI cut a background subagent short: {}", task.description)
-            }
-            (Some(Ending::Failed(said)), _) => format!("the CLI failed: {said}"),
-            (None, _) => format!("the CLI gave no result and {}", self.exit.clone().unwrap_or_default()),
-        };
-        Some(Stop::Infrastructure(failure))
+    fn prove_treatment(
+        &mut self,
+        turn: u32,
+        command: Option<&str>,
+        watched: &Watched,
+        traffic: &TurnTraffic,
+    ) {
+        self.proof.check_turn(cli(self.run.config.agent), &watched.output, traffic);
+        let lines = self.agent_lines(turn);
+        // A turn that was stopped before its first request shows nothing of its command.
+        if let Some(command) = command
+            && (!lines.is_empty() || !self.context.stop.is_raised())
+        {
+            self.proof.check_command(command, &lines);
+        }
+        if let Some(problem) = self.proof.treatment.problems.first() {
+            self.context.stop.raise(Stop::Invalid(problem.clone()));
+        }
+    }
+
+    fn log_turn(&mut self, turn: u32, step: u32, prompt: &str, watched: Watched) {
+        let Watched { output, reader, exit, flags, .. } = watched;
+        let log = &mut self.log;
+        log.flags.extend(flags);
+        if reader.is_cut {
+            let detail = format!(
+                "in turn {turn}, the CLI printed more than {} in a line or {} in all",
+                limits::describe(STREAM_LINE_BYTES),
+                limits::describe(TRANSCRIPT_BYTES)
+            );
+            log.flags.push(Flag { kind: FlagKind::OutputCut, detail });
+        }
+        if exit.memory_kills > log.memory_kills {
+            log.memory_kills = exit.memory_kills;
+            log.flags.push(Flag { kind: FlagKind::OutOfMemory, detail: format!("in turn {turn}") });
+        }
+        log.session = output.session;
+        log.timeline.cli_usd = output.session_usd;
+        log.conversation.push(ConversationTurn {
+            version: FORMAT_VERSION,
+            turn,
+            step,
+            prompt: prompt.into(),
+            message: output.message,
+            documents: self.work.new_documents.keys().cloned().collect(),
+            verdict: None,
+        });
+        log.outputs.push((format!("turn-{turn:02}/stream.jsonl"), reader.kept));
+        if !exit.stderr.is_empty() {
+            log.outputs.push((format!("turn-{turn:02}/stderr.txt"), exit.stderr.into_bytes()));
+        }
     }
 }

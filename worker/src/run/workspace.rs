@@ -105,7 +105,6 @@ impl<'a> Workspace<'a> {
     }
 
     /// A digest of the changed paths and their blobs, at the last look.
-    #[allow(dead_code)]
     pub fn fingerprint(&self) -> String {
         Digest::of_json(&self.seen).to_string()
     }

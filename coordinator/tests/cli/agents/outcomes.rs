@@ -1,19 +1,30 @@
 //! Caps, crashes and refusals.
 
 use flow_bench_agents::request::ModelRequest;
+use flow_bench_protocol::ledger::CutShort;
 use serde_json::{Value, json};
 
 use super::cast::*;
 use crate::support::*;
 
 #[tokio::test]
-async fn a_crash_is_the_infrastructures() {
-    for player in [CODEX, OPENCODE] {
-        let crash = |request: &ModelRequest| shell("kill -KILL $PPID").reply(request);
-        let (world, ran, _) = play(world(player), "bare", crash).await;
-        ran.exits(3);
+async fn an_agent_that_kills_its_cli_or_overflows_its_context_has_failed() {
+    let overflow = Reply::default().cut_short(CutShort::ContextOverflow);
+    for (player, again, expected) in [
+        (CODEX, None, "failed: the CLI gave no result and was killed"),
+        (OPENCODE, None, "failed: the CLI gave no result and was killed"),
+        (CODEX, Some(overflow), "failed: the context overflowed"),
+    ] {
+        let mut first = Some(shell(SOLVE));
+        let script = move |request: &ModelRequest| match first.take() {
+            Some(action) => action.reply(request),
+            None => again.clone().unwrap_or_else(|| shell("kill -KILL $PPID").reply(request)),
+        };
+        let (world, ran, _) = play(world(player), "bare", script).await;
+        ran.exits(0);
         let outcome = outcome(&world, "bare");
-        assert!(outcome.starts_with("infrastructure: the CLI gave no result and was killed"), "{outcome}");
+        assert!(outcome.starts_with(expected), "{outcome}");
+        assert_eq!(world.json("out/runs/bare-r1/score.json")["hidden"]["passed"], 2);
     }
 }
 

@@ -3,8 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use flow_bench_agents::request::ModelRequest;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -100,46 +99,14 @@ async fn a_pipe_and_a_repos_own_git_configuration_reach_nothing_on_the_host() {
     world.run(PREP).await.exits(2).says("not a regular file");
 }
 
-/// Runs `command` in every attempt.
-async fn score_after(world: World, command: String) -> (Value, Ran, World) {
-    let script = move |request: &ModelRequest| {
-        if text_of(request).contains("ran it") {
-            Reply::say("Done.")
-        } else {
-            bash(&format!("{SOLVE}\n{command}\necho ran it"))
-        }
-    };
-    let (world, ran, _) = world.play("bare", script).await;
-    (world.json("out/runs/bare-r1/score.json"), ran, world)
-}
-
 #[tokio::test]
-async fn a_diff_or_a_junit_file_past_its_limit_is_no_score_of_zero() {
-    let into_junit = |text: &str| {
-        format!(
-            r#"echo "if (process.env.JUNIT) require('fs').writeFileSync('/tmp/junit', {text})" >>src/math.js"#
-        )
-    };
-    let hidden = "node --test --test-reporter=junit --test-reporter-destination=$JUNIT /hidden/test_$TASK.test.mjs; \
-                  mv /tmp/junit $JUNIT";
-    for (command, cause) in [
-        ("head -c 40M /dev/urandom >big.bin".into(), "larger than 32 MiB"),
-        (into_junit("' '.repeat(17 << 20)"), "larger than 16 MiB"),
-        (into_junit("'<a>/>'.repeat(1e6)"), "nests deeper than 200"),
-    ] {
-        let world = World::new().configure(json!({ "repo": { "hidden": hidden } }));
-        let (score, ran, world) = score_after(world, command).await;
-        ran.exits(3).says(cause);
-        assert_eq!((&score["outcome"], &score["hidden"]), (&json!("infrastructure"), &Value::Null));
-        assert!(world.json("out/runs/bare-r1/stages.json")["total"]["usd"].as_f64() > Some(0.0));
-    }
-}
-
-#[tokio::test]
-async fn a_line_of_output_past_its_limit_ends_only_its_run() {
-    let script = |_: &ModelRequest| Reply::say("x".repeat(17 * MIB));
+async fn a_line_of_output_past_its_limit_is_cut_and_its_result_still_read() {
+    let script = steps([bash(SOLVE), Reply::say("x".repeat(17 * MIB)).billed(Default::default())]);
     let (world, ran, _) = World::new().play("bare", script).await;
-    ran.exits(3).says("more than 16 MiB in a line");
+    ran.exits(0);
+    let score = world.json("out/runs/bare-r1/score.json");
+    assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("completed"), &json!(2)));
+    assert_eq!(score["flags"][0]["kind"], "output_cut");
     assert!(
         fs::metadata(world.path("out/runs/bare-r1/turn-01/stream.jsonl")).unwrap().len() < 20 * MIB as u64
     );

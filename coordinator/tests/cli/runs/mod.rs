@@ -1,6 +1,7 @@
 //! How a run is metered, limited, ended and carried on.
 
 mod credentials;
+mod halts;
 mod limits;
 mod outcomes;
 mod owner;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_protocol::ledger::{CutShort, Thread};
 use flow_bench_protocol::usage::Tokens;
 use serde_json::{Value, json};
 
@@ -68,16 +68,44 @@ async fn each_cap_ends_the_run_with_its_partial_work_graded_and_its_spend_kept()
 }
 
 #[tokio::test]
-async fn a_failure_of_the_harness_is_retried_shown_and_never_scored() {
-    for (reason, changes, again, usd) in [
-        ("stalled", json!({"caps": {"stall_minutes": 0.1}}), bash(&format!("kill -STOP {CLI}")), 0.4),
-        ("killed by SIGKILL", json!({}), bash(&format!("kill -9 {CLI}")), 0.4),
-        ("the sandbox stopped", json!({}), bash("kill -9 $(pgrep -x supervisor)"), 0.4),
-        // The CLI labels each of these `success`.
-        ("the CLI failed", json!({}), Reply::status(404, &[]), 0.2),
-        ("kept failing with status 429", json!({}), Reply::status(429, &[("x-should-retry", "false")]), 0.2),
+async fn a_failure_of_the_agents_is_graded_as_it_stands_and_never_carried_on() {
+    for (reason, changes, again) in [
+        ("stalled", json!({"caps": {"stall_minutes": 0.1}}), bash(&format!("kill -STOP {CLI}"))),
+        ("killed by SIGKILL", json!({}), bash(&format!("kill -9 {CLI}"))),
+        ("the context overflowed", json!({}), Reply::error(400, "prompt is too long: 9 tokens > 8 maximum")),
+        ("its limit on output tokens", json!({}), Reply::say("And").cut_short(CutShort::MaxTokens)),
+        ("the model refused", json!({}), Reply::say("No.").cut_short(CutShort::Refusal)),
     ] {
-        let (score, _, ran, world) = ends(merged(changes, json!({"owner": "model"})), again).await;
+        let (score, stages, ran, world) = ends(merged(changes, json!({"owner": "model"})), again).await;
+        ran.exits(0);
+        assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("failed"), &json!(1)), "{score}");
+        assert!(score["reason"].as_str().unwrap().contains(reason), "{score}");
+        let spend = world.lines("out/spend.jsonl");
+        assert!((usd_of(&spend) - stages["total"]["usd"].as_f64().unwrap()).abs() < 1e-9, "{reason}");
+        assert!(spend.iter().all(|line| line["actor"] == "agent"), "the owner must not hear of a failure");
+        assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["mean"], 1.0);
+        world.run_config("bare").await.exits(0);
+        assert_eq!((world.lines("out/spend.jsonl"), world.lines("out/results.jsonl").len()), (spend, 1));
+    }
+}
+
+#[tokio::test]
+async fn an_agent_that_kills_its_sandbox_buys_no_second_try() {
+    let (score, stages, ran, world) = ends(json!({}), bash("kill -9 $(pgrep -x supervisor)")).await;
+    ran.exits(0);
+    assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("failed"), &json!(1)), "{score}");
+    assert!(score["reason"].as_str().unwrap().contains("the sandbox stopped"), "{score}");
+    assert_eq!((world.lines("out/spend.jsonl").len(), &stages["total"]["usd"]), (2, &json!(0.2)));
+}
+
+#[tokio::test]
+async fn a_failure_of_the_providers_is_retried_shown_and_never_scored() {
+    // The CLI labels each of these `success`.
+    for (reason, again) in [
+        ("kept failing with status 429", Reply::status(429, &[("x-should-retry", "false")])),
+        ("failed in mid-response", Reply::say("Lost.").failing(Fault::ErrorEvent)),
+    ] {
+        let (score, _, ran, world) = ends(json!({"owner": "model"}), again).await;
         ran.exits(3).says("trying again");
         assert_eq!(
             (&score["outcome"], &score["hidden"]),
@@ -86,14 +114,15 @@ async fn a_failure_of_the_harness_is_retried_shown_and_never_scored() {
         );
         assert!(score["reason"].as_str().unwrap().contains(reason), "{score}");
         let spend = world.lines("out/spend.jsonl");
-        assert!(
-            (spend.iter().map(|line| line["usd"].as_f64().unwrap()).sum::<f64>() - usd).abs() < 1e-9,
-            "{reason}"
-        );
+        assert_eq!(spend.iter().filter(|line| line["usd"] == 0.1).count(), 1, "{reason}");
         assert!(spend.iter().all(|line| line["actor"] == "agent"), "the owner must not hear of a failure");
         assert!(world.path("out/attempts/bare-r1.1/ledger.jsonl").exists());
         assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["n"], 0);
     }
+}
+
+fn usd_of(lines: &[Value]) -> f64 {
+    lines.iter().map(|line| line["usd"].as_f64().unwrap()).sum()
 }
 
 fn merged(mut left: Value, right: Value) -> Value {
@@ -110,9 +139,9 @@ async fn a_cli_that_runs_out_of_memory_says_so() {
         let world = World::new()
             .configure(json!({"resources": {"memory_mb": 600, "disk_mb": 2000}}))
             .with_model(&model);
-        world.run(&format!("run --suite suite --out out --sandbox {sandbox}")).await.exits(3);
+        world.run(&format!("run --suite suite --out out --sandbox {sandbox}")).await.exits(0);
         let score = world.json("out/runs/bare-r1/score.json");
-        assert_eq!(score["outcome"], "infrastructure");
+        assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("failed"), &json!(1)), "{score}");
         assert!(score["reason"].as_str().unwrap().contains("out of memory"), "{score}");
     }
 }
@@ -184,8 +213,8 @@ async fn a_session_that_cannot_be_resumed_is_never_begun_again_in_silence() {
         .configure(json!({"configs": {"bare": {"steps": ["one", "second step"]}}}))
         .play("bare", script)
         .await;
-    ran.exits(3);
-    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "infrastructure");
+    ran.exits(0);
+    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "failed");
     assert!(!model.served().iter().any(|served| text_of(&served.request).contains("second step")));
 }
 
@@ -203,7 +232,7 @@ async fn a_grader_that_dies_leaves_its_run_out_of_the_mean() {
             if runs > 2 { kills_the_verifier } else { "" }
         ))
     };
-    let model = ScriptedModel::start(script).await.unwrap();
+    let model = ScriptedModel::start_recording(script).await.unwrap();
     let world = World::new().with_model(&model);
     world
         .run(&format!("matrix --suite suite --repeat 3 --parallel 1 --out out --sandbox {}", quick_sandbox()))
@@ -213,4 +242,7 @@ async fn a_grader_that_dies_leaves_its_run_out_of_the_mean() {
     let hidden = &world.json("out/results.json")["configs"]["bare"]["hidden"];
     assert_eq!((&hidden["n"], &hidden["mean"]), (&json!(2), &json!(2.0)));
     assert!(world.read("out/runs/bare-r3/diff.patch").contains("exports.double"));
+    let score = world.json("out/runs/bare-r3/score.json");
+    assert_eq!((&score["outcome"], &score["pending"]["outcome"]), (&json!("ungraded"), &json!("completed")));
+    assert_eq!(model.served().len(), 6);
 }

@@ -1,5 +1,6 @@
 //! The simulated owner.
 
+use flow_bench_protocol::usage::Tokens;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -87,6 +88,41 @@ async fn an_interview_is_wrapped_up_in_time_for_the_remaining_steps() {
     assert!(
         prompts[1] == "A." && prompts[2].starts_with("B.\n\nNo more questions") && prompts[3] == "build",
         "{prompts:?}"
+    );
+}
+
+#[tokio::test]
+async fn an_owner_who_has_spent_its_allowance_wraps_the_interview_up_and_the_run_goes_on() {
+    // $0.60 each, of an allowance of $1.
+    let answer = verdict("answer", "A.", &[]).billed(Tokens { output: 60_000, ..Tokens::default() });
+    let script = steps([Reply::say("One?"), Reply::say("Two?"), Reply::say("Three?"), bash(SOLVE)])
+        .owner(std::iter::repeat_n(answer, 9));
+    let (world, ran, model) = with_owner(json!({"caps": {"usd": 4}})).play("bare", script).await;
+    ran.exits(0);
+    let prompts = prompts(&world);
+    assert_eq!((prompts.len(), owner_prompts(&model).len()), (4, 2));
+    assert!(
+        prompts[2].starts_with("A.\n\nNo more questions") && prompts[3].starts_with("No more"),
+        "{prompts:?}"
+    );
+    let score = world.json("out/runs/bare-r1/score.json");
+    assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("completed"), &json!(2)));
+    assert_eq!(score["flags"][0]["kind"], "owner_allowance_spent");
+}
+
+#[tokio::test]
+async fn an_owner_whose_context_is_small_is_shown_less() {
+    let script = |request: &flow_bench_agents::request::ModelRequest| match text_of(request) {
+        text if is_the_owners(request) && text.len() > 60_000 => Reply::error(400, "prompt is too long"),
+        _ if is_the_owners(request) => verdict("done", "", &[]),
+        text if text.contains("written") => Reply::say("Read them."),
+        _ => bash("for n in $(seq 20); do seq 30000 > plan-$n.md; done; echo written"),
+    };
+    let (world, ran, model) = with_owner(json!({})).play("bare", script).await;
+    ran.exits(0);
+    assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "completed");
+    assert!(
+        owner_prompts(&model).iter().all(|prompt| prompt.len() < 250_000 && prompt.contains("plan-20.md"))
     );
 }
 

@@ -1,12 +1,10 @@
 //! Notices where a step did not do what its name promises. None of it changes a run's outcome.
 
+use flow_bench_agents::Cli;
 use flow_bench_protocol::job::Step;
 use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::score::{Flag, FlagKind};
-
-/// What Claude Code returns for a command that printed nothing ends like this.
-const NO_OUTPUT: &str = "no output)";
 
 /// `lines` are the step's.
 pub fn skipped_skills(step: &Step, lines: &[LedgerLine]) -> Option<Flag> {
@@ -19,7 +17,7 @@ pub fn skipped_skills(step: &Step, lines: &[LedgerLine]) -> Option<Flag> {
 }
 
 /// For a review of uncommitted work: whether every `git diff` that it ran came back empty.
-pub fn blind_review(stage: &str, exchanges: &[Exchange]) -> Option<Flag> {
+pub fn blind_review(cli: &dyn Cli, stage: &str, exchanges: &[Exchange]) -> Option<Flag> {
     let diffs = exchanges.iter().flat_map(|exchange| &exchange.response).filter_map(|block| match block {
         Block::ToolCall(call) if call.input.to_string().contains("git diff") => Some(&call.id),
         _ => None,
@@ -27,10 +25,9 @@ pub fn blind_review(stage: &str, exchanges: &[Exchange]) -> Option<Flag> {
     let results = || exchanges.iter().flat_map(|exchange| &exchange.results);
     let outputs: Vec<&str> = diffs
         .filter_map(|id| results().find(|result| result.call_id == *id))
-        .map(|result| result.text.trim())
+        .map(|result| result.text.as_str())
         .collect();
-    let saw_nothing =
-        !outputs.is_empty() && outputs.iter().all(|output| output.is_empty() || output.ends_with(NO_OUTPUT));
+    let saw_nothing = !outputs.is_empty() && outputs.iter().all(|output| cli.printed_nothing(output));
     let detail = format!("{stage} saw only an empty diff, because the work was not committed");
     saw_nothing.then_some(Flag { kind: FlagKind::ReviewDidNotRun, detail })
 }

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_agents::Cli;
+use flow_bench_agents::registry::added_skill;
 use flow_bench_agents::stream::{HookRun, Inventory, TurnOutput};
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::ledger::SkillLoad;
+use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::pack::{Install, Skill, plain_name};
 use flow_bench_protocol::text::clip;
 use flow_bench_protocol::treatment::{CommandProof, HookProof, Treatment};
 
-use super::stacking::provider_of_command;
-use crate::agent::{Agent, LoadedPack};
-use crate::gateway::TurnTraffic;
+use super::stacking::skill_of_command;
+use crate::agent::LoadedPack;
+use crate::run::traffic::TurnTraffic;
 
 const SESSION_START: &str = "SessionStart";
 /// The events whose hooks speak to the model by printing.
@@ -38,7 +40,7 @@ impl<'a> Proof<'a> {
         Self { packs, own, start_up_texts: Vec::new(), compacted: false, turns: 0, treatment }
     }
 
-    pub fn check_turn(&mut self, agent: &dyn Agent, output: &TurnOutput, traffic: &TurnTraffic) {
+    pub fn check_turn(&mut self, cli: &dyn Cli, output: &TurnOutput, traffic: &TurnTraffic) {
         self.turns += 1;
         self.compacted |= output.compacted;
         self.treatment.permission_denials += output.denied.len() as u32;
@@ -54,17 +56,20 @@ impl<'a> Proof<'a> {
             }
             (None, None) => {}
         }
-        if let Some(context) = traffic.first_context.as_ref().filter(|_| agent.runs_hooks()) {
+        if cli.profile().runs_hooks
+            && let Some(context) = &traffic.first_context
+        {
             self.check_hooks(&output.hooks, context, &traffic.last_context);
         }
     }
 
-    /// `loads` are those of the turn in which the command was typed.
-    pub fn check_command(&mut self, command: &str, loads: &[&SkillLoad]) {
+    /// `lines` are those of the turn in which the command was typed.
+    pub fn check_command(&mut self, command: &str, lines: &[LedgerLine]) {
         let name = plain_name(command);
+        let loads = lines.iter().flat_map(|line| &line.loads);
         let came_from: Vec<&str> =
-            loads.iter().filter(|load| load.name == name).filter_map(|load| load.pack.as_deref()).collect();
-        let (pack, file) = match provider_of_command(command, self.packs) {
+            loads.filter(|load| load.name == name).filter_map(|load| load.pack.as_deref()).collect();
+        let (pack, file) = match skill_of_command(command, self.packs) {
             Some((loaded, skill)) if came_from.contains(&loaded.pack.name.as_str()) => {
                 (Some(loaded.pack.name.clone()), Some(skill.file.clone()))
             }
@@ -78,11 +83,13 @@ impl<'a> Proof<'a> {
             // A pack that lacks its command must not fall back, unnoticed, on the CLI's namesake.
             None if self.packs.is_empty() && self.own.commands.contains(name) => (None, None),
             None if self.own.commands.contains(name) => {
+                self.treatment.unknown_commands.push(command.into());
                 return self.problem(format!(
                     "/{command} is in none of the config's packs, so the CLI's own would run"
                 ));
             }
             None => {
+                self.treatment.unknown_commands.push(command.into());
                 return self.problem(format!("/{command} is no command of the CLI or of the config's packs"));
             }
         };
@@ -117,9 +124,9 @@ impl<'a> Proof<'a> {
             .filter(|name| !expected.contains(name))
             .collect();
         let has_plugins = self.packs.iter().any(|loaded| loaded.pack.install == Install::Plugin);
-        extras.extend(
-            found.extensions.difference(&self.own.extensions).map(String::as_str).filter(|_| !has_plugins),
-        );
+        if !has_plugins {
+            extras.extend(found.extensions.difference(&self.own.extensions).map(String::as_str));
+        }
         if !extras.is_empty() {
             self.problem(format!("the CLI had {}, which no pack of the config provides", extras.join(", ")));
         }
@@ -133,13 +140,15 @@ impl<'a> Proof<'a> {
         let speaking: Vec<&HookRun> =
             hooks.iter().filter(|hook| SPEAKING_EVENTS.contains(&hook.event.as_str())).collect();
         if self.turns == 1 {
-            let (ran, declared) =
-                (speaking.iter().filter(|hook| hook.event == SESSION_START).count(), self.start_up_hooks());
+            let ran = speaking.iter().filter(|hook| hook.event == SESSION_START).count();
+            let declared = self.start_up_hooks();
             if ran < declared {
                 self.problem(format!("{ran} of the packs' {declared} {SESSION_START} hooks ran"));
             }
         }
-        if let Some(hook) = hooks.first().filter(|_| self.packs.is_empty()) {
+        if self.packs.is_empty()
+            && let Some(hook) = hooks.first()
+        {
             self.problem(format!("a {} hook ran, though the config has no pack", hook.event));
         }
         for HookRun { event, text } in speaking {
@@ -211,15 +220,12 @@ impl<'a> Proof<'a> {
 
     /// Skills and commands among the files that the suite adds with a pack.
     fn added_names(&self) -> BTreeSet<&'a str> {
-        let name = |path: &'a str| {
-            let skill = path.strip_prefix(".claude/skills/").and_then(|rest| rest.strip_suffix("/SKILL.md"));
-            skill.or_else(|| path.strip_prefix(".claude/commands/")?.strip_suffix(".md"))
-        };
-        self.packs.iter().flat_map(|loaded| loaded.added_files.paths()).filter_map(name).collect()
+        self.packs.iter().flat_map(|loaded| loaded.added_files.paths()).filter_map(added_skill).collect()
     }
 
     fn problem(&mut self, problem: String) {
         self.treatment.problems.push(format!("turn {}: {problem}", self.turns));
+        self.treatment.problem_texts.push(problem);
     }
 }
 

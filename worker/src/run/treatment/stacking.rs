@@ -12,10 +12,7 @@ use crate::agent::LoadedPack;
 const CLI: &str = "cli";
 
 /// The skill that a step's command means: that of the first pack that has it, or of the plugin named.
-pub fn provider_of_command<'a>(
-    command: &str,
-    packs: &'a [LoadedPack],
-) -> Option<(&'a LoadedPack, &'a Skill)> {
+pub fn skill_of_command<'a>(command: &str, packs: &'a [LoadedPack]) -> Option<(&'a LoadedPack, &'a Skill)> {
     let plugin = command.rsplit_once(':').map(|(plugin, _)| plugin);
     let mut candidates =
         packs.iter().filter(|loaded| plugin.is_none() || loaded.pack.plugin.as_deref() == plugin);
@@ -32,7 +29,9 @@ pub fn collisions(packs: &[LoadedPack], own: &Inventory, ledger: &[LedgerLine]) 
         }
     }
     let collision = |(name, mut sources): (&str, Vec<String>)| {
-        sources.extend((own.skills.contains(name) || own.commands.contains(name)).then(|| CLI.into()));
+        if own.skills.contains(name) || own.commands.contains(name) {
+            sources.push(CLI.into());
+        }
         let load = ledger.iter().flat_map(|line| &line.loads).find(|load| load.name == name);
         let winner = load.map(|load| load.pack.clone().unwrap_or_else(|| CLI.into()));
         (sources.len() > 1).then(|| Collision { name: name.into(), sources, winner })

@@ -1,0 +1,57 @@
+//! Where Claude Code keeps its credentials.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::account::{Credential, CredentialKind, Renewal};
+
+pub const SETUP_TOKEN: &str = "run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN";
+/// In its own order of preference.
+pub const VARIABLES: [(&str, CredentialKind); 3] = [
+    ("ANTHROPIC_AUTH_TOKEN", CredentialKind::Bearer),
+    ("ANTHROPIC_API_KEY", CredentialKind::ApiKey),
+    ("CLAUDE_CODE_OAUTH_TOKEN", CredentialKind::Subscription),
+];
+/// A login with less time left would expire during the first runs.
+const LOGIN_MARGIN: SignedDuration = SignedDuration::from_mins(10);
+
+/// The user's own login. It is read again when `claude` has renewed it, and never renewed here: a refresh
+/// token works once, and using it would log the user out.
+pub fn login(variable: impl Fn(&str) -> Option<String>) -> Result<Credential> {
+    let folder = match variable("CLAUDE_CONFIG_DIR") {
+        Some(folder) => PathBuf::from(folder),
+        None => Path::new(&variable("HOME").unwrap_or_default()).join(".claude"),
+    };
+    let file = folder.join(".credentials.json");
+    let source = format!("the login in {}", file.display());
+    let mut credential =
+        Credential::new(CredentialKind::Subscription, &source, read_token(&file, LOGIN_MARGIN)?);
+    credential.renewal = Some(Renewal {
+        read: Box::new(move || read_token(&file, SignedDuration::ZERO).ok()),
+        advice: format!("log in again, or {SETUP_TOKEN}"),
+    });
+    Ok(credential)
+}
+
+fn read_token(file: &Path, margin: SignedDuration) -> Result<String> {
+    let place = file.display();
+    let Ok(text) = std::fs::read(file) else {
+        bail!("there is no login in {place} (macOS keeps it in the keychain); {SETUP_TOKEN}");
+    };
+    let login = serde_json::from_slice::<Value>(&text).unwrap_or_default()["claudeAiOauth"].take();
+    let token = login["accessToken"]
+        .as_str()
+        .with_context(|| format!("{place} holds no subscription login; {SETUP_TOKEN}"))?;
+    if let Some(expiry) =
+        login["expiresAt"].as_i64().and_then(|millis| Timestamp::from_millisecond(millis).ok())
+    {
+        ensure!(
+            Timestamp::now().duration_until(expiry) > margin,
+            "the login in {place} expires at {expiry:.0}; use `claude` once to renew it or, for a long batch, {SETUP_TOKEN}"
+        );
+    }
+    Ok(token.into())
+}

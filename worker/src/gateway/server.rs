@@ -1,0 +1,132 @@
+//! Serves the model API on a sandbox's model port.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use anyhow::Result;
+use flow_bench_protocol::limits::{self, MESSAGE_BYTES};
+use flow_bench_wire::Provider;
+use http::{Method, Response, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tracing::Instrument;
+
+use super::account::Account;
+use super::gate::{Admission, Gate, Request};
+use super::relay::{Body, EVENT_STREAM, JSON, Relay, whole};
+use super::transport::HttpTransport;
+use crate::sandbox::Sandbox;
+
+/// Bounds the memory that one sandbox can make the worker hold.
+const CONNECTIONS: usize = 64;
+
+#[derive(Clone)]
+pub struct Gateway {
+    provider: Provider,
+    transport: Arc<HttpTransport>,
+    gate: Arc<dyn Gate>,
+    requests: TaskTracker,
+}
+
+/// A gateway at work.
+pub struct Serving {
+    requests: TaskTracker,
+    listener: AbortOnDropHandle<()>,
+}
+
+impl Gateway {
+    pub fn new(provider: Provider, account: Arc<Account>, gate: Arc<dyn Gate>) -> Result<Self> {
+        let requests = TaskTracker::new();
+        // Closed so that `wait` can return; a closed tracker still takes tasks.
+        requests.close();
+        Ok(Self { provider, transport: Arc::new(HttpTransport::new(provider, account)?), gate, requests })
+    }
+
+    pub fn serve(self, sandbox: &Sandbox) -> Serving {
+        let mut port = sandbox.model_port();
+        let requests = self.requests.clone();
+        let listen = async move {
+            let mut connections = JoinSet::new();
+            let room = Arc::new(Semaphore::new(CONNECTIONS));
+            while let Ok(permit) = room.clone().acquire_owned().await
+                && let Ok(connection) = port.accept().await
+            {
+                while connections.try_join_next().is_some() {}
+                let gateway = self.clone();
+                let service = hyper::service::service_fn(move |request| gateway.clone().respond(request));
+                let http = hyper::server::conn::http1::Builder::new().serve_connection(connection, service);
+                let serve = async move {
+                    let _ = http.await;
+                    drop(permit);
+                };
+                connections.spawn(serve.in_current_span());
+            }
+        };
+        Serving { requests, listener: AbortOnDropHandle::new(tokio::spawn(listen.in_current_span())) }
+    }
+
+    async fn respond(self, request: http::Request<Incoming>) -> Result<Response<Body>, Infallible> {
+        let (head, body) = request.into_parts();
+        let (&Method::POST, Some(endpoint)) = (&head.method, self.provider.endpoint(head.uri.path())) else {
+            return Ok(self.error(StatusCode::NOT_FOUND, "flow-bench forwards only the model API"));
+        };
+        let Ok(body) = Limited::new(body, MESSAGE_BYTES).collect().await else {
+            let reason = format!("a request may be {} at most", limits::describe(MESSAGE_BYTES));
+            self.gate.turned_away(&reason);
+            return Ok(self.error(StatusCode::PAYLOAD_TOO_LARGE, &reason));
+        };
+        let target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
+        let request = Request { endpoint, target, headers: head.headers, body: body.to_bytes() };
+
+        // A caller that hangs up drops this future, so the request is handled in a task of its own.
+        let (respond, response) = oneshot::channel();
+        let hung_up = CancellationToken::new();
+        let waiting = hung_up.clone().drop_guard();
+        self.requests.spawn(self.clone().handle(request, respond, hung_up).in_current_span());
+        let response = response.await;
+        waiting.disarm();
+        Ok(response.unwrap_or_else(|_| self.error(StatusCode::BAD_GATEWAY, "the request was abandoned")))
+    }
+
+    async fn handle(
+        self,
+        request: Request,
+        respond: oneshot::Sender<Response<Body>>,
+        hung_up: CancellationToken,
+    ) {
+        let observer = match self.gate.admit(&request).await {
+            Admission::Forward(observer) => Some(observer),
+            Admission::ForwardUnobserved => None,
+            Admission::Answer(answer) => {
+                let content_type = if answer.is_event_stream { EVENT_STREAM } else { JSON };
+                let _ = respond.send(whole(answer.status, content_type, answer.body));
+                return;
+            }
+            Admission::Deny { status, reason } => {
+                let _ = respond.send(self.error(status, &reason));
+                return;
+            }
+        };
+        Relay::new(self.provider, &*self.transport, observer, hung_up).run(request, respond).await;
+    }
+
+    fn error(&self, status: StatusCode, message: &str) -> Response<Body> {
+        // Clients of OpenAI's API may ask again after any other status.
+        let is_final = self.provider == Provider::OpenAi && status.is_client_error();
+        let status = if is_final { StatusCode::BAD_REQUEST } else { status };
+        whole(status, JSON, self.provider.error_body("invalid_request_error", message).to_string())
+    }
+}
+
+impl Serving {
+    /// Hangs up on the sandbox and waits until every request has ended.
+    pub async fn finish(self) {
+        self.listener.abort();
+        let _ = self.listener.await;
+        self.requests.wait().await;
+    }
+}

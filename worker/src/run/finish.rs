@@ -1,0 +1,171 @@
+//! Turns a run that has ended into its report and its files. Nothing here can fail.
+
+use anyhow::Result;
+use bytes::Bytes;
+use flow_bench_agents::summary::{Timeline, summarise};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::job::{Run, RunReport};
+use flow_bench_protocol::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::score::{Flag, FlagKind, OwnerBurden, Score};
+use flow_bench_protocol::stages::{Resumed, Stages};
+use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::treatment::Treatment;
+use flow_bench_protocol::usage::Usd;
+
+use super::artefacts::Artefacts;
+use super::blame;
+use super::context::RunContext;
+use super::log::RunLog;
+use super::owner::requirement_ids;
+use super::score::{Grader, score_of};
+use super::stop::Stop;
+use super::workspace::Deliverable;
+use crate::link::STOPPED;
+
+/// The phase whose command may only print its pull request's text.
+const FINISH: &str = "finish";
+
+pub struct EndedRun<'a> {
+    pub run: &'a Run,
+    pub context: &'a RunContext,
+    pub log: RunLog,
+    pub treatment: Treatment,
+    /// The work before the command that broke the sandbox in an earlier attempt.
+    pub snapshot: Option<Deliverable>,
+    pub document_words: u64,
+    pub pull_request: Option<Vec<u8>>,
+}
+
+impl EndedRun<'_> {
+    pub async fn finish(
+        mut self,
+        work: Result<Deliverable>,
+        grader: Option<Grader<'_>>,
+    ) -> (RunReport, Bundle) {
+        let context = self.context;
+        let (stop, work) = self.stop_and_work(work).await;
+        let halt = if let Some(Stop::Halt(reason)) = &stop { Some(reason.clone()) } else { None };
+        let mut score = score_of(stop, !context.is_live());
+        score.owner = OwnerBurden {
+            replies: self.log.owner_replies(),
+            words_read: self.log.message_words() + self.document_words,
+        };
+        score.flags = std::mem::take(&mut self.log.flags);
+        if context.is_live() {
+            let misfits = context.playback.misfits().into_iter();
+            score.flags.extend(misfits.map(|detail| Flag { kind: FlagKind::WentLiveEarly, detail }));
+        }
+
+        let ledger = context.meter.ledger();
+        let mut artefacts = Artefacts::default();
+        artefacts.add("ledger.jsonl", ledger.iter().map(json_line).collect::<String>());
+        if let Some(work) = work {
+            self.grade(work, grader, &mut score, &mut artefacts).await;
+        }
+        let stages = stages(&ledger, self.log.timeline.clone(), context);
+        self.add_transcripts(&mut score, &mut artefacts);
+        let (files, left_out) = artefacts.finish();
+        score.flags.extend(left_out);
+        (RunReport { score, stages, treatment: self.treatment, halt }, files)
+    }
+
+    async fn stop_and_work(&mut self, work: Result<Deliverable>) -> (Option<Stop>, Option<Deliverable>) {
+        let context = self.context;
+        if let Err(error) = &work
+            && !matches!(context.stop.reason(), Some(Stop::Invalid(_)))
+        {
+            context.stop.raise(Stop::SandboxFailed(format!("{error:#}")));
+        }
+        // What stops a batch may reach its sandboxes first.
+        if matches!(context.stop.reason(), Some(Stop::SandboxFailed(_))) && context.link.is_stopped().await {
+            context.stop.raise(Stop::Cancelled(STOPPED.into()));
+        }
+        let stop = context.stop.reason();
+        let (Some(Stop::SandboxFailed(reason)), Some(journal)) = (&stop, &context.journal) else {
+            return (stop, work.ok());
+        };
+        let came_again = journal.record_sandbox_failure(&context.playback);
+        let work = work.ok().or(self.snapshot.take());
+        let stop = match self.treatment.problems.first() {
+            Some(problem) if came_again => Stop::Invalid(problem.clone()),
+            _ => blame::sandbox_failure(reason.clone(), came_again && work.is_some()),
+        };
+        (Some(stop), work)
+    }
+
+    /// The patch is kept whatever the outcome, and graded if the run counts.
+    async fn grade(
+        &self,
+        work: Deliverable,
+        grader: Option<Grader<'_>>,
+        score: &mut Score,
+        artefacts: &mut Artefacts,
+    ) {
+        let patch = Bytes::from(work.patch);
+        artefacts.add("diff.patch", patch.clone());
+        score.work = Some(work.place);
+        score.flags.extend(work.flags);
+        if score.outcome.is_scored()
+            && let Some(mut grader) = grader
+        {
+            self.context.link.doing("grading");
+            let mut logs = Bundle::default();
+            let graded = grader.grade(&patch, &mut logs).await;
+            artefacts.add_all(&logs);
+            let listed = requirement_ids(self.run.brief.as_deref().unwrap_or_default());
+            let told = listed.iter().map(|id| (id.clone(), self.log.told.contains(id))).collect();
+            let why = graded.as_ref().err().map(|error| format!("grading failed: {error:#}"));
+            score.await_grade(told, why.unwrap_or_default());
+            if let Ok(graded) = graded {
+                score.set_grade(graded);
+            }
+        }
+        artefacts.add_all(&work.files);
+    }
+
+    fn add_transcripts(&mut self, score: &mut Score, artefacts: &mut Artefacts) {
+        if let Some(text) = self.pull_request.take().or_else(|| self.closing_text()) {
+            artefacts.add("pr.md", text);
+        }
+        let (exchanges, cut) = self.context.traffic.take_exchanges();
+        score.flags.extend(cut);
+        artefacts.add("exchanges.jsonl", exchanges);
+        artefacts.add("conversation.jsonl", self.log.conversation.iter().map(json_line).collect::<String>());
+        for (path, content) in self.log.outputs.drain(..) {
+            artefacts.add(&path, content);
+        }
+    }
+
+    fn closing_text(&self) -> Option<Vec<u8>> {
+        let finishes = |step: u32| {
+            let command = self.run.config.steps.get(step as usize - 1).and_then(|step| step.command.as_ref());
+            command.and_then(|command| self.run.phases.get(command)).is_some_and(|phase| phase == FINISH)
+        };
+        let turn = self.log.conversation.iter().find(|turn| finishes(turn.step))?;
+        Some(turn.message.clone().into_bytes())
+    }
+}
+
+/// The figures of a run that was never interrupted, with what a break added apart.
+fn stages(ledger: &[LedgerLine], mut timeline: Timeline, context: &RunContext) -> Stages {
+    let prices = &context.meter.prices;
+    let unbroken: Vec<LedgerLine> =
+        ledger.iter().map(|line| context.cold_cache.as_if_unbroken(line, prices)).collect();
+    let cold_cache_usd: Usd =
+        ledger.iter().zip(&unbroken).filter_map(|(paid, warm)| Some(paid.usd? - warm.usd?)).sum();
+    let rebuilt: Vec<&LedgerLine> = ledger.iter().filter(|line| line.rebuilt).collect();
+
+    timeline.rehearsal = !context.is_live();
+    timeline.waited_s = ledger.iter().map(|line| line.waited_s).sum();
+    for line in rebuilt.iter().filter(|line| line.actor == Actor::Owner) {
+        timeline.owner_s += line.duration_s + line.waited_s;
+    }
+    // The CLI counts the cold cache, which is no mismatch.
+    let cli_usd = timeline.cli_usd;
+    timeline.cli_usd = cli_usd.map(|usd| usd - cold_cache_usd);
+    let mut stages = Stages { cli_usd, ..summarise(&unbroken, &timeline, prices) };
+    if context.is_live() && context.playback.had_a_recording() {
+        stages.resumed = Some(Resumed { rebuilt_requests: rebuilt.len() as u32, cold_cache_usd });
+    }
+    stages
+}

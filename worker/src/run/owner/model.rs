@@ -1,0 +1,143 @@
+//! The owner as a model that has read the brief.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use flow_bench_agents::registry::cli;
+use flow_bench_agents::stream::Ending;
+use flow_bench_protocol::job::Config;
+use flow_bench_protocol::ledger::CutShort;
+use flow_bench_protocol::limits::STREAM_LINE_BYTES;
+use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
+use flow_bench_protocol::text::clip;
+use serde_json::{Value, json};
+
+use super::prompt::{SHOWN_BYTES, Situation};
+use crate::agent::{OWNER_AGENT, owner_command};
+use crate::environment::ReadyEnvironment;
+use crate::gateway::{CredentialKind, Serving};
+use crate::run::blame::RequestEnd;
+use crate::run::context::RunContext;
+use crate::run::output::OutputReader;
+use crate::run::stop::Stop;
+use crate::sandbox::Sandbox;
+
+const RULES: &str = include_str!("rules.md");
+const TRIES: u32 = 3;
+/// The gateway may be waiting out a rate limit for hours; it gives up by itself.
+const TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+
+/// The real CLI with no tools, in a sandbox of its own. The brief never enters the agent's.
+pub struct ModelOwner {
+    pub sandbox: Sandbox,
+    pub gateway: Serving,
+    pub credential: CredentialKind,
+}
+
+impl ModelOwner {
+    /// `None` when it has spent its allowance, or the run is stopped. Its failure is never the agent's.
+    pub async fn decide(
+        &self,
+        config: &Config,
+        situation: &Situation<'_>,
+        context: &RunContext,
+    ) -> Option<OwnerDecision> {
+        let asked = tokio::select! {
+            biased;
+            () = context.stopped() => return None,
+            asked = self.ask(config, situation, context) => asked,
+        };
+        asked.unwrap_or_else(|error| {
+            context.stop.raise(Stop::Infrastructure(format!("{error:#}")));
+            if let Some(journal) = &context.journal {
+                journal.forget_the_owners_tries(situation.conversation.len() as u32, &context.playback);
+            }
+            None
+        })
+    }
+
+    pub async fn close(self, environment: &ReadyEnvironment) {
+        self.gateway.finish().await;
+        environment.discard(self.sandbox);
+    }
+
+    /// A bad reply is asked for again.
+    async fn ask(
+        &self,
+        config: &Config,
+        situation: &Situation<'_>,
+        context: &RunContext,
+    ) -> Result<Option<OwnerDecision>> {
+        let mut shown_bytes = SHOWN_BYTES;
+        let mut complaint = String::new();
+        for _ in 0..TRIES {
+            if context.caps.owner_has_spent_its_allowance() {
+                return Ok(None);
+            }
+            let command =
+                owner_command(config, self.credential, RULES, &schema(), situation.prompt(shown_bytes));
+            let (exit, stream) =
+                self.sandbox.run(&command, STREAM_LINE_BYTES, TIMEOUT).await.context("the owner failed")?;
+            let output = OutputReader::read_all(cli(OWNER_AGENT), &stream);
+            if let Some(decision) = usable(output.structured, situation.brief) {
+                return Ok(Some(decision));
+            }
+            complaint = match output.ending {
+                Some(Ending::Failed(said)) => clip(&said, 300),
+                // Its words may quote the brief.
+                Some(_) => "it decided nothing".into(),
+                None => format!("its CLI {exit}"),
+            };
+            if context.traffic.owners_last() == Some(RequestEnd::CutShort(CutShort::ContextOverflow)) {
+                shown_bytes /= 5;
+            }
+        }
+        bail!("the owner gave no usable reply in {TRIES} tries; {complaint}")
+    }
+}
+
+/// The requirements that a brief lists: words such as `R1`.
+pub fn requirement_ids(brief: &str) -> BTreeSet<String> {
+    let is_id = |word: &&str| word.strip_prefix('R').is_some_and(|number| number.parse::<u32>().is_ok());
+    brief.split(|c: char| !c.is_alphanumeric()).filter(is_id).map(Into::into).collect()
+}
+
+fn usable(structured: Option<Value>, brief: &str) -> Option<OwnerDecision> {
+    let mut decision: OwnerDecision = serde_json::from_value(structured?).ok()?;
+    let listed = requirement_ids(brief);
+    decision.told.retain(|id| listed.contains(id));
+    decision.reply = decision.reply.trim().into();
+    match decision.action {
+        // Nothing is sent, so nothing is told.
+        OwnerAction::Done => Some(OwnerDecision { reply: String::new(), told: Vec::new(), ..decision }),
+        _ => (!decision.reply.is_empty()).then_some(decision),
+    }
+}
+
+fn schema() -> Value {
+    json!({
+        "type": "object",
+        "properties": {
+            "action": { "type": "string", "enum": ["answer", "choose", "approve", "continue", "done"] },
+            "reply": { "type": "string" },
+            "told": { "type": "array", "items": { "type": "string" } },
+        },
+        "required": ["action", "reply", "told"],
+        "additionalProperties": false,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_answer_is_unusable_and_an_invented_requirement_is_not_told() {
+        let reply = |reply: &str| {
+            usable(Some(json!({"action": "answer", "reply": reply, "told": ["R1", "R9"]})), "- R1: x")
+        };
+        assert_eq!(reply(" "), None);
+        assert_eq!(reply("Cents.").unwrap().told, ["R1"]);
+    }
+}

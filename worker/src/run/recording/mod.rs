@@ -1,0 +1,17 @@
+//! Answers a run's requests from recorded responses: those of its own interrupted attempts, or, in a
+//! replay, those of the run that is replayed.
+
+mod call;
+mod cold_cache;
+mod entry;
+mod fit;
+mod journal;
+mod load;
+mod playback;
+mod renames;
+
+pub use call::{Asked, Question, RecordedCall, document_of};
+pub use cold_cache::ColdCache;
+pub use journal::Journal;
+pub use load::load;
+pub use playback::Playback;

@@ -1,0 +1,75 @@
+//! From how a run ended, and its patch, to its `score.json`.
+
+use anyhow::Result;
+use bytes::Bytes;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::grading::Grading;
+use flow_bench_protocol::score::{Graded, Outcome, Score};
+
+use super::stop::Stop;
+use crate::environment::ReadyEnvironment;
+use crate::grade::{HiddenLog, grade};
+use crate::sandbox::Sandbox;
+
+/// Grading is free and the run was not, so a verifier that fails is replaced.
+const GRADING_TRIES: u32 = 3;
+
+/// With no grade yet.
+pub fn score_of(stop: Option<Stop>, rehearsal: bool) -> Score {
+    let (outcome, cap, reason) = match stop {
+        None => (Outcome::Completed, None, None),
+        Some(Stop::Capped(cap)) => (Outcome::Capped, Some(cap), None),
+        Some(Stop::Failed(reason)) => (Outcome::Failed, None, Some(reason)),
+        Some(Stop::Invalid(reason)) => (Outcome::Invalid, None, Some(reason)),
+        Some(Stop::SandboxFailed(reason) | Stop::Infrastructure(reason) | Stop::Halt(reason)) => {
+            (Outcome::Infrastructure, None, Some(reason))
+        }
+        Some(Stop::Cancelled(reason)) => (Outcome::Cancelled, None, Some(reason)),
+    };
+    Score { cap, reason, ..Score::new(outcome, rehearsal) }
+}
+
+pub struct Grader<'a> {
+    environment: &'a ReadyEnvironment,
+    grading: &'a Grading,
+    hidden: Bundle,
+    /// It starts with the agent's sandbox, so that one that cannot start costs nothing.
+    waiting: Option<Sandbox>,
+}
+
+impl<'a> Grader<'a> {
+    pub async fn start(
+        environment: &'a ReadyEnvironment,
+        grading: &'a Grading,
+        hidden: Bundle,
+    ) -> Result<Self> {
+        let waiting = Some(environment.verifier(&hidden).await?);
+        Ok(Self { environment, grading, hidden, waiting })
+    }
+
+    pub async fn grade(&mut self, patch: &Bytes, logs: &mut Bundle) -> Result<Graded> {
+        for _ in 1..GRADING_TRIES {
+            match self.try_once(patch, logs).await {
+                Ok(graded) => return Ok(graded),
+                Err(error) => tracing::warn!("grading again: {error:#}"),
+            }
+        }
+        self.try_once(patch, logs).await
+    }
+
+    async fn try_once(&mut self, patch: &Bytes, logs: &mut Bundle) -> Result<Graded> {
+        let verifier = match self.waiting.take() {
+            Some(waiting) => waiting,
+            None => self.environment.verifier(&self.hidden).await?,
+        };
+        grade(self.environment, verifier, self.grading, patch.clone(), HiddenLog::Drop, logs).await
+    }
+}
+
+impl Drop for Grader<'_> {
+    fn drop(&mut self) {
+        if let Some(unused) = self.waiting.take() {
+            self.environment.discard(unused);
+        }
+    }
+}

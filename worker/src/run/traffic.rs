@@ -1,0 +1,193 @@
+//! What a run's requests show: their stages, their context and how they ended.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use flow_bench_agents::attribution::Attributor;
+use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::stream::Inventory;
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::limits::{self, TRANSCRIPT_BYTES};
+use flow_bench_protocol::score::{Flag, FlagKind};
+use flow_bench_protocol::text::json_line;
+
+use super::blame::RequestEnd;
+
+const FLAGS_IN_A_TURN: usize = 10;
+
+pub struct Traffic(Mutex<State>);
+
+struct State {
+    attributor: Attributor,
+    turn: u32,
+    /// That of the main thread's last request in this turn.
+    main_stage: Option<String>,
+    this_turn: TurnTraffic,
+    /// `exchanges.jsonl`.
+    exchanges: String,
+    exchanges_are_cut: bool,
+    agent_has_acted: bool,
+    owners_last: Option<RequestEnd>,
+}
+
+/// What a turn's requests showed, beside their ledger lines.
+#[derive(Debug, Default)]
+pub struct TurnTraffic {
+    /// What the CLI and its hooks put into the turn's first main request, and into its last.
+    pub first_context: Option<Vec<String>>,
+    pub last_context: Vec<String>,
+    /// The skills that its first main request listed for the model.
+    pub offered: Option<Inventory>,
+    pub failed_skill_calls: Vec<String>,
+    pub exchanges: Vec<Exchange>,
+    pub flags: Vec<Flag>,
+    /// How the last request of the main conversation ended, and that of each subagent.
+    pub main_end: Option<RequestEnd>,
+    pub subagent_ends: HashMap<String, RequestEnd>,
+}
+
+/// A request that has come.
+pub struct Opened {
+    /// Says what was asked, and nothing yet of the response.
+    pub line: LedgerLine,
+    /// Those that no earlier request brought.
+    pub results: Vec<ToolResult>,
+    /// The stage that the main thread has left with it.
+    pub ended_stage: Option<String>,
+}
+
+impl Traffic {
+    pub fn new(attributor: Attributor) -> Self {
+        Self(Mutex::new(State {
+            attributor,
+            turn: 0,
+            main_stage: None,
+            this_turn: TurnTraffic::default(),
+            exchanges: String::new(),
+            exchanges_are_cut: false,
+            agent_has_acted: false,
+            owners_last: None,
+        }))
+    }
+
+    pub fn begin_step(&self, command: Option<&str>) {
+        self.state().attributor.rule.begin_step(command);
+    }
+
+    pub fn begin_turn(&self, turn: u32) {
+        let mut state = self.state();
+        state.turn = turn;
+        state.main_stage = None;
+        state.this_turn.main_end = None;
+        state.this_turn.subagent_ends.clear();
+    }
+
+    pub fn end_turn(&self) -> TurnTraffic {
+        std::mem::take(&mut self.state().this_turn)
+    }
+
+    pub fn stage(&self) -> String {
+        self.state().attributor.rule.current().into()
+    }
+
+    pub fn agent_has_acted(&self) -> bool {
+        self.state().agent_has_acted
+    }
+
+    pub fn owners_last(&self) -> Option<RequestEnd> {
+        self.state().owners_last.clone()
+    }
+
+    /// `exchanges.jsonl`, and a flag if it lacks some.
+    pub fn take_exchanges(&self) -> (String, Option<Flag>) {
+        let mut state = self.state();
+        let detail = format!("exchanges.jsonl ends at {}", limits::describe(TRANSCRIPT_BYTES));
+        let flag = state.exchanges_are_cut.then_some(Flag { kind: FlagKind::OutputCut, detail });
+        (std::mem::take(&mut state.exchanges), flag)
+    }
+
+    pub fn flag(&self, kind: FlagKind, detail: &str) {
+        let flags = &mut self.state().this_turn.flags;
+        let flag = Flag { kind, detail: detail.into() };
+        if flags.len() < FLAGS_IN_A_TURN && !flags.contains(&flag) {
+            flags.push(flag);
+        }
+    }
+
+    pub fn open(&self, actor: Actor, request: &ModelRequest) -> Opened {
+        let mut state = self.state();
+        let mut line = LedgerLine {
+            version: FORMAT_VERSION,
+            actor,
+            turn: state.turn,
+            thread: request.thread.clone(),
+            stage: state.attributor.rule.current().into(),
+            model: request.model.clone(),
+            ..LedgerLine::default()
+        };
+        if actor == Actor::Owner {
+            return Opened { line, results: Vec::new(), ended_stage: None };
+        }
+        let found = state.attributor.request(request);
+        state.this_turn.failed_skill_calls.extend(found.failed_skill_calls);
+        line.stage = found.stage;
+        line.loads = found.loads;
+        let mut ended_stage = None;
+        if request.thread == Thread::Main {
+            state.this_turn.note_context(request);
+            ended_stage = state.main_stage.replace(line.stage.clone()).filter(|stage| *stage != line.stage);
+        }
+        Opened { line, results: found.results, ended_stage }
+    }
+
+    pub fn close(&self, line: &LedgerLine, results: Vec<ToolResult>, response: Vec<Block>, end: RequestEnd) {
+        if let RequestEnd::ModelRefused(detail) = &end {
+            self.flag(FlagKind::ProviderRefused, detail);
+        }
+        let mut state = self.state();
+        let exchange = Exchange { version: FORMAT_VERSION, seq: line.seq, results, response };
+        let is_kept = state.keep(&exchange);
+        if line.actor == Actor::Owner {
+            state.owners_last = Some(end);
+            return;
+        }
+        state.attributor.response(&line.stage, &exchange.response);
+        state.agent_has_acted |= matches!(end, RequestEnd::Answered | RequestEnd::CutShort(_));
+        if is_kept {
+            state.this_turn.exchanges.push(exchange);
+        }
+        match &line.thread {
+            Thread::Main | Thread::Compaction => state.this_turn.main_end = Some(end),
+            Thread::Subagent(id) => {
+                state.this_turn.subagent_ends.insert(id.clone(), end);
+            }
+            Thread::Side => {}
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn keep(&mut self, exchange: &Exchange) -> bool {
+        let text = json_line(exchange);
+        self.exchanges_are_cut |= self.exchanges.len() + text.len() > TRANSCRIPT_BYTES;
+        if !self.exchanges_are_cut {
+            self.exchanges += &text;
+        }
+        !self.exchanges_are_cut
+    }
+}
+
+impl TurnTraffic {
+    fn note_context(&mut self, request: &ModelRequest) {
+        self.last_context = request.context().map(Into::into).collect();
+        if self.first_context.is_none() {
+            self.first_context = Some(self.last_context.clone());
+            self.offered = Some(Inventory::offered_in(request));
+        }
+    }
+}

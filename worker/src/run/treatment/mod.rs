@@ -1,0 +1,9 @@
+//! Whether a run got its packs and nothing else, and how they got on.
+
+mod proof;
+mod stacking;
+mod steps;
+
+pub use proof::Proof;
+pub use stacking::{collisions, shared_hook_events, skill_of_command, takeovers};
+pub use steps::{blind_review, skipped_skills};
