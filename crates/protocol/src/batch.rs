@@ -136,6 +136,22 @@ pub struct Looks {
     pub after: Vec<Look>,
 }
 
+impl Looks {
+    /// The share of the planned runs that each look has.
+    pub fn fractions(&self) -> Vec<f64> {
+        let size = |look: &Look| look.tasks as f64 * f64::from(look.reps);
+        let whole = self.after.last().map_or(1.0, size);
+        self.after.iter().map(|look| size(look) / whole).collect()
+    }
+
+    /// Whether there is a look, and each has more runs than the one before.
+    pub fn is_sound(&self) -> bool {
+        let fractions = self.fractions();
+        fractions.first().is_some_and(|&first| first > 0.0)
+            && fractions.is_sorted_by(|earlier, later| earlier < later)
+    }
+}
+
 /// The first so many repetitions of the first so many tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Look {
@@ -156,12 +172,11 @@ pub struct Imported {
     pub runs: IndexMap<String, ImportedRun>,
 }
 
-/// What the table says of a run. Null is unknown.
+/// What the table says of a run, and its record has no place for. Null is unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ImportedRun {
     /// From 0 to 1.
     pub score: Option<f64>,
-    pub usd: Option<Usd>,
     pub wall_s: Option<f64>,
 }
 

@@ -1,145 +1,187 @@
-//! The gate for CI. It passes only what it has checked.
+//! The gate for CI. It speaks of these tasks, and says whatever it could not check.
 
 use crate::analysis::comparison::{Comparison, Verdict, Withheld};
 use crate::analysis::metric::Metric;
+use crate::analysis::worth::Answer;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::verdict;
+use crate::view::{comparisons, worth};
 
 /// Each string is a sentence for a person.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
-    /// Every config was judged, and none is worse. The warnings say what the judgement lacked.
+    /// Every config is worth it or, without a rule, was not shown to be worse. The warnings say what was not judged.
     Passed {
         warnings: Vec<String>,
     },
     Failed(Vec<String>),
-    /// No config is known to be worse, but some could not be judged.
+    /// No config is known to fail, but one lacks the runs for a pass to mean anything.
     NothingToJudge(Vec<String>),
-}
-
-#[derive(Default)]
-struct Findings {
-    failures: Vec<String>,
-    unjudged: Vec<String>,
-    warnings: Vec<String>,
 }
 
 impl Gate {
     pub(crate) fn of(analysis: &Analysis) -> Self {
-        if analysis.rehearsal {
-            return Self::NothingToJudge(vec!["Nothing was judged: this is a rehearsal.".into()]);
+        if analysis.rehearsal
+            && analysis.data.batch.worth.is_none()
+            && !analysis.data.scored_tasks().is_empty()
+        {
+            return Self::Passed { warnings: vec!["NOTHING WAS JUDGED: this is a rehearsal.".into()] };
         }
         if analysis.pairs().next().is_none() {
             let sentence = "Nothing was judged: the batch has no baseline and config to compare.";
             return Self::NothingToJudge(vec![sentence.into()]);
         }
-        let mut findings = Findings::default();
+        let mut failures = Vec::new();
+        let mut unjudged = Vec::new();
+        let mut warnings = Vec::new();
         for (config, baseline) in analysis.pairs() {
-            findings.judge(config, baseline);
+            match Contest::new(analysis, config, baseline).judge() {
+                Self::Passed { warnings: sentences } => warnings.extend(sentences),
+                Self::Failed(sentences) => failures.extend(sentences),
+                Self::NothingToJudge(sentences) => unjudged.extend(sentences),
+            }
         }
-        if !findings.failures.is_empty() {
-            Self::Failed([findings.failures, findings.unjudged].concat())
-        } else if !findings.unjudged.is_empty() {
-            Self::NothingToJudge(findings.unjudged)
+        if !failures.is_empty() {
+            Self::Failed([failures, unjudged].concat())
+        } else if !unjudged.is_empty() {
+            Self::NothingToJudge(unjudged)
         } else {
-            Self::Passed { warnings: findings.warnings }
+            Self::Passed { warnings }
         }
     }
 }
 
-impl Findings {
-    fn judge(&mut self, config: &ConfigFigures, baseline: &ConfigFigures) {
-        let (ours, theirs) = (format::name(&config.id), format::name(&baseline.id));
-        let gated: Vec<_> =
-            config.against_baseline.iter().filter(|found| found.metric != Metric::Wall).collect();
+/// One config and its baseline.
+struct Contest<'a> {
+    analysis: &'a Analysis,
+    config: &'a ConfigFigures,
+    baseline: &'a ConfigFigures,
+    /// Quality and cost. Time is too noisy on shared machines.
+    gated: Vec<&'a Comparison>,
+}
 
-        let mut regressions: Vec<_> = gated.iter().filter(|found| is_regression(found, baseline)).collect();
-        if regressions.is_empty()
-            && never_finishes(config, baseline)
-            && gated.iter().all(|found| looks_worse(found))
-        {
-            regressions = gated.iter().collect();
-        }
-        if !regressions.is_empty() {
-            let ways: Vec<_> = regressions
-                .iter()
-                .map(|found| if found.metric.is_score() { "worse" } else { "dearer" })
-                .collect();
-            let sizes: Vec<_> = regressions.iter().map(|found| size(found, config)).collect();
-            self.failures.push(format!(
-                "{ours} is measurably {} than {theirs}: {}.",
-                ways.join(" and "),
-                sizes.join("; ")
-            ));
-            return;
-        }
+impl<'a> Contest<'a> {
+    fn new(analysis: &'a Analysis, config: &'a ConfigFigures, baseline: &'a ConfigFigures) -> Self {
+        let gated =
+            [analysis.quality, Metric::Usd].into_iter().filter_map(|metric| config.comparison(metric));
+        Self { analysis, config, baseline, gated: gated.collect() }
+    }
 
-        for side in [config, baseline] {
-            let (scored, total) = (side.counts.scored(), side.counts.total());
+    fn judge(&self) -> Gate {
+        if let Some(failure) = self.proven_failure() {
+            return Gate::Failed(vec![failure]);
+        }
+        let ours = format::name(&self.config.id);
+        let theirs = format::name(&self.baseline.id);
+        let mut warnings = Vec::new();
+        for side in [self.config, self.baseline] {
+            let scored = side.sample(self.analysis.metrics().score).runs();
+            let total = side.counts.total();
             let shortfall =
                 format!("only {scored} of the {total} runs of {} were scored", format::name(&side.id));
             if 2 * scored <= total {
-                self.unjudged.push(format!("{ours} was not judged against {theirs}: {shortfall}."));
-                return;
+                return Gate::NothingToJudge(vec![format!(
+                    "{ours} was not judged against {theirs}: {shortfall}."
+                )]);
             }
             if scored < total {
-                self.warnings.push(format!("{ours} was judged against {theirs}, but {shortfall}."));
+                warnings.push(format!("{ours} was judged against {theirs}, but {shortfall}."));
             }
         }
-        let has_prices = [config, baseline].iter().any(|side| side.estimate(Metric::Usd).n > 0);
-        for found in gated {
-            let Some(why) = why_unjudged(found) else { continue };
-            let question = if found.metric.is_score() { "quality" } else { "cost" };
-            let sentence = format!("{ours} was not judged on {question} against {theirs}: {why}.");
-            // A model without a price can still be judged on quality, and a config that looks cheaper is no regression.
-            let is_harmless = found.metric == Metric::Usd
-                && (!has_prices || (found.verdict == Err(Withheld::LowerBound) && !looks_worse(found)));
-            if is_harmless {
-                self.warnings.push(sentence);
-            } else {
-                self.unjudged.push(sentence);
+        if self.gated.first().is_none_or(|quality| quality.tasks == 0) {
+            return Gate::NothingToJudge(vec![format!(
+                "{ours} was not judged against {theirs}: they have no task in common."
+            )]);
+        }
+        match &self.config.worth {
+            Some(worth) if worth.answer() == Answer::Yes => return Gate::Passed { warnings },
+            Some(worth) => return Gate::Failed(vec![worth::sentence(&self.config.id, worth)]),
+            None => {}
+        }
+
+        for found in &self.gated {
+            if let Some(why) = why_unjudged(found) {
+                let question = if found.metric.is_score() { "quality" } else { "cost" };
+                warnings.push(format!("{ours} was NOT JUDGED on {question} against {theirs}: {why}."));
             }
         }
+        Gate::Passed { warnings }
     }
-}
 
-/// A config's own caps are no excuse: they only understate its cost, and its score is what it delivers under them.
-fn is_regression(found: &Comparison, baseline: &ConfigFigures) -> bool {
-    match found.verdict {
-        Ok(verdict) => verdict == Verdict::Worse,
-        Err(Withheld::MostlyCapped) => {
-            let counts = baseline.counts;
-            let is_understated = counts.is_mostly_capped() || counts.lower_bound + counts.unpriced > 0;
-            found.measured == Some(Verdict::Worse) && (found.metric.is_score() || !is_understated)
+    /// What fails however many runs are lacking.
+    fn proven_failure(&self) -> Option<String> {
+        let Some(worth) = &self.config.worth else { return self.regression() };
+        if worth.answer() == Answer::Yes {
+            return None;
         }
-        Err(_) => false,
+        match self.analysis.stopped.iter().find(|stopped| stopped.config == self.config.id) {
+            Some(stopped) => Some(worth::stop(stopped)),
+            None if worth.answer() == Answer::No && self.config.runs() > 0 => {
+                Some(worth::sentence(&self.config.id, worth))
+            }
+            None => None,
+        }
     }
-}
 
-fn never_finishes(config: &ConfigFigures, baseline: &ConfigFigures) -> bool {
-    config.counts.completed == 0 && baseline.counts.completed == baseline.counts.scored()
+    fn regression(&self) -> Option<String> {
+        let mut worse: Vec<_> = self.gated.iter().filter(|found| self.is_measurably_worse(found)).collect();
+        let mut verb = "is measurably";
+        if worse.is_empty() {
+            let only_baseline_finishes = self.config.counts.completed == 0
+                && self.baseline.counts.completed == self.baseline.counts.scored();
+            if !only_baseline_finishes || !self.gated.iter().all(|found| looks_worse(found)) {
+                return None;
+            }
+            worse = self.gated.iter().collect();
+            verb = "never finished, and is";
+        }
+        let ways: Vec<_> =
+            worse.iter().map(|found| if found.metric.is_score() { "worse" } else { "dearer" }).collect();
+        let sizes: Vec<_> = worse.iter().filter_map(|found| self.size(found)).collect();
+        Some(format!(
+            "{} {verb} {} than {}: {}.",
+            format::name(&self.config.id),
+            ways.join(" and "),
+            format::name(&self.baseline.id),
+            sizes.join("; ")
+        ))
+    }
+
+    /// A config's own caps are no excuse: they only understate its cost, and its score is what it delivers under them.
+    fn is_measurably_worse(&self, found: &Comparison) -> bool {
+        match found.these_tasks.verdict {
+            Ok(verdict) => verdict == Verdict::Worse,
+            Err(Withheld::MostlyCapped) => {
+                let is_sound = found.metric.is_score() || !self.baseline.counts.understates_cost();
+                is_sound && found.these_tasks.measured == Some(Verdict::Worse)
+            }
+            Err(_) => false,
+        }
+    }
+
+    fn size(&self, found: &Comparison) -> Option<String> {
+        let unit = match found.metric {
+            Metric::Hidden => "requirements passed",
+            Metric::Score => "points of score",
+            Metric::F1 => "points of F1",
+            _ if self.config.counts.is_mostly_capped() => "cost at least",
+            _ => "cost",
+        };
+        Some(format!("{unit} {}", comparisons::contrast(found.metric, found.these_tasks.contrast?)))
+    }
 }
 
 fn looks_worse(found: &Comparison) -> bool {
-    found.contrast.is_some_and(|contrast| {
-        if found.metric.is_score() { contrast.value < 0.0 } else { contrast.value > 1.0 }
-    })
-}
-
-fn size(found: &Comparison, config: &ConfigFigures) -> String {
-    let unit = match found.metric {
-        Metric::Hidden => "requirements passed",
-        Metric::F1 => "points of F1",
-        _ if config.counts.is_mostly_capped() => "cost at least",
-        _ => "cost",
-    };
-    format!("{unit} {}", verdict::contrast(found).unwrap_or_default())
+    match found.these_tasks.contrast {
+        Some(contrast) if found.metric.is_score() => contrast.value < 0.0,
+        Some(contrast) => contrast.value > 1.0,
+        None => false,
+    }
 }
 
 fn why_unjudged(found: &Comparison) -> Option<&'static str> {
-    match (found.verdict, found.contrast) {
-        (Err(withheld), _) => Some(verdict::reason(withheld)),
+    match (found.these_tasks.verdict, found.these_tasks.contrast) {
+        (Err(withheld), _) => Some(comparisons::reason(withheld)),
         (Ok(_), Some(contrast)) if contrast.interval.is_none() => Some("too few runs"),
         (Ok(_), _) => None,
     }

@@ -5,7 +5,7 @@ weighted observations where the Rust code works on summaries.
 """
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
@@ -56,9 +56,9 @@ def log_parts(tasks):
     """Each task's share of the variance of the log mean, and its degrees of freedom."""
     for runs in tasks:
         freedom = len(runs) - 1
-        spread = stats.variation(runs, ddof=1) ** 2 + 0.15**2 / freedom
+        spread = max(stats.variation(runs, ddof=1) ** 2, 0.15**2 / freedom)
         share = np.mean(runs) / sum(map(np.mean, tasks))
-        yield share**2 * (spread / len(runs) + 2 * spread**2 / freedom), freedom
+        yield share**2 * (spread / len(runs) + spread**2 / (2 * freedom)), freedom
 
 
 def log_interval(centre, parts, alpha):
@@ -77,11 +77,34 @@ def ratio(ours, theirs, alpha):
 
 def paired_ratio(ours, theirs):
     freedom = len(ours) - 1
-    spread = np.log(ours / theirs).var(ddof=1) + 2 * 0.15**2 / freedom
+    spread = max(np.log(ours / theirs).var(ddof=1), 2 * 0.15**2 / freedom)
     concentration = np.mean([((side / side.sum()) ** 2).sum() for side in (ours, theirs)])
     return log_interval(ours.sum() / theirs.sum(), [(spread * concentration, freedom)], 0.05)
 
 
+def wilson_at_t(won, tasks):
+    """The library's interval, at the level whose z is the t of so many tasks."""
+    return proportion_confint(won, tasks, 2 * stats.norm.sf(stats.t.isf(0.025, tasks - 1)), method="wilson")
+
+
+def bounds(fractions, alpha):
+    """Lan-DeMets bounds of the Pocock type, from the joint normal distribution of all the looks."""
+    fractions = np.array(fractions)
+    correlation = np.sqrt(np.minimum.outer(fractions, fractions) / np.maximum.outer(fractions, fractions))
+    found = []
+    for looks, spent in enumerate(alpha * np.log1p((np.e - 1) * fractions), 1):
+
+        def excess(bound, looks=looks, spent=spent):
+            limits = np.array([*found, bound])
+            joint = stats.multivariate_normal(cov=correlation[:looks, :looks], abseps=1e-8, releps=1e-8, seed=1)
+            return 1 - joint.cdf(limits, lower_limit=-limits) - spent
+
+        found.append(optimize.brentq(excess, 1.5, 4, xtol=1e-6))
+    return found
+
+
+SCORES = np.array([[0.9, 0.2, 1, 0.6, 1, 0], [0.1, 0.8, 0, 0.5, 0.2, 0.6]])
+COSTS = np.array([[2.0, 31, 0.9, 7, 4.4], [1.0, 12, 0.8, 5, 1.5]])
 OURS, THEIRS = np.array([2, 5, 3]), np.array([1, 3, 2])
 ALPHA_TWO = 2 * stats.norm.sf(2)
 EXPECTED = {
@@ -97,10 +120,16 @@ EXPECTED = {
     "amount": amount([[1, 1.3, 2.1]]),
     "amount_tasks": amount([[1, 1.3, 2.1], [9, 12]]),
     "ratio": ratio([4, 5.5, 4.4, 6], [1, 1.3, 2.1], 0.05 / 3),
-    "paired_difference": normal_interval(*adjusted([OURS - THEIRS], -5, 5, z_of(0.05) ** 2 / 4), 0.05),
+    "across_scores": stats.ttest_rel(*SCORES).confidence_interval(),
+    "across_costs": np.exp(stats.ttest_rel(*np.log(COSTS)).confidence_interval(1 - 0.05 / 3)),
+    "none_lost": wilson_at_t(0, 12),
+    "one_lost": wilson_at_t(1, 36),
+    "wilson": proportion_confint(27, 30, method="wilson"),
+    "four_looks": bounds([0.25, 0.5, 0.75, 1], 0.05),
+    "uneven_looks": bounds([4 / 7, 6 / 7, 1], 0.05 / 3),
     "paired_ratio": paired_ratio(OURS, THEIRS),
 }
 
 print(f"alpha_two {ALPHA_TWO:.10f}")
-for name, (first, second) in EXPECTED.items():
-    print(f"{name} [{first:.7f}, {second:.7f}]")
+for name, values in EXPECTED.items():
+    print(name, "[" + ", ".join(f"{value:.7f}" for value in values) + "]")

@@ -3,12 +3,14 @@
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::usage::Usd;
 
-use crate::dataset::Run;
+use super::dataset::{Kind, Run};
 use crate::stats::{Observation, Sample, Scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Metric {
     Hidden,
+    Score,
+    Solved,
     Usd,
     Wall,
     UsdCold,
@@ -31,17 +33,32 @@ pub enum Metric {
 /// The metrics of one kind of batch.
 pub struct Metrics {
     pub all: &'static [Metric],
+    /// The one by which quality is judged, from 0 to 1.
+    pub score: Metric,
     /// Those that get a verdict.
     pub compared: &'static [Metric],
     /// Those shown for each run.
     pub listed: &'static [Metric],
 }
 
-pub const FLOW: Metrics = {
+impl Metrics {
+    pub fn of(kind: Kind) -> &'static Self {
+        match kind {
+            Kind::Flow => &FLOW,
+            Kind::ImportedFlow => &IMPORTED_FLOW,
+            Kind::Selection => &SELECTION,
+            Kind::ImportedSelection => &IMPORTED_SELECTION,
+        }
+    }
+}
+
+const FLOW: Metrics = {
     use Metric::*;
     Metrics {
         all: &[
             Hidden,
+            Score,
+            Solved,
             Usd,
             Wall,
             UsdCold,
@@ -56,25 +73,38 @@ pub const FLOW: Metrics = {
             Replies,
             WordsRead,
         ],
-        compared: &[Hidden, Usd, Wall],
+        score: Score,
+        compared: &[Hidden, Score, Usd, Wall],
         listed: &[Hidden, Usd, Wall, Tokens, Bugs, Suite, Replies],
     }
 };
 
-pub const SELECTION: Metrics = {
+const IMPORTED_FLOW: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[Score, Solved, Usd, Wall],
+        score: Score,
+        compared: &[Score, Usd, Wall],
+        listed: &[Score, Usd, Wall],
+    }
+};
+
+const SELECTION: Metrics = {
     use Metric::*;
     Metrics {
         all: &[Pass, Precision, Recall, F1, Usd, Wall, Tokens, Replies],
+        score: F1,
         compared: &[F1, Usd],
         listed: &[Pass, Precision, Recall, F1, Usd, Wall, Replies],
     }
 };
 
 /// superpowers-bench records no cost.
-pub const IMPORTED: Metrics = {
+const IMPORTED_SELECTION: Metrics = {
     use Metric::*;
     Metrics {
         all: &[Pass, Precision, Recall, F1, Wall, Replies],
+        score: F1,
         compared: &[F1],
         listed: &[Pass, Precision, Recall, F1],
     }
@@ -93,6 +123,8 @@ impl Metric {
     fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Hidden => ("hidden", "Requirements passed"),
+            Self::Score => ("score", "Score"),
+            Self::Solved => ("solved", "Tasks solved"),
             Self::Usd => ("usd", "Cost"),
             Self::Wall => ("wall_s", "Time"),
             Self::UsdCold => ("usd_cold", "Cost from a cold cache"),
@@ -117,6 +149,8 @@ impl Metric {
     pub fn scale(self) -> Option<Scale> {
         match self {
             Self::Hidden
+            | Self::Score
+            | Self::Solved
             | Self::Suite
             | Self::Typecheck
             | Self::Pass
@@ -145,11 +179,26 @@ impl Metric {
     }
 
     /// `None` when the run does not say.
-    pub fn of(self, record: &RunRecord) -> Option<f64> {
-        let (grade, stages) = (&record.score.grade, &record.stages);
+    pub fn of(self, run: &Run) -> Option<f64> {
+        match (self, run.imported) {
+            (Self::Score, Some(imported)) => imported.score,
+            (Self::Solved, Some(imported)) => Some(f64::from(imported.score? == 1.0)),
+            (Self::Wall, Some(imported)) => imported.wall_s,
+            (Self::Usd, Some(_)) | (_, None) => self.of_record(&run.record),
+            (_, Some(_)) => None,
+        }
+    }
+
+    fn of_record(self, record: &RunRecord) -> Option<f64> {
+        let grade = &record.score.grade;
+        let stages = &record.stages;
         let diff = grade.diff.as_ref().map(|diff| diff.all);
-        let (skills, effort) = (record.skill_grade(), record.selection.as_ref().map(|run| run.usage));
+        let requirements = grade.hidden.filter(|tally| tally.total > 0);
+        let skills = record.skill_grade();
+        let effort = record.selection.as_ref().map(|run| run.usage);
         match self {
+            Self::Score => requirements.map(|tally| f64::from(tally.passed) / f64::from(tally.total)),
+            Self::Solved => requirements.map(|tally| f64::from(tally.passed == tally.total)),
             Self::Hidden => grade.hidden.map(|tally| tally.passed.into()),
             Self::Usd => stages.total.usd.map(Usd::dollars),
             Self::Wall => effort.map_or(Some(stages.total.wall_s), |effort| effort.wall_clock_seconds),
@@ -175,9 +224,9 @@ impl Metric {
 
     pub fn sample(self, runs: &[&Run]) -> Sample {
         let observe = |run: &&Run| {
-            let requirements = run.record.score.grade.hidden.filter(|_| self == Self::Hidden);
-            let ceiling = requirements.map_or(1.0, |tally| tally.total.into());
-            Some(Observation { task: run.task, value: self.of(&run.record)?, ceiling })
+            let ceiling =
+                if self == Self::Hidden { run.record.score.grade.hidden?.total.into() } else { 1.0 };
+            Some(Observation { task: run.task, value: self.of(run)?, ceiling })
         };
         runs.iter().filter_map(observe).collect()
     }

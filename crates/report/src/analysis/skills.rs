@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::dataset::{Dataset, Run};
+use super::dataset::Run;
 
 /// Counts over all graded runs. Unlike a run's grade, a share of nothing is unknown and not 1.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
@@ -44,35 +44,19 @@ impl Pooled {
 
 impl SkillFigures {
     pub fn of(runs: &[&Run]) -> Self {
-        let (mut all, mut each) = ([0; 3], IndexMap::<&String, [usize; 3]>::new());
+        let mut all = [0; 3];
+        let mut each = IndexMap::<&String, [usize; 3]>::new();
         for SkillGrade { correct, missing, extra, .. } in
             runs.iter().filter_map(|run| run.record.skill_grade())
         {
             for (kind, skills) in [correct, missing, extra].into_iter().enumerate() {
                 all[kind] += skills.len();
-                skills.iter().for_each(|skill| each.entry(skill).or_default()[kind] += 1);
+                for skill in skills {
+                    each.entry(skill).or_default()[kind] += 1;
+                }
             }
         }
         let by_skill = each.into_iter().map(|(skill, counts)| (skill.clone(), Pooled::of(counts))).collect();
         Self { pooled: Pooled::of(all), by_skill }
     }
-}
-
-/// The place of the condition that `id` differs from by its hint: the one of the same name without
-/// `-triggered`, or else the first with the same settings.
-pub fn unhinted_twin(id: &str, data: &Dataset) -> Option<usize> {
-    let conditions = &data.selection()?.conditions;
-    let is_hinted = |id: &str| conditions.get(id).is_some_and(|condition| condition.triggered);
-    let unhinted = || data.configs.iter().enumerate().filter(|(_, other)| is_hinted(id) && !is_hinted(other));
-    let by_name = unhinted().find(|(_, other)| id.strip_suffix("-triggered") == Some(other));
-    by_name.or_else(|| unhinted().find(|(_, other)| are_alike(id, other, data))).map(|(place, _)| place)
-}
-
-/// Whether two conditions are the same in all but the hint.
-pub fn are_alike(ours: &str, theirs: &str, data: &Dataset) -> bool {
-    let settings = |id: &str| {
-        let condition = data.selection().and_then(|selection| selection.conditions.get(id));
-        (data.batch.lock.configs.get(id), condition.map(|condition| condition.hook))
-    };
-    settings(ours) == settings(theirs)
 }

@@ -8,8 +8,8 @@ use flow_bench_protocol::stages::DIRECT;
 use flow_bench_protocol::usage::Usage;
 use indexmap::IndexMap;
 
-use super::metric::Metric;
-use crate::dataset::Run;
+use super::dataset::Run;
+use super::metric::{Metric, sample_of};
 
 /// In the order in which reports show them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -113,14 +113,15 @@ impl Sum {
     }
 
     fn finish(&self) -> Part {
-        let usd = self.usd.filter(|_| !self.has_unpriced_part);
+        let usd = if self.has_unpriced_part { None } else { self.usd };
         Part { runs: self.runs, mean: MeanUsage { usd, tokens: self.tokens, wall_s: self.wall_s } }
     }
 }
 
 impl StageFigures {
     pub fn of(runs: &[&Run], batch: &Batch) -> Self {
-        let (all, priced) = (Metric::Wall.sample(runs), Metric::Usd.sample(runs));
+        let all = sample_of(runs, |record| Some(record.stages.total.wall_s));
+        let priced = Metric::Usd.sample(runs);
         let mut stages = IndexMap::<&str, (Phase, Sum, f64)>::new();
         let mut phases = BTreeMap::<Phase, Sum>::new();
         let mut models = BTreeMap::<&str, Sum>::new();

@@ -6,7 +6,7 @@ use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, To
 use flow_bench_protocol::text::clip;
 use serde_json::Value;
 
-use super::{Budget, Excerpt};
+use super::excerpt::{Budget, Excerpt};
 use crate::format;
 
 /// Of one input or result. With many calls each gets less, so that late ones still show.

@@ -9,14 +9,15 @@ use flow_bench_protocol::batch::RUNS_FOLDER;
 use flow_bench_protocol::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::record::ConversationTurn;
 use flow_bench_protocol::selection::GRADE_FILE;
-use flow_bench_protocol::text::{normalise, printable};
 use serde::de::DeserializeOwned;
 
 use flow_bench_store::folder;
 
 mod calls;
+mod excerpt;
 
-pub use self::calls::Call;
+use self::calls::Call;
+use self::excerpt::{Budget, Excerpt, clean};
 
 /// The text that a page embeds, over all runs and for any one.
 pub const PAGE_BYTES: usize = 6 << 20;
@@ -47,14 +48,6 @@ const CALLS_PERCENT: usize = 35;
 enum Keep {
     Start,
     End,
-}
-
-/// Some of a file.
-#[derive(Default)]
-pub struct Excerpt<T> {
-    pub content: T,
-    /// Part of the file is not in `content`.
-    pub is_partial: bool,
 }
 
 pub struct Document {
@@ -178,31 +171,6 @@ impl RunFiles<'_> {
     }
 }
 
-/// Hands out a number of bytes, and remembers whether they ran short.
-struct Budget {
-    left: usize,
-    ran_short: bool,
-}
-
-impl Budget {
-    /// What the markup around an item takes, so that a flood of empty items is bounded too.
-    const ITEM_BYTES: usize = 200;
-
-    fn admit_item(&mut self) -> bool {
-        let left = self.left.checked_sub(Self::ITEM_BYTES);
-        self.ran_short |= left.is_none();
-        self.left = left.unwrap_or(0);
-        left.is_some()
-    }
-
-    fn take(&mut self, text: &str, most_bytes: usize) -> String {
-        let kept = &text[..text.floor_char_boundary(most_bytes.min(self.left))];
-        self.left -= kept.len();
-        self.ran_short |= kept.len() < text.len();
-        clean(kept) + if kept.len() < text.len() { "…" } else { "" }
-    }
-}
-
 fn fit_conversation(turns: Excerpt<Vec<ConversationTurn>>, bytes: usize) -> Excerpt<Vec<ConversationTurn>> {
     let mut budget = Budget { left: bytes, ran_short: turns.is_partial };
     let longest = bytes / 8;
@@ -215,8 +183,4 @@ fn fit_conversation(turns: Excerpt<Vec<ConversationTurn>>, bytes: usize) -> Exce
     };
     let content = turns.content.into_iter().map_while(fit).collect();
     Excerpt { content, is_partial: budget.ran_short }
-}
-
-fn clean(text: &str) -> String {
-    printable(&normalise(text))
 }

@@ -1,8 +1,11 @@
 //! `runs.csv`: a row for every run, at full precision. An empty field is unknown.
 
+use flow_bench_protocol::batch::PlannedRun;
+use flow_bench_protocol::selection::SkillGrade;
+
 use crate::analysis::Analysis;
+use crate::analysis::dataset::{Kind, Run};
 use crate::analysis::metric::Metric;
-use crate::dataset::Run;
 use crate::format::one_line;
 
 const BEFORE_METRICS: [&str; 7] = ["name", "config", "task", "rep", "outcome", "scored", "cap"];
@@ -10,48 +13,64 @@ const OF_A_SELECTION_RUN: [&str; 6] = ["agent", "model", "expected", "detected",
 const OF_A_FLOW_RUN: [&str; 6] =
     ["hidden_total", "input", "output", "cache_read", "cache_write", "lower_bound"];
 const OF_THE_BATCH: [&str; 2] = ["rehearsal", "notice"];
+/// They come last, so that a script which counts columns finds the others where release 1 had them.
+const LAST_METRICS: [Metric; 2] = [Metric::Score, Metric::Solved];
 
 pub fn runs(analysis: &Analysis) -> String {
-    let metrics = analysis.data.metrics().all;
-    let keys: Vec<_> = metrics.iter().map(|metric| metric.key()).collect();
-    let last = if analysis.data.selection().is_some() { OF_A_SELECTION_RUN } else { OF_A_FLOW_RUN };
-    let of_the_run = [&BEFORE_METRICS[..], &keys, &last].concat();
-    let notice = analysis.notice().unwrap_or_default();
-    let missing = analysis.data.missing.iter().map(|run| {
-        let names = [text(&run.name), text(&run.config), text(&run.task)];
-        names.into_iter().chain([run.rep.to_string(), "missing".into(), "false".into()]).collect()
-    });
-    let mut csv = [&of_the_run[..], &OF_THE_BATCH].concat().join(",") + "\n";
-    for mut fields in analysis.data.runs.iter().map(|run| fields(run, metrics)).chain(missing) {
+    let data = &analysis.data;
+    let (last_metrics, metrics): (Vec<_>, Vec<_>) =
+        analysis.metrics().all.iter().partition(|metric| LAST_METRICS.contains(metric));
+    let keys = |metrics: &[Metric]| metrics.iter().map(|metric| metric.key()).collect::<Vec<_>>();
+    let of_the_kind = match data.kind() {
+        Kind::Flow => &OF_A_FLOW_RUN[..],
+        Kind::ImportedFlow => &[],
+        Kind::Selection | Kind::ImportedSelection => &OF_A_SELECTION_RUN,
+    };
+    let of_the_run = [&BEFORE_METRICS[..], &keys(&metrics), of_the_kind].concat();
+    let mut csv = [&of_the_run[..], &OF_THE_BATCH, &keys(&last_metrics)].concat().join(",") + "\n";
+    let mut add_row = |mut fields: Vec<String>, run: Option<&Run>| {
         fields.resize(of_the_run.len(), String::new());
-        fields.extend([analysis.rehearsal.to_string(), text(notice)]);
+        fields.extend([analysis.rehearsal.to_string(), text(analysis.notice().unwrap_or_default())]);
+        fields.extend(last_metrics.iter().map(|metric| known(run.and_then(|run| metric.of(run)))));
         csv += &(fields.join(",") + "\n");
+    };
+    for run in &data.runs {
+        add_row(fields(run, &metrics), Some(run));
+    }
+    for (runs, outcome) in [(&data.missing, "missing"), (&data.saved, "saved")] {
+        for PlannedRun { name, config, task, rep } in runs {
+            add_row(
+                vec![text(name), text(config), text(task), rep.to_string(), outcome.into(), "false".into()],
+                None,
+            );
+        }
     }
     csv
 }
 
+fn known(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
 fn fields(run: &Run, metrics: &[Metric]) -> Vec<String> {
-    fn known(value: Option<impl ToString>) -> String {
-        value.map(|value| value.to_string()).unwrap_or_default()
-    }
     let record = &run.record;
-    let tokens = record.stages.total.tokens;
     let mut fields =
         vec![text(&record.name), text(&record.config), text(&record.task), record.rep.to_string()];
     fields.extend([record.outcome.to_string(), run.is_scored().to_string(), known(record.score.cap)]);
-    fields.extend(metrics.iter().map(|metric| known(metric.of(record))));
+    fields.extend(metrics.iter().map(|metric| known(metric.of(run))));
     if let Some(selection) = &record.selection {
         fields.extend([selection.agent.to_string(), text(&selection.model)]);
-        let lists = record
-            .skill_grade()
-            .map(|grade| [&grade.expected, &grade.detected, &grade.missing, &grade.extra]);
-        fields.extend(lists.into_iter().flatten().map(|skills| text(&skills.join(" "))));
-        return fields;
+        if let Some(SkillGrade { expected, detected, missing, extra, .. }) = record.skill_grade() {
+            fields.extend([expected, detected, missing, extra].map(|skills| text(&skills.join(" "))));
+        }
+    } else if run.imported.is_none() {
+        let tokens = record.stages.total.tokens;
+        fields.push(known(record.score.grade.hidden.map(|tally| tally.total)));
+        fields.extend(
+            [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write].map(|n| n.to_string()),
+        );
+        fields.push((record.stages.incomplete_requests > 0).to_string());
     }
-    fields.push(known(record.score.grade.hidden.map(|tally| tally.total)));
-    fields
-        .extend([tokens.input, tokens.output, tokens.cache_read, tokens.cache_write].map(|n| n.to_string()));
-    fields.push((record.stages.incomplete_requests > 0).to_string());
     fields
 }
 

@@ -1,7 +1,7 @@
 //! `FINDINGS.md`, which never passes 300 words.
 
 use super::markdown::paragraph;
-use crate::view::Finding;
+use crate::view::page::Finding;
 
 const MOST_WORDS: usize = 300;
 const WHOLE: &str = "Intervals and every run: results.md, runs.csv.";

@@ -8,7 +8,8 @@ use flow_bench_protocol::limits::describe;
 use super::svg;
 use crate::evidence::{self, CONVERSATION, DIFF, EXCHANGES};
 use crate::view::chart::{Chart, Symbol};
-use crate::view::{Cell, Link, RunPages, SummaryLayout, Table, Tone, View};
+use crate::view::page::{RunPages, SummaryLayout, View};
+use crate::view::table::{Cell, Link, Table, Tone};
 
 /// A table with longer lines or more columns than these takes the page's whole width.
 const HALF_PAGE_CHARS: usize = 90;
@@ -88,7 +89,8 @@ impl Page<'_> {
     }
 
     fn limits(&self) -> String {
-        let (each, all) = (describe(self.runs.allowance), describe(evidence::PAGE_BYTES));
+        let each = describe(self.runs.allowance);
+        let all = describe(evidence::PAGE_BYTES);
         format!("This page embeds up to {each} of text for each run that it lists, and {all} in all.")
     }
 

@@ -1,6 +1,7 @@
 //! `results.json`. Every field here is a promise to users' scripts.
 
 use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::batch::WorthRule;
 use flow_bench_protocol::text::json_document;
 use flow_bench_protocol::usage::Usd;
 use indexmap::IndexMap;
@@ -8,11 +9,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::comparison::{Comparison, ToTell, Verdict, Withheld};
+use crate::analysis::counts::RunCounts;
+use crate::analysis::metric::Metric;
 use crate::analysis::skills::Pooled;
+use crate::analysis::worth::{Answer, Reason};
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::RunCounts;
-use crate::stats::Estimate;
-use crate::view::View;
+use crate::stats::{Claim, Estimate};
+use crate::view::page::View;
 
 /// The figures of a batch. Null always means unknown or not applicable, never zero.
 #[derive(Serialize, JsonSchema)]
@@ -26,15 +29,19 @@ pub struct Results<'a> {
     notice: Option<&'a str>,
     /// The config that the others are compared with. Null in a selection batch, where each has its own.
     baseline: Option<&'a str>,
-    /// By config and metric. A flow batch has `hidden` (requirements passed), `usd`, `wall_s`, `usd_cold`,
+    /// By config and metric. A flow batch has `hidden` (requirements passed), `score` (the share of a task's
+    /// requirements passed), `solved` (1 if all passed, else 0), `usd`, `wall_s`, `usd_cold`,
     /// `tokens`, `bugs`, `suite` and `typecheck` (shares from 0 to 1), `lines_added`, `lines_removed`, `files`,
     /// `tests_added`, `replies` and `words_read`. A selection batch has `pass`, `precision`, `recall` and
-    /// `f1` (from 0 to 1), `wall_s`, `replies` and, unless it was imported, `usd` and `tokens`.
+    /// `f1` (from 0 to 1), `wall_s`, `replies` and, unless it was imported, `usd` and `tokens`. A batch of
+    /// `import runs` has `score`, `solved`, `usd` and `wall_s`.
     configs: IndexMap<&'a str, IndexMap<&'a str, Estimate>>,
     /// By config.
     details: IndexMap<&'a str, Details<'a>>,
-    /// By config and metric (`hidden`, `usd` and `wall_s`, or `f1` and `usd`), against its baseline.
-    comparisons: IndexMap<&'a str, IndexMap<&'a str, Compared>>,
+    /// By config, against its baseline.
+    comparisons: IndexMap<&'a str, Comparisons<'a>>,
+    /// What `worth` goes by. Null without one.
+    worth_rule: Option<Rule>,
     spend: Spent,
     /// Sentences for people. Their wording may change.
     caveats: &'a [String],
@@ -76,10 +83,47 @@ struct StageMean<'a> {
 }
 
 #[derive(Serialize, JsonSchema)]
+struct Rule {
+    /// Null when any cost will do.
+    max_cost: Option<f64>,
+    /// In points.
+    min_gain: f64,
+    /// The rule or the baseline was chosen when results were known.
+    given_afterwards: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Comparisons<'a> {
+    /// On these tasks, by metric: `hidden`, `score`, `usd` and `wall_s`, or `f1` and `usd`.
+    #[serde(flatten)]
+    these_tasks: IndexMap<&'a str, Compared>,
+    /// For tasks like these, by the same metrics but `hidden`. Each is null with fewer than four tasks.
+    across_tasks: IndexMap<&'a str, Option<AcrossTasks>>,
+    /// Null without a rule.
+    worth: Option<Answer>,
+    /// What `worth` speaks of.
+    worth_claim: Option<Claim>,
+    worth_reason: Option<Reason>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AcrossTasks {
+    /// The mean of the tasks' differences, or the geometric mean of their ratios.
+    estimate: Option<f64>,
+    /// At 95% for all of the batch's configs, and all its looks, together.
+    ci95: Option<[f64; 2]>,
+    /// Null when it is withheld.
+    verdict: Option<Verdict>,
+    withheld: Option<Withheld>,
+    /// The tasks that both configs have.
+    tasks: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
 struct Compared {
     #[serde(flatten)]
     size: Size,
-    /// At 95% for all of the batch's comparisons together.
+    /// At 95% for all of the batch's configs, and all its looks, together.
     ci95: Option<[f64; 2]>,
     /// Null when it is withheld.
     verdict: Option<Verdict>,
@@ -113,11 +157,16 @@ struct Spent {
 
 pub fn results(analysis: &Analysis, view: &View) -> String {
     let configs = || analysis.configs.iter();
-    let metrics = analysis.data.metrics().all;
+    let metrics = analysis.metrics().all;
     let estimates = |config: &ConfigFigures| {
         metrics.iter().map(|&metric| (metric.key(), config.estimate(metric))).collect()
     };
-    let comparisons = |config: &ConfigFigures| config.against_baseline.iter().map(compared).collect();
+    let batch = &analysis.data.batch;
+    let rule = |rule: WorthRule| Rule {
+        max_cost: rule.max_cost,
+        min_gain: rule.min_gain,
+        given_afterwards: batch.worth_given_afterwards,
+    };
     json_document(&Results {
         version: FORMAT_VERSION,
         batch: &analysis.data.batch.id,
@@ -127,6 +176,7 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
         configs: configs().map(|config| (config.id.as_str(), estimates(config))).collect(),
         details: configs().map(|config| (config.id.as_str(), details(analysis, config))).collect(),
         comparisons: analysis.pairs().map(|(c, _)| (c.id.as_str(), comparisons(c))).collect(),
+        worth_rule: batch.worth.map(rule),
         spend: Spent {
             usd: analysis.spend.known(),
             lower_bound: analysis.spend.is_lower_bound(),
@@ -172,14 +222,45 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
     }
 }
 
-fn compared(comparison: &Comparison) -> (&'static str, Compared) {
-    let value = comparison.contrast.map(|contrast| contrast.value);
-    let compared = Compared {
+fn comparisons(config: &ConfigFigures) -> Comparisons<'static> {
+    let all = || config.against_baseline.iter();
+    let weighing_tasks_alike = all().filter(|comparison| comparison.metric != Metric::Hidden);
+    Comparisons {
+        these_tasks: all().map(|comparison| (comparison.metric.key(), compared(comparison))).collect(),
+        across_tasks: weighing_tasks_alike
+            .map(|comparison| (comparison.metric.key(), across_tasks(comparison)))
+            .collect(),
+        worth: config.worth.map(|worth| worth.answer()),
+        worth_claim: config.worth.map(|worth| worth.claim),
+        worth_reason: config.worth.map(|worth| worth.reason),
+    }
+}
+
+fn compared(comparison: &Comparison) -> Compared {
+    let conclusion = comparison.these_tasks;
+    let value = conclusion.contrast.map(|contrast| contrast.value);
+    Compared {
         size: if comparison.metric.is_score() { Size::Difference(value) } else { Size::Ratio(value) },
-        ci95: comparison.contrast.and_then(|contrast| contrast.interval),
-        verdict: comparison.verdict.ok(),
-        withheld: comparison.verdict.err(),
+        ci95: conclusion.contrast.and_then(|contrast| contrast.interval),
+        verdict: conclusion.verdict.ok(),
+        withheld: conclusion.verdict.err(),
         to_tell: comparison.to_tell,
-    };
-    (comparison.metric.key(), compared)
+    }
+}
+
+fn across_tasks(comparison: &Comparison) -> Option<AcrossTasks> {
+    let conclusion = comparison.tasks_like_these?;
+    Some(AcrossTasks {
+        estimate: conclusion.contrast.map(|contrast| contrast.value),
+        ci95: conclusion.contrast.and_then(|contrast| contrast.interval),
+        verdict: conclusion.verdict.ok(),
+        withheld: conclusion.verdict.err(),
+        tasks: comparison.tasks,
+    })
+}
+
+/// The schema of `results.json`.
+pub fn results_schema() -> schemars::Schema {
+    let settings = schemars::generate::SchemaSettings::default().for_serialize();
+    settings.into_generator().into_root_schema_for::<Results<'_>>()
 }

@@ -1,14 +1,20 @@
 //! `results.md`.
 
-use crate::view::{Cell, Table, View};
+use crate::view::page::View;
+use crate::view::table::{Cell, Table};
 
 pub fn results(view: &View) -> String {
     let mut blocks = vec![format!("# Results: {}", escape(&view.suite))];
     blocks.extend(view.notice.map(|notice| format!("> **{notice}**")));
     blocks.extend(view.headline.iter().map(|sentence| format!("**{}**", escape(sentence))));
+    if !view.details.is_empty() {
+        blocks.push(paragraph(&view.details.join(" ")));
+    }
     blocks.push(escape(&format!("{} {}", view.scope, view.spend)));
     blocks.extend(table(&view.summary, "##"));
-    blocks.extend(table(&view.to_tell, "##"));
+    for each in view.answers.iter().chain([&view.to_tell]) {
+        blocks.extend(table(each, "##"));
+    }
     if !view.caveats.is_empty() {
         let caveats: Vec<_> = view.caveats.iter().map(|caveat| format!("- {}", paragraph(caveat))).collect();
         blocks.extend(["## Before you quote this".into(), caveats.join("\n")]);
@@ -31,7 +37,9 @@ fn table(table: &Table, heading: &str) -> Vec<String> {
     ];
     lines.extend(table.rows.iter().map(|row| line(row.iter().map(cell).collect())));
     let mut blocks = vec![format!("{heading} {}", escape(&table.title)), lines.join("\n")];
-    blocks.extend((!table.note.is_empty()).then(|| escape(&table.note)));
+    if !table.note.is_empty() {
+        blocks.push(escape(&table.note));
+    }
     blocks
 }
 
@@ -40,10 +48,12 @@ fn cell(cell: &Cell) -> String {
     if !cell.details.is_empty() {
         text += &format!(" ({})", escape(&cell.details.join("; ")));
     }
-    if let Some(verdict) = &cell.verdict {
-        let label = verdict.label.map(|label| format!("**{label}**"));
-        let said: Vec<_> = label.into_iter().chain(verdict.contrast.as_deref().map(escape)).collect();
-        text.extend((!said.is_empty()).then(|| format!(" · {}", said.join(" "))));
+    if let Some(chip) = &cell.chip {
+        let label = chip.label.map(|label| format!("**{label}**"));
+        let said: Vec<_> = label.into_iter().chain(chip.contrast.as_deref().map(escape)).collect();
+        if !said.is_empty() {
+            text += &format!(" · {}", said.join(" "));
+        }
     }
     text
 }
@@ -60,7 +70,8 @@ pub fn paragraph(text: &str) -> String {
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
-        let (before, after) = (&text[..at], &text[at + c.len_utf8()..]);
+        let before = &text[..at];
+        let after = &text[at + c.len_utf8()..];
         let within_word = before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
         let makes_link = (c == ':' && after.starts_with("//")) || (c == '.' && before.ends_with("www"));
         match c {

@@ -7,7 +7,8 @@ use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
 use crate::format::{self, UNKNOWN, one_line};
-use crate::view::{Cell, Table, View};
+use crate::view::page::View;
+use crate::view::table::{Cell, Table};
 
 const WIDTH: u16 = 100;
 
@@ -22,13 +23,19 @@ pub fn summary(view: &View) -> String {
         }
         blocks.extend(section.tables.iter().map(table));
     }
+    blocks.extend(view.answers.iter().map(table));
     if !view.to_tell.rows.is_empty() {
         blocks.push(table(&view.to_tell));
     }
     let notes = view.caveats.iter().chain([&view.spend]).map(|note| wrap(note, "- "));
     blocks.push(notes.collect::<Vec<_>>().join("\n"));
     let notice = view.notice.map(String::from);
-    let answer = notice.iter().chain(&view.headline).chain([&view.scope]).map(|sentence| wrap(sentence, ""));
+    let answer = notice
+        .iter()
+        .chain(&view.headline)
+        .chain(&view.details)
+        .chain([&view.scope])
+        .map(|sentence| wrap(sentence, ""));
     blocks.push(answer.collect::<Vec<_>>().join("\n"));
     if !view.summary.rows.is_empty() {
         blocks.push(comparison(&view.summary));
@@ -55,10 +62,14 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
         row.extend(tokens.map(|count| format::whole(count as f64)));
         row.extend([usage.usd.map_or(UNKNOWN.into(), |usd| usd.to_string()), format::duration(usage.wall_s)]);
         if !is_metered {
-            let no_usage = usage.usd.is_none() && usage.tokens.total() == 0;
-            let unstated = [(1..2, row[1] == "0"), (2..6, no_usage), (7..8, usage.wall_s == 0.0)];
-            for (columns, _) in unstated.into_iter().filter(|(_, is_unstated)| *is_unstated) {
-                row[columns].fill(UNKNOWN.into());
+            if row[1] == "0" {
+                row[1] = UNKNOWN.into();
+            }
+            if usage.usd.is_none() && usage.tokens.total() == 0 {
+                row[2..6].fill(UNKNOWN.into());
+            }
+            if usage.wall_s == 0.0 {
+                row[7] = UNKNOWN.into();
             }
         }
         row
@@ -82,7 +93,10 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
     }
     grid.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
 
-    let mut blocks = Vec::from_iter(stages.rehearsal.then(|| REHEARSAL_NOTICE.to_owned()));
+    let mut blocks = Vec::new();
+    if stages.rehearsal {
+        blocks.push(REHEARSAL_NOTICE.to_owned());
+    }
     blocks.push(grid.trim_fmt());
     if stages.incomplete_requests > 0 {
         let broken = count(stages.incomplete_requests as usize, "response");

@@ -2,6 +2,25 @@
 
 use std::collections::BTreeMap;
 
+/// The kind of quantity, which decides its interval and how two configs are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    /// Between zero and a known ceiling; compared as a difference.
+    Score,
+    /// Not negative and skewed to the right, like money and time; compared as a ratio.
+    Amount,
+}
+
+impl Scale {
+    /// What a comparison of equals gives.
+    pub fn parity(self) -> f64 {
+        match self {
+            Self::Score => 0.0,
+            Self::Amount => 1.0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
     /// Equal for runs of the same task.
@@ -11,9 +30,9 @@ pub struct Observation {
     pub ceiling: f64,
 }
 
-/// The runs of one config on one task.
+/// A summary of values, such as the runs of one config on one task.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Group {
+pub struct Group {
     pub runs: f64,
     pub mean: f64,
     /// With Bessel's correction; `None` for one run.
@@ -22,12 +41,20 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// `values` must not be empty.
+    /// Without values, the mean is not a number.
     pub fn of(values: &[f64], ceiling: f64) -> Self {
         let runs = values.len() as f64;
         let mean = values.iter().sum::<f64>() / runs;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         Self { runs, mean, variance: (values.len() > 1).then(|| squares / (runs - 1.0)), ceiling }
+    }
+
+    /// What its spread is measured against.
+    pub fn unit(&self, scale: Scale) -> f64 {
+        match scale {
+            Scale::Score => self.ceiling,
+            Scale::Amount => self.mean,
+        }
     }
 }
 
@@ -87,8 +114,14 @@ impl Sample {
         self.tasks.get(&task).map(|group| (group.runs as usize, group.mean))
     }
 
-    pub(super) fn groups(&self) -> Vec<Group> {
-        self.tasks.values().copied().collect()
+    /// The tasks' runs. Without repeats, the tasks' means stand in as the runs of one task.
+    pub(super) fn groups_with_repeats(&self) -> Option<Vec<Group>> {
+        let groups: Vec<_> = self.tasks.values().copied().collect();
+        if has_repeats(&groups) {
+            return Some(groups);
+        }
+        let means: Vec<_> = groups.iter().map(|group| group.mean).collect();
+        (means.len() > 1).then(|| vec![Group::of(&means, highest_ceiling(&groups))])
     }
 
     fn mean_over_tasks(&self, value: impl Fn(&Group) -> f64) -> Option<f64> {
@@ -121,6 +154,35 @@ impl Paired {
         mean(&self.ours) - mean(&self.theirs)
     }
 
+    /// Our mean and theirs.
+    pub fn means(&self) -> [f64; 2] {
+        [mean(&self.ours), mean(&self.theirs)]
+    }
+
+    /// Our mean over theirs. `None` if either is zero.
+    pub fn ratio(&self) -> Option<f64> {
+        let ratio = mean(&self.ours) / mean(&self.theirs);
+        (ratio > 0.0 && ratio.is_finite()).then_some(ratio)
+    }
+
+    /// Of the tasks' means.
+    pub(super) fn differences(&self) -> Group {
+        let differences: Vec<_> = self.pairs().map(|(ours, theirs)| ours.mean - theirs.mean).collect();
+        Group::of(&differences, 0.0)
+    }
+
+    /// Of the tasks' means. `None` if one is zero.
+    pub(super) fn log_ratios(&self) -> Option<Group> {
+        let logs: Vec<_> = self.pairs().map(|(ours, theirs)| (ours.mean / theirs.mean).ln()).collect();
+        logs.iter().all(|log| log.is_finite()).then(|| Group::of(&logs, 0.0))
+    }
+
+    /// The runs of one config on one task, on average.
+    pub(super) fn mean_runs(&self) -> f64 {
+        let runs: f64 = self.pairs().map(|(ours, theirs)| ours.runs + theirs.runs).sum();
+        runs / (2 * self.tasks.len()) as f64
+    }
+
     pub(super) fn pairs(&self) -> impl Iterator<Item = (&Group, &Group)> {
         self.ours.iter().zip(&self.theirs)
     }
@@ -130,19 +192,28 @@ impl Paired {
     }
 }
 
-pub(super) fn mean(groups: &[Group]) -> f64 {
+fn mean(groups: &[Group]) -> f64 {
     groups.iter().map(|group| group.mean).sum::<f64>() / groups.len() as f64
 }
 
+pub(super) fn mean_ceiling(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| group.ceiling).sum::<f64>() / groups.len() as f64
+}
+
+pub(super) fn highest_ceiling(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| group.ceiling).fold(0.0, f64::max)
+}
+
 /// Whether repeats say at least as much about the noise as the spread between tasks does.
-pub(super) fn has_repeats(groups: &[Group]) -> bool {
+fn has_repeats(groups: &[Group]) -> bool {
     let freedom: f64 = groups.iter().map(|group| group.runs - 1.0).sum();
     freedom >= (groups.len() as f64 - 1.0).max(1.0)
 }
 
 /// The variance of the tasks that have one, relative to each task's `unit`. A task with one run borrows it.
 pub(super) fn pooled_relative_variance(groups: &[Group], unit: impl Fn(&Group) -> f64) -> Option<f64> {
-    let (mut squares, mut freedom) = (0.0, 0.0);
+    let mut squares = 0.0;
+    let mut freedom = 0.0;
     for group in groups.iter().filter(|group| unit(group) > 0.0) {
         squares += group.variance.unwrap_or(0.0) / unit(group).powi(2) * (group.runs - 1.0);
         freedom += group.runs - 1.0;

@@ -1,14 +1,14 @@
-//! Intervals for bounded scores: the normal interval, after adding imagined runs at both ends of the scale.
+//! Bounded scores on these tasks: the normal interval, after adding imagined runs at both ends of the scale.
 //!
 //! On pass/fail data this is the adjustment of Agresti and Coull for one mean and of Agresti and Caffo for a
 //! difference. Here the spread of the runs is their observed one, with Bessel's correction.
 
-use super::sample::{Group, Paired, Sample, has_repeats, mean, pooled_relative_variance};
-use super::{ALPHA, Contrast, critical_z};
+use super::critical::{ALPHA, critical_z};
+use super::sample::{Group, Paired, Sample, mean_ceiling, pooled_relative_variance};
 
 /// A mean over tasks after the imagined runs were added.
 #[derive(Clone, Copy)]
-pub(super) struct Adjusted {
+pub struct Adjusted {
     pub centre: f64,
     pub variance: f64,
 }
@@ -33,7 +33,8 @@ impl Adjusted {
     }
 
     pub fn of_difference(ours: &[Group], theirs: &[Group], z: f64) -> Self {
-        let (ours, theirs) = (Self::of(ours, z * z / 4.0), Self::of(theirs, z * z / 4.0));
+        let ours = Self::of(ours, z * z / 4.0);
+        let theirs = Self::of(theirs, z * z / 4.0);
         Self { centre: ours.centre - theirs.centre, variance: ours.variance + theirs.variance }
     }
 
@@ -46,49 +47,30 @@ impl Adjusted {
     }
 }
 
-pub(super) fn interval(sample: &Sample) -> Option<[f64; 2]> {
-    let mut groups = sample.groups();
-    if !has_repeats(&groups) {
-        if groups.len() < 2 {
-            return None;
-        }
-        let means: Vec<_> = groups.iter().map(|group| group.mean).collect();
-        groups = vec![Group::of(&means, highest_ceiling(&groups))];
-    }
+pub fn interval(sample: &Sample) -> Option<[f64; 2]> {
+    let groups = sample.groups_with_repeats()?;
     let z = critical_z(ALPHA);
     let mut adjusted = Adjusted::of(&groups, z * z / 2.0);
-    // Without this correction, coverage of all-or-nothing scores dips to 93%.
+    // Bessel's correction. Without it, coverage of all-or-nothing scores dips to 93%.
     let runs = groups.iter().map(|group| group.runs).sum::<f64>() + z * z;
     adjusted.variance *= runs / (runs - 1.0);
     adjusted.interval(z, sample.mean()?, [0.0, sample.ceiling()?])
 }
 
-pub(super) fn difference(paired: &Paired, alpha: f64) -> Contrast {
+/// Both sides must have repeats.
+pub fn difference(paired: &Paired, alpha: f64) -> Option<[f64; 2]> {
     let z = critical_z(alpha);
-    let adjusted = if paired.has_repeats() {
-        Some(Adjusted::of_difference(&paired.ours, &paired.theirs, z))
-    } else {
-        between_tasks(paired, z)
-    };
-    let value = mean(&paired.ours) - mean(&paired.theirs);
     let widest = mean_ceiling(&paired.ours);
-    Contrast { value, interval: adjusted.and_then(|adjusted| adjusted.interval(z, value, [-widest, widest])) }
+    Adjusted::of_difference(&paired.ours, &paired.theirs, z).interval(
+        z,
+        paired.difference(),
+        [-widest, widest],
+    )
 }
 
-/// Without repeats, each task's difference is one observation, on a scale from `-ceiling` to `ceiling`.
-fn between_tasks(paired: &Paired, z: f64) -> Option<Adjusted> {
-    let ceiling = highest_ceiling(&paired.ours);
-    let shifted: Vec<_> = paired.pairs().map(|(ours, theirs)| ours.mean - theirs.mean + ceiling).collect();
-    (shifted.len() > 1).then(|| {
-        let adjusted = Adjusted::of(&[Group::of(&shifted, 2.0 * ceiling)], z * z / 4.0);
-        Adjusted { centre: adjusted.centre - ceiling, ..adjusted }
-    })
-}
-
-pub(super) fn mean_ceiling(groups: &[Group]) -> f64 {
-    groups.iter().map(|group| group.ceiling).sum::<f64>() / groups.len() as f64
-}
-
-fn highest_ceiling(groups: &[Group]) -> f64 {
-    groups.iter().map(|group| group.ceiling).fold(0.0, f64::max)
+/// Wilson's interval for the mean of so many values from 0 to 1. It allows them the widest spread possible.
+pub fn wilson(mean: f64, values: usize, alpha: f64) -> [f64; 2] {
+    let width = critical_z(alpha).powi(2) / values as f64;
+    let root = (width * width + 4.0 * width * mean * (1.0 - mean)).sqrt();
+    [-root, root].map(|root| (2.0 * mean + width + root) / (2.0 * (1.0 + width)))
 }

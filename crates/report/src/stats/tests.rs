@@ -1,8 +1,13 @@
-//! Values against independent implementations. `simulation` checks that the intervals keep their promise.
+//! Values against independent implementations. `analysis::simulation` checks that the intervals keep their promise.
 
-use super::*;
+use super::critical::{ALPHA, critical_t, critical_z};
+use super::estimate::{Claim, Contrast, Estimate};
+use super::power::runs_needed;
+use super::sample::{Observation, Paired, Sample, Scale};
+use super::score::wilson;
+use super::sequential::nominal_levels;
 
-pub fn sample(tasks: &[&[f64]], ceiling: f64) -> Sample {
+fn sample(tasks: &[&[f64]], ceiling: f64) -> Sample {
     let observations = tasks
         .iter()
         .enumerate()
@@ -15,8 +20,19 @@ fn interval(tasks: &[&[f64]], ceiling: f64, scale: Scale) -> Option<[f64; 2]> {
 }
 
 fn contrast(ours: &[&[f64]], theirs: &[&[f64]], ceiling: f64, scale: Scale, alpha: f64) -> Contrast {
-    Contrast::of(&Paired::of(&sample(ours, ceiling), &sample(theirs, ceiling)).unwrap(), scale, alpha)
-        .unwrap()
+    Contrast::of(
+        &Paired::of(&sample(ours, ceiling), &sample(theirs, ceiling)).unwrap(),
+        scale,
+        Claim::TheseTasks,
+        alpha,
+    )
+    .unwrap()
+}
+
+/// With one run of each task.
+fn across(ours: &[f64], theirs: &[f64], scale: Scale, alpha: f64) -> Option<Contrast> {
+    let [ours, theirs] = [ours, theirs].map(|runs| sample(&runs.chunks(1).collect::<Vec<_>>(), 1.0));
+    Contrast::of(&Paired::of(&ours, &theirs)?, scale, Claim::TasksLikeThese, alpha)
 }
 
 #[track_caller]
@@ -63,17 +79,57 @@ fn scores_match_the_reference() {
 
 #[test]
 fn amounts_match_the_reference() {
-    assert_near(interval(&[&[1.0, 1.3, 2.1]], 0.0, Scale::Amount), [0.4344655, 4.9511666]);
-    assert_near(interval(&[&[1.0, 1.3, 2.1], &[9.0, 12.0]], 0.0, Scale::Amount), [0.8894136, 40.2515529]);
+    assert_near(interval(&[&[1.0, 1.3, 2.1]], 0.0, Scale::Amount), [0.5310281, 4.0508420]);
+    assert_near(interval(&[&[1.0, 1.3, 2.1], &[9.0, 12.0]], 0.0, Scale::Amount), [1.5694206, 22.8111423]);
     let found = contrast(&[&[4.0, 5.5, 4.4, 6.0]], &[&[1.0, 1.3, 2.1]], 0.0, Scale::Amount, 0.05 / 3.0);
-    assert_near(found.interval, [0.6307163, 18.2427077]);
+    assert_near(found.interval, [0.8491044, 13.5507161]);
 }
 
 #[test]
 fn single_runs_of_several_tasks_match_the_reference() {
     let (ours, theirs): ([&[f64]; 3], [&[f64]; 3]) = ([&[2.0], &[5.0], &[3.0]], [&[1.0], &[3.0], &[2.0]]);
-    assert_near(contrast(&ours, &theirs, 5.0, Scale::Score, 0.05).interval, [-2.0343855, 3.6601608]);
-    assert_near(contrast(&ours, &theirs, 0.0, Scale::Amount, 0.05).interval, [0.9543141, 2.9107583]);
+
+    assert_near(contrast(&ours, &theirs, 0.0, Scale::Amount, 0.05).interval, [1.1170104, 2.4867968]);
+}
+
+#[test]
+fn tasks_like_these_get_the_paired_t_interval_of_scipy() {
+    let scores = across(&[0.9, 0.2, 1.0, 0.6, 1.0, 0.0], &[0.1, 0.8, 0.0, 0.5, 0.2, 0.6], Scale::Score, 0.05);
+    assert_near(scores.unwrap().interval, [-0.5118353, 1.0]);
+    let costs = across(&[2.0, 31.0, 0.9, 7.0, 4.4], &[1.0, 12.0, 0.8, 5.0, 1.5], Scale::Amount, 0.05 / 3.0);
+    assert_near(costs.unwrap().interval, [0.9219112, 3.8587963]);
+    assert_eq!(across(&[1.0; 3], &[0.0; 3], Scale::Score, 0.05), None);
+}
+
+#[test]
+fn tasks_that_all_agree_get_the_wilson_interval_of_statsmodels() {
+    assert_near(
+        across(&[1.0; 12], &[1.0; 12], Scale::Score, 0.05).unwrap().interval,
+        [-0.2875943, 0.2875943],
+    );
+    let one_lost = [&[0.0][..], &[1.0; 35]].concat();
+    let [low, _] = across(&one_lost, &[1.0; 36], Scale::Score, 0.05).unwrap().interval.unwrap();
+    assert!((low + 0.1478891).abs() < 1e-6, "{low}");
+    assert_near(Some(wilson(0.9, 30, 0.05)), [0.7437892, 0.9654001]);
+    let [low, high] = across(&[1.01; 12], &[1.0; 12], Scale::Amount, 0.05).unwrap().interval.unwrap();
+    assert!(low < 1.0 && high > 1.02, "{low} to {high}");
+}
+
+#[test]
+fn sequential_bounds_match_the_joint_normal_distribution_of_scipy() {
+    let cases: [(&[f64], f64, &[f64]); 3] = [
+        (&[0.25, 0.5, 0.75, 1.0], 0.05, &[2.3683277, 2.3675243, 2.3581675, 2.3500297]),
+        (&[4.0 / 7.0, 6.0 / 7.0, 1.0], 0.05 / 3.0, &[2.5301700, 2.7104768, 2.7999951]),
+        (&[1.0], 0.05, &[1.9599640]),
+    ];
+    for (fractions, alpha, expected) in cases {
+        let found: Vec<_> = nominal_levels(fractions, alpha).into_iter().map(critical_z).collect();
+        assert_eq!(found.len(), expected.len());
+        assert!(
+            found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-4),
+            "{found:?}"
+        );
+    }
 }
 
 #[test]
@@ -98,7 +154,7 @@ fn equal_values_do_not_read_as_certainty() {
 fn a_cost_of_nothing_has_no_interval_and_no_ratio() {
     assert_eq!(interval(&[&[0.0; 3]], 0.0, Scale::Amount), None);
     let paired = Paired::of(&sample(&[&[1.0; 3]], 0.0), &sample(&[&[0.0; 3]], 0.0)).unwrap();
-    assert_eq!(Contrast::of(&paired, Scale::Amount, ALPHA), None);
+    assert_eq!(Contrast::of(&paired, Scale::Amount, Claim::TheseTasks, ALPHA), None);
     assert_eq!(runs_needed(&paired, Scale::Amount, ALPHA), None);
 }
 

@@ -9,9 +9,11 @@ use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
 use super::runs::{named, runs_by};
-use crate::analysis::metric::Metric;
+use crate::analysis::counts::went_live_early;
+use crate::analysis::dataset::Run;
+use crate::analysis::identity::Subject;
+use crate::analysis::looks::has_outgrown;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::went_live_early;
 use crate::format;
 
 /// Parts that miss their total by more than this share of it are worth a word.
@@ -19,9 +21,14 @@ const TOLERANCE: f64 = 0.005;
 
 /// The gravest first.
 pub fn all(analysis: &Analysis) -> Vec<String> {
-    let mut caveats =
-        [about_the_logs(analysis), about_versions(analysis), about_configs(analysis), about_runs(analysis)]
-            .concat();
+    let mut caveats = [
+        about_the_logs(analysis),
+        about_batches(analysis),
+        about_versions(analysis),
+        about_configs(analysis),
+        about_runs(analysis),
+    ]
+    .concat();
     if analysis.data.smoke_runs > 0 {
         caveats.push(format!("Left out: {}.", count(analysis.data.smoke_runs, "smoke run")));
     }
@@ -59,6 +66,36 @@ fn about_the_logs(analysis: &Analysis) -> Vec<String> {
     caveats
 }
 
+/// What kept the runs of several batches apart, and what the planned looks do not cover.
+fn about_batches(analysis: &Analysis) -> Vec<String> {
+    let mut caveats = Vec::new();
+    for difference in &analysis.differences {
+        let name = format::name(&difference.name);
+        let from = format::name(&difference.from);
+        let settings = format::one_line(&format::list(&difference.settings, 6));
+        caveats.push(match difference.subject {
+            Subject::Config => format!("{name} is not pooled with {from}, since it differs in {settings}."),
+            Subject::Task => {
+                format!("Task {name} is not paired with {from}, since it differs in {settings}.")
+            }
+            Subject::Batch => {
+                format!("The batch {name} differs from {from} in {settings}, which may explain a gap.")
+            }
+        });
+    }
+    let data = &analysis.data;
+    if data.batch.imported.is_none() && data.runs.iter().any(|run| run.imported.is_some()) {
+        caveats.push("Imported tasks are paired by name alone.".into());
+    }
+    if data.batch.looks.as_ref().is_some_and(|looks| data.is_merged() || has_outgrown(&data.batch, looks)) {
+        caveats.push(
+            "Some runs are outside the planned looks, so the chance of a wrong answer may be above 5%."
+                .into(),
+        );
+    }
+    caveats
+}
+
 /// Runs that were graded or made in different ways, and are pooled all the same.
 fn about_versions(analysis: &Analysis) -> Vec<String> {
     let data = &analysis.data;
@@ -75,8 +112,9 @@ fn about_versions(analysis: &Analysis) -> Vec<String> {
         caveats.push(format!("The runs were graded by older rules, which can give a wrong score. {fix}."));
     }
 
-    let by_version =
-        runs_by(scored(), |run| [run.record.flow_bench.as_ref().unwrap_or(&data.batch.flow_bench)]);
+    let by_version = runs_by(scored().filter(|run| run.imported.is_none()), |run| {
+        [run.record.flow_bench.as_ref().unwrap_or(&data.batch.flow_bench)]
+    });
     if by_version.len() > 1 {
         let groups: Vec<_> = by_version
             .iter()
@@ -126,11 +164,32 @@ fn about_runs(analysis: &Analysis) -> Vec<String> {
         }),
     ];
     let sentence = |(what, applies): (&str, Applies)| {
-        let runs: Vec<_> = analysis.data.runs.iter().filter(|run| applies(&run.record)).collect();
+        let runs: Vec<_> =
+            analysis.data.runs.iter().filter(|run| run.imported.is_none() && applies(&run.record)).collect();
         (!runs.is_empty()).then(|| format!("{what}: {}.", named(&runs)))
     };
-    // No imported run has a price, or says how it ended.
-    if analysis.data.is_imported() { Vec::new() } else { kinds.into_iter().filter_map(sentence).collect() }
+    let mut caveats = about_empty_cells(analysis);
+    // An imported run does not say how it ended.
+    if !analysis.data.is_imported() {
+        caveats.extend(kinds.into_iter().filter_map(sentence));
+    }
+    caveats
+}
+
+fn about_empty_cells(analysis: &Analysis) -> Vec<String> {
+    let imported: Vec<&Run> = analysis.data.runs.iter().filter(|run| run.imported.is_some()).collect();
+    let mut caveats = Vec::new();
+    for metric in analysis.questions() {
+        let unknown: Vec<_> = imported.iter().copied().filter(|run| metric.of(run).is_none()).collect();
+        let what = metric.label().to_lowercase();
+        match unknown.len() {
+            0 => {}
+            all if all == imported.len() => caveats.push(format!("The imported runs have no {what}.")),
+            _ => caveats
+                .push(format!("Imported without a {what}, so left out of that figure: {}.", named(&unknown))),
+        }
+    }
+    caveats
 }
 
 fn stages_miss_total(record: &RunRecord) -> bool {
@@ -146,12 +205,12 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
     let mut note = |what: &str, applies: &dyn Fn(&ConfigFigures) -> bool| {
         let ids = analysis.configs.iter().filter(|config| config.counts.scored() > 0 && applies(config));
         let ids: Vec<_> = ids.map(|config| format::name(&config.id)).collect();
-        caveats.extend((!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3))));
+        if !ids.is_empty() {
+            caveats.push(format!("{what}: {}.", format::list(&ids, 3)));
+        }
     };
     note("Not ranked, since a cap ended most of its runs", &|config| config.counts.is_mostly_capped());
-    note("Scored on only some tasks, so go by the paired comparisons and not by the means", &|config| {
-        config.sample(Metric::Wall).tasks().max(config.sample(Metric::F1).tasks()) < tasks
-    });
+    note("Scored on only some tasks, so compare it only on those", &|config| config.tasks.len() < tasks);
     note("A step runs in one repetition only, and its share is in the means", &|config| {
         let steps = lock.configs.get(&config.id).map_or(&[][..], |config| &config.steps);
         config.counts.scored() > 1 && steps.iter().any(|step| step.only_rep.is_some() && !step.absent)
@@ -163,7 +222,7 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
                 pair.is_some_and(|(ours, theirs)| differs(ours, theirs))
             });
         }
-        let score = baseline.sample(Metric::Hidden);
+        let score = baseline.sample(analysis.quality);
         let is_perfect = score.runs() > 0 && score.mean() == score.ceiling();
         if is_perfect && !analysis.rehearsal && !analysis.challengers().is_empty() {
             let baseline = format::name(&baseline.id);

@@ -1,6 +1,6 @@
 //! Charts as data. Positions are shares of the plot, from 0 to 1.
 
-use super::Link;
+use super::table::Link;
 
 pub struct Chart {
     /// Its file is `charts/<name>.svg`.

@@ -1,17 +1,20 @@
 //! Each metric's mean, median and interval, in words.
 
+use super::page::Section;
+use super::table::{Cell, Link, Table};
+use crate::analysis::counts::RunCounts;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::RunCounts;
 use crate::format;
-use crate::view::{Cell, Link, Section, Table};
 
 pub fn write(metric: Metric, value: f64) -> String {
     match metric {
         Metric::Usd | Metric::UsdCold => format::dollars(value),
         Metric::Wall => format::duration(value),
         Metric::Tokens => format::tokens(value),
-        Metric::Suite
+        Metric::Score
+        | Metric::Solved
+        | Metric::Suite
         | Metric::Typecheck
         | Metric::Pass
         | Metric::Precision
@@ -36,15 +39,16 @@ pub fn write_bounded(metric: Metric, value: f64, incomplete: bool) -> String {
 /// A config's mean, such as `4.33 of 5` or `≥$1.20`.
 pub fn mean(config: &ConfigFigures, metric: Metric) -> Option<String> {
     let mean = write_bounded(metric, config.estimate(metric).mean?, config.counts.lower_bound > 0);
-    Some(match config.sample(metric).ceiling().filter(|_| metric == Metric::Hidden) {
-        Some(ceiling) => format!("{mean} of {}", format::number(ceiling)),
-        None => mean,
-    })
+    if metric != Metric::Hidden {
+        return Some(mean);
+    }
+    Some(format!("{mean} of {}", format::number(config.sample(metric).ceiling()?)))
 }
 
 /// The mean, and how many runs it lacks.
 pub fn mean_cell(config: &ConfigFigures, metric: Metric) -> Cell {
-    let (known, scored) = (config.estimate(metric).n, config.counts.scored());
+    let known = config.estimate(metric).n;
+    let scored = config.runs();
     let cell = Cell::known(mean(config, metric));
     if known > 0 && known < scored {
         cell.detail(format!("known for {known} of {scored} runs"))
@@ -55,7 +59,8 @@ pub fn mean_cell(config: &ConfigFigures, metric: Metric) -> Cell {
 
 /// As [`mean_cell`], with the interval as its first detail.
 pub fn interval_cell(config: &ConfigFigures, metric: Metric) -> Cell {
-    let (estimate, mut cell) = (config.estimate(metric), mean_cell(config, metric));
+    let estimate = config.estimate(metric);
+    let mut cell = mean_cell(config, metric);
     if estimate.n > 0 {
         let interval = estimate.ci95.map(|ends| format::range(ends, |end| write(metric, end)));
         cell.details.insert(0, interval.unwrap_or("no interval".into()));
@@ -81,6 +86,7 @@ pub fn setbacks(counts: &RunCounts) -> Vec<String> {
         (counts.infrastructure, "infrastructure"),
         (counts.cancelled, "cancelled"),
         (counts.missing, "missing"),
+        (counts.saved, "saved"),
         (counts.unpriced, "unpriced"),
         (counts.resumed, "resumed"),
         (counts.went_live_early, "went live early"),
@@ -117,11 +123,12 @@ pub fn per_config(analysis: &Analysis, table: Table, cells: impl Fn(&ConfigFigur
     table.rows(configs.map(|(place, config)| [vec![heading(place, config)], cells(config)].concat()))
 }
 
-pub fn section(analysis: &Analysis) -> Section {
-    let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
-    let metrics = analysis.data.metrics().all;
-    let mut tables: Vec<_> = configs.map(|(place, config)| of_config(place, config, metrics)).collect();
-    tables.extend(analysis.data.selection().is_none().then(|| by_task(analysis)));
+/// `more` are tables that follow each config's.
+pub fn section(analysis: &Analysis, more: Vec<Table>) -> Section {
+    let configs = analysis.configs.iter().filter(|config| config.counts.scored() > 0);
+    let mut tables: Vec<_> =
+        configs.map(|config| of_config(config.place, config, analysis.metrics().all)).collect();
+    tables.extend(more);
     let intro = "Completed, capped and failed runs count; no other run is averaged in. Every task weighs the same in a \
                  mean. One run has no interval, and counts have none.";
     Section::new("figures", "Mean, median and interval", intro, tables)
@@ -144,24 +151,31 @@ fn of_config(place: usize, config: &ConfigFigures, metrics: &[Metric]) -> Table 
         .rows(metrics.iter().map(row))
 }
 
-fn by_task(analysis: &Analysis) -> Table {
+pub fn by_task(analysis: &Analysis) -> Table {
     let tasks = analysis.data.scored_tasks();
-    let compared = analysis.data.metrics().compared;
-    let columns = ["Task", "Config", "Runs"].into_iter().chain(compared.iter().map(|metric| metric.label()));
+    let questions = analysis.questions();
+    let columns = ["Task", "Config", "Runs"].into_iter().chain(questions.iter().map(|metric| metric.label()));
     let table = Table::new("Means by task", columns);
     if tasks.len() < 2 {
         return table;
     }
-    let rows = tasks.iter().flat_map(|&task| {
-        analysis.configs.iter().enumerate().filter_map(move |(place, config)| {
-            let (runs, _) = config.sample(Metric::Wall).on_task(task)?;
-            let means = compared.iter().map(|&metric| {
+    let mut rows = Vec::new();
+    for task in tasks {
+        for config in &analysis.configs {
+            let Some(runs) = config.tasks.get(&task) else { continue };
+            let mut row = vec![
+                Cell::new(analysis.data.task_name(task)),
+                Cell::config(config.place, &config.id),
+                Cell::new(runs.to_string()),
+            ];
+            for &metric in &questions {
                 let mean = config.sample(metric).on_task(task).map(|(_, mean)| mean);
-                Cell::known(mean.map(|mean| write_bounded(metric, mean, config.counts.lower_bound > 0)))
-            });
-            let names = [Cell::new(analysis.data.task_name(task)), Cell::config(place, &config.id)];
-            Some(names.into_iter().chain([Cell::new(runs.to_string())]).chain(means).collect())
-        })
-    });
+                row.push(Cell::known(
+                    mean.map(|mean| write_bounded(metric, mean, config.counts.lower_bound > 0)),
+                ));
+            }
+            rows.push(row);
+        }
+    }
     table.rows(rows)
 }

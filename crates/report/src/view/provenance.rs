@@ -1,17 +1,21 @@
 //! What was run, so that someone else can run it again.
 
-use flow_bench_protocol::batch::{Batch, Derivation, LockedPack};
+use flow_bench_protocol::batch::{Batch, Derivation, Imported, LockedPack};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{CacheTtl, Config, OwnerKind, Step};
 use flow_bench_protocol::pack::Install;
 use flow_bench_protocol::text::{clip, count};
 
-use super::{Cell, Section, Table};
-use crate::dataset::Dataset;
+use super::page::Section;
+use super::table::{Cell, Table};
+use crate::analysis::dataset::Dataset;
+use crate::analysis::spend::Spend;
 use crate::format;
-use crate::spend::Spend;
 
 pub fn section(data: &Dataset) -> Section {
+    if let Some(imported) = &data.batch.imported {
+        return of_import(imported);
+    }
     let lock = &data.batch.lock;
     let configs = data.configs.iter().enumerate().filter_map(|(place, id)| {
         lock.configs.get(id).map(|config| config_row(Cell::config(place, id), config))
@@ -29,9 +33,32 @@ pub fn section(data: &Dataset) -> Section {
             .rows(lock.packs.iter().map(|(name, pack)| pack_row(name, pack))),
         Table::new("Tasks", ["Task", "Prompt", "Brief", "Hidden tests", "Reference"]).rows(tasks),
     ];
-    let intro =
-        "Every run of a batch shares these. Digests are the start of a SHA-256; batch.json has them whole.";
+    let mut intro = String::from(
+        "Every run of a batch shares these. Digests are the start of a SHA-256; batch.json has them whole.",
+    );
+    if data.is_merged() {
+        let folders =
+            data.sources.iter().map(|source| source.file_name().unwrap_or_default().to_string_lossy());
+        let names: Vec<_> = folders.map(|name| format::name(&name)).collect();
+        intro += &format!(
+            " This report is of {}; the table “Batch” describes the first.",
+            format::list(&names, 10)
+        );
+    }
     Section::new("provenance", "Provenance", intro, tables)
+}
+
+fn of_import(imported: &Imported) -> Section {
+    let mut rows = vec![vec![Cell::new("Imported from"), Cell::new(&imported.source)]];
+    for (ours, theirs) in &imported.fields {
+        rows.push(vec![Cell::new(format!("Read as {ours}")), Cell::new(theirs)]);
+    }
+    for condition in &imported.selected {
+        rows.push(vec![Cell::new("Only rows where"), Cell::new(condition)]);
+    }
+    let intro =
+        "These runs were made elsewhere. The table does not say with which agent, model, packs or tests.";
+    Section::new("provenance", "Provenance", intro, vec![Table::new("Batch", ["Fact", "Value"]).rows(rows)])
 }
 
 pub fn spend(spend: &Spend, batch: &Batch) -> String {
@@ -42,15 +69,27 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
     let Some(usd) = spend.known() else {
         return "The batch's total spend is unknown: no priced request was logged.".into();
     };
+    let at_least = if spend.is_lower_bound() { "at least " } else { "" };
+    if spend.requests == 0 {
+        return format!(
+            "By their own account, the runs cost {at_least}{} in all.",
+            format::dollars(usd.dollars())
+        );
+    }
     let mut text = format!(
-        "{} {}{} at list prices over {} requests, counting failed attempts, smoke runs and the simulated \
+        "{} {at_least}{} at list prices over {} requests, counting failed attempts, smoke runs and the simulated \
          owner ({}).",
         if batch.rehearsal { "Nothing was spent. The scripted requests come to" } else { "The batch cost" },
-        if spend.is_lower_bound() { "at least " } else { "" },
         format::dollars(usd.dollars()),
         format::whole(spend.requests as f64),
         format::dollars(spend.owner_usd.dollars()),
     );
+    if spend.unlogged_runs > 0 {
+        text += &format!(
+            " The total also has {} whose requests are not counted.",
+            count(spend.unlogged_runs as usize, "run")
+        );
+    }
     if let Some(breaks) = spend.breaks {
         text += &format!(
             " Of that, interruptions added {} for a cold cache and {} for lost requests, which is in no config's \

@@ -7,33 +7,49 @@ use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::record::{ConversationTurn, OwnerAction, RunRecord};
 use flow_bench_protocol::usage::Usage;
 
+use super::chart::{Bar, Chart, Plot, Segment};
 use super::flow::{charts, delivery, treatment};
-use super::{RunPages, figures, runs, selection};
+use super::page::RunPages;
+use super::page::{Message, RunPage};
+use super::table::{Cell, Table};
+use super::{figures, runs, selection};
+use crate::analysis::Analysis;
+use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::Phase;
-use crate::dataset::{Dataset, Run};
 use crate::evidence::{self, Evidence};
 use crate::format;
-use crate::view::chart::{Bar, Chart, Plot, Segment};
-use crate::view::{Cell, Message, RunPage, Table};
 
-/// Reads the files of the runs that the report lists.
-pub fn all(data: &Dataset, dir: &Path) -> RunPages {
+/// Reads the files of the runs that the report lists. `out` is the folder that the page is for.
+pub fn all(analysis: &Analysis, out: &Path) -> RunPages {
+    let data = &analysis.data;
     let listed = runs::listed(data);
     let allowance = evidence::allowance(listed.len());
     let page = |run: &Run| {
-        let config = data.configs.iter().position(|id| *id == run.record.config).unwrap_or_default();
-        let evidence = Evidence::load(dir, &run.record.name, allowance);
-        (run.index, page(run, config, data, evidence))
+        let evidence = match run.imported {
+            Some(_) => Evidence::default(),
+            None => Evidence::load(&data.sources[run.source], &run.folder, allowance),
+        };
+        (run.index, page(run, analysis, evidence))
     };
-    let names = data.runs.iter().map(|run| &run.record.name);
-    let folders = names.map(|name| evidence::has_folder(dir, name).then(|| name.clone())).collect();
-    RunPages { pages: listed.into_iter().map(page).collect(), folders, allowance }
+    // A link is relative, and so leads to a run's files only from its own batch's folder.
+    let is_out: Vec<_> =
+        data.sources.iter().map(|source| source.canonicalize().ok() == out.canonicalize().ok()).collect();
+    let folder = |run: &Run| {
+        (is_out[run.source] && evidence::has_folder(out, &run.folder)).then(|| run.folder.clone())
+    };
+    RunPages {
+        pages: listed.into_iter().map(page).collect(),
+        folders: data.runs.iter().map(folder).collect(),
+        allowance,
+    }
 }
 
-fn page(run: &Run, config: usize, data: &Dataset, evidence: Evidence) -> RunPage {
-    let (record, batch) = (&run.record, &data.batch);
-    let values = data.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(record, metric)));
+fn page(run: &Run, analysis: &Analysis, evidence: Evidence) -> RunPage {
+    let record = &run.record;
+    let batch = &analysis.data.batch;
+    let config = analysis.data.configs.iter().position(|id| *id == record.config).unwrap_or_default();
+    let values = analysis.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(run, metric)));
     let notes = runs::notes(record).into_iter();
     let notes = notes.chain(treatment::conflicts(run).into_iter().map(|found| (found.kind, found.what)));
     let notes = notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)]);
@@ -58,7 +74,8 @@ fn page(run: &Run, config: usize, data: &Dataset, evidence: Evidence) -> RunPage
 }
 
 fn about(record: &RunRecord) -> String {
-    let (config, task) = (format::name(&record.config), format::name(&record.task));
+    let config = format::name(&record.config);
+    let task = format::name(&record.task);
     let mut about =
         format!("Config {config}, task {task}, repetition {}, attempt {}.", record.rep, record.attempt);
     if let Some(place) = &record.score.work {
@@ -171,7 +188,7 @@ fn spans_end_to_end(record: &RunRecord) -> Vec<Span<'_>> {
     spans.collect()
 }
 
-/// The owner's reply is the next turn's prompt, so it is not repeated with the verdict.
+/// The owner's reply is the next turn's prompt, so it is not repeated with its decision.
 fn messages(turn: &ConversationTurn) -> [Message; 2] {
     let mut notes = Vec::new();
     let names =
@@ -179,8 +196,8 @@ fn messages(turn: &ConversationTurn) -> [Message; 2] {
     if !turn.documents.is_empty() {
         notes.push(format!("Documents shown to the owner: {}.", names(&turn.documents)));
     }
-    if let Some(verdict) = &turn.verdict {
-        let action = match verdict.action {
+    if let Some(decision) = &turn.verdict {
+        let action = match decision.action {
             OwnerAction::Answer => "answered",
             OwnerAction::Choose => "chose from a menu",
             OwnerAction::Approve => "approved",
@@ -188,10 +205,10 @@ fn messages(turn: &ConversationTurn) -> [Message; 2] {
             OwnerAction::WrapUp => "wrapped the interview up",
             OwnerAction::Done => "took the step as done",
         };
-        let told = if verdict.told.is_empty() {
+        let told = if decision.told.is_empty() {
             String::new()
         } else {
-            format!(", telling {}", names(&verdict.told))
+            format!(", telling {}", names(&decision.told))
         };
         notes.push(format!("The owner {action}{told}."));
     }

@@ -8,11 +8,12 @@ use flow_bench_protocol::text::count;
 use indexmap::IndexMap;
 
 use super::figures;
-use crate::analysis::metric::Metric;
+use super::page::Section;
+use super::table::{Cell, Link, Table, Tone};
+use crate::analysis::dataset::{Dataset, Run};
+use crate::analysis::metric::{Metric, Metrics};
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::{Dataset, Run};
 use crate::format;
-use crate::view::{Cell, Link, Section, Table, Tone};
 
 /// The runs that a report lists one by one, shared evenly among the configs. `runs.csv` has them all.
 const MOST_LISTED: usize = 200;
@@ -40,13 +41,18 @@ pub fn section(analysis: &Analysis) -> Section {
     let mut tables: Vec<_> =
         configs.map(|(place, config)| of_config(&analysis.data, place, config)).collect();
     tables.push(notes_table(&analysis.data));
-    Section::new("runs", "Runs", "Each run's files are under runs/ in the batch folder.", tables)
+    let intro = if analysis.data.batch.imported.is_some() {
+        "One for each row of the imported table."
+    } else {
+        "Each run's files are under runs/ in its batch's folder."
+    };
+    Section::new("runs", "Runs", intro, tables)
 }
 
 fn of_config(data: &Dataset, place: usize, config: &ConfigFigures) -> Table {
-    let metrics = data.metrics().listed;
+    let metrics = Metrics::of(data.kind()).listed;
     let recorded = listed_of(data, &config.id).into_iter().map(|run| {
-        let values = metrics.iter().map(|&metric| value(&run.record, metric));
+        let values = metrics.iter().map(|&metric| value(run, metric));
         [Cell::run(run), outcome(&run.record)].into_iter().chain(values).collect()
     });
     let missing = data.missing.iter().filter(|run| run.config == config.id);
@@ -77,12 +83,17 @@ pub fn outcome(record: &RunRecord) -> Cell {
 }
 
 /// One run's value. A run that was not scored still shows what it used.
-pub fn value(record: &RunRecord, metric: Metric) -> Cell {
-    let tally = record.score.grade.hidden.filter(|_| metric == Metric::Hidden);
-    match (metric.of(record), tally) {
+pub fn value(run: &Run, metric: Metric) -> Cell {
+    let record = &run.record;
+    match (metric.of(run), record.score.grade.hidden) {
         (None, _) if !record.outcome.is_scored() && !metric.is_metered() => Cell::muted("not scored"),
-        (None, _) => Cell::known(None),
-        (Some(_), Some(tally)) => Cell::new(format!("{} of {}", tally.passed, tally.total)),
+        (None, _) => match run.imported.and_then(|imported| imported.score) {
+            Some(score) if metric == Metric::Hidden => Cell::new(format::percent(score)),
+            _ => Cell::known(None),
+        },
+        (Some(_), Some(tally)) if metric == Metric::Hidden => {
+            Cell::new(format!("{} of {}", tally.passed, tally.total))
+        }
         (Some(green), _) if matches!(metric, Metric::Suite | Metric::Typecheck | Metric::Pass) => {
             if green > 0.0 { Cell::new("yes") } else { Cell::new("no").tone(Tone::Bad) }
         }
@@ -94,7 +105,8 @@ pub fn value(record: &RunRecord, metric: Metric) -> Cell {
 
 /// Why a run failed or was not scored, its flags and the caveats on its figures: a kind and a detail for each.
 pub fn notes(record: &RunRecord) -> Vec<(&'static str, String)> {
-    let (score, stages) = (&record.score, &record.stages);
+    let score = &record.score;
+    let stages = &record.stages;
     let ending = if record.outcome.is_scored() { "Failed" } else { "Not scored" };
     let reason = score.reason.iter().map(|reason| (ending, reason.clone()));
     let resumed = stages.resumed.iter().map(|resumed| {

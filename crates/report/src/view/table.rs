@@ -2,7 +2,7 @@
 
 use flow_bench_protocol::text::clip;
 
-use crate::dataset::Run;
+use crate::analysis::dataset::Run;
 use crate::format::{self, UNKNOWN, one_line};
 
 const LONGEST_CELL: usize = 400;
@@ -66,7 +66,7 @@ pub struct Cell {
     pub tone: Tone,
     /// Lesser lines under the text, such as an interval.
     pub details: Vec<String>,
-    pub verdict: Option<Judgement>,
+    pub chip: Option<Chip>,
     pub link: Option<Link>,
     /// The length of a bar beside the text, from 0 to 1.
     pub bar: Option<f64>,
@@ -74,8 +74,9 @@ pub struct Cell {
     pub heat: Option<f64>,
 }
 
+/// A verdict, as it stands beside a figure.
 #[derive(Clone)]
-pub struct Judgement {
+pub struct Chip {
     /// `None` in a rehearsal, which says so once for the whole table.
     pub label: Option<&'static str>,
     pub tone: Tone,
@@ -114,6 +115,14 @@ impl Cell {
         Self { tone, ..self }
     }
 
+    /// With a bar that is whole at `largest`.
+    pub fn bar(self, value: Option<f64>, largest: f64) -> Self {
+        match value {
+            Some(value) if largest > 0.0 => Self { bar: Some(value / largest), ..self },
+            _ => self,
+        }
+    }
+
     pub fn link(self, link: Link) -> Self {
         Self { link: Some(link), ..self }
     }
@@ -127,9 +136,9 @@ impl Cell {
     pub fn lines(&self) -> Vec<String> {
         let mut lines = vec![self.text.clone()];
         lines.extend(self.details.first().cloned());
-        if let Some(verdict) = &self.verdict {
-            lines.extend(verdict.label.map(|label| format!("→ {label}")));
-            lines.extend(verdict.contrast.clone());
+        if let Some(chip) = &self.chip {
+            lines.extend(chip.label.map(|label| format!("→ {label}")));
+            lines.extend(chip.contrast.clone());
         }
         lines.extend(self.details.iter().skip(1).cloned());
         lines

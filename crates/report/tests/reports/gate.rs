@@ -1,4 +1,4 @@
-//! The gate for CI never passes what it has not checked.
+//! The gate for CI never passes in silence what it has not checked.
 
 use flow_bench_protocol::score::Outcome;
 
@@ -27,9 +27,11 @@ fn a_config_that_never_finishes_scores_nothing_and_costs_thirty_times_as_much_fa
 fn a_cap_can_prove_its_own_config_dearer_but_not_the_other() {
     let capped = |config| Reported::of(&ending(two_configs(&BASELINE, &DEAR), config, 2, Outcome::Capped));
     capped("pack").assert_gate("failed", "cost at least 5.00×");
-    capped("bare").assert_gate("unjudged", "capped");
+    capped("bare")
+        .assert_gate("passed", "NOT JUDGED on cost against bare: most runs of a config were capped");
     let alike = ending(two_configs(&BASELINE, &BASELINE), "pack", 3, Outcome::Capped);
-    Reported::of(&alike).assert_gate("unjudged", "capped");
+    Reported::of(&alike)
+        .assert_gate("passed", "NOT JUDGED on cost against bare: most runs of a config were capped");
 }
 
 #[test]
@@ -59,18 +61,16 @@ fn configs_with_no_task_in_common_are_not_judged() {
     for _ in 0..3 {
         fixture.staged_run("pack", "F2", 0, &[("direct", 30.0)]);
     }
-    Reported::of(&fixture).assert_gate("unjudged", "no figures to compare");
+    Reported::of(&fixture).assert_gate("unjudged", "no task in common");
 }
 
 #[test]
-fn a_cost_that_is_hidden_on_one_side_is_not_passed() {
+fn a_cost_that_is_hidden_on_one_side_is_warned_of() {
     let mut fixture = two_configs(&BASELINE, &DEAR);
     unprice(&mut fixture.records[0]);
-    Reported::of(&fixture).assert_gate("unjudged", "some runs have no price");
-    fixture.records.iter_mut().for_each(unprice);
-    Reported::of(&fixture).assert_gate("passed", "not judged on cost");
+    Reported::of(&fixture).assert_gate("passed", "NOT JUDGED on cost against bare: some runs have no price");
 
     let mut fixture = two_configs(&BASELINE, &DEAR);
     fixture.records[3].stages.incomplete_requests = 1;
-    Reported::of(&fixture).assert_gate("unjudged", "lower bound");
+    Reported::of(&fixture).assert_gate("passed", "lower bound");
 }

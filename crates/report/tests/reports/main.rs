@@ -2,19 +2,22 @@
 
 mod atif;
 mod breaks;
+mod claims;
 mod figures;
 mod gate;
 mod hostile;
 mod logs;
+mod merged;
 mod outputs;
 mod selection;
 #[path = "../support/mod.rs"]
 mod support;
 mod verdicts;
+mod worth;
 
 use std::fs;
 
-use flow_bench_report::{Gate, Report};
+use flow_bench_report::{Gate, Options, Report};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -33,8 +36,22 @@ impl Reported {
         Self::in_folder(folder_of(fixture))
     }
 
+    /// The batches are in the subfolders `batch-0`, `batch-1` and so on.
+    fn with(fixtures: &[&Fixture], options: &Options) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let folders: Vec<_> =
+            (0..fixtures.len()).map(|place| dir.path().join(format!("batch-{place}"))).collect();
+        for (fixture, folder) in fixtures.iter().zip(&folders) {
+            fixture.write(folder);
+        }
+        Self::written(Report::of(&folders, options).unwrap(), dir)
+    }
+
     fn in_folder(dir: TempDir) -> Self {
-        let report = Report::load(dir.path()).unwrap();
+        Self::written(Report::load(dir.path()).unwrap(), dir)
+    }
+
+    fn written(report: Report, dir: TempDir) -> Self {
         report.write(dir.path()).unwrap();
         let json = serde_json::from_str(&report.json()).unwrap();
         Self { dir, report, json }

@@ -104,7 +104,7 @@ fn a_rehearsal_says_so_everywhere_and_judges_nothing() {
         assert_has(&output, REHEARSAL_NOTICE);
         assert!(!output.contains("worse") && !output.contains("hinders") && !output.contains("no verdict: "));
     }
-    reported.assert_gate("unjudged", "rehearsal");
+    reported.assert_gate("passed", "rehearsal");
 }
 
 #[test]

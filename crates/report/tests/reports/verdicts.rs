@@ -67,7 +67,7 @@ fn one_run_cannot_tell_however_large_the_gap() {
     let reported = Reported::of(&two_configs(&BASELINE, &[(0, 40.0)]));
     assert_eq!(reported.at("/comparisons/pack/usd/verdict"), "cannot_tell");
     assert!(reported.at("/comparisons/pack/usd/ci95").is_null());
-    reported.assert_gate("unjudged", "pack was not judged on cost against bare: too few runs.");
+    reported.assert_gate("passed", "pack was NOT JUDGED on cost against bare: too few runs.");
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn one_scripted_run_makes_a_rehearsal_and_a_rehearsal_has_no_verdict() {
     fixture.records[4].rehearsal = true;
     let reported = Reported::of(&fixture);
     assert_eq!(reported.at("/comparisons/pack/usd/withheld"), "rehearsal");
-    reported.assert_gate("unjudged", "this is a rehearsal");
+    reported.assert_gate("passed", "NOTHING WAS JUDGED: this is a rehearsal");
     for output in reported.outputs() {
         assert!(["dearer", "slower", "costs more", "cannot tell"].iter().all(|word| !output.contains(word)));
     }

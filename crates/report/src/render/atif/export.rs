@@ -13,6 +13,8 @@ use flow_bench_store::log;
 use super::error::ExportError;
 use super::run::Run;
 use super::trajectory;
+use crate::analysis::dataset::Dataset;
+use crate::analysis::stopping::Stopping;
 
 /// Writes `<run>.json` for each of `only_runs`, or for every run if it is empty, and returns the paths.
 /// Nothing is written unless every run can be read and none of the files exists.
@@ -29,7 +31,8 @@ pub fn export(batch_dir: &Path, out_dir: &Path, only_runs: &[String]) -> Result<
     }
     fs::create_dir_all(out_dir).map_err(|error| ExportError::Unwritable(out_dir.into(), error))?;
     let write = |record| {
-        let (run, path) = (Run::read(batch_dir, &batch, record)?, path_of(record));
+        let run = Run::read(batch_dir, &batch, record)?;
+        let path = path_of(record);
         match write_new(&path, &json_document(&trajectory::of(&batch, &run))) {
             Ok(()) => Ok(path),
             Err(error) => Err(ExportError::Unwritable(path, error)),
@@ -45,6 +48,11 @@ fn finished_runs(dir: &Path, batch: &Batch, only_runs: &[String]) -> Result<Vec<
     }
     let is_chosen = |name: &String| only_runs.is_empty() || only_runs.contains(name);
     let mut unfinished: BTreeSet<&String> = planned().filter(|name| is_chosen(name)).collect();
+    if only_runs.is_empty() && batch.looks.is_some() {
+        for saved in Stopping::of(&Dataset::load(dir)?).saved {
+            unfinished.remove(&saved.name);
+        }
+    }
     let mut records = log::read_records(dir)?;
     records.retain(|record| {
         record.outcome.is_final()

@@ -5,7 +5,7 @@ use flow_bench_protocol::usage::Usd;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-/// The version that Harbor's own adapter for Claude Code writes.
+/// The version that Harbor's own adapters write.
 pub const SCHEMA_VERSION: &str = "ATIF-v1.7";
 
 #[derive(Serialize)]

@@ -35,13 +35,17 @@ impl<'a> Run<'a> {
             .ok_or_else(|| missing(LEDGER))?;
         ledger.retain(|line| line.actor == Actor::Agent);
         ledger.sort_by_key(|line| line.seq);
+        let exchanges = read_run_lines(dir, name, EXCHANGES, |exchange: &Exchange| exchange.version)?;
+        let conversation = read_run_lines(dir, name, CONVERSATION, |turn: &ConversationTurn| turn.version)?;
         // A run that never reached the model may have neither file.
-        let exchanges = read_run_lines(dir, name, EXCHANGES, |exchange: &Exchange| exchange.version)?
-            .or(ledger.is_empty().then(Vec::new))
-            .ok_or_else(|| missing(EXCHANGES))?;
-        let conversation = read_run_lines(dir, name, CONVERSATION, |turn: &ConversationTurn| turn.version)?
-            .or(ledger.is_empty().then(Vec::new))
-            .ok_or_else(|| missing(CONVERSATION))?;
+        if !ledger.is_empty() && exchanges.is_none() {
+            return Err(missing(EXCHANGES));
+        }
+        if !ledger.is_empty() && conversation.is_none() {
+            return Err(missing(CONVERSATION));
+        }
+        let exchanges = exchanges.unwrap_or_default();
+        let conversation = conversation.unwrap_or_default();
 
         if ledger.iter().map(LedgerLine::usage).sum::<Usage>().tokens != record.stages.total.tokens {
             return Err(ExportError::Inconsistent(path(LEDGER)));

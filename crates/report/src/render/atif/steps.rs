@@ -56,7 +56,9 @@ fn prompt(turn: &ConversationTurn, is_reply: bool) -> Step {
 }
 
 fn request(line: &LedgerLine, exchange: Option<&Exchange>) -> Step {
-    let (mut texts, mut thoughts, mut tool_calls) = (Vec::new(), Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut thoughts = Vec::new();
+    let mut tool_calls = Vec::new();
     for block in exchange.iter().flat_map(|exchange| &exchange.response) {
         match block {
             Block::Text { text } => texts.push(text.as_str()),
@@ -88,7 +90,7 @@ fn request(line: &LedgerLine, exchange: Option<&Exchange>) -> Step {
     }
 }
 
-/// ATIF wants an object, and some of Codex's tools take plain text.
+/// ATIF wants an object, and some CLIs' tools take plain text.
 fn tool_call(call: &ledger::ToolCall) -> ToolCall {
     let arguments = match &call.input {
         Value::Object(arguments) => arguments.clone(),

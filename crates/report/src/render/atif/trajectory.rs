@@ -1,7 +1,7 @@
 //! What a trajectory says about its run as a whole.
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::batch::{Batch, Derivation};
-use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::LedgerLine;
 use flow_bench_protocol::usage::Usage;
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
@@ -12,7 +12,8 @@ use super::run::Run;
 use super::steps;
 
 pub fn of(batch: &Batch, run: &Run<'_>) -> Trajectory {
-    let (record, steps) = (run.record, steps::of(run));
+    let record = run.record;
+    let steps = steps::of(run);
     let total: Usage = run.ledger.iter().map(LedgerLine::usage).sum();
     let is_replay = batch.derivation() == Some(Derivation::Replay);
     let is_rehearsal = batch.rehearsal || record.rehearsal;
@@ -60,12 +61,7 @@ fn agent(batch: &Batch, run: &Run<'_>) -> Agent {
         ))
     };
     Agent {
-        // As Harbor names them.
-        name: match kind {
-            AgentKind::Claude => "claude-code",
-            AgentKind::Codex => "codex",
-            AgentKind::OpenCode => "opencode",
-        },
+        name: registry::cli(kind).profile().slug,
         version: version.map_or("unknown", String::as_str).into(),
         model_name: run.config.model.clone(),
         extra: json!({"packs": run.config.packs.iter().filter_map(pack).collect::<Map<_, _>>()}),

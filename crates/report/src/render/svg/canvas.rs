@@ -94,7 +94,9 @@ impl Canvas {
         for (place, phrase) in phrases.iter().enumerate() {
             let gap = if place > 0 { format!(r#" dx="{PHRASE_GAP}""#) } else { String::new() };
             let weight = if phrase.bold { r#" font-weight="700""# } else { "" };
-            let (ink, size, text) = (phrase.ink.attributes(), phrase.size, escaped(phrase.text));
+            let ink = phrase.ink.attributes();
+            let size = phrase.size;
+            let text = escaped(phrase.text);
             self.svg += &format!(r#"<tspan {ink} font-size="{size}"{weight}{gap}>{text}</tspan>"#);
         }
         self.svg += "</text>";
@@ -134,25 +136,31 @@ impl Canvas {
 
     /// A cell of a heat map, from pale at 0 to deep at 1.
     pub fn shade(&mut self, x: f64, length: f64, y: f64, height: f64, share: f64) {
-        let (x, length, opacity) = (self.across(x), self.across(length), 0.06 + 0.74 * share);
+        let x = self.across(x);
+        let length = self.across(length);
+        let opacity = 0.06 + 0.74 * share;
         self.svg += &format!(
             r##"<rect x="{x}" y="{y}" width="{length}" height="{height}" fill="#5b9be6" fill-opacity="{opacity:.2}" stroke="#fff" stroke-width="2"/>"##
         );
     }
 
     pub fn rule_across(&mut self, x: f64, length: f64, y: f64) {
-        let (x, length, ink) = (self.across(x), self.across(length), Ink::Rule.attributes());
+        let x = self.across(x);
+        let length = self.across(length);
+        let ink = Ink::Rule.attributes();
         self.svg += &format!(r#"<rect {ink} x="{x}" y="{y:.1}" width="{length}" height="1"/>"#);
     }
 
     pub fn rule_down(&mut self, x: f64, y: f64, height: f64) {
-        let (x, ink) = (self.across(x), Ink::Rule.attributes());
+        let x = self.across(x);
+        let ink = Ink::Rule.attributes();
         self.svg += &format!(r#"<rect {ink} x="{x}" y="{y}" width="1" height="{height}"/>"#);
     }
 
     pub fn whisker(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64), marker: usize, thickness: u32) {
-        let (x1, x2, colour) =
-            (self.across(x1), self.across(x2), MARKER_COLOURS[marker % MARKER_COLOURS.len()]);
+        let x1 = self.across(x1);
+        let x2 = self.across(x2);
+        let colour = MARKER_COLOURS[marker % MARKER_COLOURS.len()];
         self.svg += &format!(
             r#"<line x1="{x1}" y1="{y1:.1}" x2="{x2}" y2="{y2:.1}" stroke="{colour}" stroke-width="{thickness}" opacity=".55"/>"#
         );
@@ -179,12 +187,14 @@ pub fn colour(hue: Hue) -> &'static str {
 }
 
 pub fn solid_marker(marker: usize, opacity: f64) -> String {
-    let (shape, colour) = (SHAPES[marker % SHAPES.len()], MARKER_COLOURS[marker % MARKER_COLOURS.len()]);
+    let shape = SHAPES[marker % SHAPES.len()];
+    let colour = MARKER_COLOURS[marker % MARKER_COLOURS.len()];
     format!(r#"<path d="{shape}" fill="{colour}" opacity="{opacity:.2}"/>"#)
 }
 
 pub fn open_marker(marker: usize) -> String {
-    let (shape, colour) = (SHAPES[marker % SHAPES.len()], MARKER_COLOURS[marker % MARKER_COLOURS.len()]);
+    let shape = SHAPES[marker % SHAPES.len()];
+    let colour = MARKER_COLOURS[marker % MARKER_COLOURS.len()];
     format!(r#"<path d="{shape}" transform="scale(2.1)" fill="none" stroke="{colour}" stroke-width="1.2"/>"#)
 }
 

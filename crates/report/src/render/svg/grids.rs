@@ -25,7 +25,8 @@ pub fn draw_intervals(canvas: &mut Canvas, plot: &Intervals) -> f64 {
             ]
         };
         let short_label = clip(&row.label, 18);
-        let (whole, shortest) = (heading(&row.label), heading(&short_label));
+        let whole = heading(&row.label);
+        let shortest = heading(&short_label);
         canvas.label(0.0, 1.0, 0.0, top + 15.0, &[&whole, &whole[..2], &shortest[..2]]);
         let y = top + 18.0 + pitch / 5.0;
         canvas.rule_across(x(0.0), x(1.0) - x(0.0), y - 0.5);
@@ -68,7 +69,9 @@ pub fn draw_heat(canvas: &mut Canvas, heat: &Heat) -> f64 {
     for (name, cells) in &heat.rows {
         canvas.text(0.0, 0.0, top + 21.0, "start", &[Phrase::new(&clip(name, 32), 15, Ink::Strong)]);
         for (column, (share, text)) in cells.iter().enumerate() {
-            share.iter().for_each(|share| canvas.shade(left(column), width, top, HEAT_ROW, *share));
+            if let Some(share) = share {
+                canvas.shade(left(column), width, top, HEAT_ROW, *share);
+            }
             let text =
                 if cells.len() > ROOMY_COLUMNS { text.split(' ').next().unwrap_or(text) } else { text };
             canvas.text(

@@ -72,7 +72,8 @@ fn legend(canvas: &mut Canvas, chart: &Chart, mut y: f64) -> f64 {
         let label = Phrase::new(label, 15, Ink::Strong);
         let width = label.width() + 46.0;
         if x > 0.0 && x + width > INNER_WIDTH {
-            (x, y) = (0.0, y + LEGEND_LINE);
+            x = 0.0;
+            y += LEGEND_LINE;
         }
         canvas.place((x + 10.0) / INNER_WIDTH, y, &shape(symbol), "");
         canvas.text(x / INNER_WIDTH, 27.0, y + 5.0, "start", &[label]);

@@ -4,8 +4,8 @@ use flow_bench_protocol::text::clip;
 
 use super::canvas::{Canvas, Ink, Phrase, escaped, open_marker, solid_marker};
 use super::grids::{draw_heat, draw_intervals};
-use crate::view::Link;
 use crate::view::chart::{Bar, Plot, Scatter, Segment};
+use crate::view::table::Link;
 
 const BAR_HEADING: f64 = 28.0;
 const BAR_HEIGHT: f64 = 50.0;
@@ -39,7 +39,8 @@ fn draw_bars(canvas: &mut Canvas, bars: &[Bar]) -> f64 {
             [Phrase::new(label, 18, Ink::Strong).bold(), total, Phrase::new(note, 14, Ink::Soft)]
         };
         let short_label = clip(&bar.label, 7);
-        let (whole, shortest) = (heading(&bar.label, &bar.note), heading(&short_label, ""));
+        let whole = heading(&bar.label, &bar.note);
+        let shortest = heading(&short_label, "");
         canvas.label(0.0, 1.0, 0.0, y + 19.0, &[&whole, &whole[..2], &shortest[..2]]);
         y += BAR_HEADING;
         bar.segments.iter().for_each(|segment| draw_segment(canvas, segment, y));
@@ -69,7 +70,8 @@ fn shortenings(name: &str) -> Vec<String> {
 }
 
 fn draw_scatter(canvas: &mut Canvas, scatter: &Scatter, resolve: Resolve<'_>) -> f64 {
-    let (left, length) = (0.1, 0.84);
+    let left = 0.1;
+    let length = 0.84;
     let x = |share: f64| left + share * length;
     let y = |share: f64| SCATTER_TOP + (1.0 - share) * SCATTER_HEIGHT;
     canvas.text(0.0, 0.0, 16.0, "start", &[Phrase::new(&scatter.y.title, 15, Ink::Soft)]);
@@ -101,11 +103,13 @@ fn draw_scatter(canvas: &mut Canvas, scatter: &Scatter, resolve: Resolve<'_>) ->
         for dot in &series.dots {
             // The tables of runs have the same links, in an order that suits a keyboard.
             let href = dot.link.and_then(resolve);
-            canvas
-                .svg
-                .extend(href.iter().map(|href| format!(r#"<a href="{}" tabindex="-1">"#, escaped(href))));
+            if let Some(href) = &href {
+                canvas.svg += &format!(r#"<a href="{}" tabindex="-1">"#, escaped(href));
+            }
             canvas.place(x(dot.x), y(dot.y) + dodge(place), &marker, &dot.title);
-            canvas.svg.extend(href.map(|_| "</a>"));
+            if href.is_some() {
+                canvas.svg += "</a>";
+            }
         }
     }
     for (place, series) in scatter.series.iter().enumerate() {

@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 
 use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::score::Tally;
 
-use super::figures;
+use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{MeanUsage, Part, Phase};
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::Run;
 use crate::format;
-use crate::view::Link;
 use crate::view::chart::{
     Axis, Bar, Chart, Dot, Fill, Hue, Plot, Scatter, Segment, Series, Symbol, round_steps,
 };
+use crate::view::table::Link;
+use crate::view::{comparisons, figures, runs};
 
 /// The mark is the phase's initial, or two letters where phases share one. A digit would read as a value.
 pub fn fill(phase: Phase, batch: &Batch) -> Fill {
@@ -60,14 +61,15 @@ fn stacked<'a>(
     grouping: &str,
     parts: impl Fn(&'a ConfigFigures) -> Vec<(&'a str, Phase, &'a Part)>,
 ) -> Option<Chart> {
-    let configs: Vec<_> = analysis.configs.iter().filter(|config| config.counts.scored() > 0).collect();
+    let configs: Vec<_> = analysis.comparable().iter().filter(|config| config.counts.scored() > 0).collect();
     let length = |config| parts(config).iter().filter_map(|(_, _, part)| part.mean.get(metric)).sum::<f64>();
     let longest = configs.iter().map(|config| length(config)).reduce(f64::max)?;
     let bar = |config: &&'a ConfigFigures| {
         let mut end = 0.0;
         let segments = parts(config).into_iter().filter_map(|(label, phase, part)| {
             let value = part.mean.get(metric).filter(|&value| value > 0.0)?;
-            let (start, length) = (end, value / longest);
+            let start = end;
+            let length = value / longest;
             end += length;
             let value = figures::write_bounded(metric, value, config.counts.lower_bound > 0);
             Some(Segment {
@@ -95,7 +97,7 @@ fn stacked<'a>(
     Some(Chart {
         name: format!("{}-by-{grouping}", metric.label().to_lowercase()),
         title: format!("{} by {grouping}", metric.label()),
-        subtitle: "Mean per run".into(),
+        subtitle: format!("Mean per run{}", comparisons::on_common_tasks(analysis)),
         description: format!(
             "In all: {}. The tables by {grouping} have each part.",
             format::list(&totals, 8)
@@ -106,73 +108,84 @@ fn stacked<'a>(
 }
 
 pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
-    let place_of = |run: &Run| Some((Metric::Usd.of(&run.record)?, run.record.score.grade.hidden?));
-    let scored = || analysis.data.runs.iter().filter(|run| run.is_scored());
-    let points: Vec<_> = scored().filter_map(place_of).collect();
+    let configs = analysis.comparable();
+    let runs_of = |config: &ConfigFigures| {
+        let mut runs = analysis.data.scored_runs_of(&config.id);
+        runs.retain(|run| config.tasks.contains_key(&run.task));
+        runs
+    };
+    let all_runs: Vec<_> = configs.iter().flat_map(runs_of).collect();
+    let points: Vec<_> = all_runs.iter().filter_map(|run| point(run)).collect();
     let dearest = points.iter().map(|&(usd, _)| usd).reduce(f64::max)?;
     // The axis makes room for the intervals, unless that would squeeze the runs into a corner.
-    let highs = analysis.configs.iter().filter_map(|config| Some(config.estimate(Metric::Usd).ci95?[1]));
+    let highs = configs.iter().filter_map(|config| Some(config.estimate(Metric::Usd).ci95?[1]));
     let x_steps = round_steps(highs.fold(dearest, f64::max).min(1.5 * dearest), 0.0001);
     let widest = *x_steps.last()?;
-    // Tasks with different numbers of requirements share an axis only as percentages.
-    let total = points.first()?.1.total;
-    let common_total = Some(total).filter(|_| points.iter().all(|(_, tally)| tally.total == total));
-    let y_ticks = match common_total {
-        Some(total @ 1..=10) => {
+    let y_ticks = match all_runs.iter().find_map(|run| run.record.score.grade.hidden) {
+        Some(Tally { total: total @ 1..=10, .. }) if analysis.quality == Metric::Hidden => {
             (0..=total).map(|n| (f64::from(n) / f64::from(total), n.to_string())).collect()
         }
         _ => [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (share, format::percent(share))).into(),
     };
-    let series = |(place, config): (usize, &ConfigFigures)| {
-        let dot = |run: &Run| {
-            let (usd, tally) = place_of(run)?;
-            let cost = figures::write_bounded(Metric::Usd, usd, run.record.stages.incomplete_requests > 0);
-            let name = format::name(&run.record.name);
-            Some(Dot {
-                x: usd / widest,
-                y: f64::from(tally.passed) / f64::from(tally.total.max(1)),
-                title: format!("{name}: {cost}, {} of {}, {}", tally.passed, tally.total, run.record.outcome),
-                link: Some(Link::Run(run.index)),
-            })
-        };
-        let dots: Vec<_> = analysis.data.scored_runs_of(&config.id).into_iter().filter_map(dot).collect();
-        let mean = mean_dot(config, widest).filter(|_| dots.len() > 1);
-        let interval =
-            |metric, whole: f64| Some(config.estimate(metric).ci95?.map(|end| (end / whole).min(1.0)));
-        let y_interval =
-            config.sample(Metric::Hidden).ceiling().and_then(|best| interval(Metric::Hidden, best));
-        let x_interval = interval(Metric::Usd, widest);
-        (!dots.is_empty()).then_some(Series { marker: place, dots, mean, x_interval, y_interval })
-    };
-    let series: Vec<_> = analysis.configs.iter().enumerate().filter_map(series).collect();
-    let key =
-        |series: &Series| (Symbol::Marker(series.marker), figures::titled(&analysis.configs[series.marker]));
-    let mut subtitle = String::from("Each run, and each mean with its 95% intervals");
-    if points.len() < scored().count() {
-        subtitle += &format!(". Not shown: {} unpriced or ungraded", scored().count() - points.len());
+
+    let mut series = Vec::new();
+    let mut legend = Vec::new();
+    for config in configs {
+        let dots: Vec<_> =
+            runs_of(config).into_iter().filter_map(|run| dot(run, analysis.quality, widest)).collect();
+        if dots.is_empty() {
+            continue;
+        }
+        legend.push((Symbol::Marker(config.place), figures::titled(config)));
+        series.push(Series {
+            marker: config.place,
+            mean: if dots.len() > 1 { mean_dot(config, analysis.quality, widest) } else { None },
+            dots,
+            x_interval: config.estimate(Metric::Usd).ci95.map(|ends| ends.map(|end| (end / widest).min(1.0))),
+            y_interval: config.estimate(Metric::Score).ci95,
+        });
+    }
+    let mut subtitle =
+        format!("Each run{}, and each mean with its 95% intervals", comparisons::on_common_tasks(analysis));
+    if points.len() < all_runs.len() {
+        subtitle += &format!(". Not shown: {} without a cost or a score", all_runs.len() - points.len());
     }
     let x_ticks = x_steps.iter().map(|&usd| (usd / widest, round_dollars(usd))).collect();
     Some(Chart {
         name: "cost-against-score".into(),
         title: "Cost against score".into(),
         subtitle,
-        description: "Each run's cost and requirements passed. The tables of runs have the same values."
-            .into(),
-        legend: series.iter().map(key).collect(),
+        description: "Each run's cost and score. The tables of runs have the same values.".into(),
+        legend,
         plot: Plot::Scatter(Scatter {
             x: Axis { title: "Cost per run".into(), ticks: x_ticks },
-            y: Axis { title: Metric::Hidden.label().into(), ticks: y_ticks },
+            y: Axis { title: analysis.quality.label().into(), ticks: y_ticks },
             series,
         }),
     })
 }
 
-fn mean_dot(config: &ConfigFigures, widest: f64) -> Option<Dot> {
-    let (usd, score) = (config.estimate(Metric::Usd).mean?, config.sample(Metric::Hidden));
-    let means = [figures::mean(config, Metric::Usd)?, figures::mean(config, Metric::Hidden)?];
+/// A run's cost and score.
+fn point(run: &Run) -> Option<(f64, f64)> {
+    Metric::Usd.of(run).zip(Metric::Score.of(run))
+}
+
+fn dot(run: &Run, quality: Metric, widest: f64) -> Option<Dot> {
+    let (usd, score) = point(run)?;
+    let [cost, passed] = [Metric::Usd, quality].map(|metric| runs::value(run, metric).text);
     Some(Dot {
-        x: (usd / widest).min(1.0),
-        y: score.mean()? / score.ceiling().filter(|&ceiling| ceiling > 0.0)?,
+        x: usd / widest,
+        y: score,
+        title: format!("{}: {cost}, {passed}, {}", format::name(&run.record.name), run.record.outcome),
+        link: Some(Link::Run(run.index)),
+    })
+}
+
+fn mean_dot(config: &ConfigFigures, quality: Metric, widest: f64) -> Option<Dot> {
+    let means = [figures::mean(config, Metric::Usd)?, figures::mean(config, quality)?];
+    Some(Dot {
+        x: (config.estimate(Metric::Usd).mean? / widest).min(1.0),
+        y: config.estimate(Metric::Score).mean?,
         title: format!("{}, mean: {}", format::name(&config.id), means.join(", ")),
         link: None,
     })

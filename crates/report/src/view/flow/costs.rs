@@ -3,12 +3,14 @@
 use flow_bench_protocol::usage::{Tokens, Usd};
 
 use super::delivery::mean_of;
-use super::{figures, stages};
+use super::stages;
 use crate::analysis::metric::{Metric, sample_of};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::stats::{Paired, Sample};
-use crate::view::{Cell, Section, Table};
+use crate::view::figures;
+use crate::view::page::Section;
+use crate::view::table::{Cell, Table};
 
 pub fn section(analysis: &Analysis) -> Section {
     let intro = format!(

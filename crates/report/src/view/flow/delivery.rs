@@ -4,13 +4,14 @@ use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{Check, CheckStatus, FileKind, WorkPlace, WorkPlaceKind};
 use indexmap::IndexSet;
 
-use super::figures;
-use super::runs::{self, runs_by};
+use crate::analysis::dataset::Run;
 use crate::analysis::metric::{Metric, sample_of};
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::Run;
 use crate::format;
-use crate::view::{Cell, Section, Table, Tone};
+use crate::view::figures;
+use crate::view::page::Section;
+use crate::view::runs::{self, runs_by};
+use crate::view::table::{Cell, Table, Tone};
 
 const MOST_CHECK_COLUMNS: usize = 40;
 
@@ -43,7 +44,8 @@ fn told_and_passed(analysis: &Analysis) -> Table {
             0 => Cell::muted("no case"),
             _ => Cell::new(format!("{part} of {all}")),
         };
-        let (told, untold) = (tally(true), tally(false));
+        let told = tally(true);
+        let untold = tally(false);
         vec![
             share((told.1, told.1 + untold.1)),
             share(told),
@@ -67,7 +69,10 @@ fn check_grid(task: &str, runs: &[&Run]) -> Table {
         [Cell::run(run)].into_iter().chain(ids.iter().map(cell)).collect()
     };
     let table = Table::new(&format!("Task {}, by run", format::name(task)), ["Run"].iter().chain(&ids));
-    let table = table.rows(runs.iter().filter(|_| !ids.is_empty()).map(row));
+    if ids.is_empty() {
+        return table;
+    }
+    let table = table.rows(runs.iter().map(row));
     if hidden > 0 { table.note(&format!("Each run's score.json has {hidden} more checks.")) } else { table }
 }
 
@@ -82,8 +87,12 @@ pub fn check_cell(check: &Check) -> Cell {
         CheckStatus::CouldNotLoad => "✗ could not load",
         CheckStatus::TimedOut => "✗ timed out",
     });
-    let told = check.told.map(|told| if told { "told" } else { "not told" });
-    told.into_iter().fold(cell.tone(if has_passed(check) { Tone::Good } else { Tone::Bad }), Cell::detail)
+    let cell = cell.tone(if has_passed(check) { Tone::Good } else { Tone::Bad });
+    match check.told {
+        Some(true) => cell.detail("told"),
+        Some(false) => cell.detail("not told"),
+        None => cell,
+    }
 }
 
 pub fn burden(analysis: &Analysis) -> Section {
@@ -94,8 +103,7 @@ pub fn burden(analysis: &Analysis) -> Section {
         let with_bar = |metric: Metric| {
             let means = analysis.configs.iter().filter_map(|config| config.estimate(metric).mean);
             let largest = means.fold(0.0, f64::max);
-            let bar = config.estimate(metric).mean.filter(|_| largest > 0.0).map(|mean| mean / largest);
-            Cell { bar, ..figures::mean_cell(config, metric) }
+            figures::mean_cell(config, metric).bar(config.estimate(metric).mean, largest)
         };
         let owner = mean_of(analysis, config, |record| record.stages.owner.usd.map(|usd| usd.dollars()));
         metrics.map(with_bar).into_iter().chain([Cell::known(owner.map(format::dollars))]).collect()
@@ -149,5 +157,5 @@ pub fn mean_of(
     value: impl Fn(&RunRecord) -> Option<f64>,
 ) -> Option<f64> {
     let sample = sample_of(&analysis.data.scored_runs_of(&config.id), value);
-    sample.mean().filter(|_| sample.runs() == config.counts.scored())
+    if sample.runs() == config.counts.scored() { sample.mean() } else { None }
 }

@@ -3,25 +3,34 @@
 use flow_bench_protocol::text::count;
 
 use super::headline::{self, Sizes};
-use super::{figures, treatment, verdict};
+use super::treatment;
+use crate::analysis::comparison::Comparison;
+use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::Run;
 use crate::format;
-use crate::view::Finding;
+use crate::view::page::Finding;
 use crate::view::runs::{named, run_names, runs_by};
+use crate::view::{comparisons, figures};
 
-pub fn all(analysis: &Analysis, scope: &str, caveats: &[String]) -> Vec<Finding> {
+pub fn all(analysis: &Analysis, details: &[String], scope: &str, caveats: &[String]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
-    let scored = || analysis.configs.iter().filter(|config| config.counts.scored() > 0);
+    let scored = || analysis.comparable().iter().filter(|config| config.counts.scored() > 0);
     add(0, headline::sentences(analysis, Sizes::LeftOut).join(" "));
+    for (place, detail) in details.iter().enumerate() {
+        add(if place < 3 { 1 } else { 3 }, detail.clone());
+    }
     add(0, scope.into());
     if analysis.rehearsal {
-        scored().for_each(|config| add(2, proven(analysis, config)));
+        for config in scored() {
+            add(2, proven(analysis, config));
+        }
         add(0, "Not shown: how a real model behaves, or what any pack costs or delivers.".into());
     } else {
-        scored().for_each(|config| add(2, measured(analysis, config)));
+        for config in scored() {
+            add(2, measured(analysis, config));
+        }
         if let Some(plan) = quality_plan(analysis) {
             add(1, plan);
         }
@@ -38,18 +47,24 @@ pub fn all(analysis: &Analysis, scope: &str, caveats: &[String]) -> Vec<Finding>
 fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
     let figure = |metric: Metric, words: &str| {
         let mean = figures::mean(config, metric).unwrap_or(format::UNKNOWN.into());
-        let judged = config.comparison(metric).map(|comparison| {
-            let ratio = comparison.contrast.filter(|_| metric == Metric::Usd);
-            let ratio = ratio.map(|contrast| format::ratio(contrast.value) + ", ").unwrap_or_default();
-            format!(" ({ratio}{})", verdict::label(comparison))
-        });
-        format!("{words} {mean}{}", judged.unwrap_or_default())
+        let Some(conclusion) = config.comparison(metric).map(Comparison::leading) else {
+            return format!("{words} {mean}");
+        };
+        let label = comparisons::label(metric, conclusion);
+        match conclusion.contrast {
+            Some(ratio) if metric == Metric::Usd => {
+                format!("{words} {mean} ({}, {label})", format::ratio(ratio.value))
+            }
+            _ => format!("{words} {mean} ({label})"),
+        }
     };
+    let mut runs = analysis.data.scored_runs_of(&config.id);
+    runs.retain(|run| config.tasks.contains_key(&run.task));
     let mut text = format!(
         "{} ({}): {}, {}, {}",
         format::name(&config.id),
-        run_names(&analysis.data.scored_runs_of(&config.id)),
-        figure(Metric::Hidden, "on average passed"),
+        run_names(&runs),
+        figure(analysis.quality, "on average passed"),
         figure(Metric::Usd, "cost"),
         figure(Metric::Wall, "time"),
     );
@@ -69,12 +84,12 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
 /// The cheapest way to settle a question of quality.
 fn quality_plan(analysis: &Analysis) -> Option<String> {
     let plans = analysis.challengers().iter();
-    let plans = plans.filter_map(|config| Some((config, config.comparison(Metric::Hidden)?.to_tell?)));
+    let plans = plans.filter_map(|config| Some((config, config.comparison(analysis.quality)?.to_tell?)));
     let (config, plan) = plans.min_by_key(|(_, plan)| plan.more_runs)?;
     Some(format!(
         "“Cannot tell” does not mean equal. Going by {}, detecting a gap of {} would take about {}{}.",
         run_names(&analysis.data.scored_runs_of(&config.id)),
-        verdict::gap(Metric::Hidden, &plan),
+        comparisons::gap(analysis.quality, &plan),
         count(plan.more_runs as usize, "more run"),
         plan.more_usd.map(|usd| format!(" and {}", format::rough_dollars(usd))).unwrap_or_default(),
     ))

@@ -1,12 +1,17 @@
-//! The answer in two sentences: one on cost and one on quality. The comparison table has the rest.
+//! The answer in a few sentences, and what was observed. The tables have the rest.
 
-use super::verdict;
-use crate::analysis::Analysis;
-use crate::analysis::comparison::{Comparison, Verdict};
+use flow_bench_protocol::text::count;
+
+use crate::analysis::comparison::{Conclusion, Verdict};
 use crate::analysis::metric::Metric;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
+use crate::stats::Claim;
+use crate::view::{comparisons, worth};
 
 const MOST_NAMES: usize = 3;
+/// The configs that get a sentence of their own on what was observed.
+const MOST_OBSERVED: usize = 8;
 
 /// Whether a sentence says how large each gap is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,63 +20,219 @@ pub enum Sizes {
     LeftOut,
 }
 
+/// Whether each config is worth it, and then cost and quality by the claim that leads.
 pub fn sentences(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
-    let only = match analysis.baseline() {
-        _ if analysis.configs.iter().all(|config| config.counts.scored() == 0) => {
-            "No run has been scored, so there is nothing to compare."
+    if let Some(why) = why_nothing_is_compared(analysis) {
+        return vec![why.into()];
+    }
+    let mut sentences = worth::headline(analysis);
+    for metric in [Metric::Usd, analysis.quality] {
+        for claim in [Claim::TasksLikeThese, Claim::TheseTasks] {
+            let leads = |config: &&ConfigFigures| {
+                config.comparison(metric).is_some_and(|found| found.leading_claim() == claim)
+            };
+            let configs: Vec<_> = analysis.challengers().iter().filter(leads).collect();
+            sentences.extend(sentence(analysis, &configs, metric, claim, sizes));
         }
-        _ if analysis.rehearsal => "A rehearsal of the harness: no verdict on any pack.",
-        _ if analysis.configs.len() == 1 => "One config ran, so there is nothing to compare.",
-        None => "The batch has no runs of a baseline, so its configs are not compared.",
-        Some(baseline) => {
-            let sentence = |metric| sentence(analysis, metric, &format::name(&baseline.id), sizes);
-            return [Metric::Usd, Metric::Hidden].map(sentence).into();
-        }
-    };
-    vec![only.into()]
+    }
+    sentences
 }
 
-fn sentence(analysis: &Analysis, metric: Metric, baseline: &str, sizes: Sizes) -> String {
-    let compared = analysis.challengers().iter();
-    let compared: Vec<_> =
-        compared.filter_map(|c| Some((format::name(&c.id), c.comparison(metric)?))).collect();
-    let with = |verdict| compared.iter().filter(move |(_, comparison)| comparison.verdict == Ok(verdict));
-    let is_cost = metric == Metric::Usd;
-    let (verb, worse, better, either) = if is_cost {
-        ("cost", "more", "less", "costs more or less")
-    } else {
-        ("pass", "fewer requirements", "more requirements", "passes more or fewer requirements")
-    };
-    let clause = |(verdict, how): (Verdict, &str)| {
-        let names: Vec<_> =
-            with(verdict).map(|(name, found)| format!("{name}{}", size(found, sizes))).collect();
-        let ending = match names.len() {
-            0 => return None,
-            1 if is_cost => "s",
-            1 => "es",
-            _ => "",
-        };
-        Some(format!("{} {verb}{ending} {how} than {baseline}", format::list(&names, MOST_NAMES)))
-    };
-    let clauses: Vec<_> =
-        [(Verdict::Worse, worse), (Verdict::Better, better)].into_iter().filter_map(clause).collect();
-    let open: Vec<_> = with(Verdict::CannotTell).map(|(name, _)| name).collect();
-    match (&clauses[..], &open[..]) {
-        ([], []) => {
-            let mut reasons: Vec<_> = compared.iter().filter_map(|(_, found)| found.verdict.err()).collect();
-            reasons.dedup();
-            let reason =
-                if let [only] = reasons[..] { format!(": {}", verdict::reason(only)) } else { String::new() };
-            format!("No verdict on {}{reason}.", if is_cost { "cost" } else { "quality" })
+/// The other claim where its verdict differs, each config's gaps as they were observed, the rule and the stops.
+pub fn details(analysis: &Analysis) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if why_nothing_is_compared(analysis).is_none() {
+        for metric in [Metric::Usd, analysis.quality] {
+            let differs = |config: &&ConfigFigures| {
+                config
+                    .comparison(metric)
+                    .is_some_and(|found| found.leading().verdict != found.these_tasks.verdict)
+            };
+            let configs: Vec<_> = analysis.challengers().iter().filter(differs).collect();
+            sentences.extend(sentence(analysis, &configs, metric, Claim::TheseTasks, Sizes::Given));
         }
-        ([], [only]) => format!("Cannot tell whether {only} {either} than {baseline}."),
-        ([], _) => format!("Cannot tell whether any config {either} than {baseline}."),
-        _ => clauses.join("; ") + ".",
+        let mut pairs: Vec<_> = analysis.pairs().collect();
+        // No other sentence gives the size of a gap that is not ranked.
+        pairs.sort_by_key(|(config, _)| !config.counts.is_mostly_capped());
+        sentences.extend(
+            pairs.into_iter().take(MOST_OBSERVED).filter_map(|(config, baseline)| observed(config, baseline)),
+        );
+    }
+    sentences.extend(worth::about_rule(analysis));
+    sentences.extend(analysis.stopped.iter().map(worth::stop));
+    sentences.extend(worth::saving(analysis));
+    sentences
+}
+
+fn why_nothing_is_compared(analysis: &Analysis) -> Option<&'static str> {
+    if analysis.configs.iter().all(|config| config.counts.scored() == 0) {
+        Some("No run has been scored, so there is nothing to compare.")
+    } else if analysis.rehearsal {
+        Some("A rehearsal of the harness: no verdict on any pack.")
+    } else if analysis.configs.len() == 1 {
+        Some("One config ran, so there is nothing to compare.")
+    } else if analysis.baseline().is_none() {
+        Some("The batch has no runs of a baseline, so its configs are not compared.")
+    } else {
+        None
     }
 }
 
-fn size(comparison: &Comparison, sizes: Sizes) -> String {
-    let write = if comparison.metric == Metric::Usd { format::ratio } else { format::signed };
-    let contrast = comparison.contrast.filter(|_| sizes == Sizes::Given);
-    contrast.map(|contrast| format!(" ({})", write(contrast.value))).unwrap_or_default()
+struct Wording {
+    question: &'static str,
+    /// For one config, and for several.
+    verbs: [&'static str; 2],
+    worse: &'static str,
+    better: &'static str,
+    either: &'static str,
+}
+
+impl Wording {
+    fn of(metric: Metric) -> Self {
+        match metric {
+            Metric::Usd => Self {
+                question: "cost",
+                verbs: ["costs", "cost"],
+                worse: "more",
+                better: "less",
+                either: "more or less",
+            },
+            Metric::Hidden => Self {
+                question: "quality",
+                verbs: ["passes", "pass"],
+                worse: "fewer requirements",
+                better: "more requirements",
+                either: "more or fewer requirements",
+            },
+            _ => Self {
+                question: "quality",
+                verbs: ["scores", "score"],
+                worse: "lower",
+                better: "higher",
+                either: "higher or lower",
+            },
+        }
+    }
+}
+
+/// `None` without configs.
+fn sentence(
+    analysis: &Analysis,
+    configs: &[&ConfigFigures],
+    metric: Metric,
+    claim: Claim,
+    sizes: Sizes,
+) -> Option<String> {
+    let baseline = format::name(&analysis.baseline()?.id);
+    let wording = Wording::of(metric);
+    let conclusion =
+        |config: &&ConfigFigures| Some((format::name(&config.id), *config.comparison(metric)?.on(claim)?));
+    let mut found: Vec<_> = configs.iter().filter_map(conclusion).collect();
+    // The largest gaps first, so that a shortened list does not hide them.
+    found.sort_by(|(_, ours), (_, theirs)| distance(metric, theirs).total_cmp(&distance(metric, ours)));
+
+    let mut clauses = Vec::new();
+    for (verdict, how) in [
+        (Verdict::Worse, wording.worse),
+        (Verdict::Better, wording.better),
+        (Verdict::CannotTell, wording.either),
+    ] {
+        let mut names = Vec::new();
+        for (name, conclusion) in found.iter().filter(|(_, conclusion)| conclusion.verdict == Ok(verdict)) {
+            names.push(match conclusion.contrast {
+                Some(contrast) if sizes == Sizes::Given && verdict != Verdict::CannotTell => {
+                    let unit = if metric == Metric::Score { " points" } else { "" };
+                    format!("{name} ({}{unit})", comparisons::size(metric, contrast.value))
+                }
+                _ => name.clone(),
+            });
+        }
+        if !names.is_empty() {
+            let opening = if verdict == Verdict::CannotTell { "cannot tell whether " } else { "" };
+            let verb = wording.verbs[usize::from(names.len() > 1)];
+            clauses
+                .push(format!("{opening}{} {verb} {how} than {baseline}", format::list(&names, MOST_NAMES)));
+        }
+    }
+    let withheld: Vec<_> =
+        found.iter().filter_map(|(name, conclusion)| Some((name, conclusion.verdict.err()?))).collect();
+    if let Some((_, first)) = withheld.first() {
+        let mut clause = format!("no verdict on {}", wording.question);
+        if withheld.len() < analysis.challengers().len() {
+            let names: Vec<_> = withheld.iter().map(|(name, _)| name).collect();
+            clause += &format!(" for {}", format::list(&names, MOST_NAMES));
+        }
+        if withheld.iter().all(|(_, reason)| reason == first) {
+            clause += &format!(": {}", comparisons::reason(*first));
+        }
+        clauses.push(clause);
+    }
+    if clauses.is_empty() {
+        return None;
+    }
+
+    let text = clauses.join("; ");
+    let starts_with_name = found
+        .iter()
+        .any(|(_, conclusion)| matches!(conclusion.verdict, Ok(Verdict::Worse | Verdict::Better)));
+    Some(if comparisons::has_both_claims(analysis) {
+        format!("{}, {text}.", comparisons::claim_words(claim))
+    } else if starts_with_name {
+        format!("{text}.")
+    } else {
+        format!("{}{}.", text[..1].to_uppercase(), &text[1..])
+    })
+}
+
+/// From parity.
+fn distance(metric: Metric, conclusion: &Conclusion) -> f64 {
+    match conclusion.contrast {
+        Some(contrast) if metric.is_score() => contrast.value.abs(),
+        Some(contrast) => contrast.value.ln().abs(),
+        None => 0.0,
+    }
+}
+
+/// Such as `With pack, the bill rose by 13% and the score fell by 14.2 points.`
+fn observed(config: &ConfigFigures, baseline: &ConfigFigures) -> Option<String> {
+    let gap = |metric| Some(config.comparison(metric)?.these_tasks.contrast?.value);
+    let mut changes = Vec::new();
+    if let Some(ratio) = gap(Metric::Usd) {
+        changes.push(bill(ratio, config, baseline));
+    }
+    if let Some(difference) = gap(Metric::Score) {
+        changes.push(match format::points(difference).split_at(1) {
+            ("+", points) => format!("the score rose by {points} points"),
+            ("-", points) => format!("the score fell by {points} points"),
+            _ => "the score stayed the same".into(),
+        });
+    }
+    if changes.is_empty() {
+        return None;
+    }
+    let mut subject = format::name(&config.id);
+    if config.counts.is_mostly_capped() {
+        subject += &format!(
+            ", which hit a cap in {} of {}",
+            config.counts.capped,
+            count(config.counts.scored(), "run")
+        );
+    }
+    Some(format!("With {subject}, {}.", changes.join(" and ")))
+}
+
+fn bill(ratio: f64, config: &ConfigFigures, baseline: &ConfigFigures) -> String {
+    let times = format!("{} that of {}", format::ratio(ratio), format::name(&baseline.id));
+    if config.counts.unpriced + baseline.counts.unpriced > 0 {
+        return format!("the bill of the priced runs was {times}");
+    }
+    match (config.counts.understates_cost(), baseline.counts.understates_cost()) {
+        (true, false) => format!("the bill was at least {times}"),
+        (false, true) => format!("the bill was at most {times}"),
+        (true, true) => format!("the bill as far as it is known was {times}"),
+        (false, false) if ratio >= 2.0 => format!("the bill was {times}"),
+        (false, false) if ratio > 1.0 => format!("the bill rose by {}", format::percent(ratio - 1.0)),
+        (false, false) if ratio < 1.0 => format!("the bill fell by {}", format::percent(1.0 - ratio)),
+        (false, false) => "the bill stayed the same".into(),
+    }
 }

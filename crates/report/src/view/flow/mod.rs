@@ -8,9 +8,11 @@ mod headline;
 mod stages;
 pub(super) mod treatment;
 
-use super::{Section, SummaryLayout, View, caveats, figures, provenance, runs, verdict};
 use crate::analysis::Analysis;
 use crate::format;
+use crate::view::page::{Section, SummaryLayout, View};
+use crate::view::worth;
+use crate::view::{caveats, comparisons, figures, provenance, runs};
 
 /// Every chart that a flow batch can have.
 pub const CHART_NAMES: [&str; 7] = [
@@ -24,32 +26,43 @@ pub const CHART_NAMES: [&str; 7] = [
 ];
 
 pub fn view(analysis: &Analysis) -> View {
-    let mut by_stage = charts::by_stage(analysis).into_iter();
-    let lead_charts = by_stage.next().into_iter().collect();
-    let mut sections = vec![
-        Section { charts: by_stage.collect(), ..stages::by_stage(analysis) },
-        Section { charts: charts::by_phase(analysis), ..stages::by_phase(analysis) },
-        delivery::requirements(analysis),
-        delivery::burden(analysis),
-        delivery::changes(analysis),
-        treatment::stacking(analysis),
-        figures::section(analysis),
-        costs::section(analysis),
-        treatment::proof(analysis),
-        runs::section(analysis),
-        provenance::section(&analysis.data),
-    ];
+    let figures = figures::section(analysis, vec![figures::by_task(analysis)]);
+    let mut lead_charts = Vec::new();
+    let mut sections = if analysis.data.is_imported() {
+        vec![figures]
+    } else {
+        let mut by_stage = charts::by_stage(analysis).into_iter();
+        lead_charts.extend(by_stage.next());
+        vec![
+            Section { charts: by_stage.collect(), ..stages::by_stage(analysis) },
+            Section { charts: charts::by_phase(analysis), ..stages::by_phase(analysis) },
+            delivery::requirements(analysis),
+            delivery::burden(analysis),
+            delivery::changes(analysis),
+            treatment::stacking(analysis),
+            figures,
+            costs::section(analysis),
+            treatment::proof(analysis),
+        ]
+    };
+    sections.extend([runs::section(analysis), provenance::section(&analysis.data)]);
     sections.retain(|section| !section.tables.is_empty());
-    let (scope, caveats) = (verdict::scope(analysis), caveats::all(analysis));
+    let mut answers = vec![worth::table(analysis), comparisons::two_claims(analysis)];
+    answers.retain(|table| !table.rows.is_empty());
+    let scope = comparisons::scope(analysis);
+    let details = headline::details(analysis);
+    let caveats = caveats::all(analysis);
     View {
         suite: format::name(&analysis.data.batch.suite),
         notice: analysis.notice(),
         headline: headline::sentences(analysis, headline::Sizes::Given),
-        findings: findings::all(analysis, &scope, &caveats),
+        findings: findings::all(analysis, &details, &scope, &caveats),
+        details,
         scope,
-        summary: verdict::summary(analysis),
+        summary: comparisons::summary(analysis),
         summary_layout: SummaryLayout::Cards,
-        to_tell: verdict::to_tell(analysis),
+        answers,
+        to_tell: comparisons::to_tell(analysis),
         caveats,
         spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::figures;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{MeanUsage, Phase};
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::view::{Cell, Link, Section, Table};
+use crate::view::figures;
+use crate::view::page::Section;
+use crate::view::table::{Cell, Link, Table};
 
 pub fn by_stage(analysis: &Analysis) -> Section {
     let all_stages = || analysis.configs.iter().flat_map(|config| &config.stages.stages);
@@ -26,10 +27,7 @@ fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, larges
     let stages = config.stages.stages.iter().map(|(name, phase, part)| {
         let amounts = MeanUsage::METRICS.into_iter().zip(largest).map(|(metric, largest)| {
             let value = part.mean.get(metric);
-            Cell {
-                bar: value.filter(|_| largest > 0.0).map(|v| v / largest),
-                ..amount(config, metric, value)
-            }
+            amount(config, metric, value).bar(value, largest)
         });
         [Cell::new(name)]
             .into_iter()

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
-use super::runs::runs_by;
 use crate::analysis::Analysis;
-use crate::dataset::Run;
+use crate::analysis::dataset::Run;
 use crate::format;
-use crate::view::{Cell, Section, Table, Tone};
+use crate::view::page::Section;
+use crate::view::runs::runs_by;
+use crate::view::table::{Cell, Table, Tone};
 
 /// One kind of friction between packs, or between a pack and the CLI.
 #[derive(PartialEq, Eq, Hash)]
@@ -70,7 +71,8 @@ pub fn stacking(analysis: &Analysis) -> Section {
 }
 
 pub fn proof(analysis: &Analysis) -> Section {
-    let (mut summary, mut commands) = (Vec::new(), Vec::new());
+    let mut summary = Vec::new();
+    let mut commands = Vec::new();
     for (place, config) in analysis.configs.iter().enumerate() {
         let is_checked = |run: &&Run| run.is_scored() || run.record.outcome == Outcome::Invalid;
         let runs: Vec<_> = analysis.data.runs_of(&config.id).iter().filter(is_checked).collect();

@@ -1,29 +1,38 @@
 //! What a reader should know before trusting a selection batch.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::selection::{Detection, Selection};
 use flow_bench_protocol::text::count;
 
 use crate::analysis::metric::Metric;
-use crate::analysis::skills::are_alike;
+
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::{caveats, verdict};
+use crate::view::{caveats, comparisons};
 
 /// What the figures rest on. It stands under the headline and on every chart.
 pub fn scope(analysis: &Analysis, selection: &Selection) -> String {
-    let data = &analysis.data;
-    let configs = data.configs.iter().filter_map(|id| data.batch.lock.configs.get(id));
-    let instruments: HashSet<bool> = configs.map(|config| config.agent == AgentKind::Claude).collect();
-    if selection.detection == Detection::Evidence || instruments.len() < 2 {
-        return verdict::scope(analysis);
+    let (by_calls, by_phrases) = agents_by_detection(analysis);
+    if selection.detection == Detection::Evidence || by_calls.is_empty() || by_phrases.is_empty() {
+        return comparisons::scope(analysis);
     }
+    let names: Vec<_> = by_calls.iter().map(AgentKind::to_string).collect();
     format!(
-        "{}. Loads were detected differently for claude, so do not rank it against the other agents.",
-        verdict::runs_and_tasks(analysis)
+        "{}. Loads were detected differently for {}, so do not rank it against the other agents.",
+        comparisons::runs_and_tasks(analysis),
+        format::list(&names, 3),
     )
+}
+
+/// The batch's agents whose loads superpowers-bench finds by calls of a skill tool, and the others.
+fn agents_by_detection(analysis: &Analysis) -> (BTreeSet<AgentKind>, BTreeSet<AgentKind>) {
+    let configs = analysis.data.configs.iter().filter_map(|id| analysis.data.batch.lock.configs.get(id));
+    configs
+        .map(|config| config.agent)
+        .partition(|&agent| registry::cli(agent).profile().skill_calls.is_some())
 }
 
 /// The gravest first.
@@ -31,9 +40,14 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
     let data = &analysis.data;
     let mut all = Vec::new();
     if selection.detection == Detection::Fingerprints {
-        let caveat = "Loads were detected as superpowers-bench does: by tool calls for Claude Code, and by phrases \
-                      anywhere in the output for the others. Neither shows that a skill reached the model.";
-        all.push(caveat.into());
+        let profiles = registry::ALL.iter().map(|cli| cli.profile());
+        let by_calls: Vec<_> =
+            profiles.filter(|profile| profile.skill_calls.is_some()).map(|profile| profile.title).collect();
+        all.push(format!(
+            "Loads were detected as superpowers-bench does: by tool calls for {}, and by phrases anywhere in the output \
+             for the others. Neither shows that a skill reached the model.",
+            format::list(&by_calls, 3)
+        ));
     }
     if selection.imported {
         all.push(
@@ -48,7 +62,7 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
         (!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3)))
     };
     all.extend(named("Differs from its baseline in more than the hint", &|config| {
-        analysis.baseline_of(config).is_some_and(|plain| !are_alike(&config.id, &plain.id, data))
+        analysis.baseline_of(config).is_some_and(|plain| !data.are_alike(&config.id, &plain.id))
     }));
     let tasks = data.scored_tasks();
     let repeats = |config: &ConfigFigures| -> HashSet<usize> {
@@ -68,9 +82,13 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
     let idle = grades
         .filter(|grade| !grade.expected.is_empty() && grade.correct.is_empty() && grade.extra.is_empty());
     let idle = idle.count();
-    all.extend((idle > 0).then(|| {
-        format!("Averaged precision gives 100% to {} that missed every skill and loaded no extra; pooled precision does not.", count(idle, "run"))
-    }));
+    if idle > 0 {
+        all.push(format!(
+            "Averaged precision gives 100% to {} that missed every skill and loaded no extra; pooled precision does \
+             not.",
+            count(idle, "run")
+        ));
+    }
     all.push(match data.batch.suite.as_str() {
         "selection" => "The expected skills are model-labelled.".into(),
         _ => "The expected skills are the suite's own labels.".into(),

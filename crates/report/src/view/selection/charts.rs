@@ -4,7 +4,8 @@ use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::chart::{Axis, Chart, Heat, Interval, Intervals, Plot};
-use crate::view::{Table, figures, verdict};
+use crate::view::table::Table;
+use crate::view::{comparisons, figures};
 
 pub fn f1(analysis: &Analysis) -> Option<Chart> {
     let row = |config: &ConfigFigures| {
@@ -23,14 +24,19 @@ pub fn f1(analysis: &Analysis) -> Option<Chart> {
     let plot = Intervals {
         axis: Axis { title: "F1 of the skills loaded".into(), ticks },
         reference: None,
-        rows: analysis.configs.iter().filter_map(row).collect(),
+        rows: analysis.comparable().iter().filter_map(row).collect(),
     };
-    chart("f1-by-condition", "F1 by condition", "Mean and 95% interval", plot)
+    chart(
+        "f1-by-condition",
+        "F1 by condition",
+        &format!("Mean and 95% interval{}", comparisons::on_common_tasks(analysis)),
+        plot,
+    )
 }
 
 pub fn hint_effect(analysis: &Analysis) -> Option<Chart> {
     let effects = analysis.pairs().filter_map(|(hinted, plain)| {
-        let comparison = hinted.comparison(Metric::F1)?;
+        let comparison = &hinted.comparison(Metric::F1)?.these_tasks;
         Some((plain, comparison, comparison.contrast?))
     });
     let effects: Vec<_> = effects.collect();
@@ -40,7 +46,8 @@ pub fn hint_effect(analysis: &Analysis) -> Option<Chart> {
     let rows = effects.iter().map(|(plain, comparison, contrast)| {
         let range =
             contrast.interval.map_or("no interval".into(), |ends| format::range(ends, format::points));
-        let notes: Vec<_> = verdict::judgement(comparison).label.into_iter().chain([&*range]).collect();
+        let notes: Vec<_> =
+            comparisons::chip(Metric::F1, comparison).label.into_iter().chain([&*range]).collect();
         Interval {
             label: format::name(&plain.id),
             value: format::points(contrast.value),

@@ -1,13 +1,15 @@
 //! Each condition's figures, averaged and pooled, and its settings.
 
-use flow_bench_protocol::job::AgentKind;
+use flow_bench_agents::registry;
 use flow_bench_protocol::selection::{Detection, Selection};
 
+use crate::analysis::dataset::Dataset;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::Dataset;
 use crate::format;
-use crate::view::{Cell, Link, Section, Table, figures, provenance};
+use crate::view::page::Section;
+use crate::view::table::{Cell, Link, Table};
+use crate::view::{figures, provenance};
 
 pub const GRADES: [Metric; 4] = [Metric::Pass, Metric::Precision, Metric::Recall, Metric::F1];
 
@@ -53,16 +55,20 @@ pub fn pooled(analysis: &Analysis) -> Section {
 pub fn provenance(data: &Dataset, selection: &Selection) -> Section {
     let yes_or_no = |holds: bool| Cell::new(if holds { "yes" } else { "no" });
     let row = |(place, id): (usize, &String)| {
-        let (config, condition) = (data.batch.lock.configs.get(id)?, selection.conditions.get(id)?);
-        let descriptions = match config.agent {
-            AgentKind::Codex if selection.imported => Cell::known(None),
-            AgentKind::Codex => yes_or_no(config.skill_descriptions),
-            AgentKind::Claude | AgentKind::OpenCode => yes_or_no(true),
+        let config = data.batch.lock.configs.get(id)?;
+        let condition = selection.conditions.get(id)?;
+        let profile = registry::cli(config.agent).profile();
+        let descriptions = if profile.always_describes_skills {
+            yes_or_no(true)
+        } else if selection.imported {
+            Cell::known(None)
+        } else {
+            yes_or_no(config.skill_descriptions)
         };
-        let detected_by = match (selection.detection, config.agent) {
+        let detected_by = match (selection.detection, profile.skill_calls) {
             (Detection::Evidence, _) => "the skill's body in a request",
-            (Detection::Fingerprints, AgentKind::Claude) => "calls of the skill tool",
-            (Detection::Fingerprints, AgentKind::Codex | AgentKind::OpenCode) => "phrases in the output",
+            (Detection::Fingerprints, Some(_)) => "calls of the skill tool",
+            (Detection::Fingerprints, None) => "phrases in the output",
         };
         Some(vec![
             Cell::config(place, id),

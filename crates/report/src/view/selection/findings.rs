@@ -7,8 +7,9 @@ use crate::analysis::comparison::Verdict;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
+use crate::view::page::Finding;
 use crate::view::runs::run_names;
-use crate::view::{Finding, figures, verdict};
+use crate::view::{comparisons, figures};
 
 pub fn headline(analysis: &Analysis) -> Vec<String> {
     if analysis.configs.iter().all(|config| config.estimate(Metric::F1).n == 0) {
@@ -27,7 +28,8 @@ fn scores(analysis: &Analysis) -> String {
         let agent = analysis.data.batch.lock.configs.get(&config.id).map(|config| config.agent);
         if let Some((agent, f1)) = agent.zip(config.estimate(Metric::F1).mean) {
             let [low, high] = by_agent.entry(agent).or_insert([f1; 2]);
-            (*low, *high) = (low.min(f1), high.max(f1));
+            *low = low.min(f1);
+            *high = high.max(f1);
         }
     }
     let ranges = by_agent.into_iter().map(|(agent, ends)| match ends.map(format::percent) {
@@ -38,10 +40,14 @@ fn scores(analysis: &Analysis) -> String {
 }
 
 fn hints(analysis: &Analysis) -> Option<String> {
-    let pairs = Some(analysis.pairs().count()).filter(|pairs| *pairs > 0)?;
+    let pairs = analysis.pairs().count();
+    if pairs == 0 {
+        return None;
+    }
     let clause = |(verdict, words): (Verdict, &str)| {
-        let has_it =
-            |config: &ConfigFigures| config.comparison(Metric::F1).is_some_and(|c| c.verdict == Ok(verdict));
+        let has_it = |config: &ConfigFigures| {
+            config.comparison(Metric::F1).is_some_and(|c| c.these_tasks.verdict == Ok(verdict))
+        };
         let found = analysis.pairs().filter(|(hinted, _)| has_it(hinted));
         let names: Vec<_> = found.map(|(_, plain)| format::name(&plain.id)).collect();
         match names.len() {
@@ -86,8 +92,8 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
     let effect = config.comparison(Metric::F1).and_then(|comparison| {
         Some(format!(
             ", hint {} ({})",
-            format::points(comparison.contrast?.value),
-            verdict::label(comparison)
+            format::points(comparison.these_tasks.contrast?.value),
+            comparisons::label(Metric::F1, &comparison.these_tasks)
         ))
     });
     let runs = run_names(&analysis.data.scored_runs_of(&config.id));
@@ -106,7 +112,8 @@ fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
     let loads =
         runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.evidence.len()).sum();
     let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();
-    let (id, names) = (format::name(&config.id), run_names(&runs));
+    let id = format::name(&config.id);
+    let names = run_names(&runs);
     format!(
         "{id} ({names}): {} detected, {} answered.",
         count(loads, "load"),

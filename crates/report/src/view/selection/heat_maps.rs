@@ -3,11 +3,12 @@
 use flow_bench_protocol::selection::Selection;
 use indexmap::IndexSet;
 
+use crate::analysis::dataset::Run;
 use crate::analysis::skills::Pooled;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::Run;
 use crate::format;
-use crate::view::{Cell, Link, Section, Table};
+use crate::view::page::Section;
+use crate::view::table::{Cell, Link, Table};
 
 const NO_RUNS: &str = "-";
 

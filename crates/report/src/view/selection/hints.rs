@@ -6,11 +6,18 @@ use super::conditions::{self, GRADES};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::{Cell, Link, Section, Table, figures, verdict};
+use crate::view::page::Section;
+use crate::view::table::{Cell, Link, Table};
+use crate::view::{comparisons, figures};
 
 pub fn section(analysis: &Analysis) -> Section {
     let intro = "A hint is a sentence after the prompt that suggests a way of working and names no skill.";
-    Section::new("hints", "The hint's effect", intro, vec![side_by_side(analysis), effect(analysis)])
+    Section::new(
+        "hints",
+        "The hint's effect",
+        intro,
+        vec![side_by_side(analysis), effect(analysis), comparisons::two_claims(analysis)],
+    )
 }
 
 fn side_by_side(analysis: &Analysis) -> Table {
@@ -29,14 +36,10 @@ fn side_by_side(analysis: &Analysis) -> Table {
 }
 
 fn effect(analysis: &Analysis) -> Table {
-    let compared = analysis.data.metrics().compared;
+    let compared = analysis.metrics().compared;
     let row = |(hinted, plain): (&ConfigFigures, &ConfigFigures)| {
         let changes = compared.iter().map(|&metric| match hinted.comparison(metric) {
-            Some(comparison) => {
-                let mut judgement = verdict::judgement(comparison);
-                let size = Cell::known(judgement.contrast.take());
-                Cell { verdict: Some(judgement), ..size }
-            }
+            Some(comparison) => comparisons::conclusion_cell(metric, &comparison.these_tasks),
             None => Cell::known(None),
         });
         let tasks = Cell::new(tasks_up_same_down(hinted, plain, analysis).map(|n| n.to_string()).join(" / "));
@@ -47,7 +50,7 @@ fn effect(analysis: &Analysis) -> Table {
         ["Condition"].into_iter().chain(compared.iter().map(label)).chain(["Tasks up / same / down"]);
     let note = format!(
         "Against the same condition without hints, on the tasks that both have. {}",
-        verdict::about_intervals(analysis)
+        comparisons::about_intervals(analysis)
     );
     Table::new("Paired by task", columns).note(&note).rows(analysis.pairs().map(row))
 }

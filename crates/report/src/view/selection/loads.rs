@@ -3,11 +3,12 @@
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::selection::META_SKILL;
 
+use crate::analysis::dataset::Run;
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::dataset::Run;
 use crate::format;
+use crate::view::page::Section;
 use crate::view::runs::runs_by;
-use crate::view::{Cell, Section, Table, Tone};
+use crate::view::table::{Cell, Table, Tone};
 
 pub fn section(analysis: &Analysis) -> Section {
     let rows = analysis.configs.iter().flat_map(|config| instead(analysis, config));
@@ -45,11 +46,14 @@ pub fn of_run(record: &RunRecord) -> Table {
     let table = Table::new("Skills", ["Skill", "Result", "Evidence"]);
     let Some(grade) = record.skill_grade() else { return table };
     let row = |skill: &String| {
-        let result = match () {
-            () if grade.correct.contains(skill) => Cell::new("✓ expected and loaded").tone(Tone::Good),
-            () if grade.missing.contains(skill) => Cell::new("✗ missing").tone(Tone::Bad),
-            () if grade.extra.contains(skill) => Cell::new("✗ extra").tone(Tone::Bad),
-            () => Cell::new("allowed"),
+        let result = if grade.correct.contains(skill) {
+            Cell::new("✓ expected and loaded").tone(Tone::Good)
+        } else if grade.missing.contains(skill) {
+            Cell::new("✗ missing").tone(Tone::Bad)
+        } else if grade.extra.contains(skill) {
+            Cell::new("✗ extra").tone(Tone::Bad)
+        } else {
+            Cell::new("allowed")
         };
         let evidence = grade.evidence.get(skill).map_or(Cell::muted("none recorded"), Cell::new);
         vec![Cell::new(format::name(skill)), result, evidence]

@@ -10,16 +10,18 @@ pub mod loads;
 
 use flow_bench_protocol::selection::Selection;
 
-use super::{SummaryLayout, View, figures, provenance, runs, verdict};
 use crate::analysis::Analysis;
 use crate::format;
+use crate::view::page::{SummaryLayout, View};
+use crate::view::{comparisons, figures, provenance, runs};
 
 /// Every chart that a selection batch can have.
 pub const CHART_NAMES: [&str; 5] =
     ["f1-by-condition", "hint-effect", "pass-by-task", "recall-by-skill", "precision-by-skill"];
 
 pub fn view(analysis: &Analysis, selection: &Selection) -> View {
-    let (tasks, skills) = (heat_maps::by_task(analysis, selection), heat_maps::by_skill(analysis));
+    let tasks = heat_maps::by_task(analysis, selection);
+    let skills = heat_maps::by_skill(analysis);
     let heat_maps = tasks.tables.iter().chain(&skills.tables).zip(&CHART_NAMES[2..]);
     let slides = heat_maps.map(|(table, name)| charts::heat_map(name, table)).collect();
     let mut sections = vec![
@@ -28,7 +30,7 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         skills,
         loads::section(analysis),
         conditions::pooled(analysis),
-        figures::section(analysis),
+        figures::section(analysis, Vec::new()),
         runs::section(analysis),
         conditions::provenance(&analysis.data, selection),
     ];
@@ -43,7 +45,9 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         scope,
         summary: conditions::summary(analysis),
         summary_layout: SummaryLayout::Table,
-        to_tell: verdict::to_tell(analysis),
+        details: Vec::new(),
+        answers: Vec::new(),
+        to_tell: comparisons::to_tell(analysis),
         caveats,
         spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts: [charts::f1(analysis), charts::hint_effect(analysis)].into_iter().flatten().collect(),

@@ -9,7 +9,7 @@ use flow_bench_protocol::usage::Usd;
 use flow_bench_store::StoreError;
 use flow_bench_store::log::{self, TornLine};
 
-use crate::dataset::Dataset;
+use super::dataset::{Dataset, Run};
 
 const ROUNDING_USD: f64 = 0.0001;
 
@@ -19,6 +19,10 @@ pub struct Spend {
     /// Over the requests that have a price.
     pub usd: Usd,
     pub owner_usd: Usd,
+    /// Runs whose cost is in `usd` though their requests are in no log that was read, as with an import.
+    pub unlogged_runs: u64,
+    /// Such runs without a cost.
+    pub unpriced_runs: u64,
     pub unpriced_requests: u64,
     pub incomplete_requests: u64,
     /// The attempts that never reported their end. What they had in flight is in no log.
@@ -41,6 +45,10 @@ pub struct BreakCosts {
 impl Spend {
     pub fn load(dir: &Path, data: &Dataset) -> Result<Self, StoreError> {
         let mut spend = Self::default();
+        if data.batch.imported.is_some() {
+            data.runs.iter().for_each(|run| spend.add_unlogged(run));
+            return Ok(spend);
+        }
         spend.torn = log::charges(dir, |charge| {
             // The free checks of a live batch use the scripted model, and cost nothing.
             if charge.rehearsal && !data.batch.rehearsal {
@@ -64,13 +72,42 @@ impl Spend {
         Ok(spend)
     }
 
-    /// `None` when no request was logged with a price.
+    pub fn add_unlogged(&mut self, run: &Run) {
+        self.usd += recorded_usd(&run.record);
+        self.owner_usd += run.record.stages.owner.usd.unwrap_or_default();
+        match run.record.stages.total.usd {
+            Some(_) => self.unlogged_runs += 1,
+            None => self.unpriced_runs += 1,
+        }
+    }
+
+    /// Adds the spend of another batch.
+    pub fn add(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.usd += other.usd;
+        self.owner_usd += other.owner_usd;
+        self.unlogged_runs += other.unlogged_runs;
+        self.unpriced_runs += other.unpriced_runs;
+        self.unpriced_requests += other.unpriced_requests;
+        self.incomplete_requests += other.incomplete_requests;
+        self.open_leases.extend(other.open_leases);
+        if let Some(theirs) = other.breaks {
+            let ours = self.breaks.get_or_insert_default();
+            ours.cold_cache_usd += theirs.cold_cache_usd;
+            ours.lost_usd += theirs.lost_usd;
+        }
+        self.has_gaps |= other.has_gaps;
+        self.torn = self.torn.or(other.torn);
+    }
+
+    /// `None` when nothing has a price.
     pub fn known(&self) -> Option<Usd> {
-        (self.requests > self.unpriced_requests).then_some(self.usd)
+        (self.requests > self.unpriced_requests || self.unlogged_runs > 0).then_some(self.usd)
     }
 
     pub fn is_lower_bound(&self) -> bool {
         self.unpriced_requests > 0
+            || self.unpriced_runs > 0
             || self.incomplete_requests > 0
             || !self.open_leases.is_empty()
             || self.torn.is_some()

@@ -1,0 +1,262 @@
+//! From batch folders to all their figures.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use flow_bench_protocol::batch::{Derivation, WorthRule};
+use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
+use flow_bench_store::StoreError;
+
+use super::comparison::{Pair, Side};
+use super::dataset::{Dataset, Kind};
+use super::error::ReportError;
+use super::figures::ConfigFigures;
+use super::identity::Difference;
+use super::looks::Schedule;
+use super::merge;
+use super::metric::{Metric, Metrics};
+use super::spend::Spend;
+use super::stopping::{StoppedConfig, Stopping, worth_at};
+use super::worth::{Measured, Reason, Worth};
+use crate::stats::{Claim, alpha_each};
+
+/// What takes the place of the batch's own settings.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub baseline: Option<String>,
+    pub max_cost: Option<f64>,
+    /// In points.
+    pub min_gain: Option<f64>,
+    /// The report serves a gate, so that `worth` speaks of these tasks.
+    pub gate: bool,
+}
+
+pub struct Analysis {
+    pub data: Dataset,
+    pub spend: Spend,
+    pub rehearsal: bool,
+    /// In the order of [`Dataset::configs`].
+    pub configs: Vec<ConfigFigures>,
+    /// The same on the tasks that all have, if that leaves some runs out.
+    on_common_tasks: Option<Vec<ConfigFigures>>,
+    /// How many configs share each question's 5% chance of a false verdict.
+    pub contenders: usize,
+    /// The metric that stands for quality. A count of requirements does only if every task has as many.
+    pub quality: Metric,
+    pub stopped: Vec<StoppedConfig>,
+    /// What kept the runs of several batches apart.
+    pub differences: Vec<Difference>,
+}
+
+/// What is read from the folders.
+struct Loaded {
+    data: Dataset,
+    spend: Spend,
+    stopped: Vec<StoppedConfig>,
+    differences: Vec<Difference>,
+}
+
+impl Loaded {
+    fn one(dir: &Path) -> Result<Self, StoreError> {
+        let mut data = Dataset::load(dir)?;
+        let spend = Spend::load(dir, &data)?;
+        let stopping = Stopping::of(&data);
+        let saved: HashSet<_> = stopping.saved.iter().map(|run| &run.name).collect();
+        data.saved = data.missing.extract_if(.., |run| saved.contains(&run.name)).collect();
+        Ok(Self { data, spend, stopped: stopping.stopped, differences: Vec::new() })
+    }
+
+    fn all(dirs: &[PathBuf]) -> Result<Self, ReportError> {
+        if let [only] = dirs {
+            return Ok(Self::one(only)?);
+        }
+        let mut parts = Vec::new();
+        for dir in dirs {
+            let part = Self::one(dir)?;
+            parts.push((part.data, part.spend));
+        }
+        let (data, spend, differences) = merge::merge(parts)?;
+        Ok(Self { data, spend, stopped: Vec::new(), differences })
+    }
+
+    fn apply(&mut self, options: &Options) -> Result<(), ReportError> {
+        let data = &mut self.data;
+        let has_rule = options.max_cost.is_some() || options.min_gain.is_some();
+        if matches!(data.kind(), Kind::Selection | Kind::ImportedSelection)
+            && (has_rule || options.baseline.is_some())
+        {
+            let why = "a selection batch compares each condition with its twin without hints; leave out --baseline, --max-cost and --min-gain";
+            return Err(ReportError::Refused(why.into()));
+        }
+        if let Some(name) = &options.baseline {
+            if !data.configs.contains(name) {
+                return Err(ReportError::UnknownBaseline { name: name.clone(), known: data.configs.clone() });
+            }
+            if data.batch.baseline.as_ref() != Some(name) {
+                data.batch.baseline = Some(name.clone());
+                data.batch.worth_given_afterwards = true;
+                data.arrange();
+            }
+        }
+        if has_rule {
+            let locked = data.batch.worth.unwrap_or_default();
+            let rule = WorthRule {
+                max_cost: options.max_cost.or(locked.max_cost),
+                min_gain: options.min_gain.unwrap_or(locked.min_gain),
+            };
+            if let Some(problem) = rule.problem() {
+                return Err(ReportError::Refused(problem));
+            }
+            data.batch.set_worth(Some(rule), true);
+        }
+        Ok(())
+    }
+}
+
+impl Analysis {
+    pub fn load(dir: &Path) -> Result<Self, StoreError> {
+        Ok(Self::new(Loaded::one(dir)?, Claim::TasksLikeThese))
+    }
+
+    pub fn of(dirs: &[PathBuf], options: &Options) -> Result<Self, ReportError> {
+        let mut loaded = Loaded::all(dirs)?;
+        loaded.apply(options)?;
+        Ok(Self::new(loaded, if options.gate { Claim::TheseTasks } else { Claim::TasksLikeThese }))
+    }
+
+    fn new(Loaded { data, spend, stopped, differences }: Loaded, worth_claim: Claim) -> Self {
+        let schedule = Schedule::of(&data);
+        let mut configs = Vec::new();
+        for (place, id) in data.configs.iter().enumerate() {
+            let mut config = ConfigFigures::of(&data, place, &data.scored_runs_of(id));
+            if let Some(baseline) = config.baseline {
+                compare(&mut config, &data.configs[baseline], &data, schedule.as_ref(), worth_claim);
+            }
+            configs.push(config);
+        }
+        Self {
+            spend,
+            rehearsal: data.is_rehearsal(),
+            on_common_tasks: on_common_tasks(&data, &configs),
+            configs,
+            contenders: data.contenders(),
+            quality: quality_metric(&data),
+            stopped,
+            differences,
+            data,
+        }
+    }
+
+    pub fn metrics(&self) -> &'static Metrics {
+        Metrics::of(self.data.kind())
+    }
+
+    /// One metric for each question: quality, and then cost and time as far as they are compared.
+    pub fn questions(&self) -> Vec<Metric> {
+        let amounts = self.metrics().compared.iter().copied().filter(|metric| !metric.is_score());
+        [self.quality].into_iter().chain(amounts).collect()
+    }
+
+    /// What every output must say when no real model made the figures.
+    pub fn notice(&self) -> Option<&'static str> {
+        match self.data.batch.derivation() {
+            Some(Derivation::Replay) => Some(REPLAY_NOTICE),
+            _ if self.rehearsal => Some(REHEARSAL_NOTICE),
+            _ => None,
+        }
+    }
+
+    /// The figures that may stand side by side: those on the tasks that all configs have.
+    pub fn comparable(&self) -> &[ConfigFigures] {
+        self.on_common_tasks.as_ref().unwrap_or(&self.configs)
+    }
+
+    /// How many tasks [`Self::comparable`] has, if it leaves some out.
+    pub fn common_tasks(&self) -> Option<usize> {
+        self.on_common_tasks.as_ref()?.iter().map(|config| config.tasks.len()).max()
+    }
+
+    /// A flow batch's one baseline.
+    pub fn baseline(&self) -> Option<&ConfigFigures> {
+        self.configs.first().filter(|first| Some(&first.id) == self.data.batch.baseline.as_ref())
+    }
+
+    /// The configs that are compared with the baseline.
+    pub fn challengers(&self) -> &[ConfigFigures] {
+        if self.baseline().is_some() { &self.configs[1..] } else { &[] }
+    }
+
+    pub fn baseline_of(&self, config: &ConfigFigures) -> Option<&ConfigFigures> {
+        self.configs.get(config.baseline?)
+    }
+
+    /// Each config that has a baseline, and that baseline.
+    pub fn pairs(&self) -> impl Iterator<Item = (&ConfigFigures, &ConfigFigures)> {
+        self.configs.iter().filter_map(|config| Some((config, self.baseline_of(config)?)))
+    }
+}
+
+fn compare(
+    config: &mut ConfigFigures,
+    baseline: &str,
+    data: &Dataset,
+    schedule: Option<&Schedule<'_>>,
+    claim: Claim,
+) {
+    let side = |id: &str| Side { runs: data.scored_runs_of(id), counts: data.counts(id) };
+    // The runs of several batches do not fall into one batch's looks.
+    let (alpha, reached) = match schedule {
+        None => (alpha_each(data.contenders()), None),
+        Some(schedule) if data.is_merged() => (schedule.strictest_level(), None),
+        Some(schedule) => {
+            let look = schedule.reached(&config.id, baseline);
+            (schedule.level(look), Some((schedule, look)))
+        }
+    };
+    let pair = Pair { ours: side(&config.id), theirs: side(baseline), alpha, rehearsal: data.is_rehearsal() };
+    config.against_baseline = pair.compare(Metrics::of(data.kind()).compared);
+
+    let Some(rule) = data.batch.worth else { return };
+    let mut worth = match reached {
+        None => Worth::of(rule, &Measured::of(pair.ours.runs), &Measured::of(pair.theirs.runs), claim, alpha),
+        Some((schedule, look)) => {
+            // Some of the tasks speak for the others only as tasks like these.
+            let claim = if look < schedule.last_look() { Claim::TasksLikeThese } else { claim };
+            worth_at(schedule, rule, [&config.id, baseline], look, claim)
+        }
+    };
+    if pair.rehearsal {
+        worth.reason = Reason::Rehearsal;
+    }
+    config.worth = Some(worth);
+}
+
+fn on_common_tasks(data: &Dataset, configs: &[ConfigFigures]) -> Option<Vec<ConfigFigures>> {
+    let with_runs = || configs.iter().filter(|config| config.runs() > 0);
+    let all = data.scored_tasks();
+    let is_common = |task: &usize| with_runs().all(|config| config.tasks.contains_key(task));
+    let common: BTreeSet<_> = all.iter().copied().filter(is_common).collect();
+    if common.is_empty() || common.len() == all.len() {
+        return None;
+    }
+    let restricted = |config: &ConfigFigures| {
+        let mut runs = data.scored_runs_of(&config.id);
+        runs.retain(|run| common.contains(&run.task));
+        let mut figures = ConfigFigures::of(data, config.place, &runs);
+        figures.against_baseline = config.against_baseline.clone();
+        figures.worth = config.worth;
+        figures
+    };
+    Some(configs.iter().map(restricted).collect())
+}
+
+fn quality_metric(data: &Dataset) -> Metric {
+    let scored = || data.runs.iter().filter(|run| run.is_scored());
+    let totals: HashSet<_> =
+        scored().filter_map(|run| run.record.score.grade.hidden).map(|tally| tally.total).collect();
+    if data.kind() == Kind::Flow && totals.len() <= 1 && scored().all(|run| run.imported.is_none()) {
+        Metric::Hidden
+    } else {
+        Metrics::of(data.kind()).score
+    }
+}

@@ -1,0 +1,87 @@
+//! The figures of one config.
+
+use std::collections::BTreeMap;
+
+use super::comparison::Comparison;
+use super::counts::RunCounts;
+use super::dataset::{Dataset, Run};
+use super::metric::{Metric, Metrics};
+use super::skills::SkillFigures;
+use super::stages::StageFigures;
+use super::worth::Worth;
+use crate::stats::{Estimate, Sample};
+
+pub struct ConfigFigures {
+    /// Among the dataset's configs.
+    pub place: usize,
+    pub id: String,
+    pub counts: RunCounts,
+    /// The number of scored runs, by task.
+    pub tasks: BTreeMap<usize, usize>,
+    metrics: BTreeMap<Metric, (Sample, Estimate)>,
+    /// `None` when unpriced, or when no requirement passed.
+    pub usd_per_requirement: Option<f64>,
+    pub stages: StageFigures,
+    pub skills: SkillFigures,
+    /// The place of the config that it is compared with.
+    pub baseline: Option<usize>,
+    /// One for each compared metric. Empty without a baseline.
+    pub against_baseline: Vec<Comparison>,
+    /// `None` without a baseline or a rule.
+    pub worth: Option<Worth>,
+}
+
+impl ConfigFigures {
+    /// Over `runs`, which are scored runs of the config at `place`, and with no comparison yet.
+    pub(super) fn of(data: &Dataset, place: usize, runs: &[&Run]) -> Self {
+        let measure = |&metric: &Metric| {
+            let sample = metric.sample(runs);
+            let estimate = Estimate::of(&sample, metric.scale());
+            (metric, (sample, estimate))
+        };
+        let mut tasks = BTreeMap::new();
+        for run in runs {
+            *tasks.entry(run.task).or_default() += 1;
+        }
+        Self {
+            place,
+            id: data.configs[place].clone(),
+            counts: data.counts(&data.configs[place]),
+            tasks,
+            metrics: Metrics::of(data.kind()).all.iter().map(measure).collect(),
+            usd_per_requirement: usd_per_requirement(runs),
+            stages: StageFigures::of(runs, &data.batch),
+            skills: SkillFigures::of(runs),
+            baseline: data.baseline_of(place),
+            against_baseline: Vec::new(),
+            worth: None,
+        }
+    }
+
+    /// The runs that the figures are over.
+    pub fn runs(&self) -> usize {
+        self.tasks.values().sum()
+    }
+
+    /// Empty for a metric that this kind of batch lacks.
+    pub fn sample(&self, metric: Metric) -> &Sample {
+        static EMPTY: Sample = Sample::EMPTY;
+        self.metrics.get(&metric).map_or(&EMPTY, |(sample, _)| sample)
+    }
+
+    pub fn estimate(&self, metric: Metric) -> Estimate {
+        self.metrics.get(&metric).map(|(_, estimate)| *estimate).unwrap_or_default()
+    }
+
+    pub fn comparison(&self, metric: Metric) -> Option<&Comparison> {
+        self.against_baseline.iter().find(|comparison| comparison.metric == metric)
+    }
+}
+
+/// Mean cost over mean requirements passed, of the runs that have both.
+fn usd_per_requirement(runs: &[&Run]) -> Option<f64> {
+    let has_both = |run: &&Run| Metric::Usd.of(run).is_some() && Metric::Hidden.of(run).is_some();
+    let runs: Vec<_> = runs.iter().copied().filter(has_both).collect();
+    let passed = Metric::Hidden.sample(&runs).mean().filter(|&passed| passed > 0.0)?;
+    Some(Metric::Usd.sample(&runs).mean()? / passed)
+}

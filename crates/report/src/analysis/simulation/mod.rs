@@ -1,0 +1,6 @@
+//! Seeded simulations of what the intervals, verdicts and rules promise. `--nocapture` prints the figures.
+
+mod intervals;
+mod trials;
+mod verdicts;
+mod worth;

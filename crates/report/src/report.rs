@@ -1,0 +1,88 @@
+//! An analysis, and every file and screen that shows it.
+
+use std::path::{Path, PathBuf};
+
+use flow_bench_store::{StoreError, folder};
+
+use crate::analysis::error::ReportError;
+use crate::analysis::{Analysis, Options};
+use crate::gate::Gate;
+use crate::render;
+use crate::view::page::View;
+use crate::view::{flow, run_page, selection};
+
+const CHARTS_FOLDER: &str = "charts";
+
+pub struct Report {
+    analysis: Analysis,
+    view: View,
+}
+
+impl Report {
+    /// A partial batch reports what it has.
+    pub fn load(batch_dir: &Path) -> Result<Self, StoreError> {
+        Analysis::load(batch_dir).map(Self::new)
+    }
+
+    pub fn of(batch_dirs: &[PathBuf], options: &Options) -> Result<Self, ReportError> {
+        Analysis::of(batch_dirs, options).map(Self::new)
+    }
+
+    fn new(analysis: Analysis) -> Self {
+        let view = match analysis.data.selection() {
+            Some(selection) => selection::view(&analysis, selection),
+            None => flow::view(&analysis),
+        };
+        Self { analysis, view }
+    }
+
+    pub fn analysis(&self) -> &Analysis {
+        &self.analysis
+    }
+
+    /// Writes every report into `dir`, which must exist, replacing each file atomically.
+    pub fn write(&self, dir: &Path) -> Result<(), StoreError> {
+        folder::replace(dir, "results.json", &self.json())?;
+        folder::replace(dir, "results.md", &render::markdown::results(&self.view))?;
+        folder::replace(
+            dir,
+            "FINDINGS.md",
+            &render::findings::findings(self.view.notice, &self.view.findings),
+        )?;
+        folder::replace(dir, "runs.csv", &render::csv::runs(&self.analysis))?;
+        let page = render::html::report(&self.view, &run_page::all(&self.analysis, dir));
+        let page = page.map_err(|error| StoreError::unwritable(dir, &error.into_io_error()))?;
+        folder::replace(dir, "report.html", &page)?;
+        self.write_charts(&folder::subfolder(dir, CHARTS_FOLDER)?)
+    }
+
+    fn write_charts(&self, folder: &Path) -> Result<(), StoreError> {
+        let footer = format!("flow-bench. {}", self.view.scope);
+        for name in flow::CHART_NAMES.into_iter().chain(selection::CHART_NAMES) {
+            let file = format!("{name}.svg");
+            match self.view.charts().find(|chart| chart.name == name) {
+                Some(chart) => {
+                    folder::replace(folder, &file, &render::svg::file(chart, self.view.notice, &footer))?
+                }
+                // An earlier report's chart would no longer agree with the other files.
+                None => folder::remove(folder, &file)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A summary for 100 columns, which ends with the comparison table.
+    pub fn terminal(&self) -> String {
+        render::terminal::summary(&self.view)
+    }
+
+    /// The text of `results.json`.
+    pub fn json(&self) -> String {
+        render::json::results(&self.analysis, &self.view)
+    }
+
+    /// With a rule, load the report with [`Options::gate`], so that its answer is for these tasks.
+    pub fn gate(&self) -> Gate {
+        Gate::of(&self.analysis)
+    }
+}

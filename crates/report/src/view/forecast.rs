@@ -1,0 +1,63 @@
+//! A forecast in words.
+
+use flow_bench_protocol::text::count;
+
+use super::comparisons::claim_words;
+use super::worth;
+use crate::analysis::forecast::{Forecast, SmallestGaps};
+use crate::format;
+
+impl Forecast {
+    pub fn sentences(&self) -> Vec<String> {
+        let mut sentences = vec![self.expectation()];
+        if let Some((lasts, budget)) = self.budget_lasts.zip(self.budget_usd) {
+            let outlook = if lasts { "should last" } else { "will probably not last" };
+            sentences
+                .push(format!("The budget, with {} left, {outlook}.", format::dollars(budget.dollars())));
+        }
+        if let Some(gaps) = &self.smallest_gaps {
+            sentences.push(smallest_gaps(gaps));
+        }
+        if let Some(rule) = self.worth {
+            sentences.push(format!("Worth it means {}.", worth::rule(rule)));
+        }
+        sentences
+    }
+
+    fn expectation(&self) -> String {
+        let Some(usd) = self.expected_usd else {
+            return "The expected cost is unknown, with no earlier batch or pilot of these configs to go by."
+                .into();
+        };
+        let about = if self.unknown_configs.is_empty() { "about" } else { "at least" };
+        let mut text = format!(
+            "Going by {}, expect {about} {}",
+            count(self.earlier_runs, "earlier run"),
+            format::rough_dollars(usd)
+        );
+        if let Some(seconds) = self.expected_s {
+            text += &format!(" and {}, before set-up and grading", format::duration(seconds));
+        }
+        text += ".";
+        if !self.unknown_configs.is_empty() {
+            let names: Vec<_> = self.unknown_configs.iter().map(|config| format::name(config)).collect();
+            text += &format!(" Nothing is known of {}.", format::list(&names, 3));
+        }
+        text
+    }
+}
+
+fn smallest_gaps(gaps: &SmallestGaps) -> String {
+    let cost =
+        gaps.usd.map_or("no gap in cost".into(), |ratio| format!("a cost gap of {}", format::ratio(ratio)));
+    let score = gaps
+        .score
+        .map_or("no gap in score".into(), |gap| format!("a score gap of {:.0} points", gap * 100.0));
+    format!(
+        "{}, {} × {} can show {cost} and {score}, four times in five, at {}. Smaller gaps will often be “cannot tell”.",
+        claim_words(gaps.claim),
+        count(gaps.tasks, "task"),
+        count(gaps.repeats as usize, "run"),
+        if gaps.from_earlier_runs { "the spread of the earlier runs" } else { "a typical spread" },
+    )
+}

@@ -1,0 +1,152 @@
+//! Whether each config is worth it, and why a config was stopped.
+
+use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::text::count;
+
+use super::comparisons::{claim_words, contrast};
+use super::table::{Cell, Table, Tone};
+use crate::analysis::Analysis;
+use crate::analysis::metric::Metric;
+use crate::analysis::stopping::{StopCause, StoppedConfig};
+use crate::analysis::worth::{Answer, Reason, Worth};
+use crate::format;
+use crate::stats::Claim;
+
+/// Such as `at most 1.5× the cost, for a gain of 10 points or more`.
+pub fn rule(rule: WorthRule) -> String {
+    let cost = match rule.max_cost {
+        Some(limit) => format!("at most {}× the cost", format::number(limit)),
+        None => "any cost".into(),
+    };
+    let points = format::number(rule.min_gain.abs());
+    if rule.min_gain > 0.0 {
+        format!("{cost}, for a gain of {points} points or more")
+    } else if rule.min_gain < 0.0 {
+        format!("{cost}, for a loss of no more than {points} points")
+    } else {
+        format!("{cost}, for no loss in score")
+    }
+}
+
+/// A clause that can follow "since".
+pub fn reason(worth: &Worth) -> String {
+    let gain = worth.gain.map(|gain| contrast(Metric::Score, gain)).unwrap_or(format::UNKNOWN.into());
+    let cost = worth.cost.map(|cost| contrast(Metric::Usd, cost)).unwrap_or(format::UNKNOWN.into());
+    match worth.reason {
+        Reason::InsideRule => format!("its gain, {gain}, and its cost, {cost}, are inside the rule"),
+        Reason::TooDear => format!("its cost, {cost}, is over the limit"),
+        Reason::TooLittleGain => format!("its gain, {gain}, is less than the rule asks"),
+        Reason::NoRoom => "the baseline leaves no room for the gain asked".into(),
+        Reason::Rehearsal => "this is a rehearsal".into(),
+        Reason::TooFewRuns => "too few runs have a score and a cost".into(),
+        Reason::AcrossLimit => {
+            format!("its gain, {gain}, or its cost, {cost}, may lie on either side of the rule")
+        }
+        Reason::CostUnderstated => {
+            "a cap, a missing price or a broken response makes a figure a lower bound".into()
+        }
+        Reason::BillOverLimit => {
+            let bill = worth.bill.map_or(format::UNKNOWN.into(), format::ratio);
+            format!("its total bill, {bill}, is over the limit, though the typical task is not")
+        }
+    }
+}
+
+/// Such as `On tasks like these, pack is not worth it, since its cost, …, is over the limit.`
+pub fn sentence(config: &str, worth: &Worth) -> String {
+    let config = format::name(config);
+    let answer = match worth.answer() {
+        Answer::Yes => format!("{config} is worth it"),
+        Answer::No => format!("{config} is not worth it"),
+        Answer::CannotTell => format!("cannot tell whether {config} is worth it"),
+    };
+    format!("{}, {answer}, since {}.", claim_words(worth.claim), reason(worth))
+}
+
+/// The answers of all configs, in a sentence for each claim that any makes.
+pub fn headline(analysis: &Analysis) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for claim in [Claim::TasksLikeThese, Claim::TheseTasks] {
+        let mut clauses = Vec::new();
+        for answer in [Answer::Yes, Answer::No, Answer::CannotTell] {
+            let has_it = |worth: Worth| worth.claim == claim && worth.answer() == answer;
+            let configs = analysis.challengers().iter().filter(|config| config.worth.is_some_and(has_it));
+            let names: Vec<_> = configs.map(|config| format::name(&config.id)).collect();
+            if names.is_empty() {
+                continue;
+            }
+            let subject =
+                format!("{} {}", format::list(&names, 4), if names.len() == 1 { "is" } else { "are" });
+            clauses.push(match answer {
+                Answer::Yes => format!("{subject} worth it"),
+                Answer::No => format!("{subject} not worth it"),
+                Answer::CannotTell => format!("cannot tell whether {subject} worth it"),
+            });
+        }
+        if !clauses.is_empty() {
+            sentences.push(format!("{}, {}.", claim_words(claim), clauses.join("; ")));
+        }
+    }
+    sentences
+}
+
+/// What the rule is, and whether it was fixed in advance. `None` without one.
+pub fn about_rule(analysis: &Analysis) -> Option<String> {
+    let batch = &analysis.data.batch;
+    let when = if batch.worth_given_afterwards {
+        "was given afterwards, when results were known"
+    } else {
+        "was locked before any spend"
+    };
+    Some(format!("Worth it means {}. The rule {when}.", rule(batch.worth?)))
+}
+
+pub fn table(analysis: &Analysis) -> Table {
+    let mut rows = Vec::new();
+    for config in analysis.challengers() {
+        let Some(worth) = &config.worth else { continue };
+        let answer = match worth.answer() {
+            Answer::Yes => Cell::new("yes").tone(Tone::Good),
+            Answer::No => Cell::new("no").tone(Tone::Bad),
+            Answer::CannotTell => Cell::new("cannot tell"),
+        };
+        let answer = answer.detail(claim_words(worth.claim).to_lowercase());
+        rows.push(vec![Cell::config(config.place, &config.id), answer, Cell::new(reason(worth))]);
+    }
+    Table::new("Worth it?", ["Config", "Answer", "Because"]).note("Gains are in points of score.").rows(rows)
+}
+
+pub fn stop(stopped: &StoppedConfig) -> String {
+    let config = format::name(&stopped.config);
+    let when = match stopped.looks {
+        [0, _] => "before its first look".into(),
+        [look, planned] => format!("at look {look} of {planned}"),
+    };
+    match &stopped.cause {
+        StopCause::Settled(worth) => format!("Stopped {config} {when}. {}", sentence(&stopped.config, worth)),
+        StopCause::NoRoom(room) => format!(
+            "Stopped {config} {when}: there is no room for the gain asked. If it passed everything from here on, its \
+             gain would be at most {} points, and the rule asks for {}.",
+            format::points(*room),
+            format::points(stopped.rule.min_gain / 100.0),
+        ),
+    }
+}
+
+/// `None` if no run was saved.
+pub fn saving(analysis: &Analysis) -> Option<String> {
+    let data = &analysis.data;
+    if data.saved.is_empty() {
+        return None;
+    }
+    let planned = data.runs.len() + data.missing.len() + data.saved.len();
+    let mut sentence =
+        format!("Stopping early saved {} of {}", data.saved.len(), count(planned, "planned run"));
+    let saved = analysis.configs.iter().filter(|config| config.counts.saved > 0);
+    let usd: Option<f64> =
+        saved.map(|config| Some(config.estimate(Metric::Usd).mean? * config.counts.saved as f64)).sum();
+    if let Some(usd) = usd {
+        sentence += &format!(", about {}", format::rough_dollars(usd));
+    }
+    Some(sentence + ".")
+}
