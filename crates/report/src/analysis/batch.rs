@@ -125,12 +125,13 @@ impl Analysis {
     }
 
     fn new(Loaded { data, spend, stopped, differences }: Loaded, worth_claim: Claim) -> Self {
-        let schedule = Schedule::of(&data);
+        let contenders = data.contenders();
+        let comparer = Comparer { data: &data, schedule: Schedule::of(&data), contenders, worth_claim };
         let mut configs = Vec::new();
         for (place, id) in data.configs.iter().enumerate() {
             let mut config = ConfigFigures::of(&data, place, &data.scored_runs_of(id));
             if let Some(baseline) = config.baseline {
-                compare(&mut config, &data.configs[baseline], &data, schedule.as_ref(), worth_claim);
+                comparer.compare(&mut config, &data.configs[baseline]);
             }
             configs.push(config);
         }
@@ -139,7 +140,7 @@ impl Analysis {
             rehearsal: data.is_rehearsal(),
             on_common_tasks: on_common_tasks(&data, &configs),
             configs,
-            contenders: data.contenders(),
+            contenders,
             quality: quality_metric(&data),
             stopped,
             differences,
@@ -196,39 +197,52 @@ impl Analysis {
     }
 }
 
-fn compare(
-    config: &mut ConfigFigures,
-    baseline: &str,
-    data: &Dataset,
-    schedule: Option<&Schedule<'_>>,
-    claim: Claim,
-) {
-    let side = |id: &str| Side { runs: data.scored_runs_of(id), counts: data.counts(id) };
-    // The runs of several batches do not fall into one batch's looks.
-    let (alpha, reached) = match schedule {
-        None => (alpha_each(data.contenders()), None),
-        Some(schedule) if data.is_merged() => (schedule.strictest_level(), None),
-        Some(schedule) => {
-            let look = schedule.reached(&config.id, baseline);
-            (schedule.level(look), Some((schedule, look)))
-        }
-    };
-    let pair = Pair { ours: side(&config.id), theirs: side(baseline), alpha, rehearsal: data.is_rehearsal() };
-    config.against_baseline = pair.compare(Metrics::of(data.kind()).compared);
+/// What all of a report's comparisons share.
+struct Comparer<'a> {
+    data: &'a Dataset,
+    schedule: Option<Schedule<'a>>,
+    contenders: usize,
+    worth_claim: Claim,
+}
 
-    let Some(rule) = data.batch.worth else { return };
-    let mut worth = match reached {
-        None => Worth::of(rule, &Measured::of(pair.ours.runs), &Measured::of(pair.theirs.runs), claim, alpha),
-        Some((schedule, look)) => {
-            // Some of the tasks speak for the others only as tasks like these.
-            let claim = if look < schedule.last_look() { Claim::TasksLikeThese } else { claim };
-            worth_at(schedule, rule, [&config.id, baseline], look, claim)
+impl Comparer<'_> {
+    fn compare(&self, config: &mut ConfigFigures, baseline: &str) {
+        let data = self.data;
+        let side = |id: &str| Side { runs: data.scored_runs_of(id), counts: data.counts(id) };
+        // The runs of several batches do not fall into one batch's looks.
+        let (alpha, reached) = match &self.schedule {
+            None => (alpha_each(self.contenders), None),
+            Some(schedule) if data.is_merged() => (schedule.strictest_level(), None),
+            Some(schedule) => {
+                let look = schedule.reached(&config.id, baseline);
+                (schedule.level(look), Some((schedule, look)))
+            }
+        };
+        let pair =
+            Pair { ours: side(&config.id), theirs: side(baseline), alpha, rehearsal: data.is_rehearsal() };
+        config.against_baseline = pair.compare(Metrics::of(data.kind()).compared);
+
+        let Some(rule) = data.batch.worth else { return };
+        let mut worth = match reached {
+            None => Worth::of(
+                rule,
+                &Measured::of(pair.ours.runs),
+                &Measured::of(pair.theirs.runs),
+                self.worth_claim,
+                alpha,
+            ),
+            Some((schedule, look)) => {
+                // Some of the tasks speak for the others only as tasks like these.
+                let claim =
+                    if look < schedule.last_look() { Claim::TasksLikeThese } else { self.worth_claim };
+                worth_at(schedule, rule, [&config.id, baseline], look, claim)
+            }
+        };
+        if pair.rehearsal {
+            worth.reason = Reason::Rehearsal;
         }
-    };
-    if pair.rehearsal {
-        worth.reason = Reason::Rehearsal;
+        config.worth = Some(worth);
     }
-    config.worth = Some(worth);
 }
 
 fn on_common_tasks(data: &Dataset, configs: &[ConfigFigures]) -> Option<Vec<ConfigFigures>> {

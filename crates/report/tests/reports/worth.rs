@@ -167,9 +167,9 @@ fn each_config_stops_once_it_is_settled_and_the_baseline_with_the_last() {
 fn the_report_of_a_stopped_batch_uses_the_bound_of_its_look() {
     let (fixture, _) = until_decided(suite(36, &[("bare", 2, 1.0), ("pack", 5, 4.5)]), &[]);
     // Three tasks each have 1/0.9, 1.1/1 and 0.9/1.1 times the ratio, so the standard error of its logarithm is
-    // 0.05019. At the first of four looks z is 2.3683, which with 8 degrees of freedom is a t of 2.9688.
+    // 0.05019. At the first of four looks z is 2.3683, which with 8 degrees of freedom is a t of 2.9701.
     let upper = Reported::of(&fixture).at("/comparisons/pack/across_tasks/usd/ci95/1").as_f64().unwrap();
-    assert!(((upper / 4.5).ln() - 2.9688 * 0.05019).abs() < 1e-4, "{upper}");
+    assert!(((upper / 4.5).ln() - 2.9701 * 0.05019).abs() < 1e-4, "{upper}");
 }
 
 #[test]

@@ -1,3 +1,0 @@
-//! Moved to `flow_bench_report::atif`.
-
-pub use flow_bench_report::atif::{ExportError, export};
