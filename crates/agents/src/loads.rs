@@ -231,22 +231,6 @@ pub fn invoked_skill<'a>(request: &ModelRequest, text: &'a str) -> Option<&'a st
     }
 }
 
-/// For the scripted model, until it calls [`invoked_skill`].
-pub fn typed_command(text: &str) -> Option<&str> {
-    registry::ALL.iter().find_map(|cli| match cli.skill_mark(text)? {
-        SkillMark::Typed(name) => Some(name),
-        _ => None,
-    })
-}
-
-/// For the scripted model, until it calls [`invoked_skill`].
-pub fn injected_skill(text: &str) -> Option<&str> {
-    registry::ALL.iter().find_map(|cli| match cli.skill_mark(text)? {
-        SkillMark::Injected(name) => Some(name),
-        _ => None,
-    })
-}
-
 fn unsourced(name: &str, via: LoadRoute, evidence: String) -> SkillLoad {
     SkillLoad { name: name.into(), pack: None, via, evidence }
 }

@@ -62,7 +62,7 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
         }
     }
     for line in &agent {
-        sums.add_model(&line.model, Usage { wall_s: line.duration_s, ..line.usage() });
+        add_models(&mut sums, line, prices);
     }
 
     let mut summary = Stages {
@@ -74,7 +74,7 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
         first_prompt_tokens: agent
             .iter()
             .find(|line| line.thread == Thread::Main && line.complete && line.billed.tokens.prompt() > 0)
-            .map(|line| line.billed.tokens.prompt()),
+            .map(|line| line.iterations.first().map_or(line.billed, |first| first.billed).tokens.prompt()),
         cache_collapses: cache::collapses(&agent, prices),
         incomplete_requests: agent.iter().filter(|line| !line.complete).count() as u32,
         waited_s: timeline.waited_s,
@@ -90,6 +90,18 @@ fn add_request(sums: &mut Accumulator, turn: usize, line: &LedgerLine) {
     sums.add_activity(place, 1, line.tool_calls.len() as u32);
     for load in &line.loads {
         sums.add_skill(Some(place), &load.name);
+    }
+}
+
+fn add_models(sums: &mut Accumulator, line: &LedgerLine, prices: &PriceTable) {
+    sums.add_model(&line.model, Usage { wall_s: line.duration_s, ..Usage::default() });
+    if line.iterations.is_empty() {
+        sums.add_model(&line.model, line.usage());
+    }
+    for iteration in &line.iterations {
+        let model = iteration.model.as_deref().unwrap_or(&line.model);
+        let usd = prices.cost(model, &iteration.billed);
+        sums.add_model(model, Usage { tokens: iteration.billed.tokens, usd, wall_s: 0.0 });
     }
 }
 
@@ -139,7 +151,7 @@ fn caveats(summary: &Stages) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::prices::Billed;
+    use flow_bench_protocol::prices::{Billed, Iteration};
     use flow_bench_protocol::usage::Tokens;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -181,6 +193,23 @@ mod tests {
             summary.stages.iter().map(|s| (s.name.as_str(), s.usage.tokens.output, s.usage.wall_s)).collect();
         assert_eq!(rows, [("direct", 1, 4.0), ("plan", 10_110, 8.5), ("build", 1_000, 7.5)]);
         assert_eq!((summary.total.tokens.output, summary.owner.tokens.output), (11_111, 5_000));
+    }
+
+    #[test]
+    fn an_advisors_usage_is_under_its_own_model() {
+        let part = |model: Option<&str>, output| Iteration {
+            model: model.map(Into::into),
+            billed: line(1, "", 0.0, output).billed,
+        };
+        let iterations = vec![part(None, 1_000), part(Some("claude-opus-4-7"), 2_000)];
+        let advised =
+            LedgerLine { model: "claude-sonnet-4-6".into(), iterations, ..line(1, "direct", 0.0, 3_000) };
+        let models = summarise(&[advised], &timeline(1), &PriceTable::built_in()).models;
+        // At $25 and $15 a million.
+        assert_eq!(
+            models.values().map(|usage| usage.usd).collect::<Vec<_>>(),
+            [Some(0.05.into()), Some(0.015.into())]
+        );
     }
 
     #[test]
