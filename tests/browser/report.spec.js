@@ -45,6 +45,7 @@ for (const [batch, colorScheme, viewport] of /** @type {const} */ ([
   ["typical", "dark", PHONE],
   ["rehearsal", "dark", WALL],
   ["hostile", "light", PHONE],
+  ["decided", "light", PHONE],
   ["selection", "dark", WALL],
   ["selection", "light", PHONE],
 ])) {
@@ -82,6 +83,13 @@ test("the verdict and the cost per stage fill the first screen at 1080p", async 
     await expect(page.locator("figure").first()).toContainText("Cost by stage");
     await expect(page.locator("figure").first()).toBeInViewport({ ratio: 1 });
   }
+});
+
+test("with a rule, the first screen says which config is worth it, and what stopping saved", async ({ page }) => {
+  await page.goto(urlOf("decided"));
+  await expect(page.getByRole("heading", { level: 1 })).toContainText("lean is worth it; lavish is not worth it");
+  await expect(page.getByText("Stopping early saved 6 of 36 planned runs")).toBeInViewport({ ratio: 1 });
+  await expect(page.getByRole("table", { name: "Two claims" })).toContainText("On tasks like these");
 });
 
 test("two clicks lead from a number to its transcript, and Back returns", async ({ page }) => {

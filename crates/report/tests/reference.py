@@ -78,8 +78,10 @@ def ratio(ours, theirs, alpha):
 def paired_ratio(ours, theirs):
     freedom = len(ours) - 1
     spread = max(np.log(ours / theirs).var(ddof=1), 2 * 0.15**2 / freedom)
-    concentration = np.mean([((side / side.sum()) ** 2).sum() for side in (ours, theirs)])
-    return log_interval(ours.sum() / theirs.sum(), [(spread * concentration, freedom)], 0.05)
+    logs, shares = np.log(ours / theirs), (ours / ours.sum() + theirs / theirs.sum()) / 2
+    kish = spread * (shares**2).sum()
+    white = ((shares * (logs - logs.mean())) ** 2).sum() * len(ours) / freedom
+    return log_interval(ours.sum() / theirs.sum(), [(max(kish, white), freedom)], 0.05)
 
 
 def wilson_at_t(won, tasks):
@@ -96,7 +98,7 @@ def bounds(fractions, alpha):
 
         def excess(bound, looks=looks, spent=spent):
             limits = np.array([*found, bound])
-            joint = stats.multivariate_normal(cov=correlation[:looks, :looks], abseps=1e-8, releps=1e-8, seed=1)
+            joint = stats.multivariate_normal(cov=correlation[:looks, :looks], abseps=1e-6, releps=1e-6, seed=1)
             return 1 - joint.cdf(limits, lower_limit=-limits) - spent
 
         found.append(optimize.brentq(excess, 1.5, 4, xtol=1e-6))
@@ -128,6 +130,7 @@ EXPECTED = {
     "four_looks": bounds([0.25, 0.5, 0.75, 1], 0.05),
     "uneven_looks": bounds([4 / 7, 6 / 7, 1], 0.05 / 3),
     "paired_ratio": paired_ratio(OURS, THEIRS),
+    "paired_outlier": paired_ratio(np.array([2, 50, 3]), THEIRS),
 }
 
 print(f"alpha_two {ALPHA_TWO:.10f}")

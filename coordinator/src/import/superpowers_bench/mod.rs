@@ -6,25 +6,18 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use flow_bench_agents::registry;
-use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, LockedTask, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Config, Environment};
-use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, PlannedRun};
+use flow_bench_protocol::job::Config;
 use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{Outcome, Score};
 use flow_bench_protocol::selection::{
     Condition, Detection, Expectation, Selection, SelectionRecord, SkillGrade,
 };
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::treatment::Treatment;
-use flow_bench_protocol::usage::Usage;
 use indexmap::IndexMap;
 
 use self::published::PublishedRun;
 use crate::failure::{Failure, Result};
+use crate::import::unknown;
 use crate::suite::name_problem;
-use crate::suite::selection::{DEFAULT_CAPS, plain_config};
 use crate::suite::selection_files::{CONDITIONS_FILE, ConditionEntry, ConditionsFile, TASKS_FILE, TasksFile};
 use crate::suite::yaml::YamlFile;
 
@@ -112,30 +105,14 @@ impl Import {
 
     fn finish(self) -> (Batch, Vec<RunRecord>) {
         let Self { configs, selection, records, .. } = self;
-        let unknown = || Digest::of("");
-        let task = LockedTask { prompt: unknown(), brief: None, hidden: None, reference: None };
         let planned = |record: &RunRecord| PlannedRun {
             name: record.name.clone(),
             config: record.config.clone(),
             task: record.task.clone(),
             rep: record.rep,
         };
-        let lock = Lock {
-            tasks: selection.tasks.keys().map(|id| (id.clone(), task.clone())).collect(),
-            packs: Default::default(),
-            environment: Environment {
-                upstream: unknown(),
-                setup: None,
-                agents: configs.values().map(|config| config.agent).collect(),
-                resources: Default::default(),
-                base: None,
-            },
-            configs,
-            grading: None,
-            platform: None,
-            prices: PriceTable { models: Default::default(), ..PriceTable::built_in() },
-            selection: Some(Selection { imported: true, detection: Detection::Fingerprints, ..selection }),
-        };
+        let mut lock = unknown::lock(configs, selection.tasks.keys().map(String::as_str));
+        lock.selection = Some(Selection { imported: true, detection: Detection::Fingerprints, ..selection });
         let id = uuid::Uuid::new_v4().simple().to_string();
         let mut batch = Batch::new(id, "superpowers-bench (imported)".into(), lock);
         batch.runs = records.iter().map(planned).collect();
@@ -153,7 +130,7 @@ fn config(run: &PublishedRun, entry: Option<&ConditionEntry>) -> Result<Config> 
             .hint(format!("list it in config/{CONDITIONS_FILE}, beside the results"))
     })?;
     let model = run.logged.model.as_deref().or(entry.and_then(|entry| entry.model.as_deref()));
-    Ok(Config { packs: Vec::new(), ..plain_config(agent, model.unwrap_or("unknown"), DEFAULT_CAPS) })
+    Ok(unknown::config(agent, model))
 }
 
 /// Figures that do not follow from the run's own lists are refused, since either could be the wrong one.
@@ -171,45 +148,20 @@ fn regrade(run: &PublishedRun, expectation: &Expectation) -> Result<SkillGrade> 
 }
 
 fn record(name: String, rep: u32, run: PublishedRun, config: &Config, grade: SkillGrade) -> RunRecord {
-    let (version, outcome, logged) = (FORMAT_VERSION, Outcome::Completed, run.logged);
-    let total =
-        Usage { usd: None, wall_s: logged.usage.wall_clock_seconds.unwrap_or(0.0), ..Usage::default() };
-    RunRecord {
-        version,
-        name,
-        config: run.condition.clone(),
-        task: run.task,
-        rep,
-        outcome,
-        rehearsal: false,
-        tag: None,
-        attempt: 1,
-        worker: "superpowers-bench".into(),
-        flow_bench: None,
-        timestamp: logged.timestamp.unwrap_or_else(jiff::Timestamp::now),
-        score: Score {
-            version,
-            rehearsal: false,
-            outcome,
-            cap: None,
-            reason: None,
-            pending: None,
-            grade: Default::default(),
-            work: None,
-            owner: Default::default(),
-            flags: Vec::new(),
-        },
-        stages: Stages { version, total, ..Stages::default() },
-        treatment: Treatment { version, ..Treatment::default() },
-        selection: Some(SelectionRecord {
-            condition: run.condition,
-            run: rep,
-            model: config.model.clone(),
-            agent: config.agent,
-            usage: logged.usage,
-            detected_skills: logged.detected_skills.unwrap_or(run.grade.detected),
-            grade: Some(grade),
-            agent_output_truncated: logged.agent_output_truncated,
-        }),
-    }
+    let logged = run.logged;
+    let planned = PlannedRun { name, config: run.condition.clone(), task: run.task, rep };
+    let mut record = unknown::record(planned, "superpowers-bench");
+    record.timestamp = logged.timestamp.unwrap_or_else(jiff::Timestamp::now);
+    record.stages.total.wall_s = logged.usage.wall_clock_seconds.unwrap_or(0.0);
+    record.selection = Some(SelectionRecord {
+        condition: run.condition,
+        run: rep,
+        model: config.model.clone(),
+        agent: config.agent,
+        usage: logged.usage,
+        detected_skills: logged.detected_skills.unwrap_or(run.grade.detected),
+        grade: Some(grade),
+        agent_output_truncated: logged.agent_output_truncated,
+    });
+    record
 }

@@ -152,10 +152,16 @@ impl Analysis {
         Metrics::of(self.data.kind())
     }
 
-    /// One metric for each question: quality, and then cost and time as far as they are compared.
+    /// One metric for each question: quality, and then cost and time as far as the batch can have them.
     pub fn questions(&self) -> Vec<Metric> {
-        let amounts = self.metrics().compared.iter().copied().filter(|metric| !metric.is_score());
-        [self.quality].into_iter().chain(amounts).collect()
+        let mut questions = vec![self.quality];
+        for &metric in self.metrics().compared.iter().filter(|metric| !metric.is_score()) {
+            let is_known = self.configs.iter().any(|config| config.estimate(metric).n > 0);
+            if is_known || !self.data.is_imported() {
+                questions.push(metric);
+            }
+        }
+        questions
     }
 
     /// What every output must say when no real model made the figures.

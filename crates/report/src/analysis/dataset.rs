@@ -262,13 +262,16 @@ impl Dataset {
         Ok(())
     }
 
-    /// Runs that were graded against different lists of requirements cannot be pooled.
+    /// Runs that were graded against different lists of requirements cannot be pooled. Other grading rules may
+    /// split the same tests differently: each run then has its own share, and a caveat says so.
     pub(super) fn check_totals(&self) -> Result<(), StoreError> {
         let mut first_of_task = HashMap::new();
         for run in self.runs.iter().filter(|run| run.is_scored()) {
             let Some(tally) = run.record.score.grade.hidden else { continue };
             let name = &run.record.name;
-            let (first, total) = *first_of_task.entry(run.task).or_insert((name, tally.total));
+            let (first, total) = *first_of_task
+                .entry((run.task, run.record.score.grade.rules()))
+                .or_insert((name, tally.total));
             if total != tally.total {
                 let cause = format!(
                     "`{first}` has {total} requirements, and `{name}` on the same task {}",

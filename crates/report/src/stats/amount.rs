@@ -68,17 +68,23 @@ pub fn ratio(paired: &Paired, alpha: f64) -> Option<[f64; 2]> {
     around(paired.ratio()?, variance.margin(alpha)?)
 }
 
-/// Without repeats, the noise shows only in how the ratio varies from task to task.
+/// Without repeats, the noise shows only in how the ratio varies from task to task. A dear task has more say in a
+/// ratio of means than a cheap one, so each weighs as its share of the cost.
 fn between_tasks(paired: &Paired) -> Option<LogVariance> {
     let logs = paired.log_ratios()?;
     let freedom = logs.runs - 1.0;
     let spread = logs.variance?.max(2.0 * LEAST_DEVIATION.powi(2) / freedom);
-    // A dear task has more say in a ratio of means than a cheap one. This is one over Kish's effective size.
-    let concentration = |groups: &[Group]| {
-        let total: f64 = groups.iter().map(|group| group.mean).sum();
-        groups.iter().map(|group| (group.mean / total).powi(2)).sum::<f64>()
-    };
+    let [our_mean, their_mean] = paired.means();
+    // Kish's variance takes every task to be as noisy. White's allows for a run that is dear because it is an outlier.
+    let mut kish = 0.0;
+    let mut white = 0.0;
+    for (ours, theirs) in paired.pairs() {
+        let share = (ours.mean / our_mean).midpoint(theirs.mean / their_mean) / logs.runs;
+        let residual = (ours.mean / theirs.mean).ln() - logs.mean;
+        kish += share.powi(2) * spread;
+        white += (share * residual).powi(2) * logs.runs / freedom;
+    }
     let mut variance = LogVariance::default();
-    variance.add(spread * concentration(&paired.ours).midpoint(concentration(&paired.theirs)), freedom);
+    variance.add(f64::max(kish, white), freedom);
     Some(variance)
 }

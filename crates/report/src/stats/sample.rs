@@ -69,7 +69,9 @@ impl FromIterator<Observation> for Sample {
         let mut tasks = BTreeMap::<usize, (Vec<f64>, f64)>::new();
         let mut sorted = Vec::new();
         for Observation { task, value, ceiling } in observations {
-            tasks.entry(task).or_insert_with(|| (Vec::new(), ceiling)).0.push(value);
+            let (values, highest) = tasks.entry(task).or_default();
+            values.push(value);
+            *highest = ceiling.max(*highest);
             sorted.push(value);
         }
         sorted.sort_by(f64::total_cmp);

@@ -89,7 +89,9 @@ fn amounts_match_the_reference() {
 fn single_runs_of_several_tasks_match_the_reference() {
     let (ours, theirs): ([&[f64]; 3], [&[f64]; 3]) = ([&[2.0], &[5.0], &[3.0]], [&[1.0], &[3.0], &[2.0]]);
 
-    assert_near(contrast(&ours, &theirs, 0.0, Scale::Amount, 0.05).interval, [1.1170104, 2.4867968]);
+    assert_near(contrast(&ours, &theirs, 0.0, Scale::Amount, 0.05).interval, [1.1173335, 2.4860776]);
+    let with_outlier = contrast(&[&[2.0], &[50.0], &[3.0]], &theirs, 0.0, Scale::Amount, 0.05);
+    assert_near(with_outlier.interval, [0.0310382, 2707.2377514]);
 }
 
 #[test]

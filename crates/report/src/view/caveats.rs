@@ -13,6 +13,7 @@ use crate::analysis::counts::went_live_early;
 use crate::analysis::dataset::Run;
 use crate::analysis::identity::Subject;
 use crate::analysis::looks::has_outgrown;
+use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
@@ -179,7 +180,7 @@ fn about_runs(analysis: &Analysis) -> Vec<String> {
 fn about_empty_cells(analysis: &Analysis) -> Vec<String> {
     let imported: Vec<&Run> = analysis.data.runs.iter().filter(|run| run.imported.is_some()).collect();
     let mut caveats = Vec::new();
-    for metric in analysis.questions() {
+    for metric in [Metric::Score, Metric::Usd, Metric::Wall] {
         let unknown: Vec<_> = imported.iter().copied().filter(|run| metric.of(run).is_none()).collect();
         let what = metric.label().to_lowercase();
         match unknown.len() {

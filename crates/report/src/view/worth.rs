@@ -113,7 +113,9 @@ pub fn table(analysis: &Analysis) -> Table {
         let answer = answer.detail(claim_words(worth.claim).to_lowercase());
         rows.push(vec![Cell::config(config.place, &config.id), answer, Cell::new(reason(worth))]);
     }
-    Table::new("Worth it?", ["Config", "Answer", "Because"]).note("Gains are in points of score.").rows(rows)
+    Table::new("Whether each config is worth it", ["Config", "Answer", "Because"])
+        .note("Gains are in points of score.")
+        .rows(rows)
 }
 
 pub fn stop(stopped: &StoppedConfig) -> String {

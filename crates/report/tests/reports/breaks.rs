@@ -3,7 +3,7 @@
 use std::fs;
 
 use flow_bench_protocol::record::LeaseLine;
-use flow_bench_protocol::score::{Flag, FlagKind, Outcome};
+use flow_bench_protocol::score::{Flag, FlagKind, Outcome, Tally};
 use flow_bench_protocol::stages::Resumed;
 use flow_bench_protocol::text::json_line;
 
@@ -96,6 +96,16 @@ fn an_attempt_that_never_reported_its_end_makes_the_total_a_lower_bound() {
         assert_eq!(markdown.contains("The batch cost at least $3.00"), is_open);
         assert_eq!(markdown.contains("in no log: bare-r2 on first."), is_open);
     }
+}
+
+#[test]
+fn old_rules_may_count_other_requirements_and_each_run_keeps_its_own_share() {
+    let mut fixture = two_runs();
+    fixture.records[0].score.grade.grading_rules = None;
+    fixture.records[0].score.grade.hidden = Some(Tally { passed: 1, total: 2 });
+    let reported = Reported::of(&fixture);
+    reported.assert_near("/configs/bare/score/mean", 0.75);
+    assert_has(&reported.at("/caveats").to_string(), "different rules");
 }
 
 #[test]

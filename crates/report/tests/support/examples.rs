@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::batch::LockedPack;
+use flow_bench_protocol::batch::{LockedPack, WorthRule};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{
@@ -66,6 +66,26 @@ pub fn typical(rehearsal: bool, repeats: u32) -> Fixture {
         fixture.batch.lock.configs[config].packs = packs.iter().map(|&pack| pack.into()).collect();
         fixture.batch.lock.packs.insert(packs[0].into(), pack(packs[0]));
     }
+    fixture
+}
+
+/// Twelve tasks and a rule. `lean` is worth it, and `lavish` was stopped halfway.
+pub fn decided() -> Fixture {
+    let mut fixture = Fixture::new();
+    fixture.batch.worth = Some(WorthRule { max_cost: Some(1.5), min_gain: 10.0 });
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for number in 0..12 {
+        let task = format!("task-{number}");
+        for (config, passed, usd) in [("bare", 0..=2, 1.0), ("lean", 4..=5, 1.1), ("lavish", 3..=5, 6.0)] {
+            if config == "lavish" && number >= 6 {
+                fixture.plan(config, &task);
+            } else {
+                let stages = [("direct", usd * random.random_range(0.8..1.2))];
+                fixture.staged_run(config, &task, random.random_range(passed), &stages);
+            }
+        }
+    }
+    flow_bench_report::plan_looks(&mut fixture.batch, &[]).unwrap();
     fixture
 }
 

@@ -19,7 +19,7 @@ pub fn all(analysis: &Analysis, details: &[String], scope: &str, caveats: &[Stri
     let scored = || analysis.comparable().iter().filter(|config| config.counts.scored() > 0);
     add(0, headline::sentences(analysis, Sizes::LeftOut).join(" "));
     for (place, detail) in details.iter().enumerate() {
-        add(if place < 3 { 1 } else { 3 }, detail.clone());
+        add(if place < 4 { 1 } else { 3 }, detail.clone());
     }
     add(0, scope.into());
     if analysis.rehearsal {

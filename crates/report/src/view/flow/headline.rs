@@ -20,12 +20,20 @@ pub enum Sizes {
     LeftOut,
 }
 
-/// Whether each config is worth it, and then cost and quality by the claim that leads.
+/// Whether each config is worth it or, without a rule, how it compares in cost and quality.
 pub fn sentences(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
     if let Some(why) = why_nothing_is_compared(analysis) {
         return vec![why.into()];
     }
-    let mut sentences = worth::headline(analysis);
+    match analysis.data.batch.worth {
+        Some(_) => worth::headline(analysis),
+        None => cost_and_quality(analysis, sizes),
+    }
+}
+
+/// Each by the claim that leads.
+fn cost_and_quality(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
+    let mut sentences = Vec::new();
     for metric in [Metric::Usd, analysis.quality] {
         for claim in [Claim::TasksLikeThese, Claim::TheseTasks] {
             let leads = |config: &&ConfigFigures| {
@@ -38,10 +46,13 @@ pub fn sentences(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
     sentences
 }
 
-/// The other claim where its verdict differs, each config's gaps as they were observed, the rule and the stops.
+/// The rule, the verdicts that the headline leaves out, each config's gaps as they were observed, and the stops.
 pub fn details(analysis: &Analysis) -> Vec<String> {
-    let mut sentences = Vec::new();
+    let mut sentences = Vec::from_iter(worth::about_rule(analysis));
     if why_nothing_is_compared(analysis).is_none() {
+        if analysis.data.batch.worth.is_some() {
+            sentences.extend(cost_and_quality(analysis, Sizes::Given));
+        }
         for metric in [Metric::Usd, analysis.quality] {
             let differs = |config: &&ConfigFigures| {
                 config
@@ -58,7 +69,7 @@ pub fn details(analysis: &Analysis) -> Vec<String> {
             pairs.into_iter().take(MOST_OBSERVED).filter_map(|(config, baseline)| observed(config, baseline)),
         );
     }
-    sentences.extend(worth::about_rule(analysis));
+
     sentences.extend(analysis.stopped.iter().map(worth::stop));
     sentences.extend(worth::saving(analysis));
     sentences
