@@ -61,13 +61,14 @@ async fn skill_receipts() {
         world.run(&format!("{import} --where skillId={skill} {own_arms} --out {skill}")).await.exits(0);
         assert_rounds_to(&world.json(&format!("{skill}/results.json"))["spend"]["usd"], total, 2);
     }
+    // The geometric ratio and its 95% t interval over tasks, by SciPy.
     let ratios = [
         ("repro-first", "placebo", [1.09, 1.0, 1.19]),
         ("repro-first", "on", [1.42, 1.3, 1.55]),
         ("repro-first", "vs-superpowers-debugging", [1.69, 1.41, 2.04]),
         ("thrift", "vs-caveman", [1.13, 0.96, 1.34]),
         ("underkill", "on", [1.05, 1.03, 1.07]),
-        ("underkill", "vs-karpathy", [1.1, 1.0, 1.21]),
+        ("underkill", "vs-karpathy", [1.1, 1.0, 1.2]),
     ];
     for (skill, arm, expected) in ratios {
         let rows = format!("--where skillId={skill} --where condition=off --where condition={arm}");
