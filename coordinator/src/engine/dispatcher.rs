@@ -3,15 +3,12 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{JobReport, Progress};
-use flow_bench_protocol::text::{count, json_line};
-use flow_bench_protocol::usage::Usd;
-use flow_bench_queue::{Budget, Event as QueueEvent, EventKind, Result as QueueResult};
+use flow_bench_protocol::text::count;
+use flow_bench_queue::{Event as QueueEvent, EventKind, Result as QueueResult};
 use flow_bench_store::RunStore;
-use futures::future;
 
+use super::batch_queue::BatchQueue;
 use super::job_id::JobId;
 use super::job_result::JobResult;
 use super::notice::{Notice, Stopwatch};
@@ -35,18 +32,10 @@ const JOBS_AT_ONCE: usize = 64;
 /// Makes a job at the moment that it is sent.
 pub type MakeJob<'a> = &'a dyn Fn(&JobId, &RunStore) -> Result<Submission>;
 
-/// What the queue must know of a batch.
-pub struct QueuedBatch {
-    pub id: String,
-    pub budget: Option<Usd>,
-    pub rehearsal: bool,
-    pub blobs: HashMap<Digest, Bytes>,
-}
-
 pub struct Dispatcher {
     pub pool: WorkerPool,
     pub recorder: Recorder,
-    batch: QueuedBatch,
+    queue: BatchQueue,
     signals: Signals,
     scheduler: Scheduler,
     board: Board,
@@ -68,13 +57,13 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(pool: WorkerPool, recorder: Recorder, batch: QueuedBatch, signals: Signals) -> Self {
+    pub fn new(pool: WorkerPool, recorder: Recorder, queue: BatchQueue, signals: Signals) -> Self {
         let after_failure = if pool.is_shared() { State::Draining } else { State::Cancelling };
         Self {
             scheduler: Scheduler::new(pool.window, after_failure),
             pool,
             recorder,
-            batch,
+            queue,
             signals,
             board: Board::default(),
             stopwatch: Stopwatch::default(),
@@ -140,7 +129,7 @@ impl Dispatcher {
             }
             self.acknowledge().await?;
         }
-        self.pool.queue.close(&self.batch.id).await
+        self.queue.close().await
     }
 
     /// SIGTERM is how a coordinator is restarted, so the workers' runs go on without it.
@@ -234,16 +223,15 @@ impl Dispatcher {
 
     async fn acknowledge(&mut self) -> QueueResult<()> {
         if !self.handled.is_empty() {
-            self.pool.queue.acknowledge(&self.batch.id, &self.handled).await?;
+            self.queue.acknowledge(&self.handled).await?;
             self.handled.clear();
         }
         Ok(())
     }
 
     async fn look_around(&mut self) -> QueueResult<()> {
-        let queue = self.pool.queue.clone();
         if self.scheduler.state() == State::Running {
-            if self.supplied.is_some() && !queue.is_open(&self.batch.id).await? {
+            if self.supplied.is_some() && !self.queue.is_open().await? {
                 tracing::warn!(
                     "the queue has lost the batch; the runs that are not on disk are queued again"
                 );
@@ -254,7 +242,7 @@ impl Dispatcher {
             self.apply(Event::Workers(workers));
         }
         let notice = Notice {
-            rehearsal: self.batch.rehearsal,
+            rehearsal: self.queue.rehearsal,
             checking: self.is_checking,
             stopping: self.scheduler.state() != State::Running,
             ended: self.ended,
@@ -262,20 +250,17 @@ impl Dispatcher {
             window: self.pool.window as u64,
             mean_run: self.stopwatch.mean(),
         };
-        queue.post_notice(&self.batch.id, json_line(&notice).into()).await
+        self.queue.post(&notice).await
     }
 
     async fn tell_stop(&mut self) -> QueueResult<()> {
         let state = self.scheduler.state();
-        let left = match state {
-            State::Cancelling => self.pool.queue.cancel(&self.batch.id).await?,
-            State::Running | State::Draining => self.pool.queue.withdraw(&self.batch.id).await?,
-        };
+        let left = self.queue.stop(state).await?;
         if self.stop_is_untold && state == State::Draining && !left.is_empty() {
             tracing::info!("starting nothing more; {} under way may finish", count(left.len(), "job"));
         }
         self.stop_is_untold = false;
-        self.apply(Event::QueueHolds(left.iter().filter_map(|id| JobId::parse(id)).collect()));
+        self.apply(Event::QueueHolds(left));
         Ok(())
     }
 
@@ -285,18 +270,8 @@ impl Dispatcher {
         }
         while !self.unsent.is_empty() && self.scheduler.state() == State::Running {
             let ids: Vec<JobId> = self.unsent.iter().take(JOBS_AT_ONCE).cloned().collect();
-            let mut jobs = Vec::new();
-            for id in &ids {
-                let Some(Submission { job, blobs }) = self.make(id, make) else { continue };
-                for blob in blobs {
-                    self.pool.queue.put_blob(&self.batch.id, &Digest::of(&blob), blob).await?;
-                }
-                jobs.push((id.to_string(), Bytes::from(json_line(&job))));
-            }
-            let sending =
-                jobs.iter().map(|(id, job)| self.pool.queue.enqueue(&self.batch.id, id, job.clone()));
-            // All are awaited, even after a failure, so that none can overtake its job's acknowledgement.
-            future::join_all(sending).await.into_iter().collect::<QueueResult<()>>()?;
+            let jobs = ids.iter().filter_map(|id| Some((id.clone(), self.make(id, make)?))).collect();
+            self.queue.enqueue(jobs).await?;
             self.unsent.drain(..ids.len());
         }
         Ok(())
@@ -304,11 +279,7 @@ impl Dispatcher {
 
     /// Gives the queue all that it may have lost. It ignores what it has.
     async fn supply(&mut self) -> QueueResult<()> {
-        let QueuedBatch { id, budget, blobs, .. } = &self.batch;
-        self.pool.queue.open(id, Budget { limit: *budget, spent: self.recorder.store.spent() }).await?;
-        for (digest, content) in blobs {
-            self.pool.queue.put_blob(id, digest, content.clone()).await?;
-        }
+        self.queue.open(self.recorder.store.spent()).await?;
         let unsent: HashSet<&JobId> = self.unsent.iter().collect();
         let sent: Vec<JobId> =
             self.scheduler.submitted().filter(|id| !unsent.contains(id)).cloned().collect();
@@ -339,7 +310,7 @@ impl Dispatcher {
 
     async fn collect(&mut self) -> QueueResult<()> {
         let mut collected = Ok(());
-        for event in self.pool.queue.events(&self.batch.id).await? {
+        for event in self.queue.events().await? {
             match self.handle(&event).await {
                 Ok(Ok(())) => self.handled.push(event),
                 Ok(Err(unwritten)) => {
@@ -374,7 +345,7 @@ impl Dispatcher {
                 Err(_) => Ok(()),
             },
             EventKind::Dead { reason } => self.job_ended(&sender, JobResult::lost(reason.clone()), End::Dead),
-            EventKind::Committed => match self.fetch(event).await? {
+            EventKind::Committed => match self.queue.result(event).await? {
                 Some(result) => {
                     let end = result.end();
                     self.job_ended(&sender, result, end).and_then(|()| self.recorder.end_lease(&sender))
@@ -414,18 +385,6 @@ impl Dispatcher {
         }
         self.free_results.insert(sender.id.clone(), result);
         Ok(())
-    }
-
-    /// `None` when the queue has lost the whole batch, whose jobs will then be sent again.
-    async fn fetch(&self, event: &QueueEvent) -> QueueResult<Option<JobResult>> {
-        match self.pool.queue.result(&self.batch.id, event).await {
-            Ok(packed) => Ok(Some(JobResult::unpack(&packed))),
-            Err(error) if !error.is_lasting() => Err(error),
-            Err(error) if self.pool.queue.is_open(&self.batch.id).await? => {
-                Ok(Some(JobResult::lost(error.to_string())))
-            }
-            Err(_) => Ok(None),
-        }
     }
 
     /// Redis keeps the result for the next session, and those of the runs under way.

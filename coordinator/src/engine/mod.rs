@@ -1,8 +1,9 @@
 //! Gets a plan's jobs done, and keeps what they bring.
 //!
-//! `scheduler` decides and does no I/O. `dispatcher` talks to the queue, and `recorder` to the batch's folder.
-//! A `Session` is all three at work on one batch.
+//! `scheduler` decides and does no I/O. `dispatcher` carries that out: on the queue through `batch_queue`, and in
+//! the batch's folder through `recorder`. A `Session` is all of them at work on one batch.
 
+mod batch_queue;
 mod dispatcher;
 mod job_id;
 mod job_result;

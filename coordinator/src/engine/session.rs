@@ -11,7 +11,8 @@ use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 use flow_bench_store::{Attempt, BatchFolder, RunKey, RunStore};
 
-use super::dispatcher::{Dispatcher, QueuedBatch};
+use super::batch_queue::BatchQueue;
+use super::dispatcher::Dispatcher;
 use super::job_id::JobId;
 use super::job_result::JobResult;
 use super::pool::WorkerPool;
@@ -45,14 +46,9 @@ impl Session {
         let signals = Signals::listen()?;
         let mut recorder = Recorder::new(RunStore::open(&folder.path, &batch)?, &batch, pool.is_shared());
         recorder.recover(&batch)?;
-        let queued = QueuedBatch {
-            id: batch.id.clone(),
-            budget: batch.budget_usd,
-            rehearsal: batch.rehearsal,
-            blobs: plan.blobs(),
-        };
+        let queue = BatchQueue::new(pool.queue.clone(), &batch, plan.blobs());
         Ok(Self {
-            dispatcher: Dispatcher::new(pool, recorder, queued, signals.clone()),
+            dispatcher: Dispatcher::new(pool, recorder, queue, signals.clone()),
             plan: Arc::new(plan),
             accounts: Vec::new(),
             platform: None,
@@ -212,18 +208,16 @@ impl Session {
             let _ = self.folder.set_queued_runs(false);
         }
         let Recorder { lost_runs, lost_requests, .. } = &self.dispatcher.recorder;
-        ended.map_err(|failure| {
-            if !lost_runs.is_empty() {
-                failure.hint(format!(
-                    "the cache has no room either, so the result of {} is lost. A resume makes it again, and pays \
-                     for what its journal lacks; spend.jsonl lacks {}",
-                    lost_runs.join(", "),
-                    count(*lost_requests, "request")
-                ))
-            } else {
-                failure
-            }
-        })
+        if lost_runs.is_empty() {
+            return ended;
+        }
+        let loss = format!(
+            "the cache has no room either, so the result of {} is lost. A resume makes it again, and pays for what \
+             its journal lacks; spend.jsonl lacks {}",
+            lost_runs.join(", "),
+            count(*lost_requests, "request")
+        );
+        ended.map_err(|failure| failure.hint(loss))
     }
 
     fn is_smoke(&self) -> bool {

@@ -82,3 +82,25 @@ impl Journals {
 fn file_name(key: &RunKey) -> String {
     key.file_name() + ENDING
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_attempt_gets_each_whole_line_once_and_a_finished_run_leaves_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let (mut journals, key) = (Journals::new(dir.path()), RunKey::smoke("bare-r1"));
+        for entry in [1, 2, 1] {
+            journals.append(&key, &JournalLine { lease: "a".into(), entry: entry.into() }).unwrap();
+        }
+        let torn = std::fs::read_to_string(journals.path(&key)).unwrap() + "{\"lease\":";
+        std::fs::write(journals.path(&key), torn).unwrap();
+        let expected = "{\"lease\":\"a\",\"entry\":1}\n{\"lease\":\"a\",\"entry\":2}\n";
+        assert_eq!(journals.read(&key).unwrap().unwrap(), expected.as_bytes());
+        assert_eq!(journals.runs().unwrap(), std::slice::from_ref(&key));
+
+        journals.remove(&key).unwrap();
+        assert_eq!(folder::entries(dir.path()).unwrap(), [""; 0]);
+    }
+}

@@ -98,3 +98,39 @@ impl SpendLog {
         self.total += self.prices.charge(&line.request);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A request is known by its duration, and costs as many dollars.
+    fn request(seq: u32, duration_s: f64, rebuilt: bool) -> LedgerLine {
+        LedgerLine {
+            seq,
+            duration_s,
+            rebuilt,
+            usd: Some(duration_s.into()),
+            complete: true,
+            ..LedgerLine::default()
+        }
+    }
+
+    #[test]
+    fn each_request_is_restored_once_however_many_ledgers_have_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let open = || SpendLog::open(dir.path(), &PriceTable::built_in()).unwrap();
+        open().add("run", "first", request(1, 1.0, false)).unwrap();
+        // The attempt that paid for 4.0 died, and left no ledger.
+        let last = [(1.0, true), (2.0, true), (4.0, true), (8.0, false)];
+        let ledgers = vec![
+            (
+                "last".to_owned(),
+                (1..).zip(last).map(|(seq, (cost, rebuilt))| request(seq, cost, rebuilt)).collect(),
+            ),
+            ("first".to_owned(), vec![request(1, 1.0, false), request(2, 2.0, false)]),
+        ];
+        assert_eq!(open().reconcile("run", ledgers.clone()).unwrap(), 3);
+        assert_eq!(open().reconcile("run", ledgers).unwrap(), 0);
+        assert_eq!(open().total, Usd::from(15.0));
+    }
+}

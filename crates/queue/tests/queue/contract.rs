@@ -378,6 +378,7 @@ async fn a_lease_that_runs_out_passes_on_and_is_fenced(queue: &dyn Queue) {
     assert!(started.elapsed() >= BRIEF.lease);
     assert_eq!((&second.job, &second.payload), (&first.job, &first.payload));
     assert_ne!(second.token, first.token);
+    assert_eq!((first.is_takeover, second.is_takeover), (false, true));
 
     assert_eq!(queue.heartbeat(&first).await.unwrap(), LeaseState::Lost);
     assert!(!queue.commit(&first, "late".into()).await.unwrap());
