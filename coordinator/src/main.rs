@@ -14,8 +14,6 @@ mod import;
 mod plan;
 mod suite;
 
-use cli::terminal;
-
 fn main() -> std::process::ExitCode {
     cli::main()
 }

@@ -21,9 +21,9 @@ pub async fn run(DemoArgs { out, work, json }: DemoArgs) -> Result<()> {
         refresh: Refresh::IfMissing,
         template: None,
     };
-    let mut pipeline = Pipeline::open(request).await?;
+    let mut pipeline = Pipeline::open(&request).await?;
     pipeline.show = Show::AllOnStderr;
-    let runs = order::runs(&pipeline.session.plan, None)?;
+    let runs = order::runs(&pipeline.session.plan, None, None)?;
     let runs = pipeline.session.add_runs(runs)?;
     let ran = async {
         if pipeline.is_done(&runs) {

@@ -1,19 +1,15 @@
 //! `run` and `matrix`.
 
-use std::path::Path;
-
-use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::record::SMOKE_TAG;
 use flow_bench_store::log;
 
 use super::args::{BatchArgs, MatrixArgs};
 use super::pipeline::Pipeline;
 use super::{options, terminal};
 use crate::checks::{Reuse, Scope};
-use crate::engine::Request;
 use crate::failure::{Failure, Result};
-use crate::plan::order;
+use crate::plan::{order, waves};
 use crate::suite::Suite;
-use crate::suite::json::JsonFile;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
     let resumed = args.spend.out.as_deref().and_then(|out| log::read_batch(out).ok());
@@ -24,43 +20,43 @@ pub async fn one_config(mut args: BatchArgs) -> Result<()> {
         require_choice("--task", &args.suite.task, suite.tasks.keys())?;
     }
     args.repeat.get_or_insert(1);
-    run_batch(args, None).await
+    all_configs(MatrixArgs { batch: args, lock: None, until_decided: false, like: Vec::new() }).await
 }
 
-pub async fn all_configs(MatrixArgs { batch: mut args, lock }: MatrixArgs) -> Result<()> {
-    let template = lock.as_deref().map(read_lock).transpose()?;
-    if let Some(template) = &template {
-        args.suite.config = template.lock.configs.keys().cloned().collect();
-        args.suite.task = template.lock.tasks.keys().cloned().collect();
-        args.spend.rehearse |= template.rehearsal;
+pub async fn all_configs(MatrixArgs { batch: args, lock, until_decided, like }: MatrixArgs) -> Result<()> {
+    let BatchArgs { suite, repeat, tag, work, spend } = args;
+    if until_decided && tag.as_deref() == Some(SMOKE_TAG) {
+        return Err(Failure::input("smoke runs are in no figure, so they decide nothing")
+            .hint("leave out --until-decided"));
     }
-    run_batch(args, template).await
-}
-
-async fn run_batch(
-    BatchArgs { suite, repeat, tag, work, spend }: BatchArgs,
-    template: Option<Batch>,
-) -> Result<()> {
-    let template_runs = template.as_ref().map(|template| template.runs.clone());
-    let mut pipeline = Pipeline::open(Request { template, ..options::request(suite, work, &spend) }).await?;
+    like.iter().try_for_each(|batch| log::read_batch(batch).map(drop))?;
+    let request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
+    let mut pipeline = Pipeline::open(&request).await?;
     pipeline.asks = !spend.yes;
-    pipeline.session.tag_runs(tag.filter(|tag| !tag.is_empty()));
-    let runs = match template_runs {
-        Some(runs) => order::repeated(&pipeline.session.plan, &runs),
-        None => order::runs(&pipeline.session.plan, repeat)?,
+    pipeline.like = like;
+    let session = &mut pipeline.session;
+    session.tag_runs(tag.filter(|tag| !tag.is_empty()));
+    let runs = session.add_runs(order::runs(&session.plan, repeat, request.template.as_ref())?)?;
+    if until_decided {
+        flow_bench_report::plan_looks(&mut session.batch, &runs)?;
+        session.folder.save(&session.batch)?;
+    }
+    let needed = |pipeline: &Pipeline| match until_decided {
+        true => waves::needed(&pipeline.session.folder.path, &pipeline.session.batch, &runs),
+        false => Ok(runs.clone()),
     };
-    let runs = pipeline.session.add_runs(runs)?;
     let ran = async {
-        if pipeline.is_done(&runs) {
+        if pipeline.is_done(&needed(&pipeline)?) {
             terminal::tell("Every run is already done.");
             return Ok(());
         }
         pipeline.check(Scope::All, Reuse::Earlier).await?;
         pipeline.require_passed(", and nothing was spent")?;
-        pipeline.finish(&runs).await
+        if until_decided { pipeline.finish_in_waves(&runs).await } else { pipeline.finish(&runs).await }
     };
     let ran = ran.await;
-    pipeline.conclude(&runs, ran, spend.json).await
+    let needed = needed(&pipeline).unwrap_or_else(|_| runs.clone());
+    pipeline.conclude(&needed, ran, spend.json).await
 }
 
 fn require_choice<'a>(flag: &str, chosen: &[String], known: impl Iterator<Item = &'a String>) -> Result<()> {
@@ -70,8 +66,4 @@ fn require_choice<'a>(flag: &str, chosen: &[String], known: impl Iterator<Item =
             .hint(format!("choose from {}, or run them all with `matrix`", ids.join(", "))));
     }
     Ok(())
-}
-
-fn read_lock(path: &Path) -> Result<Batch> {
-    if path.is_dir() { Ok(log::read_batch(path)?) } else { JsonFile::read(path)?.parse() }
 }

@@ -10,6 +10,7 @@ mod inspect;
 mod matrix;
 mod options;
 mod pipeline;
+mod plan;
 mod prep;
 mod prompt;
 #[cfg(test)]
@@ -18,7 +19,7 @@ mod regrade;
 mod replay;
 mod report;
 mod status;
-pub mod terminal;
+mod terminal;
 mod validate;
 mod worker;
 
@@ -57,6 +58,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Validate(args) => validate::run(args).await,
         Command::Run(args) => matrix::one_config(args).await,
         Command::Matrix(args) => matrix::all_configs(args).await,
+        Command::Plan(args) => plan::run(args),
         Command::Report(args) => report::run(&args),
         Command::Import(args) => import::run(args),
         Command::Init(args) => init::run(args),

@@ -1,11 +1,17 @@
 //! From the arguments that commands share to what the engine takes.
 
+use std::path::Path;
+
+use flow_bench_protocol::batch::Batch;
+use flow_bench_store::log;
 use flow_bench_worker::Login;
 
 use super::args::{SpendArgs, SuiteArgs, WorkArgs};
 use crate::engine::pool::PoolOptions;
 use crate::engine::{Request, Spending};
+use crate::failure::Result;
 use crate::plan::Choice;
+use crate::suite::json::JsonFile;
 use crate::suite::packs::Refresh;
 
 impl From<SuiteArgs> for Choice {
@@ -43,4 +49,21 @@ pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
         refresh: Refresh::IfMissing,
         template: None,
     }
+}
+
+/// Makes it a request to repeat the batch that `--lock` names.
+pub fn with_lock(mut request: Request, lock: Option<&Path>) -> Result<Request> {
+    let template: Batch = match lock {
+        None => return Ok(request),
+        Some(folder) if folder.is_dir() => log::read_batch(folder)?,
+        Some(file) => JsonFile::read(file)?.parse()?,
+    };
+    request.choice.configs = template.lock.configs.keys().cloned().collect();
+    request.choice.tasks = template.lock.tasks.keys().cloned().collect();
+    if template.rehearsal {
+        request.rehearse = true;
+        request.label = "rehearsal";
+    }
+    request.template = Some(template);
+    Ok(request)
 }

@@ -1,26 +1,27 @@
 //! The steps of every command that works on a batch: check, ask, run, conclude.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::REHEARSAL_NOTICE;
 use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::job::Config;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 use flow_bench_store::log;
 
 use super::{prompt, report, terminal};
 use crate::checks::{self, Finding, Reuse, Scope, Status, smoke};
-use crate::engine::{Request, Session};
+use crate::engine::{self, Request, Session};
 use crate::failure::{Failure, Kind, Result};
-use crate::plan::{Mode, Oracles, limits};
+use crate::plan::{Estimate, Mode, Oracles, order, waves};
 
 pub struct Pipeline {
     pub session: Session,
     pub show: Show,
     /// Whether a person is asked before money is spent.
     pub asks: bool,
+    /// Batches to learn cost, time and spread from.
+    pub like: Vec<PathBuf>,
     /// All that its checks have found.
     pub findings: Vec<Finding>,
     oracles: Oracles,
@@ -36,13 +37,19 @@ pub enum Show {
 
 impl Pipeline {
     pub fn new(session: Session) -> Self {
-        Self { session, show: Show::Warnings, asks: true, findings: Vec::new(), oracles: Oracles::new() }
+        Self {
+            session,
+            show: Show::Warnings,
+            asks: true,
+            like: Vec::new(),
+            findings: Vec::new(),
+            oracles: Oracles::new(),
+        }
     }
 
-    pub async fn open(request: Request) -> Result<Self> {
-        let rehearses = request.rehearse;
-        let session = Session::open(request).await?;
-        if rehearses {
+    pub async fn open(request: &Request) -> Result<Self> {
+        let session = engine::open(request).await?;
+        if request.rehearse {
             terminal::tell(REHEARSAL_NOTICE);
         }
         Ok(Self::new(session))
@@ -64,7 +71,7 @@ impl Pipeline {
             return Ok(());
         }
         let runs = smoke::runs(&self.session.plan);
-        self.announce(&runs, "smoke run").await?;
+        self.announce(&runs, true).await?;
         let findings = smoke::check(&mut self.session, &runs, &self.oracles).await?;
         self.note(findings)
     }
@@ -89,9 +96,39 @@ impl Pipeline {
             return Ok(());
         }
         let is_smoke = self.session.key(&missing[0]).is_smoke;
-        self.announce(&missing, if is_smoke { "smoke run" } else { "run" }).await?;
+        self.announce(&missing, is_smoke).await?;
+        self.run_with_the_model(missing).await
+    }
+
+    /// As [`Self::finish`], but wave by wave, and a config gets no more runs once its answer is settled.
+    pub async fn finish_in_waves(&mut self, runs: &[PlannedRun]) -> Result<()> {
+        self.grade_stored(runs).await?;
+        let folder = self.session.folder.path.clone();
+        let missing = self.missing(&waves::needed(&folder, &self.session.batch, runs)?);
+        if !missing.is_empty() {
+            self.announce(&missing, false).await?;
+        }
+        let mut untried: HashSet<String> = missing.into_iter().map(|run| run.name).collect();
+        let mut stopped = HashSet::new();
+        loop {
+            let mut wave = flow_bench_report::next_wave(&folder)?;
+            for stop in wave.stops.iter().filter(|stop| stopped.insert(stop.config.clone())) {
+                terminal::tell(&stop.sentence);
+                self.session.stop_config(&stop.config);
+            }
+            wave.runs.retain(|run| untried.remove(&run.name));
+            if wave.runs.is_empty() {
+                return Ok(());
+            }
+            order::interleave(&mut wave.runs, self.session.batch.seed);
+            terminal::tell(&format!("The next wave has {}.", count(wave.runs.len(), "run")));
+            self.run_with_the_model(wave.runs).await?;
+        }
+    }
+
+    async fn run_with_the_model(&mut self, runs: Vec<PlannedRun>) -> Result<()> {
         let rehearses = self.session.batch.rehearsal;
-        self.run(missing, &|_| Ok(if rehearses { Mode::Rehearsal } else { Mode::Live })).await
+        self.run(runs, &|_| Ok(if rehearses { Mode::Rehearsal } else { Mode::Live })).await
     }
 
     pub async fn run(
@@ -129,8 +166,7 @@ impl Pipeline {
     /// The runs that need the model. One from before a restart may have ended during the checks.
     fn missing(&self, runs: &[PlannedRun]) -> Vec<PlannedRun> {
         let needs_the_model = |run: &&PlannedRun| {
-            let has_ended = |outcome: Outcome| outcome.is_final() || outcome == Outcome::Ungraded;
-            self.session.key(run).is_smoke || !self.session.outcome(run).is_some_and(has_ended)
+            self.session.key(run).is_smoke || order::needs_the_model(self.session.outcome(run))
         };
         runs.iter().filter(needs_the_model).cloned().collect()
     }
@@ -148,7 +184,7 @@ impl Pipeline {
     }
 
     /// Says what is about to run, and has a person agree to what it may cost.
-    async fn announce(&self, runs: &[PlannedRun], noun: &str) -> Result<()> {
+    async fn announce(&self, runs: &[PlannedRun], is_smoke: bool) -> Result<()> {
         let session = &self.session;
         let spent = session.store().spent();
         if let Some(budget) = session.batch.budget_usd
@@ -159,9 +195,12 @@ impl Pipeline {
             )));
         }
         if !session.batch.rehearsal {
-            let configs: Vec<(&str, &Config)> =
-                runs.iter().map(|run| (run.config.as_str(), &session.plan.configs[&run.config])).collect();
-            let mut plan = limits::describe(&configs, session.batch.budget_usd.map(|budget| budget - spent));
+            let mut estimate = Estimate::new(&session.batch, runs, spent);
+            if !is_smoke {
+                let earlier = [std::slice::from_ref(&session.folder.path), &self.like].concat();
+                estimate.forecast(&session.batch, session.parallel(), &earlier)?;
+            }
+            let mut plan = estimate.to_string();
             for account in &session.accounts {
                 plan += &format!("\nCredential: {account}");
             }
@@ -173,6 +212,7 @@ impl Pipeline {
         }
         let place =
             session.local_sandbox().map_or("on the workers".into(), |sandbox| format!("in {sandbox}"));
+        let noun = if is_smoke { "smoke run" } else { "run" };
         let folder = session.folder.path.display();
         terminal::tell(&format!("Starting {} {place}, into {folder}", count(runs.len(), noun)));
         Ok(())

@@ -24,7 +24,7 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
         refresh: Refresh::Always,
         template: None,
     };
-    let mut pipeline = Pipeline::open(request).await?;
+    let mut pipeline = Pipeline::open(&request).await?;
     let prepared = pipeline.check(Scope::Environments, Reuse::Never).await;
     pipeline.session.close(prepared).await?;
 

@@ -33,6 +33,7 @@ fn every_format_has_its_schema() {
         ("configs", schema_for!(ConfigsFile)),
         ("batch", schema_for!(Batch)),
         ("results", flow_bench_report::results_schema()),
+        ("plan", schema_for!(crate::plan::Estimate)),
         ("replay", schema_for!(ReplayFile)),
         ("score", schema_for!(Score)),
         ("grade", schema_for!(SkillGrade)),

@@ -8,7 +8,7 @@ use flow_bench_store::Attempt;
 use super::args::DeriveArgs;
 use super::pipeline::Pipeline;
 use crate::checks::{Reuse, Scope};
-use crate::engine::{PATCH_FILE, Session};
+use crate::engine::{self, PATCH_FILE};
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, Original, Plan};
 use crate::suite::Suite;
@@ -30,9 +30,9 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
         original.files(&run.name, &[PATCH_FILE])?;
     }
 
-    let runs = batch.runs.clone();
+    let runs = original.planned_runs();
     let mut pipeline =
-        Pipeline::new(Session::derive(plan, batch, out.as_deref(), "regrade", &work.into()).await?);
+        Pipeline::new(engine::derive(plan, batch, out.as_deref(), "regrade", &work.into()).await?);
     let graded = regrade(&mut pipeline, &original).await;
     pipeline.conclude(&runs, graded, json).await
 }

@@ -17,7 +17,7 @@ use super::pipeline::Pipeline;
 use super::terminal;
 use crate::checks::divergence::Comparison;
 use crate::checks::{Reuse, Scope};
-use crate::engine::Session;
+use crate::engine;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Choice, Mode, Original, Plan, differences};
 use crate::suite::Suite;
@@ -45,9 +45,9 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     batch.rehearsal = true;
     // Any sandbox will do.
     let then = batch.lock.platform.take();
-    let runs = batch.runs.clone();
+    let runs = original.planned_runs();
     let mut pipeline =
-        Pipeline::new(Session::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?);
+        Pipeline::new(engine::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?);
     let ran = async {
         pipeline.check(Scope::Graders, Reuse::Earlier).await?;
         pipeline.require_passed("")?;

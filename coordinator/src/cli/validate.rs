@@ -15,7 +15,7 @@ pub async fn run(ValidateArgs { suite, offline, work, spend }: ValidateArgs) -> 
     if offline {
         request.spending = None;
     }
-    let mut pipeline = Pipeline::open(request).await?;
+    let mut pipeline = Pipeline::open(&request).await?;
     pipeline.asks = !spend.yes;
     pipeline.show = if spend.json { Show::AllOnStderr } else { Show::AllOnStdout };
     let mut checked = pipeline.check(Scope::All, Reuse::Never).await;

@@ -5,6 +5,7 @@
 
 mod batch_queue;
 mod dispatcher;
+mod draft;
 mod job_id;
 mod job_result;
 mod notice;
@@ -14,15 +15,19 @@ mod preflight;
 pub mod progress;
 mod recorder;
 mod refusals;
+mod request;
 mod rescue;
 mod scheduler;
 mod session;
 mod signals;
 mod streaks;
 
+pub use draft::Draft;
 pub use job_id::JobId;
 pub use job_result::JobResult;
 pub use notice::Notice;
-pub use open::{Request, Spending};
+pub use open::{derive, open};
+pub use preflight::require_prices;
+pub use request::{Request, Spending};
 pub use session::{PATCH_FILE, Session};
 pub use signals::Signals;

@@ -36,10 +36,18 @@ pub struct WorkerPool {
     pub queue: Arc<dyn Queue>,
     /// The most jobs that may be out at once.
     pub window: usize,
+    /// How many of them are taken to be under way.
+    pub parallel: usize,
     /// `None` when the workers are elsewhere.
     pub local_sandbox: Option<&'static str>,
     local_worker: Option<Arc<Worker>>,
     warnings: HashSet<String>,
+}
+
+impl PoolOptions {
+    pub fn parallel(&self, suite: &Suite) -> usize {
+        self.parallel.unwrap_or(suite.default_parallel()) as usize
+    }
 }
 
 impl WorkerPool {
@@ -48,6 +56,7 @@ impl WorkerPool {
             return Ok(Self {
                 queue: Arc::new(redis(url).await?),
                 window: options.parallel.map_or(QUEUED_JOBS, |parallel| parallel as usize),
+                parallel: options.parallel(suite),
                 local_sandbox: None,
                 local_worker: None,
                 warnings: HashSet::new(),
@@ -56,14 +65,15 @@ impl WorkerPool {
         let backend = backend(options.sandbox, Some(suite.location.folder.clone())).await?;
         let queue: Arc<dyn Queue> =
             Arc::new(MemoryQueue::new(Timing { lease: LOCAL_LEASE, ..Timing::default() }));
-        let slots = options.parallel.unwrap_or(suite.default_parallel());
+        let slots = options.parallel(suite);
         let sandbox = backend.name();
-        let info = worker_info("local".into(), slots, &*backend);
+        let info = worker_info("local".into(), slots as u32, &*backend);
         let worker = Arc::new(Worker::new(backend, credentials));
         tokio::spawn(serve(queue.clone(), worker.clone(), info, CancellationToken::new()));
         Ok(Self {
             queue,
-            window: slots as usize,
+            window: slots,
+            parallel: slots,
             local_sandbox: Some(sandbox),
             local_worker: Some(worker),
             warnings: HashSet::new(),

@@ -4,31 +4,49 @@ use std::collections::BTreeSet;
 
 use flow_bench_agents::registry;
 use flow_bench_protocol::job::{Config, OwnerKind};
+use flow_bench_protocol::usage::Usd;
 use flow_bench_worker::Credentials;
 
+use super::pool;
+use super::request::Request;
 use crate::failure::{Failure, Result};
 use crate::suite::Suite;
 
-/// Describes each credential that these configs need.
-pub fn accounts(credentials: &Credentials, configs: &[&Config]) -> Result<Vec<String>> {
+/// The credentials that this process needs for the request, and a description of each.
+pub fn credentials(request: &Request, suite: &Suite) -> Result<(Credentials, Vec<String>)> {
+    let Some(spending) = request.spending else { return Ok(Default::default()) };
+    if request.pool.redis.is_some() {
+        pool::refuse_shared_login(spending.login)?;
+    }
+    if request.pool.redis.is_some() || request.rehearse {
+        return Ok(Default::default());
+    }
+    let credentials = pool::credentials(spending.login)?;
     let mut providers = BTreeSet::new();
-    for config in configs {
+    for config in chosen_configs(request, suite) {
         providers.insert(registry::cli(config.agent).profile().provider);
         if config.owner == OwnerKind::Model {
             providers.insert(registry::cli(registry::OWNER).profile().provider);
         }
     }
     let lacking = |missing| Failure::input(missing).hint("or add --rehearse, which is free and needs none");
-    providers.into_iter().map(|provider| credentials.describe(provider).map_err(lacking)).collect()
+    let accounts = providers
+        .into_iter()
+        .map(|provider| credentials.describe(provider).map_err(lacking))
+        .collect::<Result<_>>()?;
+    Ok((credentials, accounts))
 }
 
-pub fn require_prices(suite: &Suite, configs: &[&Config], has_budget: bool) -> Result<()> {
-    for config in configs {
+pub fn require_prices(request: &Request, suite: &Suite, budget: Option<Usd>) -> Result<()> {
+    if request.spending.is_none() {
+        return Ok(());
+    }
+    for config in chosen_configs(request, suite) {
         let Some(model) = config.models().into_iter().find(|model| suite.prices.price(model).is_none())
         else {
             continue;
         };
-        if has_budget || config.caps.usd.is_some() {
+        if budget.is_some() || config.caps.usd.is_some() {
             let problem = format!("the model {model} has no price, so no dollar cap or budget can hold it");
             let example = format!(
                 r#""prices": {{ "{model}": {{ "input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75 }} }}"#
@@ -39,4 +57,8 @@ pub fn require_prices(suite: &Suite, configs: &[&Config], has_budget: bool) -> R
         tracing::warn!("the model {model} has no price, so its runs will have tokens but no cost");
     }
     Ok(())
+}
+
+fn chosen_configs<'a>(request: &'a Request, suite: &'a Suite) -> impl Iterator<Item = &'a Config> {
+    suite.configs.iter().filter(|(id, _)| request.choice.has_config(id)).map(|(_, entry)| &entry.config)
 }

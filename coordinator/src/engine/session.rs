@@ -1,6 +1,6 @@
 //! One invocation's work on a batch, until it leaves the queue.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use flow_bench_protocol::batch::{Batch, PlannedRun};
@@ -67,6 +67,11 @@ impl Session {
         self.dispatcher.pool.local_sandbox
     }
 
+    /// How many runs go at a time. Of workers elsewhere that is a guess.
+    pub fn parallel(&self) -> usize {
+        self.dispatcher.pool.parallel
+    }
+
     pub fn tag_runs(&mut self, tag: Option<String>) {
         self.dispatcher.recorder.tag = tag;
     }
@@ -89,17 +94,13 @@ impl Session {
 
     /// Adds runs to the batch, and returns them as the batch has them, in its order.
     pub fn add_runs(&mut self, mut runs: Vec<PlannedRun>) -> Result<Vec<PlannedRun>> {
-        order::interleave(&mut runs, self.batch.seed);
         if self.is_smoke() {
+            order::interleave(&mut runs, self.batch.seed);
             return Ok(runs);
         }
-        // Not by name, since a suite that has gained a task names its runs differently.
-        let identity = |run: &PlannedRun| (run.config.clone(), run.task.clone(), run.rep);
-        let known: HashSet<_> = self.batch.runs.iter().map(identity).collect();
-        let wanted: HashSet<_> = runs.iter().map(identity).collect();
-        self.batch.runs.extend(runs.into_iter().filter(|run| !known.contains(&identity(run))));
+        let runs = order::add_to(&mut self.batch, runs);
         self.folder.save(&self.batch)?;
-        Ok(self.batch.runs.iter().filter(|run| wanted.contains(&identity(run))).cloned().collect())
+        Ok(runs)
     }
 
     /// The results of jobs that cost nothing, in their order.

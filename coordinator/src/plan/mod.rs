@@ -2,6 +2,7 @@
 
 mod choice;
 pub mod differences;
+mod estimate;
 mod inputs;
 mod jobs;
 pub mod limits;
@@ -9,8 +10,10 @@ pub mod order;
 mod original;
 mod prices;
 pub mod selection;
+pub mod waves;
 
 pub use choice::Choice;
+pub use estimate::Estimate;
 pub use inputs::Plan;
 pub use jobs::{Mode, Oracles, Submission};
 pub use original::Original;

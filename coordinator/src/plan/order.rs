@@ -2,14 +2,18 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::batch::PlannedRun;
+use flow_bench_protocol::batch::{Batch, PlannedRun};
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::score::Outcome;
 
 use super::inputs::Plan;
 use crate::failure::{Failure, Result};
 
-/// `repeat` replaces each config's own number.
-pub fn runs(plan: &Plan, repeat: Option<u32>) -> Result<Vec<PlannedRun>> {
+/// Those of the `template`, or else every config's on every task. `repeat` replaces each config's own number.
+pub fn runs(plan: &Plan, repeat: Option<u32>, template: Option<&Batch>) -> Result<Vec<PlannedRun>> {
+    if let Some(template) = template {
+        return Ok(repeated(plan, &template.runs));
+    }
     let mut runs = Vec::new();
     for config in plan.configs.keys() {
         for task in &plan.tasks {
@@ -26,11 +30,27 @@ pub fn runs(plan: &Plan, repeat: Option<u32>) -> Result<Vec<PlannedRun>> {
 }
 
 /// The runs of another batch. Their names are made afresh, since its lock file may be anybody's.
-pub fn repeated(plan: &Plan, runs: &[PlannedRun]) -> Vec<PlannedRun> {
+fn repeated(plan: &Plan, runs: &[PlannedRun]) -> Vec<PlannedRun> {
     let is_known = |run: &&PlannedRun| {
         plan.configs.contains_key(&run.config) && plan.tasks.contains(&run.task) && run.rep > 0
     };
     runs.iter().filter(is_known).map(|run| plan.planned_run(&run.config, &run.task, run.rep)).collect()
+}
+
+/// Whether a run with this result, or with none, has yet to be paid for to its end.
+pub fn needs_the_model(outcome: Option<Outcome>) -> bool {
+    !outcome.is_some_and(|outcome| outcome.is_final() || outcome == Outcome::Ungraded)
+}
+
+/// Adds to a batch those that it lacks, and returns them all as the batch has them, in its order.
+pub fn add_to(batch: &mut Batch, mut runs: Vec<PlannedRun>) -> Vec<PlannedRun> {
+    interleave(&mut runs, batch.seed);
+    // Not by name, since a suite that has gained a task names its runs differently.
+    let identity = |run: &PlannedRun| (run.config.clone(), run.task.clone(), run.rep);
+    let known: HashSet<_> = batch.runs.iter().map(identity).collect();
+    let wanted: HashSet<_> = runs.iter().map(identity).collect();
+    batch.runs.extend(runs.into_iter().filter(|run| !known.contains(&identity(run))));
+    batch.runs.iter().filter(|run| wanted.contains(&identity(run))).cloned().collect()
 }
 
 /// Every config has its first run before any has its second, in an order that the seed decides. So a

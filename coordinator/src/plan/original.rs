@@ -1,15 +1,15 @@
 //! A finished batch that `regrade` or `replay` makes a new one from. It may be anybody's, and is only read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::batch::{Batch, Derivation, Derived, PlannedRun};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::Outcome;
 use flow_bench_store::log;
 
 use super::choice::Choice;
+use super::{order, waves};
 use crate::failure::{Failure, Result};
 use crate::suite::name_problem;
 
@@ -19,17 +19,21 @@ pub struct Original {
     pub batch: Batch,
     /// The chosen runs, each with its record.
     pub runs: Vec<(PlannedRun, RunRecord)>,
+    /// The chosen runs that `--until-decided` did not need.
+    saved: Vec<PlannedRun>,
     folder: PathBuf,
 }
 
 impl Original {
     pub fn read(folder: &Path, choice: &Choice) -> Result<Self> {
         let batch = log::read_batch(folder)?;
-        let agent_has_finished =
-            |record: &RunRecord| record.outcome.is_final() || record.outcome == Outcome::Ungraded;
+        let agent_has_finished = |record: &RunRecord| !order::needs_the_model(Some(record.outcome));
         let records = log::read_records(folder)?.into_iter().filter(agent_has_finished);
         let mut records: HashMap<_, _> = records.map(|record| (record.name.clone(), record)).collect();
+        let not_needed: HashSet<String> =
+            waves::saved(folder, &batch)?.into_iter().map(|run| run.name).collect();
         let mut runs = Vec::new();
+        let mut saved = Vec::new();
         let mut unfinished = Vec::new();
         for run in
             batch.runs.iter().filter(|run| choice.has_config(&run.config) && choice.has_task(&run.task))
@@ -43,6 +47,7 @@ impl Original {
             }
             match records.remove(&run.name) {
                 Some(record) => runs.push((run.clone(), record)),
+                None if not_needed.contains(&run.name) => saved.push(run.clone()),
                 None => unfinished.push(run.name.as_str()),
             }
         }
@@ -56,7 +61,11 @@ impl Original {
         if runs.is_empty() {
             return Err(Failure::at(folder, "the batch has no such runs"));
         }
-        Ok(Self { batch, runs, folder: folder.into() })
+        Ok(Self { batch, runs, saved, folder: folder.into() })
+    }
+
+    pub fn planned_runs(&self) -> Vec<PlannedRun> {
+        self.runs.iter().map(|(run, _)| run.clone()).collect()
     }
 
     /// `choice`, narrowed to what the chosen runs need.
@@ -76,7 +85,7 @@ impl Original {
             created: jiff::Timestamp::now(),
             budget_usd: None,
             derived: Some(Derived { by, from: self.batch.id.clone() }),
-            runs: self.runs.iter().map(|(run, _)| run.clone()).collect(),
+            runs: [self.planned_runs(), self.saved.clone()].concat(),
             ..self.batch.clone()
         }
     }

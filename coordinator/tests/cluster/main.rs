@@ -3,6 +3,7 @@
 
 mod asking;
 mod budget;
+mod deciding;
 mod outages;
 mod random_faults;
 mod real_workers;

@@ -50,6 +50,8 @@ pub enum Command {
     Run(BatchArgs),
     /// Run every config; with the same --out again, only what is missing
     Matrix(MatrixArgs),
+    /// Say what `matrix` would run, cost and be able to tell; it never spends
+    Plan(MatrixArgs),
     /// Write a batch's reports again
     Report(ReportArgs),
     /// Make a batch of another tool's results
@@ -173,6 +175,14 @@ pub struct MatrixArgs {
     /// Run exactly what this batch.json ran, or say what differs
     #[arg(long, value_name = "FILE", conflicts_with_all = ["config", "task", "repeat"])]
     pub lock: Option<PathBuf>,
+
+    /// Run in waves, and stop each config once it is settled whether it is worth it, by the suite's `worth`
+    #[arg(long)]
+    pub until_decided: bool,
+
+    /// Take the expected cost, time and spread from this earlier batch or pilot too; may be repeated
+    #[arg(long, value_name = "BATCH")]
+    pub like: Vec<PathBuf>,
 }
 
 #[derive(Args)]

@@ -70,6 +70,8 @@ pub struct Idle {
     pub only_model: Option<&'static str>,
     /// How its runs end, if nothing stops them.
     pub outcome: Outcome,
+    /// What a run is said to have cost.
+    pub usd: fn(&Run) -> f64,
     /// It makes no request, and its runs end at once.
     pub is_free: bool,
     books: Arc<Books>,
@@ -86,6 +88,7 @@ impl Idle {
             refusal: None,
             only_model: None,
             outcome: Outcome::Completed,
+            usd: |_| 0.02,
             is_free: false,
             books,
         }
@@ -140,7 +143,7 @@ impl Executor for Idle {
                 JobReport::Graded(Graded { grade: grade(patch != Digest::of("")), ..Graded::default() })
             }
             (Work::Run(run), _) if self.is_free || run.model_source == ModelSource::TreatmentCheck => {
-                report(Outcome::Completed)
+                report(Outcome::Completed, 0.02)
             }
             (Work::Run(_), Some(reason)) => {
                 JobReport::Failed { reason: reason.into(), fault: Fault::Refused }
@@ -148,7 +151,9 @@ impl Executor for Idle {
             (Work::Run(run), None) if self.only_model.is_some_and(|model| model != run.config.model) => {
                 JobReport::Failed { reason: "it has no credential for that".into(), fault: Fault::Refused }
             }
-            (Work::Run(run), None) => report(self.run(job.name, &run, link, artefacts).await),
+            (Work::Run(run), None) => {
+                report(self.run(job.name, &run, link, artefacts).await, (self.usd)(&run))
+            }
         }
     }
 }
@@ -165,7 +170,7 @@ fn grade(passes: bool) -> Grade {
     }
 }
 
-fn report(outcome: Outcome) -> JobReport {
+fn report(outcome: Outcome, usd: f64) -> JobReport {
     let version = FORMAT_VERSION;
     let mut score = Score::new(outcome, false);
     match outcome {
@@ -177,7 +182,7 @@ fn report(outcome: Outcome) -> JobReport {
         _ if outcome.is_scored() => score.grade = grade(true),
         _ => {}
     }
-    let total = Usage { usd: Some(Usd::from(0.02)), ..Usage::default() };
+    let total = Usage { usd: Some(Usd::from(usd)), ..Usage::default() };
     JobReport::Ran(Box::new(RunReport {
         score,
         stages: Stages { version, total, ..Stages::default() },

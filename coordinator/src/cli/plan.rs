@@ -1,0 +1,31 @@
+//! `plan`. It takes `matrix`'s arguments, and needs no credential, sandbox or queue.
+
+use flow_bench_protocol::text::json_document;
+use flow_bench_store::{RunKey, RunStore};
+
+use super::args::{BatchArgs, MatrixArgs};
+use super::{options, terminal};
+use crate::engine::{self, Draft};
+use crate::failure::Result;
+use crate::plan::{Estimate, order, waves};
+
+pub fn run(MatrixArgs { batch: args, lock, until_decided, mut like }: MatrixArgs) -> Result<()> {
+    let BatchArgs { suite, repeat, work, spend, .. } = args;
+    let request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
+    let draft = Draft::new(&request, |suite, budget| engine::require_prices(&request, suite, budget))?;
+    let mut batch = draft.batch.clone();
+    let mut runs = order::add_to(&mut batch, order::runs(&draft.plan, repeat, request.template.as_ref())?);
+    if until_decided {
+        flow_bench_report::plan_looks(&mut batch, &runs)?;
+    }
+    if let Some((store, folder)) = draft.store().zip(spend.out) {
+        if until_decided {
+            runs = waves::needed(&folder, &draft.batch, &runs)?;
+        }
+        runs.retain(|run| order::needs_the_model(store.outcome(&RunKey::counted(&run.name))));
+        like.insert(0, folder);
+    }
+    let mut estimate = Estimate::new(&batch, &runs, draft.store().map(RunStore::spent).unwrap_or_default());
+    estimate.forecast(&batch, request.pool.parallel(&draft.plan.suite), &like)?;
+    terminal::print(&if spend.json { json_document(&estimate) } else { estimate.to_string() })
+}

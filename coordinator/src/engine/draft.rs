@@ -1,0 +1,165 @@
+//! The batch that a request comes to, new or resumed, before anything is written or started.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock};
+use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::text::count;
+use flow_bench_protocol::usage::Usd;
+use flow_bench_store::{BatchFolder, RunStore, log};
+
+use super::request::Request;
+use crate::failure::{Failure, Result};
+use crate::plan::{Plan, differences};
+use crate::suite::Suite;
+
+const ANOTHER_OUT: &str = "begin a new batch with another --out";
+
+pub struct Draft {
+    pub plan: Plan,
+    pub batch: Batch,
+    pub earlier: Option<Earlier>,
+    /// The earlier batch has spent nothing, and this one replaces it.
+    pub takes_a_new_lock: bool,
+}
+
+/// What `--out` holds already.
+pub struct Earlier {
+    pub folder: BatchFolder,
+    pub store: RunStore,
+    batch: Batch,
+    /// Nothing is lost or pooled if it takes a new lock.
+    is_unspent: bool,
+}
+
+impl Draft {
+    /// `preflight` is given the suite and the budget before any pack is fetched, and may refuse them.
+    pub fn new(request: &Request, preflight: impl FnOnce(&Suite, Option<Usd>) -> Result<()>) -> Result<Self> {
+        let earlier = Earlier::claim(request.out.as_deref())?;
+        let template = request.template.as_ref();
+        template.map_or(Ok(()), require_runnable)?;
+        let locked = earlier.as_ref().map(|earlier| &earlier.batch).or(template);
+        let suite =
+            Suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
+        let asked_budget = request.spending.and_then(|spending| spending.budget);
+        let budget = asked_budget.or(locked.and_then(|batch| batch.budget_usd)).or(suite.budget);
+        preflight(&suite, budget)?;
+
+        let binding = binding_lock(earlier.as_ref(), template);
+        let plan = Plan::new(suite, &request.choice, binding.as_ref(), request.refresh)?;
+        if let Some(template) = template {
+            refuse_if_any(unlike(template, &BTreeSet::new(), &plan, request))?;
+        }
+        let mut batch = new_batch(&plan, request);
+        let mut takes_a_new_lock = false;
+        if let Some(earlier) = &earlier {
+            let found = unlike(&earlier.batch, earlier.store.models(), &plan, request);
+            takes_a_new_lock = earlier.is_unspent && !found.is_empty();
+            if takes_a_new_lock {
+                batch.id.clone_from(&earlier.batch.id);
+            } else {
+                refuse_if_any(found)?;
+                batch = earlier.batch.clone();
+                differences::extend(&mut batch.lock, plan.lock());
+            }
+        }
+        let has_spent = earlier.as_ref().is_some_and(|earlier| !earlier.is_unspent);
+        if !has_spent {
+            batch.baseline.clone_from(&plan.suite.baseline);
+            batch.phases.clone_from(&plan.suite.phases);
+        }
+        batch.set_worth(plan.suite.worth, has_spent);
+        batch.lock.platform = binding.and_then(|lock| lock.platform);
+        batch.budget_usd = budget;
+        if request.spending.is_some() {
+            batch.rehearsal = request.rehearse;
+        }
+        Ok(Self { plan, batch, earlier, takes_a_new_lock })
+    }
+
+    /// The runs and spend that the batch has already.
+    pub fn store(&self) -> Option<&RunStore> {
+        if self.takes_a_new_lock { None } else { self.earlier.as_ref().map(|earlier| &earlier.store) }
+    }
+}
+
+impl Earlier {
+    /// The folder is taken first, so that nobody changes the batch between reading it and working on it.
+    fn claim(out: Option<&Path>) -> Result<Option<Self>> {
+        let Some(out) = out.filter(|out| out.join(BATCH_FILE).exists()) else { return Ok(None) };
+        let folder = BatchFolder::claim(out)?;
+        let batch = log::read_batch(out)?;
+        if batch.derived.is_some() {
+            return Err(Failure::input("that batch is a replay or a regrade, and no runs are added to one")
+                .hint(ANOTHER_OUT));
+        }
+        require_runnable(&batch)?;
+        let mut store = RunStore::open(out, &batch)?;
+        let restored = store.reconcile_spend()?;
+        if restored > 0 {
+            tracing::warn!(
+                "spend.jsonl lacked {}, now restored from the ledgers",
+                count(restored, "request")
+            );
+            store.sync()?;
+        }
+        let is_unspent = store.is_unspent() && !folder.has_queued_runs();
+        Ok(Some(Self { folder, store, batch, is_unspent }))
+    }
+}
+
+fn require_runnable(batch: &Batch) -> Result<()> {
+    if batch.imported.is_some() || batch.lock.selection.as_ref().is_some_and(|selection| selection.imported) {
+        return Err(Failure::input("that batch was imported, so nothing can be run as its runs were")
+            .hint(ANOTHER_OUT));
+    }
+    Ok(())
+}
+
+/// What the plan must keep to. A batch with no spend keeps only the choices that were made for it.
+fn binding_lock(earlier: Option<&Earlier>, template: Option<&Batch>) -> Option<Lock> {
+    match (earlier, template) {
+        (Some(earlier), _) if !earlier.is_unspent => Some(earlier.batch.lock.clone()),
+        (_, Some(template)) => Some(template.lock.clone()),
+        (Some(earlier), None) => {
+            let mut lock = earlier.batch.lock.clone();
+            lock.platform = None;
+            lock.prices = PriceTable::built_in();
+            lock.packs.values_mut().for_each(|pack| pack.commit = None);
+            Some(lock)
+        }
+        (None, None) => None,
+    }
+}
+
+fn new_batch(plan: &Plan, request: &Request) -> Batch {
+    let id = uuid::Uuid::new_v4().simple().to_string();
+    let mut batch = Batch::new(id, plan.suite.location.name.clone(), plan.lock());
+    // Small enough for every JSON reader to keep exactly.
+    batch.seed = request.template.as_ref().map_or_else(|| rand::random::<u32>().into(), |batch| batch.seed);
+    batch.rehearsal = request.rehearse;
+    batch
+}
+
+/// Each way in which new runs would be unlike the batch's.
+fn unlike(batch: &Batch, models: &BTreeSet<String>, plan: &Plan, request: &Request) -> Vec<String> {
+    let mut found = differences::between(&batch.lock, &plan.lock(), models);
+    if request.spending.is_some() {
+        if batch.rehearsal && !request.rehearse {
+            found.push("it is a rehearsal, and this is live".into());
+        } else if !batch.rehearsal && request.rehearse && !batch.runs.is_empty() {
+            found.push("it is live, and this is a rehearsal".into());
+        }
+    }
+    found
+}
+
+fn refuse_if_any(differences: Vec<String>) -> Result<()> {
+    if differences.is_empty() {
+        return Ok(());
+    }
+    let list = differences.join("\n- ");
+    Err(Failure::input(format!("this is not what the batch ran, and unlike runs are never pooled\n- {list}"))
+        .hint(format!("undo that, or {ANOTHER_OUT}")))
+}

@@ -1,0 +1,31 @@
+//! What a command asks of the engine.
+
+use std::path::PathBuf;
+
+use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::usage::Usd;
+use flow_bench_worker::Login;
+
+use super::pool::PoolOptions;
+use crate::plan::Choice;
+use crate::suite::packs::Refresh;
+
+pub struct Request {
+    pub choice: Choice,
+    pub pool: PoolOptions,
+    pub out: Option<PathBuf>,
+    /// Ends the name of a new folder.
+    pub label: &'static str,
+    pub rehearse: bool,
+    /// `None` when only free jobs will run.
+    pub spending: Option<Spending>,
+    pub refresh: Refresh,
+    /// The batch to repeat.
+    pub template: Option<Batch>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Spending {
+    pub budget: Option<Usd>,
+    pub login: Login,
+}
