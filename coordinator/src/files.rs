@@ -45,25 +45,13 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// UTF-8, or UTF-16 with a byte-order mark as PowerShell writes it; any line endings.
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units)
-            .map_err(|_| Failure::at(path, "it is damaged UTF-16").hint("save it as UTF-8"))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
-        _ => {
-            let valid = std::str::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), str::len);
-            let first_bad = bytes[..valid].iter().position(|byte| *byte == 0).unwrap_or(valid);
-            if first_bad < bytes.len() {
-                let line = bytes[..first_bad].split(|byte| *byte == b'\n').count();
-                return Err(Failure::input(format!("{}:{line}: this is not UTF-8 text", path.display()))
-                    .hint("save it as UTF-8"));
-            }
-            String::from_utf8_lossy(bytes).into_owned()
-        }
-    };
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    let is_no_text = |c: char| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER);
+    if let Some(place) = text.find(is_no_text) {
+        let line = text[..place].split('\n').count();
+        let problem = format!("{}:{line}: this is not UTF-8 text", path.display());
+        return Err(Failure::input(problem).hint("save it as UTF-8"));
+    }
     Ok(normalise(&text))
 }
 
@@ -75,7 +63,9 @@ pub fn read_patch(path: &Path) -> Result<Vec<u8>> {
     let converted = header.is_some_and(|line| line.ends_with(b"\r\n"))
         || matches!(bytes.first(), Some(0xef | 0xfe | 0xff));
     let mut patch = if converted { decode(path, &bytes)?.into_bytes() } else { bytes };
-    patch.extend(patch.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
+    if patch.last().is_some_and(|last| *last != b'\n') {
+        patch.push(b'\n');
+    }
     Ok(patch)
 }
 

@@ -9,9 +9,9 @@ use super::finding::{Finding, Status};
 use crate::failure::suggest;
 use crate::plan::Plan;
 use crate::suite::SelectionSuite;
-use crate::suite::document::Document;
 use crate::suite::packs::ResolvedPack;
 use crate::suite::selection::SUBJECT;
+use crate::suite::settings::document::Document;
 
 pub fn check(plan: &Plan) -> Vec<Finding> {
     let (Some(suite), Some(chosen), Some(pack)) =

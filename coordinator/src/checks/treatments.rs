@@ -141,8 +141,10 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
 fn silent_hook(plan: &Plan, id: &str, run: &RunReport) -> Option<Finding> {
     let wants_hook = plan.selection.as_ref()?.conditions.get(id)?.hook;
     let detail = "it has `hook: true`, but with this agent no hook's text reaches the model";
-    (wants_hook && !run.treatment.hooks.iter().any(|hook| hook.delivered))
-        .then(|| Finding::new(Status::Fail, id, detail))
+    if wants_hook && !run.treatment.hooks.iter().any(|hook| hook.delivered) {
+        return Some(Finding::new(Status::Fail, id, detail));
+    }
+    None
 }
 
 fn refused(plan: &Plan, id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {

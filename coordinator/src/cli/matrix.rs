@@ -9,12 +9,12 @@ use super::{options, terminal};
 use crate::checks::{Reuse, Scope};
 use crate::failure::{Failure, Result};
 use crate::plan::{order, waves};
-use crate::suite::Suite;
+use crate::suite;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
     let resumed = args.spend.out.as_deref().and_then(|out| log::read_batch(out).ok());
     let suite =
-        Suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
+        suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
     require_choice("--config", &args.suite.config, suite.configs.keys())?;
     if suite.selection.is_some() {
         require_choice("--task", &args.suite.task, suite.tasks.keys())?;
@@ -41,9 +41,12 @@ pub async fn all_configs(MatrixArgs { batch: args, lock, until_decided, like }: 
         flow_bench_report::plan_looks(&mut session.batch, &runs)?;
         session.folder.save(&session.batch)?;
     }
-    let needed = |pipeline: &Pipeline| match until_decided {
-        true => waves::needed(&pipeline.session.folder.path, &pipeline.session.batch, &runs),
-        false => Ok(runs.clone()),
+    let needed = |Pipeline { session, .. }: &Pipeline| {
+        if until_decided {
+            waves::needed(&session.folder.path, &session.batch, &runs)
+        } else {
+            Ok(runs.clone())
+        }
     };
     let ran = async {
         if pipeline.is_done(&needed(&pipeline)?) {

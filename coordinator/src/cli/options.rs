@@ -11,8 +11,8 @@ use crate::engine::pool::PoolOptions;
 use crate::engine::{Request, Spending};
 use crate::failure::Result;
 use crate::plan::Choice;
-use crate::suite::json::JsonFile;
 use crate::suite::packs::Refresh;
+use crate::suite::settings::json::JsonFile;
 
 impl From<SuiteArgs> for Choice {
     fn from(SuiteArgs { suite, config, task, pack, stand_ins, repo, detect }: SuiteArgs) -> Self {

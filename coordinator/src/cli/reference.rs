@@ -95,12 +95,14 @@ fn every_command_and_flag_is_in_the_manual() {
 }
 
 fn meaning(argument: &Arg) -> String {
-    let takes_values = argument.get_action().takes_values();
-    let values = argument.get_possible_values().into_iter().filter(|_| takes_values);
-    let defaults = argument.get_default_values().iter().filter(|_| takes_values);
+    let (values, defaults) = if argument.get_action().takes_values() {
+        (argument.get_possible_values(), argument.get_default_values())
+    } else {
+        (Vec::new(), &[][..])
+    };
     let notes = [
-        ("values", values.map(|value| value.get_name().to_owned()).collect::<Vec<_>>()),
-        ("default", defaults.map(|value| value.to_string_lossy().into()).collect()),
+        ("values", values.iter().map(|value| value.get_name().to_owned()).collect::<Vec<_>>()),
+        ("default", defaults.iter().map(|value| value.to_string_lossy().into()).collect()),
         (
             "alias",
             argument

@@ -11,7 +11,7 @@ use crate::checks::{Reuse, Scope};
 use crate::engine::{self, PATCH_FILE};
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, Original, Plan};
-use crate::suite::Suite;
+use crate::suite;
 use crate::suite::packs::Refresh;
 
 pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArgs) -> Result<()> {
@@ -22,7 +22,7 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     }
     // No agent runs, so the suite's configs and packs play no part.
     let choice = Choice { configs: Vec::new(), ..original.narrow(choice) };
-    let mut suite = Suite::load(choice.suite.as_deref())?;
+    let mut suite = suite::load(choice.suite.as_deref())?;
     suite.configs.values_mut().for_each(|entry| entry.config.packs.clear());
     let plan = Plan::new(suite, &choice, None, Refresh::IfMissing)?;
     let batch = with_new_tests(original.successor(Derivation::Regrade), &plan)?;

@@ -20,7 +20,7 @@ use crate::checks::{Reuse, Scope};
 use crate::engine;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Choice, Mode, Original, Plan, differences};
-use crate::suite::Suite;
+use crate::suite;
 use crate::suite::packs::Refresh;
 
 /// `replay.json`.
@@ -70,7 +70,7 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
 
 fn the_same_plan(original: &Original, choice: &Choice) -> Result<Plan> {
     let lock = &original.batch.lock;
-    let mut suite = Suite::load(choice.suite.as_deref())?;
+    let mut suite = suite::load(choice.suite.as_deref())?;
     suite.prices = lock.prices.clone();
     let plan = Plan::new(suite, choice, Some(lock), Refresh::IfMissing)?;
     let unlike = differences::between(lock, &plan.lock(), &BTreeSet::new());

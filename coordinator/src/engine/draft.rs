@@ -12,7 +12,7 @@ use flow_bench_store::{BatchFolder, RunStore, log};
 use super::request::Request;
 use crate::failure::{Failure, Result};
 use crate::plan::{Plan, differences};
-use crate::suite::Suite;
+use crate::suite::{self, Suite};
 
 const ANOTHER_OUT: &str = "begin a new batch with another --out";
 
@@ -41,7 +41,7 @@ impl Draft {
         template.map_or(Ok(()), require_runnable)?;
         let locked = earlier.as_ref().map(|earlier| &earlier.batch).or(template);
         let suite =
-            Suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
+            suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
         let asked_budget = request.spending.and_then(|spending| spending.budget);
         let budget = asked_budget.or(locked.and_then(|batch| batch.budget_usd)).or(suite.budget);
         preflight(&suite, budget)?;

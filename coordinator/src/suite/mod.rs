@@ -1,115 +1,25 @@
 //! A suite on disk, read and checked.
 
-pub mod document;
-mod file;
+mod contents;
 mod flow;
-mod flow_task;
 pub mod init;
-pub mod json;
 mod location;
 pub mod packs;
 pub mod price_file;
 pub mod selection;
-pub mod selection_files;
+pub mod settings;
 pub mod upstream;
-pub mod yaml;
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
-use bytes::Bytes;
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::GradingCommands;
-use flow_bench_protocol::job::{AgentKind, BaseImage, Config, Question, Resources};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::Usd;
-use indexmap::IndexMap;
-
+pub use contents::{SelectionSuite, Suite, SuiteConfig, Task};
 #[cfg(test)]
-pub use file::ConfigsFile;
-pub use file::{PackEntry, StepEntry};
-pub use location::{Location, bundled_files};
-pub use selection::SelectionSuite;
+pub use flow::ConfigsFile;
+pub use settings::entries::{PackEntry, StepEntry};
+pub use settings::name::name_problem;
 
 use crate::failure::Result;
 
-pub struct Suite {
-    pub location: Location,
-    pub configs: IndexMap<String, SuiteConfig>,
-    pub tasks: IndexMap<String, Task>,
-    pub packs: IndexMap<String, PackEntry>,
-    pub upstream: PathBuf,
-    /// With a Dockerfile's build context.
-    pub base: Option<(BaseImage, Bundle)>,
-    pub setup: Option<String>,
-    pub resources: Resources,
-    pub grading: Option<GradingCommands>,
-    pub prices: PriceTable,
-    pub phases: IndexMap<String, Vec<String>>,
-    pub baseline: Option<String>,
-    pub budget: Option<Usd>,
-    pub worth: Option<WorthRule>,
-    /// `None` in a flow suite.
-    pub selection: Option<SelectionSuite>,
-}
-
-pub struct SuiteConfig {
-    pub reps: u32,
-    /// Its steps are filled in from `steps` once the packs are known.
-    pub config: Config,
-    pub steps: Vec<StepEntry>,
-}
-
-#[derive(Default)]
-pub struct Task {
-    pub prompt: String,
-    pub brief: Option<String>,
-    pub hidden: Bundle,
-    pub reference: Bytes,
-    pub variants: Vec<Variant>,
-    pub rehearsal: RehearsalScript,
-}
-
-/// A patch beside the reference, which tests the hidden tests.
-pub struct Variant {
-    pub file: String,
-    pub patch: Bytes,
-    /// The one requirement that it must fail; `None` for a second solution, which must fail none.
-    pub fails: Option<String>,
-}
-
-#[derive(Default)]
-pub struct RehearsalScript {
-    pub questions: Vec<Question>,
-    /// Repetitions take these patches in turn, in every config alike.
-    pub work: Vec<Bytes>,
-}
-
-impl Suite {
-    /// `name` is what `--suite` was given.
-    pub fn load(name: Option<&str>) -> Result<Self> {
-        let location = Location::find(name)?;
-        if location.is_selection() { selection::load(location) } else { flow::load(location) }
-    }
-
-    /// How many runs at a time on one machine. A selection suite has superpowers-bench's number.
-    pub fn default_parallel(&self) -> u32 {
-        if self.selection.is_some() { 4 } else { 2 }
-    }
-
-    /// The CLIs that its sandboxes need.
-    pub fn agents(&self) -> BTreeSet<AgentKind> {
-        self.configs.values().map(|entry| entry.config.agent).collect()
-    }
-}
-
-/// Names become folders, image labels and keys.
-pub fn name_problem(name: &str) -> Option<&'static str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.len() <= 80
-        && name.chars().all(is_plain);
-    (!valid)
-        .then_some("a name is 1 to 80 letters, digits, `-`, `_` or `.`, and begins with a letter or digit")
+/// `name` is what `--suite` was given.
+pub fn load(name: Option<&str>) -> Result<Suite> {
+    let location = location::Location::find(name)?;
+    if location.is_selection() { selection::load(location) } else { flow::load(location) }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use flow_bench_protocol::prices::{Price, PriceTable};
 use serde::Deserialize;
 
-use super::document::Document;
-use super::json::JsonFile;
+use super::settings::document::Document;
+use super::settings::json::JsonFile;
 use crate::failure::Result;
 
 type Prices = BTreeMap<String, Price>;

@@ -8,7 +8,7 @@ use flow_bench_protocol::limits::{self, UPSTREAM_BYTES};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::json::JsonFile;
+use super::settings::json::JsonFile;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
 use crate::git;

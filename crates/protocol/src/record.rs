@@ -45,7 +45,7 @@ pub struct RunRecord {
 
 impl RunRecord {
     pub fn skill_grade(&self) -> Option<&SkillGrade> {
-        self.selection.as_ref()?.grade.as_ref().filter(|_| self.outcome.is_scored())
+        if self.outcome.is_scored() { self.selection.as_ref()?.grade.as_ref() } else { None }
     }
 }
 

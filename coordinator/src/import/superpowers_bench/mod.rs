@@ -18,8 +18,10 @@ use self::published::PublishedRun;
 use crate::failure::{Failure, Result};
 use crate::import::unknown;
 use crate::suite::name_problem;
-use crate::suite::selection_files::{CONDITIONS_FILE, ConditionEntry, ConditionsFile, TASKS_FILE, TasksFile};
-use crate::suite::yaml::YamlFile;
+use crate::suite::selection::files::{
+    CONDITIONS_FILE, ConditionEntry, ConditionsFile, TASKS_FILE, TasksFile,
+};
+use crate::suite::settings::yaml::YamlFile;
 
 /// `source` is that tool's checkout, its `results/`, or its `results.jsonl`.
 pub fn read(source: &Path) -> Result<(Batch, Vec<RunRecord>)> {

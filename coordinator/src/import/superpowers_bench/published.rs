@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
 use crate::files;
-use crate::suite::json::JsonFile;
+use crate::suite::settings::json::JsonFile;
 
 /// A line of its log. A `grade.json` gives the grade, and its folders the first three fields.
 #[derive(Deserialize)]

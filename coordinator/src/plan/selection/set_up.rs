@@ -8,7 +8,7 @@ use flow_bench_protocol::selection::{Detection, Selection};
 use super::picks;
 use crate::failure::{Failure, Result};
 use crate::suite::Suite;
-use crate::suite::selection_files::FINGERPRINTS_FILE;
+use crate::suite::selection::files::FINGERPRINTS_FILE;
 
 /// `None` for a flow suite. Unless `asked` says otherwise, a batch keeps the detection that it began with.
 pub fn lock(

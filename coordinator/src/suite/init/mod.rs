@@ -12,7 +12,8 @@ use flow_bench_protocol::text::json_document;
 use serde_json::{Map, Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::suite::{bundled_files, upstream};
+use crate::suite::location::bundled_files;
+use crate::suite::upstream;
 use change::Change;
 pub use runner::EDIT_ME;
 use runner::Recipe;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::digest::Digest;
+use url::Url;
 
 use crate::failure::{Failure, Result};
 use crate::{cache, git};
@@ -28,9 +29,11 @@ pub fn is_url(source: &str) -> bool {
 
 /// A URL as it may be shown and stored.
 pub fn without_credentials(source: &str) -> String {
-    match source.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('@')?))) {
-        Some((scheme, (user, place))) if scheme.starts_with("http") && !user.contains('/') => {
-            format!("{scheme}://{place}")
+    match Url::parse(source) {
+        Ok(mut url) if url.scheme().starts_with("http") && url.authority().contains('@') => {
+            let _ = url.set_username("");
+            let _ = url.set_password(None);
+            url.into()
         }
         _ => source.into(),
     }
@@ -48,7 +51,10 @@ pub fn checkout(source: &str, reference: &str, refresh: Refresh) -> Result<Check
         git::run(&home, ["init", "--quiet", "--bare", "git"]).map_err(Failure::input)?;
     }
 
-    let mut found = resolve(&mirror, reference).filter(|_| refresh == Refresh::IfMissing);
+    let mut found = match refresh {
+        Refresh::IfMissing => resolve(&mirror, reference),
+        Refresh::Always => None,
+    };
     if found.is_none() {
         tracing::info!("fetching {shown}");
         let refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/default"];

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::failure::{Failure, Result};
-use crate::suite::json::JsonFile;
+use crate::suite::settings::json::JsonFile;
 
 pub const HOOKS: &str = "hooks/hooks.json";
 

@@ -18,7 +18,8 @@ pub use fetch::Refresh;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
 use crate::git;
-use crate::suite::{PackEntry, name_problem};
+use crate::suite::settings::entries::PackEntry;
+use crate::suite::settings::name::name_problem;
 use manifest::{Contents, HOOKS};
 
 pub struct ResolvedPack {

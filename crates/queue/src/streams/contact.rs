@@ -38,7 +38,7 @@ impl Contact {
             self.answered(now, redis_now.abs_diff(expected));
         }
         let is_witness = now.duration_since(self.unbroken_since?) >= self.lease;
-        redis_now.checked_sub(self.lease).filter(|_| is_witness)
+        if is_witness { redis_now.checked_sub(self.lease) } else { None }
     }
 
     /// A shorter hiccup cannot cost the lease of a worker that renews it at least twice per period.

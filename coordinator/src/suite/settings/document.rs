@@ -3,8 +3,8 @@
 use flow_bench_protocol::job::{Caps, Resources};
 use flow_bench_protocol::prices::{Price, PriceTable};
 
-use super::file::CapsEntry;
-use super::name_problem;
+use super::entries::CapsEntry;
+use super::name::name_problem;
 use crate::failure::{Failure, Result};
 
 /// Bounds every cap and amount, so that no arithmetic on one can overflow.
@@ -17,10 +17,13 @@ pub trait Document {
     fn check_names<'a>(&self, section: &str, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
         let mut folded = std::collections::HashSet::new();
         for name in names {
-            let twin = (!folded.insert(name.to_lowercase()))
-                .then_some("another has the same name but for letter case");
-            if let Some(problem) = name_problem(name).or(twin) {
+            if let Some(problem) = name_problem(name) {
                 return Err(self.problem_at(&[section, name], problem));
+            }
+            if !folded.insert(name.to_lowercase()) {
+                return Err(
+                    self.problem_at(&[section, name], "another has the same name but for letter case")
+                );
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use flow_bench_protocol::prices::Price;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::file::CapsEntry;
+use crate::suite::settings::entries::CapsEntry;
 
 pub const CONDITIONS_FILE: &str = "conditions.yaml";
 pub const TASKS_FILE: &str = "tasks.yaml";

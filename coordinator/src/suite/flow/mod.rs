@@ -1,5 +1,8 @@
 //! Reads a flow suite's `configs.json`.
 
+mod file;
+mod task;
+
 use std::path::Path;
 
 use flow_bench_protocol::FORMAT_VERSION;
@@ -10,10 +13,13 @@ use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::pack::plain_name;
 use indexmap::IndexMap;
 
-use super::document::Document;
-use super::file::{ConfigEntry, ConfigsFile, StepEntry, TextOr};
-use super::json::JsonFile;
-use super::{Location, Suite, SuiteConfig, flow_task};
+pub use self::file::ConfigsFile;
+use self::file::{ConfigEntry, TextOr};
+use super::contents::{Suite, SuiteConfig};
+use super::location::Location;
+use super::settings::document::Document;
+use super::settings::entries::StepEntry;
+use super::settings::json::JsonFile;
 use crate::failure::{Failure, Result, suggest};
 use crate::files::{self, Ignored};
 
@@ -45,7 +51,7 @@ pub fn load(location: Location) -> Result<Suite> {
     let bare = configs.iter().find(|(_, entry)| entry.config.packs.is_empty()).or(configs.first());
     let plain = |names: Vec<String>| names.iter().map(|name| plain_name(name).to_owned()).collect();
     Ok(Suite {
-        tasks: flow_task::load_all(&location.folder, needs_brief)?,
+        tasks: task::load_all(&location.folder, needs_brief)?,
         baseline: file.baseline.or_else(|| bare.map(|(id, _)| id.clone())),
         configs,
         packs: file.packs.into_iter().collect(),

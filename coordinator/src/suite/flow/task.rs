@@ -8,10 +8,11 @@ use flow_bench_protocol::job::Question;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::json::JsonFile;
-use super::{RehearsalScript, Task, Variant, name_problem};
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
+use crate::suite::contents::{RehearsalScript, Task, Variant};
+use crate::suite::settings::json::JsonFile;
+use crate::suite::settings::name::name_problem;
 
 /// `rehearsal/T.json`.
 #[derive(Default, Deserialize)]

@@ -1,18 +1,23 @@
 //! Reads a selection suite. A condition becomes a config with one step, a canned owner and the one pack.
 
+pub mod files;
+
+use flow_bench_agents::registry;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{Caps, Config, OwnerKind};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::selection::{Condition, Expectation, META_SKILL};
 use indexmap::IndexMap;
 
-use super::document::Document;
-use super::selection_files::{
+use self::files::{
     ConditionEntry, ConditionsFile, FINGERPRINTS_FILE, FingerprintsFile, SubjectPack, TASKS_FILE, TaskEntry,
     TasksFile,
 };
-use super::yaml::YamlFile;
-use super::{Location, PackEntry, StepEntry, Suite, SuiteConfig, Task};
+use super::contents::{SelectionSuite, Suite, SuiteConfig, Task};
+use super::location::Location;
+use super::settings::document::Document;
+use super::settings::entries::{PackEntry, StepEntry};
+use super::settings::yaml::YamlFile;
 use crate::failure::Result;
 
 /// The name of the pack under test, whichever it is.
@@ -29,16 +34,6 @@ pub const DEFAULT_CAPS: Caps = Caps {
     requests: Some(1_000),
     stall_minutes: 15.0,
 };
-
-/// What a selection suite has beyond configs and prompts.
-pub struct SelectionSuite {
-    pub conditions: IndexMap<String, Condition>,
-    pub tasks: IndexMap<String, Expectation>,
-    pub hints: IndexMap<String, String>,
-    pub fingerprints: IndexMap<String, Vec<String>>,
-    /// For errors that are found only once the pack is known.
-    pub tasks_file: YamlFile,
-}
 
 pub fn load(location: Location) -> Result<Suite> {
     let yaml = YamlFile::read(&location.main_file)?;
@@ -108,7 +103,9 @@ pub fn plain_config(agent: flow_bench_protocol::job::AgentKind, model: &str, cap
 
 fn config(yaml: &YamlFile, id: &str, entry: &ConditionEntry, caps: Caps) -> Result<Config> {
     let lacks = |key: &str| yaml.problem_at(&["conditions", id], &format!("it has no `{key}`"));
-    let agent = entry.agent.ok_or_else(|| lacks("agent").hint("choose from claude, codex, opencode"))?;
+    let known: Vec<String> = registry::ALL.iter().map(|cli| cli.profile().kind.to_string()).collect();
+    let agent =
+        entry.agent.ok_or_else(|| lacks("agent").hint(format!("choose from {}", known.join(", "))))?;
     let model = entry.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
     let model = model.ok_or_else(|| lacks("model").hint("give the model's full id"))?;
     Ok(Config { skill_descriptions: entry.skill_descriptions, ..plain_config(agent, model, caps) })

@@ -1,0 +1,93 @@
+//! What a suite holds, whichever kind it is.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::grading::GradingCommands;
+use flow_bench_protocol::job::{AgentKind, BaseImage, Config, Question, Resources};
+use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::usage::Usd;
+use indexmap::IndexMap;
+
+use flow_bench_protocol::selection::{Condition, Expectation};
+
+use super::location::Location;
+use super::settings::entries::{PackEntry, StepEntry};
+use super::settings::yaml::YamlFile;
+
+pub struct Suite {
+    pub location: Location,
+    pub configs: IndexMap<String, SuiteConfig>,
+    pub tasks: IndexMap<String, Task>,
+    pub packs: IndexMap<String, PackEntry>,
+    pub upstream: PathBuf,
+    /// With a Dockerfile's build context.
+    pub base: Option<(BaseImage, Bundle)>,
+    pub setup: Option<String>,
+    pub resources: Resources,
+    pub grading: Option<GradingCommands>,
+    pub prices: PriceTable,
+    pub phases: IndexMap<String, Vec<String>>,
+    pub baseline: Option<String>,
+    pub budget: Option<Usd>,
+    pub worth: Option<WorthRule>,
+    /// `None` in a flow suite.
+    pub selection: Option<SelectionSuite>,
+}
+
+pub struct SuiteConfig {
+    pub reps: u32,
+    /// Its steps are filled in from `steps` once the packs are known.
+    pub config: Config,
+    pub steps: Vec<StepEntry>,
+}
+
+#[derive(Default)]
+pub struct Task {
+    pub prompt: String,
+    pub brief: Option<String>,
+    pub hidden: Bundle,
+    pub reference: Bytes,
+    pub variants: Vec<Variant>,
+    pub rehearsal: RehearsalScript,
+}
+
+/// A patch beside the reference, which tests the hidden tests.
+pub struct Variant {
+    pub file: String,
+    pub patch: Bytes,
+    /// The one requirement that it must fail; `None` for a second solution, which must fail none.
+    pub fails: Option<String>,
+}
+
+#[derive(Default)]
+pub struct RehearsalScript {
+    pub questions: Vec<Question>,
+    /// Repetitions take these patches in turn, in every config alike.
+    pub work: Vec<Bytes>,
+}
+
+impl Suite {
+    /// How many runs at a time on one machine. A selection suite has superpowers-bench's number.
+    pub fn default_parallel(&self) -> u32 {
+        if self.selection.is_some() { 4 } else { 2 }
+    }
+
+    /// The CLIs that its sandboxes need.
+    pub fn agents(&self) -> BTreeSet<AgentKind> {
+        self.configs.values().map(|entry| entry.config.agent).collect()
+    }
+}
+
+/// What a selection suite has beyond configs and prompts.
+pub struct SelectionSuite {
+    pub conditions: IndexMap<String, Condition>,
+    pub tasks: IndexMap<String, Expectation>,
+    pub hints: IndexMap<String, String>,
+    pub fingerprints: IndexMap<String, Vec<String>>,
+    /// For errors that are found only once the pack is known.
+    pub tasks_file: YamlFile,
+}

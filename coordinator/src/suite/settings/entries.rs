@@ -1,0 +1,71 @@
+//! The entries that both kinds of suite have. The doc comments become their JSON Schema.
+
+use std::collections::BTreeMap;
+
+use flow_bench_protocol::pack::Install;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+/// A cap that is `null` is lifted.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CapsEntry {
+    #[serde(deserialize_with = "given")]
+    pub driver_turns: Option<Option<u32>>,
+    #[serde(deserialize_with = "given")]
+    pub max_turns: Option<Option<u32>>,
+    #[serde(deserialize_with = "given")]
+    pub wall_minutes: Option<Option<f64>>,
+    #[serde(deserialize_with = "given")]
+    pub usd: Option<Option<f64>>,
+    #[serde(deserialize_with = "given")]
+    pub requests: Option<Option<u32>>,
+    pub stall_minutes: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PackEntry {
+    /// A folder, relative to the suite, or a git URL.
+    pub source: Option<String>,
+    /// A tag, a commit or `latest`, the newest release.
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    #[serde(default)]
+    pub install: Install,
+    /// The skills to install; those of the pack's manifest if left out.
+    pub skills: Option<Vec<String>>,
+    /// Skills to leave out.
+    #[serde(default)]
+    pub without: Vec<String>,
+    /// False leaves the pack's hooks out.
+    pub hooks: Option<bool>,
+    /// Files to add to the work copy: where each goes, and the suite's file that it comes from.
+    #[serde(default)]
+    pub files: BTreeMap<String, String>,
+    /// The suite's folder that takes the pack's place under `--stand-ins`.
+    pub stand_in: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StepEntry {
+    /// The prompt. `{task}` and `{brief}` are filled in.
+    pub say: String,
+    /// Other names for its command, tried in order when the packs lack it.
+    #[serde(default)]
+    pub or: Vec<String>,
+    /// Where no pack has its command, the step is shown as absent.
+    #[serde(default)]
+    pub optional: bool,
+    /// The one repetition that takes this step.
+    pub rep: Option<u32>,
+    /// Skills that the step should load. A run that does not is flagged, and kept.
+    #[serde(default)]
+    pub expects: Vec<String>,
+}
+
+/// Tells a key that is `null` from one that is left out.
+fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}

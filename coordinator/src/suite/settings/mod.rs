@@ -1,0 +1,7 @@
+//! Files of settings as people write them, with errors that name the place.
+
+pub mod document;
+pub mod entries;
+pub mod json;
+pub mod name;
+pub mod yaml;
