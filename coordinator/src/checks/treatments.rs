@@ -148,29 +148,20 @@ fn silent_hook(plan: &Plan, id: &str, run: &RunReport) -> Option<Finding> {
 }
 
 fn refused(plan: &Plan, id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
-    let skills = || {
-        config.packs.iter().flat_map(|name| &plan.packs[name].pack.skills).map(|skill| skill.name.as_str())
-    };
-    let with_hint = |problem: &String| {
-        let problem = problem
-            .split_once(": ")
-            .filter(|(turn, _)| turn.starts_with("turn "))
-            .map_or(problem.as_str(), |(_, rest)| rest);
-        let unknown = problem
-            .strip_prefix('/')
-            .and_then(|rest| rest.split(' ').next())
-            .filter(|name| !skills().any(|skill| skill == *name));
-        let hint =
-            unknown.filter(|_| !config.packs.is_empty()).map(|name| format!("; {}", suggest(name, skills())));
-        Finding::new(Status::Fail, id, format!("{problem}{}", hint.unwrap_or_default()))
-    };
-    let ended = [run
-        .score
-        .reason
-        .clone()
-        .unwrap_or_else(|| "its steps did not finish, even against the scripted model".into())];
-    let problems = if run.treatment.problems.is_empty() { &ended[..] } else { &run.treatment.problems };
-    problems.iter().map(with_hint).collect()
+    let mut problems = run.treatment.problem_texts.clone();
+    let packs = config.packs.iter().map(|name| &plan.packs[name].pack);
+    let skills: Vec<&str> = packs.flat_map(|pack| &pack.skills).map(|skill| skill.name.as_str()).collect();
+    // A run ends at its first problem, so it has one such command at most.
+    if let Some((problem, command)) = problems.last_mut().zip(run.treatment.unknown_commands.last())
+        && !skills.is_empty()
+    {
+        *problem += &format!("; {}", suggest(command, skills));
+    }
+    if problems.is_empty() {
+        let unfinished = "its steps did not finish, even against the scripted model";
+        problems.push(run.score.reason.as_deref().unwrap_or(unfinished).into());
+    }
+    problems.into_iter().map(|problem| Finding::new(Status::Fail, id, problem)).collect()
 }
 
 fn fit(id: &str, config: &Config) -> Option<Finding> {

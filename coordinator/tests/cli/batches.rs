@@ -166,7 +166,7 @@ async fn the_budget_holds_across_resumes_and_what_it_stops_is_not_scored() {
     world.run(&matrix("--parallel 1 --budget-usd 0.5")).await.exits(3);
     assert_eq!(model.served().len(), 5);
     world.run(&matrix("--parallel 1 --budget-usd 5")).await.exits(0);
-    assert_eq!((model.served().len(), world.lines("out/spend.jsonl").len()), (7, 7));
+    assert_eq!((model.served().len(), world.lines("out/spend.jsonl").len()), (6, 6));
     assert!(world.path("out/attempts/bare-r2.1/turn-01/stream.jsonl").exists());
 }
 

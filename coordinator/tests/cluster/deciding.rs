@@ -65,7 +65,7 @@ async fn plan_needs_no_credential_writes_nothing_and_learns_from_a_pilot() {
     cluster.spawn("matrix --suite suite --out pilot --config bare").exits(0).await;
     let ran = world.run("plan --suite suite --config bare --repeat 2 --like pilot --budget-usd 5").await;
     // Twice 36 runs at a mean of $0.275.
-    ran.exits(0).says("$19.80").says("budget");
+    ran.exits(0).says("about $20 ").says("will probably not last");
     let ran = world.run("plan --suite suite --out pilot --json").await;
     let plan: Value = serde_json::from_str(&ran.exits(0).stdout).unwrap();
     assert_eq!((plan["runs"].as_array().unwrap().len(), &plan["ceiling_usd"]), (TASKS, &json!(72.0)));

@@ -13,6 +13,7 @@ use crate::rig::*;
 
 const RUNS: usize = 240;
 const WORKERS: usize = 4;
+const SLOTS: usize = 4;
 const FAULTS_OF_EACH_KIND: usize = 8;
 /// Few enough that runs are left when the last fault strikes.
 const RUNS_PER_FAULT: usize = 8;
@@ -36,8 +37,9 @@ async fn every_run_has_exactly_one_result_whatever_is_killed() {
     let mut names = (1..).map(|number| format!("worker-{number}"));
     let mut hire = |cluster: &Cluster| {
         let name = names.next().unwrap();
-        let mut idle = cluster.idle(&name, 4);
+        let mut idle = cluster.idle(&name, SLOTS as u32);
         idle.timing = Timing { lease: Duration::from_secs(6), deliveries: u32::MAX, ..idle.timing };
+        idle.carries_on = true;
         (name, idle.start())
     };
     let mut workers: Vec<_> = (0..WORKERS).map(|_| hire(&cluster)).collect();
@@ -84,6 +86,9 @@ async fn every_run_has_exactly_one_result_whatever_is_killed() {
     for result in cluster.results() {
         assert_eq!(result["worker"], last_worker[result["name"].as_str().unwrap()]);
     }
+    // A break costs no more than the requests that were in flight: one for each slot of a killed worker.
+    assert_eq!(cluster.books.bought_again(), []);
+    assert!(cluster.books.cents() <= CENTS_PER_RUN * RUNS + SLOTS * killed.len());
     // Only a killed worker can take a request's report with it.
     assert!((CENTS_PER_RUN * RUNS..=cluster.books.cents()).contains(&cluster.cents_on_record()));
 

@@ -1,5 +1,6 @@
 //! An executor with no sandbox. It pays for requests as the gateway does, and keeps books of its own.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -8,6 +9,7 @@ use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Platform, Run, RunReport, Work};
 use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::recording::JournalLine;
 use flow_bench_protocol::score::{Check, CheckStatus, Grade, Graded, Outcome, Score, Tally};
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::json_line;
@@ -25,6 +27,8 @@ pub const CENTS_PER_RUN: usize = 2;
 pub struct Books {
     starts: Mutex<Vec<Start>>,
     cents: Mutex<usize>,
+    /// Each request that was bought, by run and `seq`, and whether the queue is known to have had its response.
+    purchases: Mutex<Vec<((String, u32), bool)>>,
     may_finish: Semaphore,
 }
 
@@ -38,7 +42,12 @@ pub struct Start {
 
 impl Default for Books {
     fn default() -> Self {
-        Self { starts: Mutex::default(), cents: Mutex::default(), may_finish: Semaphore::new(0) }
+        Self {
+            starts: Mutex::default(),
+            cents: Mutex::default(),
+            purchases: Mutex::default(),
+            may_finish: Semaphore::new(0),
+        }
     }
 }
 
@@ -49,6 +58,19 @@ impl Books {
 
     pub fn cents(&self) -> usize {
         *self.cents.lock().unwrap()
+    }
+
+    /// The requests that were bought again although the queue had their response.
+    pub fn bought_again(&self) -> Vec<(String, u32)> {
+        let (mut kept, mut again) = (HashSet::new(), Vec::new());
+        for (request, is_kept) in self.purchases.lock().unwrap().iter() {
+            if *is_kept {
+                kept.insert(request.clone());
+            } else if kept.contains(request) {
+                again.push(request.clone());
+            }
+        }
+        again
     }
 
     pub fn let_finish(&self, runs: usize) {
@@ -72,6 +94,8 @@ pub struct Idle {
     pub outcome: Outcome,
     /// What a run is said to have cost.
     pub usd: fn(&Run) -> f64,
+    /// It keeps a journal, and buys no request that a run's journal has.
+    pub carries_on: bool,
     /// It makes no request, and its runs end at once.
     pub is_free: bool,
     books: Arc<Books>,
@@ -89,6 +113,7 @@ impl Idle {
             only_model: None,
             outcome: Outcome::Completed,
             usd: |_| 0.02,
+            carries_on: false,
             is_free: false,
             books,
         }
@@ -97,26 +122,37 @@ impl Idle {
     async fn run(&self, name: String, run: &Run, link: &Link, artefacts: &mut Bundle) -> Outcome {
         let has_oracle = run.grading.as_ref().is_some_and(|grading| grading.oracle.is_some());
         self.books.starts.lock().unwrap().push(Start {
-            run: name,
+            run: name.clone(),
             worker: self.info.name.clone(),
             has_oracle,
         });
+        let mut journal = Vec::new();
+        if let Some(digest) = &run.journal {
+            let lines = link.blob(digest).await.unwrap();
+            let lines = serde_json::Deserializer::from_slice(&lines).into_iter::<JournalLine>();
+            journal = lines.map(|line| line.unwrap().entry.as_u64().unwrap() as u32).collect();
+        }
         let mut ledger = String::new();
         for seq in 1..=CENTS_PER_RUN as u32 {
             if link.lease_state().await != LeaseState::Held {
                 return Outcome::Cancelled;
             }
-            *self.books.cents.lock().unwrap() += 1;
             let cent = Usd::from(0.01);
-            let line = LedgerLine {
-                seq,
-                stage: "build".into(),
-                usd: Some(cent),
-                complete: true,
-                ..LedgerLine::default()
-            };
+            let mut line =
+                LedgerLine { seq, stage: "build".into(), usd: Some(cent), ..LedgerLine::default() };
+            line.complete = true;
+            line.rebuilt = journal.contains(&seq);
             ledger += &json_line(&line);
-            link.spent(line, cent);
+            if !line.rebuilt {
+                *self.books.cents.lock().unwrap() += 1;
+                link.spent(line, cent);
+                if self.carries_on {
+                    self.books.purchases.lock().unwrap().push(((name.clone(), seq), false));
+                    link.journal(seq.into());
+                    link.lease_state().await;
+                    self.books.purchases.lock().unwrap().push(((name.clone(), seq), true));
+                }
+            }
             if seq == 1 {
                 tokio::select! {
                     permit = self.books.may_finish.acquire() => permit.into_iter().for_each(|permit| permit.forget()),
