@@ -66,12 +66,6 @@ impl From<flow_bench_store::StoreError> for Failure {
     }
 }
 
-impl From<flow_bench_report::ReportError> for Failure {
-    fn from(error: flow_bench_report::ReportError) -> Self {
-        Self::input(error)
-    }
-}
-
 /// The nearest of `known`, or else all of them.
 pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();

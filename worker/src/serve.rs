@@ -1,5 +1,6 @@
 //! Takes jobs from a queue and commits their results.
 
+use std::hash::{BuildHasher, RandomState};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,8 @@ use crate::link::Link;
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const ANNOUNCE: Duration = Duration::from_secs(1);
 const SWEEP: Duration = Duration::from_secs(5);
-/// A slot that refused a job stands back, so that a worker that can do it gets the next delivery.
+/// A slot that refused a job stands back, so that a worker that can do it gets the next delivery. It
+/// waits a random part of this, or two workers could keep drawing each other's jobs in step.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
 const ESSENTIAL_FILES: [&str; 2] = ["ledger.jsonl", "diff.patch"];
 
@@ -120,7 +122,8 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease, job
         () = heartbeats => false,
     };
     if refused {
-        tokio::time::sleep(AFTER_REFUSAL).await;
+        tokio::time::sleep(AFTER_REFUSAL.mul_f64(RandomState::new().hash_one(()) as f64 / u64::MAX as f64))
+            .await;
     }
 }
 

@@ -11,5 +11,9 @@ use crate::suite::price_file;
 pub fn run(args: &InspectArgs) -> Result<()> {
     let prices = args.prices.as_deref().map_or_else(|| Ok(PriceTable::built_in()), price_file::read)?;
     let inspection = flow_bench_inspect::inspect(&args.paths, &prices).map_err(Failure::input)?;
-    terminal::print(&if args.json { json_document(&inspection) } else { inspection.table() })
+    if args.json {
+        return terminal::print(&json_document(&inspection));
+    }
+    let table = flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound);
+    terminal::print(&format!("{}\n{table}", inspection.sources()))
 }

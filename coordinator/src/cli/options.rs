@@ -45,7 +45,7 @@ pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
         out: spend.out.clone(),
         label: if spend.rehearse { "rehearsal" } else { "live" },
         rehearse: spend.rehearse,
-        spending: Some(Spending { budget: spend.budget_usd, login: login(spend.claude_login) }),
+        spending: Some(Spending { budget: spend.budget_usd, login: login(spend.own_login) }),
         refresh: Refresh::IfMissing,
         template: None,
     }

@@ -14,7 +14,7 @@ use crate::engine::{Signals, pool};
 use crate::failure::Result;
 
 pub async fn run(args: WorkerArgs) -> Result<()> {
-    pool::refuse_shared_login(options::login(args.claude_login))?;
+    pool::refuse_shared_login(options::login(args.own_login))?;
     let credentials = pool::credentials(Login::Ignore)?;
     let backend = pool::backend(args.sandbox.into(), None).await?;
     let queue = pool::redis(&args.redis).await?;

@@ -10,7 +10,7 @@ pub fn in_force(suite: &PriceTable, locked: Option<&PriceTable>) -> PriceTable {
     for (model, price) in &suite.models {
         let is_the_suites_own = built_in.models.get(model) != Some(price);
         if is_the_suites_own || locked.price(model).is_none() {
-            prices.models.insert(model.clone(), price.clone());
+            prices.models.insert(model.clone(), *price);
         }
     }
     prices

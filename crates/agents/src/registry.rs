@@ -26,6 +26,7 @@ register! {
 
 /// The CLI that plays the owner.
 pub const OWNER: AgentKind = AgentKind::Claude;
+pub use claude::{DEFAULT_MODEL, is_anthropic_model};
 
 // Packs, and the files that a suite adds with them, have one layout whichever CLI runs them.
 pub use claude::layout::{PLUGIN_MANIFEST, PLUGIN_ROOT_VARIABLE, added_skill, added_skill_folder};

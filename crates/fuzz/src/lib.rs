@@ -88,6 +88,6 @@ fn transcript(data: &[u8]) {
     if let Ok(inspection) = flow_bench_inspect::inspect(&[file.path().into()], &PRICES) {
         let outputs = inspection.stages.stages.iter().map(|stage| stage.usage.tokens.output);
         assert_eq!(outputs.fold(0, u64::saturating_add), inspection.stages.total.tokens.output);
-        black_box(inspection.table());
+        black_box(flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound));
     }
 }

@@ -18,16 +18,15 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    /// For a terminal of 100 columns.
-    pub fn table(&self) -> String {
+    /// What was read, as a heading for its stages.
+    pub fn sources(&self) -> String {
         let formats: Vec<_> =
             self.counts.transcripts.iter().map(|(format, n)| format!("{n} {format}")).collect();
         format!(
-            "{} in {} ({})\n{}",
+            "{} in {} ({})",
             count(self.counts.sessions, "session"),
             count(self.counts.transcripts.values().sum(), "file"),
             formats.join(", "),
-            flow_bench_report::unmetered_stage_table(&self.stages, self.lower_bound)
         )
     }
 }

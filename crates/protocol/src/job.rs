@@ -162,7 +162,7 @@ pub struct Config {
     pub caps: Caps,
     pub cache_ttl: CacheTtl,
     pub web_tools: bool,
-    /// Whether Codex lists skills with their descriptions. By default it lists only their names.
+    /// Whether a CLI that by default lists only the names of skills lists their descriptions too.
     pub skill_descriptions: bool,
 }
 

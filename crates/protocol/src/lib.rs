@@ -5,6 +5,7 @@
 
 pub mod batch;
 pub mod bundle;
+mod charge;
 pub mod digest;
 pub mod grading;
 pub mod job;

@@ -20,7 +20,7 @@ pub struct Pack {
     /// The name in its plugin manifest.
     pub plugin: Option<String>,
     pub skills: Vec<Skill>,
-    /// Its hooks by event, in the shape of the `hooks` key of Claude Code's settings.
+    /// Its hooks by event, in the shape of a plugin's `hooks.json`.
     pub hooks: BTreeMap<String, Vec<serde_json::Value>>,
 }
 

@@ -9,13 +9,11 @@ use std::iter::Sum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::LedgerLine;
 use crate::usage::{Tokens, Usd};
 
 /// Anthropic's surcharge for inference pinned to the United States.
 const US_ONLY_FACTOR: f64 = 1.1;
 const USD_PER_WEB_SEARCH: f64 = 0.01;
-const BYTES_PER_TOKEN: u64 = 4;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PriceTable {
@@ -130,23 +128,10 @@ impl PriceTable {
         }
         iterations.iter().map(|part| self.cost(part.model.as_deref().unwrap_or(model), &part.billed)).sum()
     }
-
-    /// What a request counts for against a cap or a budget. An unpriced one counts at the dearest rates
-    /// in the table, and one that never stated its usage by its size, so that neither can slip past.
-    pub fn charge(&self, line: &LedgerLine) -> Usd {
-        let mut billed = line.billed;
-        let mut usd = line.usd;
-        if !line.complete && billed.tokens == Tokens::default() {
-            billed.tokens.input = line.request_bytes / BYTES_PER_TOKEN;
-            usd = self.cost(&line.model, &billed).max(usd.filter(|stated| *stated > Usd::ZERO));
-        }
-        let dearest = || self.models.values().filter_map(|price| price.cost(&billed)).max();
-        usd.or_else(dearest).unwrap_or_default()
-    }
 }
 
 impl Price {
-    fn cost(&self, billed: &Billed) -> Option<Usd> {
+    pub(crate) fn cost(&self, billed: &Billed) -> Option<Usd> {
         let Billed { tokens, cache_write_1h, .. } = if billed.waived { Billed::default() } else { *billed };
         let long = self.long_context.filter(|long| tokens.prompt() > long.above);
         let region = if billed.us_only { US_ONLY_FACTOR } else { 1.0 };
@@ -183,17 +168,6 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-
-    #[test]
-    fn a_request_that_never_stated_its_usage_is_charged_by_its_size() {
-        let line = LedgerLine {
-            model: "gpt-5.5".into(),
-            request_bytes: 400_000,
-            usd: Some(Usd::ZERO),
-            ..LedgerLine::default()
-        };
-        assert_eq!(PriceTable::built_in().charge(&line), Usd::from(0.5));
-    }
 
     fn billed(input: u64, output: u64, cache_read: u64, cache_write: u64) -> Billed {
         Billed { tokens: Tokens { input, output, cache_read, cache_write }, ..Billed::default() }

@@ -33,7 +33,7 @@ pub enum Detection {
     /// A skill's body was in a request to the model.
     #[default]
     Evidence,
-    /// As superpowers-bench: Claude Code called the skill tool, or another CLI printed a known phrase.
+    /// As superpowers-bench: the output shows a call of the skill tool or, from a CLI that shows none, a known phrase.
     Fingerprints,
 }
 

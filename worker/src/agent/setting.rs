@@ -1,6 +1,7 @@
 //! What every CLI's command is made from.
 
 use anyhow::Result;
+use flow_bench_agents::registry::is_anthropic_model;
 use flow_bench_protocol::job::{Config, Fault};
 use flow_bench_protocol::pack::Install;
 
@@ -16,9 +17,6 @@ pub const A_DAY_MS: u32 = 86_400_000;
 /// Runs its arguments and makes one event of the JSON that they print. By way of a file, since a CLI
 /// may exit before a pipe has taken it all.
 pub const ON_ONE_LINE: &str = r#""$@" >/tmp/printed && tr -d '\n' </tmp/printed"#;
-
-/// How the names of Anthropic's models begin.
-const ANTHROPIC_MODELS: &str = "claude";
 
 /// What stays the same in all of a run's turns.
 #[derive(Clone, Copy)]
@@ -41,7 +39,7 @@ impl<'a> Setting<'a> {
     /// For a CLI that speaks OpenAI's API and takes no list of tools.
     pub fn require_openai_and_all_tools(self) -> Result<()> {
         let Config { agent, model, allowed_tools, .. } = self.config;
-        if model.starts_with(ANTHROPIC_MODELS) || self.openai_model().contains('/') {
+        if is_anthropic_model(model) || self.openai_model().contains('/') {
             let problem = format!(
                 "{agent} is metered only on OpenAI's API, so it cannot run {model}; \
                  give it an OpenAI model, such as gpt-5.5"

@@ -40,7 +40,7 @@ const SYSTEM: [&str; 15] = [
     "/etc/ld.so.cache",
 ];
 const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
-/// The limit counts memory that is only reserved, and Claude Code reserves a gigabyte as it starts.
+/// The limit counts memory that is only reserved, and a CLI may reserve a gigabyte as it starts.
 const LEAST_PROCESS_MB: u32 = 2048;
 
 pub struct Bubblewrap {

@@ -62,7 +62,7 @@ pub enum Command {
     Regrade(DeriveArgs),
     /// Run a batch again from its recorded responses, and say whether the same came out
     Replay(DeriveArgs),
-    /// Show the stage table of transcripts from Claude Code, Codex or OpenCode
+    /// Show the stage table of an agent CLI's transcripts
     Inspect(InspectArgs),
     /// Write a batch's runs as ATIF trajectories, for Harbor
     Export(ExportArgs),
@@ -134,9 +134,9 @@ pub struct SpendArgs {
     #[arg(long, value_name = "USD", value_parser = dollars)]
     pub budget_usd: Option<Usd>,
 
-    /// Use the subscription login in ~/.claude; it is only read, and never refreshed
-    #[arg(long)]
-    pub claude_login: bool,
+    /// Use the subscription login that the CLI keeps in your home folder; it is only read, and never refreshed
+    #[arg(long = "claude-login")]
+    pub own_login: bool,
 
     /// Do not ask before spending
     #[arg(long, short)]
@@ -278,8 +278,8 @@ pub struct WorkerArgs {
     pub sandbox: Sandbox,
 
     /// Taken only to explain why a worker cannot use it.
-    #[arg(long, hide = true)]
-    pub claude_login: bool,
+    #[arg(long = "claude-login", hide = true)]
+    pub own_login: bool,
 }
 
 #[derive(Args)]

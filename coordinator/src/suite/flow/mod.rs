@@ -5,6 +5,7 @@ mod task;
 
 use std::path::Path;
 
+use flow_bench_agents::registry;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::bundle::{Bundle, is_plain_path};
 use flow_bench_protocol::grading::GradingCommands;
@@ -33,7 +34,6 @@ const DEFAULT_CAPS: Caps = Caps {
     stall_minutes: 15.0,
 };
 const DEFAULT_GRADING_MINUTES: f64 = 10.0;
-const DEFAULT_OWNER_MODEL: &str = "claude-sonnet-5-5";
 
 pub fn load(location: Location) -> Result<Suite> {
     let json = JsonFile::read(&location.main_file)?;
@@ -189,14 +189,19 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         }
     };
     let suite_caps = json.caps(&["caps"], file.caps, DEFAULT_CAPS)?;
-    let claude_model = file.model.as_deref().filter(|model| model.contains("claude"));
+    let anthropic_model = file.model.as_deref().filter(|model| registry::is_anthropic_model(model));
     let config = Config {
         agent: entry.agent.or(file.agent).unwrap_or_default(),
         model: model.into(),
         packs: entry.packs.clone(),
         steps: Vec::new(),
         owner: entry.owner.or(file.owner).unwrap_or(OwnerKind::None),
-        owner_model: file.owner_model.as_deref().or(claude_model).unwrap_or(DEFAULT_OWNER_MODEL).into(),
+        owner_model: file
+            .owner_model
+            .as_deref()
+            .or(anthropic_model)
+            .unwrap_or(registry::DEFAULT_MODEL)
+            .into(),
         allowed_tools,
         caps: json.caps(&["configs", id, "caps"], entry.caps, suite_caps)?,
         cache_ttl: file.cache_ttl,

@@ -49,7 +49,7 @@ fn suite_files(change: &Change, recipe: &Recipe) -> std::result::Result<Bundle, 
     files.add(format!("po/{task}-brief.md"), seed("Add all that the owner knows and would say if asked."))?;
 
     let configs = json!({
-        "model": "claude-sonnet-5-5",
+        "model": flow_bench_agents::registry::DEFAULT_MODEL,
         "owner": "model",
         "permissions": "all",
         "caps": { "driver_turns": 30, "max_turns": 200, "wall_minutes": 60, "usd": 10 },

@@ -19,6 +19,14 @@ use crate::log::Head;
 use crate::stream::TurnOutput;
 use crate::tools::ToolUse;
 
+/// For a suite that names no model for it.
+pub const DEFAULT_MODEL: &str = "claude-sonnet-5-5";
+
+/// Whether a name, with any provider's prefix, is one of Anthropic's.
+pub fn is_anthropic_model(model: &str) -> bool {
+    model.contains("claude")
+}
+
 static PROFILE: Profile = Profile {
     kind: AgentKind::Claude,
     title: "Claude Code",

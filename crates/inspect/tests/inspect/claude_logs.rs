@@ -150,7 +150,7 @@ fn a_response_with_no_price_or_no_usage_makes_a_lower_bound_and_is_never_free() 
         records[1]["message"][field] = value;
         let run = inspect_one(&session("s", &records));
         assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.003), true));
-        assert!(run.table().contains("≥$0.0030"));
+        assert!(table(&run).contains("≥$0.0030"));
         assert_says(&run, words);
         assert_eq!(inspect_one(&session("s", &records[1..])).stages.total.usd, None);
     }

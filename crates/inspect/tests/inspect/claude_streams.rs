@@ -111,7 +111,7 @@ fn a_killed_turn_is_a_lower_bound_and_is_not_counted_again_by_the_next_total() {
         .inspect();
     assert_eq!((tokens(&run.stages.total), dollars(&run.stages.total)), ([300, 30, 0, 0], Some(0.0009)));
     assert_says(&run, "1 turn broke off");
-    assert!(run.lower_bound && run.table().contains("≥$0.0009"));
+    assert!(run.lower_bound && table(&run).contains("≥$0.0009"));
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_runs_folder_tells_the_commands_that_its_streams_hide() {
     assert_eq!(rows(&run), [("sketch", 750, 95), ("build", 50, 5)]);
     assert_eq!(run.stages.skills, ["sketch", "plan", "build"]);
     assert_eq!(run.stages.turns.iter().map(|turn| turn.step).collect::<Vec<_>>(), [1, 1, 2]);
-    assert!(run.table().contains("REHEARSAL"));
+    assert!(table(&run).contains("REHEARSAL"));
 }
 
 #[test]

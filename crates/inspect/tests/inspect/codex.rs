@@ -62,7 +62,7 @@ fn a_turn_of_several_stages_is_unattributed_and_its_stages_show_no_zeros() {
     let read = json!({"type": "command_execution", "command": "cat x/plan/SKILL.md", "aggregated_output": SKILL_FILE});
     let run = inspect_one(&exec(&[read], usage(700, 0, 7)));
     assert_eq!(rows(&run), [("direct", 0, 0), ("plan", 0, 0), ("unattributed", 700, 7)]);
-    let table = run.table();
+    let table = table(&run);
     assert_eq!(table.lines().find(|row| row.contains("plan")).unwrap().matches("unknown").count(), 7);
 }
 

@@ -76,7 +76,7 @@ fn no_escape_reaches_the_terminal() {
     last["message"]["model"] = hostile.into();
     let records =
         [assistant("a", 1, 1, &[skill("t", hostile)]), answer("t", ""), last, json!({"type": hostile})];
-    let table = inspect_one(&records).table();
+    let table = table(&inspect_one(&records));
     assert_eq!(table.matches("a\u{fffd}[2J\u{fffd}\u{fffd}").count(), 3, "{table}");
     assert!(!table.contains(['\u{1b}', '\u{9b}', '\u{202e}']));
 }
@@ -123,7 +123,7 @@ proptest! {
         let torn = lines(&second).into_bytes();
         let folder = Folder::new().with("1.jsonl", &first).with_bytes("2.jsonl", &torn[..=cut.index(torn.len())]);
         if let Ok(inspection) = folder.try_inspect(&[""]) {
-            prop_assert!(inspection.table().contains("Total"));
+            prop_assert!(table(&inspection).contains("Total"));
         }
     }
 }
@@ -142,7 +142,7 @@ fn the_largest_numbers_do_not_overflow() {
             let folder = Folder::new().with("one.jsonl", records.as_array().unwrap());
             let prices = flow_bench_protocol::prices::PriceTable::built_in();
             assert!(
-                flow_bench_inspect::inspect(&[folder.path("")], &prices).unwrap().table().contains("Total")
+                table(&flow_bench_inspect::inspect(&[folder.path("")], &prices).unwrap()).contains("Total")
             );
         }
     }

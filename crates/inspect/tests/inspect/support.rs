@@ -129,3 +129,8 @@ pub fn full_result(usd: f64, all: [u64; 2], main: [u64; 2]) -> Value {
 pub fn model_usage(usd: f64, [input, output]: [u64; 2]) -> Value {
     json!({MODEL: {"inputTokens": input, "outputTokens": output, "costUSD": usd}})
 }
+
+/// The stages as `inspect` prints them.
+pub fn table(inspection: &Inspection) -> String {
+    flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound)
+}
