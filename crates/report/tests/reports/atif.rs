@@ -144,8 +144,10 @@ fn an_unknown_cost_is_left_out() {
 fn a_rehearsal_and_a_replay_say_so() {
     let marks = |rehearsal, by: Option<Derivation>| {
         let derived = by.map(|by| Derived { by, from: "other".into() });
-        let world =
-            World::new(|fixture, _| (fixture.batch.rehearsal, fixture.batch.derived) = (rehearsal, derived));
+        let world = World::new(|fixture, _| {
+            fixture.batch.rehearsal = rehearsal;
+            fixture.batch.derived = derived;
+        });
         let trajectory = world.trajectory();
         let notice = trajectory["notes"].as_str().and_then(|notes| notes.split(':').next());
         json!([notice, trajectory["extra"]["rehearsal"], trajectory["extra"]["replay"]])
@@ -191,8 +193,8 @@ fn a_missing_or_shortened_file_is_named() {
 #[test]
 fn a_runs_name_cannot_lead_out_of_the_folder() {
     let world = World::new(|fixture, _| {
-        (fixture.batch.runs[1].name, fixture.records[1].name) =
-            ("../runs/bare-r2".into(), "../runs/bare-r2".into());
+        fixture.batch.runs[1].name = "../runs/bare-r2".into();
+        fixture.records[1].name = "../runs/bare-r2".into();
     });
     world.refuses(&[], "is not a plain file name");
 }

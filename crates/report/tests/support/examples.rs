@@ -93,7 +93,8 @@ pub fn decided() -> Fixture {
 pub fn hostile() -> Fixture {
     let mut fixture = Fixture::new();
     let text = format!("{HOSTILE}{HOSTILE_TEXT}");
-    (fixture.batch.suite, fixture.batch.id) = (text.clone(), text.clone());
+    fixture.batch.suite = text.clone();
+    fixture.batch.id = text.clone();
     fixture.batch.phases.insert(text.clone(), vec![HOSTILE.into()]);
     fixture.batch.lock.packs.insert(text.clone(), LockedPack { stand_in: true, ..pack(&text) });
     for usd in [1.0, 1.1, 0.9] {
@@ -138,7 +139,8 @@ fn flesh_out(record: &mut RunRecord, random: &mut ChaCha8Rng) {
         .for_each(|check| check.told = Some(has_pack && random.random_bool(0.7)));
     let source = LineCounts { added: random.random_range(80..140), removed: 12, files: 5 };
     score.grade.diff = Some(DiffStat { all: source, by_kind: [(FileKind::Source, source)].into() });
-    (score.grade.typecheck, score.grade.tests_added) = (Some(true), Some(random.random_range(2..9)));
+    score.grade.typecheck = Some(true);
+    score.grade.tests_added = Some(random.random_range(2..9));
     stages.owner.usd = Some((f64::from(replies) * 0.01).into());
     stages.usd_cold = stages.total.usd.map(|usd| usd + 0.05.into());
     stages.cli_usd = stages.total.usd;

@@ -157,7 +157,8 @@ impl Fixture {
 
 /// Gives the run another outcome, and takes away the grade of one that is not scored.
 pub fn end_as(record: &mut RunRecord, outcome: Outcome) {
-    (record.outcome, record.score.outcome) = (outcome, outcome);
+    record.outcome = outcome;
+    record.score.outcome = outcome;
     if !outcome.is_scored() {
         record.score.grade = Grade::default();
         record.score.reason = Some("the grader never started".into());
