@@ -8,6 +8,7 @@ use super::figures;
 use super::table::{Cell, Chip, Link, Table, Tone};
 use crate::analysis::comparison::{Conclusion, ToTell, Verdict, Withheld};
 use crate::analysis::metric::Metric;
+use crate::analysis::worth::Answer;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::stats::{Claim, Contrast};
@@ -227,7 +228,9 @@ pub fn gap(metric: Metric, plan: &ToTell) -> String {
 
 pub fn to_tell(analysis: &Analysis) -> Table {
     let mut rows = Vec::new();
-    for config in &analysis.configs {
+    let is_open =
+        |config: &&ConfigFigures| config.worth.is_none_or(|worth| worth.answer() == Answer::CannotTell);
+    for config in analysis.configs.iter().filter(is_open) {
         for metric in analysis.questions() {
             let Some(plan) = config.comparison(metric).and_then(|comparison| comparison.to_tell) else {
                 continue;
