@@ -144,9 +144,9 @@ pub fn about_intervals(analysis: &Analysis) -> String {
     let mut text = match (analysis.contenders, looks) {
         (1, 1) => "Their intervals are at 95%.".into(),
         (1, looks) => format!("Their intervals are widened to hold at all {looks} looks."),
-        (configs, 1) => format!("Their intervals are widened to hold for all {configs} configs at once."),
+        (configs, 1) => format!("Their intervals are widened to hold for {configs} configs at once."),
         (configs, looks) => {
-            format!("Their intervals are widened to hold for all {configs} configs at all {looks} looks.")
+            format!("Their intervals are widened to hold for {configs} configs at all {looks} looks.")
         }
     };
     if analysis.rehearsal {

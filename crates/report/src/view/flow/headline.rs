@@ -158,12 +158,18 @@ fn sentence(
                 _ => name.clone(),
             });
         }
-        if !names.is_empty() {
-            let opening = if verdict == Verdict::CannotTell { "cannot tell whether " } else { "" };
-            let verb = wording.verbs[usize::from(names.len() > 1)];
-            clauses
-                .push(format!("{opening}{} {verb} {how} than {baseline}", format::list(&names, MOST_NAMES)));
+        if names.is_empty() {
+            continue;
         }
+        let subject = format::list(&names, MOST_NAMES);
+        let verb = wording.verbs[usize::from(names.len() > 1)];
+        clauses.push(match verdict {
+            Verdict::CannotTell if clauses.is_empty() => {
+                format!("cannot tell whether {subject} {verb} {how} than {baseline}")
+            }
+            Verdict::CannotTell => format!("cannot tell for {subject}"),
+            Verdict::Better | Verdict::Worse => format!("{subject} {verb} {how} than {baseline}"),
+        });
     }
     let withheld: Vec<_> =
         found.iter().filter_map(|(name, conclusion)| Some((name, conclusion.verdict.err()?))).collect();
