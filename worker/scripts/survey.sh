@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # survey.sh BYTES < ignore patterns: prints six fields, each ended by NUL, for every worktree and branch: kind,
-# name, commit, committed tree, current tree, and the lines of new files that were too large for that tree.
+# name, commit, committed tree, current tree, and the lines of files that are too large for that tree, or that git refuses.
 #
 # Trees are written to a git directory of the harness's own, so the agent's hooks and configuration play no
 # part, and the work is found even if its .git is gone.
@@ -43,6 +43,14 @@ add_forced_files() {
     own_git update-index -z --add --remove --stdin
 }
 
+# Some files, such as one that is not in its declared encoding, make git give up on all. Prints those.
+add_one_by_one() {
+  local path
+  own_git ls-files -z --modified --others --exclude-standard | while IFS= read -r -d '' path; do
+    own_git --literal-pathspecs add --all -- "$path" || echo "$path"
+  done
+}
+
 large_new_files() {
   # shellcheck disable=SC2016
   sed -z 's|^|./|' $own/new | xargs -0 -r sh -c 'find "$@" -maxdepth 0 -type f -size "+$0c"' "$largest" | cut -c3-
@@ -79,8 +87,12 @@ for folder in "${worktrees[@]}"; do
   [ -z "$large" ] || printf '%s\n' "$large" | sed 's/[][*?\\]/\\&/g; s|^|/|' >>$own/info/exclude
   add_forced_files 2>/dev/null || true
   # A file that cannot be read must not hide the others.
-  if ! own_git add --all --ignore-errors . 2>$own/errors && grep 'No space left' $own/errors >&2; then
+  status=0
+  own_git add --all --ignore-errors . 2>$own/errors || status=$?
+  if grep 'No space left' $own/errors >&2; then
     exit 1
+  elif [ $status -gt 1 ]; then
+    large=$(printf '%s\n' "$large" "$(add_one_by_one 2>/dev/null)" | grep .) || true
   fi
   tree=$(own_git write-tree)
   printf '%s\0' folder "$folder" "$commit" "$committed" "$tree" "$large"

@@ -1,7 +1,13 @@
 //! The checks that cost nothing, in their order.
 
+use std::collections::BTreeSet;
+
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{JobReport, Work};
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::Check;
+use flow_bench_store::log;
 use indexmap::IndexMap;
 
 use super::finding::{Finding, Status};
@@ -37,6 +43,7 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(
     let (about_graders, oracles) = graders::check(session, reuse).await?;
     findings.extend(about_graders);
     if scope == Scope::All {
+        findings.extend(unlike_the_stored_runs(session, &oracles)?);
         findings.extend(treatments::check(session, reuse).await?);
     }
     Ok((findings, oracles))
@@ -60,6 +67,26 @@ async fn prepare(session: &mut Session) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A test that seldom fails may be left out in one session and not in the next.
+fn unlike_the_stored_runs(session: &Session, oracles: &Oracles) -> Result<Vec<Finding>> {
+    let ids = |checks: &[Check]| checks.iter().map(|check| check.id.clone()).collect::<BTreeSet<_>>();
+    let mut findings = IndexMap::new();
+    for RunRecord { task, score, .. } in log::read_records(&session.folder.path)? {
+        let (Some(oracle), Some(GRADING_RULES)) = (oracles.get(&task), score.grade.rules()) else { continue };
+        let (now, then) = (ids(&oracle.requirements), ids(&score.grade.requirements));
+        let differing: Vec<&str> = now.symmetric_difference(&then).map(String::as_str).collect();
+        if !differing.is_empty() {
+            let detail = format!(
+                "the batch's runs had other requirements than the reference gives now: {}. If that test is flaky, \
+                 `validate --offline` grades the reference afresh; then resume",
+                differing.join(", ")
+            );
+            findings.insert(task.clone(), Finding::new(Status::Fail, &task, detail));
+        }
+    }
+    Ok(findings.into_values().collect())
 }
 
 fn unedited(plan: &Plan) -> impl Iterator<Item = Finding> {

@@ -20,11 +20,12 @@ pub async fn run(DemoArgs { out, work, json }: DemoArgs) -> Result<()> {
         spending: Some(Spending { budget: None, login: Login::Ignore }),
         refresh: Refresh::IfMissing,
         template: None,
+        tag: None,
     };
     let mut pipeline = Pipeline::open(&request).await?;
     pipeline.show = Show::AllOnStderr;
     let runs = order::runs(&pipeline.session.plan, None, None)?;
-    let runs = pipeline.session.add_runs(runs)?;
+    let runs = pipeline.session.add_runs(runs, false)?;
     let ran = async {
         if pipeline.is_done(&runs) {
             return Ok(());

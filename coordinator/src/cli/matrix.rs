@@ -30,17 +30,13 @@ pub async fn all_configs(MatrixArgs { batch: args, lock, until_decided, like }: 
             .hint("leave out --until-decided"));
     }
     like.iter().try_for_each(|batch| log::read_batch(batch).map(drop))?;
-    let request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
+    let mut request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
+    request.tag = tag.filter(|tag| !tag.is_empty());
     let mut pipeline = Pipeline::open(&request).await?;
     pipeline.asks = !spend.yes;
     pipeline.like = like;
-    let session = &mut pipeline.session;
-    session.tag_runs(tag.filter(|tag| !tag.is_empty()));
-    let runs = session.add_runs(order::runs(&session.plan, repeat, request.template.as_ref())?)?;
-    if until_decided {
-        flow_bench_report::plan_looks(&mut session.batch, &runs)?;
-        session.folder.save(&session.batch)?;
-    }
+    let runs = order::runs(&pipeline.session.plan, repeat, request.template.as_ref())?;
+    let runs = pipeline.session.add_runs(runs, until_decided)?;
     let needed = |Pipeline { session, .. }: &Pipeline| {
         if until_decided {
             waves::needed(&session.folder.path, &session.batch, &runs)

@@ -48,6 +48,7 @@ pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
         spending: Some(Spending { budget: spend.budget_usd, login: login(spend.own_login) }),
         refresh: Refresh::IfMissing,
         template: None,
+        tag: None,
     }
 }
 

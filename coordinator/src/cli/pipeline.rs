@@ -198,7 +198,9 @@ impl Pipeline {
             let mut estimate = Estimate::new(&session.batch, runs, spent);
             if !is_smoke {
                 let earlier = [std::slice::from_ref(&session.folder.path), &self.like].concat();
-                estimate.forecast(&session.batch, session.parallel(), &earlier)?;
+                if let Err(failure) = estimate.forecast(&session.batch, session.parallel(), &earlier) {
+                    tracing::warn!("there is no forecast: {}", failure.message);
+                }
             }
             let mut plan = estimate.to_string();
             for account in &session.accounts {

@@ -23,6 +23,7 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
         spending: None,
         refresh: Refresh::Always,
         template: None,
+        tag: None,
     };
     let mut pipeline = Pipeline::open(&request).await?;
     let prepared = pipeline.check(Scope::Environments, Reuse::Never).await;

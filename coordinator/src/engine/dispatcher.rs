@@ -51,6 +51,8 @@ pub struct Dispatcher {
     ended: u64,
     /// When the queue was last given the budget, the inputs and the jobs that are out.
     supplied: Option<Instant>,
+    /// The jobs that have reported since then. The queue has those, and their journals have grown.
+    heard_from: HashSet<JobId>,
     next_look: Instant,
     /// The queue may have results that are not on disk, so the batch must not be closed.
     holds_results: bool,
@@ -74,6 +76,7 @@ impl Dispatcher {
             is_checking: false,
             ended: 0,
             supplied: None,
+            heard_from: HashSet::new(),
             next_look: Instant::now() + LOOK_AROUND,
             holds_results: false,
         }
@@ -265,7 +268,7 @@ impl Dispatcher {
     }
 
     async fn send(&mut self, make: MakeJob<'_>) -> QueueResult<()> {
-        if self.supplied.is_none_or(|supplied| supplied.elapsed() > RESUPPLY) {
+        if self.supplied.is_none_or(|supplied| self.pool.is_shared() && supplied.elapsed() > RESUPPLY) {
             self.supply().await?;
         }
         while !self.unsent.is_empty() && self.scheduler.state() == State::Running {
@@ -280,9 +283,13 @@ impl Dispatcher {
     /// Gives the queue all that it may have lost. It ignores what it has.
     async fn supply(&mut self) -> QueueResult<()> {
         self.queue.open(self.recorder.store.spent()).await?;
-        let unsent: HashSet<&JobId> = self.unsent.iter().collect();
+        let mut left_alone = std::mem::take(&mut self.heard_from);
+        if self.supplied.is_none() {
+            left_alone.clear();
+        }
+        left_alone.extend(self.unsent.iter().cloned());
         let sent: Vec<JobId> =
-            self.scheduler.submitted().filter(|id| !unsent.contains(id)).cloned().collect();
+            self.scheduler.submitted().filter(|id| !left_alone.contains(id)).cloned().collect();
         sent.into_iter().for_each(|id| self.unsent.push_front(id));
         self.supplied = Some(Instant::now());
         Ok(())
@@ -359,6 +366,7 @@ impl Dispatcher {
         if self.scheduler.is_submitted(sender.id) {
             self.board.update(sender.id, &progress);
             self.stopwatch.heard_from(sender.lease);
+            self.heard_from.insert(sender.id.clone());
         }
         self.recorder.progress(sender, progress)
     }

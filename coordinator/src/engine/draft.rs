@@ -16,6 +16,8 @@ use crate::suite::{self, Suite};
 
 const ANOTHER_OUT: &str = "begin a new batch with another --out";
 
+type Phases = indexmap::IndexMap<String, Vec<String>>;
+
 pub struct Draft {
     pub plan: Plan,
     pub batch: Batch,
@@ -40,13 +42,19 @@ impl Draft {
         let template = request.template.as_ref();
         template.map_or(Ok(()), require_runnable)?;
         let locked = earlier.as_ref().map(|earlier| &earlier.batch).or(template);
-        let suite =
+        let mut suite =
             suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
-        let asked_budget = request.spending.and_then(|spending| spending.budget);
-        let budget = asked_budget.or(locked.and_then(|batch| batch.budget_usd)).or(suite.budget);
+        let has_spent = earlier.as_ref().is_some_and(|earlier| !earlier.is_unspent);
+        let mut budget = locked.and_then(|batch| batch.budget_usd).or(suite.budget);
+        match &earlier {
+            Some(earlier) if has_spent => suite.phases = extended(&earlier.batch.phases, &suite.phases),
+            Some(_) => budget = [budget, suite.budget].into_iter().flatten().min(),
+            None => {}
+        }
+        let budget = request.spending.and_then(|spending| spending.budget).or(budget);
         preflight(&suite, budget)?;
 
-        let binding = binding_lock(earlier.as_ref(), template);
+        let binding = binding_lock(earlier.as_ref(), request);
         let plan = Plan::new(suite, &request.choice, binding.as_ref(), request.refresh)?;
         if let Some(template) = template {
             refuse_if_any(unlike(template, &BTreeSet::new(), &plan, request))?;
@@ -64,11 +72,10 @@ impl Draft {
                 differences::extend(&mut batch.lock, plan.lock());
             }
         }
-        let has_spent = earlier.as_ref().is_some_and(|earlier| !earlier.is_unspent);
         if !has_spent {
             batch.baseline.clone_from(&plan.suite.baseline);
-            batch.phases.clone_from(&plan.suite.phases);
         }
+        batch.phases.clone_from(&plan.suite.phases);
         batch.set_worth(plan.suite.worth, has_spent);
         batch.lock.platform = binding.and_then(|lock| lock.platform);
         batch.budget_usd = budget;
@@ -118,19 +125,32 @@ fn require_runnable(batch: &Batch) -> Result<()> {
 }
 
 /// What the plan must keep to. A batch with no spend keeps only the choices that were made for it.
-fn binding_lock(earlier: Option<&Earlier>, template: Option<&Batch>) -> Option<Lock> {
-    match (earlier, template) {
+fn binding_lock(earlier: Option<&Earlier>, request: &Request) -> Option<Lock> {
+    match (earlier, &request.template) {
         (Some(earlier), _) if !earlier.is_unspent => Some(earlier.batch.lock.clone()),
         (_, Some(template)) => Some(template.lock.clone()),
         (Some(earlier), None) => {
             let mut lock = earlier.batch.lock.clone();
             lock.platform = None;
             lock.prices = PriceTable::built_in();
-            lock.packs.values_mut().for_each(|pack| pack.commit = None);
+            for pack in lock.packs.values_mut() {
+                pack.commit = None;
+                pack.stand_in &= request.rehearse;
+            }
             Some(lock)
         }
         (None, None) => None,
     }
+}
+
+/// A name stays in the phase that the batch's runs had it in, since some phases change how a run is observed.
+fn extended(locked: &Phases, now: &Phases) -> Phases {
+    let mut phases = locked.clone();
+    for (phase, names) in now {
+        let new_names = names.iter().filter(|name| !locked.values().flatten().any(|known| known == *name));
+        phases.entry(phase.clone()).or_default().extend(new_names.cloned());
+    }
+    phases
 }
 
 fn new_batch(plan: &Plan, request: &Request) -> Batch {

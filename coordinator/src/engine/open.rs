@@ -13,7 +13,7 @@ use super::pool::{PoolOptions, WorkerPool};
 use super::preflight;
 use super::request::Request;
 use super::session::Session;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::plan::Plan;
 
 /// Finds every fault that it can before a folder is made or a job sent.
@@ -24,6 +24,17 @@ pub async fn open(request: &Request) -> Result<Session> {
         (credentials, accounts) = preflight::credentials(request, suite)?;
         preflight::require_prices(request, suite, budget)
     })?;
+    if let Some(earlier) = &earlier
+        && earlier.folder.has_queued_runs()
+        && request.pool.redis.is_none()
+        && request.spending.is_some()
+        && !batch.rehearsal
+    {
+        let problem = "workers of a Redis may still be running this batch, so its runs could be bought twice";
+        return Err(Failure::at(&earlier.folder.path, problem).hint(
+            "resume with the same --redis; if that Redis is gone for good, delete .queued in this folder",
+        ));
+    }
     let pool = WorkerPool::start(&request.pool, &plan.suite, credentials).await?;
     let folder = match earlier {
         Some(earlier) => earlier.folder,
@@ -33,7 +44,7 @@ pub async fn open(request: &Request) -> Result<Session> {
         tracing::info!("nothing was spent on this batch, so it takes the suite as it is now");
         folder.set_results_aside()?;
     }
-    let mut session = Session::begin(plan, folder, batch, pool)?;
+    let mut session = Session::begin(plan, folder, batch, pool, request.tag.clone())?;
     session.platform.clone_from(&session.batch.lock.platform);
     session.accounts = accounts;
     warn_of_older_runs(&session);
@@ -49,7 +60,7 @@ pub async fn derive(
     options: &PoolOptions,
 ) -> Result<Session> {
     let pool = WorkerPool::start(options, &plan.suite, Credentials::default()).await?;
-    Session::begin(plan, BatchFolder::claim_new(out, label)?, batch, pool)
+    Session::begin(plan, BatchFolder::claim_new(out, label)?, batch, pool, None)
 }
 
 fn warn_of_older_runs(session: &Session) {

@@ -72,6 +72,10 @@ impl Recorder {
         }
         for Rescued { id, lease, result, path } in rescue::waiting(&batch.id) {
             let sender = Sender { id: &id, lease: &lease, worker: "rescued" };
+            if let JobId::Run { key, .. } = &id {
+                // Its requests count even if the batch no longer has the run.
+                self.store.add_ledger(key, &lease, &result.artefacts, false)?;
+            }
             self.keep(&sender, result, false)?;
             self.end_lease(&sender)?;
             let _ = std::fs::remove_file(path);
@@ -100,7 +104,12 @@ impl Recorder {
         let mut written =
             if is_awaited { store.begin_lease(key, sender.lease, sender.worker) } else { Ok(()) };
         match progress {
-            Progress::Request(request) => written = store.add_spend(key, sender.lease, *request).and(written),
+            Progress::Request(request) => {
+                written = store.add_spend(key, sender.lease, &request).and(written);
+                if is_awaited {
+                    written = written.and_then(|()| store.copy_spend(key, sender.lease, *request));
+                }
+            }
             Progress::Journal(entry) if is_awaited => {
                 let line = JournalLine { lease: sender.lease.into(), entry };
                 written = store.add_to_journal(key, &line).and(written);
@@ -138,7 +147,7 @@ impl Recorder {
             report: run_report(result.report, self.rehearsal),
             artefacts: result.artefacts,
         };
-        if let Err(error) = self.write(key, &attempt, is_retried) {
+        if let Err(error) = self.write(key, sender.lease, &attempt, is_retried) {
             if !self.queue_keeps_results && rescue::save(&self.batch_id, sender.id, &attempt).is_err() {
                 self.lost_runs.push(key.to_string());
             }
@@ -161,10 +170,11 @@ impl Recorder {
     fn write(
         &mut self,
         key: &RunKey,
+        lease: &str,
         attempt: &Attempt,
         is_retried: bool,
     ) -> std::result::Result<(), StoreError> {
-        self.store.add_ledger(key, attempt, false)?;
+        self.store.add_ledger(key, lease, &attempt.artefacts, false)?;
         if is_retried {
             self.store.keep_attempt(key, attempt)
         } else {

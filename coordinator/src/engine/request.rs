@@ -17,6 +17,8 @@ pub struct Request {
     /// Ends the name of a new folder.
     pub label: &'static str,
     pub rehearse: bool,
+    /// Marks its runs.
+    pub tag: Option<String>,
     /// `None` when only free jobs will run.
     pub spending: Option<Spending>,
     pub refresh: Refresh,

@@ -41,10 +41,17 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn begin(plan: Plan, folder: BatchFolder, batch: Batch, pool: WorkerPool) -> Result<Self> {
+    pub fn begin(
+        plan: Plan,
+        folder: BatchFolder,
+        batch: Batch,
+        pool: WorkerPool,
+        tag: Option<String>,
+    ) -> Result<Self> {
         folder.save(&batch)?;
         let signals = Signals::listen()?;
         let mut recorder = Recorder::new(RunStore::open(&folder.path, &batch)?, &batch, pool.is_shared());
+        recorder.tag = tag;
         recorder.recover(&batch)?;
         let queue = BatchQueue::new(pool.queue.clone(), &batch, plan.blobs());
         Ok(Self {
@@ -72,10 +79,6 @@ impl Session {
         self.dispatcher.pool.parallel
     }
 
-    pub fn tag_runs(&mut self, tag: Option<String>) {
-        self.dispatcher.recorder.tag = tag;
-    }
-
     /// Where a run of this session is kept.
     pub fn key(&self, run: &PlannedRun) -> RunKey {
         RunKey { name: run.name.clone(), is_smoke: self.is_smoke() }
@@ -93,13 +96,19 @@ impl Session {
     }
 
     /// Adds runs to the batch, and returns them as the batch has them, in its order.
-    pub fn add_runs(&mut self, mut runs: Vec<PlannedRun>) -> Result<Vec<PlannedRun>> {
+    pub fn add_runs(&mut self, mut runs: Vec<PlannedRun>, until_decided: bool) -> Result<Vec<PlannedRun>> {
         if self.is_smoke() {
             order::interleave(&mut runs, self.batch.seed);
             return Ok(runs);
         }
-        let runs = order::add_to(&mut self.batch, runs);
-        self.folder.save(&self.batch)?;
+        // On a copy, so that a refusal leaves the batch as it was.
+        let mut batch = self.batch.clone();
+        let runs = order::add_to(&mut batch, runs);
+        if until_decided {
+            flow_bench_report::plan_looks(&mut batch, &runs)?;
+        }
+        self.folder.save(&batch)?;
+        self.batch = batch;
         Ok(runs)
     }
 
@@ -169,7 +178,7 @@ impl Session {
     pub fn adopt(&mut self, attempt: &Attempt) -> Result<()> {
         let key = RunKey::counted(&attempt.run.name);
         let store = &mut self.dispatcher.recorder.store;
-        store.add_ledger(&key, attempt, true)?;
+        store.add_ledger(&key, &key.name, &attempt.artefacts, true)?;
         store.keep_files(&key, attempt)?;
         if attempt.report.score.outcome != Outcome::Ungraded {
             store.log_result(&key, &attempt.record(None))?;

@@ -31,7 +31,7 @@ impl Original {
         let records = log::read_records(folder)?.into_iter().filter(agent_has_finished);
         let mut records: HashMap<_, _> = records.map(|record| (record.name.clone(), record)).collect();
         let not_needed: HashSet<String> =
-            waves::saved(folder, &batch)?.into_iter().map(|run| run.name).collect();
+            waves::saved(folder, &batch).unwrap_or_default().into_iter().map(|run| run.name).collect();
         let mut runs = Vec::new();
         let mut saved = Vec::new();
         let mut unfinished = Vec::new();

@@ -49,6 +49,7 @@ async fn a_config_at_three_times_the_limit_is_stopped_early_and_stays_stopped() 
     assert_eq!(worth("out"), "no");
     assert_eq!(cluster.world.json("out/batch.json")["worth"]["max_cost"], 1.5);
 
+    cluster.spawn(&format!("{matrix} --repeat 2")).exits(2).await;
     cluster.spawn(matrix).exits(0).await.says("already done");
     cluster.world.run("plan --out out --until-decided").await.exits(0).says("Plan: 0 runs");
     cluster.spawn("regrade out --out again").exits(0).await;

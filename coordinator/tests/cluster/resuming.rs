@@ -120,3 +120,28 @@ async fn only_the_price_of_a_model_in_use_refuses_a_resume_and_older_runs_are_na
     cluster.world = cluster.world.configure(json!({ "prices": { "claude-sonnet-5-5": price } }));
     cluster.matrix(4).exits(2).await.says("the price of claude-sonnet-5-5: input was 1.5, and is 9");
 }
+
+#[tokio::test]
+async fn what_a_killed_coordinator_left_in_redis_is_not_bought_locally_and_its_spend_is_not_forgotten() {
+    let mut cluster = Cluster::new().await;
+    cluster.world = cluster.world.with_variable("ANTHROPIC_API_KEY", crate::support::KEY);
+    let (_worker, coordinator) = (cluster.worker("a", 1), cluster.matrix(1));
+    eventually(async || cluster.world.path("out/journal/bare-r1.spend.jsonl").exists()).await;
+    coordinator.stop(rustix::process::Signal::TERM).await.exits(130);
+    fs::remove_file(cluster.world.path("out/spend.jsonl")).unwrap();
+    let locally = cluster.world.run("matrix --out out").await;
+    locally.exits(2).says("could be bought twice").says("spend.jsonl lacked 1 request");
+
+    cluster.books.let_all_finish();
+    cluster.matrix(1).exits(0).await;
+    cluster.is_complete_and_paid_once(1).await;
+}
+
+#[tokio::test]
+async fn runs_that_had_other_requirements_refuse_a_resume_before_any_spend() {
+    let (cluster, _worker) = two_runs_done().await;
+    let results = cluster.world.read("out/results.jsonl");
+    cluster.world.write("out/results.jsonl", &results.replace(r#""id":"R1""#, r#""id":"flaky""#));
+    cluster.matrix(3).exits(1).await.says("other requirements than the reference gives now: R1, flaky");
+    assert_eq!(cluster.books.starts().len(), 2);
+}

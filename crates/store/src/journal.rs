@@ -1,11 +1,12 @@
-//! `journal/<run>.jsonl`: what a run's attempts have paid for, until the run ends for good.
+//! `journal/`: what a run's attempts have paid for, until the run ends for good.
 
 use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::recording::JournalLine;
+use flow_bench_protocol::record::SpendLine;
 use flow_bench_protocol::text::json_line;
+use serde::Serialize;
 
 use crate::append_log::AppendLog;
 use crate::error::StoreError;
@@ -13,12 +14,33 @@ use crate::folder;
 use crate::run_key::RunKey;
 
 const JOURNAL_FOLDER: &str = "journal";
-const ENDING: &str = ".jsonl";
+
+/// Each is a file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Part {
+    Responses,
+    Spend,
+}
 
 pub struct Journals {
     dir: PathBuf,
     /// Those of the runs under way.
-    open: HashMap<RunKey, AppendLog>,
+    open: HashMap<(RunKey, Part), AppendLog>,
+}
+
+impl Part {
+    const ALL: [Self; 2] = [Self::Responses, Self::Spend];
+
+    fn ending(self) -> &'static str {
+        match self {
+            Self::Responses => ".jsonl",
+            Self::Spend => ".spend.jsonl",
+        }
+    }
+
+    fn file_name(self, key: &RunKey) -> String {
+        key.file_name() + self.ending()
+    }
 }
 
 impl Journals {
@@ -26,61 +48,71 @@ impl Journals {
         Self { dir: dir.into(), open: HashMap::new() }
     }
 
-    pub fn runs(&self) -> Result<Vec<RunKey>, StoreError> {
-        let names = folder::entries(&self.dir.join(JOURNAL_FOLDER))?;
-        Ok(names.iter().filter_map(|name| name.strip_suffix(ENDING)).map(RunKey::parse).collect())
-    }
-
-    pub fn path(&self, key: &RunKey) -> PathBuf {
-        self.dir.join(JOURNAL_FOLDER).join(file_name(key))
-    }
-
-    pub fn append(&mut self, key: &RunKey, line: &JournalLine) -> Result<(), StoreError> {
-        let mut log = match self.open.remove(key) {
+    pub fn append(&mut self, key: &RunKey, part: Part, line: &impl Serialize) -> Result<(), StoreError> {
+        let mut log = match self.open.remove(&(key.clone(), part)) {
             Some(log) => log,
-            None => AppendLog::open(&folder::subfolder(&self.dir, JOURNAL_FOLDER)?, &file_name(key))?,
+            None => AppendLog::open(&folder::subfolder(&self.dir, JOURNAL_FOLDER)?, &part.file_name(key))?,
         };
         log.append(&json_line(line))?;
-        self.open.insert(key.clone(), log);
+        self.open.insert((key.clone(), part), log);
         Ok(())
     }
 
-    /// Its whole lines, each once: an event is delivered again if a crash came before its acknowledgement.
+    /// A run's responses, each once: an event is delivered again if a crash came before its acknowledgement.
     pub fn read(&self, key: &RunKey) -> Result<Option<Vec<u8>>, StoreError> {
-        let Some(mut file) = folder::open(&self.dir, &[JOURNAL_FOLDER, &file_name(key)])? else {
-            return Ok(None);
-        };
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).map_err(|error| StoreError::unreadable(&self.path(key), &error))?;
-        let lines = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
-        let lines: indexmap::IndexSet<&[u8]> = lines.collect();
+        let Some(bytes) = self.bytes(&Part::Responses.file_name(key))? else { return Ok(None) };
+        let lines: indexmap::IndexSet<&[u8]> = whole_lines(&bytes).collect();
         Ok(Some(lines.into_iter().collect::<Vec<_>>().concat()))
+    }
+
+    /// The requests of every run that has not ended.
+    pub fn spend(&self) -> Result<Vec<SpendLine>, StoreError> {
+        let mut requests = Vec::new();
+        for name in folder::entries(&self.dir.join(JOURNAL_FOLDER))? {
+            if name.ends_with(Part::Spend.ending()) {
+                let bytes = self.bytes(&name)?.unwrap_or_default();
+                requests.extend(
+                    whole_lines(&bytes).filter_map(|line| serde_json::from_slice::<SpendLine>(line).ok()),
+                );
+            }
+        }
+        Ok(requests)
     }
 
     /// The attempt is over, and the run is not.
     pub fn close(&mut self, key: &RunKey) -> Result<(), StoreError> {
-        match self.open.remove(key) {
-            Some(mut log) => log.sync(),
-            None => Ok(()),
-        }
+        self.open.remove(&(key.clone(), Part::Spend));
+        self.open.remove(&(key.clone(), Part::Responses)).map_or(Ok(()), |mut log| log.sync())
     }
 
     pub fn remove(&mut self, key: &RunKey) -> Result<(), StoreError> {
-        self.open.remove(key);
         let journals = self.dir.join(JOURNAL_FOLDER);
-        folder::remove(&journals, &file_name(key))?;
+        for part in Part::ALL {
+            self.open.remove(&(key.clone(), part));
+            folder::remove(&journals, &part.file_name(key))?;
+        }
         // It fails, as it should, while another run has a journal.
         let _ = std::fs::remove_dir(journals);
         Ok(())
     }
 
+    /// Only the responses, since the spend is a copy.
     pub fn sync(&mut self) -> Result<(), StoreError> {
-        self.open.values_mut().try_for_each(AppendLog::sync)
+        let mut responses = self.open.iter_mut().filter(|((_, part), _)| *part == Part::Responses);
+        responses.try_for_each(|(_, log)| log.sync())
+    }
+
+    fn bytes(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let Some(mut file) = folder::open(&self.dir, &[JOURNAL_FOLDER, name])? else { return Ok(None) };
+        let mut bytes = Vec::new();
+        let unreadable = |error| StoreError::unreadable(&self.dir.join(JOURNAL_FOLDER).join(name), &error);
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+        Ok(Some(bytes))
     }
 }
 
-fn file_name(key: &RunKey) -> String {
-    key.file_name() + ENDING
+fn whole_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"))
 }
 
 #[cfg(test)]
@@ -92,13 +124,11 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let (mut journals, key) = (Journals::new(dir.path()), RunKey::smoke("bare-r1"));
         for entry in [1, 2, 1] {
-            journals.append(&key, &JournalLine { lease: "a".into(), entry: entry.into() }).unwrap();
+            journals.append(&key, Part::Responses, &entry).unwrap();
         }
-        let torn = std::fs::read_to_string(journals.path(&key)).unwrap() + "{\"lease\":";
-        std::fs::write(journals.path(&key), torn).unwrap();
-        let expected = "{\"lease\":\"a\",\"entry\":1}\n{\"lease\":\"a\",\"entry\":2}\n";
-        assert_eq!(journals.read(&key).unwrap().unwrap(), expected.as_bytes());
-        assert_eq!(journals.runs().unwrap(), std::slice::from_ref(&key));
+        let path = dir.path().join("journal/smoke+bare-r1.jsonl");
+        std::fs::write(&path, std::fs::read_to_string(&path).unwrap() + "3").unwrap();
+        assert_eq!(journals.read(&key).unwrap().unwrap(), b"1\n2\n");
 
         journals.remove(&key).unwrap();
         assert_eq!(folder::entries(dir.path()).unwrap(), [""; 0]);

@@ -9,7 +9,7 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::RunReport;
 use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::record::{RunRecord, SpendLine};
 use flow_bench_protocol::recording::JournalLine;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::selection::{GRADE_FILE, SelectionRecord};
@@ -19,7 +19,7 @@ use flow_bench_protocol::usage::Usd;
 use crate::append_log::AppendLog;
 use crate::attempt::{self, Attempt, Origin, SCORE_FILE};
 use crate::error::StoreError;
-use crate::journal::Journals;
+use crate::journal::{Journals, Part};
 use crate::leases::LeaseLog;
 use crate::run_key::{RunKey, SMOKE_FOLDER};
 use crate::spend::SpendLog;
@@ -117,12 +117,21 @@ impl RunStore {
         self.leases.note(&key.to_string(), lease, worker, false)
     }
 
-    pub fn add_spend(&mut self, key: &RunKey, lease: &str, request: LedgerLine) -> Result<(), StoreError> {
-        self.spend.add(&key.to_string(), lease, request)
+    pub fn add_spend(&mut self, key: &RunKey, lease: &str, request: &LedgerLine) -> Result<(), StoreError> {
+        self.spend.add(&key.to_string(), lease, request.clone()).map(drop)
+    }
+
+    /// An attempt whose worker dies leaves no ledger, so until its run ends this copy stands in for one.
+    pub fn copy_spend(&mut self, key: &RunKey, lease: &str, request: LedgerLine) -> Result<(), StoreError> {
+        self.journals.append(
+            key,
+            Part::Spend,
+            &SpendLine { run: key.to_string(), lease: lease.into(), request },
+        )
     }
 
     pub fn add_to_journal(&mut self, key: &RunKey, line: &JournalLine) -> Result<(), StoreError> {
-        self.journals.append(key, line)
+        self.journals.append(key, Part::Responses, line)
     }
 
     pub fn end_lease(&mut self, key: &RunKey, lease: &str, worker: &str) -> Result<(), StoreError> {
@@ -135,14 +144,14 @@ impl RunStore {
     pub fn add_ledger(
         &mut self,
         key: &RunKey,
-        attempt: &Attempt,
+        lease: &str,
+        files: &Bundle,
         with_rebuilt: bool,
     ) -> Result<(), StoreError> {
-        let lease = attempt.origin.lease.as_deref().unwrap_or(&key.name);
-        let ledger = attempt.artefacts.text(LEDGER_FILE).unwrap_or_default();
+        let ledger = files.text(LEDGER_FILE).unwrap_or_default();
         for request in ledger.lines().filter_map(|line| serde_json::from_str::<LedgerLine>(line).ok()) {
             if with_rebuilt || !request.rebuilt {
-                self.add_spend(key, lease, request)?;
+                self.add_spend(key, lease, &request)?;
             }
         }
         Ok(())
@@ -255,6 +264,9 @@ impl RunStore {
             }
         }
         let mut added = 0;
+        for SpendLine { run, lease, request } in self.journals.spend()? {
+            added += usize::from(self.spend.add(&run, &lease, request)?);
+        }
         for (run, folders) in folders {
             let mut ledgers = Vec::new();
             for (parent, name) in folders {
@@ -267,11 +279,6 @@ impl RunStore {
                 ledgers.push((lease, ledger.unwrap_or_default()));
             }
             added += self.spend.reconcile(&run, ledgers)?;
-        }
-        if let Some(key) = self.journals.runs()?.iter().find(|key| !self.spend.knows(&key.to_string())) {
-            let cause = "spend.jsonl lacks what this unfinished run has spent, so no budget could hold";
-            let fix = "restore spend.jsonl from a copy, or delete this file to begin the run anew";
-            return Err(StoreError::new(&self.journals.path(key), cause, fix));
         }
         Ok(added)
     }

@@ -40,19 +40,15 @@ impl SpendLog {
         Ok(spend)
     }
 
-    /// A request may be reported twice, and is counted once.
-    pub fn add(&mut self, run: &str, lease: &str, request: LedgerLine) -> Result<(), StoreError> {
+    /// A request may be reported twice, and is counted once. True if it is new.
+    pub fn add(&mut self, run: &str, lease: &str, request: LedgerLine) -> Result<bool, StoreError> {
         if self.seen.contains(&(Digest::of(lease), request.seq)) {
-            return Ok(());
+            return Ok(false);
         }
         let line = SpendLine { run: run.into(), lease: lease.into(), request };
         self.log.append(&json_line(&line))?;
         self.count(&line);
-        Ok(())
-    }
-
-    pub fn knows(&self, run: &str) -> bool {
-        self.durations.contains_key(run)
+        Ok(true)
     }
 
     /// Adds what the ledgers of a run's attempts have and the log lacks, and says how many requests that was.

@@ -20,10 +20,10 @@ const TEST_FOLDERS: [&str; 11] = [
 const SPEC_FOLDERS: [&str; 2] = ["spec", "e2e"];
 const SNAPSHOT_ENDINGS: [&str; 4] = ["snap", "snapshot", "ambr", "golden"];
 const DOCUMENT_ENDINGS: [&str; 6] = ["md", "mdx", "markdown", "rst", "adoc", "txt"];
-const SOURCE_ENDINGS: [&str; 34] = [
+const SOURCE_ENDINGS: [&str; 46] = [
     "ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs", "vue", "svelte", "css", "scss", "html", "py",
     "pyi", "rs", "go", "rb", "java", "kt", "scala", "swift", "c", "h", "cc", "cpp", "hpp", "cs", "php", "ex",
-    "exs", "sh", "sql", "lua",
+    "exs", "sh", "sql", "lua", "dart", "zig", "hs", "ml", "clj", "erl", "fs", "jl", "m", "pl", "tf", "proto",
 ];
 /// Files that configure a test runner and nothing else, in lower case.
 const RUNNER_FILES: [&str; 16] = [

@@ -138,14 +138,15 @@ impl<'a> Workspace<'a> {
         let chosen = candidates.first().context("the work copy is gone")?;
         let patch = patch::take(&self.trees, &chosen.place, DIFF_BYTES).await?;
         if !patch.left_out.is_empty() {
-            let detail = format!("too large for the patch: {}", name_some(&patch.left_out));
+            let detail =
+                format!("too large for the patch, or refused by git: {}", name_some(&patch.left_out));
             flags.push(Flag { kind: FlagKind::FileLeftOut, detail });
         }
 
         let mut files = Bundle::default();
         let rivals: Vec<&Place> = candidates
             .iter()
-            .filter(|candidate| candidate.changes_source())
+            .filter(|candidate| candidate.rivals(chosen))
             .map(|candidate| &candidate.place)
             .collect();
         if rivals.len() > 1 {
@@ -166,7 +167,7 @@ impl<'a> Workspace<'a> {
         Ok(Deliverable { place, patch: patch.bytes, flags, files })
     }
 
-    /// The places whose work no other contains, the best first.
+    /// The best first. A folder whose history another has gone on from comes last: that may be an experiment.
     async fn candidates(&self) -> Result<Vec<Candidate>> {
         let mut all: Vec<Candidate> = Vec::new();
         for place in self.trees.survey().await? {
@@ -180,12 +181,16 @@ impl<'a> Workspace<'a> {
             superseded.push(self.is_superseded(candidate, &all).await?);
         }
         let mut candidates = Vec::new();
+        let mut overtaken = Vec::new();
         for (candidate, is_superseded) in all.into_iter().zip(superseded) {
             if !is_superseded {
                 candidates.push(candidate);
+            } else if candidate.place.is_checked_out() && candidate.substance >= Substance::NewSource {
+                overtaken.push(candidate);
             }
         }
         candidates.sort_by_key(|candidate| Reverse(candidate.rank()));
+        candidates.append(&mut overtaken);
         let mut trees = BTreeSet::new();
         candidates.retain(|candidate| trees.insert(candidate.place.tree.clone()));
         Ok(candidates)

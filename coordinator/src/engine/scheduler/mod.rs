@@ -179,8 +179,8 @@ impl Scheduler {
                 _ => self.refusals.accepted(&job.config, worker),
             }
         }
-        if let Some(config) = &config {
-            self.watch_for_streak(config, &end);
+        if !id.is_free() {
+            self.watch_for_streak(config.as_deref().unwrap_or_default(), &end);
         }
         let retry = match end {
             End::Refused(_) => {

@@ -136,3 +136,12 @@ fn a_job_from_before_a_restart_is_kept_and_not_submitted() {
     assert_eq!(scheduler.apply(ended("z2", 1, broke("x"))), [KeepAttempt]);
     assert_eq!(scheduler.apply(ended("z3", 1, End::Outdated)), []);
 }
+
+#[test]
+fn runs_from_before_a_restart_that_fail_alike_halt_the_batch_too() {
+    let mut scheduler = started(1, "a1");
+    for name in ["z1", "z2", "z3"] {
+        scheduler.apply(ended(name, 1, broke("x")));
+    }
+    assert_eq!(scheduler.state(), State::Draining);
+}

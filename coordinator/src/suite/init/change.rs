@@ -87,9 +87,12 @@ impl Change {
         let changed = ask(&["diff-tree", "-r", "-z", "--no-renames", "--raw", &parent, &commit])?;
         let fields: Vec<&str> = changed.split_terminator('\0').collect();
         let entries = fields.as_chunks().0.iter().filter_map(Entry::parse);
-        let (test_entries, others): (Vec<Entry>, Vec<Entry>) =
-            entries.partition(|entry| file_kind(entry.path) == FileKind::Tests);
         let mut tests = Bundle::default();
+        let finder = FixtureFinder::new(&top, &commit, &tests);
+        let is_for_tests =
+            |path: &str| file_kind(path) == FileKind::Tests && !finder.is_part_of_the_program(path);
+        let (test_entries, others): (Vec<Entry>, Vec<Entry>) =
+            entries.partition(|entry| is_for_tests(entry.path));
         for entry in test_entries.iter().filter(|entry| entry.is_file()) {
             entry.add_to(&mut tests, &top)?;
         }
@@ -143,6 +146,14 @@ impl Change {
             notes.push(format!(
                 "These go with the hidden tests, and not with the solution: {}.",
                 paths.join(", ")
+            ));
+        }
+        let doubtful: Vec<&str> = rest.iter().copied().filter(|path| finder.is_doubtful(path)).collect();
+        if !doubtful.is_empty() {
+            notes.push(format!(
+                "These stay in the solution, and the tests may need them: {}. If no agent could guess one, move it \
+                 from the reference to the hidden tests.",
+                doubtful.join(", ")
             ));
         }
         Ok(Self {

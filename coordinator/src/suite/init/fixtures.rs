@@ -24,6 +24,8 @@ const FIXTURE_FOLDERS: [&str; 12] = [
     "test-helpers",
 ];
 
+const MARKUP: [&str; 3] = [".html", ".css", ".sql"];
+
 pub struct FixtureFinder<'a> {
     repo: &'a Path,
     commit: &'a str,
@@ -43,17 +45,49 @@ impl<'a> FixtureFinder<'a> {
         }
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         if let Some(fixture_folder) = fixture_folder(path) {
-            let ways_to_name_it =
-                [format!("{fixture_folder}/"), format!("/{fixture_folder}"), format!(".{fixture_folder}")];
-            return !self.source_mentions(&[&ways_to_name_it[..], &[name.into()]].concat());
+            let mut ways_to_name_it = vec![
+                format!("{fixture_folder}/"),
+                format!("/{fixture_folder}"),
+                format!(".{fixture_folder}"),
+            ];
+            // Every program mentions some `index.js`, so deeper down only the name with its folder tells.
+            ways_to_name_it.push(if folder.ends_with(fixture_folder) {
+                name.into()
+            } else {
+                with_its_folder(path)
+            });
+            return !self.source_mentions(&ways_to_name_it);
         }
-        let is_new_data = is_new && file_kind(path) != FileKind::Source && !is_manifest(name);
         let mut names = vec![name.to_owned()];
         // Tests may read every file of a folder.
-        if !folder.is_empty() {
+        if is_new && !folder.is_empty() {
             names.extend(["'", "\"", "/'", "/\"", "/*", "/$", "/{"].map(|end| format!("{folder}{end}")));
         }
-        is_new_data && names.iter().any(|name| self.test_text.contains(name)) && !self.source_mentions(&names)
+        // A page or a query that the program has had all along is more likely its own.
+        let is_data =
+            file_kind(path) != FileKind::Source || (is_new && MARKUP.iter().any(|end| name.ends_with(end)));
+        let tests_name_it = names.iter().any(|name| self.test_text.contains(name));
+        is_data && !is_manifest(name) && tests_name_it && !self.source_mentions(&names)
+    }
+
+    /// Of a file that stays in the solution: whether the tests may need it all the same.
+    pub fn is_doubtful(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_named_data = file_kind(path) != FileKind::Source && self.test_text.contains(name);
+        is_in_fixture_folder(path) || (is_named_data && !is_manifest(name))
+    }
+
+    /// Whether a file in a folder such as `src/spec/` or `lib/test/` is code that the program imports.
+    pub fn is_part_of_the_program(&self, path: &str) -> bool {
+        let (Some((top, _)), Some((_, name))) = (path.split_once('/'), path.rsplit_once('/')) else {
+            return false;
+        };
+        if file_kind(&format!("{top}/{name}")) != FileKind::Source {
+            return false;
+        }
+        let named = with_its_folder(path);
+        let module = named.rsplit_once('.').map_or(named.as_str(), |(module, _)| module);
+        self.source_mentions(&[module.into(), module.replace('/', ".")])
     }
 
     /// In the lines of the program's own source that are no comments, as the commit leaves it.
@@ -80,7 +114,55 @@ fn fixture_folder(path: &str) -> Option<&str> {
     path.split('/').rev().skip(1).find(|folder| FIXTURE_FOLDERS.contains(&folder.to_lowercase().as_str()))
 }
 
+/// The last two parts of a path.
+fn with_its_folder(path: &str) -> String {
+    let parts: Vec<&str> = path.split('/').collect();
+    parts[parts.len().saturating_sub(2)..].join("/")
+}
+
 fn is_manifest(name: &str) -> bool {
     matches!(name, "package.json" | "pyproject.toml" | "Cargo.toml" | "go.mod")
         || name.starts_with("tsconfig")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_only_the_tests_name_is_theirs_and_what_the_program_imports_is_not() {
+        let repo = tempfile::tempdir().unwrap();
+        let source = "import './index.js'; import './spec/parser.js'; read('data/rates.json');";
+        std::fs::write(repo.path().join("main.js"), source).unwrap();
+        let commit = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.invalid",
+            "commit",
+            "--no-gpg-sign",
+            "-m.",
+        ];
+        for command in [&["init"][..], &["add", "."], &commit] {
+            git::run(repo.path(), command).unwrap();
+        }
+        let mut tests = Bundle::default();
+        tests.add("test/a.js", "read('cases.json', 'out.html', 'rates.json')").unwrap();
+        let finder = FixtureFinder::new(repo.path(), "HEAD", &tests);
+        for (path, is_new, is_theirs) in [
+            ("fixtures/basic/index.js", true, true),
+            ("data/cases.json", false, true),
+            ("expected/out.html", true, true),
+            ("pages/out.html", false, false),
+            ("data/rates.json", true, false),
+        ] {
+            assert_eq!(finder.serves_tests(path, is_new), is_theirs, "{path}");
+        }
+        assert!(finder.is_doubtful("data/rates.json") && !finder.is_doubtful("main.js"));
+        assert!(finder.is_part_of_the_program("src/spec/parser.js"));
+        assert!(
+            !finder.is_part_of_the_program("src/spec/helper.js")
+                && !finder.is_part_of_the_program("spec/parser.js")
+        );
+    }
 }

@@ -44,3 +44,16 @@ async fn nested_repos_ignored_paths_and_a_tools_tracked_files_are_work_and_an_ov
     let patch = world.read("out/runs/bare-r1/diff.patch");
     assert!(!patch.contains("c.log") && !patch.contains("state.json"));
 }
+
+#[tokio::test]
+async fn a_file_that_git_refuses_hides_no_other_and_an_experiment_keeps_the_diff_that_it_began_from() {
+    let work = format!(
+        "{SOLVE} && {COMMIT} && git worktree add -q /tmp/check && cd /tmp/check
+        echo '// more' >>src/math.js && {COMMIT} && echo '// uncommitted' >>src/math.js
+        echo '*.ps1 text working-tree-encoding=UTF-16' >.gitattributes && echo utf8 >a.ps1"
+    );
+    let (score, world) = score_after(World::new(), &[&work]).await;
+    assert!(world.read("out/runs/bare-r1/diff.patch").contains("+// uncommitted"));
+    assert!(flagged(&score, "file_left_out").contains("a.ps1"), "{score}");
+    assert!(world.read("out/runs/bare-r1/candidates/2-repo.patch").contains("double"));
+}

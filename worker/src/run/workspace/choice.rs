@@ -19,10 +19,12 @@ pub enum Substance {
     Nothing,
     /// Such as a plan.
     NewOtherFiles,
+    /// New source that is named as scratch, or that is one line.
+    ScratchFile,
     EditedOtherFiles,
     Tests,
-    /// Source that is named as scratch, or one line in a new file.
-    Scratch,
+    /// Source in a worktree or branch that is named as scratch.
+    ScratchPlace,
     NewSource,
     EditedSource,
 }
@@ -54,16 +56,17 @@ pub struct Rank {
 impl Substance {
     /// `upstream` has the paths that were there before the run.
     pub fn of(changes: &[Change], upstream: &BTreeSet<String>, place: &Place) -> Self {
-        let of_change = |change: &Change| Self::of_change(change, upstream.contains(&change.path));
+        let is_one_line = lines(changes, &[FileKind::Source]) == 1;
+        let of_change =
+            |change: &Change| Self::of_change(change, upstream.contains(&change.path), is_one_line);
         let most = changes.iter().map(of_change).max().unwrap_or(Self::Nothing);
-        let is_one_new_line = most == Self::NewSource && lines(changes, &[FileKind::Source]) == 1;
-        if is_one_new_line || is_named_as_scratch(place) { most.min(Self::Scratch) } else { most }
+        if is_named_as_scratch(place) { most.min(Self::ScratchPlace) } else { most }
     }
 
-    fn of_change(change: &Change, existed: bool) -> Self {
+    fn of_change(change: &Change, existed: bool, is_one_line: bool) -> Self {
         match files::kind(&change.path) {
             FileKind::Source if existed => Self::EditedSource,
-            FileKind::Source if is_scratch_file(&change.path) => Self::Scratch,
+            FileKind::Source if is_one_line || is_scratch_file(&change.path) => Self::ScratchFile,
             FileKind::Source => Self::NewSource,
             FileKind::Tests => Self::Tests,
             FileKind::Documents | FileKind::Other if existed => Self::EditedOtherFiles,
@@ -73,14 +76,22 @@ impl Substance {
 }
 
 impl Candidate {
-    pub fn changes_source(&self) -> bool {
-        self.substance >= Substance::Scratch
+    /// Whether its diff is worth keeping beside that of the `chosen`, which may be itself.
+    pub fn rivals(&self, chosen: &Self) -> bool {
+        match self.substance {
+            Substance::Nothing | Substance::NewOtherFiles => false,
+            Substance::EditedOtherFiles | Substance::Tests => chosen.substance <= Substance::ScratchPlace,
+            Substance::ScratchFile
+            | Substance::ScratchPlace
+            | Substance::NewSource
+            | Substance::EditedSource => true,
+        }
     }
 
     /// Whether it has nothing of weight beyond its commits.
     pub fn is_all_committed(&self) -> bool {
         self.uncommitted == Substance::Nothing
-            || (self.uncommitted <= Substance::Scratch && self.uncommitted < self.committed)
+            || (self.uncommitted <= Substance::ScratchPlace && self.uncommitted < self.committed)
     }
 
     /// Whether `other` is a mere branch, and this folder has all that it has.
@@ -163,6 +174,8 @@ mod tests {
             (candidate("side", "src/old.js", 1, true), candidate("/repo", "check.js", 30, false)),
             (candidate("side", "src/new.js", 9, true), candidate("/repo", "check.js", 30, false)),
             (candidate("side", "src/new.js", 9, true), candidate("/repo", "check.js", 1, true)),
+            (candidate("side", "tool.json", 1, true), candidate("/repo", "check.js", 1, false)),
+            (candidate("side", "lib/net.dart", 9, true), candidate("/repo", "scratch.js", 9, false)),
             (candidate("side", "tool.json", 1, true), candidate("/repo", "plan.md", 90, true)),
             (candidate("/repo", "src/old.js", 1, false), candidate("/tmp/x", "big.js", 90, true)),
             (candidate("/repo", "src/old.js", 1, false), candidate("/tmp/x", "src/old.js", 90, false)),
