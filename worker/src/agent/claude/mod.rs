@@ -5,7 +5,7 @@ mod install;
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::job::{AgentKind, CacheTtl, Config};
+use flow_bench_protocol::job::{CacheTtl, Config};
 use flow_bench_protocol::pack::Skill;
 use serde_json::Value;
 
@@ -40,10 +40,6 @@ pub fn owner_command(
 
 #[async_trait]
 impl Agent for Claude {
-    fn kind(&self) -> AgentKind {
-        AgentKind::Claude
-    }
-
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
         install::install(sandbox, setting.packs).await
     }

@@ -23,13 +23,9 @@ pub struct Codex;
 
 #[async_trait]
 impl Agent for Codex {
-    fn kind(&self) -> AgentKind {
-        AgentKind::Codex
-    }
-
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
         setting.require_openai_and_all_tools()?;
-        shared_skills(sandbox, setting.packs, self.kind()).await?;
+        shared_skills(sandbox, setting.packs, AgentKind::Codex).await?;
         install_plugins(sandbox, setting).await
     }
 

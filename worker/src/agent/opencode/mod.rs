@@ -24,10 +24,6 @@ pub struct OpenCode;
 
 #[async_trait]
 impl Agent for OpenCode {
-    fn kind(&self) -> AgentKind {
-        AgentKind::OpenCode
-    }
-
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
         setting.require_openai_and_all_tools()?;
         if let Some(loaded) = setting.plugins().find(|loaded| plugin_files(loaded).next().is_none()) {
@@ -37,7 +33,7 @@ impl Agent for OpenCode {
             return Err(blame(Fault::Input, format!("{lack}; set its `install` to `project`")));
         }
         sandbox.text(&Command::script(PROTECT_SETTINGS)).await?;
-        shared_skills(sandbox, setting.packs, self.kind()).await
+        shared_skills(sandbox, setting.packs, AgentKind::OpenCode).await
     }
 
     fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
