@@ -252,7 +252,7 @@ impl Comparer<'_> {
 }
 
 fn on_common_tasks(data: &Dataset, configs: &[ConfigFigures]) -> Option<Vec<ConfigFigures>> {
-    let with_runs = || configs.iter().filter(|config| config.runs() > 0);
+    let with_runs = || configs.iter().filter(|config| !config.tasks.is_empty());
     let all = data.scored_tasks();
     let is_common = |task: &usize| with_runs().all(|config| config.tasks.contains_key(task));
     let common: BTreeSet<_> = all.iter().copied().filter(is_common).collect();
