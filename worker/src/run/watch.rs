@@ -18,6 +18,8 @@ use crate::sandbox::{Command, Exit, Process, Sandbox};
 const TICK: Duration = Duration::from_millis(100);
 /// On SIGINT a CLI saves its session and states its total. After this long it is killed.
 const TO_STOP_IN_ORDER: Duration = Duration::from_secs(5);
+/// Longer than the gateway follows a request whose caller has gone.
+const TO_END_REQUESTS: Duration = Duration::from_secs(5);
 /// How long a CLI may stay alive after its result.
 const LINGER_S: f64 = 10.0;
 /// How long a finished turn waits for a shell command in the background, which may be a server.
@@ -59,6 +61,7 @@ impl Watch<'_> {
             self.context.stop.raise(Stop::SandboxFailed(format!("{error:#}")));
         }
         clock.end_turn(watched.end_s);
+        self.wait_for_open_requests().await;
         watched.reader.finish(|event| self.cli.read_event(&mut watched.output, event));
         for task in watched.output.tasks.values() {
             if task.state == TaskState::Killed && !task.is_subagent {
@@ -95,6 +98,14 @@ impl Watch<'_> {
         }
         watched.exit = process.exit()?;
         Ok(())
+    }
+
+    /// A CLI may exit at a provider's error before the gateway has seen that response end.
+    async fn wait_for_open_requests(&self) {
+        let deadline = Instant::now() + TO_END_REQUESTS;
+        while self.context.clock.idle_since().is_none() && Instant::now() < deadline {
+            tokio::time::sleep(TICK).await;
+        }
     }
 
     fn read(&self, chunk: &[u8], watched: &mut Watched) {

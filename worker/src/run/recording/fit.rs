@@ -26,7 +26,8 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
         # Some test runners give a duration only if it is long.
         | [(\[]?\b(\d+m)?\d+(\.\d+)?\ ?(ns|µs|us|ms|s|secs?|seconds?|milliseconds)\b[)\]]?
         # A count of an output's tokens changes with the digits of its times.
-        | (?i:(duration|elapsed|time)(_?(ms|s|seconds))?|token[\ _]count)["':=>\s]+\d+(\.\d+)?(e-?\d+)?
+        | (?i:(duration|elapsed|time)(_?(ms|s|seconds))?|token[\ _]count)["':=>\s]+(\d+m)?\d+(\.\d+)?(e-?\d+)?
+          (\ ?(ns|µs|us|ms|s|secs?|seconds?|milliseconds)\b)?
         "#,
     )
 });
