@@ -135,7 +135,7 @@ mod tests {
         }
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_lost_request_counts_against_the_budget_by_its_size_and_a_rebuilt_one_not_at_all() {
         let link = Link::in_memory(Some(0.3.into())).await;
         let meter = Meter::new(PriceTable::built_in(), Some(link.clone()));

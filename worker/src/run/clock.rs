@@ -162,3 +162,76 @@ impl Drop for RequestTimer {
 fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn pass(seconds: u64) {
+        tokio::time::advance(Duration::from_secs(seconds)).await;
+    }
+
+    fn in_a_turn() -> Clock {
+        let clock = Clock::default();
+        clock.begin_turn();
+        clock
+    }
+
+    fn sent(clock: &Clock, subagent: &str) -> RequestTimer {
+        let request = clock.begin_request(&Thread::Subagent(subagent.into()));
+        request.work();
+        request
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_stands_between_turns_and_gives_back_the_wait_for_a_cli_to_go() {
+        let clock = in_a_turn();
+        pass(15).await;
+        clock.end_turn(10.0);
+        pass(100).await;
+        clock.begin_turn();
+        pass(1).await;
+        assert_eq!(clock.seconds(), 11.0);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_try_and_the_wait_after_it_are_not_the_runs_time() {
+        let clock = in_a_turn();
+        pass(2).await;
+        let request = sent(&clock, "a");
+        pass(900).await;
+        request.wait();
+        pass(60).await;
+        request.work();
+        pass(5).await;
+        drop(request);
+        assert_eq!((clock.seconds(), clock.idle_since()), (7.0, Some(7.0)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_runs_while_one_subagent_waits_and_another_works() {
+        let clock = in_a_turn();
+        let (limited, busy) = (sent(&clock, "a"), sent(&clock, "b"));
+        pass(1).await;
+        limited.wait();
+        pass(2).await;
+        busy.end_in_tools();
+        pass(20).await;
+        let last = sent(&clock, "b");
+        pass(3).await;
+        drop(last);
+        pass(100).await;
+        assert_eq!((clock.seconds(), clock.idle_since()), (26.0, None));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_subagent_that_was_stopped_in_a_tool_is_not_at_work() {
+        let clock = in_a_turn();
+        sent(&clock, "a").end_in_tools();
+        let waiting = clock.begin_request(&Thread::Main);
+        pass(4).await;
+        clock.end_thread(&Thread::Subagent("a".into()));
+        pass(100).await;
+        assert_eq!((clock.seconds(), waiting.is_alone()), (4.0, false));
+    }
+}

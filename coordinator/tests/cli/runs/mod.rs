@@ -5,3 +5,4 @@ mod halts;
 mod limits;
 mod outcomes;
 mod owner;
+mod resuming;

@@ -1,5 +1,7 @@
 //! A zoo of runs that go wrong, and the outcome that each must get.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use flow_bench_agents::request::{ModelRequest, Piece};
@@ -201,7 +203,8 @@ async fn a_slow_model_is_no_stall() {
 
 #[tokio::test]
 async fn a_session_that_cannot_be_resumed_is_never_begun_again_in_silence() {
-    let forget = "rm -rf ~/.claude/projects; touch ~/.claude/projects";
+    let forget =
+        "until [ -f ~/.claude/projects ]; do rm -rf ~/.claude/projects; touch ~/.claude/projects; done";
     let script = move |request: &ModelRequest| {
         if text_of(request).contains("forgot") {
             Reply::say("Done.")
@@ -218,31 +221,42 @@ async fn a_session_that_cannot_be_resumed_is_never_begun_again_in_silence() {
     assert!(!model.served().iter().any(|served| text_of(&served.request).contains("second step")));
 }
 
+/// Only this test's environment has this file. While it cannot be read, no work copy can be made.
+const MARKER: &str = "only-in-the-test-of-a-failing-verifier";
+
+fn set_marker_mode(mode: u32) {
+    for folder in fs::read_dir(shared_cache().join("bwrap/environments")).into_iter().flatten() {
+        let _ = fs::set_permissions(
+            folder.unwrap().path().join("repo").join(MARKER),
+            Permissions::from_mode(mode),
+        );
+    }
+}
+
 #[tokio::test]
-async fn a_grader_that_dies_leaves_its_run_out_of_the_mean() {
-    let kills_the_verifier = "require('child_process').execSync('kill -9 $(pgrep -x supervisor)')";
-    let mut runs = 0;
-    let script = move |request: &ModelRequest| {
-        if text_of(request).contains("solved") {
-            return Reply::say("Done.");
-        }
-        runs += 1;
-        bash(&format!(
-            "{SOLVE}; cat >> src/math.js <<'END'\n{}\nEND\necho solved",
-            if runs > 2 { kills_the_verifier } else { "" }
-        ))
-    };
-    let model = ScriptedModel::start_recording(script).await.unwrap();
-    let world = World::new().with_model(&model);
-    world
-        .run(&format!("matrix --suite suite --repeat 3 --parallel 1 --out out --sandbox {}", quick_sandbox()))
-        .await
-        .exits(3)
-        .says("grading failed");
-    let hidden = &world.json("out/results.json")["configs"]["bare"]["hidden"];
-    assert_eq!((&hidden["n"], &hidden["mean"]), (&json!(2), &json!(2.0)));
-    assert!(world.read("out/runs/bare-r3/diff.patch").contains("exports.double"));
-    let score = world.json("out/runs/bare-r3/score.json");
-    assert_eq!((&score["outcome"], &score["pending"]["outcome"]), (&json!("ungraded"), &json!("completed")));
-    assert_eq!(model.served().len(), 6);
+async fn a_verifier_that_fails_leaves_its_run_ungraded_and_a_resume_grades_it_for_free() {
+    for sandbox in sandboxes().into_iter().filter(|sandbox| sandbox == "bwrap") {
+        set_marker_mode(0o644);
+        let script = |request: &ModelRequest| {
+            if !text_of(request).contains("has-solved") {
+                return bash(&format!("{SOLVE}; echo has-solved"));
+            }
+            set_marker_mode(0);
+            Reply::say("Done.")
+        };
+        let model = ScriptedModel::start_recording(script).await.unwrap();
+        let world = World::new().with_model(&model);
+        world.write(&format!("suite/upstream/{MARKER}"), "");
+        let run = format!("run --suite suite --out out --sandbox {sandbox}");
+        let ran = world.run(&run).await;
+        set_marker_mode(0o644);
+        ran.exits(3).says("grading failed");
+        assert_eq!(world.json("out/runs/bare-r1/score.json")["outcome"], "ungraded");
+        assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["n"], 0);
+
+        world.run(&run).await.exits(0);
+        let score = world.json("out/runs/bare-r1/score.json");
+        assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("completed"), &json!(2)));
+        assert_eq!(model.served().len(), 2);
+    }
 }

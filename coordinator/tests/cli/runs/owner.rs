@@ -115,8 +115,8 @@ async fn an_owner_whose_context_is_small_is_shown_less() {
     let script = |request: &flow_bench_agents::request::ModelRequest| match text_of(request) {
         text if is_the_owners(request) && text.len() > 60_000 => Reply::error(400, "prompt is too long"),
         _ if is_the_owners(request) => verdict("done", "", &[]),
-        text if text.contains("written") => Reply::say("Read them."),
-        _ => bash("for n in $(seq 20); do seq 30000 > plan-$n.md; done; echo written"),
+        text if text.contains("has-written") => Reply::say("Read them."),
+        _ => bash("for n in $(seq 20); do seq 30000 > plan-$n.md; done; echo has-written"),
     };
     let (world, ran, model) = with_owner(json!({})).play("bare", script).await;
     ran.exits(0);

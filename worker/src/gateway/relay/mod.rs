@@ -1,5 +1,8 @@
 //! Carries one admitted request to the provider and its response back, reading it on the way.
 
+#[cfg(test)]
+mod tests;
+
 use std::io;
 use std::time::Duration;
 
