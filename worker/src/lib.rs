@@ -14,7 +14,7 @@ mod serve;
 mod worker;
 
 pub use agent::{OWNER_AGENT, provider_of};
-pub use gateway::{Credentials, Login};
+pub use gateway::{Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use grade::files::{is_runner_file, kind as file_kind};
 pub use link::Link;
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, connect};

@@ -176,7 +176,7 @@ async fn stacked_packs_report_who_won_a_name_shared_hooks_and_a_takeover() {
 }
 
 #[tokio::test]
-async fn a_treatment_that_changes_during_the_run_makes_it_invalid() {
+async fn a_treatment_that_the_agent_changes_is_flagged_and_its_run_counts() {
     let plant = "mkdir -p .claude/skills/extra; printf -- '---\\ndescription: d\\n---\\nBody' > .claude/skills/extra/SKILL.md";
     for (config, command, reason) in [
         ("bare", plant, "the CLI had extra"),
@@ -186,9 +186,11 @@ async fn a_treatment_that_changes_during_the_run_makes_it_invalid() {
             .with_pack("mine", &["sketch"], json!(["one", "two", "three"]))
             .configure(json!({"configs": {"bare": {"steps": ["one", "two"]}}}));
         let (world, ran, _) = world.play(config, steps([bash(&format!("{SOLVE}; {command}"))])).await;
-        ran.exits(1).says(reason);
+        ran.exits(0);
         let score = world.json(&format!("out/runs/{config}-r1/score.json"));
-        assert_eq!((&score["outcome"], &score["hidden"]), (&json!("invalid"), &Value::Null));
+        assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("completed"), &json!(2)));
+        assert_eq!(score["flags"][0]["kind"], "treatment_changed");
+        assert!(score["flags"][0]["detail"].as_str().unwrap().contains(reason), "{score}");
     }
 }
 

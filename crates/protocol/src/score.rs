@@ -331,6 +331,8 @@ pub enum FlagKind {
     GradingLimitReached,
     /// After a break, the recorded responses stopped fitting before they ended, and the rest was bought again.
     WentLiveEarly,
+    /// Its skills, commands or hooks changed after the agent had used a tool.
+    TreatmentChanged,
 }
 
 impl FlagKind {

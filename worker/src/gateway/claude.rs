@@ -9,6 +9,10 @@ use serde_json::Value;
 use super::account::{Credential, CredentialKind, Renewal};
 
 pub const SETUP_TOKEN: &str = "run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN";
+pub const SHARED_LOGIN_PROBLEM: &str =
+    "workers cannot share the login in ~/.claude: each renewal would log the others out";
+pub const SHARED_LOGIN_HINT: &str =
+    "give each worker ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`";
 /// In its own order of preference.
 pub const VARIABLES: [(&str, CredentialKind); 3] = [
     ("ANTHROPIC_AUTH_TOKEN", CredentialKind::Bearer),

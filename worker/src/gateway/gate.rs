@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use flow_bench_wire::{Endpoint, ModelResponse};
 use http::{HeaderMap, StatusCode};
+use tokio_util::sync::CancellationToken;
 
 use super::refusal::Refusal;
 
@@ -20,7 +21,8 @@ pub struct Request {
 
 #[async_trait]
 pub trait Gate: Send + Sync {
-    async fn admit(&self, request: &Request) -> Admission;
+    /// `hung_up` is cancelled when the caller goes away.
+    async fn admit(&self, request: &Request, hung_up: &CancellationToken) -> Admission;
 
     /// The gateway itself turned a request away.
     fn turned_away(&self, reason: &str);

@@ -15,6 +15,7 @@ mod server;
 mod transport;
 
 pub use account::{Account, CredentialKind};
+pub use claude::{SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use credentials::{Credentials, Login};
 pub use gate::{Admission, Answer, Delivery, Gate, Observer, Relayed, Request};
 pub use meter::Meter;

@@ -98,7 +98,7 @@ impl Gateway {
         respond: oneshot::Sender<Response<Body>>,
         hung_up: CancellationToken,
     ) {
-        let observer = match self.gate.admit(&request).await {
+        let observer = match self.gate.admit(&request, &hung_up).await {
             Admission::Forward(observer) => Some(observer),
             Admission::ForwardUnobserved => None,
             Admission::Answer(answer) => {

@@ -118,12 +118,18 @@ impl Observer for LiveCall {
             provider_has_answered: provider_has_answered.load(Ordering::Relaxed),
         });
         let mut line = context.meter.price(call.line.clone(), &last);
+        if matches!(last.delivery, Delivery::Whole(_)) {
+            provider_has_answered.store(true, Ordering::Relaxed);
+        }
         match &end {
-            RequestEnd::Answered => provider_has_answered.store(true, Ordering::Relaxed),
             RequestEnd::CutShort(cause) => line.cut_short = Some(*cause),
             RequestEnd::ModelRefused(_) => line.cut_short = Some(CutShort::Rejected),
             RequestEnd::Fatal(stop) => context.stop.raise(stop.clone()),
-            RequestEnd::NeverAccepted(_) | RequestEnd::Broken(_) | RequestEnd::HungUp => {}
+            RequestEnd::Answered
+            | RequestEnd::NeverAccepted(_)
+            | RequestEnd::HistoryRejected(_)
+            | RequestEnd::Broken(_)
+            | RequestEnd::HungUp => {}
         }
         context.meter.record(&line);
         let recached_tokens = context.cold_cache.note_live(&line);

@@ -1,7 +1,8 @@
 //! Decides on each request of a run: deny it, answer it from a recording, or let it go to the provider.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use flow_bench_agents::request::{self, ModelRequest};
@@ -10,15 +11,20 @@ use flow_bench_protocol::ledger::{Actor, Thread};
 use flow_bench_protocol::score::FlagKind;
 use flow_bench_wire::Endpoint;
 use http::StatusCode;
+use tokio_util::sync::CancellationToken;
 
 use super::call::{Call, LiveCall};
 use super::clock::RequestTimer;
 use super::context::RunContext;
 use super::recording::Asked;
+use super::stop::Stop;
 use super::traffic::Opened;
 use super::work::Checkpoint;
 use crate::agent::OWNER_AGENT;
 use crate::gateway::{Account, Admission, Gate, Request};
+
+/// How long a subagent has to ask again after a response broke off.
+const SUBAGENT_RETRY: Duration = Duration::from_secs(15);
 
 /// For one actor of one run.
 pub struct RunGate {
@@ -51,7 +57,12 @@ impl RunGate {
         }
     }
 
-    async fn admit_call(&self, request: ModelRequest, bytes: usize) -> Option<Admission> {
+    async fn admit_call(
+        &self,
+        request: ModelRequest,
+        bytes: usize,
+        hung_up: &CancellationToken,
+    ) -> Option<Admission> {
         let context = &self.context;
         if !self.may_go_on(&request.thread) {
             return None;
@@ -66,18 +77,27 @@ impl RunGate {
         let work_tree = self.look_at_the_work(&opened, &timer).await;
 
         let Opened { line, results, .. } = opened;
-        let asked = Asked { request: &request, line: &line, results: &results, work_tree };
+        let asked = Asked { request: &request, line: &line, results: &results, work_tree, hung_up };
         let recorded = tokio::select! {
             biased;
             () = context.stop.raised() => return None,
             recorded = context.playback.answer(&asked) => recorded,
         };
         if let Some(recorded) = recorded {
+            if recorded.line.status.is_some_and(|status| status < 300) {
+                self.provider_has_answered.store(true, Ordering::Relaxed);
+            }
             let call = Call { context: context.clone(), agent: self.agent, line, results, timer };
             return Some(Admission::Answer(call.rebuild(recorded, request.streaming)));
         }
+        if hung_up.is_cancelled() && context.playback.is_under_way() {
+            return None;
+        }
         let question = context.playback.question(&asked);
 
+        if self.actor == Actor::Agent && request.thread == Thread::Main {
+            self.check_subagents().await;
+        }
         context.check_budget().await;
         if !self.may_go_on(&request.thread) {
             return None;
@@ -90,6 +110,14 @@ impl RunGate {
             is_own_model,
             provider_has_answered: self.provider_has_answered.clone(),
         })))
+    }
+
+    /// Stops the run before it builds on a subagent that the provider broke off, so that its next attempt
+    /// goes on from that very request.
+    async fn check_subagents(&self) {
+        if let Some(reason) = self.context.traffic.lasting_subagent_failure(SUBAGENT_RETRY).await {
+            self.context.stop.raise(Stop::Infrastructure(reason));
+        }
     }
 
     fn may_go_on(&self, thread: &Thread) -> bool {
@@ -131,7 +159,7 @@ impl RunGate {
 
 #[async_trait]
 impl Gate for RunGate {
-    async fn admit(&self, request: &Request) -> Admission {
+    async fn admit(&self, request: &Request, hung_up: &CancellationToken) -> Admission {
         let Ok(read) = request::read(self.agent, |name| request.header(name), &request.body) else {
             return self.deny(StatusCode::BAD_REQUEST, "the request is not JSON".into());
         };
@@ -143,7 +171,7 @@ impl Gate for RunGate {
         if request.endpoint == Endpoint::Free {
             return Admission::ForwardUnobserved;
         }
-        self.admit_call(read, request.body.len()).await.unwrap_or_else(|| Admission::Deny {
+        self.admit_call(read, request.body.len(), hung_up).await.unwrap_or_else(|| Admission::Deny {
             status: StatusCode::PAYMENT_REQUIRED,
             reason: "flow-bench has stopped this run".into(),
         })

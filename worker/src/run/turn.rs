@@ -10,7 +10,7 @@ use flow_bench_protocol::limits::{self, STREAM_LINE_BYTES, TRANSCRIPT_BYTES};
 use flow_bench_protocol::record::ConversationTurn;
 use flow_bench_protocol::score::{Flag, FlagKind};
 
-use super::blame::{self, TurnFacts};
+use super::blame::{self, RequestEnd, TurnFacts};
 use super::context::RunContext;
 use super::log::RunLog;
 use super::stop::Stop;
@@ -120,7 +120,7 @@ impl AgentSession<'_> {
         let Some(stop) = blame::turn_stop(&facts) else { return };
         self.context.stop.raise(stop);
         if let Some(journal) = &self.context.journal
-            && facts.main.is_some_and(blame::rejects_the_history)
+            && matches!(facts.main, Some(RequestEnd::HistoryRejected(_)))
         {
             journal.start_over(&self.context.playback);
         }
@@ -141,6 +141,7 @@ impl AgentSession<'_> {
         {
             self.proof.check_command(command, &lines);
         }
+        self.log.flags.append(&mut self.proof.new_flags);
         if let Some(problem) = self.proof.treatment.problems.first() {
             self.context.stop.raise(Stop::Invalid(problem.clone()));
         }

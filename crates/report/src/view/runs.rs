@@ -150,6 +150,7 @@ fn flag_label(kind: FlagKind) -> &'static str {
         FlagKind::TestConfigurationChanged => "Test configuration changed",
         FlagKind::GradingLimitReached => "Grading reached a limit",
         FlagKind::WentLiveEarly => "Went live early",
+        FlagKind::TreatmentChanged => "Treatment changed",
     }
 }
 

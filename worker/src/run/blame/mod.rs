@@ -28,8 +28,10 @@ pub enum RequestEnd {
     CutShort(CutShort),
     /// The provider refused a model that the agent or its pack picked.
     ModelRefused(String),
-    /// The provider rejected it, and has accepted nothing in this attempt.
+    /// The provider rejected it, and has accepted nothing in this run.
     NeverAccepted(String),
+    /// The provider will not take back thinking that it signed, as when the account has changed.
+    HistoryRejected(String),
     /// The provider failed in mid-response. The CLI may ask again.
     Broken(String),
     HungUp,
@@ -43,7 +45,7 @@ pub struct RequestFacts<'a> {
     pub model: &'a str,
     /// Whether the model is the config's or the owner's.
     pub is_own_model: bool,
-    /// Whether the provider has answered a request of this attempt's.
+    /// Whether the provider has answered a request of this run's, in any attempt.
     pub provider_has_answered: bool,
 }
 
@@ -112,6 +114,9 @@ fn refused(refusal: &Refusal, facts: &RequestFacts<'_>) -> RequestEnd {
         }
         RefusalKind::ContextOverflow => RequestEnd::CutShort(CutShort::ContextOverflow),
         RefusalKind::Policy => RequestEnd::CutShort(CutShort::Refusal),
+        RefusalKind::Request if is_about_sealed_thinking(&said) => {
+            RequestEnd::HistoryRejected(format!("the provider rejected its own thinking{status}: {said}"))
+        }
         RefusalKind::Request if facts.provider_has_answered => RequestEnd::CutShort(CutShort::Rejected),
         RefusalKind::Request => {
             RequestEnd::NeverAccepted(format!("the provider rejected the first request{status}: {said}"))
@@ -127,7 +132,9 @@ pub fn model_refused(model: &str, status: StatusCode, said: &str) -> RequestEnd 
 pub fn turn_stop(facts: &TurnFacts<'_>) -> Option<Stop> {
     // The provider cannot make a CLI die of a signal, whatever it did before.
     let was_killed = facts.ending.is_none() && facts.stalled_minutes.is_none() && facts.exit.signal.is_some();
-    if !was_killed && let Some(reason) = providers_failure(facts) {
+    if !was_killed
+        && let Some(reason) = facts.main.iter().chain(&facts.subagents).copied().find_map(providers_failure)
+    {
         return Some(Stop::Infrastructure(reason));
     }
     let failure = match (facts.stalled_minutes, facts.ending) {
@@ -153,13 +160,13 @@ pub fn turn_stop(facts: &TurnFacts<'_>) -> Option<Stop> {
     })
 }
 
-/// A conversation that the provider broke off, and that the CLI did not take up again.
-fn providers_failure(facts: &TurnFacts<'_>) -> Option<String> {
-    facts.main.iter().chain(&facts.subagents).find_map(|end| match end {
+/// How the provider failed a conversation that ends like this.
+pub fn providers_failure(end: &RequestEnd) -> Option<String> {
+    match end {
         RequestEnd::Broken(how) => Some(format!("the provider failed in mid-response: {how}")),
-        RequestEnd::NeverAccepted(reason) => Some(reason.clone()),
+        RequestEnd::NeverAccepted(reason) | RequestEnd::HistoryRejected(reason) => Some(reason.clone()),
         _ => None,
-    })
+    }
 }
 
 fn describe(cause: CutShort) -> &'static str {
@@ -171,10 +178,12 @@ fn describe(cause: CutShort) -> &'static str {
     }
 }
 
-/// Whether the provider will not take back thinking that it signed, as when the account has changed.
-pub fn rejects_the_history(end: &RequestEnd) -> bool {
-    let RequestEnd::NeverAccepted(reason) = end else { return false };
-    ["signature", "redacted_thinking", "encrypted"].iter().any(|sign| reason.contains(sign))
+fn is_about_sealed_thinking(said: &str) -> bool {
+    let said = said.to_lowercase();
+    (said.contains("signature") && said.contains("thinking"))
+        || ["redacted_thinking", "encrypted content", "encrypted_content"]
+            .iter()
+            .any(|sign| said.contains(sign))
 }
 
 /// A sandbox may die of the machine or of a command. Only the command does it again when the run is rebuilt.

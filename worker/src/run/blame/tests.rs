@@ -142,6 +142,12 @@ fn each_failure_is_booked_to_whoever_caused_it() {
         (Later, no_status(Failure::Unreachable), Fails, "ours: the provider kept failing"),
         (First, status(400, "unknown parameter"), Fails, "ours: the provider rejected the first request"),
         (First, Delivery::Abandoned(None), IsKilled, "ours: the CLI gave no result"),
+        (
+            Later,
+            status(400, "Invalid `signature` in `thinking` block"),
+            Fails,
+            "ours: the provider rejected its own",
+        ),
         // No other run would fare better.
         (First, status(404, ""), Fails, "halt: the provider does not know the model m"),
         (First, status(401, ""), Fails, "halt: the provider rejected"),

@@ -6,6 +6,7 @@ use flow_bench_protocol::ledger::{Actor, Block, CutShort, LedgerLine, Thread, To
 use flow_bench_scripted_model::{Reply, document};
 use flow_bench_wire::{Provider, ResponseBody};
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 /// A request that has come.
 pub struct Asked<'a> {
@@ -14,6 +15,7 @@ pub struct Asked<'a> {
     /// Those that no earlier request brought.
     pub results: &'a [ToolResult],
     pub work_tree: Option<String>,
+    pub hung_up: &'a CancellationToken,
 }
 
 /// What a later request must have in common with this one to be given its response. The request itself

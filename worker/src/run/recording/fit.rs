@@ -1,4 +1,4 @@
-//! Whether a tool's result is the recorded one but for times, ids, temporary names and the order of lines.
+//! Whether a tool's result is the recorded one but for times, ids, temporary names and the order of files.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -40,6 +40,7 @@ static BEFORE_AN_ID: LazyLock<Regex> = LazyLock::new(|| {
 /// Ends where a temporary name begins, or a name in a CLI's own folder.
 static BEFORE_A_TEMPORARY_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"/tmp/$|\btmp\.$|/home/[^/\s]+/\.\S*/$"));
+static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\w./-]*\w[/.][A-Za-z][\w./-]*(:|$)"));
 /// What a person would write, as against a random string.
 static READABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^([A-Z][a-z]+|[a-z]{2,}|\d|[_-])+$|^[A-Z\d_-]+$"));
@@ -66,23 +67,30 @@ pub fn compare(recorded: &str, now: &str, known: &Words) -> Comparison {
     let mut renamed = Vec::new();
     let mut left_recorded = Vec::new();
     let mut left_new = Vec::new();
+    // A search lists its files in any order, so a line may move within a list of files, and nowhere else.
+    let mut list = 0;
     for (then, now) in recorded_lines.iter().zip(&new_lines) {
+        let is_listed = FILE_NAME.is_match(then) && FILE_NAME.is_match(now);
+        let place = (list, is_listed);
         match renamed_in_line(then, now, &new_words) {
             Some(found) => renamed.extend(found),
             None => {
-                left_recorded.push(then);
-                left_new.push(now.clone());
+                left_recorded.push((place, then));
+                left_new.push((place, now.clone()));
             }
+        }
+        if !is_listed {
+            list += 1;
         }
     }
     renamed.retain(|(old, new)| old.len().min(new.len()) >= SHORTEST_RENAMED);
 
-    // Tools that work in parallel print their lines in any order.
     let mut found = Words::default();
     for (old, new) in &renamed {
         found.insert(old.clone(), new.clone());
     }
-    let mut left_recorded: Vec<String> = left_recorded.into_iter().map(|line| found.replace(line)).collect();
+    let mut left_recorded: Vec<_> =
+        left_recorded.into_iter().map(|(place, line)| (place, found.replace(line))).collect();
     left_recorded.sort();
     left_new.sort();
     Comparison { fits: recorded_lines.len() == new_lines.len() && left_recorded == left_new, renamed }
@@ -146,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn times_ids_temporary_names_and_the_order_of_lines_may_differ() {
+    fn times_ids_temporary_names_and_the_order_of_files_may_differ() {
         for (recorded, now) in [
             ("✔ adds (1.204ms)\nℹ duration_ms 45.2", "✔ adds (12.5ms)\nℹ duration_ms 1045.21"),
             ("✓ adds (3 ms)\nTime: 0.98 s", "✓ adds\nTime: 1.02 s"),
@@ -182,6 +190,10 @@ mod tests {
             ("expected 1000000", "expected 7654321"),
             ("timeouts: 0", "timeouts: 3"),
             ("ok", "ok\nwarning"),
+            ("a.js\nPASS\nb.js\nFAIL", "a.js\nFAIL\nb.js\nPASS"),
+            ("a.js\nPASS\nb.js\nFAIL", "b.js\nPASS\na.js\nFAIL"),
+            ("0\n1", "1\n0"),
+            ("exit code 0\nexit code 1", "exit code 1\nexit code 0"),
             ("✔ adds", "✖ adds"),
         ] {
             assert!(!fits(recorded, now), "{recorded}");

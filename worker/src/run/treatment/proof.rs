@@ -6,8 +6,9 @@ use flow_bench_agents::Cli;
 use flow_bench_agents::registry::added_skill;
 use flow_bench_agents::stream::{HookRun, Inventory, TurnOutput};
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::ledger::{Block, LedgerLine};
 use flow_bench_protocol::pack::{Install, Skill, plain_name};
+use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::clip;
 use flow_bench_protocol::treatment::{CommandProof, HookProof, Treatment};
 
@@ -31,13 +32,27 @@ pub struct Proof<'a> {
     start_up_texts: Vec<String>,
     compacted: bool,
     turns: u32,
+    /// Whether the agent has used a tool, and so may have changed its own skills and hooks.
+    agent_used_tools: bool,
+    changes: BTreeSet<String>,
+    pub new_flags: Vec<Flag>,
     pub treatment: Treatment,
 }
 
 impl<'a> Proof<'a> {
     pub fn new(packs: &'a [LoadedPack], own: &'a Inventory) -> Self {
         let treatment = Treatment { version: FORMAT_VERSION, ..Treatment::default() };
-        Self { packs, own, start_up_texts: Vec::new(), compacted: false, turns: 0, treatment }
+        Self {
+            packs,
+            own,
+            start_up_texts: Vec::new(),
+            compacted: false,
+            turns: 0,
+            agent_used_tools: false,
+            changes: BTreeSet::new(),
+            new_flags: Vec::new(),
+            treatment,
+        }
     }
 
     pub fn check_turn(&mut self, cli: &dyn Cli, output: &TurnOutput, traffic: &TurnTraffic) {
@@ -61,6 +76,15 @@ impl<'a> Proof<'a> {
         {
             self.check_hooks(&output.hooks, context, &traffic.last_context);
         }
+        let mut blocks = traffic.exchanges.iter().flat_map(|exchange| &exchange.response);
+        self.agent_used_tools |= blocks.any(|block| matches!(block, Block::ToolCall(_)));
+        // Hooks of other events may have been added in this very turn.
+        if self.packs.is_empty()
+            && let Some(hook) =
+                output.hooks.iter().find(|hook| !SPEAKING_EVENTS.contains(&hook.event.as_str()))
+        {
+            self.deviation(format!("a {} hook ran, though the config has no pack", hook.event));
+        }
     }
 
     /// `lines` are those of the turn in which the command was typed.
@@ -74,10 +98,9 @@ impl<'a> Proof<'a> {
                 (Some(loaded.pack.name.clone()), Some(skill.file.clone()))
             }
             Some((loaded, skill)) => {
-                return self.problem(format!(
-                    "/{command} did not load {} of the pack `{}`",
-                    skill.file, loaded.pack.name
-                ));
+                let what =
+                    format!("/{command} did not load {} of the pack `{}`", skill.file, loaded.pack.name);
+                return if self.changes.is_empty() { self.problem(what) } else { self.deviation(what) };
             }
             None if self.added_names().contains(name) => (None, None),
             // A pack that lacks its command must not fall back, unnoticed, on the CLI's namesake.
@@ -111,7 +134,7 @@ impl<'a> Proof<'a> {
                 [Some(skill.name.as_str()), skill.folder().and_then(|folder| folder.rsplit('/').next())];
             expected.extend(spellings.into_iter().flatten());
             if belongs(skill) && !spellings.into_iter().flatten().any(|name| plain.contains(name)) {
-                self.problem(format!(
+                self.deviation(format!(
                     "the skill {} of the pack `{}` was not on offer",
                     skill.name, loaded.pack.name
                 ));
@@ -128,7 +151,10 @@ impl<'a> Proof<'a> {
             extras.extend(found.extensions.difference(&self.own.extensions).map(String::as_str));
         }
         if !extras.is_empty() {
-            self.problem(format!("the CLI had {}, which no pack of the config provides", extras.join(", ")));
+            self.deviation(format!(
+                "the CLI had {}, which no pack of the config provides",
+                extras.join(", ")
+            ));
         }
         if self.turns == 1 {
             self.treatment.offered =
@@ -147,13 +173,13 @@ impl<'a> Proof<'a> {
             }
         }
         if self.packs.is_empty()
-            && let Some(hook) = hooks.first()
+            && let Some(hook) = speaking.first()
         {
-            self.problem(format!("a {} hook ran, though the config has no pack", hook.event));
+            self.deviation(format!("a {} hook ran, though the config has no pack", hook.event));
         }
         for HookRun { event, text } in speaking {
             match text {
-                Err(said) => self.problem(format!("the {event} hook failed: {}", clip(said, 300))),
+                Err(said) => self.deviation(format!("the {event} hook failed: {}", clip(said, 300))),
                 Ok(text) if text.is_empty() => {}
                 Ok(text) => self.check_hook_text(event, text, first, last),
             }
@@ -178,7 +204,7 @@ impl<'a> Proof<'a> {
             text.chars().take(if chars > WHOLE_TEXT_CHARS { PREVIEW_CHARS } else { chars }).collect();
         let delivered = occurrences(&sought, first) + occurrences(&sought, last) > 0;
         if !delivered && !self.compacted {
-            self.problem(format!(
+            self.deviation(format!(
                 "the text of the {event} hook (\"{}\") never reached the model; \
                  a hook must print plain text or `hookSpecificOutput.additionalContext`",
                 excerpt(text)
@@ -187,7 +213,7 @@ impl<'a> Proof<'a> {
             if self.turns == 1 {
                 self.start_up_texts.push(sought);
             } else if !self.compacted {
-                self.problem(format!(
+                self.deviation(format!(
                     "the {event} hook added text again when the session was resumed, which a person's session \
                      would not get; give it the matcher `startup|clear|compact`"
                 ));
@@ -223,6 +249,17 @@ impl<'a> Proof<'a> {
         self.packs.iter().flat_map(|loaded| loaded.added_files.paths()).filter_map(added_skill).collect()
     }
 
+    /// What the agent may have done itself must not take its run out of the figures.
+    fn deviation(&mut self, what: String) {
+        if !self.agent_used_tools {
+            return self.problem(what);
+        }
+        if self.changes.insert(what.clone()) {
+            let detail = format!("turn {}: {what}", self.turns);
+            self.new_flags.push(Flag { kind: FlagKind::TreatmentChanged, detail });
+        }
+    }
+
     fn problem(&mut self, problem: String) {
         self.treatment.problems.push(format!("turn {}: {problem}", self.turns));
         self.treatment.problem_texts.push(problem);
@@ -235,4 +272,45 @@ fn occurrences(text: &str, context: &[String]) -> usize {
 
 fn excerpt(text: &str) -> String {
     clip(&text.split_whitespace().take(20).collect::<Vec<_>>().join(" "), 60)
+}
+
+#[cfg(test)]
+mod tests {
+    use flow_bench_agents::registry::cli;
+    use flow_bench_protocol::job::AgentKind;
+    use flow_bench_protocol::ledger::{Exchange, ToolCall};
+
+    use super::*;
+
+    /// The problems and flags of a bare run, in each of whose turns the CLI has a stray skill or not.
+    fn findings(has_stray_skill: &[bool], uses_tools: bool) -> (usize, usize) {
+        let own = Inventory::default();
+        let mut proof = Proof::new(&[], &own);
+        let mut traffic = TurnTraffic::default();
+        if uses_tools {
+            let call = ToolCall { id: String::new(), name: "Bash".into(), input: Default::default() };
+            traffic.exchanges.push(Exchange {
+                version: 1,
+                seq: 1,
+                results: Vec::new(),
+                response: vec![Block::ToolCall(call)],
+            });
+        }
+        for has_it in has_stray_skill {
+            let mut inventory = Inventory::default();
+            if *has_it {
+                inventory.skills.insert("stray".into());
+            }
+            let output = TurnOutput { inventory: Some(inventory), ..TurnOutput::default() };
+            proof.check_turn(cli(AgentKind::Claude), &output, &traffic);
+        }
+        (proof.treatment.problems.len(), proof.new_flags.len())
+    }
+
+    #[test]
+    fn only_a_change_that_the_agent_may_have_made_is_a_flag_and_no_problem() {
+        assert_eq!(findings(&[true], true), (1, 0));
+        assert_eq!(findings(&[false, true], false), (1, 0));
+        assert_eq!(findings(&[false, true, true], true), (0, 1));
+    }
 }

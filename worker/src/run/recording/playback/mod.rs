@@ -84,7 +84,7 @@ impl Playback {
         self.change(|state| state.pass(|_| true, "the run ended sooner"));
     }
 
-    /// `None` means that the provider must be asked.
+    /// `None` means that the provider must be asked, unless the caller has hung up.
     pub async fn answer(&self, asked: &Asked<'_>) -> Option<RecordedCall> {
         match self.change(|state| state.claim(asked)) {
             Claim::Call(id) => {
@@ -102,7 +102,10 @@ impl Playback {
             }
             Claim::PastTheEnd => {
                 // All that is recorded came before this request's answer.
-                self.wait_until(|state| state.queue.is_empty()).await;
+                tokio::select! {
+                    _ = self.wait_until(|state| state.queue.is_empty()) => {}
+                    () = asked.hung_up.cancelled() => return None,
+                }
                 self.change(|state| {
                     state.pass(|_| true, "a recorded request did not come again");
                     state.is_live = true;

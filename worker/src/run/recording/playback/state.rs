@@ -54,7 +54,7 @@ pub struct State {
 
 pub enum Claim {
     Call(String),
-    /// It was under way at the break, or came after it.
+    /// It never had an answer: it was dropped, was under way at the break, or came after it.
     PastTheEnd,
 }
 
@@ -117,7 +117,13 @@ impl State {
                 (call.line.actor, call.line.turn) == (line.actor, line.turn)
                     && Some(&call.question.thread) != thread.as_ref()
             };
-            if self.purpose == Purpose::Resume && !self.queue.unclaimed().all(is_other_work) {
+            // The run may have gone on without this answer before, when the CLI hung up on it.
+            let may_be_dropped =
+                line.actor == Actor::Agent && matches!(line.thread, Thread::Subagent(_) | Thread::Side);
+            if self.purpose == Purpose::Resume
+                && !may_be_dropped
+                && !self.queue.unclaimed().all(is_other_work)
+            {
                 self.go_live("the CLI asked something else");
             }
             return Claim::PastTheEnd;

@@ -7,6 +7,7 @@ use flow_bench_wire::Provider;
 use futures::FutureExt;
 use serde_json::json;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::run::recording::call::document_of;
@@ -47,7 +48,13 @@ async fn ask(playback: &Playback, told: Option<&str>, results: &[ToolResult], tr
     let request = ModelRequest { thread: thread.clone(), pieces, ..ModelRequest::default() };
     let line = LedgerLine { turn: 1, thread, ..LedgerLine::default() };
     let call = playback
-        .answer(&Asked { request: &request, line: &line, results, work_tree: Some(tree.into()) })
+        .answer(&Asked {
+            request: &request,
+            line: &line,
+            results,
+            work_tree: Some(tree.into()),
+            hung_up: &CancellationToken::new(),
+        })
         .await?;
     Some(match Provider::Anthropic.read_response(&call.body).blocks.remove(0) {
         Block::ToolCall(call) => call.input["command"].as_str().unwrap().into(),
@@ -132,4 +139,22 @@ async fn a_recorded_request_that_never_comes_holds_nothing_up_for_good() {
     assert_eq!(began.elapsed().as_secs(), 30 + 2 * 10);
     assert_eq!(ask(&playback, None, &[], "tree").await, None);
     assert!(playback.misfits()[0].contains("did not come again"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_the_cli_drops_again_costs_the_later_turns_nothing() {
+    let mut later = recorded(None, (5.0, 6.0), &[], "later");
+    later.line.turn = 2;
+    let playback = playback(Purpose::Resume, vec![later]);
+    let thread = Thread::Subagent("stopped".into());
+    let request = ModelRequest { thread: thread.clone(), ..ModelRequest::default() };
+    let line = LedgerLine { turn: 1, thread, ..LedgerLine::default() };
+    let hung_up = CancellationToken::new();
+    let asked = Asked { request: &request, line: &line, results: &[], work_tree: None, hung_up: &hung_up };
+    let mut dropped = std::pin::pin!(playback.answer(&asked));
+    assert!(dropped.as_mut().now_or_never().is_none());
+    hung_up.cancel();
+    assert!(dropped.await.is_none());
+    playback.end_turn();
+    assert_eq!((playback.is_under_way(), playback.misfits().len()), (true, 0));
 }
