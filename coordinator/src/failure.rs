@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use flow_bench_report::ReportError;
+
 pub type Result<T> = std::result::Result<T, Failure>;
 
 /// The values are the exit codes.
@@ -63,6 +65,17 @@ impl Failure {
 impl From<flow_bench_store::StoreError> for Failure {
     fn from(error: flow_bench_store::StoreError) -> Self {
         Self::input(error)
+    }
+}
+
+impl From<ReportError> for Failure {
+    fn from(error: ReportError) -> Self {
+        match error {
+            ReportError::UnknownBaseline { name, known } => {
+                Self::unknown("config", &name, known.iter().map(String::as_str))
+            }
+            error => Self::input(error),
+        }
     }
 }
 

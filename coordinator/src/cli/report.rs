@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::batch::BATCH_FILE;
-use flow_bench_report::{Gate, Options, Report, ReportError};
+use flow_bench_report::{Gate, Options, Report};
 use flow_bench_store::StoreError;
 
 use super::args::report::ReportArgs;
@@ -73,15 +73,4 @@ fn show(report: &Report, folder: &Path, json: bool) -> Result<()> {
     report.write(folder)?;
     terminal::tell(&format!("The report is {}\n", folder.join("report.html").display()));
     terminal::print(&if json { report.json() } else { report.terminal() })
-}
-
-impl From<ReportError> for Failure {
-    fn from(error: ReportError) -> Self {
-        match error {
-            ReportError::UnknownBaseline { name, known } => {
-                Self::unknown("config", &name, known.iter().map(String::as_str))
-            }
-            error => Self::input(error),
-        }
-    }
 }
