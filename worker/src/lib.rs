@@ -13,7 +13,6 @@ mod sandbox;
 mod serve;
 mod worker;
 
-pub use agent::{OWNER_AGENT, provider_of};
 pub use gateway::{Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use grade::files::{is_runner_file, kind as file_kind};
 pub use link::Link;

@@ -1,6 +1,5 @@
 //! Takes jobs from a queue and commits their results.
 
-use std::hash::{BuildHasher, RandomState};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -122,8 +121,7 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease, job
         () = heartbeats => false,
     };
     if refused {
-        tokio::time::sleep(AFTER_REFUSAL.mul_f64(RandomState::new().hash_one(()) as f64 / u64::MAX as f64))
-            .await;
+        tokio::time::sleep(AFTER_REFUSAL.mul_f64(rand::random())).await;
     }
 }
 

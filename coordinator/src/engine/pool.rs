@@ -7,7 +7,10 @@ use std::time::Duration;
 
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_queue::{MemoryQueue, Queue, RedisQueue, Timing, WorkerInfo};
-use flow_bench_worker::{Backend, Credentials, Login, SandboxChoice, SandboxSettings, Worker, serve};
+use flow_bench_worker::{
+    Backend, Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM, SandboxChoice, SandboxSettings,
+    Worker, serve,
+};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -154,10 +157,7 @@ pub fn credentials(login: Login) -> Result<Credentials> {
 pub fn refuse_shared_login(login: Login) -> Result<()> {
     match login {
         Login::Ignore => Ok(()),
-        Login::Use => Err(Failure::input(
-            "workers cannot share the login in ~/.claude: each renewal would log the others out",
-        )
-        .hint("give each worker ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`")),
+        Login::Use => Err(Failure::input(SHARED_LOGIN_PROBLEM).hint(SHARED_LOGIN_HINT)),
     }
 }
 

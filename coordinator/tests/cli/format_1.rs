@@ -95,6 +95,8 @@ async fn the_suites_run_the_flow_batch_replays_and_every_file_fits_its_schema() 
 
     let inspected = world.run("inspect frozen/flow-batch/runs/mine-r1 --json").await;
     world.write("frozen/inspect.json", &inspected.exits(0).stdout);
+    let planned = world.run("plan --suite frozen/flow-suite --json").await;
+    world.write("frozen/plan.json", &planned.exits(0).stdout);
 
     assert_eq!(fit_the_schemas(&world.path("frozen")), files_in(&manifest_folder().join("../schemas")).len());
 }
