@@ -1,6 +1,7 @@
 //! Where fetched packs, bubblewrap's tools and the results of free checks are kept. All of it can be deleted.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use crate::failure::{Failure, Result};
 
@@ -13,6 +14,17 @@ pub fn root() -> PathBuf {
         system.or_else(own).unwrap_or_else(std::env::temp_dir).join("flow-bench")
     });
     std::path::absolute(&chosen).unwrap_or(chosen)
+}
+
+/// For a worker's locks and passing files. A worker in a container may have nothing writable but `/tmp`.
+pub fn for_worker() -> PathBuf {
+    folder("worker").unwrap_or_else(|_| std::env::temp_dir())
+}
+
+/// Another build of flow-bench may judge differently, so what is remembered is keyed by this too.
+pub fn this_build() -> Option<(u64, SystemTime)> {
+    let binary = std::env::current_exe().and_then(std::fs::metadata).ok()?;
+    Some((binary.len(), binary.modified().ok()?))
 }
 
 /// Creates it if need be.

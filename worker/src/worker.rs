@@ -1,5 +1,6 @@
 //! Does one job of any kind.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -18,14 +19,13 @@ use crate::sandbox::Backend;
 use crate::serve::Executor;
 
 pub struct Worker {
-    backend: Arc<dyn Backend>,
     environments: Environments,
     runner: Runner,
 }
 
 impl Worker {
-    pub fn new(backend: Arc<dyn Backend>, credentials: Credentials) -> Self {
-        Self { environments: Environments::new(backend.clone()), backend, runner: Runner::new(credentials) }
+    pub fn new(backend: Arc<dyn Backend>, credentials: Credentials, cache: PathBuf) -> Self {
+        Self { environments: Environments::new(backend, cache), runner: Runner::new(credentials) }
     }
 
     /// Waits until the sandboxes of finished jobs are gone.
@@ -39,7 +39,7 @@ impl Worker {
             return Err(blame(Fault::Cancelled, OVER_BUDGET));
         }
         let environment =
-            until_stopped(link, self.environments.prepare(&job.environment, &job.name, link)).await?;
+            until_stopped(link, self.environments.prepare(&job, link)).await?;
         let differences =
             job.platform.map(|locked| locked.differences(&environment.platform)).unwrap_or_default();
         if !differences.is_empty() {
@@ -83,7 +83,7 @@ impl Executor for Worker {
     }
 
     async fn sweep(&self) {
-        self.backend.sweep().await;
+        self.environments.sweep().await;
     }
 }
 

@@ -69,15 +69,18 @@ pub fn log(session: &Session, findings: &[Finding]) -> Result<()> {
 }
 
 /// `consequence` says what a failure has prevented.
-pub fn conclude(findings: &[Finding], consequence: &str) -> Result<()> {
-    let failed: Vec<String> =
-        findings.iter().filter(|finding| finding.status == Status::Fail).map(Finding::to_string).collect();
+pub fn conclude(findings: &[Finding], tasks: &[String], consequence: &str) -> Result<()> {
+    let failed: Vec<&Finding> = findings.iter().filter(|finding| finding.status == Status::Fail).collect();
     if failed.is_empty() {
         return Ok(());
     }
-    Err(Failure::check(format!(
-        "{} failed{consequence}\n{}",
-        count(failed.len(), "check"),
-        failed.join("\n")
-    )))
+    let list: Vec<String> = failed.iter().map(ToString::to_string).collect();
+    let failure =
+        Failure::check(format!("{} failed{consequence}\n{}", count(failed.len(), "check"), list.join("\n")));
+    let is_unsound = |task: &&str| failed.iter().any(|finding| finding.subject == *task);
+    let unsound: Vec<&str> = tasks.iter().map(String::as_str).filter(is_unsound).collect();
+    if unsound.is_empty() || unsound.len() == tasks.len() {
+        return Err(failure);
+    }
+    Err(failure.hint(format!("to go on with the other tasks, add --skip-task {}", unsound.join(","))))
 }

@@ -12,11 +12,10 @@ use indexmap::IndexMap;
 
 use super::finding::{Finding, Status};
 use super::memo::Reuse;
-use super::{graders, selection, treatments};
+use super::{graders, selection, texts, treatments};
 use crate::engine::Session;
 use crate::failure::{Failure, Result};
-use crate::plan::{Oracles, Plan};
-use crate::suite::init::EDIT_ME;
+use crate::plan::Oracles;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
@@ -34,9 +33,9 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(
         if findings.iter().any(|finding| finding.status == Status::Fail) {
             return Ok((findings, Oracles::new()));
         }
-        findings.extend(unedited(&session.plan));
+        findings.extend(texts::check(&session.plan));
     }
-    prepare(session).await?;
+    let prepared = prepare(session, scope).await?;
     if scope == Scope::Environments {
         return Ok((findings, Oracles::new()));
     }
@@ -44,29 +43,54 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(
     findings.extend(about_graders);
     if scope == Scope::All {
         findings.extend(unlike_the_stored_runs(session, &oracles)?);
-        findings.extend(treatments::check(session, reuse).await?);
+        let plan = session.plan.clone();
+        let is_ready = |task: &&String| oracles.contains_key(*task);
+        let task = plan.tasks.iter().find(is_ready).unwrap_or(&prepared);
+        findings.extend(treatments::check(session, task, reuse).await?);
     }
     Ok((findings, oracles))
 }
 
-/// Has workers build each environment, and locks the batch to what they are.
-async fn prepare(session: &mut Session) -> Result<()> {
-    let plan = &session.plan;
-    let mut jobs = IndexMap::new();
+/// Locks the batch to what the workers are, and returns a task whose environment is ready. One is enough for
+/// that: the others are built when a job needs them.
+async fn prepare(session: &mut Session, scope: Scope) -> Result<String> {
+    let plan = session.plan.clone();
+    let mut distinct = IndexMap::new();
     for task in &plan.tasks {
-        let environment = Digest::of_json(plan.environment(task));
-        jobs.entry(environment).or_insert_with(|| plan.job_in(task, "environment", Work::Prepare));
+        distinct.entry(Digest::of_json(plan.environment(task))).or_insert(task);
     }
-    for result in session.run_free(jobs.into_values().collect()).await? {
-        match result.report {
-            JobReport::Prepared(platform) => session.lock_platform(platform)?,
-            JobReport::Failed { reason, .. } => {
-                return Err(Failure::input(format!("cannot prepare the environment: {reason}")));
+    let tasks: Vec<&String> = distinct.into_values().collect();
+    let (first, others) = tasks.split_at(if scope == Scope::Environments { tasks.len() } else { 1 });
+    let mut ready = None;
+    let mut problems = Vec::new();
+    for group in [first, others] {
+        if ready.is_some() || group.is_empty() {
+            break;
+        }
+        let jobs = group.iter().map(|task| plan.job_in(task, "environment", Work::Prepare)).collect();
+        for (task, result) in group.iter().zip(session.run_free(jobs).await?) {
+            match result.report {
+                JobReport::Prepared(platform) => {
+                    session.lock_platform(platform)?;
+                    ready.get_or_insert(*task);
+                }
+                JobReport::Failed { reason, .. } => problems.push((*task, reason)),
+                _ => return Err(Failure::incomplete("the worker did not prepare the environment")),
             }
-            _ => return Err(Failure::incomplete("the worker did not prepare the environment")),
         }
     }
-    Ok(())
+    match (ready, problems.first()) {
+        (Some(task), problem) if problem.is_none() || scope != Scope::Environments => Ok(task.clone()),
+        (_, Some((_, reason))) if tasks.len() == 1 => {
+            Err(Failure::input(format!("cannot prepare the environment: {reason}")))
+        }
+        _ => {
+            let (tasks, reasons): (Vec<&str>, Vec<String>) =
+                problems.into_iter().map(|(task, reason)| (task.as_str(), reason)).unzip();
+            let (tasks, reason) = (tasks.join(", "), reasons.into_iter().next().unwrap_or_default());
+            Err(Failure::input(format!("cannot prepare the environment of {tasks}: {reason}")))
+        }
+    }
 }
 
 /// A test that seldom fails may be left out in one session and not in the next.
@@ -87,13 +111,4 @@ fn unlike_the_stored_runs(session: &Session, oracles: &Oracles) -> Result<Vec<Fi
         }
     }
     Ok(findings.into_values().collect())
-}
-
-fn unedited(plan: &Plan) -> impl Iterator<Item = Finding> {
-    let is_marked = |id: &&String| {
-        let task = &plan.suite.tasks[*id];
-        task.prompt.contains(EDIT_ME) || task.brief.as_ref().is_some_and(|brief| brief.contains(EDIT_ME))
-    };
-    let detail = format!("its task or brief still says {EDIT_ME}, and agents would be sent it as it is");
-    plan.tasks.iter().filter(is_marked).map(move |id| Finding::new(Status::Warn, id, &detail))
 }

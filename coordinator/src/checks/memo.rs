@@ -69,9 +69,9 @@ fn remember(session: &Session, job: &Job, report: &JobReport) {
     }
 }
 
-/// Another build of flow-bench may judge differently, so the key includes this one's identity.
+/// The shared pack varies with the other tasks, and the environment names all that this one takes from it.
 fn file_name(session: &Session, job: &Job) -> Option<String> {
-    let binary = std::env::current_exe().and_then(std::fs::metadata).ok()?;
-    let key = Digest::of_json(&(job, &session.platform, binary.len(), binary.modified().ok()?));
+    let job = Job { objects: None, ..job.clone() };
+    let key = Digest::of_json(&(job, &session.platform, cache::this_build()?));
     Some(format!("{key}.json"))
 }

@@ -1,12 +1,16 @@
 //! Checks of a suite, before any money is spent on it. They return findings, and the hidden tests that count.
 
+pub mod candidates;
 pub mod divergence;
 mod finding;
 mod free;
 mod graders;
+mod instructions;
+mod log_tail;
 mod memo;
 mod selection;
 pub mod smoke;
+mod texts;
 mod treatments;
 
 pub use finding::{Finding, Status, conclude, log};

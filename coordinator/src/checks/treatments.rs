@@ -8,6 +8,7 @@ use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
 use super::finding::{Finding, Status};
+use super::instructions;
 use super::memo::{self, Reuse};
 use crate::engine::Session;
 use crate::failure::{Failure, Result, suggest};
@@ -25,9 +26,10 @@ const CHECK_CAPS: Caps = Caps {
     stall_minutes: 2.0,
 };
 
-pub async fn check(session: &mut Session, reuse: Reuse) -> Result<Vec<Finding>> {
+/// In the environment of this task.
+pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Vec<Finding>> {
     let plan = &*session.plan.clone();
-    let jobs: Vec<Submission> = plan.configs.keys().map(|id| job(plan, id)).collect();
+    let jobs: Vec<Submission> = plan.configs.keys().map(|id| job(plan, id, task)).collect();
     let answers = memo::results(session, &jobs, reuse).await?;
     let reports: Vec<_> = plan.configs.iter().zip(answers.iter().map(|answer| &answer.report)).collect();
     let prompt_size = |report: &JobReport| {
@@ -38,6 +40,7 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<Vec<Finding>> 
         match report {
             JobReport::Ran(run) if run.score.outcome == Outcome::Completed => {
                 findings.extend(proven(id, config, run));
+                findings.extend(run.treatment.instructions.iter().flat_map(|own| instructions::findings(id, own)));
                 findings.extend(silent_hook(plan, id, run));
             }
             JobReport::Ran(run) => findings.extend(refused(plan, id, config, run)),
@@ -51,6 +54,7 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<Vec<Finding>> 
         }
         let is_its_bare_twin = |other: &Config| {
             other.packs.is_empty()
+                && other.repo_instructions == config.repo_instructions
                 && (other.agent, &other.model, &other.allowed_tools)
                     == (config.agent, &config.model, &config.allowed_tools)
         };
@@ -74,8 +78,7 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<Vec<Finding>> 
 }
 
 /// The same first prompt for every config, so that sizes compare; then every command of every repetition.
-fn job(plan: &Plan, id: &str) -> Submission {
-    let task = &plan.tasks[0];
+fn job(plan: &Plan, id: &str, task: &str) -> Submission {
     let mut run = plan.run(&plan.planned_run(id, task, 1), &Mode::Live, &Oracles::new());
     let greeting = || Step { text: "Hello.".into(), ..Step::default() };
     let commands = run.config.steps.iter().filter(|step| step.command.is_some());
@@ -100,6 +103,9 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
         (|detail| Finding::new(Status::Pass, id, detail), |detail| Finding::new(Status::Note, id, detail));
     let treatment = &run.treatment;
     let mut findings = vec![pass(match config.packs.as_slice() {
+        [] if treatment.instructions.as_ref().is_some_and(|own| !own.offered.is_empty()) => {
+            "the CLI has no skill or hook beyond its own and the repo's".into()
+        }
         [] => "the CLI has no skill or hook beyond its own".into(),
         packs => format!(
             "{} of {} are on offer, and no others",

@@ -13,6 +13,7 @@ use crate::suite::packs::Refresh;
 pub async fn run(DemoArgs { out, work, json }: DemoArgs) -> Result<()> {
     let request = Request {
         choice: Choice { suite: Some("flow".into()), stand_ins: true, ..Choice::default() },
+        adapt: None,
         pool: work.into(),
         out,
         label: "demo",

@@ -3,6 +3,8 @@
 mod args;
 mod demo;
 mod doctor;
+mod draft;
+mod environments;
 mod export;
 mod import;
 mod init;
@@ -61,7 +63,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Plan(args) => plan::run(args),
         Command::Report(args) => report::run(&args),
         Command::Import(args) => import::run(args),
-        Command::Init(args) => init::run(args),
+        Command::Init(args) => init::run(args).await,
+        Command::Environments(args) => environments::run(args).await,
         Command::Regrade(args) => regrade::run(args).await,
         Command::Replay(args) => replay::run(args).await,
         Command::Inspect(args) => inspect::run(&args),

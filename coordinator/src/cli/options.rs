@@ -15,11 +15,12 @@ use crate::suite::packs::Refresh;
 use crate::suite::settings::json::JsonFile;
 
 impl From<SuiteArgs> for Choice {
-    fn from(SuiteArgs { suite, config, task, pack, stand_ins, repo, detect }: SuiteArgs) -> Self {
+    fn from(SuiteArgs { suite, config, task, skip_task, pack, stand_ins, repo, detect }: SuiteArgs) -> Self {
         Self {
             suite,
             configs: config,
             tasks: task,
+            skipped_tasks: skip_task,
             packs: pack,
             stand_ins,
             repo,
@@ -41,6 +42,7 @@ pub fn login(is_asked_for: bool) -> Login {
 pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
     Request {
         choice: suite.into(),
+        adapt: None,
         pool: work.into(),
         out: spend.out.clone(),
         label: if spend.rehearse { "rehearsal" } else { "live" },

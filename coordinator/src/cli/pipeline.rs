@@ -78,7 +78,7 @@ impl Pipeline {
 
     /// `consequence` says what a failure has prevented.
     pub fn require_passed(&self, consequence: &str) -> Result<()> {
-        checks::conclude(&self.findings, consequence)
+        checks::conclude(&self.findings, &self.session.plan.tasks, consequence)
     }
 
     pub fn is_done(&self, runs: &[PlannedRun]) -> bool {
@@ -195,7 +195,7 @@ impl Pipeline {
             )));
         }
         if !session.batch.rehearsal {
-            let mut estimate = Estimate::new(&session.batch, runs, spent);
+            let mut estimate = Estimate::new(&session.batch, &session.plan.suite, runs, spent);
             if !is_smoke {
                 let earlier = [std::slice::from_ref(&session.folder.path), &self.like].concat();
                 if let Err(failure) = estimate.forecast(&session.batch, session.parallel(), &earlier) {

@@ -25,7 +25,8 @@ pub fn run(MatrixArgs { batch: args, lock, until_decided, mut like }: MatrixArgs
         runs.retain(|run| order::needs_the_model(store.outcome(&RunKey::counted(&run.name))));
         like.insert(0, folder);
     }
-    let mut estimate = Estimate::new(&batch, &runs, draft.store().map(RunStore::spent).unwrap_or_default());
+    let spent = draft.store().map(RunStore::spent).unwrap_or_default();
+    let mut estimate = Estimate::new(&batch, &draft.plan.suite, &runs, spent);
     estimate.forecast(&batch, request.pool.parallel(&draft.plan.suite), &like)?;
     terminal::print(&if spend.json { json_document(&estimate) } else { estimate.to_string() })
 }

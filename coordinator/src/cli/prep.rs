@@ -16,6 +16,7 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
         .map_err(|error| Failure::input(format!("cannot make a temporary folder: {error}")))?;
     let request = Request {
         choice: suite.into(),
+        adapt: None,
         pool: work.into(),
         out: Some(scratch.path().into()),
         label: "prep",

@@ -1,6 +1,6 @@
 //! `regrade`: a batch's stored patches against changed hidden tests.
 
-use flow_bench_protocol::batch::{Batch, Derivation};
+use flow_bench_protocol::batch::{Batch, Derivation, LockedTask};
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_store::Attempt;
@@ -39,19 +39,19 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
 
 fn with_new_tests(mut batch: Batch, plan: &Plan) -> Result<Batch> {
     let now = plan.lock();
-    if now.environment.upstream != batch.lock.environment.upstream {
-        return Err(Failure::at(
-            &plan.suite.upstream,
-            "it is not the repo that the batch's patches were made on",
-        )
-        .hint("put back the upstream that the batch ran on"));
-    }
-    batch.lock.grading = now.grading;
-    for (id, task) in now.tasks {
-        if let Some(locked) = batch.lock.tasks.get_mut(&id) {
-            locked.hidden = task.hidden;
-            locked.reference = task.reference;
+    let locked = batch.lock.clone();
+    batch.lock.grading.clone_from(&now.grading);
+    for id in locked.tasks.keys() {
+        let Some(mut task) = locked.whole_task(id) else { continue };
+        if let Some(new) = now.whole_task(id) {
+            if task.environment.as_ref().is_some_and(|was| was.upstream != plan.environment(id).upstream) {
+                let folder = plan.suite.tasks[id].repo.upstream.as_ref().unwrap_or(&plan.suite.upstream);
+                return Err(Failure::at(folder, "it is not the repo that the batch's patches were made on")
+                    .hint(format!("put back the upstream that the task {id} ran on")));
+            }
+            task = LockedTask { hidden: new.hidden, reference: new.reference, grading: new.grading, ..task };
         }
+        batch.lock.set_task(id, task);
     }
     Ok(batch)
 }

@@ -34,7 +34,7 @@ pub async fn run(args: WorkerArgs) -> Result<()> {
     );
 
     let info = pool::worker_info(name, args.slots, &*backend);
-    let worker = Arc::new(Logged(Worker::new(backend, credentials)));
+    let worker = Arc::new(Logged(Worker::new(backend, credentials, crate::cache::for_worker())));
     serve(Arc::new(queue), worker.clone(), info, signals.any).await;
     worker.0.settle().await;
     tracing::info!("drained");

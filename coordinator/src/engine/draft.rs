@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock};
+use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, PlannedRun};
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_store::{BatchFolder, RunStore, log};
+use flow_bench_store::{BatchFolder, RunKey, RunStore, log};
 
 use super::request::Request;
 use crate::failure::{Failure, Result};
@@ -44,6 +44,9 @@ impl Draft {
         let locked = earlier.as_ref().map(|earlier| &earlier.batch).or(template);
         let mut suite =
             suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
+        if let Some(adapt) = request.adapt {
+            adapt(&mut suite);
+        }
         let has_spent = earlier.as_ref().is_some_and(|earlier| !earlier.is_unspent);
         let mut budget = locked.and_then(|batch| batch.budget_usd).or(suite.budget);
         match &earlier {
@@ -70,6 +73,17 @@ impl Draft {
                 refuse_if_any(found)?;
                 batch = earlier.batch.clone();
                 differences::extend(&mut batch.lock, plan.lock());
+            }
+        }
+        // A task that proved unsound has no result, and must not leave the batch incomplete for ever.
+        let was_tried = |run: &PlannedRun| {
+            earlier.as_ref().is_some_and(|earlier| earlier.store.attempts(&RunKey::counted(&run.name)) > 0)
+        };
+        if batch.looks.is_none() || !has_spent {
+            let planned = batch.runs.len();
+            batch.runs.retain(|run| !request.choice.skipped_tasks.contains(&run.task) || was_tried(run));
+            if batch.runs.len() < planned {
+                batch.looks = None;
             }
         }
         if !has_spent {

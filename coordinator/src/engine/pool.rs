@@ -11,7 +11,7 @@ use flow_bench_worker::{
     Backend, Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM, SandboxChoice, SandboxSettings,
     Worker, serve,
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use crate::cache;
@@ -43,7 +43,8 @@ pub struct WorkerPool {
     pub parallel: usize,
     /// `None` when the workers are elsewhere.
     pub local_sandbox: Option<&'static str>,
-    local_worker: Option<Arc<Worker>>,
+    /// It stops when the pool is dropped.
+    local_worker: Option<(Arc<Worker>, DropGuard)>,
     warnings: HashSet<String>,
 }
 
@@ -71,14 +72,15 @@ impl WorkerPool {
         let slots = options.parallel(suite);
         let sandbox = backend.name();
         let info = worker_info("local".into(), slots as u32, &*backend);
-        let worker = Arc::new(Worker::new(backend, credentials));
-        tokio::spawn(serve(queue.clone(), worker.clone(), info, CancellationToken::new()));
+        let worker = Arc::new(Worker::new(backend, credentials, cache::for_worker()));
+        let stop = CancellationToken::new();
+        tokio::spawn(serve(queue.clone(), worker.clone(), info, stop.clone()));
         Ok(Self {
             queue,
             window: slots,
             parallel: slots,
             local_sandbox: Some(sandbox),
-            local_worker: Some(worker),
+            local_worker: Some((worker, stop.drop_guard())),
             warnings: HashSet::new(),
         })
     }
@@ -119,7 +121,7 @@ impl WorkerPool {
 
     /// Waits until this process's own sandboxes are gone.
     pub async fn wait_for_sandboxes(&self) {
-        if let Some(worker) = &self.local_worker {
+        if let Some((worker, _)) = &self.local_worker {
             worker.settle().await;
         }
     }

@@ -8,10 +8,13 @@ use flow_bench_worker::Login;
 
 use super::pool::PoolOptions;
 use crate::plan::Choice;
+use crate::suite::Suite;
 use crate::suite::packs::Refresh;
 
 pub struct Request {
     pub choice: Choice,
+    /// Changes the suite once it is read.
+    pub adapt: Option<fn(&mut Suite)>,
     pub pool: PoolOptions,
     pub out: Option<PathBuf>,
     /// Ends the name of a new folder.

@@ -1,5 +1,7 @@
 //! Ctrl-C, SIGTERM and SIGHUP. The first asks for an orderly stop; the second ends the process at once.
 
+use std::sync::OnceLock;
+
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +16,13 @@ pub struct Signals {
 }
 
 impl Signals {
+    /// The same for every session of a process.
     pub fn listen() -> Result<Self> {
+        static SIGNALS: OnceLock<Result<Signals>> = OnceLock::new();
+        SIGNALS.get_or_init(Self::start).clone()
+    }
+
+    fn start() -> Result<Self> {
         let mut interrupt = listen(SignalKind::interrupt())?;
         let mut terminate = listen(SignalKind::terminate())?;
         let hangup = if would_die_of_hangup() { Some(listen(SignalKind::hangup())?) } else { None };

@@ -19,7 +19,7 @@ pub fn config(agent: AgentKind, model: Option<&str>) -> Config {
 }
 
 pub fn lock<'a>(configs: IndexMap<String, Config>, tasks: impl IntoIterator<Item = &'a str>) -> Lock {
-    let task = LockedTask { prompt: Digest::of(""), brief: None, hidden: None, reference: None };
+    let task = LockedTask::of_prompt("");
     Lock {
         tasks: tasks.into_iter().map(|id| (id.into(), task.clone())).collect(),
         packs: Default::default(),
@@ -29,6 +29,8 @@ pub fn lock<'a>(configs: IndexMap<String, Config>, tasks: impl IntoIterator<Item
             agents: configs.values().map(|config| config.agent).collect(),
             resources: Default::default(),
             base: None,
+            task_base: None,
+            install: None,
         },
         configs,
         grading: None,

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use flow_bench_protocol::selection::Detection;
 
+use crate::failure::Failure;
+
 #[derive(Clone, Default)]
 pub struct Choice {
     /// What `--suite` was given.
@@ -11,6 +13,7 @@ pub struct Choice {
     /// All if empty, like `tasks`.
     pub configs: Vec<String>,
     pub tasks: Vec<String>,
+    pub skipped_tasks: Vec<String>,
     /// Folders to take packs from, by name.
     pub packs: Vec<(String, PathBuf)>,
     pub stand_ins: bool,
@@ -25,6 +28,11 @@ impl Choice {
     }
 
     pub fn has_task(&self, id: &String) -> bool {
-        self.tasks.is_empty() || self.tasks.contains(id)
+        (self.tasks.is_empty() || self.tasks.contains(id)) && !self.skipped_tasks.contains(id)
     }
+}
+
+/// One task's fault need not stop the others.
+pub fn about_task(id: &str, failure: Failure) -> Failure {
+    failure.hint(format!("or leave out the task {id} with --skip-task {id}"))
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::batch::{Lock, LockedPack};
+use flow_bench_protocol::batch::{Lock, LockedPack, LockedTask};
 use flow_bench_protocol::job::Config;
 use flow_bench_protocol::selection::Selection;
 use flow_bench_protocol::text::clip;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<String> {
     let mut found = Vec::new();
     compare_shared("config", &locked.configs, &now.configs, &mut found);
-    compare_shared("task", &locked.tasks, &now.tasks, &mut found);
+    compare_tasks(locked, now, &mut found);
     for (name, pack) in &now.packs {
         // The same files are the same pack, wherever they came from.
         let Some(was) = locked.packs.get(name).filter(|was| substance(was) != substance(pack)) else {
@@ -28,8 +28,6 @@ pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<St
         (None, None) => {}
         _ => found.push("one is of a flow suite, and the other of a selection suite".into()),
     }
-    compare("the environment", &locked.environment, &now.environment, &mut found);
-    compare("`repo`", &locked.grading, &now.grading, &mut found);
     let mut in_use: BTreeSet<&str> = answered.iter().map(String::as_str).collect();
     in_use.extend(locked.configs.values().flat_map(Config::models));
     for model in in_use {
@@ -42,8 +40,12 @@ pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<St
 
 /// Adds to `locked` what only `now` has.
 pub fn extend(locked: &mut Lock, now: Lock) {
+    for id in now.tasks.keys() {
+        if let Some(task) = now.whole_task(id) {
+            locked.set_task(id, task);
+        }
+    }
     locked.configs.extend(now.configs);
-    locked.tasks.extend(now.tasks);
     for (name, pack) in now.packs {
         locked.packs.entry(name).or_insert(pack);
     }
@@ -52,6 +54,24 @@ pub fn extend(locked: &mut Lock, now: Lock) {
         locked.conditions.extend(now.conditions);
         locked.tasks.extend(now.tasks);
     }
+}
+
+/// What has changed for all tasks alike is said once.
+fn compare_tasks(locked: &Lock, now: &Lock, found: &mut Vec<String>) {
+    let mut lines = Vec::new();
+    for (id, stored) in &now.tasks {
+        let (Some(mut was), Some(mut is)) = (locked.whole_task(id), now.whole_task(id)) else { continue };
+        let has_its_own = |task: &LockedTask| task.environment.is_some() || task.grading.is_some();
+        let whose = if has_its_own(stored) || has_its_own(&locked.tasks[id]) {
+            format!(" of task `{id}`")
+        } else {
+            String::new()
+        };
+        compare(&format!("the environment{whose}"), &was.environment.take(), &is.environment.take(), &mut lines);
+        compare(&format!("`repo`{whose}"), &was.grading.take(), &is.grading.take(), &mut lines);
+        compare(&format!("task `{id}`"), &was, &is, &mut lines);
+    }
+    found.extend(lines.into_iter().collect::<IndexSet<_>>());
 }
 
 fn compare_selection(was: &Selection, now: &Selection, found: &mut Vec<String>) {

@@ -15,6 +15,8 @@ use serde::Serialize;
 
 use super::limits::{self, ATTEMPTS};
 use crate::failure::Result;
+use crate::suite::Suite;
+use crate::suite::marks::EDIT_ME;
 
 /// What `plan --json` prints.
 #[derive(Serialize, JsonSchema)]
@@ -28,12 +30,16 @@ pub struct Estimate {
     budget_usd: Option<Usd>,
     /// Null for smoke runs, which are in no figure.
     forecast: Option<Forecast>,
+    /// The texts of these runs that are still marked `EDIT ME`.
+    unedited: Vec<String>,
     #[serde(skip)]
     configs: IndexMap<String, (Config, usize)>,
 }
 
 impl Estimate {
-    pub fn new(batch: &Batch, runs: &[PlannedRun], spent: Usd) -> Self {
+    pub fn new(batch: &Batch, suite: &Suite, runs: &[PlannedRun], spent: Usd) -> Self {
+        let has_runs = |(id, _): &(&String, _)| runs.iter().any(|run| run.task == **id);
+        let unedited = suite.tasks.iter().filter(has_runs).flat_map(|(_, task)| task.unedited.clone());
         let mut configs: IndexMap<String, (Config, usize)> = IndexMap::new();
         for run in runs {
             let config = || (batch.lock.configs[&run.config].clone(), 0);
@@ -45,6 +51,7 @@ impl Estimate {
             ceiling_usd: runs.iter().map(|run| limits::most_for_one(&configs[&run.config].0)).sum(),
             budget_usd: batch.budget_usd.map(|budget| (budget - spent).max(Usd::ZERO)),
             forecast: None,
+            unedited: unedited.collect(),
             configs,
         }
     }
@@ -79,13 +86,17 @@ impl fmt::Display for Estimate {
         let width = self.configs.keys().map(String::len).max().unwrap_or(0);
         for (id, (config, times)) in &self.configs {
             let Config { agent, model, packs, caps, .. } = config;
-            let packs = if packs.is_empty() { "no pack".into() } else { packs.join(" + ") };
+            let packs: String = if packs.is_empty() { "no pack".into() } else { packs.join(" + ") };
+            let packs = if config.repo_instructions { packs } else { packs + ", without the repo's instructions" };
             let caps = limits::describe(caps);
             writeln!(out, "  {id:<width$}  {times:>3} × {agent} on {model}, {packs}; each at most {caps}")?;
         }
         write!(out, "{}", self.ceiling())?;
         for sentence in self.forecast.iter().flat_map(Forecast::sentences) {
             write!(out, "\n{sentence}")?;
+        }
+        if !self.unedited.is_empty() {
+            write!(out, "\nStill marked {EDIT_ME}: {}", self.unedited.join(", "))?;
         }
         Ok(())
     }

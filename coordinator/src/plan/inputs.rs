@@ -11,11 +11,12 @@ use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::selection::Selection;
 use indexmap::IndexMap;
 
-use super::choice::Choice;
+use super::choice::{Choice, about_task};
+use super::environments::Environments;
 use super::{prices, selection};
 use crate::failure::{Failure, Result};
 use crate::suite::packs::{self, Origin, Refresh, ResolvedPack};
-use crate::suite::{PackEntry, StepEntry, Suite, SuiteConfig, Task, upstream};
+use crate::suite::{PackEntry, StepEntry, Suite, SuiteConfig, Task};
 
 pub struct Plan {
     pub suite: Suite,
@@ -25,19 +26,17 @@ pub struct Plan {
     pub prices: PriceTable,
     /// The chosen conditions and tasks of a selection suite.
     pub selection: Option<Selection>,
-    environment: Environment,
-    upstream: Bytes,
+    pub(super) environments: Environments,
 }
 
 impl Plan {
     /// `locked` is what an earlier batch ran, whose packs are taken at the same commits.
     pub fn new(suite: Suite, choice: &Choice, locked: Option<&Lock>, refresh: Refresh) -> Result<Self> {
-        let config_ids = choose("config", &choice.configs, &suite.configs)?;
-        let tasks = choose("task", &choice.tasks, &suite.tasks)?;
+        let config_ids = choose_configs(&suite, choice)?;
+        let tasks = choose_tasks(&suite, choice)?;
         check_pack_choice(&suite, choice)?;
         let selection = selection::lock(&suite, &config_ids, &tasks, choice.detection, locked)?;
-        let repo = choice.repo.as_ref().unwrap_or(&suite.upstream);
-        let upstream = Bytes::from(upstream::stream(repo, &selection::left_out_of_repo(&suite))?);
+        let environments = Environments::new(&suite, &tasks, choice.repo.as_deref())?;
 
         let mut packs = BTreeMap::new();
         for (name, entry) in &suite.packs {
@@ -47,13 +46,6 @@ impl Plan {
             }
         }
         let with_steps = |id: &String| (id.clone(), config(&suite.configs[id], &packs));
-        let environment = Environment {
-            upstream: Digest::of(&upstream),
-            setup: suite.setup.clone(),
-            agents: suite.agents(),
-            resources: suite.resources,
-            base: suite.base.as_ref().map(|(base, _)| base.clone()),
-        };
         Ok(Self {
             configs: config_ids.iter().map(with_steps).collect(),
             prices: prices::in_force(&suite.prices, locked.map(|lock| &lock.prices)),
@@ -61,39 +53,41 @@ impl Plan {
             tasks,
             packs,
             selection,
-            environment,
-            upstream,
+            environments,
         })
     }
 
-    /// What the sandboxes of a task start from. A suite's tasks share one.
-    pub fn environment(&self, _task: &str) -> &Environment {
-        &self.environment
+    /// What the sandboxes of a task start from.
+    pub fn environment(&self, task: &str) -> &Environment {
+        &self.environments.by_task[task]
     }
 
     /// Its platform is null, since only a worker can tell.
     pub fn lock(&self) -> Lock {
-        let has_grading = self.suite.grading.is_some();
-        let locked_task = |id: &String| {
-            let Task { prompt, brief, hidden, reference, .. } = &self.suite.tasks[id];
-            let task = LockedTask {
-                prompt: Digest::of(prompt),
-                brief: brief.as_ref().map(Digest::of),
-                hidden: has_grading.then(|| hidden.digest()),
-                reference: has_grading.then(|| Digest::of(reference)),
-            };
-            (id.clone(), task)
-        };
-        Lock {
+        let first = &self.tasks[0];
+        let mut lock = Lock {
             configs: self.configs.clone(),
-            tasks: self.tasks.iter().map(locked_task).collect(),
+            tasks: IndexMap::new(),
             packs: self.packs.iter().map(|(name, resolved)| (name.clone(), resolved.lock.clone())).collect(),
-            environment: self.environment.clone(),
-            grading: self.suite.grading.clone(),
+            environment: self.environment(first).clone(),
+            grading: self.suite.tasks[first].repo.grading.clone(),
             platform: None,
             prices: self.prices.clone(),
             selection: self.selection.clone(),
+        };
+        for id in &self.tasks {
+            let Task { prompt, brief, hidden, reference, repo, .. } = &self.suite.tasks[id];
+            let task = LockedTask {
+                prompt: Digest::of(prompt),
+                brief: brief.as_ref().map(Digest::of),
+                hidden: repo.grading.as_ref().map(|_| hidden.digest()),
+                reference: repo.grading.as_ref().map(|_| Digest::of(reference)),
+                environment: Some(self.environment(id).clone()),
+                grading: repo.grading.clone(),
+            };
+            lock.set_task(id, task);
         }
+        lock
     }
 
     /// The inputs that its jobs share, which they name by digest.
@@ -108,16 +102,13 @@ impl Plan {
             contents.push(pack.files.encode());
             contents.push(pack.added_files.encode());
         }
-        if let Some((_, context)) = &self.suite.base {
-            contents.push(context.encode());
-        }
         let mut blobs: HashMap<_, _> = contents.into_iter().map(|blob| (Digest::of(&blob), blob)).collect();
-        blobs.insert(self.environment.upstream.clone(), self.upstream.clone());
+        blobs.extend(self.environments.blobs.clone());
         blobs
     }
 
     pub fn planned_run(&self, config: &str, task: &str, rep: u32) -> PlannedRun {
-        let name = if self.suite.tasks.len() > 1 {
+        let name = if self.suite.tasks.len() + self.suite.unreadable.len() > 1 {
             format!("{config}-{task}-r{rep}")
         } else {
             format!("{config}-r{rep}")
@@ -126,12 +117,28 @@ impl Plan {
     }
 }
 
-/// Those named, in the suite's order; all if none is.
-fn choose<T>(what: &str, names: &[String], known: &IndexMap<String, T>) -> Result<Vec<String>> {
-    match names.iter().find(|name| !known.contains_key(*name)) {
-        Some(name) => Err(Failure::unknown(what, name, known.keys().map(String::as_str))),
-        None => Ok(known.keys().filter(|id| names.is_empty() || names.contains(id)).cloned().collect()),
+/// In the suite's order, like the tasks.
+fn choose_configs(suite: &Suite, choice: &Choice) -> Result<Vec<String>> {
+    if let Some(id) = choice.configs.iter().find(|id| !suite.configs.contains_key(*id)) {
+        return Err(Failure::unknown("config", id, suite.configs.keys().map(String::as_str)));
     }
+    Ok(suite.configs.keys().filter(|id| choice.has_config(id)).cloned().collect())
+}
+
+fn choose_tasks(suite: &Suite, choice: &Choice) -> Result<Vec<String>> {
+    let known = || suite.tasks.keys().chain(suite.unreadable.keys());
+    let mut named = choice.tasks.iter().chain(&choice.skipped_tasks);
+    if let Some(id) = named.find(|id| !known().any(|known| known == *id)) {
+        return Err(Failure::unknown("task", id, known().map(String::as_str)));
+    }
+    if let Some((id, failure)) = suite.unreadable.iter().find(|(id, _)| choice.has_task(id)) {
+        return Err(about_task(id, failure.clone()));
+    }
+    let tasks: Vec<String> = suite.tasks.keys().filter(|id| choice.has_task(id)).cloned().collect();
+    if tasks.is_empty() {
+        return Err(Failure::input("--skip-task leaves no task").hint("leave one in"));
+    }
+    Ok(tasks)
 }
 
 fn check_pack_choice(suite: &Suite, choice: &Choice) -> Result<()> {

@@ -39,7 +39,9 @@ impl Plan {
         let job = Job {
             flow_bench: PRODUCT_VERSION.into(),
             name: name.into(),
+            task: task.into(),
             environment: self.environment(task).clone(),
+            objects: self.environments.objects.get(task).cloned(),
             platform: None,
             work,
         };
@@ -66,7 +68,7 @@ impl Plan {
         Some(Grading {
             task: task.into(),
             hidden_files: self.suite.tasks[task].hidden.digest(),
-            commands: self.suite.grading.clone()?,
+            commands: self.suite.tasks[task].repo.grading.clone()?,
             oracle: oracle.cloned(),
             hidden_only: false,
         })

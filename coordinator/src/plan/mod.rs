@@ -2,6 +2,7 @@
 
 mod choice;
 pub mod differences;
+mod environments;
 mod estimate;
 mod inputs;
 mod jobs;

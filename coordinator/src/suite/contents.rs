@@ -15,20 +15,19 @@ use indexmap::IndexMap;
 use flow_bench_protocol::selection::{Condition, Expectation};
 
 use super::location::Location;
-use super::settings::entries::{PackEntry, StepEntry};
+use super::settings::entries::{InstallEntry, PackEntry, StepEntry};
 use super::settings::yaml::YamlFile;
+use crate::failure::Failure;
 
 pub struct Suite {
     pub location: Location,
     pub configs: IndexMap<String, SuiteConfig>,
     pub tasks: IndexMap<String, Task>,
+    /// The tasks whose own files are at fault. They stop only a command that has chosen them.
+    pub unreadable: IndexMap<String, Failure>,
     pub packs: IndexMap<String, PackEntry>,
     pub upstream: PathBuf,
-    /// With a Dockerfile's build context.
-    pub base: Option<(BaseImage, Bundle)>,
-    pub setup: Option<String>,
-    pub resources: Resources,
-    pub grading: Option<GradingCommands>,
+    pub image: Option<Image>,
     pub prices: PriceTable,
     pub phases: IndexMap<String, Vec<String>>,
     pub baseline: Option<String>,
@@ -37,6 +36,9 @@ pub struct Suite {
     /// `None` in a flow suite.
     pub selection: Option<SelectionSuite>,
 }
+
+/// With a Dockerfile's build context.
+pub type Image = (BaseImage, Bundle);
 
 pub struct SuiteConfig {
     pub reps: u32,
@@ -53,6 +55,24 @@ pub struct Task {
     pub reference: Bytes,
     pub variants: Vec<Variant>,
     pub rehearsal: RehearsalScript,
+    pub repo: Repo,
+    /// Its files that are still marked to be edited, by their paths in the suite.
+    pub unedited: Vec<String>,
+    pub is_model_written: bool,
+}
+
+/// What a task is done in and graded by.
+#[derive(Clone, Default)]
+pub struct Repo {
+    /// In place of the suite's, like `image`.
+    pub upstream: Option<PathBuf>,
+    pub image: Option<Image>,
+    /// A revision of the upstream; otherwise it is taken as it is.
+    pub base: Option<String>,
+    pub install: Option<InstallEntry>,
+    pub setup: Option<String>,
+    pub resources: Resources,
+    pub grading: Option<GradingCommands>,
 }
 
 /// A patch beside the reference, which tests the hidden tests.

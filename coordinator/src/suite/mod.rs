@@ -1,16 +1,21 @@
 //! A suite on disk, read and checked.
 
 mod contents;
+pub mod dependencies;
 mod flow;
+pub mod history;
 pub mod init;
 mod location;
+pub mod marks;
 pub mod packs;
+pub mod patch_lines;
 pub mod price_file;
 pub mod selection;
 pub mod settings;
+pub mod tree;
 pub mod upstream;
 
-pub use contents::{SelectionSuite, Suite, SuiteConfig, Task};
+pub use contents::{Repo, SelectionSuite, Suite, SuiteConfig, Task};
 #[cfg(test)]
 pub use flow::ConfigsFile;
 pub use settings::entries::{PackEntry, StepEntry};

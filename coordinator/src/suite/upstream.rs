@@ -8,13 +8,12 @@ use flow_bench_protocol::limits::{self, UPSTREAM_BYTES};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::history::{self, COMMITS_KEPT};
 use super::settings::json::JsonFile;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
 use crate::git;
 
-/// Enough history to read and review, and little enough to copy for every run.
-const COMMITS_KEPT: &str = "--depth=50";
 const DEFAULT_DATE: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 /// `history.json`, beside a plain folder.
@@ -34,14 +33,15 @@ struct Commit {
     paths: Vec<String>,
 }
 
-/// `left_out` are files and folders at the top of the repo, which no commit will have.
-pub fn stream(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
+/// `left_out` are files and folders at the top of the repo, which no commit will have. `history` is the file
+/// that splits plain files into commits, if it exists.
+pub fn stream(folder: &Path, history: Option<&Path>, left_out: &[&str]) -> Result<Vec<u8>> {
     if !folder.is_dir() {
         return Err(Failure::at(folder, "the repo to work in is missing")
             .hint("put it there, as a git repo or as plain files, or name another with --repo PATH"));
     }
     if !folder.join(".git").exists() {
-        return from_files(folder, left_out);
+        return from_files(folder, history, left_out);
     }
     if git::text(folder, ["rev-list", "--all", "--max-count=1"]).is_ok_and(|newest| newest.is_empty()) {
         return Err(Failure::at(folder, "this git repo has no commit")
@@ -50,18 +50,17 @@ pub fn stream(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
     if git::has_changes(folder) == Some(true) {
         tracing::warn!("{} has uncommitted changes, which runs will not see", folder.display());
     }
-    from_commit(folder, "HEAD", left_out)
+    from_head(folder, left_out)
 }
 
 /// The repo is only read.
-pub fn from_commit(repo: &Path, revision: &str, left_out: &[&str]) -> Result<Vec<u8>> {
+fn from_head(repo: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
+    let commit = git::commit(repo, "HEAD").map_err(|said| Failure::at(repo, said))?;
+    history::require_sha1(repo, &commit)?;
     let export = || {
-        let commit = git::text(
-            repo,
-            ["rev-parse", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")],
-        )?;
         let copy = tempfile::tempdir().map_err(|error| error.to_string())?;
-        copy_history(repo, &commit, copy.path())?;
+        git::run(copy.path(), ["init", "--quiet", "--initial-branch=unborn"])?;
+        fetch(repo, &[format!("{commit}:refs/heads/main")], copy.path())?;
         let export = ["fast-export", "--reencode=yes", "refs/heads/main", "--"].map(String::from);
         git::run(
             copy.path(),
@@ -79,30 +78,21 @@ pub fn from_commit(repo: &Path, revision: &str, left_out: &[&str]) -> Result<Vec
     Ok(stream)
 }
 
-/// Makes `folder` a checkout of this commit that knows nothing of what came after.
-pub fn check_out(repo: &Path, commit: &str, folder: &Path) -> Result<()> {
-    let copy = || {
-        std::fs::create_dir(folder).map_err(|error| error.to_string())?;
-        copy_history(repo, commit, folder)?;
-        git::run(folder, ["checkout", "--quiet", "main"])
-    };
-    copy().map(drop).map_err(|said| Failure::at(repo, format!("cannot copy {commit}: {said}")))
-}
-
-fn copy_history(repo: &Path, commit: &str, into: &Path) -> std::result::Result<(), String> {
+/// Copies commits with their recent history, and nothing that came after them.
+pub fn fetch(repo: &Path, refspecs: &[String], into: &Path) -> std::result::Result<(), String> {
     let source = repo.canonicalize().map_err(|error| error.to_string())?;
     let source = git::text(&source, ["rev-parse", "--absolute-git-dir"])?;
-    git::run(into, ["init", "--quiet", "--initial-branch=unborn"])?;
-    let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", COMMITS_KEPT];
-    git::run(into, fetch.into_iter().chain([source.as_str(), &format!("{commit}:refs/heads/main")])).map(drop)
+    let depth = format!("--depth={COMMITS_KEPT}");
+    let fetch = ["-c", "gc.auto=0", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow"];
+    let from = ["--no-recurse-submodules", &depth, &source];
+    git::run(into, fetch.into_iter().chain(from).chain(refspecs.iter().map(String::as_str))).map(drop)
 }
 
 /// Authors and dates are fixed, so the commits are the same on every machine.
-fn from_files(folder: &Path, left_out: &[&str]) -> Result<Vec<u8>> {
+fn from_files(folder: &Path, history: Option<&Path>, left_out: &[&str]) -> Result<Vec<u8>> {
     let is_kept = |path: &str| !left_out.iter().any(|name| Path::new(path).starts_with(name));
     let tree = files::read_tree(folder, Ignored::Skip)?.filter(is_kept);
-    let history = folder.with_file_name("history.json");
-    let json = history.exists().then(|| JsonFile::read(&history)).transpose()?;
+    let json = history.filter(|file| file.exists()).map(JsonFile::read).transpose()?;
     let mut commits = json
         .as_ref()
         .map(JsonFile::parse::<History>)

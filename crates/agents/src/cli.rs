@@ -23,8 +23,8 @@ pub struct Profile {
     pub own_header: &'static str,
     /// The folders that it keeps at the top of a repo.
     pub folders: &'static [&'static str],
-    /// The paths in a repo that give it skills, commands, hooks or servers.
-    pub extensions: &'static [&'static str],
+    /// The names of the other files in a repo, at any depth, that give it instructions or settings.
+    pub instruction_files: &'static [&'static str],
     /// Whether it runs a pack's hooks.
     pub runs_hooks: bool,
     /// Whether it ends a turn at `caps.max_turns` by itself. If not, the gateway does.

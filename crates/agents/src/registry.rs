@@ -44,9 +44,27 @@ pub fn tool_paths() -> Vec<&'static str> {
     [&folders()[..], &INSTALLER_FILES].concat()
 }
 
-/// With any of these in a repo, a run without packs would not be bare.
-pub fn extensions() -> Vec<&'static str> {
-    distinct(ALL.iter().flat_map(|cli| cli.profile().extensions))
+/// What a file of a repo is to any CLI.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Instruction {
+    /// Text that a CLI puts into its requests unasked.
+    Text,
+    /// Part of a skill, command, subagent, hook or server, or settings.
+    Extension,
+}
+
+pub fn instruction(path: &str) -> Option<Instruction> {
+    let name = path.rsplit('/').next()?;
+    let is_named = ALL.iter().any(|cli| cli.profile().instruction_files.contains(&name));
+    let is_own_folder = |part: &str| ALL.iter().any(|cli| cli.profile().folders.contains(&part));
+    if !is_named && !path.split('/').any(is_own_folder) {
+        return None;
+    }
+    if name.ends_with(".md") && (is_named || claude::layout::is_rule(path)) {
+        Some(Instruction::Text)
+    } else {
+        Some(Instruction::Extension)
+    }
 }
 
 fn distinct(paths: impl Iterator<Item = &'static &'static str>) -> Vec<&'static str> {
@@ -63,6 +81,20 @@ mod tests {
             assert_eq!(cli(registered.profile().kind).profile().title, registered.profile().title);
         }
         assert_eq!(tool_paths(), [".claude", ".agents", ".codex", ".opencode", "skills-lock.json"]);
+    }
+
+    #[test]
+    fn instructions_are_known_at_any_depth() {
+        for (path, expected) in [
+            ("CLAUDE.md", Some(Instruction::Text)),
+            ("packages/a/AGENTS.md", Some(Instruction::Text)),
+            (".claude/rules/api/style.md", Some(Instruction::Text)),
+            ("web/.claude/skills/a/SKILL.md", Some(Instruction::Extension)),
+            (".mcp.json", Some(Instruction::Extension)),
+            ("docs/rules/NOT-CLAUDE.md", None),
+        ] {
+            assert_eq!(instruction(path), expected, "{path}");
+        }
     }
 
     #[test]

@@ -202,6 +202,7 @@ pub struct Lock {
     pub configs: IndexMap<String, Config>,
     pub tasks: IndexMap<String, LockedTask>,
     pub packs: BTreeMap<String, LockedPack>,
+    /// Of each task that has none of its own, like `grading`.
     pub environment: Environment,
     pub grading: Option<GradingCommands>,
     /// Null until a worker has prepared the environment.
@@ -210,6 +211,23 @@ pub struct Lock {
     /// Only in a selection batch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selection>,
+}
+
+impl Lock {
+    /// A task with its environment and commands spelled out, so that it means the same in any lock.
+    pub fn whole_task(&self, id: &str) -> Option<LockedTask> {
+        let mut task = self.tasks.get(id)?.clone();
+        task.environment.get_or_insert_with(|| self.environment.clone());
+        task.grading = task.grading.or_else(|| self.grading.clone());
+        Some(task)
+    }
+
+    /// Adds or replaces a whole task, and leaves out what it has in common with the lock.
+    pub fn set_task(&mut self, id: &str, mut task: LockedTask) {
+        task.environment.take_if(|own| *own == self.environment);
+        task.grading.take_if(|own| Some(&*own) == self.grading.as_ref());
+        self.tasks.insert(id.into(), task);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -221,12 +239,24 @@ pub struct PlannedRun {
 }
 
 /// Digests only, so that a batch can be published without the hidden tests.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LockedTask {
     pub prompt: Digest,
     pub brief: Option<Digest>,
     pub hidden: Option<Digest>,
     pub reference: Option<Digest>,
+    /// Only where it is not the batch's, like `grading`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grading: Option<GradingCommands>,
+}
+
+impl LockedTask {
+    pub fn of_prompt(prompt: &str) -> Self {
+        let prompt = Digest::of(prompt);
+        Self { prompt, brief: None, hidden: None, reference: None, environment: None, grading: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -37,6 +37,9 @@ pub struct GradingCommands {
     pub timeout_minutes: f64,
     #[serde(default)]
     pub probes: Probes,
+    /// The ids of hidden tests that do not count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored_tests: Vec<String>,
     /// Whether names such as `R1` and `probe` give a test a role, where the suite says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub roles: Option<bool>,

@@ -22,7 +22,10 @@ pub struct Job {
     pub flow_bench: String,
     /// For logs and `status`, such as `sp-r2`.
     pub name: String,
+    pub task: String,
     pub environment: Environment,
+    /// Only for a task with a `base`, whose `upstream` names trees in place of holding files.
+    pub objects: Option<Objects>,
     /// The platform that the batch is locked to. A worker with another refuses the job.
     pub platform: Option<Platform>,
     pub work: Work,
@@ -39,7 +42,16 @@ pub enum Work {
     Run(Box<Run>),
 }
 
-/// What every sandbox of a suite starts from.
+/// Where the files of a task's commits are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Objects {
+    /// A git pack that tasks share. It holds their futures too, so no sandbox may have it.
+    pub pack: Digest,
+    /// Of this task's commits. Its sandboxes get only what these hold.
+    pub trees: Vec<String>,
+}
+
+/// What every sandbox of a task starts from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Environment {
     /// The repo and its history, as a `git fast-import` stream.
@@ -51,6 +63,27 @@ pub struct Environment {
     /// What a Docker sandbox is built on, in place of Node's image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<BaseImage>,
+    /// A task's own, in place of the suite's `base`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_base: Option<BaseImage>,
+    /// Comes before `setup`. Environments that have the same share it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub install: Option<Dependencies>,
+}
+
+impl Environment {
+    pub fn image(&self) -> Option<&BaseImage> {
+        self.task_base.as_ref().or(self.base.as_ref())
+    }
+}
+
+/// An install of third-party code. It sees none of the repo's own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Dependencies {
+    /// Runs once in `/repo`, with network.
+    pub run: String,
+    /// The bundle of manifests and lockfiles, which is all that `/repo` then holds.
+    pub files: Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -164,6 +197,13 @@ pub struct Config {
     pub web_tools: bool,
     /// Whether a CLI that by default lists only the names of skills lists their descriptions too.
     pub skill_descriptions: bool,
+    /// Whether the repo keeps its own instructions, skills, hooks and settings for agents.
+    #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
+    pub repo_instructions: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Config {

@@ -24,6 +24,24 @@ pub struct Treatment {
     pub collisions: Vec<Collision>,
     pub shared_hook_events: Vec<SharedHookEvent>,
     pub takeovers: Vec<Takeover>,
+    /// Absent from runs of flow-bench 0.1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<Instructions>,
+}
+
+/// What became of the repo's own instructions for agents. Files are named by their paths in the repo.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Instructions {
+    /// The instruction files whose text was in a request, a pack's among them.
+    pub reached: Vec<String>,
+    /// Taken out, since the config has `repo_instructions: false`.
+    pub removed: Vec<String>,
+    /// The repo's files that installing the packs replaced or changed.
+    pub replaced: Vec<String>,
+    /// The skills, commands, plugins and servers that the repo itself gave the CLI.
+    pub offered: Vec<String>,
+    /// What each of the repo's own hooks that failed said.
+    pub failed_hooks: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,20 +1,16 @@
 //! Starts a run's sandboxes and gateways, has it driven, and collects its work.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use flow_bench_agents::attribution::Attributor;
 use flow_bench_agents::loads::{KnownSkill, LoadDetector};
-use flow_bench_agents::registry::cli;
 use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{ModelSource, OwnerKind, Run, RunReport, Step};
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::TEXT_FILE_BYTES;
 use flow_bench_protocol::pack::split_front_matter;
-use tokio::sync::Mutex;
 
 use super::context::RunContext;
 use super::driver::Driver;
@@ -22,11 +18,10 @@ use super::finish::EndedRun;
 use super::gate::RunGate;
 use super::log::RunLog;
 use super::model_source::Source;
-use super::output::OutputReader;
 use super::owner::ModelOwner;
 use super::recording;
 use super::score::Grader;
-use super::treatment::{self, Proof};
+use super::treatment::{self, Inventories, Proof, RepoInstructions};
 use super::turn::AgentSession;
 use super::work::WorkTracker;
 use super::workspace::Workspace;
@@ -41,13 +36,12 @@ const PULL_REQUEST: &str = "/harness/pr.md";
 
 pub struct Runner {
     credentials: Credentials,
-    /// What each CLI has by itself, by the command that found it out.
-    inventories: Mutex<HashMap<Digest, Arc<Inventory>>>,
+    inventories: Inventories,
 }
 
 impl Runner {
     pub fn new(credentials: Credentials) -> Self {
-        Self { credentials, inventories: Mutex::default() }
+        Self { credentials, inventories: Inventories::default() }
     }
 
     /// An error means that nothing was spent. From the first request on, whatever happens is in the report.
@@ -66,14 +60,22 @@ impl Runner {
         let playback = recording::load(run, link).await?;
         let context = Arc::new(RunContext::new(run, Attributor::new(detector(&packs)), playback, link));
         let setting = Setting { config: &run.config, packs: &packs, credential: account.kind };
-        let (own, owner, sandbox, grader) = tokio::try_join!(
-            self.own_inventory(agent, setting, environment),
+        let (own, owner, (sandbox, instructions), grader) = tokio::try_join!(
+            self.inventories.own(setting, environment),
             start_owner(run, &source, environment, &context),
             install(agent, setting, environment),
             start_grader(run, environment, link),
         )?;
+        let mut proof = Proof::new(&packs, &own);
+        if instructions.has_extensions() {
+            proof.allow(self.inventories.of_repo(&own, setting, environment).await?);
+        }
+        proof.seek(instructions.sought_files(&sandbox, &packs).await?);
+        let added = packs.iter().flat_map(|loaded| loaded.added_files.paths());
         let workspace =
-            Workspace::open(&sandbox, packs.iter().flat_map(|loaded| loaded.added_files.paths())).await?;
+            Workspace::open(&sandbox, added.chain(instructions.removed.iter().map(String::as_str))).await?;
+        proof.instructions.removed = instructions.removed;
+        proof.instructions.replaced.clone_from(&workspace.replaced);
         let gate = RunGate::new(context.clone(), account.clone(), Actor::Agent, &run.config);
         let gateway = Gateway::new(provider, account, Arc::new(gate))?.serve(&sandbox);
 
@@ -83,7 +85,7 @@ impl Runner {
             sandbox: &sandbox,
             context: &context,
             work: WorkTracker::new(workspace),
-            proof: Proof::new(&packs, &own),
+            proof,
             log: RunLog::default(),
         };
         Driver { session: &mut session, own: &own, owner: owner.as_ref() }
@@ -95,6 +97,7 @@ impl Runner {
         gateway.finish().await;
         let AgentSession { work, proof, mut log, .. } = session;
         let mut treatment = proof.treatment;
+        treatment.instructions = Some(proof.instructions);
         let deliverable = work.workspace.deliverable().await;
         let pull_request = sandbox.read(PULL_REQUEST, TEXT_FILE_BYTES).await.unwrap_or_default();
         let document_words = work.document_words();
@@ -112,28 +115,6 @@ impl Runner {
         let (report, files) = ended.finish(deliverable, grader).await;
         *artefacts = files;
         Ok(report)
-    }
-
-    /// Asks the CLI itself, since its own skills vary with its version, the model and the kind of credential.
-    async fn own_inventory(
-        &self,
-        agent: &dyn Agent,
-        setting: Setting<'_>,
-        environment: &ReadyEnvironment,
-    ) -> Result<Arc<Inventory>> {
-        let Some(command) = agent.inventory_command(setting) else { return Ok(Arc::default()) };
-        let key = Digest::of_json(&(&environment.platform, &command));
-        let mut known = self.inventories.lock().await;
-        if let Some(inventory) = known.get(&key) {
-            return Ok(inventory.clone());
-        }
-        let sandbox = environment.empty().await?;
-        let stream = sandbox.text(&command).await.context("the CLI does not start")?;
-        environment.discard(sandbox);
-        let output = OutputReader::read_all(cli(setting.config.agent), stream.as_bytes());
-        let inventory = Arc::new(output.inventory.context("the CLI did not list its skills")?);
-        known.insert(key, inventory.clone());
-        Ok(inventory)
     }
 }
 
@@ -161,8 +142,13 @@ fn detector(packs: &[LoadedPack]) -> LoadDetector {
 }
 
 /// The agent's sandbox, with the packs installed.
-async fn install(agent: &dyn Agent, setting: Setting<'_>, environment: &ReadyEnvironment) -> Result<Sandbox> {
+async fn install(
+    agent: &dyn Agent,
+    setting: Setting<'_>,
+    environment: &ReadyEnvironment,
+) -> Result<(Sandbox, RepoInstructions)> {
     let sandbox = environment.work_copy().await?;
+    let instructions = RepoInstructions::arrange(&sandbox, setting.config.repo_instructions).await?;
     for loaded in setting.packs {
         sandbox.upload(&loaded.root(), &loaded.files).await?;
         if !loaded.added_files.is_empty() {
@@ -170,7 +156,7 @@ async fn install(agent: &dyn Agent, setting: Setting<'_>, environment: &ReadyEnv
         }
     }
     agent.install(&sandbox, setting).await?;
-    Ok(sandbox)
+    Ok((sandbox, instructions))
 }
 
 async fn start_owner(

@@ -24,6 +24,8 @@ const MOST_CANDIDATES_KEPT: usize = 16;
 
 #[derive(Clone)]
 pub struct Workspace<'a> {
+    /// The repo's files that were changed before the run, by installing its packs.
+    pub replaced: Vec<String>,
     trees: Trees<'a>,
     /// The paths that the repo had before the run.
     upstream: BTreeSet<String>,
@@ -44,17 +46,20 @@ pub struct Deliverable {
 }
 
 impl<'a> Workspace<'a> {
-    /// `installed` is what the packs added to the work copy.
+    /// `installed` is what was added to the work copy for this config, or taken out of it.
     pub async fn open(sandbox: &'a Sandbox, installed: impl Iterator<Item = &str>) -> Result<Self> {
         let mut excluded: Vec<String> = installed.map(Into::into).collect();
         let base = sandbox.text(&Command::new(["git", "rev-parse", "HEAD^{tree}"])).await?.trim().to_owned();
         let upstream: BTreeSet<String> =
             paths(sandbox, Command::new(["git", "ls-files", "-z"])).await?.into_iter().collect();
 
-        // What the set-up left, what installs added to the tools' folders, and the tracked files that they changed.
-        let not_work =
-            r#"cat /env/untracked; git ls-files -z --others --directory -- "$@"; git diff --name-only -z"#;
-        excluded.extend(paths(sandbox, Command::script(not_work).args(registry::tool_paths())).await?);
+        // What the set-up left, and what installs added to the tools' folders.
+        let not_work = r#"cat /env/untracked; git ls-files -z --others --directory -- "$@""#;
+        let (left, replaced) = tokio::try_join!(
+            paths(sandbox, Command::script(not_work).args(registry::tool_paths())),
+            paths(sandbox, Command::new(["git", "diff", "--name-only", "-z"])),
+        )?;
+        excluded.extend(left.into_iter().chain(replaced.clone()));
         let mut ignored = tool_patterns(&upstream);
         ignored.extend(excluded.iter().map(|path| pattern(path)));
 
@@ -63,6 +68,7 @@ impl<'a> Workspace<'a> {
             "cat >>.git/info/exclude; git diff --name-only -z | git update-index -z --skip-worktree --stdin";
         sandbox.text(&Command::script(hide).stdin(ignored.clone())).await?;
         Ok(Self {
+            replaced,
             trees: Trees { sandbox, base, ignored, excluded },
             upstream,
             seen: BTreeSet::new(),

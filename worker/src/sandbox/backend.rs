@@ -7,6 +7,8 @@ use async_trait::async_trait;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::Resources;
+use jiff::Timestamp;
+use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::toolchain::Toolchain;
@@ -31,6 +33,8 @@ pub struct SandboxSettings {
 pub struct Spec<'a> {
     pub toolchain: &'a Toolchain,
     pub purpose: Purpose<'a>,
+    /// The saved install that it has under `/env/install`.
+    pub install: Option<&'a Digest>,
     pub resources: Resources,
     /// The job's name, for whoever lists containers.
     pub job: &'a str,
@@ -38,7 +42,7 @@ pub struct Spec<'a> {
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
-    /// Has the network and an empty, writable `/env`.
+    /// Has the network and a writable `/env`.
     SetUp,
     /// Has the tools and nothing else.
     Empty,
@@ -71,16 +75,32 @@ pub trait Backend: Send + Sync {
     /// Whether it can build on a suite's own image.
     fn uses_images(&self) -> bool;
 
-    /// Installs the tools unless they are there.
-    async fn provide(&self, toolchain: &Toolchain) -> Result<()>;
+    /// Installs the tools unless they are there. Returns the versions of those that this machine lends.
+    async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>>;
 
     /// False too for one that has been damaged since it was saved.
     async fn has_environment(&self, environment: &Digest) -> Result<bool>;
+
+    async fn saved(&self) -> Result<Vec<Saved>>;
+
+    /// False if a sandbox is using it.
+    async fn delete(&self, saved: &Saved) -> Result<bool>;
 
     async fn launch(&self, spec: &Spec<'_>) -> Result<Launched>;
 
     /// Removes what a killed worker left behind.
     async fn sweep(&self);
+}
+
+/// An environment or an install that a backend keeps.
+#[derive(Debug, Serialize)]
+pub struct Saved {
+    pub id: String,
+    /// What it was first built for.
+    pub about: String,
+    pub built: Timestamp,
+    /// Without what it shares with others.
+    pub bytes: u64,
 }
 
 /// A sandbox whose supervisor is starting.
@@ -93,7 +113,7 @@ pub struct Launched {
 #[async_trait]
 pub(super) trait Container: Send + Sync {
     /// Keeps a set-up sandbox's `/env` under this name.
-    async fn save(&self, environment: &Digest) -> Result<()>;
+    async fn save(&self, environment: &Digest, about: &str) -> Result<()>;
 
     /// Ends every process and returns whatever the sandbox itself complained of.
     async fn remove(self: Box<Self>) -> String;

@@ -1,5 +1,6 @@
 //! Sandboxes from Linux namespaces, for machines without a Docker engine.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -12,13 +13,16 @@ use async_trait::async_trait;
 use flow_bench_protocol::digest::Digest;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
 
-use super::backend::{Backend, Container, Launched, Purpose, SandboxSettings, Spec};
-use super::layout::{HOME, SUPERVISOR, TOOLS, USER_ID, WRITABLE};
-use super::listing;
+use super::backend::{Backend, Container, Launched, Purpose, SandboxSettings, Saved, Spec};
+use super::layout::{HOME, INSTALL, SUPERVISOR, TOOLS, USER_ID, WRITABLE};
+use super::lent::{self, Installed};
+use super::saved_folders::{SavedFolders, publish};
 use super::scratch::{self, Scratch};
-use super::toolchain::Toolchain;
+use super::toolchain::{Language, Toolchain};
 
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin";
 /// Started by root, bubblewrap's user would still be root on the host, so it is started as `nobody`.
 const NOBODY: u32 = 65534;
 /// Not `/usr/local` or `/usr/src`, where people keep their own things.
@@ -49,13 +53,17 @@ pub struct Bubblewrap {
     has_limits: bool,
     cache: PathBuf,
     conceal: Vec<PathBuf>,
+    environments: SavedFolders,
+    /// The version and the copy of each toolchain that has been lent.
+    lent: Mutex<HashMap<Language, (String, PathBuf)>>,
 }
 
 struct Namespace {
     process: Child,
     /// The sandbox's `/env` while it is set up, or its `/hidden`.
     scratch: Option<Scratch>,
-    environments: PathBuf,
+    environments: SavedFolders,
+    _in_use: Vec<fs::File>,
 }
 
 impl Bubblewrap {
@@ -76,6 +84,8 @@ impl Bubblewrap {
             has_limits: ask("--help").await.is_some_and(|help| help.contains("--disable-userns")),
             cache: settings.cache.join("bwrap"),
             conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            environments: SavedFolders { root: settings.cache.join("bwrap/environments") },
+            lent: Mutex::default(),
         };
         let trial =
             bwrap().args(found.sealed()).args(["--", "/usr/bin/env", "git", "--version"]).output().await?;
@@ -115,52 +125,8 @@ impl Bubblewrap {
         self.cache.join("tools").join(toolchain.digest().short())
     }
 
-    fn environments(&self) -> PathBuf {
-        self.cache.join("environments")
-    }
-
-    /// A new folder that the sandbox's user owns, on the same file system as the cache.
-    fn scratch(&self) -> Result<Scratch> {
-        let parent = self.cache.join("scratch");
-        let fix = || {
-            format!("cannot write to {}; set FLOW_BENCH_CACHE to a folder that you own", self.cache.display())
-        };
-        for folder in [parent.clone(), self.cache.join("tools"), self.environments()] {
-            fs::create_dir_all(&folder).with_context(fix)?;
-        }
-        let folder = Scratch::new_in(&parent).with_context(fix)?;
-        if is_root() {
-            std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
-            let shut =
-                |above: &&Path| fs::metadata(above).is_ok_and(|meta| meta.permissions().mode() & 0o001 == 0);
-            if let Some(shut) = self.cache.ancestors().find(shut) {
-                bail!(
-                    "sandboxes started by root run as `nobody`, who cannot enter {}; \
-                     set FLOW_BENCH_CACHE to a folder outside it",
-                    shut.display()
-                );
-            }
-        }
-        Ok(folder)
-    }
-}
-
-#[async_trait]
-impl Backend for Bubblewrap {
-    fn name(&self) -> &'static str {
-        "bwrap"
-    }
-
-    fn describe(&self) -> String {
-        let caveat = if self.has_limits { "" } else { " (too old to limit disk use: that needs 0.8)" };
-        format!("{}{caveat}", self.version)
-    }
-
-    fn uses_images(&self) -> bool {
-        false
-    }
-
-    async fn provide(&self, toolchain: &Toolchain) -> Result<()> {
+    /// Unless they are there.
+    async fn install_tools(&self, toolchain: &Toolchain) -> Result<()> {
         let tools = self.tools(toolchain);
         if tools.exists() {
             return Ok(());
@@ -201,23 +167,89 @@ impl Backend for Bubblewrap {
         publish(&root, &tools)
     }
 
-    async fn has_environment(&self, environment: &Digest) -> Result<bool> {
-        let folder = self.environments().join(environment.short());
-        if !folder.exists() {
-            return Ok(false);
+    /// Its version; `None` if there is nothing to lend.
+    async fn lend(&self, language: Language) -> Result<Option<String>> {
+        let mut lent = self.lent.lock().await;
+        if let Some((version, _)) = lent.get(&language) {
+            return Ok(Some(version.clone()));
         }
-        if listing::is_intact(&folder).await {
-            return Ok(true);
+        let Some(installed) = Installed::find(language).await else {
+            tracing::warn!("bubblewrap uses this machine's {language:?} toolchain, and none is on the PATH");
+            return Ok(None);
+        };
+        if installed.is_the_systems() {
+            return Ok(None);
         }
-        tracing::warn!("{} has changed since it was set up, so it is built again", folder.display());
-        // Moved first, so that no other worker finds half of it. One of them may have been quicker.
-        let bin = self.scratch()?;
-        match fs::rename(&folder, bin.path().join("damaged")) {
-            Err(error) if folder.exists() => {
-                Err(error).with_context(|| format!("cannot remove the damaged {}", folder.display()))
+        let copy = self.cache.join("tools").join(Digest::of(&installed.version).short());
+        if !copy.exists() {
+            let scratch = self.scratch()?;
+            installed.copy_to(&scratch.path().join("toolchain")).await?;
+            publish(&scratch.path().join("toolchain"), &copy)?;
+        }
+        lent.insert(language, (installed.version.clone(), copy));
+        Ok(Some(installed.version))
+    }
+
+    /// A new folder that the sandbox's user owns, on the same file system as the cache.
+    fn scratch(&self) -> Result<Scratch> {
+        let parent = self.cache.join("scratch");
+        let fix = || {
+            format!("cannot write to {}; set FLOW_BENCH_CACHE to a folder that you own", self.cache.display())
+        };
+        for folder in [parent.clone(), self.cache.join("tools"), self.environments.root.clone()] {
+            fs::create_dir_all(&folder).with_context(fix)?;
+        }
+        let folder = Scratch::new_in(&parent).with_context(fix)?;
+        if is_root() {
+            std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
+            let shut =
+                |above: &&Path| fs::metadata(above).is_ok_and(|meta| meta.permissions().mode() & 0o001 == 0);
+            if let Some(shut) = self.cache.ancestors().find(shut) {
+                bail!(
+                    "sandboxes started by root run as `nobody`, who cannot enter {}; \
+                     set FLOW_BENCH_CACHE to a folder outside it",
+                    shut.display()
+                );
             }
-            _ => Ok(false),
         }
+        Ok(folder)
+    }
+}
+
+#[async_trait]
+impl Backend for Bubblewrap {
+    fn name(&self) -> &'static str {
+        "bwrap"
+    }
+
+    fn describe(&self) -> String {
+        let caveat = if self.has_limits { "" } else { " (too old to limit disk use: that needs 0.8)" };
+        format!("{}{caveat}", self.version)
+    }
+
+    fn uses_images(&self) -> bool {
+        false
+    }
+
+    async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>> {
+        self.install_tools(toolchain).await?;
+        let mut versions = Vec::new();
+        for language in &toolchain.languages {
+            versions.extend(self.lend(*language).await?);
+        }
+        Ok(versions)
+    }
+
+    async fn has_environment(&self, environment: &Digest) -> Result<bool> {
+        self.environments.has(environment, || self.scratch()).await
+    }
+
+    async fn saved(&self) -> Result<Vec<Saved>> {
+        self.environments.list()
+    }
+
+    async fn delete(&self, saved: &Saved) -> Result<bool> {
+        self.environments.delete(&saved.id, self.scratch()?.path())
     }
 
     async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
@@ -233,8 +265,18 @@ impl Backend for Bubblewrap {
             }
             command.args(["--tmpfs", folder]);
         }
+        let mut path = SYSTEM_PATH.to_owned();
+        for language in &spec.toolchain.languages {
+            if let Some((_, copy)) = self.lent.lock().await.get(language) {
+                command.arg("--ro-bind").arg(copy).arg(lent::mount_point(*language));
+                path = format!("{}/bin:{path}", lent::mount_point(*language));
+            }
+        }
+        command.args(["--setenv", "PATH", &path]);
+        let mut in_use = Vec::new();
         if let Some(environment) = spec.purpose.environment() {
-            command.arg("--ro-bind").arg(self.environments().join(environment.short())).arg("/env");
+            in_use.push(self.environments.hold(environment)?);
+            command.arg("--ro-bind").arg(self.environments.path(environment)).arg("/env");
         }
         let scratch = match spec.purpose {
             Purpose::SetUp => {
@@ -251,6 +293,13 @@ impl Backend for Bubblewrap {
             }
             Purpose::Empty | Purpose::Work { .. } => None,
         };
+        if let Some(install) = spec.install {
+            in_use.push(self.environments.hold(install)?);
+            let folder = self.environments.path(install).join("install");
+            // The install could write there, and bubblewrap would follow a link on this machine.
+            ensure!(fs::symlink_metadata(&folder)?.is_dir(), "the install has replaced {INSTALL}");
+            command.arg("--ro-bind").arg(folder).arg(INSTALL);
+        }
         // Without a cgroup, memory can be bounded only for each process.
         let processes = spec.resources.processes;
         let kib = u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10;
@@ -272,7 +321,7 @@ impl Backend for Bubblewrap {
         Ok(Launched {
             stdin: Box::new(process.stdin.take().context("no stdin")?),
             stdout: Box::new(process.stdout.take().context("no stdout")?),
-            container: Box::new(Namespace { process, scratch, environments: self.environments() }),
+            container: Box::new(Namespace { process, scratch, environments: self.environments.clone(), _in_use: in_use }),
         })
     }
 
@@ -283,10 +332,9 @@ impl Backend for Bubblewrap {
 
 #[async_trait]
 impl Container for Namespace {
-    async fn save(&self, environment: &Digest) -> Result<()> {
+    async fn save(&self, environment: &Digest, about: &str) -> Result<()> {
         let built = self.scratch.as_ref().context("only a set-up sandbox can be saved")?;
-        listing::record(built.path()).await.context("could not list the environment's files")?;
-        publish(built.path(), &self.environments.join(environment.short()))
+        self.environments.save(built.path(), environment, about).await
     }
 
     async fn remove(mut self: Box<Self>) -> String {
@@ -302,7 +350,7 @@ impl Container for Namespace {
 
 fn bwrap() -> Command {
     let mut command = Command::new("bwrap");
-    command.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin");
+    command.env_clear().env("PATH", SYSTEM_PATH);
     // A group of its own keeps a terminal's Ctrl-C from killing a run before it can stop in good order.
     command.current_dir("/").stdin(Stdio::null()).process_group(0).kill_on_drop(true);
     if is_root() {
@@ -313,16 +361,6 @@ fn bwrap() -> Command {
 
 fn is_root() -> bool {
     rustix::process::geteuid().is_root()
-}
-
-/// Moves a finished folder into the cache. Another process may have been quicker, which is as good.
-fn publish(built: &Path, place: &Path) -> Result<()> {
-    match fs::rename(built, place) {
-        Err(error) if !place.exists() => {
-            Err(error).with_context(|| format!("cannot create {}", place.display()))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn namespace_fix() -> String {

@@ -6,7 +6,7 @@ use std::fmt;
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::layout::{HOME, REPO, TOOLS};
+use super::layout::{HOME, OWN_PROGRAMS, REPO, TOOLS};
 
 /// Git's identity and dates are fixed, so that the same work gives the same commits everywhere.
 const EVERY_COMMAND: [(&str, &str); 15] = [
@@ -59,8 +59,15 @@ impl Command {
     /// Gives it what a developer's shell would have: the repo's tools, and installs that work offline.
     pub fn for_developer(mut self) -> Self {
         self.env.remove("GIT_CONFIG_GLOBAL");
+        self = self.with_the_repos_programs();
         self.path = format!("{REPO}/node_modules/.bin:{REPO}/.venv/bin:{}", self.path);
-        self.env("npm_config_offline", "true")
+        self.envs([("npm_config_offline", "true"), ("CARGO_NET_OFFLINE", "true"), ("GOPROXY", "off")])
+    }
+
+    /// Puts the repo's own toolchain before the harness's.
+    pub fn with_the_repos_programs(mut self) -> Self {
+        self.path = format!("{OWN_PROGRAMS}:{}", self.path);
+        self
     }
 
     pub fn args<S: Into<String>>(mut self, args: impl IntoIterator<Item = S>) -> Self {

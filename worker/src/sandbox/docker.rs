@@ -4,32 +4,28 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use async_trait::async_trait;
 use bollard::container::LogOutput;
-use bollard::errors::Error;
 use bollard::exec::StartExecResults;
-use bollard::models::{ContainerConfig, ContainerCreateBody, ExecConfig, HostConfig, HostConfigLogConfig};
+use bollard::models::{ContainerCreateBody, ExecConfig, HostConfig, HostConfigLogConfig};
 use bollard::query_parameters::{
-    AttachContainerOptions, BuildImageOptions, CommitContainerOptions, CreateContainerOptions,
+    AttachContainerOptions, CreateContainerOptions,
     ListContainersOptions, RemoveContainerOptions,
 };
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::BaseImage;
 use futures::{StreamExt, TryStreamExt, future};
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::StreamReader;
 
-use super::backend::{Backend, Container, Launched, Purpose, Spec};
+use super::backend::{Backend, Container, Launched, Purpose, Saved, Spec};
 use super::docker_endpoint::Endpoint;
+use super::docker_images::{Images, environment_image, setup_network, tools_image};
 use super::layout::{SUPERVISOR, USER_ID, WRITABLE};
 use super::toolchain::Toolchain;
 
 const LABEL: &str = "flow-bench.job";
-const BASE_IMAGE: &str = "flow-bench-base";
-const TOOLS_IMAGE: &str = "flow-bench-tools";
-const ENVIRONMENT_IMAGE: &str = "flow-bench-environment";
 const FIRST_ANSWER: Duration = Duration::from_secs(10);
 /// A container is started at once; one that is still only created after this long never will be.
 const NEVER_STARTED_S: i64 = 20;
@@ -68,46 +64,6 @@ impl Docker {
             },
         )
     }
-
-    async fn build(&self, image: &str, context: &Bundle, settings: &[(&str, String)]) -> Result<()> {
-        if self.has_image(image).await? {
-            return Ok(());
-        }
-        tracing::info!("building the image {image}; this happens once");
-        let mut arguments: HashMap<String, String> =
-            Toolchain::network_variables().map(|(name, value)| (name.into(), value)).collect();
-        arguments.extend(settings.iter().map(|(name, value)| ((*name).into(), value.clone())));
-        let options = BuildImageOptions {
-            t: Some(image.into()),
-            buildargs: Some(arguments),
-            networkmode: setup_network(),
-            rm: true,
-            forcerm: true,
-            ..Default::default()
-        };
-        let context = bollard::body_full(context.to_tar().into());
-        let mut build = self.client.build_image(options, None, Some(context));
-        let mut log = Vec::new();
-        while let Some(step) = build.next().await {
-            match step {
-                Ok(step) => log.extend(step.stream),
-                Err(error) => {
-                    let last = log[log.len().saturating_sub(15)..].concat();
-                    let hint = "if the build cannot reach the network, set FLOW_BENCH_SETUP_NETWORK=host";
-                    return Err(anyhow!("could not build {image}: {error}\n{}\n{hint}", last.trim()));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    async fn has_image(&self, image: &str) -> Result<bool> {
-        match self.client.inspect_image(image).await {
-            Ok(_) => Ok(true),
-            Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(false),
-            Err(error) => Err(error.into()),
-        }
-    }
 }
 
 #[async_trait]
@@ -124,22 +80,21 @@ impl Backend for Docker {
         true
     }
 
-    async fn provide(&self, toolchain: &Toolchain) -> Result<()> {
-        let mut settings = vec![("AGENTS", toolchain.agent_names().join(" "))];
-        match &toolchain.base {
-            Some((BaseImage::Image(image), _)) => settings.push(("BASE", image.clone())),
-            Some((BaseImage::Dockerfile(digest), context)) => {
-                let image = format!("{BASE_IMAGE}:{}", digest.short());
-                self.build(&image, context, &[]).await?;
-                settings.push(("BASE", image));
-            }
-            None => {}
-        }
-        self.build(&tools_image(toolchain), &toolchain.recipe()?, &settings).await
+    async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>> {
+        Images(&self.client).build_tools(toolchain).await?;
+        Ok(Vec::new())
     }
 
     async fn has_environment(&self, environment: &Digest) -> Result<bool> {
-        self.has_image(&environment_image(environment)).await
+        Images(&self.client).has(&environment_image(environment)).await
+    }
+
+    async fn saved(&self) -> Result<Vec<Saved>> {
+        Images(&self.client).saved().await
+    }
+
+    async fn delete(&self, saved: &Saved) -> Result<bool> {
+        Images(&self.client).delete(&saved.id).await
     }
 
     async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
@@ -236,19 +191,8 @@ impl Running {
 
 #[async_trait]
 impl Container for Running {
-    async fn save(&self, environment: &Digest) -> Result<()> {
-        let options = CommitContainerOptions {
-            container: Some(self.id.clone()),
-            repo: Some(ENVIRONMENT_IMAGE.into()),
-            tag: Some(environment.short().into()),
-            pause: true,
-            ..Default::default()
-        };
-        self.client
-            .commit_container(options, ContainerConfig::default())
-            .await
-            .context("could not save the environment")?;
-        Ok(())
+    async fn save(&self, environment: &Digest, about: &str) -> Result<()> {
+        Images(&self.client).save(&self.id, environment, about).await
     }
 
     async fn remove(self: Box<Self>) -> String {
@@ -270,7 +214,7 @@ fn container(spec: &Spec<'_>) -> ContainerCreateBody {
     let memory = i64::from(spec.resources.memory_mb) << 20;
     ContainerCreateBody {
         image: Some(
-            spec.purpose.environment().map_or_else(|| tools_image(spec.toolchain), environment_image),
+            spec.purpose.environment().or(spec.install).map_or_else(|| tools_image(spec.toolchain), environment_image),
         ),
         entrypoint: Some(vec![SUPERVISOR.into()]),
         cmd: Some(Vec::new()),
@@ -298,16 +242,4 @@ fn container(spec: &Spec<'_>) -> ContainerCreateBody {
         }),
         ..Default::default()
     }
-}
-
-fn tools_image(toolchain: &Toolchain) -> String {
-    format!("{TOOLS_IMAGE}:{}", toolchain.digest().short())
-}
-
-fn environment_image(environment: &Digest) -> String {
-    format!("{ENVIRONMENT_IMAGE}:{}", environment.short())
-}
-
-fn setup_network() -> Option<String> {
-    std::env::var("FLOW_BENCH_SETUP_NETWORK").ok().filter(|network| !network.is_empty())
 }

@@ -5,9 +5,12 @@ mod bubblewrap;
 mod command;
 mod docker;
 mod docker_endpoint;
+mod docker_images;
 mod layout;
+mod lent;
 mod listing;
-mod scratch;
+mod saved_folders;
+pub mod scratch;
 mod session;
 mod toolchain;
 
@@ -15,11 +18,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-pub use backend::{Backend, Purpose, SandboxChoice, SandboxSettings, Spec};
+pub use backend::{Backend, Purpose, SandboxChoice, SandboxSettings, Saved, Spec};
 pub use command::{Command, Exit};
 pub use layout::{HOME, REPO, TOOLS};
-pub use session::{MODEL_URL, Process, Sandbox};
-pub use toolchain::Toolchain;
+pub use session::{MODEL_URL, PATIENCE, Process, Sandbox};
+pub use toolchain::{Language, Toolchain};
 
 /// The error says what is missing and how to get it.
 pub async fn connect(settings: &SandboxSettings) -> Result<Arc<dyn Backend>> {

@@ -26,7 +26,7 @@ use super::layout::WRITABLE;
 pub const MODEL_URL: &str = "http://127.0.0.1:47811";
 
 /// For the harness's own commands, which take milliseconds unless the sandbox is broken.
-const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 /// A folder with less room than this is full: what is left after a failed write may be a few pages.
 const LEAST_ROOM_KIB: u64 = 64;
 const GONE: &str = "the sandbox stopped: it ran out of memory, or something in it killed its main process";
@@ -184,8 +184,8 @@ impl Sandbox {
         ModelPort(self.sender.clone())
     }
 
-    pub async fn save(&self, environment: &Digest) -> Result<()> {
-        self.container.save(environment).await
+    pub async fn save(&self, environment: &Digest, about: &str) -> Result<()> {
+        self.container.save(environment, about).await
     }
 
     /// Dropping a sandbox ends it too, but without waiting.

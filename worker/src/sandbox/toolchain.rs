@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use flow_bench_protocol::bundle::{Bundle, File};
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{AgentKind, BaseImage};
+use flow_bench_protocol::job::{AgentKind, BaseImage, Environment};
 use flow_bench_protocol::text::json_line;
 
 const RECIPE: [(&str, &str); 4] = [
@@ -16,7 +16,7 @@ const RECIPE: [(&str, &str); 4] = [
 ];
 
 /// Settings that downloads may need. They reach installs and set-ups, and never a run.
-const NETWORK_VARIABLES: [&str; 9] = [
+const NETWORK_VARIABLES: [&str; 10] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
@@ -26,6 +26,7 @@ const NETWORK_VARIABLES: [&str; 9] = [
     "npm_config_registry",
     "NPM_CONFIG_REGISTRY",
     "PIP_INDEX_URL",
+    "GOPROXY",
 ];
 
 #[derive(Clone, Debug)]
@@ -33,16 +34,49 @@ pub struct Toolchain {
     pub agents: BTreeSet<AgentKind>,
     /// With a Dockerfile's build context. Only Docker can build on one.
     pub base: Option<(BaseImage, Bundle)>,
+    /// Those that a sandbox without images borrows from its machine.
+    pub languages: Vec<Language>,
+}
+
+/// One whose toolchain people seldom keep in `/usr/bin`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Rust,
+    Go,
+}
+
+impl Language {
+    /// By the name of the image, and by the programs that the install and the set-up call.
+    pub fn needed_by(environment: &Environment) -> Vec<Self> {
+        let image = match environment.image() {
+            Some(BaseImage::Image(image)) => image.split(':').next().and_then(|name| name.rsplit('/').next()),
+            Some(BaseImage::Dockerfile(_)) | None => None,
+        };
+        let commands = environment.setup.iter().chain(environment.install.iter().map(|install| &install.run));
+        let words: Vec<&str> = commands.flat_map(|command| command.split_whitespace()).collect();
+        let mut needed = Vec::new();
+        for (language, its_image, program) in [(Self::Rust, "rust", "cargo"), (Self::Go, "golang", "go")] {
+            if image == Some(its_image) || words.contains(&program) {
+                needed.push(language);
+            }
+        }
+        needed
+    }
 }
 
 impl Toolchain {
     pub fn digest(&self) -> Digest {
+        self.digest_on(self.base.as_ref().map(|(base, _)| base))
+    }
+
+    /// Of the same tools on another image.
+    pub fn digest_on(&self, base: Option<&BaseImage>) -> Digest {
         Digest::of_parts(
             RECIPE
                 .iter()
                 .map(|(_, text)| (*text).to_owned())
                 .chain(self.agent_names())
-                .chain(self.base.iter().map(|(base, _)| json_line(base))),
+                .chain(base.map(json_line)),
         )
     }
 

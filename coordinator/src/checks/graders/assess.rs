@@ -2,12 +2,11 @@
 
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::grading::Oracle;
-use flow_bench_protocol::score::{Check, CheckStatus, FlagKind, Graded};
+use flow_bench_protocol::score::{Check, CheckStatus, Graded};
 use flow_bench_protocol::text::count;
 
 use crate::checks::finding::{Finding, Status};
-
-const LOG_LINES_SHOWN: usize = 25;
+use crate::checks::log_tail::{limits_reached, log_tail};
 
 pub struct Assessment<'a> {
     pub task: &'a str,
@@ -21,7 +20,7 @@ impl Assessment<'_> {
     pub fn of_reference(&self) -> Finding {
         let label = self.label;
         let grade = &self.graded.grade;
-        if let Some(limits) = self.limits_reached() {
+        if let Some(limits) = limits_reached(self.graded) {
             return self.finding(Status::Fail, format!("with {label}, {limits}"));
         }
         let unstable =
@@ -87,7 +86,7 @@ impl Assessment<'_> {
             status = Status::Warn;
             detail += &format!(", but it trips {}, so doing nothing ships a bug", tripped.join(", "));
         }
-        if let Some(limits) = self.limits_reached() {
+        if let Some(limits) = limits_reached(self.graded) {
             status = Status::Warn;
             detail += &format!("; {limits}");
         }
@@ -104,14 +103,14 @@ impl Assessment<'_> {
             return self.finding(Status::Pass, detail);
         }
         detail += &format!(", but should fail {}", list(expected));
-        if let Some(limits) = self.limits_reached() {
+        if let Some(limits) = limits_reached(self.graded) {
             detail += &format!("; {limits}");
         }
         self.finding(Status::Fail, detail)
     }
 
     fn red_tests(&self) -> Finding {
-        let problem = match self.limits_reached() {
+        let problem = match limits_reached(self.graded) {
             Some(limits) => format!("with {}, the repo's tests did not pass: {limits}", self.label),
             None => format!("{} leaves the repo's tests red", self.label),
         };
@@ -120,23 +119,8 @@ impl Assessment<'_> {
         self.failure(problem, log)
     }
 
-    /// Each names the key of the suite that raises it.
-    fn limits_reached(&self) -> Option<String> {
-        let mut details = Vec::new();
-        for flag in &self.graded.flags {
-            if matches!(flag.kind, FlagKind::GradingTimedOut | FlagKind::GradingLimitReached) {
-                details.push(flag.detail.as_str());
-            }
-        }
-        if details.is_empty() { None } else { Some(details.join("; ")) }
-    }
-
     fn failure(&self, problem: String, log: &str) -> Finding {
-        // Some test runners colour their output whatever they are told.
-        let text = strip_ansi_escapes::strip_str(self.logs.text(log).unwrap_or_default());
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let tail = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
-        self.finding(Status::Fail, problem).with_hidden_output(&tail)
+        self.finding(Status::Fail, problem).with_hidden_output(&log_tail(self.logs, log))
     }
 
     fn finding(&self, status: Status, detail: String) -> Finding {

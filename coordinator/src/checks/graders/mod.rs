@@ -6,6 +6,7 @@ mod assess;
 use bytes::Bytes;
 use flow_bench_protocol::grading::{Grading, Oracle};
 use flow_bench_protocol::job::JobReport;
+use flow_bench_protocol::score::Graded;
 
 use super::finding::{Finding, Status};
 use super::memo::{self, Reuse};
@@ -74,7 +75,12 @@ async fn judge(
     let jobs: Vec<Submission> = trials.iter().map(|trial| trial.job.clone()).collect();
     let results = memo::results(session, &jobs, reuse).await?;
     let mut findings = Vec::new();
-    for (trial, result) in trials.iter().zip(results) {
+    for (trial, mut result) in trials.iter().zip(results) {
+        if let JobReport::Graded(graded) = &mut result.report
+            && let Some(commands) = &session.plan.suite.tasks[&trial.task].repo.grading
+        {
+            ignore_tests(graded, &commands.ignored_tests);
+        }
         let failure =
             |problem: &str| Finding::new(Status::Fail, &trial.task, format!("{} {problem}", trial.label));
         let finding = match &result.report {
@@ -94,6 +100,15 @@ async fn judge(
     Ok(findings)
 }
 
+/// They are then in no oracle, so no run is judged by them.
+pub(super) fn ignore_tests(graded: &mut Graded, ignored: &[String]) {
+    graded.grade.requirements.retain(|check| !ignored.contains(&check.id));
+    graded.grade.probes.retain(|check| !ignored.contains(&check.id));
+    if let Some(reference) = &mut graded.reference {
+        reference.unstable.retain(|name| !ignored.contains(name));
+    }
+}
+
 /// A sound reference gives its task an oracle, and the untouched upstream completes it.
 fn assess_and_note(
     assessment: &Assessment<'_>,
@@ -110,7 +125,7 @@ fn assess_and_note(
             finding
         }
         Expect::Untouched => {
-            let probes = plan.suite.grading.as_ref().map(|commands| commands.probes).unwrap_or_default();
+            let probes = plan.suite.tasks[assessment.task].repo.grading.as_ref().map(|commands| commands.probes).unwrap_or_default();
             let oracle = oracles.get_mut(assessment.task).expect("only a task with an oracle has this trial");
             oracle.complete(&assessment.graded.grade, probes);
             assessment.of_untouched(oracle)

@@ -3,6 +3,7 @@
 pub mod import;
 pub mod init;
 pub mod report;
+mod shared;
 
 use std::path::PathBuf;
 
@@ -10,11 +11,12 @@ use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::selection::Detection;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_worker::SandboxChoice;
 
 use self::import::ImportArgs;
-use self::init::InitArgs;
+use self::init::{EnvironmentsArgs, InitArgs};
 use self::report::ReportArgs;
+use self::shared::dollars;
+pub use self::shared::{Sandbox, WorkArgs};
 
 /// Measures what a coding-agent skill pack costs at each stage, and what it delivers.
 #[derive(Parser)]
@@ -56,8 +58,10 @@ pub enum Command {
     Report(ReportArgs),
     /// Make a batch of another tool's results
     Import(ImportArgs),
-    /// Write a small suite to edit, or make one from a commit of your repo
+    /// Write a small suite to edit, or make tasks from your repo's history
     Init(InitArgs),
+    /// List or prune the environments that this machine has built
+    Environments(EnvironmentsArgs),
     /// Score a batch's stored patches against changed hidden tests, into a new batch
     Regrade(DeriveArgs),
     /// Run a batch again from its recorded responses, and say whether the same came out
@@ -86,6 +90,10 @@ pub struct SuiteArgs {
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pub task: Vec<String>,
 
+    /// Leave out this task; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub skip_task: Vec<String>,
+
     /// Take a pack from this folder; may be repeated
     #[arg(long, value_name = "NAME=PATH", value_parser = pack)]
     pub pack: Vec<(String, PathBuf)>,
@@ -101,22 +109,6 @@ pub struct SuiteArgs {
     /// How a selection suite finds out which skills were loaded [default: evidence]
     #[arg(long, value_enum, value_name = "HOW")]
     pub detect: Option<Detect>,
-}
-
-/// Who does the work.
-#[derive(Args)]
-pub struct WorkArgs {
-    /// Where agents run
-    #[arg(long, value_enum, default_value = "auto")]
-    pub sandbox: Sandbox,
-
-    /// Hand the jobs to the workers of this Redis
-    #[arg(long, value_name = "URL")]
-    pub redis: Option<String>,
-
-    /// How many runs at a time [default: 2, or 4 for a selection suite; under --redis, as many as the workers take]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
-    pub parallel: Option<u32>,
 }
 
 /// Where a batch goes, and what it may spend.
@@ -329,23 +321,6 @@ pub enum LogFormat {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Sandbox {
-    Auto,
-    Docker,
-    Bwrap,
-}
-
-impl From<Sandbox> for SandboxChoice {
-    fn from(sandbox: Sandbox) -> Self {
-        match sandbox {
-            Sandbox::Auto => Self::Auto,
-            Sandbox::Docker => Self::Docker,
-            Sandbox::Bwrap => Self::Bubblewrap,
-        }
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
 pub enum Detect {
     /// The skill's body was in a request to the model
     Evidence,
@@ -368,10 +343,4 @@ fn pack(argument: &str) -> Result<(String, PathBuf), String> {
     // Shells do not expand a tilde after `=`.
     let in_home = path.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
     Ok((name.into(), in_home.unwrap_or_else(|| path.into())))
-}
-
-fn dollars(argument: &str) -> Result<Usd, String> {
-    let amount =
-        argument.trim().trim_start_matches('$').parse().ok().filter(|amount| *amount > 0.0 && *amount <= 1e6);
-    amount.map(f64::into).ok_or_else(|| "give an amount above zero, such as 25 or 2.50".into())
 }

@@ -13,7 +13,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::suite::settings::entries::{CapsEntry, PackEntry, StepEntry};
+use crate::suite::settings::entries::{CapsEntry, InstallEntry, PackEntry, StepEntry, given};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,33 +51,60 @@ pub struct ConfigsFile {
     pub phases: IndexMap<String, Vec<String>>,
     #[serde(default)]
     pub resources: Resources,
+    #[serde(default)]
     pub repo: RepoEntry,
+    #[serde(default)]
+    pub tasks: BTreeMap<String, TaskEntry>,
     #[serde(default)]
     pub packs: BTreeMap<String, PackEntry>,
     pub configs: IndexMap<String, ConfigEntry>,
 }
 
-/// Shell commands, run in `/repo`.
-#[derive(Debug, Deserialize, JsonSchema)]
+/// What one task has in place of the suite's own.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct TaskEntry {
+    /// The commit of the upstream that it starts from.
+    pub base: Option<String>,
+    /// A git repo or plain files, relative to the suite.
+    pub upstream: Option<String>,
+    /// Each key replaces the suite's, and `null` removes it.
+    #[serde(default)]
+    pub repo: RepoEntry,
+    pub resources: Option<Resources>,
+}
+
+/// Shell commands, run in `/repo`. Each task needs `test` and `hidden`, of the suite's or its own.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct RepoEntry {
     /// The Docker image to build on. It needs glibc, bash, and git or apt.
-    pub image: Option<String>,
+    #[serde(deserialize_with = "given")]
+    pub image: Option<Option<String>>,
     /// A Dockerfile for that image, relative to the suite. In a folder of its own, that folder is its context.
-    pub dockerfile: Option<String>,
-    /// Runs once, with network.
-    pub setup: Option<String>,
-    pub test: String,
-    pub typecheck: Option<String>,
+    #[serde(deserialize_with = "given")]
+    pub dockerfile: Option<Option<String>>,
+    #[serde(deserialize_with = "given")]
+    pub install: Option<Option<InstallEntry>>,
+    /// Runs once for each base, after `install`, with network and the whole repo.
+    #[serde(deserialize_with = "given")]
+    pub setup: Option<Option<String>>,
+    pub test: Option<String>,
+    #[serde(deserialize_with = "given")]
+    pub typecheck: Option<Option<String>>,
     /// Runs the tests under `/hidden` for `$TASK`, and writes JUnit XML to `$JUNIT`.
-    pub hidden: String,
+    pub hidden: Option<String>,
+    /// The ids of hidden tests that do not count, such as those that need a network.
+    #[serde(deserialize_with = "given")]
+    pub ignored_tests: Option<Option<Vec<String>>>,
     /// The time limit of each grading command; 10 if left out.
-    pub grading_minutes: Option<f64>,
-    #[serde(default)]
-    pub probes: Probes,
+    #[serde(deserialize_with = "given")]
+    pub grading_minutes: Option<Option<f64>>,
+    pub probes: Option<Probes>,
     /// Whether tests named `R1…` and `probe…` have those roles. True if left out, unless `init` took the
     /// tests from a commit.
-    pub roles: Option<bool>,
+    #[serde(deserialize_with = "given")]
+    pub roles: Option<Option<bool>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -97,6 +124,8 @@ pub struct ConfigEntry {
     /// Has skills listed with their descriptions, in a CLI that by default lists only their names.
     #[serde(default)]
     pub skill_descriptions: bool,
+    /// False takes the repo's own instructions, skills, hooks and settings for agents out of the work copy.
+    pub repo_instructions: Option<bool>,
 }
 
 /// A string, or the longer form.

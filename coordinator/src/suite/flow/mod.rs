@@ -1,15 +1,13 @@
 //! Reads a flow suite's `configs.json`.
 
 mod file;
+mod repo;
 mod task;
-
-use std::path::Path;
 
 use flow_bench_agents::registry;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::bundle::{Bundle, is_plain_path};
-use flow_bench_protocol::grading::GradingCommands;
-use flow_bench_protocol::job::{BaseImage, Caps, Config, OwnerKind};
+use flow_bench_protocol::bundle::is_plain_path;
+use flow_bench_protocol::job::{Caps, Config, OwnerKind};
 use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::pack::plain_name;
 use indexmap::IndexMap;
@@ -21,8 +19,7 @@ use super::location::Location;
 use super::settings::document::Document;
 use super::settings::entries::StepEntry;
 use super::settings::json::JsonFile;
-use crate::failure::{Failure, Result, suggest};
-use crate::files::{self, Ignored};
+use crate::failure::{Result, suggest};
 
 const DEFAULT_CAPS: Caps = Caps {
     driver_turns: Some(12),
@@ -33,7 +30,6 @@ const DEFAULT_CAPS: Caps = Caps {
     // Longer than the ten minutes that a CLI allows one shell command.
     stall_minutes: 15.0,
 };
-const DEFAULT_GRADING_MINUTES: f64 = 10.0;
 
 pub fn load(location: Location) -> Result<Suite> {
     let json = JsonFile::read(&location.main_file)?;
@@ -47,26 +43,29 @@ pub fn load(location: Location) -> Result<Suite> {
         entry.config.owner == OwnerKind::Model || entry.steps.iter().any(|step| step.say.contains("{brief}"))
     };
     let needs_brief = configs.values().any(uses_brief);
+    let folder = &location.folder;
+    let image = repo::image(&json, &["repo"], &file.repo, folder)?;
+    let (tasks, unreadable) = task::load_all(folder, needs_brief, |id| repo::of_task(&json, &file, folder, id))?;
+    // One whose text has been deleted is left out; a slip in a name would leave its task on the wrong base.
+    let is_known = |id: &&String| {
+        tasks.contains_key(*id) || unreadable.contains_key(*id) || task::reference_file(folder, id).exists()
+    };
+    if let Some(id) = file.tasks.keys().find(|id| !is_known(id)) {
+        return Err(json
+            .error_at(&["tasks", id], format!("there is no tasks/{id}.md"))
+            .hint(suggest(id, tasks.keys().map(String::as_str))));
+    }
     let prices = json.prices(file.prices)?;
     let bare = configs.iter().find(|(_, entry)| entry.config.packs.is_empty()).or(configs.first());
     let plain = |names: Vec<String>| names.iter().map(|name| plain_name(name).to_owned()).collect();
     Ok(Suite {
-        tasks: task::load_all(&location.folder, needs_brief)?,
+        tasks,
+        unreadable,
         baseline: file.baseline.or_else(|| bare.map(|(id, _)| id.clone())),
         configs,
         packs: file.packs.into_iter().collect(),
         upstream: location.folder.join("upstream"),
-        base: base_image(&json, &location.folder, file.repo.image, file.repo.dockerfile)?,
-        setup: file.repo.setup,
-        resources: file.resources,
-        grading: Some(GradingCommands {
-            test: file.repo.test,
-            typecheck: file.repo.typecheck,
-            hidden: file.repo.hidden,
-            timeout_minutes: file.repo.grading_minutes.unwrap_or(DEFAULT_GRADING_MINUTES),
-            probes: file.repo.probes,
-            roles: file.repo.roles,
-        }),
+        image,
         prices,
         phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),
         budget: file.budget_usd.map(Into::into),
@@ -74,39 +73,6 @@ pub fn load(location: Location) -> Result<Suite> {
         selection: None,
         location,
     })
-}
-
-fn base_image(
-    json: &JsonFile,
-    suite: &Path,
-    image: Option<String>,
-    dockerfile: Option<String>,
-) -> Result<Option<(BaseImage, Bundle)>> {
-    let path = match (image, dockerfile) {
-        (None, None) => return Ok(None),
-        (Some(image), None) => return Ok(Some((BaseImage::Image(image), Bundle::default()))),
-        (Some(_), Some(_)) => {
-            return Err(json.error_at(&["repo", "dockerfile"], "give `image` or `dockerfile`, not both"));
-        }
-        (None, Some(path)) => files::inside(suite, &path)?,
-    };
-    let text = files::read_text(&path)?;
-    // A context that held the suite would let `COPY . .` put the hidden tests into the agent's sandbox.
-    let is_apart = |folder: &&Path| {
-        folder
-            .canonicalize()
-            .ok()
-            .zip(suite.join("hidden").canonicalize().ok())
-            .is_some_and(|(folder, hidden)| !hidden.starts_with(folder))
-    };
-    let mut context = path
-        .parent()
-        .filter(is_apart)
-        .map(|folder| files::read_tree(folder, Ignored::Keep))
-        .transpose()?
-        .unwrap_or_default();
-    context.add("Dockerfile", text).map_err(|error| Failure::at(&path, error))?;
-    Ok(Some((BaseImage::Dockerfile(context.digest()), context)))
 }
 
 fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
@@ -145,14 +111,9 @@ fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
             ));
         }
     }
-    for (key, command) in [("test", &file.repo.test), ("hidden", &file.repo.hidden)] {
-        if command.trim().is_empty() {
-            return Err(json.error_at(&["repo", key], "the command is empty"));
-        }
-    }
+    repo::check(json, &["repo"], &file.repo)?;
     json.check_positive(&["budget_usd"], file.budget_usd)?;
-    json.check_positive(&["repo", "grading_minutes"], file.repo.grading_minutes)?;
-    json.check_resources(file.resources)
+    json.check_resources(&["resources"], file.resources)
 }
 
 fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) -> Result<SuiteConfig> {
@@ -207,6 +168,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         cache_ttl: file.cache_ttl,
         web_tools: file.web_tools,
         skill_descriptions: entry.skill_descriptions,
+        repo_instructions: entry.repo_instructions.unwrap_or(true),
     };
     Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
 }

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
-use crate::suite::contents::{RehearsalScript, Task, Variant};
+use crate::suite::contents::{RehearsalScript, Repo, Task, Variant};
+use crate::suite::marks::Marked;
 use crate::suite::settings::json::JsonFile;
 use crate::suite::settings::name::name_problem;
 
@@ -23,7 +24,12 @@ struct ScriptFile {
     work: Vec<String>,
 }
 
-pub fn load_all(suite: &Path, needs_brief: bool) -> Result<IndexMap<String, Task>> {
+/// The tasks that can be read, and what is wrong with each of the others.
+pub fn load_all(
+    suite: &Path,
+    needs_brief: bool,
+    repo_of: impl Fn(&str) -> Result<Repo>,
+) -> Result<(IndexMap<String, Task>, IndexMap<String, Failure>)> {
     let folder = suite.join("tasks");
     let is_task = |name: &String| {
         name.to_lowercase().ends_with(".md")
@@ -38,32 +44,58 @@ pub fn load_all(suite: &Path, needs_brief: bool) -> Result<IndexMap<String, Task
         .map_err(|failure| failure.hint("the hidden tests of a task T are hidden/test_T.*"))?;
     let ids: Vec<&str> = names.iter().map(|name| &name[..name.len() - ".md".len()]).collect();
     let mut tasks = IndexMap::new();
+    let mut unreadable = IndexMap::new();
     for (id, name) in ids.iter().zip(&names) {
         let path = folder.join(name);
         if let Some(problem) = name_problem(id) {
             return Err(Failure::at(&path, problem).hint("rename the file"));
         }
-        let brief = find(&suite.join("po"), &format!("{id}-brief.md"));
-        if needs_brief && !brief.exists() {
-            return Err(Failure::at(&brief, "the owner's brief is missing")
-                .hint(r#"write it, or set "owner": "none""#));
+        let whole = load(suite, id, &path, needs_brief)
+            .and_then(|task| Ok(Task { hidden: hidden_files(suite, &hidden, id, &ids)?, repo: repo_of(id)?, ..task }));
+        match whole {
+            Ok(task) => drop(tasks.insert((*id).to_owned(), task)),
+            Err(failure) => drop(unreadable.insert((*id).to_owned(), failure)),
         }
-        let brief = if brief.exists() { Some(text(&brief)?) } else { None };
-        let reference = find(&suite.join("reference"), &format!("{id}.patch"));
-        let reference = patch(&reference).map_err(|failure| {
-            failure.hint("save a solution's `git diff` there; it fixes the list of hidden tests")
-        })?;
-        let task = Task {
-            prompt: text(&path)?,
-            brief,
-            hidden: hidden_files(suite, &hidden, id, &ids)?,
-            variants: variants(&suite.join("reference"), id)?,
-            rehearsal: rehearsal(suite, id, &reference)?,
-            reference,
-        };
-        tasks.insert((*id).to_owned(), task);
     }
-    Ok(tasks)
+    match unreadable.first() {
+        Some((_, failure)) if tasks.is_empty() => Err(failure.clone()),
+        _ => Ok((tasks, unreadable)),
+    }
+}
+
+pub fn reference_file(suite: &Path, id: &str) -> PathBuf {
+    find(&suite.join("reference"), &format!("{id}.patch"))
+}
+
+/// Its texts and patches.
+fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool) -> Result<Task> {
+    let brief_file = find(&suite.join("po"), &format!("{id}-brief.md"));
+    if needs_brief && !brief_file.exists() {
+        return Err(
+            Failure::at(&brief_file, "the owner's brief is missing").hint(r#"write it, or set "owner": "none""#)
+        );
+    }
+    let brief = if brief_file.exists() { Some(text(&brief_file)?) } else { None };
+    let reference = patch(&reference_file(suite, id)).map_err(|failure| {
+        failure.hint("save a solution's `git diff` there; it fixes the list of hidden tests")
+    })?;
+    let prompt = text(path)?;
+    let mut task = Task {
+        variants: variants(&suite.join("reference"), id)?,
+        rehearsal: rehearsal(suite, id, &reference)?,
+        reference,
+        ..Task::default()
+    };
+    for (file, text) in [(path, Some(&prompt)), (&brief_file, brief.as_ref())] {
+        let Some(text) = text else { continue };
+        if text.is_unedited {
+            task.unedited.push(file.strip_prefix(suite).unwrap_or(file).display().to_string());
+        }
+        task.is_model_written |= text.is_model_written;
+    }
+    task.prompt = prompt.body;
+    task.brief = brief.map(|brief| brief.body);
+    Ok(task)
 }
 
 /// The task's own tests and the support files, without other tasks' tests.
@@ -110,11 +142,12 @@ fn rehearsal(suite: &Path, id: &str, reference: &Bytes) -> Result<RehearsalScrip
     Ok(RehearsalScript { questions: script.questions, work })
 }
 
-fn text(path: &Path) -> Result<String> {
-    match files::read_text(path)?.trim() {
-        "" => Err(Failure::at(path, "it is empty")),
-        text => Ok(text.into()),
+fn text(path: &Path) -> Result<Marked> {
+    let text = Marked::read(&files::read_text(path)?);
+    if text.body.is_empty() {
+        return Err(Failure::at(path, "it is empty"));
     }
+    Ok(text)
 }
 
 fn patch(path: &Path) -> Result<Bytes> {

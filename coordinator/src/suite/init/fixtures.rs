@@ -7,6 +7,7 @@ use flow_bench_protocol::score::FileKind;
 use flow_bench_worker::{file_kind, is_runner_file};
 
 use crate::git;
+use crate::suite::patch_lines::is_comment;
 
 /// A program may also have a folder of such a name for itself.
 const FIXTURE_FOLDERS: [&str; 12] = [
@@ -99,9 +100,8 @@ impl<'a> FixtureFinder<'a> {
         // It fails when it finds nothing.
         let found = git::text(self.repo, grep).unwrap_or_default();
         found.lines().filter_map(|line| line.split_once(':')?.1.split_once('\0')).any(|(path, line)| {
-            let is_comment = ["//", "# ", "/*", "* "].iter().any(|mark| line.trim_start().starts_with(mark));
             let is_program = file_kind(path) == FileKind::Source && !is_runner_file(path);
-            is_program && !is_comment && !is_in_fixture_folder(path)
+            is_program && !is_comment(line) && !is_in_fixture_folder(path)
         })
     }
 }

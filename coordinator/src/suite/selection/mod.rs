@@ -13,7 +13,7 @@ use self::files::{
     ConditionEntry, ConditionsFile, FINGERPRINTS_FILE, FingerprintsFile, SubjectPack, TASKS_FILE, TaskEntry,
     TasksFile,
 };
-use super::contents::{SelectionSuite, Suite, SuiteConfig, Task};
+use super::contents::{Repo, SelectionSuite, Suite, SuiteConfig, Task};
 use super::location::Location;
 use super::settings::document::Document;
 use super::settings::entries::{PackEntry, StepEntry};
@@ -39,7 +39,7 @@ pub fn load(location: Location) -> Result<Suite> {
     let yaml = YamlFile::read(&location.main_file)?;
     let file: ConditionsFile = yaml.parse()?;
     yaml.check_names("conditions", file.conditions.keys())?;
-    yaml.check_resources(file.resources)?;
+    yaml.check_resources(&["resources"], file.resources)?;
     if file.conditions.is_empty() {
         return Err(yaml.problem_at(&["conditions"], "there are no conditions"));
     }
@@ -58,8 +58,10 @@ pub fn load(location: Location) -> Result<Suite> {
         return Err(tasks_file.problem_at(&["tasks"], "there are no tasks"));
     }
     let (mut tasks, mut expectations, mut hints) = (IndexMap::new(), IndexMap::new(), IndexMap::new());
+    let repo = Repo { setup: file.setup, resources: file.resources, ..Repo::default() };
     for (id, entry) in &entries {
-        tasks.insert(id.clone(), Task { prompt: prompt(&tasks_file, id, entry)?, ..Task::default() });
+        let prompt = prompt(&tasks_file, id, entry)?;
+        tasks.insert(id.clone(), Task { prompt, repo: repo.clone(), ..Task::default() });
         expectations.insert(id.clone(), expectation(&tasks_file, id, entry)?);
         hints.extend(hint(entry).map(|hint| (id.clone(), hint.to_owned())));
     }
@@ -70,10 +72,8 @@ pub fn load(location: Location) -> Result<Suite> {
         tasks,
         packs: [(SUBJECT.into(), pack(file.pack.unwrap_or_default()))].into(),
         upstream: location.folder.join("upstream"),
-        base: None,
-        setup: file.setup,
-        resources: file.resources,
-        grading: None,
+        image: None,
+        unreadable: IndexMap::new(),
         prices: yaml.prices(file.prices)?,
         phases: IndexMap::new(),
         baseline: None,
@@ -98,6 +98,7 @@ pub fn plain_config(agent: flow_bench_protocol::job::AgentKind, model: &str, cap
         cache_ttl: Default::default(),
         web_tools: false,
         skill_descriptions: false,
+        repo_instructions: true,
     }
 }
 

@@ -37,11 +37,11 @@ pub trait Document {
         }
     }
 
-    fn check_resources(&self, resources: Resources) -> Result<()> {
+    fn check_resources(&self, keys: &[&str], resources: Resources) -> Result<()> {
         let Resources { memory_mb, disk_mb, processes } = resources;
         [("memory_mb", memory_mb), ("disk_mb", disk_mb), ("processes", processes)]
             .into_iter()
-            .try_for_each(|(key, amount)| self.check_positive(&["resources", key], Some(amount.into())))
+            .try_for_each(|(key, amount)| self.check_positive(&[keys, &[key]].concat(), Some(amount.into())))
     }
 
     /// The built-in prices, with these added or replaced.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flow_bench_protocol::pack::Install;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// A cap that is `null` is lifted.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -65,7 +65,18 @@ pub struct StepEntry {
     pub expects: Vec<String>,
 }
 
+/// An install of third-party code. Tasks whose `run` and `files` are the same share it.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InstallEntry {
+    /// Runs once, with network, in a `/repo` that holds nothing but `files`.
+    pub run: String,
+    /// Globs of the manifests and lockfiles that it reads.
+    #[serde(default)]
+    pub files: Vec<String>,
+}
+
 /// Tells a key that is `null` from one that is left out.
-fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }

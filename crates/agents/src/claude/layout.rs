@@ -18,3 +18,7 @@ pub fn added_skill(path: &str) -> Option<&str> {
 pub fn added_skill_folder(name: &str) -> String {
     format!("{SKILLS}{name}")
 }
+
+pub fn is_rule(path: &str) -> bool {
+    path.contains(".claude/rules/")
+}

@@ -34,7 +34,7 @@ static PROFILE: Profile = Profile {
     provider: Provider::Anthropic,
     own_header: "x-claude-code-session-id",
     folders: &[".claude"],
-    extensions: &[".claude/skills", ".claude/commands", ".claude/settings.json", ".mcp.json"],
+    instruction_files: &["CLAUDE.md", "CLAUDE.local.md", ".mcp.json"],
     runs_hooks: true,
     counts_turns: true,
     always_describes_skills: true,

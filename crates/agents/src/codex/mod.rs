@@ -24,7 +24,7 @@ static PROFILE: Profile = Profile {
     provider: Provider::OpenAi,
     own_header: "x-codex-turn-metadata",
     folders: &[".agents", ".codex"],
-    extensions: &[".agents/skills", ".codex/skills"],
+    instruction_files: &["AGENTS.md", "AGENTS.override.md"],
     runs_hooks: false,
     counts_turns: false,
     always_describes_skills: false,

@@ -90,11 +90,11 @@ impl Identity {
         if data.batch.imported.is_some() {
             return Self::default();
         }
-        let mut settings = fields(json!(lock.tasks[id]));
-        settings.extend(fields(json!(lock.environment)));
+        let mut settings = fields(json!(lock.whole_task(id)));
+        let environment = settings.remove("environment").unwrap_or_default();
+        settings.extend(fields(environment));
         settings.remove("agents");
         settings.remove("resources");
-        settings.insert("grading".into(), json!(lock.grading));
         if let Some(selection) = &lock.selection {
             settings.extend(fields(json!(selection.tasks.get(id))));
         }

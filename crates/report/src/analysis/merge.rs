@@ -199,9 +199,13 @@ impl Merger {
     fn add_tasks(&mut self, part: &Dataset, label: &str) -> HashMap<String, String> {
         let ours = &mut self.data.batch.lock;
         let mut names = HashMap::new();
-        for (id, task) in &part.batch.lock.tasks {
+        for id in part.batch.lock.tasks.keys() {
             let name = self.tasks.admit(Subject::Task, id, Identity::of_task(part, id), label);
-            ours.tasks.entry(name.clone()).or_insert_with(|| task.clone());
+            if !ours.tasks.contains_key(&name)
+                && let Some(task) = part.batch.lock.whole_task(id)
+            {
+                ours.set_task(&name, task);
+            }
             if let Some((ours, theirs)) = selections(&mut ours.selection, part)
                 && let Some(expectation) = theirs.tasks.get(id)
             {

@@ -54,6 +54,8 @@ impl Fixture {
                 agents: Default::default(),
                 resources: Default::default(),
                 base: None,
+                task_base: None,
+                install: None,
             },
             grading: None,
             platform: Some(Platform {
@@ -78,7 +80,7 @@ impl Fixture {
     /// Plans the config's next repetition on the task.
     pub fn plan(&mut self, config: &str, task: &str) -> PlannedRun {
         self.batch.lock.configs.entry(config.into()).or_insert_with(plain_config);
-        let locked = LockedTask { prompt: Digest::of(task), brief: None, hidden: None, reference: None };
+        let locked = LockedTask::of_prompt(task);
         self.batch.lock.tasks.entry(task.into()).or_insert(locked);
         let last = self.batch.runs.iter().rev().find(|run| run.config == config && run.task == task);
         let rep = last.map_or(1, |run| run.rep + 1);
@@ -191,6 +193,7 @@ fn plain_config() -> Config {
         cache_ttl: Default::default(),
         web_tools: false,
         skill_descriptions: false,
+        repo_instructions: true,
     }
 }
 

@@ -1,6 +1,7 @@
 //! Proves, turn by turn and on the wire, that a run has its packs and nothing else.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use flow_bench_agents::Cli;
 use flow_bench_agents::registry::added_skill;
@@ -10,8 +11,9 @@ use flow_bench_protocol::ledger::{Block, LedgerLine};
 use flow_bench_protocol::pack::{Install, Skill, plain_name};
 use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::clip;
-use flow_bench_protocol::treatment::{CommandProof, HookProof, Treatment};
+use flow_bench_protocol::treatment::{CommandProof, HookProof, Instructions, Treatment};
 
+use super::instructions::{RepoExtensions, SoughtFile};
 use super::stacking::skill_of_command;
 use crate::agent::LoadedPack;
 use crate::run::traffic::TurnTraffic;
@@ -29,6 +31,11 @@ pub struct Proof<'a> {
     packs: &'a [LoadedPack],
     /// What the CLI has with no pack installed.
     own: &'a Inventory,
+    /// `None` if the repo gives the CLI nothing but text.
+    repo: Option<Arc<RepoExtensions>>,
+    /// The instruction files that have been in no request yet.
+    sought: Vec<SoughtFile>,
+    pub instructions: Instructions,
     start_up_texts: Vec<String>,
     compacted: bool,
     turns: u32,
@@ -45,6 +52,9 @@ impl<'a> Proof<'a> {
         Self {
             packs,
             own,
+            repo: None,
+            sought: Vec::new(),
+            instructions: Instructions::default(),
             start_up_texts: Vec::new(),
             compacted: false,
             turns: 0,
@@ -55,8 +65,22 @@ impl<'a> Proof<'a> {
         }
     }
 
+    /// What the repo itself gives the CLI is no stranger in the run.
+    pub fn allow(&mut self, repo: Arc<RepoExtensions>) {
+        let Inventory { skills, commands, extensions } = &repo.inventory;
+        let offered: BTreeSet<&String> = skills.iter().chain(commands).chain(extensions).collect();
+        self.instructions.offered = offered.into_iter().cloned().collect();
+        self.repo = Some(repo);
+    }
+
+    pub fn seek(&mut self, files: Vec<SoughtFile>) {
+        self.sought = files;
+    }
+
     pub fn check_turn(&mut self, cli: &dyn Cli, output: &TurnOutput, traffic: &TurnTraffic) {
         self.turns += 1;
+        self.note_instructions(traffic);
+        let hooks = self.without_the_repos(&output.hooks);
         self.compacted |= output.compacted;
         self.treatment.permission_denials += output.denied.len() as u32;
         self.treatment.failed_skill_calls.extend(traffic.failed_skill_calls.iter().cloned());
@@ -74,14 +98,14 @@ impl<'a> Proof<'a> {
         if cli.profile().runs_hooks
             && let Some(context) = &traffic.first_context
         {
-            self.check_hooks(&output.hooks, context, &traffic.last_context);
+            self.check_hooks(&hooks, context, &traffic.last_context);
         }
         let mut blocks = traffic.exchanges.iter().flat_map(|exchange| &exchange.response);
         self.agent_used_tools |= blocks.any(|block| matches!(block, Block::ToolCall(_)));
         // Hooks of other events may have been added in this very turn.
         if self.packs.is_empty()
             && let Some(hook) =
-                output.hooks.iter().find(|hook| !SPEAKING_EVENTS.contains(&hook.event.as_str()))
+                hooks.iter().find(|hook| !SPEAKING_EVENTS.contains(&hook.event.as_str()))
         {
             self.deviation(format!("a {} hook ran, though the config has no pack", hook.event));
         }
@@ -102,7 +126,7 @@ impl<'a> Proof<'a> {
                     format!("/{command} did not load {} of the pack `{}`", skill.file, loaded.pack.name);
                 return if self.changes.is_empty() { self.problem(what) } else { self.deviation(what) };
             }
-            None if self.added_names().contains(name) => (None, None),
+            None if self.added_names().contains(name) || self.is_the_repos(name) => (None, None),
             // A pack that lacks its command must not fall back, unnoticed, on the CLI's namesake.
             None if self.packs.is_empty() && self.own.commands.contains(name) => (None, None),
             None if self.own.commands.contains(name) => {
@@ -117,6 +141,45 @@ impl<'a> Proof<'a> {
             }
         };
         self.treatment.commands.push(CommandProof { command: name.into(), pack, file });
+    }
+
+    /// A file may also reach the model because the agent reads it, or a file in its folder.
+    fn note_instructions(&mut self, traffic: &TurnTraffic) {
+        let contexts = traffic.first_context.iter().flatten().chain(&traffic.last_context);
+        let results = traffic.exchanges.iter().flat_map(|exchange| &exchange.results);
+        let texts: Vec<&String> = contexts.chain(results.map(|result| &result.text)).collect();
+        let reached = self.sought.extract_if(.., |file| texts.iter().any(|text| file.is_in(text)));
+        self.instructions.reached.extend(reached.map(|file| file.path));
+    }
+
+    /// The CLI does not say whose a hook is. One is the repo's if no pack has its event, or if it said the same
+    /// with no pack installed.
+    fn without_the_repos(&mut self, hooks: &[HookRun]) -> Vec<HookRun> {
+        let Some(repo) = self.repo.clone() else { return hooks.to_vec() };
+        let mut seen_alone = repo.hooks.clone();
+        let mut others = Vec::new();
+        for hook in hooks {
+            let same = seen_alone.iter().position(|seen| seen == hook);
+            let is_a_packs_event = self.packs.iter().any(|loaded| loaded.pack.hooks.contains_key(&hook.event));
+            if is_a_packs_event && same.is_none() {
+                others.push(hook.clone());
+                continue;
+            }
+            if let Some(place) = same {
+                seen_alone.remove(place);
+            }
+            if let Err(said) = &hook.text {
+                let failure = format!("{}: {}", hook.event, clip(said, 300));
+                if !self.instructions.failed_hooks.contains(&failure) {
+                    self.instructions.failed_hooks.push(failure);
+                }
+            }
+        }
+        others
+    }
+
+    fn is_the_repos(&self, name: &str) -> bool {
+        self.instructions.offered.iter().any(|offered| offered == name || plain_name(offered) == name)
     }
 
     fn check_inventory(&mut self, found: &Inventory, belongs: fn(&Skill) -> bool) {
@@ -150,6 +213,7 @@ impl<'a> Proof<'a> {
         if !has_plugins {
             extras.extend(found.extensions.difference(&self.own.extensions).map(String::as_str));
         }
+        extras.retain(|name| !self.is_the_repos(name));
         if !extras.is_empty() {
             self.deviation(format!(
                 "the CLI had {}, which no pack of the config provides",

@@ -3,8 +3,9 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
+const { stripVTControlCharacters } = require("node:util");
 
-/** @typedef {{ fullName: string, status: string }} TestResult */
+/** @typedef {{ fullName: string, status: string, failureMessages: string[] }} TestResult */
 /** @typedef {{ testFilePath: string, testResults: TestResult[] }} FileResult */
 
 /** @param {string} text */
@@ -15,8 +16,9 @@ function escaped(text) {
 /** @param {FileResult} result */
 function testCases({ testFilePath, testResults }) {
   const file = escaped(path.relative(".", testFilePath));
-  return testResults.map(({ fullName, status }) => {
-    const result = status === "passed" ? "" : status === "failed" ? "<failure/>" : "<skipped/>";
+  return testResults.map(({ fullName, status, failureMessages }) => {
+    const failure = `<failure>${escaped(stripVTControlCharacters(failureMessages.join("\n")))}</failure>`;
+    const result = status === "passed" ? "" : status === "failed" ? failure : "<skipped/>";
     return `<testcase name="${escaped(fullName)}" file="${file}">${result}</testcase>\n`;
   });
 }

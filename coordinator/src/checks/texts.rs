@@ -1,0 +1,80 @@
+//! Checks what each task says: that somebody has written it, and that it does not give its solution away.
+
+use std::collections::HashSet;
+
+use flow_bench_protocol::score::FileKind;
+use flow_bench_protocol::text::{clip, count};
+use flow_bench_worker::file_kind;
+
+use super::finding::{Finding, Status};
+use crate::plan::Plan;
+use crate::suite::init::is_bare_declaration;
+use crate::suite::marks::{EDIT_ME, split_interface};
+use crate::suite::patch_lines::{changed_lines, is_comment};
+
+/// A shorter line of code may be in a task by chance, or as an example of use.
+const DISTINCTIVE_CHARS: usize = 20;
+
+pub fn check(plan: &Plan) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for id in &plan.tasks {
+        let task = &plan.suite.tasks[id];
+        if !task.unedited.is_empty() {
+            let detail = format!("still marked {EDIT_ME}, and used as it is: {}", task.unedited.join(", "));
+            findings.push(Finding::new(Status::Warn, id, detail));
+        }
+        if task.is_model_written {
+            findings.push(Finding::new(Status::Note, id, "its task or brief is model-written"));
+        }
+        let patch = String::from_utf8_lossy(&task.reference);
+        let quoted = quoted_lines(&task.prompt, &patch);
+        if let Some(first) = quoted.first() {
+            let detail = format!(
+                "its text quotes {} of its solution, such as `{}`",
+                count(quoted.len(), "line"),
+                clip(first, 80)
+            );
+            findings.push(Finding::new(Status::Warn, id, detail));
+        }
+    }
+    findings
+}
+
+/// Names, signatures and messages may be stated, and so may code that is only moved.
+fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let task = squeezed(split_interface(task).0);
+    let lines = changed_lines(patch);
+    let mut seen: HashSet<String> =
+        lines.iter().filter(|line| !line.is_added).map(|line| squeezed(line.text)).collect();
+    let mut quoted = Vec::new();
+    for line in lines.iter().filter(|line| line.is_added && file_kind(line.path) == FileKind::Source) {
+        let code = squeezed(line.text);
+        let statement = code.trim_end_matches([';', ',', '{']);
+        let is_code = !is_comment(line.text) && !code.starts_with(['"', '\'', '`']) && code.contains(['(', '=', '[']);
+        if statement.len() >= DISTINCTIVE_CHARS
+            && is_code
+            && task.contains(statement)
+            && !is_bare_declaration(line.path, line.text)
+            && seen.insert(code.clone())
+        {
+            quoted.push(line.text.trim());
+        }
+    }
+    quoted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_is_a_quote_and_a_signature_or_moved_code_is_none() {
+        let patch = "diff --git a/a.js b/a.js\n--- a/a.js\n+++ b/a.js\n@@ -1 +1,4 @@\n-const rate = table.lookup(currency);\n\
+                     +export function convert(amount, currency) {\n+  const rate = table.lookup(currency);\n+  return Math.round(amount * rate);\n+}\n";
+        let fair = "Add `export function convert(amount, currency)`, with `const rate = table.lookup(currency)`.";
+        assert_eq!(quoted_lines(fair, patch), [""; 0]);
+        let unfair = "It should `return Math.round(amount*rate)`.";
+        assert_eq!(quoted_lines(unfair, patch), ["return Math.round(amount * rate);"]);
+    }
+}

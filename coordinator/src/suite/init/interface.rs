@@ -1,0 +1,117 @@
+//! What a change introduces and its tests rely on. No agent could guess it, so the task states it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+
+use flow_bench_protocol::score::FileKind;
+use flow_bench_worker::file_kind;
+use regex::Regex;
+
+use super::change::Change;
+use super::declarations::declarations;
+use super::inline_tests;
+use super::source::Source;
+use crate::failure::Result;
+use crate::suite::marks::INTERFACE_HEADING;
+use crate::suite::patch_lines::{changed_lines, is_comment};
+
+/// Of each kind. Each is sought in the whole repo.
+const MOST_STATED: usize = 60;
+const SHORTEST_NAME: usize = 3;
+const SHORTEST_MESSAGE: usize = 10;
+
+/// Empty if there is nothing to state.
+pub fn section(source: &Source, change: &Change) -> Result<String> {
+    let tests = added_to_tests(source, change)?;
+    let used = words(&tests);
+    let mut parts = Vec::new();
+    let mut added_code = String::new();
+    for path in change.solution.iter().filter(|path| file_kind(path) == FileKind::Source) {
+        let [before, after] = [&change.before, &change.after].map(|tree| inline_tests::split(&tree.text(path)).0);
+        added_code += &new_lines(&before, &after);
+        let old = declarations(path, &before);
+        let new = declarations(path, &after).into_iter().filter(|found| !old.contains(found));
+        let signatures: Vec<String> =
+            new.filter(|found| used.contains(found.name.as_str())).map(|found| found.signature).collect();
+        if !signatures.is_empty() {
+            let place = if change.before.has(path) { "In" } else { "In the new file" };
+            parts.push(format!("{place} `{path}`:\n\n```\n{}\n```", signatures.join("\n")));
+        }
+    }
+
+    let is_new = |text: &&str, flags: &str| {
+        source.ask(&["grep", flags, "-e", text, &change.span.base, "--", ":(exclude)*.md", ":(exclude)*lock*"]).is_err()
+    };
+    let stated = parts.join("\n");
+    let stated = words(&stated);
+    let shared: BTreeSet<&str> = words(&added_code).intersection(&used).copied().collect();
+    let names = shared.into_iter().filter(|name| name.len() >= SHORTEST_NAME && !stated.contains(name));
+    let names: Vec<&str> = names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
+
+    let mut messages: BTreeSet<&str> = phrases(&added_code).filter(|phrase| tests.contains(phrase)).collect();
+    messages.extend(phrases(&tests).filter(|phrase| added_code.contains(phrase)));
+    let is_whole = |part: &&str| !messages.iter().any(|other| other != part && other.contains(part));
+    let whole = messages.iter().copied().filter(is_whole).take(MOST_STATED);
+    let messages: Vec<&str> = whole.filter(|message| is_new(message, "-qIF")).collect();
+
+    let in_messages = messages.join("\n");
+    let names: Vec<&str> = names.into_iter().filter(|name| !words(&in_messages).contains(name)).collect();
+    if !names.is_empty() {
+        parts.push(format!("New names: `{}`.", names.join("`, `")));
+    }
+    if !messages.is_empty() {
+        parts.push(format!("New texts, word for word:\n\n```\n{in_messages}\n```"));
+    }
+    if parts.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(format!("{INTERFACE_HEADING}\n\n{}", parts.join("\n\n")))
+}
+
+fn added_to_tests(source: &Source, change: &Change) -> Result<String> {
+    let mut added = String::new();
+    if !change.tests.is_empty() {
+        let patch = change.diff(source, change.tests.paths())?;
+        let patch = String::from_utf8_lossy(&patch);
+        let lines = changed_lines(&patch).into_iter().filter(|line| line.is_added && !is_comment(line.text));
+        added.extend(lines.flat_map(|line| [line.text, "\n"]));
+    }
+    for path in change.inline_tests.paths() {
+        let old = inline_tests::split(&change.before.text(path)).1;
+        added += &new_lines(&old, &change.inline_tests.text(path).unwrap_or_default());
+    }
+    Ok(added)
+}
+
+/// Without comments.
+fn new_lines(before: &str, after: &str) -> String {
+    let old: HashSet<&str> = before.lines().map(str::trim).collect();
+    let new = after.lines().filter(|line| !old.contains(line.trim()) && !is_comment(line));
+    new.flat_map(|line| [line, "\n"]).collect()
+}
+
+fn words(text: &str) -> HashSet<&str> {
+    let words = text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
+    words.filter(|word| word.starts_with(|c: char| !c.is_numeric())).collect()
+}
+
+/// The fixed parts of string literals that have several words.
+fn phrases(code: &str) -> impl Iterator<Item = &str> {
+    static LITERAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"#).expect("it is tested"));
+    static HOLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$?\{[^}]*\}|%\w|\\.").expect("it is tested"));
+    let contents = LITERAL.find_iter(code).map(|found| &code[found.start() + 1..found.end() - 1]);
+    let parts = contents.flat_map(|content| HOLE.split(content)).map(str::trim);
+    parts.filter(|part| part.len() >= SHORTEST_MESSAGE && part.contains(' '))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_split_at_what_is_filled_in() {
+        let code = "fail(`Too many parts: ${n} of at most`, 'ERR_TOO_MANY_PARTS'); say(\"it is {x}\")";
+        assert_eq!(phrases(code).collect::<Vec<_>>(), ["Too many parts:", "of at most"]);
+    }
+}

@@ -1,0 +1,110 @@
+//! The user's repo, which is only read.
+
+use std::path::{Path, PathBuf};
+
+use crate::failure::{Failure, Result};
+use crate::git;
+use crate::suite::history;
+
+/// Older changes seldom install, and reading them takes time.
+pub const MOST_COMMITS_READ: usize = 5_000;
+
+pub struct Source {
+    pub folder: PathBuf,
+    pub is_shallow: bool,
+}
+
+/// A change: from the commit that a task starts at to the one that solves it.
+#[derive(Clone)]
+pub struct Span {
+    pub base: String,
+    pub tip: String,
+}
+
+impl Span {
+    pub fn task(&self) -> &str {
+        &self.tip[..8]
+    }
+}
+
+impl Source {
+    pub fn open(path: &Path) -> Result<Self> {
+        let no_repo = |said| Failure::at(path, said).hint("--repo takes a git checkout");
+        let git_folder = git::text(path, ["rev-parse", "--absolute-git-dir"]).map_err(no_repo)?;
+        let folder = PathBuf::from(git::text(path, ["rev-parse", "--show-toplevel"]).unwrap_or(git_folder));
+        let is_shallow = git::text(&folder, ["rev-parse", "--is-shallow-repository"]).map_err(no_repo)? == "true";
+        let promisors = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+        if git::run(&folder, ["config", "--get-regexp", promisors]).is_ok() {
+            return Err(Failure::at(path, "it is a partial clone, and reading its history would download into it")
+                .hint("clone it again without --filter"));
+        }
+        let Ok(head) = git::commit(&folder, "HEAD") else {
+            return Err(Failure::at(path, "it has no commit at HEAD").hint("check out a branch that has some"));
+        };
+        history::require_sha1(path, &head)?;
+        Ok(Self { folder, is_shallow })
+    }
+
+    pub fn ask(&self, args: &[&str]) -> Result<String> {
+        git::text(&self.folder, args).map_err(|said| Failure::at(&self.folder, said))
+    }
+
+    /// A commit or a merge, from its first parent, or a range as one change.
+    pub fn span(&self, revision: &str) -> Result<Span> {
+        let commit = |name: &str| {
+            git::commit(&self.folder, if name.is_empty() { "HEAD" } else { name })
+                .map_err(|_| self.deepen(Failure::at(&self.folder, format!("it has no commit `{name}`"))))
+        };
+        let refuse = |problem: String| self.deepen(Failure::at(&self.folder, problem));
+        let Some((from, to)) = revision.split_once("...").or(revision.split_once("..")) else {
+            let tip = commit(revision)?;
+            let base = git::commit(&self.folder, &format!("{tip}^")).map_err(|_| {
+                refuse(format!("the commit `{revision}` has no parent here, so there is no repo to start from"))
+            })?;
+            return Ok(Span { base, tip });
+        };
+        let tip = commit(to)?;
+        match self.ask(&["merge-base", &commit(from)?, &tip]) {
+            Ok(base) if base != tip => Ok(Span { base, tip }),
+            Ok(_) => Err(Failure::at(&self.folder, format!("the range `{revision}` has no commit"))
+                .hint("name the older commit first")),
+            Err(_) => Err(refuse(format!("the ends of `{revision}` have no commit in common"))),
+        }
+    }
+
+    /// From `HEAD` back, by first parents, so that a merge is one change.
+    pub fn recent_spans(&self) -> Result<Vec<Span>> {
+        let most = format!("--max-count={}", MOST_COMMITS_READ + 1);
+        let commits = self.ask(&["rev-list", "--first-parent", &most, "HEAD", "--"])?;
+        let commits: Vec<&str> = commits.lines().collect();
+        Ok(commits.windows(2).map(|pair| Span { tip: pair[0].into(), base: pair[1].into() }).collect())
+    }
+
+    pub fn deepen(&self, failure: Failure) -> Failure {
+        if self.is_shallow { failure.hint("the clone is shallow; run `git fetch --unshallow` in it") } else { failure }
+    }
+
+    /// What a suite cannot take from it.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.is_shallow {
+            notes.push("The clone is shallow, so runs see only the history that it has; `git fetch --unshallow` gets more.");
+        }
+        if git::has_changes(&self.folder) == Some(true) {
+            notes.push("The repo has uncommitted changes. They are no part of the suite.");
+        }
+        if self.ask(&["cat-file", "-e", "HEAD:.gitmodules"]).is_ok() {
+            notes.push(
+                "The repo has submodules, which are not copied. If its tests need them, make the task with \
+                 --from-commit and fetch them in `repo.setup`.",
+            );
+        }
+        if self.ask(&["grep", "--quiet", "filter=lfs", "HEAD", "--", ":(glob)**/.gitattributes"]).is_ok() {
+            notes.push(
+                "The repo uses Git LFS, whose files reach runs as pointers. If its tests need them, make the task \
+                 with --from-commit and download them in `repo.setup`.",
+            );
+        }
+        notes.into_iter().map(Into::into).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! A repo's files at one commit, or a folder of plain files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use flow_bench_protocol::bundle::{Bundle, File};
+use flow_bench_protocol::text::normalise;
+
+use crate::failure::{Failure, Result};
+use crate::files::{self, Ignored};
+use crate::git;
+
+pub enum Tree {
+    /// With the mode and the blob of each regular file.
+    Commit { repo: PathBuf, files: BTreeMap<String, (bool, String)> },
+    Plain(Bundle),
+}
+
+impl Tree {
+    pub fn at(repo: &Path, commit: &str) -> Result<Self> {
+        let listing = git::text(repo, ["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit]);
+        let mut files = BTreeMap::new();
+        for entry in listing.map_err(|said| Failure::at(repo, said))?.split_terminator('\0') {
+            let Some((facts, path)) = entry.split_once('\t') else { continue };
+            if let [mode @ ("100644" | "100755"), _, blob] = facts.split(' ').collect::<Vec<_>>()[..] {
+                files.insert(path.to_owned(), (mode == "100755", blob.to_owned()));
+            }
+        }
+        Ok(Self::Commit { repo: repo.into(), files })
+    }
+
+    /// As a task starts from it.
+    pub fn of_upstream(folder: &Path, base: Option<&str>) -> Result<Self> {
+        if git::is_repo(folder) {
+            return Self::at(folder, base.unwrap_or("HEAD"));
+        }
+        Ok(Self::Plain(files::read_tree(folder, Ignored::Skip)?))
+    }
+
+    pub fn paths(&self) -> Box<dyn Iterator<Item = &str> + '_> {
+        match self {
+            Self::Commit { files, .. } => Box::new(files.keys().map(String::as_str)),
+            Self::Plain(files) => Box::new(files.paths()),
+        }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        match self {
+            Self::Commit { files, .. } => files.contains_key(path),
+            Self::Plain(files) => files.get(path).is_some(),
+        }
+    }
+
+    pub fn file(&self, path: &str) -> Result<Option<File>> {
+        match self {
+            Self::Commit { repo, files } => {
+                let Some((executable, blob)) = files.get(path) else { return Ok(None) };
+                let content = git::run(repo, ["-c", "protocol.allow=never", "cat-file", "blob", blob]);
+                let content = content.map_err(|said| Failure::at(repo, format!("cannot read {path}: {said}")))?;
+                Ok(Some(File { content: Bytes::from(content), executable: *executable }))
+            }
+            Self::Plain(files) => Ok(files.iter().find(|(found, _)| *found == path).map(|(_, file)| file.clone())),
+        }
+    }
+
+    /// Empty if there is no such file.
+    pub fn text(&self, path: &str) -> String {
+        let file = self.file(path).ok().flatten();
+        file.map(|file| normalise(&String::from_utf8_lossy(&file.content))).unwrap_or_default()
+    }
+}

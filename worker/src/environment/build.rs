@@ -1,0 +1,106 @@
+//! The two steps that have the network: the install that tasks share, and each task's set-up.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{Dependencies, Fault, Job};
+use flow_bench_protocol::limits::LOG_BYTES;
+use flow_bench_protocol::text::clip;
+
+use super::objects::ObjectStores;
+use super::ready::ReadyEnvironment;
+use crate::failure::blame;
+use crate::link::Link;
+use crate::sandbox::{Command, Purpose, Sandbox, Toolchain};
+
+pub const INSTALL_SCRIPT: &str =
+    concat!(include_str!("../../scripts/building.sh"), include_str!("../../scripts/install.sh"));
+pub const OWN_PACKAGES_SCRIPT: &str = include_str!("../../scripts/own-packages.cjs");
+pub const SET_UP_SCRIPT: &str =
+    concat!(include_str!("../../scripts/building.sh"), include_str!("../../scripts/set-up.sh"));
+/// What those scripts print when the failure is that of the suite's own command.
+const COMMAND_FAILED: &[u8] = b"command failed\n";
+const PATIENCE: Duration = Duration::from_secs(3600);
+const CERTIFICATES: &str = "/harness/ca.pem";
+const CERTIFICATE_READERS: [&str; 6] = [
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+];
+
+pub struct Builder<'a> {
+    pub environment: &'a ReadyEnvironment,
+    pub job: &'a Job,
+    pub link: &'a Link,
+}
+
+/// One of the two steps.
+struct Step<'a> {
+    /// The suite's name for its command.
+    key: &'static str,
+    script: Command,
+    saved_as: &'a Digest,
+    about: String,
+}
+
+impl Builder<'_> {
+    pub async fn install(&self, dependencies: &Dependencies, digest: &Digest) -> Result<()> {
+        tracing::info!("installing the dependencies of {}; tasks with the same share them", self.job.task);
+        self.link.doing("installing");
+        let files = self.link.bundle(&dependencies.files).await?;
+        let step = Step {
+            key: "repo.install",
+            script: self.command(INSTALL_SCRIPT, &dependencies.run).args([OWN_PACKAGES_SCRIPT]).stdin(files.to_tar()),
+            saved_as: digest,
+            about: format!("install for {}: {}", self.job.task, clip(&dependencies.run, 60)),
+        };
+        self.finish(self.environment.start(Purpose::SetUp, None).await?, step).await
+    }
+
+    pub async fn set_up(&self, stores: &ObjectStores) -> Result<()> {
+        tracing::info!("setting up the repo of {}; this happens once", self.job.task);
+        self.link.doing("setting up");
+        let wanted = &self.job.environment;
+        let commits = self.link.blob(&wanted.upstream).await?;
+        let step = Step {
+            key: "repo.setup",
+            script: self.command(SET_UP_SCRIPT, wanted.setup.as_deref().unwrap_or_default()).stdin(commits),
+            saved_as: &self.environment.digest,
+            about: format!("task {}", self.job.task),
+        };
+        let sandbox = self.environment.start(Purpose::SetUp, self.environment.install.as_ref()).await?;
+        if let Some(objects) = &self.job.objects {
+            stores.send(objects, &sandbox, self.link).await?;
+        }
+        self.finish(sandbox, step).await
+    }
+
+    fn command(&self, script: &str, suites_command: &str) -> Command {
+        let image = if self.environment.toolchain.base.is_some() { "own image" } else { "" };
+        let command = Command::script(script).args([suites_command, image]);
+        command.with_the_repos_programs().envs(Toolchain::network_variables())
+    }
+
+    async fn finish(&self, sandbox: Sandbox, step: Step<'_>) -> Result<()> {
+        let Step { key, mut script, saved_as, about } = step;
+        if let Some(certificates) = Toolchain::certificates() {
+            sandbox.text(&Command::script(r#"cat >"$1""#).args([CERTIFICATES]).stdin(certificates)).await?;
+            script = script.envs(CERTIFICATE_READERS.map(|name| (name, CERTIFICATES)));
+        }
+        let (exit, said) =
+            sandbox.run(&script, LOG_BYTES, PATIENCE).await.with_context(|| format!("`{key}` failed"))?;
+        let saved = if exit.success() {
+            sandbox.save(saved_as, &about).await
+        } else if said == COMMAND_FAILED {
+            Err(blame(Fault::Input, format!("setting up the repo with `{key}` {exit}")))
+        } else {
+            Err(blame(Fault::Input, format!("copying the repo, which is no part of `{key}`, {exit}")))
+        };
+        self.environment.discard(sandbox);
+        saved
+    }
+}

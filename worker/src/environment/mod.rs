@@ -1,0 +1,132 @@
+//! Builds each task's environment when a job first needs it, and starts sandboxes from it.
+
+mod build;
+mod objects;
+mod ready;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::job::{BaseImage, Environment, Fault, Job, Platform};
+use tokio::sync::Mutex;
+use tokio_util::task::TaskTracker;
+
+use crate::failure::blame;
+use crate::link::Link;
+use crate::sandbox::{Backend, Language, Toolchain};
+use build::{Builder, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT, SET_UP_SCRIPT};
+use objects::ObjectStores;
+pub use ready::{ReadyEnvironment, make_work_copy};
+
+pub struct Environments {
+    backend: Arc<dyn Backend>,
+    locks: PathBuf,
+    objects: ObjectStores,
+    /// Of the tools, by their digest.
+    versions: Mutex<HashMap<Digest, BTreeMap<String, String>>>,
+    removals: TaskTracker,
+}
+
+impl Environments {
+    pub fn new(backend: Arc<dyn Backend>, cache: PathBuf) -> Self {
+        let removals = TaskTracker::new();
+        // Closed so that `wait` can return; a closed tracker still takes tasks.
+        removals.close();
+        Self {
+            backend,
+            locks: cache.join("locks"),
+            objects: ObjectStores::new(cache.join("objects")),
+            versions: Mutex::default(),
+            removals,
+        }
+    }
+
+    /// Waits until every discarded sandbox is gone.
+    pub async fn settle(&self) {
+        self.objects.clear().await;
+        self.removals.wait().await;
+    }
+
+    /// Removes what a killed worker left behind.
+    pub async fn sweep(&self) {
+        self.objects.sweep();
+        self.backend.sweep().await;
+    }
+
+    pub async fn prepare(&self, job: &Job, link: &Link) -> Result<ReadyEnvironment> {
+        let wanted = &job.environment;
+        let toolchain = self.toolchain(wanted, link).await?;
+        let lent =
+            self.backend.provide(&toolchain).await.map_err(|error| blame(Fault::Input, format!("{error:#}")))?;
+        let tools = (toolchain.digest(), lent);
+        let install = wanted.install.as_ref().map(|install| Digest::of_json(&(&tools, install, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT)));
+        // A task's own image is locked with the task, and is no part of the platform.
+        let image = toolchain.digest_on(wanted.base.as_ref().filter(|_| self.backend.uses_images()));
+        let mut ready = ReadyEnvironment {
+            digest: Digest::of_json(&(&tools, &install, &wanted.upstream, &wanted.setup, SET_UP_SCRIPT)),
+            platform: Platform { sandbox: self.backend.name().into(), image, versions: BTreeMap::new() },
+            backend: self.backend.clone(),
+            toolchain,
+            install,
+            resources: wanted.resources,
+            job: job.name.clone(),
+            removals: self.removals.clone(),
+        };
+        let builder = Builder { environment: &ready, job, link };
+        if let Some((digest, dependencies)) = ready.install.as_ref().zip(wanted.install.as_ref()) {
+            self.build_once(digest, builder.install(dependencies, digest)).await?;
+        }
+        self.build_once(&ready.digest, builder.set_up(&self.objects)).await?;
+        ready.platform.versions = self.versions(&ready, wanted).await?;
+        Ok(ready)
+    }
+
+    async fn toolchain(&self, wanted: &Environment, link: &Link) -> Result<Toolchain> {
+        let mut toolchain = Toolchain { agents: wanted.agents.clone(), base: None, languages: Vec::new() };
+        match wanted.image().cloned() {
+            _ if !self.backend.uses_images() => toolchain.languages = Language::needed_by(wanted),
+            Some(BaseImage::Dockerfile(context)) => {
+                let files = link.bundle(&context).await?;
+                toolchain.base = Some((BaseImage::Dockerfile(context), files));
+            }
+            Some(image) => toolchain.base = Some((image, Bundle::default())),
+            None => {}
+        }
+        Ok(toolchain)
+    }
+
+    /// The slots and workers of one machine that want the same wait for the first. Others go on.
+    async fn build_once(&self, digest: &Digest, build: impl Future<Output = Result<()>>) -> Result<()> {
+        if self.backend.has_environment(digest).await? {
+            return Ok(());
+        }
+        let path = self.locks.join(format!("{}-{}", self.backend.name(), digest.short()));
+        let lock = fs::create_dir_all(&self.locks).and_then(|()| File::create(&path)).with_context(|| {
+            format!("cannot write {}; set FLOW_BENCH_CACHE to a folder that you own", path.display())
+        })?;
+        let _building = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        if self.backend.has_environment(digest).await? {
+            return Ok(());
+        }
+        build.await
+    }
+
+    async fn versions(&self, ready: &ReadyEnvironment, wanted: &Environment) -> Result<BTreeMap<String, String>> {
+        let mut known = self.versions.lock().await;
+        let tools = ready.toolchain.digest();
+        if let Some(versions) = known.get(&tools) {
+            return Ok(versions.clone());
+        }
+        if wanted.image().is_some() && !self.backend.uses_images() {
+            tracing::warn!("the suite's image is for Docker; this sandbox has this machine's programs instead");
+        }
+        let versions = ready.versions().await?;
+        known.insert(tools, versions.clone());
+        Ok(versions)
+    }
+}
