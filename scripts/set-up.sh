@@ -27,6 +27,7 @@ fi
 [ "$1" != bench ] || [ -x /usr/bin/time ] || packages+=(time)
 if [ "$1" = test ]; then
   has openssl || packages+=(openssl)
+  has go || packages+=(golang-go)
   has shellcheck || packages+=(shellcheck)
   [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || packages+=(chromium)
   [ "$(uname)" != Linux ] || [ -x /usr/bin/rg ] || packages+=(ripgrep)

@@ -38,8 +38,7 @@ impl Worker {
         if spends && link.lease_state().await == LeaseState::OverBudget {
             return Err(blame(Fault::Cancelled, OVER_BUDGET));
         }
-        let environment =
-            until_stopped(link, self.environments.prepare(&job, link)).await?;
+        let environment = until_stopped(link, self.environments.prepare(&job, link)).await?;
         let differences =
             job.platform.map(|locked| locked.differences(&environment.platform)).unwrap_or_default();
         if !differences.is_empty() {

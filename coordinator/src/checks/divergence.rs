@@ -22,6 +22,7 @@ pub struct Comparison {
     /// The outcome, the status of every hidden test, `suite` and `typecheck`.
     same_score: bool,
     /// The files in which the two patches differ.
+    #[serde(default)]
     differing_files: Vec<String>,
     /// Where it first went another way. Null when the score is the same, and so is every file but logs.
     pub diverged: Option<String>,

@@ -51,7 +51,8 @@ fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
     for line in lines.iter().filter(|line| line.is_added && file_kind(line.path) == FileKind::Source) {
         let code = squeezed(line.text);
         let statement = code.trim_end_matches([';', ',', '{']);
-        let is_code = !is_comment(line.text) && !code.starts_with(['"', '\'', '`']) && code.contains(['(', '=', '[']);
+        let is_code =
+            !is_comment(line.text) && !code.starts_with(['"', '\'', '`']) && code.contains(['(', '=', '[']);
         if statement.len() >= DISTINCTIVE_CHARS
             && is_code
             && task.contains(statement)
@@ -72,7 +73,8 @@ mod tests {
     fn a_statement_is_a_quote_and_a_signature_or_moved_code_is_none() {
         let patch = "diff --git a/a.js b/a.js\n--- a/a.js\n+++ b/a.js\n@@ -1 +1,4 @@\n-const rate = table.lookup(currency);\n\
                      +export function convert(amount, currency) {\n+  const rate = table.lookup(currency);\n+  return Math.round(amount * rate);\n+}\n";
-        let fair = "Add `export function convert(amount, currency)`, with `const rate = table.lookup(currency)`.";
+        let fair =
+            "Add `export function convert(amount, currency)`, with `const rate = table.lookup(currency)`.";
         assert_eq!(quoted_lines(fair, patch), [""; 0]);
         let unfair = "It should `return Math.round(amount*rate)`.";
         assert_eq!(quoted_lines(unfair, patch), ["return Math.round(amount * rate);"]);

@@ -40,7 +40,9 @@ pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Ve
         match report {
             JobReport::Ran(run) if run.score.outcome == Outcome::Completed => {
                 findings.extend(proven(id, config, run));
-                findings.extend(run.treatment.instructions.iter().flat_map(|own| instructions::findings(id, own)));
+                findings.extend(
+                    run.treatment.instructions.iter().flat_map(|own| instructions::findings(id, own)),
+                );
                 findings.extend(silent_hook(plan, id, run));
             }
             JobReport::Ran(run) => findings.extend(refused(plan, id, config, run)),

@@ -32,7 +32,9 @@ pub async fn run(folder: &Path, budget: Option<Usd>, yes: bool, pool: PoolOption
     let unedited = suite.tasks.iter().filter(|(_, task)| !task.unedited.is_empty());
     let tasks: Vec<String> = unedited.map(|(id, _)| id.clone()).collect();
     if tasks.is_empty() {
-        return terminal::print(&format!("No task or brief is marked {EDIT_ME}, so there is nothing to draft."));
+        return terminal::print(&format!(
+            "No task or brief is marked {EDIT_ME}, so there is nothing to draft."
+        ));
     }
     let request = Request {
         choice: Choice { suite: Some(name), tasks, ..Choice::default() },
@@ -57,23 +59,27 @@ pub async fn run(folder: &Path, budget: Option<Usd>, yes: bool, pool: PoolOption
 
     let lacking = apply(&pipeline.session, &suite, &runs)?;
     let (drafted, spent) = (count(runs.len() - lacking.len(), "task"), pipeline.session.store().spent());
-    terminal::print(&format!("A model drafted {drafted}; read them before you spend. All drafts have cost {spent}."))?;
+    terminal::print(&format!(
+        "A model drafted {drafted}; read them before you spend. All drafts have cost {spent}."
+    ))?;
     let go_on = "the same command goes on; raise --budget-usd if that is spent";
     ran.map_err(|failure| failure.hint(go_on))?;
     if lacking.is_empty() {
         return Ok(());
     }
-    Err(Failure::incomplete(format!("there is no draft of {}", lacking.join(", ")))
-        .hint(go_on)
-        .hint(format!("a finished reply that was of no use is in {DRAFTS}/runs; delete {DRAFTS}/ to ask again")))
+    Err(Failure::incomplete(format!("there is no draft of {}", lacking.join(", "))).hint(go_on).hint(
+        format!("a finished reply that was of no use is in {DRAFTS}/runs; delete {DRAFTS}/ to ask again"),
+    ))
 }
 
 /// Returns the tasks that got no draft.
 fn apply<'a>(session: &Session, suite: &Suite, runs: &'a [PlannedRun]) -> Result<Vec<&'a str>> {
     let mut lacking = Vec::new();
     for run in runs {
-        let conversation = read_run_files(&session.folder.path, &run.name, &[])?.text(CONVERSATION).unwrap_or_default();
-        let last = conversation.lines().last().and_then(|line| serde_json::from_str::<ConversationTurn>(line).ok());
+        let conversation =
+            read_run_files(&session.folder.path, &run.name, &[])?.text(CONVERSATION).unwrap_or_default();
+        let last =
+            conversation.lines().last().and_then(|line| serde_json::from_str::<ConversationTurn>(line).ok());
         let reply = last.map(|turn| turn.message).unwrap_or_default();
         let model = &session.plan.configs[&run.config].model;
         if !draft::apply(&suite.location.folder, &suite.tasks[&run.task], model, &reply)? {

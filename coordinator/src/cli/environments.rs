@@ -27,11 +27,13 @@ pub async fn run(EnvironmentsArgs { sandbox, prune, older_than, json }: Environm
         }
     }
     if json {
-        let document = json!({ "sandbox": backend.name(), "pruned": prune, "environments": saved, "in_use": in_use });
+        let document =
+            json!({ "sandbox": backend.name(), "pruned": prune, "environments": saved, "in_use": in_use });
         return terminal::print(&json_document(&document));
     }
     let mut lines: Vec<String> = saved.iter().map(line).collect();
-    let (number, total) = (count(saved.len(), "environment"), megabytes(saved.iter().map(|one| one.bytes).sum()));
+    let (number, total) =
+        (count(saved.len(), "environment"), megabytes(saved.iter().map(|one| one.bytes).sum()));
     lines.push(format!("{}{number} in {}, {total}.", if prune { "Deleted " } else { "" }, backend.name()));
     if !in_use.is_empty() {
         lines.push(format!("Kept {} that a sandbox is using.", in_use.len()));

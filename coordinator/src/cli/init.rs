@@ -39,7 +39,8 @@ pub async fn run(args: InitArgs) -> Result<()> {
         notes.push(r#"To see why a run failed a test, set "keep_hidden_output": true; a batch then quotes the tests."#.into());
     } else if !args.draft {
         Target::starter(&folder)?;
-        notes.push("Put your repo in upstream/ and your skills in packs/mine/, and edit configs.json.".into());
+        notes
+            .push("Put your repo in upstream/ and your skills in packs/mine/, and edit configs.json.".into());
     }
     if !notes.is_empty() {
         let notes: String = notes.iter().map(|note| format!("- {note}\n")).collect();
@@ -68,7 +69,9 @@ fn from_commits(source: &Source, target: &Target, revisions: &[String]) -> Resul
         let candidate = Candidate::unproven(change);
         notes.extend(candidate.change.notes.iter().map(|note| format!("{id}: {note}")));
         if candidate.change.changes_dependencies() {
-            notes.push(format!("{id}: it changes dependencies, and runs have no network: add any new ones to `repo.setup`."));
+            notes.push(format!(
+                "{id}: it changes dependencies, and runs have no network: add any new ones to `repo.setup`."
+            ));
         }
         if candidate.recipe.is_none() {
             notes.push(format!(
@@ -86,8 +89,16 @@ fn from_commits(source: &Source, target: &Target, revisions: &[String]) -> Resul
     Ok(notes)
 }
 
-async fn from_history(source: &Source, target: &Target, wanted: usize, pool: &PoolOptions) -> Result<Vec<String>> {
-    terminal::tell(&format!("Looking for {} from HEAD back. Each candidate is run, which is free.", count(wanted, "task")));
+async fn from_history(
+    source: &Source,
+    target: &Target,
+    wanted: usize,
+    pool: &PoolOptions,
+) -> Result<Vec<String>> {
+    terminal::tell(&format!(
+        "Looking for {} from HEAD back. Each candidate is run, which is free.",
+        count(wanted, "task")
+    ));
     let search = Search::run(source, target, wanted, pool).await.map_err(|failure| match failure.kind {
         Kind::Interrupted => failure.hint("nothing was written; the same command goes on from here"),
         _ => failure,
@@ -107,7 +118,10 @@ async fn from_history(source: &Source, target: &Target, wanted: usize, pool: &Po
     }
     if search.found() < wanted {
         let cause = search.gave_up.as_deref().unwrap_or("the history has no more that are sound");
-        notes.push(format!("That is only {} of the {wanted} asked for: {cause}. Add others with --from-commit.", search.found()));
+        notes.push(format!(
+            "That is only {} of the {wanted} asked for: {cause}. Add others with --from-commit.",
+            search.found()
+        ));
     }
     for candidate in &search.kept {
         notes.extend(candidate.notes().iter().map(|note| format!("{}: {note}", candidate.id())));
@@ -129,8 +143,9 @@ fn nothing_found(source: &Source, search: &Search) -> Failure {
         format!("none of its newest {commits} is a sound task\n")
     };
     problem.extend(tried.iter().take(REASONS_SHOWN).map(|dropped| describe(dropped)));
-    let failure = Failure::at(&source.folder, problem.trim_end())
-        .hint("make a task with --from-commit REV, and write or mend its commands under `repo` in configs.json");
+    let failure = Failure::at(&source.folder, problem.trim_end()).hint(
+        "make a task with --from-commit REV, and write or mend its commands under `repo` in configs.json",
+    );
     source.notes().into_iter().fold(failure, Failure::hint)
 }
 

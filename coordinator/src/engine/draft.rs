@@ -75,16 +75,12 @@ impl Draft {
                 differences::extend(&mut batch.lock, plan.lock());
             }
         }
-        // A task that proved unsound has no result, and must not leave the batch incomplete for ever.
-        let was_tried = |run: &PlannedRun| {
-            earlier.as_ref().is_some_and(|earlier| earlier.store.attempts(&RunKey::counted(&run.name)) > 0)
-        };
-        if batch.looks.is_none() || !has_spent {
-            let planned = batch.runs.len();
-            batch.runs.retain(|run| !request.choice.skipped_tasks.contains(&run.task) || was_tried(run));
-            if batch.runs.len() < planned {
-                batch.looks = None;
-            }
+        // The looks of a batch that may stop early are fixed once it has spent.
+        if let Some(earlier) = &earlier
+            && !earlier.folder.has_queued_runs()
+            && (batch.looks.is_none() || !has_spent)
+        {
+            forget_untried(&mut batch, &request.choice.skipped_tasks, &earlier.store);
         }
         if !has_spent {
             batch.baseline.clone_from(&plan.suite.baseline);
@@ -154,6 +150,18 @@ fn binding_lock(earlier: Option<&Earlier>, request: &Request) -> Option<Lock> {
             Some(lock)
         }
         (None, None) => None,
+    }
+}
+
+/// A task that proved unsound must not leave the batch incomplete for ever, and may come back mended.
+fn forget_untried(batch: &mut Batch, tasks: &[String], store: &RunStore) {
+    for task in tasks {
+        let was_tried =
+            |run: &PlannedRun| run.task == *task && store.attempts(&RunKey::counted(&run.name)) > 0;
+        if !batch.runs.iter().any(was_tried) && batch.lock.tasks.shift_remove(task).is_some() {
+            batch.runs.retain(|run| run.task != *task);
+            batch.looks = None;
+        }
     }
 }
 

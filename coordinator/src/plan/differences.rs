@@ -67,7 +67,12 @@ fn compare_tasks(locked: &Lock, now: &Lock, found: &mut Vec<String>) {
         } else {
             String::new()
         };
-        compare(&format!("the environment{whose}"), &was.environment.take(), &is.environment.take(), &mut lines);
+        compare(
+            &format!("the environment{whose}"),
+            &was.environment.take(),
+            &is.environment.take(),
+            &mut lines,
+        );
         compare(&format!("`repo`{whose}"), &was.grading.take(), &is.grading.take(), &mut lines);
         compare(&format!("task `{id}`"), &was, &is, &mut lines);
     }

@@ -45,7 +45,9 @@ impl Environments {
         for id in tasks {
             let repo = &suite.tasks[id].repo;
             let is_its_own = repo.base.is_some() || repo.upstream.is_some();
-            maker.add(id, repo).map_err(|failure| if is_its_own { about_task(id, failure) } else { failure })?;
+            maker
+                .add(id, repo)
+                .map_err(|failure| if is_its_own { about_task(id, failure) } else { failure })?;
         }
         let Maker { mut made, trees, .. } = maker;
         for (folder, tasks) in trees {

@@ -87,7 +87,8 @@ impl fmt::Display for Estimate {
         for (id, (config, times)) in &self.configs {
             let Config { agent, model, packs, caps, .. } = config;
             let packs: String = if packs.is_empty() { "no pack".into() } else { packs.join(" + ") };
-            let packs = if config.repo_instructions { packs } else { packs + ", without the repo's instructions" };
+            let packs =
+                if config.repo_instructions { packs } else { packs + ", without the repo's instructions" };
             let caps = limits::describe(caps);
             writeln!(out, "  {id:<width$}  {times:>3} × {agent} on {model}, {packs}; each at most {caps}")?;
         }

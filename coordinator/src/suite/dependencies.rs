@@ -110,7 +110,8 @@ mod tests {
         for (path, text) in repo {
             tree.add(*path, text.to_string()).unwrap();
         }
-        files(&Tree::Plain(tree), &patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>()).unwrap()
+        files(&Tree::Plain(tree), &patterns.iter().map(|pattern| pattern.to_string()).collect::<Vec<_>>())
+            .unwrap()
     }
 
     #[test]
@@ -119,7 +120,8 @@ mod tests {
             let package = format!(
                 r#"{{"name": "a", "version": "{version}", "scripts": {{"prepare": "{script}"}}, "devDependencies": {{"b": "{dependency}"}}}}"#
             );
-            let lock = format!(r#"{{"version": "{version}", "packages": {{"": {{"version": "{version}"}}}}}}"#);
+            let lock =
+                format!(r#"{{"version": "{version}", "packages": {{"": {{"version": "{version}"}}}}}}"#);
             let repo = [("package.json", &*package), ("package-lock.json", &lock), ("src/a.js", script)];
             given(&repo, &["package*.json"]).digest()
         };
@@ -129,8 +131,10 @@ mod tests {
 
     #[test]
     fn nothing_of_the_repos_own_code_is_given() {
-        let manifest = "[package]\nname = 'a'\nbuild = 'b.rs'\n[[bench]]\nname = 'c'\n[dependencies]\nd = '1'\n";
-        let repo = [("Cargo.toml", manifest), ("src/lib.rs", "fn own() {}"), ("r.txt", "-e .[a]\nsix\n./b\n")];
+        let manifest =
+            "[package]\nname = 'a'\nbuild = 'b.rs'\n[[bench]]\nname = 'c'\n[dependencies]\nd = '1'\n";
+        let repo =
+            [("Cargo.toml", manifest), ("src/lib.rs", "fn own() {}"), ("r.txt", "-e .[a]\nsix\n./b\n")];
         let files = given(&repo, &["Cargo.toml", "*.txt"]);
         assert_eq!(files.text("src/lib.rs").unwrap(), "");
         assert_eq!(files.text("r.txt").unwrap(), "six\n");

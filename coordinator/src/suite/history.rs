@@ -40,10 +40,12 @@ impl History {
         let mut history = Self { commits: Vec::new(), trees: Vec::new() };
         for [tree, name, email, time, message] in fields.as_chunks().0.iter().rev() {
             let plain = |text: &str| text.replace(['<', '>', '\n'], "");
-            let who = format!("{} <{}> {} +0000", plain(name), plain(email), time.parse::<u32>().unwrap_or(0));
+            let who =
+                format!("{} <{}> {} +0000", plain(name), plain(email), time.parse::<u32>().unwrap_or(0));
             let size = message.len();
-            let commit =
-                format!("commit refs/heads/main\ncommitter {who}\ndata {size}\n{message}\nM 040000 {tree} \"\"\n");
+            let commit = format!(
+                "commit refs/heads/main\ncommitter {who}\ndata {size}\n{message}\nM 040000 {tree} \"\"\n"
+            );
             history.commits.extend(commit.bytes());
             history.trees.push((*tree).into());
         }
@@ -68,7 +70,8 @@ pub fn pack(repo: &Path, trees: &BTreeSet<&str>) -> Result<Vec<u8>> {
     let command = settings.chain(["pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset"]);
     let list: String = trees.iter().flat_map(|tree| [tree, "\n"]).collect();
     let pack = git::feed(repo, command, list.as_bytes()).map_err(|said| {
-        Failure::at(repo, format!("cannot read its files: {said}")).hint("a partial clone will not do: clone it without --filter")
+        Failure::at(repo, format!("cannot read its files: {said}"))
+            .hint("a partial clone will not do: clone it without --filter")
     })?;
     if pack.len() > UPSTREAM_BYTES {
         let limit = limits::describe(UPSTREAM_BYTES);

@@ -13,7 +13,10 @@ use crate::git;
 
 pub enum Tree {
     /// With the mode and the blob of each regular file.
-    Commit { repo: PathBuf, files: BTreeMap<String, (bool, String)> },
+    Commit {
+        repo: PathBuf,
+        files: BTreeMap<String, (bool, String)>,
+    },
     Plain(Bundle),
 }
 
@@ -57,10 +60,13 @@ impl Tree {
             Self::Commit { repo, files } => {
                 let Some((executable, blob)) = files.get(path) else { return Ok(None) };
                 let content = git::run(repo, ["-c", "protocol.allow=never", "cat-file", "blob", blob]);
-                let content = content.map_err(|said| Failure::at(repo, format!("cannot read {path}: {said}")))?;
+                let content =
+                    content.map_err(|said| Failure::at(repo, format!("cannot read {path}: {said}")))?;
                 Ok(Some(File { content: Bytes::from(content), executable: *executable }))
             }
-            Self::Plain(files) => Ok(files.iter().find(|(found, _)| *found == path).map(|(_, file)| file.clone())),
+            Self::Plain(files) => {
+                Ok(files.iter().find(|(found, _)| *found == path).map(|(_, file)| file.clone()))
+            }
         }
     }
 

@@ -83,7 +83,8 @@ pub fn fetch(repo: &Path, refspecs: &[String], into: &Path) -> std::result::Resu
     let source = repo.canonicalize().map_err(|error| error.to_string())?;
     let source = git::text(&source, ["rev-parse", "--absolute-git-dir"])?;
     let depth = format!("--depth={COMMITS_KEPT}");
-    let fetch = ["-c", "gc.auto=0", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow"];
+    let fetch =
+        ["-c", "gc.auto=0", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow"];
     let from = ["--no-recurse-submodules", &depth, &source];
     git::run(into, fetch.into_iter().chain(from).chain(refspecs.iter().map(String::as_str))).map(drop)
 }

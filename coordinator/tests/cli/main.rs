@@ -5,6 +5,7 @@ mod agents;
 mod bad_input;
 mod batches;
 mod derived;
+mod environments;
 mod format_1;
 mod grading;
 mod import;

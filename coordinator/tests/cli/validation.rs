@@ -55,9 +55,9 @@ async fn a_hook_that_fails_drops_its_text_or_repeats_it_is_refused() {
 }
 
 #[tokio::test]
-async fn a_repo_with_skills_of_its_own_is_not_bare() {
-    let world = World::new();
-    world.write("suite/upstream/.claude/skills/house/SKILL.md", "---\ndescription: d\n---\nBody");
+async fn a_skill_that_is_neither_the_repos_nor_a_packs_is_refused() {
+    let setup = "mkdir -p .claude/skills/house && printf -- '---\\ndescription: d\\n---\\nBody' >.claude/skills/house/SKILL.md";
+    let world = World::new().configure(json!({ "repo": { "setup": setup } }));
     refused(world, "bare", &["the CLI had house"]).await;
 }
 

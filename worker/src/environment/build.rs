@@ -54,7 +54,10 @@ impl Builder<'_> {
         let files = self.link.bundle(&dependencies.files).await?;
         let step = Step {
             key: "repo.install",
-            script: self.command(INSTALL_SCRIPT, &dependencies.run).args([OWN_PACKAGES_SCRIPT]).stdin(files.to_tar()),
+            script: self
+                .command(INSTALL_SCRIPT, &dependencies.run)
+                .args([OWN_PACKAGES_SCRIPT])
+                .stdin(files.to_tar()),
             saved_as: digest,
             about: format!("install for {}: {}", self.job.task, clip(&dependencies.run, 60)),
         };

@@ -61,10 +61,16 @@ impl Environments {
     pub async fn prepare(&self, job: &Job, link: &Link) -> Result<ReadyEnvironment> {
         let wanted = &job.environment;
         let toolchain = self.toolchain(wanted, link).await?;
-        let lent =
-            self.backend.provide(&toolchain).await.map_err(|error| blame(Fault::Input, format!("{error:#}")))?;
+        let lent = self
+            .backend
+            .provide(&toolchain)
+            .await
+            .map_err(|error| blame(Fault::Input, format!("{error:#}")))?;
         let tools = (toolchain.digest(), lent);
-        let install = wanted.install.as_ref().map(|install| Digest::of_json(&(&tools, install, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT)));
+        let install = wanted
+            .install
+            .as_ref()
+            .map(|install| Digest::of_json(&(&tools, install, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT)));
         // A task's own image is locked with the task, and is no part of the platform.
         let image = toolchain.digest_on(wanted.base.as_ref().filter(|_| self.backend.uses_images()));
         let mut ready = ReadyEnvironment {
@@ -116,14 +122,20 @@ impl Environments {
         build.await
     }
 
-    async fn versions(&self, ready: &ReadyEnvironment, wanted: &Environment) -> Result<BTreeMap<String, String>> {
+    async fn versions(
+        &self,
+        ready: &ReadyEnvironment,
+        wanted: &Environment,
+    ) -> Result<BTreeMap<String, String>> {
         let mut known = self.versions.lock().await;
         let tools = ready.toolchain.digest();
         if let Some(versions) = known.get(&tools) {
             return Ok(versions.clone());
         }
         if wanted.image().is_some() && !self.backend.uses_images() {
-            tracing::warn!("the suite's image is for Docker; this sandbox has this machine's programs instead");
+            tracing::warn!(
+                "the suite's image is for Docker; this sandbox has this machine's programs instead"
+            );
         }
         let versions = ready.versions().await?;
         known.insert(tools, versions.clone());

@@ -87,8 +87,9 @@ async fn start_git(repo: &Path, args: &[&str], input: &[u8]) -> Result<Child> {
     git.env("GIT_DIR", repo).env("GIT_CONFIG_NOSYSTEM", "1");
     git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let started = git.process_group(0).kill_on_drop(true).spawn();
-    let mut git = started
-        .map_err(|error| blame(Fault::Refused, format!("a task with a `base` needs git on the worker: {error}")))?;
+    let mut git = started.map_err(|error| {
+        blame(Fault::Refused, format!("a task with a `base` needs git on the worker: {error}"))
+    })?;
     // If it has stopped reading, its exit status says why.
     let _ = git.stdin.take().context("no stdin")?.write_all(input).await;
     Ok(git)

@@ -67,15 +67,23 @@ async fn mark_passed_upstream(
 ) -> Result<()> {
     let folder = format!("test_{}", grading.task);
     let old_files = upstream_files(environment, &hidden.subtree(&folder)).await?;
-    if old_files.is_empty() {
-        return Ok(());
-    }
     // A new helper may not load either, but a runner may refuse to start without a file that it is given.
     let mut old_hidden = hidden.filter(|path| match path.strip_prefix(&format!("{folder}/")) {
         Some(path_in_repo) => grading.commands.hidden.contains(path_in_repo),
         None => true,
     });
+    // Cargo and go run the old tests beside a new file, so there is more to learn even if no file is old.
+    let is_all_new = old_files.is_empty();
+    if is_all_new
+        && (old_hidden.paths().count() == hidden.paths().count() || !grading.commands.runs_the_repos_tests())
+    {
+        return Ok(());
+    }
     old_hidden.add_tree(&folder, &old_files)?;
+    if old_hidden.subtree(&folder).is_empty() {
+        // The command copies this folder.
+        old_hidden.add(format!("{folder}/.flow-bench"), "")?;
+    }
 
     let mut verifier =
         Verifier::new(environment, environment.verifier(&old_hidden).await?, grading, Bytes::new());

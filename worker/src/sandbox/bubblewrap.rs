@@ -321,7 +321,12 @@ impl Backend for Bubblewrap {
         Ok(Launched {
             stdin: Box::new(process.stdin.take().context("no stdin")?),
             stdout: Box::new(process.stdout.take().context("no stdout")?),
-            container: Box::new(Namespace { process, scratch, environments: self.environments.clone(), _in_use: in_use }),
+            container: Box::new(Namespace {
+                process,
+                scratch,
+                environments: self.environments.clone(),
+                _in_use: in_use,
+            }),
         })
     }
 

@@ -10,8 +10,7 @@ use bollard::container::LogOutput;
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerCreateBody, ExecConfig, HostConfig, HostConfigLogConfig};
 use bollard::query_parameters::{
-    AttachContainerOptions, CreateContainerOptions,
-    ListContainersOptions, RemoveContainerOptions,
+    AttachContainerOptions, CreateContainerOptions, ListContainersOptions, RemoveContainerOptions,
 };
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
@@ -214,7 +213,10 @@ fn container(spec: &Spec<'_>) -> ContainerCreateBody {
     let memory = i64::from(spec.resources.memory_mb) << 20;
     ContainerCreateBody {
         image: Some(
-            spec.purpose.environment().or(spec.install).map_or_else(|| tools_image(spec.toolchain), environment_image),
+            spec.purpose
+                .environment()
+                .or(spec.install)
+                .map_or_else(|| tools_image(spec.toolchain), environment_image),
         ),
         entrypoint: Some(vec![SUPERVISOR.into()]),
         cmd: Some(Vec::new()),

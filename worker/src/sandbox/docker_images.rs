@@ -78,7 +78,11 @@ impl Images<'_> {
 
     /// Without force, so that the engine refuses while a container has the image.
     pub async fn delete(&self, id: &str) -> Result<bool> {
-        match self.0.remove_image(&format!("{ENVIRONMENT_IMAGE}:{id}"), None::<RemoveImageOptions>, None).await {
+        match self
+            .0
+            .remove_image(&format!("{ENVIRONMENT_IMAGE}:{id}"), None::<RemoveImageOptions>, None)
+            .await
+        {
             Ok(_) => Ok(true),
             Err(Error::DockerResponseServerError { status_code: 409, .. }) => Ok(false),
             Err(error) => Err(error.into()),

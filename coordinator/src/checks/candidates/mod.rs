@@ -79,7 +79,13 @@ impl Search {
         Ok(None)
     }
 
-    fn note(&mut self, source: &Source, mut candidate: Candidate, verdict: Verdict, wanted: usize) -> Result<()> {
+    fn note(
+        &mut self,
+        source: &Source,
+        mut candidate: Candidate,
+        verdict: Verdict,
+        wanted: usize,
+    ) -> Result<()> {
         self.broken_in_a_row = if let Verdict::Broken(_) = verdict { self.broken_in_a_row + 1 } else { 0 };
         match verdict {
             Verdict::Sound(tuning) => {
@@ -91,16 +97,29 @@ impl Search {
                 self.dropped_in_a_row = 0;
                 Ok(())
             }
-            Verdict::Unsound(reason) | Verdict::Broken(reason) => self.drop_change(source, &candidate.change.span, reason, true),
+            Verdict::Unsound(reason) | Verdict::Broken(reason) => {
+                self.drop_change(source, &candidate.change.span, reason, true)
+            }
         }
     }
 
-    fn drop_change(&mut self, source: &Source, span: &Span, reason: String, was_a_candidate: bool) -> Result<()> {
+    fn drop_change(
+        &mut self,
+        source: &Source,
+        span: &Span,
+        reason: String,
+        was_a_candidate: bool,
+    ) -> Result<()> {
         if was_a_candidate {
             self.dropped_in_a_row += 1;
             tracing::info!("dropped {}: {}", span.task(), reason.lines().next().unwrap_or_default());
         }
-        self.dropped.push(Dropped { commit: span.task().into(), subject: subject(source, span)?, reason, was_a_candidate });
+        self.dropped.push(Dropped {
+            commit: span.task().into(),
+            subject: subject(source, span)?,
+            reason,
+            was_a_candidate,
+        });
         Ok(())
     }
 

@@ -63,17 +63,20 @@ impl Proof {
             Step::After => vec![("after", change)],
             Step::Before(oracle) => {
                 // Without the change, a test may hang.
-                grading.commands.timeout_minutes = candidate.tuning.grading_minutes().map_or(MINUTES_UNTIL_MEASURED, f64::from);
+                grading.commands.timeout_minutes =
+                    candidate.tuning.grading_minutes().map_or(MINUTES_UNTIL_MEASURED, f64::from);
                 grading.oracle = Some(oracle.clone());
                 vec![("before", Bytes::new()), ("before-again", Bytes::new())]
             }
             Step::OwnTests => {
                 grading.commands.hidden = "true".into();
-                grading = Grading { oracle: Some(Oracle::new(&Graded::default())), hidden_only: false, ..grading };
+                grading =
+                    Grading { oracle: Some(Oracle::new(&Graded::default())), hidden_only: false, ..grading };
                 vec![("own-tests-after", change), ("own-tests-before", Bytes::new())]
             }
         };
-        let job = |(label, patch)| plan.grading_job(&format!("{}:{label}", candidate.id()), grading.clone(), patch);
+        let job =
+            |(label, patch)| plan.grading_job(&format!("{}:{label}", candidate.id()), grading.clone(), patch);
         trials.into_iter().map(job).collect()
     }
 
@@ -83,7 +86,9 @@ impl Proof {
         for result in results {
             match &result.report {
                 JobReport::Graded(graded) => outcomes.push(Outcome { graded: graded.clone(), result }),
-                JobReport::Failed { reason, .. } => return self.verdict = Some(Verdict::Broken(reason.clone())),
+                JobReport::Failed { reason, .. } => {
+                    return self.verdict = Some(Verdict::Broken(reason.clone()));
+                }
                 JobReport::Prepared(_) | JobReport::Ran(_) => {}
             }
         }
@@ -116,14 +121,19 @@ impl Proof {
         if self.tries_a_build() {
             return None;
         }
-        let cause = if self.candidate.change.changes_dependencies() { ", which may need its new dependencies" } else { "" };
+        let cause = if self.candidate.change.changes_dependencies() {
+            ", which may need its new dependencies"
+        } else {
+            ""
+        };
         let log = log_tail(&outcome.result.artefacts, "hidden.log");
         Some(Verdict::Unsound(format!("none of its tests passes with the change{cause}\n{log}")))
     }
 
     fn before(&mut self, mut oracle: Oracle, first: &Graded, second: &Graded) -> Option<Verdict> {
         let pairs = first.grade.requirements.iter().zip(&second.grade.requirements);
-        let flaky = ids(pairs.filter(|(first, second)| passes(first) != passes(second)).map(|(first, _)| first));
+        let flaky =
+            ids(pairs.filter(|(first, second)| passes(first) != passes(second)).map(|(first, _)| first));
         let mut untouched = first.clone();
         ignore_tests(&mut untouched, &flaky);
         oracle.complete(&untouched.grade, Probes::Passing);
@@ -141,9 +151,13 @@ impl Proof {
             return None;
         }
         Some(Verdict::Unsound(match tuning.ignored_tests.first() {
-            Some(test) if !flaky.is_empty() => format!("no test fails every time without the change; flaky: {test}"),
+            Some(test) if !flaky.is_empty() => {
+                format!("no test fails every time without the change; flaky: {test}")
+            }
             Some(test) if fails_either_way => {
-                format!("each test that fails without the change fails with it too, or is flaky, such as: {test}")
+                format!(
+                    "each test that fails without the change fails with it too, or is flaky, such as: {test}"
+                )
             }
             _ => "its tests pass without the change".into(),
         }))
@@ -151,14 +165,16 @@ impl Proof {
 
     fn own_tests(&mut self, after: &Outcome, before: &Outcome) -> Option<Verdict> {
         self.candidate.tuning.skips_typecheck |= after.graded.grade.typecheck == Some(false);
-        let red: Vec<&Outcome> = [before, after].into_iter().filter(|outcome| outcome.graded.grade.suite != Some(true)).collect();
+        let red: Vec<&Outcome> =
+            [before, after].into_iter().filter(|outcome| outcome.graded.grade.suite != Some(true)).collect();
         let Some(first) = red.first() else { return Some(Verdict::Sound(self.candidate.tuning.clone())) };
         if let Some(limits) = limits_reached(&first.graded) {
             return Some(Verdict::Unsound(format!("in the repo's own tests, {limits}")));
         }
         let logs: String = red.iter().map(|outcome| outcome.test_log()).collect();
         let known = &mut self.candidate.tuning.red_units;
-        let mut blamed = self.candidate.recipe.as_ref().map(|recipe| recipe.red_units(&logs)).unwrap_or_default();
+        let mut blamed =
+            self.candidate.recipe.as_ref().map(|recipe| recipe.red_units(&logs)).unwrap_or_default();
         blamed.retain(|unit| !known.contains(unit));
         self.red_rounds += 1;
         // What only the change turns red is a fault of the change, and no quirk of the sandbox.
@@ -184,7 +200,11 @@ impl Outcome {
     }
 
     fn test_log_name(&self) -> &'static str {
-        if self.result.artefacts.get("original-tests.log").is_some() { "original-tests.log" } else { "test.log" }
+        if self.result.artefacts.get("original-tests.log").is_some() {
+            "original-tests.log"
+        } else {
+            "test.log"
+        }
     }
 
     fn test_log(&self) -> String {
@@ -194,7 +214,9 @@ impl Outcome {
 
 /// The command, which then says how long it took and how full the folders are.
 fn measured(command: &str) -> String {
-    format!("(\n{command}\n); status=$?; echo; echo {MEASURED} $SECONDS $(df -m --output=used /repo /tmp ~ | tail -n 3); exit $status")
+    format!(
+        "(\n{command}\n); status=$?; echo; echo {MEASURED} $SECONDS $(df -m --output=used /repo /tmp ~ | tail -n 3); exit $status"
+    )
 }
 
 fn measurement(log: &str) -> Option<(u32, u32)> {

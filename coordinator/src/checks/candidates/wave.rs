@@ -19,20 +19,28 @@ const FOLDER: &str = "candidates";
 /// Far more than a sound task needs. The suite gets limits from what was used.
 const ROOM: Resources = Resources { memory_mb: 16_384, disk_mb: 12_288, processes: 1024 };
 
-pub async fn prove(source: &Source, candidates: Vec<Candidate>, options: &PoolOptions) -> Result<Vec<(Candidate, Verdict)>> {
+pub async fn prove(
+    source: &Source,
+    candidates: Vec<Candidate>,
+    options: &PoolOptions,
+) -> Result<Vec<(Candidate, Verdict)>> {
     let mut proofs: Vec<Proof> = candidates.into_iter().map(Proof::new).collect();
     for proof in &mut proofs {
         proof.verdict = recall(&proof.candidate, options);
     }
-    let open: Vec<&Candidate> = proofs.iter().filter(|proof| proof.verdict.is_none()).map(|proof| &proof.candidate).collect();
+    let open: Vec<&Candidate> =
+        proofs.iter().filter(|proof| proof.verdict.is_none()).map(|proof| &proof.candidate).collect();
     if !open.is_empty() {
-        let scratch = tempfile::tempdir().map_err(|error| Failure::input(format!("cannot make a temporary folder: {error}")))?;
+        let scratch = tempfile::tempdir()
+            .map_err(|error| Failure::input(format!("cannot make a temporary folder: {error}")))?;
         let staged = scratch.path().join("suite");
         stage(&open, ROOM, &staged)?;
         let choice = Choice { repo: Some(source.folder.clone()), ..Choice::default() };
-        let plan = Plan::new(suite::load(Some(&staged.to_string_lossy()))?, &choice, None, Refresh::IfMissing)?;
+        let plan =
+            Plan::new(suite::load(Some(&staged.to_string_lossy()))?, &choice, None, Refresh::IfMissing)?;
         let batch = Batch::new(uuid::Uuid::new_v4().simple().to_string(), "init".into(), plan.lock());
-        let mut session = engine::derive(plan, batch, Some(&scratch.path().join("batch")), "init", options).await?;
+        let mut session =
+            engine::derive(plan, batch, Some(&scratch.path().join("batch")), "init", options).await?;
         let proven = run(&mut session, &mut proofs, options).await;
         session.close(proven).await?;
     }
@@ -47,7 +55,8 @@ async fn run(session: &mut Session, proofs: &mut [Proof], options: &PoolOptions)
         if open.is_empty() {
             return Ok(());
         }
-        let mut results = session.run_free(open.iter().flat_map(|(jobs, _)| jobs.clone()).collect()).await?.into_iter();
+        let mut results =
+            session.run_free(open.iter().flat_map(|(jobs, _)| jobs.clone()).collect()).await?.into_iter();
         for (jobs, proof) in open {
             proof.take(results.by_ref().take(jobs.len()).collect());
             remember(proof, options);

@@ -125,7 +125,12 @@ fn assess_and_note(
             finding
         }
         Expect::Untouched => {
-            let probes = plan.suite.tasks[assessment.task].repo.grading.as_ref().map(|commands| commands.probes).unwrap_or_default();
+            let probes = plan.suite.tasks[assessment.task]
+                .repo
+                .grading
+                .as_ref()
+                .map(|commands| commands.probes)
+                .unwrap_or_default();
             let oracle = oracles.get_mut(assessment.task).expect("only a task with an oracle has this trial");
             oracle.complete(&assessment.graded.grade, probes);
             assessment.of_untouched(oracle)

@@ -45,7 +45,8 @@ pub fn load(location: Location) -> Result<Suite> {
     let needs_brief = configs.values().any(uses_brief);
     let folder = &location.folder;
     let image = repo::image(&json, &["repo"], &file.repo, folder)?;
-    let (tasks, unreadable) = task::load_all(folder, needs_brief, |id| repo::of_task(&json, &file, folder, id))?;
+    let (tasks, unreadable) =
+        task::load_all(folder, needs_brief, |id| repo::of_task(&json, &file, folder, id))?;
     // One whose text has been deleted is left out; a slip in a name would leave its task on the wrong base.
     let is_known = |id: &&String| {
         tasks.contains_key(*id) || unreadable.contains_key(*id) || task::reference_file(folder, id).exists()

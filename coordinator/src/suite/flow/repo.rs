@@ -64,7 +64,8 @@ pub fn check(json: &JsonFile, keys: &[&str], entry: &RepoEntry) -> Result<()> {
         }
     }
     if let Some(Some(install)) = &entry.install {
-        dependencies::globs(&install.files).map_err(|error| json.error_at(&below(&["install", "files"]), error))?;
+        dependencies::globs(&install.files)
+            .map_err(|error| json.error_at(&below(&["install", "files"]), error))?;
     }
     json.check_positive(&below(&["grading_minutes"]), entry.grading_minutes.flatten())
 }
@@ -77,7 +78,10 @@ fn upstream(json: &JsonFile, suite: &Path, id: &str, name: &str) -> Result<PathB
     let folder = suite.join(name);
     if holds_the_hidden_tests(&folder, suite) {
         return Err(json
-            .error_at(&["tasks", id, "upstream"], "that folder holds the hidden tests, which agents would see")
+            .error_at(
+                &["tasks", id, "upstream"],
+                "that folder holds the hidden tests, which agents would see",
+            )
             .hint("put a copy of the repo into a folder of its own"));
     }
     Ok(folder)

@@ -50,8 +50,9 @@ pub fn load_all(
         if let Some(problem) = name_problem(id) {
             return Err(Failure::at(&path, problem).hint("rename the file"));
         }
-        let whole = load(suite, id, &path, needs_brief)
-            .and_then(|task| Ok(Task { hidden: hidden_files(suite, &hidden, id, &ids)?, repo: repo_of(id)?, ..task }));
+        let whole = load(suite, id, &path, needs_brief).and_then(|task| {
+            Ok(Task { hidden: hidden_files(suite, &hidden, id, &ids)?, repo: repo_of(id)?, ..task })
+        });
         match whole {
             Ok(task) => drop(tasks.insert((*id).to_owned(), task)),
             Err(failure) => drop(unreadable.insert((*id).to_owned(), failure)),
@@ -71,9 +72,8 @@ pub fn reference_file(suite: &Path, id: &str) -> PathBuf {
 fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool) -> Result<Task> {
     let brief_file = find(&suite.join("po"), &format!("{id}-brief.md"));
     if needs_brief && !brief_file.exists() {
-        return Err(
-            Failure::at(&brief_file, "the owner's brief is missing").hint(r#"write it, or set "owner": "none""#)
-        );
+        return Err(Failure::at(&brief_file, "the owner's brief is missing")
+            .hint(r#"write it, or set "owner": "none""#));
     }
     let brief = if brief_file.exists() { Some(text(&brief_file)?) } else { None };
     let reference = patch(&reference_file(suite, id)).map_err(|failure| {

@@ -83,7 +83,8 @@ impl Candidate {
         let tests: String = change.tests.paths().filter_map(|path| change.tests.text(path)).collect();
         let mut candidate = Self::new(change);
         candidate.tuning.skips_typecheck = true;
-        candidate.tuning.tests_types = ["expectTypeOf", "@ts-expect-error"].iter().any(|mark| tests.contains(mark));
+        candidate.tuning.tests_types =
+            ["expectTypeOf", "@ts-expect-error"].iter().any(|mark| tests.contains(mark));
         candidate
     }
 
@@ -92,10 +93,15 @@ impl Candidate {
         let mut notes = self.change.notes.clone();
         if !self.tuning.ignored_tests.is_empty() {
             let tests = count(self.tuning.ignored_tests.len(), "hidden test");
-            notes.push(format!("`ignored_tests` has {tests} that cannot pass in a sandbox, or not every time."));
+            notes.push(format!(
+                "`ignored_tests` has {tests} that cannot pass in a sandbox, or not every time."
+            ));
         }
         if !self.tuning.red_units.is_empty() {
-            notes.push(format!("`test` leaves out {}, which is red in a sandbox.", self.tuning.red_units.join(", ")));
+            notes.push(format!(
+                "`test` leaves out {}, which is red in a sandbox.",
+                self.tuning.red_units.join(", ")
+            ));
         }
         notes
     }
@@ -110,7 +116,9 @@ impl Candidate {
 
     pub fn hidden_command(&self) -> String {
         let Some(recipe) = &self.recipe else {
-            return format!("{COPY_TESTS_INTO_REPO} && echo '{EDIT_ME}: run these tests, writing JUnit XML to $JUNIT'");
+            return format!(
+                "{COPY_TESTS_INTO_REPO} && echo '{EDIT_ME}: run these tests, writing JUnit XML to $JUNIT'"
+            );
         };
         let mut command = format!("{}{COPY_TESTS_INTO_REPO} && {}", self.build_first(), recipe.hidden);
         if let (true, Some(type_tests)) = (self.tuning.tests_types, &recipe.type_tests) {
@@ -121,7 +129,8 @@ impl Candidate {
 
     pub fn test_command(&self) -> String {
         let Some(recipe) = &self.recipe else { return format!("echo '{EDIT_ME}: run the tests'; false") };
-        let left_out: Vec<&str> = recipe.outdated.iter().chain(&self.tuning.red_units).map(String::as_str).collect();
+        let left_out: Vec<&str> =
+            recipe.outdated.iter().chain(&self.tuning.red_units).map(String::as_str).collect();
         self.build_first() + &(recipe.own_tests)(&left_out)
     }
 
@@ -145,7 +154,10 @@ impl Candidate {
             ("probes", json!("passing")),
             ("roles", json!(false)),
         ];
-        keys.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value)).collect()
+        keys.into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.into(), value))
+            .collect()
     }
 
     /// Its hidden tests and its reference, by their paths in a suite.

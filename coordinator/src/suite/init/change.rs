@@ -16,8 +16,15 @@ use crate::suite::tree::Tree;
 
 /// Of one change. More is a vendored package or a reformatting, and would not fit a command line.
 const MOST_FILES: usize = 2_000;
-const DEPENDENCY_FILES: [&str; 7] =
-    ["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "requirements.txt", "uv.lock", "Cargo.lock", "go.sum"];
+const DEPENDENCY_FILES: [&str; 7] = [
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "requirements.txt",
+    "uv.lock",
+    "Cargo.lock",
+    "go.sum",
+];
 
 pub struct Change {
     pub span: Span,
@@ -54,7 +61,8 @@ impl fmt::Display for Unfit {
 
 impl Change {
     pub fn read(source: &Source, span: &Span) -> Result<std::result::Result<Self, Unfit>> {
-        let changed = source.ask(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", &span.base, &span.tip])?;
+        let changed =
+            source.ask(&["diff-tree", "-r", "-z", "--no-renames", "--name-only", &span.base, &span.tip])?;
         // Instructions for agents are part of a config, and no part of a task.
         let changed: Vec<&str> =
             changed.split_terminator('\0').filter(|path| registry::instruction(path).is_none()).collect();

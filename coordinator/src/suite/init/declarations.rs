@@ -37,13 +37,18 @@ pub fn declarations(path: &str, text: &str) -> Vec<Declaration> {
     let Some(language) = Language::of(path) else { return Vec::new() };
     let mut found = Vec::new();
     for parts in language.pattern().captures_iter(text) {
-        let Some(name) = ["a", "b", "c", "method"].iter().find_map(|group| parts.name(group)) else { continue };
+        let Some(name) = ["a", "b", "c", "method"].iter().find_map(|group| parts.name(group)) else {
+            continue;
+        };
         let (signature, has_body) = signature(language, &text[parts.get_match().start()..]);
         // A call looks like a method, but for the body.
         if KEYWORDS.contains(&name.as_str()) || (parts.name("method").is_some() && !has_body) {
             continue;
         }
-        let lines = signature.lines().map(str::trim).filter(|line| !line.starts_with(['/', '*']) && !line.starts_with("# "));
+        let lines = signature
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.starts_with(['/', '*']) && !line.starts_with("# "));
         let signature = lines.collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")");
         found.push(Declaration { name: name.as_str().into(), signature });
     }
@@ -79,8 +84,10 @@ fn signature(language: Language, text: &str) -> (&str, bool) {
     }
     if let Some(assignment) = assignment {
         let value = text[assignment + 1..].trim_start();
-        let is_function = has_body && ["(", "<", "async", "function"].iter().any(|start| value.starts_with(start));
-        let is_default_of_a_type_parameter = text[..assignment].matches('<').count() > text[..assignment].matches('>').count();
+        let is_function =
+            has_body && ["(", "<", "async", "function"].iter().any(|start| value.starts_with(start));
+        let is_default_of_a_type_parameter =
+            text[..assignment].matches('<').count() > text[..assignment].matches('>').count();
         if !is_function && !is_default_of_a_type_parameter {
             end = assignment;
         }
@@ -118,13 +125,34 @@ mod tests {
         for (path, text, expected) in [
             ("a.js", "exports.half = (n) => n / 2;", &["exports.half = (n)"][..]),
             ("a.js", "const RATE = (1 + 2) * 3;\nconst TABLE = { a: 1 };", &["const RATE", "const TABLE"]),
-            ("a.js", "class A {\n  send(data, { binary } = {}) {\n    if (x) {\n    go(1);\n", &["class A", "send(data, { binary } = {})"]),
-            ("a.ts", "export function f<T = string>(\n  a: T,\n): T { return a }", &["export function f<T = string>(a: T): T"]),
-            ("a.py", "def f(\n    a: int = 1,\n) -> dict[str, int]: return 7\nLIMIT = 9", &["def f(a: int = 1) -> dict[str, int]", "LIMIT"]),
-            ("a.rs", "pub const fn new(a: u8) -> Self { A }\nimpl Default for A {", &["pub const fn new(a: u8) -> Self", "impl Default for A"]),
-            ("a.go", "func (s *Set) Has(k string) bool { return true }", &["func (s *Set) Has(k string) bool"]),
+            (
+                "a.js",
+                "class A {\n  send(data, { binary } = {}) {\n    if (x) {\n    go(1);\n",
+                &["class A", "send(data, { binary } = {})"],
+            ),
+            (
+                "a.ts",
+                "export function f<T = string>(\n  a: T,\n): T { return a }",
+                &["export function f<T = string>(a: T): T"],
+            ),
+            (
+                "a.py",
+                "def f(\n    a: int = 1,\n) -> dict[str, int]: return 7\nLIMIT = 9",
+                &["def f(a: int = 1) -> dict[str, int]", "LIMIT"],
+            ),
+            (
+                "a.rs",
+                "pub const fn new(a: u8) -> Self { A }\nimpl Default for A {",
+                &["pub const fn new(a: u8) -> Self", "impl Default for A"],
+            ),
+            (
+                "a.go",
+                "func (s *Set) Has(k string) bool { return true }",
+                &["func (s *Set) Has(k string) bool"],
+            ),
         ] {
-            let found: Vec<String> = declarations(path, text).into_iter().map(|found| found.signature).collect();
+            let found: Vec<String> =
+                declarations(path, text).into_iter().map(|found| found.signature).collect();
             assert_eq!(found, expected, "{text}");
         }
     }

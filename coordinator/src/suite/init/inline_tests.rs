@@ -40,6 +40,9 @@ mod tests {
     fn only_whole_test_modules_are_taken_out() {
         let code = "#[cfg(test)]\nuse a::b;\n#[cfg(test)]\nmod apart;\nfn c() {\n}\n";
         let tests = "#[cfg(test)]\n#[allow(unused)]\nmod tests {\n    fn d() {\n    }\n}\n";
-        assert_eq!(split(&format!("{code}{tests}fn e() {{}}\n")), (format!("{code}fn e() {{}}\n"), tests.into()));
+        assert_eq!(
+            split(&format!("{code}{tests}fn e() {{}}\n")),
+            (format!("{code}fn e() {{}}\n"), tests.into())
+        );
     }
 }

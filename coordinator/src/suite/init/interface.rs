@@ -27,7 +27,8 @@ pub fn section(source: &Source, change: &Change) -> Result<String> {
     let mut parts = Vec::new();
     let mut added_code = String::new();
     for path in change.solution.iter().filter(|path| file_kind(path) == FileKind::Source) {
-        let [before, after] = [&change.before, &change.after].map(|tree| inline_tests::split(&tree.text(path)).0);
+        let [before, after] =
+            [&change.before, &change.after].map(|tree| inline_tests::split(&tree.text(path)).0);
         added_code += &new_lines(&before, &after);
         let old = declarations(path, &before);
         let new = declarations(path, &after).into_iter().filter(|found| !old.contains(found));
@@ -40,13 +41,16 @@ pub fn section(source: &Source, change: &Change) -> Result<String> {
     }
 
     let is_new = |text: &&str, flags: &str| {
-        source.ask(&["grep", flags, "-e", text, &change.span.base, "--", ":(exclude)*.md", ":(exclude)*lock*"]).is_err()
+        source
+            .ask(&["grep", flags, "-e", text, &change.span.base, "--", ":(exclude)*.md", ":(exclude)*lock*"])
+            .is_err()
     };
     let stated = parts.join("\n");
     let stated = words(&stated);
     let shared: BTreeSet<&str> = words(&added_code).intersection(&used).copied().collect();
     let names = shared.into_iter().filter(|name| name.len() >= SHORTEST_NAME && !stated.contains(name));
-    let names: Vec<&str> = names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
+    let names: Vec<&str> =
+        names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
 
     let mut messages: BTreeSet<&str> = phrases(&added_code).filter(|phrase| tests.contains(phrase)).collect();
     messages.extend(phrases(&tests).filter(|phrase| added_code.contains(phrase)));
@@ -99,7 +103,8 @@ fn words(text: &str) -> HashSet<&str> {
 fn phrases(code: &str) -> impl Iterator<Item = &str> {
     static LITERAL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"#).expect("it is tested"));
-    static HOLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$?\{[^}]*\}|%\w|\\.").expect("it is tested"));
+    static HOLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$?\{[^}]*\}|%\w|\\.").expect("it is tested"));
     let contents = LITERAL.find_iter(code).map(|found| &code[found.start() + 1..found.end() - 1]);
     let parts = contents.flat_map(|content| HOLE.split(content)).map(str::trim);
     parts.filter(|part| part.len() >= SHORTEST_MESSAGE && part.contains(' '))

@@ -10,8 +10,14 @@ use crate::suite::patch_lines::changed_lines;
 const MOST_COMMITS: &str = "--max-count=20";
 const MOST_NOTE_CHARS: usize = 2_000;
 /// These lines name people and places, and say nothing of the change.
-const LEFT_OUT: [&str; 6] =
-    ["merge pull request #", "merge branch ", "merge remote-tracking ", "co-authored-by:", "signed-off-by:", "reviewed-by:"];
+const LEFT_OUT: [&str; 6] = [
+    "merge pull request #",
+    "merge branch ",
+    "merge remote-tracking ",
+    "co-authored-by:",
+    "signed-off-by:",
+    "reviewed-by:",
+];
 const CHANGELOGS: [&str; 5] = ["changes", "changelog", "history", "news", ".changeset/"];
 
 /// The messages of its commits, a merge's own first, and what it adds to the changelog.
@@ -30,7 +36,8 @@ pub fn of(source: &Source, change: &Change) -> Result<String> {
     let patch = String::from_utf8_lossy(&change.patch);
     let is_changelog = |path: &str| {
         let path = path.to_lowercase();
-        CHANGELOGS.iter().any(|name| path.starts_with(name)) && (path.ends_with(".md") || path.ends_with(".rst"))
+        CHANGELOGS.iter().any(|name| path.starts_with(name))
+            && (path.ends_with(".md") || path.ends_with(".rst"))
     };
     let lines = changed_lines(&patch).into_iter().filter(|line| line.is_added && is_changelog(line.path));
     let note = lines.map(|line| line.text).collect::<Vec<_>>().join("\n");
@@ -38,7 +45,13 @@ pub fn of(source: &Source, change: &Change) -> Result<String> {
         parts.push(format!("For the changelog:\n\n{}", clip(note.trim(), MOST_NOTE_CHARS)));
     }
     if parts.is_empty() {
-        parts.push(source.ask(&["log", "--max-count=1", "--no-show-signature", "--format=%s", &change.span.tip])?);
+        parts.push(source.ask(&[
+            "log",
+            "--max-count=1",
+            "--no-show-signature",
+            "--format=%s",
+            &change.span.tip,
+        ])?);
     }
     Ok(parts.join("\n\n"))
 }

@@ -32,14 +32,20 @@ impl Source {
         let no_repo = |said| Failure::at(path, said).hint("--repo takes a git checkout");
         let git_folder = git::text(path, ["rev-parse", "--absolute-git-dir"]).map_err(no_repo)?;
         let folder = PathBuf::from(git::text(path, ["rev-parse", "--show-toplevel"]).unwrap_or(git_folder));
-        let is_shallow = git::text(&folder, ["rev-parse", "--is-shallow-repository"]).map_err(no_repo)? == "true";
+        let is_shallow =
+            git::text(&folder, ["rev-parse", "--is-shallow-repository"]).map_err(no_repo)? == "true";
         let promisors = r"^(remote\..*\.promisor|extensions\.partialclone)$";
         if git::run(&folder, ["config", "--get-regexp", promisors]).is_ok() {
-            return Err(Failure::at(path, "it is a partial clone, and reading its history would download into it")
-                .hint("clone it again without --filter"));
+            return Err(Failure::at(
+                path,
+                "it is a partial clone, and reading its history would download into it",
+            )
+            .hint("clone it again without --filter"));
         }
         let Ok(head) = git::commit(&folder, "HEAD") else {
-            return Err(Failure::at(path, "it has no commit at HEAD").hint("check out a branch that has some"));
+            return Err(
+                Failure::at(path, "it has no commit at HEAD").hint("check out a branch that has some")
+            );
         };
         history::require_sha1(path, &head)?;
         Ok(Self { folder, is_shallow })
@@ -59,7 +65,9 @@ impl Source {
         let Some((from, to)) = revision.split_once("...").or(revision.split_once("..")) else {
             let tip = commit(revision)?;
             let base = git::commit(&self.folder, &format!("{tip}^")).map_err(|_| {
-                refuse(format!("the commit `{revision}` has no parent here, so there is no repo to start from"))
+                refuse(format!(
+                    "the commit `{revision}` has no parent here, so there is no repo to start from"
+                ))
             })?;
             return Ok(Span { base, tip });
         };
@@ -81,7 +89,11 @@ impl Source {
     }
 
     pub fn deepen(&self, failure: Failure) -> Failure {
-        if self.is_shallow { failure.hint("the clone is shallow; run `git fetch --unshallow` in it") } else { failure }
+        if self.is_shallow {
+            failure.hint("the clone is shallow; run `git fetch --unshallow` in it")
+        } else {
+            failure
+        }
     }
 
     /// What a suite cannot take from it.

@@ -74,11 +74,13 @@ impl Target {
 
     /// Beside its place, and then moved there, so that a failure leaves nothing.
     fn create(&self, source: &Source, candidates: &[Candidate], files: [Bundle; 2]) -> Result<()> {
-        let cannot = |error: std::io::Error| Failure::at(&self.folder, format!("cannot write there: {error}"));
+        let cannot =
+            |error: std::io::Error| Failure::at(&self.folder, format!("cannot write there: {error}"));
         let place = std::path::absolute(&self.folder).map_err(cannot)?;
         let beside = if place.exists() { &place } else { place.parent().unwrap_or(&place) };
         fs::create_dir_all(beside).map_err(cannot)?;
-        let staged = tempfile::Builder::new().prefix(".flow-bench-init-").tempdir_in(beside).map_err(cannot)?;
+        let staged =
+            tempfile::Builder::new().prefix(".flow-bench-init-").tempdir_in(beside).map_err(cannot)?;
         let suite = staged.path().join("suite");
         files.iter().try_for_each(|files| write(files, &suite))?;
         copy_bases(source, candidates, &suite.join(UPSTREAM))?;
@@ -94,7 +96,13 @@ impl Target {
     }
 
     /// The file keeps its comments and its layout.
-    fn extend(&self, source: &Source, candidates: &[Candidate], configs: &Value, [files, tasks]: [Bundle; 2]) -> Result<()> {
+    fn extend(
+        &self,
+        source: &Source,
+        candidates: &[Candidate],
+        configs: &Value,
+        [files, tasks]: [Bundle; 2],
+    ) -> Result<()> {
         let own = self.folder.join(UPSTREAM);
         let upstream = if own.exists() && !git::is_repo(&own) { HISTORY } else { UPSTREAM };
         copy_bases(source, candidates, &self.folder.join(upstream))?;
@@ -121,12 +129,17 @@ impl Target {
     }
 
     fn note_on_instructions(&self, candidates: &[Candidate]) -> Option<String> {
-        let file = candidates.iter().flat_map(Candidate::instruction_files).min_by_key(|path| path.matches('/').count())?;
+        let file = candidates
+            .iter()
+            .flat_map(Candidate::instruction_files)
+            .min_by_key(|path| path.matches('/').count())?;
         let other = match self.configs {
             None => format!("The config `{WITHOUT_INSTRUCTIONS}` runs without them"),
             Some(_) => r#"One with "repo_instructions": false runs without them"#.into(),
         };
-        Some(format!("The repo has instructions for agents, such as {file}, and `bare` runs with them. {other}."))
+        Some(format!(
+            "The repo has instructions for agents, such as {file}, and `bare` runs with them. {other}."
+        ))
     }
 }
 
@@ -137,7 +150,10 @@ pub fn stage(candidates: &[&Candidate], resources: Resources, folder: &Path) -> 
         let mut files = candidate.grading_files()?;
         files.add(format!("tasks/{}.md", candidate.id()), "A candidate.").map_err(Failure::input)?;
         write(&files, folder)?;
-        tasks.insert(candidate.id().into(), json!({ "base": candidate.change.span.base, "repo": candidate.repo_entry() }));
+        tasks.insert(
+            candidate.id().into(),
+            json!({ "base": candidate.change.span.base, "repo": candidate.repo_entry() }),
+        );
     }
     let configs = json!({
         "model": registry::DEFAULT_MODEL,
@@ -162,7 +178,8 @@ fn new_configs(candidates: &[Candidate]) -> Value {
         "configs": { "bare": { "reps": reps, "steps": ["{task}"] } },
     });
     if candidates.iter().any(|candidate| candidate.instruction_files().next().is_some()) {
-        configs["configs"][WITHOUT_INSTRUCTIONS] = json!({ "reps": reps, "repo_instructions": false, "steps": ["{task}"] });
+        configs["configs"][WITHOUT_INSTRUCTIONS] =
+            json!({ "reps": reps, "repo_instructions": false, "steps": ["{task}"] });
     }
     let resources = candidates.iter().map(|candidate| candidate.tuning.resources());
     configs["resources"] = json!(resources.max_by_key(|resources| resources.disk_mb));
@@ -203,11 +220,16 @@ fn copy_bases(source: &Source, candidates: &[Candidate], into: &Path) -> Result<
         let earlier = git::text(into, ["for-each-ref", "--format=%(objectname)"])?;
         let earlier = earlier.lines().filter(|commit| git::commit(&source.folder, commit).is_ok());
         let bases = candidates.iter().map(|candidate| candidate.change.span.base.as_str());
-        let refspecs: Vec<String> = bases.chain(earlier).map(|base| format!("{base}:{BASES}/{base}")).collect();
+        let refspecs: Vec<String> =
+            bases.chain(earlier).map(|base| format!("{base}:{BASES}/{base}")).collect();
         upstream::fetch(&source.folder, &refspecs, into)?;
         if let (true, Some(first)) = (is_new, candidates.first()) {
-            let no_lfs = ["-c", "filter.lfs.smudge=", "-c", "filter.lfs.process=", "-c", "filter.lfs.required=false"];
-            git::run(into, no_lfs.into_iter().chain(["reset", "--quiet", "--hard", &first.change.span.base]))?;
+            let no_lfs =
+                ["-c", "filter.lfs.smudge=", "-c", "filter.lfs.process=", "-c", "filter.lfs.required=false"];
+            git::run(
+                into,
+                no_lfs.into_iter().chain(["reset", "--quiet", "--hard", &first.change.span.base]),
+            )?;
         }
         Ok(())
     };
@@ -229,7 +251,9 @@ fn input_value(value: Value) -> CstInputValue {
 
 fn require_empty(folder: &Path) -> Result<()> {
     if folder.is_file() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(Failure::at(folder, "it is not empty, and nothing is overwritten").hint("name a new folder"));
+        return Err(
+            Failure::at(folder, "it is not empty, and nothing is overwritten").hint("name a new folder")
+        );
     }
     Ok(())
 }

@@ -259,8 +259,30 @@ fn across_tasks(comparison: &Comparison) -> Option<AcrossTasks> {
     })
 }
 
+/// Fields that flow-bench 0.1 did not write, and that the schema therefore does not require.
+const LATER_FIELDS: [&str; 12] = [
+    "worth_rule",
+    "worth",
+    "worth_claim",
+    "worth_reason",
+    "across_tasks",
+    "failed",
+    "ungraded",
+    "saved",
+    "resumed",
+    "went_live_early",
+    "cold_cache_usd",
+    "lost_usd",
+];
+
 /// The schema of `results.json`.
 pub fn results_schema() -> schemars::Schema {
+    let allow_older = |schema: &mut schemars::Schema| {
+        if let Some(required) = schema.get_mut("required").and_then(|names| names.as_array_mut()) {
+            required.retain(|name| !LATER_FIELDS.iter().any(|later| name == later));
+        }
+    };
     let settings = schemars::generate::SchemaSettings::default().for_serialize();
+    let settings = settings.with_transform(schemars::transform::RecursiveTransform(allow_older));
     settings.into_generator().into_root_schema_for::<Results<'_>>()
 }

@@ -106,7 +106,11 @@ fn update_counts(billed: &mut Option<Billed>, usage: &Value) {
         tokens.cache_write = unless_zero(tokens.cache_write, before.cache_write);
     }
     let count = |stated: &Value| stated.as_u64().unwrap_or(0);
-    tokens.output = unless_zero(count(&usage["output_tokens"]), before.output);
+    tokens.output = match usage["output_tokens"].as_u64() {
+        // A stream opens with a count of one, whatever follows.
+        Some(0) if before.output > 1 => before.output,
+        stated => stated.unwrap_or(before.output),
+    };
     let one_hour = count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]);
     billed.cache_write_1h = unless_zero(one_hour, billed.cache_write_1h.min(tokens.cache_write));
     let searches = count(&usage["server_tool_use"]["web_search_requests"]);

@@ -100,6 +100,9 @@ fn a_zero_in_the_last_event_does_not_undo_a_count() {
         ([7, 1, 90, 30], [0, 55, 0, 0], [7, 55, 90, 30]),
         ([7, 1, 90, 30], [7, 55, 0, 0], [7, 55, 90, 30]),
         ([0, 0, 0, 0], [7, 55, 90, 30], [7, 55, 90, 30]),
+        ([7, 55, 90, 30], [0, 0, 0, 0], [7, 55, 90, 30]),
+        // The opening count of output is a placeholder.
+        ([7, 1, 90, 30], [7, 0, 90, 30], [7, 0, 90, 30]),
         // The same prompt, of which the proxy has learnt that it was cached.
         ([120, 1, 0, 0], [0, 55, 120, 0], [0, 55, 120, 0]),
     ] {

@@ -82,7 +82,8 @@ impl SoughtFile {
         let text = normalise(text);
         let mut pieces = split_front_matter(&text).1.split("<!--");
         let opening = pieces.next();
-        let uncommented = opening.into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
+        let uncommented =
+            opening.into_iter().chain(pieces.filter_map(|piece| Some(piece.split_once("-->")?.1)));
         let mut lines: Vec<&str> = uncommented.flat_map(str::lines).map(str::trim).collect();
         lines.retain(|line| !line.is_empty() && !line.contains(char::REPLACEMENT_CHARACTER));
         lines.sort_by_key(|line| std::cmp::Reverse(line.len()));

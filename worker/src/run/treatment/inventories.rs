@@ -55,7 +55,8 @@ impl Inventories {
             return Ok(extensions.clone());
         }
         let output = ask(environment.work_copy().await?, &command, setting, environment).await?;
-        let found = output.inventory.context("with the repo's own settings, the CLI did not list its skills")?;
+        let found =
+            output.inventory.context("with the repo's own settings, the CLI did not list its skills")?;
         let beyond = |found: &BTreeSet<String>, own| found.difference(own).cloned().collect();
         let inventory = Inventory {
             skills: beyond(&found.skills, &own.skills),

@@ -104,8 +104,7 @@ impl<'a> Proof<'a> {
         self.agent_used_tools |= blocks.any(|block| matches!(block, Block::ToolCall(_)));
         // Hooks of other events may have been added in this very turn.
         if self.packs.is_empty()
-            && let Some(hook) =
-                hooks.iter().find(|hook| !SPEAKING_EVENTS.contains(&hook.event.as_str()))
+            && let Some(hook) = hooks.iter().find(|hook| !SPEAKING_EVENTS.contains(&hook.event.as_str()))
         {
             self.deviation(format!("a {} hook ran, though the config has no pack", hook.event));
         }
@@ -160,7 +159,8 @@ impl<'a> Proof<'a> {
         let mut others = Vec::new();
         for hook in hooks {
             let same = seen_alone.iter().position(|seen| seen == hook);
-            let is_a_packs_event = self.packs.iter().any(|loaded| loaded.pack.hooks.contains_key(&hook.event));
+            let is_a_packs_event =
+                self.packs.iter().any(|loaded| loaded.pack.hooks.contains_key(&hook.event));
             if is_a_packs_event && same.is_none() {
                 others.push(hook.clone());
                 continue;

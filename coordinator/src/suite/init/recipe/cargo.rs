@@ -21,7 +21,8 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let root = folders_above(first).find(is_workspace).unwrap_or(first);
 
     // A target of its own for each, so that one which does not compile leaves the others to run.
-    let changed: BTreeSet<String> = files.iter().filter_map(|path| target(tree, crate_of(path)?, path)).collect();
+    let changed: BTreeSet<String> =
+        files.iter().filter_map(|path| target(tree, crate_of(path)?, path)).collect();
     if changed.is_empty() {
         return None;
     }
@@ -80,7 +81,11 @@ fn install(tree: &Tree, root: &str) -> InstallEntry {
     let is_workspace = manifest(tree, root).contains_key("workspace");
     let is_member = |path: &&str| {
         let inside = path.strip_prefix(root).and_then(|path| path.strip_suffix(MANIFEST));
-        inside.is_some_and(|folder| folder.is_empty() || is_workspace || manifest_text(tree, root).contains(folder.trim_end_matches('/')))
+        inside.is_some_and(|folder| {
+            folder.is_empty()
+                || is_workspace
+                || manifest_text(tree, root).contains(folder.trim_end_matches('/'))
+        })
     };
     let manifests: Vec<&str> = tree.paths().filter(is_member).collect();
     let name = |folder: &str| Some(manifest(tree, folder).get("package")?.get("name")?.as_str()?.to_owned());

@@ -16,7 +16,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let module = nearest_with(&change.before, &tests, &["go.mod"])?;
     let packages = |paths: &mut dyn Iterator<Item = &str>| -> BTreeSet<String> {
         let inside = paths.filter(is_test).filter(|path| path.starts_with(module));
-        inside.filter_map(|path| folders_above(below(module, path)).next()).map(|folder| format!("./{folder}")).collect()
+        inside
+            .filter_map(|path| folders_above(below(module, path)).next())
+            .map(|folder| format!("./{folder}"))
+            .collect()
     };
     let changed = Vec::from_iter(packages(&mut tests.iter().copied()));
     let all = packages(&mut change.before.paths());
@@ -28,7 +31,8 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         arguments("", &changed)
     );
     let manifest = change.before.text(&format!("{module}go.mod"));
-    let directive = |name: &str| manifest.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()));
+    let directive =
+        |name: &str| manifest.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()));
     let name = directive("module ").unwrap_or_default();
     let unit = |package: &String| Unit {
         id: package.clone(),
@@ -38,11 +42,17 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let own_tests = {
         let cd = cd.clone();
         move |left_out: &[&str]| {
-            let others: Vec<&String> = all.iter().filter(|package| !left_out.contains(&package.as_str())).collect();
-            if others.is_empty() { format!("{cd}go build ./...") } else { format!("{cd}go test{}", arguments("", &others)) }
+            let others: Vec<&String> =
+                all.iter().filter(|package| !left_out.contains(&package.as_str())).collect();
+            if others.is_empty() {
+                format!("{cd}go build ./...")
+            } else {
+                format!("{cd}go test{}", arguments("", &others))
+            }
         }
     };
-    let minor = directive("go ").and_then(|version| pinned_version(&version, 2)?.strip_prefix("1.")?.parse().ok());
+    let minor =
+        directive("go ").and_then(|version| pinned_version(&version, 2)?.strip_prefix("1.")?.parse().ok());
     Some(Recipe {
         image: Some(format!("golang:1.{}-bookworm", minor.unwrap_or(0).max(OLDEST_IMAGE))),
         install: Some(InstallEntry {

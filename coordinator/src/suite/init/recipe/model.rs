@@ -48,9 +48,14 @@ impl Recipe {
     /// The units that the output of a red run blames. It is a guess, which the next run tests.
     pub fn red_units(&self, log: &str) -> Vec<String> {
         let named_in = |text: &str| -> Vec<String> {
-            self.units.iter().filter(|unit| text.contains(&unit.shown_as)).map(|unit| unit.id.clone()).collect()
+            self.units
+                .iter()
+                .filter(|unit| text.contains(&unit.shown_as))
+                .map(|unit| unit.id.clone())
+                .collect()
         };
-        let is_about_failure = |line: &&str| ["FAIL", "ERROR", "error:", "not ok"].iter().any(|mark| line.contains(mark));
+        let is_about_failure =
+            |line: &&str| ["FAIL", "ERROR", "error:", "not ok"].iter().any(|mark| line.contains(mark));
         let blamed = named_in(&log.lines().filter(is_about_failure).collect::<Vec<_>>().join("\n"));
         if blamed.is_empty() { named_in(log) } else { blamed }
     }

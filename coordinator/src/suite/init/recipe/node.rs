@@ -8,14 +8,26 @@ use crate::suite::init::change::Change;
 use crate::suite::tree::Tree;
 
 const ENDINGS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
-const TYPECHECK_SCRIPTS: [&str; 6] = ["typecheck", "type-check", "test:types", "check:types", "check-types", "test:tsc"];
+const TYPECHECK_SCRIPTS: [&str; 6] =
+    ["typecheck", "type-check", "test:types", "check:types", "check-types", "test:tsc"];
 /// Of a repo's test script, these options are kept. Each has a value.
 const OPTIONS_WITH_VALUES: [&str; 12] = [
-    "--require", "-r", "--import", "--loader", "--experimental-loader", "--config", "--timeout", "--ui", "--file",
-    "--conditions", "--env", "--environment",
+    "--require",
+    "-r",
+    "--import",
+    "--loader",
+    "--experimental-loader",
+    "--config",
+    "--timeout",
+    "--ui",
+    "--file",
+    "--conditions",
+    "--env",
+    "--environment",
 ];
 /// And those that begin so.
-const SWITCHES: [&str; 6] = ["--experimental-", "--throw-deprecation", "--expose-", "--globals", "--check-leaks", "--runInBand"];
+const SWITCHES: [&str; 6] =
+    ["--experimental-", "--throw-deprecation", "--expose-", "--globals", "--check-leaks", "--runInBand"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Runner {
@@ -36,10 +48,13 @@ struct Call {
 
 pub fn recipe(change: &Change) -> Option<Recipe> {
     let tree = &change.before;
-    let scripts: Vec<&str> = change.tests.paths().filter(|path| is_script(path) && may_be_a_test(path)).collect();
+    let scripts: Vec<&str> =
+        change.tests.paths().filter(|path| is_script(path) && may_be_a_test(path)).collect();
     let is_package = |folder: &&str| {
         let is_among_tests = folder.split('/').any(|part| matches!(part, "test" | "tests" | "__tests__"));
-        !is_among_tests && tree.has(&format!("{folder}{MANIFEST}")) && scripts.iter().all(|path| path.starts_with(folder))
+        !is_among_tests
+            && tree.has(&format!("{folder}{MANIFEST}"))
+            && scripts.iter().all(|path| path.starts_with(folder))
     };
     let project = Project::of(tree, folders_above(scripts.first()?).find(is_package).unwrap_or_default());
     let runner = Runner::of(change, &scripts, &project)?;
@@ -49,12 +64,17 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let folder = home.folder;
     let globs = dependencies::globs(&call.globs).ok()?;
     let is_test = |path: &&str| {
-        let is_chosen = if globs.is_empty() { looks_like_a_test(path) } else { globs.is_match(below(folder, path)) };
+        let is_chosen =
+            if globs.is_empty() { looks_like_a_test(path) } else { globs.is_match(below(folder, path)) };
         path.starts_with(project.package.folder) && is_script(path) && may_be_a_test(path) && is_chosen
     };
     let from_home = |path: &str| below(folder, path).to_owned();
     let tests: Vec<String> = scripts.iter().copied().filter(is_test).map(from_home).collect();
-    if tests.is_empty() || (runner == Runner::Node && call.options.is_empty() && !tests.iter().all(|path| path.ends_with("js"))) {
+    if tests.is_empty()
+        || (runner == Runner::Node
+            && call.options.is_empty()
+            && !tests.iter().all(|path| path.ends_with("js")))
+    {
         return None;
     }
     let all: Vec<String> = tree.paths().filter(is_test).map(from_home).collect();
@@ -73,9 +93,9 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
             runner.plain_options()
         )
     };
-    let typescript = [&project.package, &project.root]
-        .into_iter()
-        .find(|package| project.depends_on("typescript") && tree.has(&format!("{}tsconfig.json", package.folder)));
+    let typescript = [&project.package, &project.root].into_iter().find(|package| {
+        project.depends_on("typescript") && tree.has(&format!("{}tsconfig.json", package.folder))
+    });
     let type_tests = typescript.map(|package| {
         let files: Vec<&str> = scripts.iter().copied().filter(is_test).collect();
         let tsc = format!("{}tsc --noEmit --pretty false --listFiles", enter_package(&project, package));
@@ -87,7 +107,13 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         install: project.install(),
         setup: project.setup(),
         typecheck: typecheck(&project, typescript),
-        units: all.into_iter().map(|path| Unit { shown_as: below(below(folder, project.package.folder), &path).into(), id: path }).collect(),
+        units: all
+            .into_iter()
+            .map(|path| Unit {
+                shown_as: below(below(folder, project.package.folder), &path).into(),
+                id: path,
+            })
+            .collect(),
         outdated: rewritten.filter(|path| is_test(path) && tree.has(path)).map(from_home).collect(),
         build: builder.map(|package| format!("{}npm run build", enter(package.folder))),
         type_tests,
@@ -110,7 +136,11 @@ fn enter_package(project: &Project, package: &Package) -> String {
         return String::new();
     }
     let root = arguments("", &[format!("/repo/{}node_modules/.bin", project.root.folder)]);
-    format!("{}export PATH=\"$PWD\"/node_modules/.bin:{}:\"$PATH\" && ", enter(package.folder), root.trim_start())
+    format!(
+        "{}export PATH=\"$PWD\"/node_modules/.bin:{}:\"$PATH\" && ",
+        enter(package.folder),
+        root.trim_start()
+    )
 }
 
 /// Git's patterns for the repo's tests, and for any that an agent adds beside them.
@@ -118,11 +148,12 @@ fn pathspecs(call: &Call, tests: &[String], scope: &str) -> Vec<String> {
     let mut globs: Vec<String> = Vec::new();
     for test in tests {
         let (folder, name) = test.split_at(test.rfind('/').map_or(0, |slash| slash + 1));
-        let glob = match [".test.", ".spec.", "-test.", "_test."].into_iter().find_map(|mark| name.rfind(mark)) {
-            Some(mark) if call.globs.is_empty() => format!("{scope}**/*{}", &name[mark..]),
-            Some(mark) => format!("{folder}*{}", &name[mark..]),
-            None => test.clone(),
-        };
+        let glob =
+            match [".test.", ".spec.", "-test.", "_test."].into_iter().find_map(|mark| name.rfind(mark)) {
+                Some(mark) if call.globs.is_empty() => format!("{scope}**/*{}", &name[mark..]),
+                Some(mark) => format!("{folder}*{}", &name[mark..]),
+                None => test.clone(),
+            };
         if !globs.contains(&glob) {
             globs.push(glob);
         }
@@ -141,7 +172,8 @@ fn is_script(path: &str) -> bool {
 fn looks_like_a_test(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let is_helper = ["setup", "util", "helper", "common"].iter().any(|word| stem.to_lowercase().contains(word));
+    let is_helper =
+        ["setup", "util", "helper", "common"].iter().any(|word| stem.to_lowercase().contains(word));
     let lies_among_tests = matches!(folder.rsplit('/').next(), Some("test" | "tests" | "__tests__"));
     stem.ends_with("test") || stem.ends_with("spec") || (lies_among_tests && !is_helper)
 }
@@ -150,10 +182,15 @@ impl Runner {
     /// What the tests import decides. Then what the test script calls, and what the repo depends on.
     fn of(change: &Change, tests: &[&str], project: &Project) -> Option<Self> {
         let text: String = tests.iter().filter_map(|path| change.tests.text(path)).collect();
-        let imports = |name: &str| ['\'', '"'].iter().any(|mark| text.contains(&format!("{mark}{name}{mark}")));
+        let imports =
+            |name: &str| ['\'', '"'].iter().any(|mark| text.contains(&format!("{mark}{name}{mark}")));
         let by_import = [("node:test", Self::Node), ("vitest", Self::Vitest), ("@jest/globals", Self::Jest)];
-        let mut packages = [Self::Vitest, Self::Jest, Self::Mocha].into_iter().filter(|runner| project.depends_on(runner.word()));
-        let is_called = |runner: &Self| project.package.scripts().any(|(name, command)| name == "test" && command.contains(runner.word()));
+        let mut packages = [Self::Vitest, Self::Jest, Self::Mocha]
+            .into_iter()
+            .filter(|runner| project.depends_on(runner.word()));
+        let is_called = |runner: &Self| {
+            project.package.scripts().any(|(name, command)| name == "test" && command.contains(runner.word()))
+        };
         let imported = by_import.into_iter().find(|(name, _)| imports(name)).map(|(_, runner)| runner);
         imported.or(packages.clone().chain([Self::Node]).find(is_called)).or(packages.next())
     }
@@ -172,7 +209,8 @@ impl Runner {
     fn is_configured_in(self, tree: &Tree, project: &Project) -> bool {
         let settings = |folder: &str| {
             let names = tree.paths().filter_map(|path| path.strip_prefix(folder));
-            let own = names.filter(|name| !name.contains('/') && name.trim_start_matches('.').starts_with(self.word()));
+            let own = names
+                .filter(|name| !name.contains('/') && name.trim_start_matches('.').starts_with(self.word()));
             own.map(|name| format!("{name}\n{}", tree.text(&format!("{folder}{name}")))).collect::<String>()
         };
         let at_root = settings(project.root.folder);
@@ -219,17 +257,24 @@ impl Runner {
 impl Call {
     /// The script with the shortest name is the usual one.
     fn find(runner: Runner, package: &Package) -> Self {
-        let mut scripts: Vec<(&str, &str)> = package.scripts().filter(|(name, _)| name.contains("test")).collect();
+        let mut scripts: Vec<(&str, &str)> =
+            package.scripts().filter(|(name, _)| name.contains("test")).collect();
         scripts.sort_by_key(|(name, _)| name.len());
         let commands = scripts.into_iter().flat_map(|(_, script)| script.split(['&', ';', '|']));
-        let is_runner = |word: &String| word.rsplit(['/', '_']).next().is_some_and(|name| name.trim_end_matches(".js") == runner.word());
+        let is_runner = |word: &String| {
+            word.rsplit(['/', '_']).next().is_some_and(|name| name.trim_end_matches(".js") == runner.word())
+        };
         let Some(words) = commands.filter_map(shlex::split).find(|words| words.iter().any(is_runner)) else {
             return Self::default();
         };
-        let is_program = |word: &String| if runner == Runner::Node { word == "node" || word == "tsx" } else { is_runner(word) };
+        let is_program = |word: &String| {
+            if runner == Runner::Node { word == "node" || word == "tsx" } else { is_runner(word) }
+        };
         let (before, after) = words.split_at(words.iter().position(is_program).unwrap_or(0));
-        let is_variable = |word: &&String| word.contains('=') && word.starts_with(|c: char| c.is_ascii_uppercase());
-        let mut call = Self { variables: before.iter().filter(is_variable).cloned().collect(), ..Self::default() };
+        let is_variable =
+            |word: &&String| word.contains('=') && word.starts_with(|c: char| c.is_ascii_uppercase());
+        let mut call =
+            Self { variables: before.iter().filter(is_variable).cloned().collect(), ..Self::default() };
         if before.iter().any(|word| word == "--experimental-vm-modules") {
             call.variables.push("NODE_OPTIONS=--experimental-vm-modules".into());
         }
@@ -241,9 +286,14 @@ impl Call {
             let name = word.split('=').next().unwrap_or(word);
             if OPTIONS_WITH_VALUES.contains(&word.as_str()) {
                 call.options.extend([word].into_iter().chain(words.next()).cloned());
-            } else if OPTIONS_WITH_VALUES.contains(&name) || SWITCHES.iter().any(|start| word.starts_with(start)) {
+            } else if OPTIONS_WITH_VALUES.contains(&name)
+                || SWITCHES.iter().any(|start| word.starts_with(start))
+            {
                 call.options.push(word.clone());
-            } else if matches!(runner, Runner::Mocha | Runner::Node) && !word.starts_with('-') && word.contains('*') {
+            } else if matches!(runner, Runner::Mocha | Runner::Node)
+                && !word.starts_with('-')
+                && word.contains('*')
+            {
                 call.globs.push(word.clone());
             }
         }
@@ -251,6 +301,10 @@ impl Call {
     }
 
     fn exports(&self) -> String {
-        if self.variables.is_empty() { String::new() } else { format!("export{} && ", arguments("", &self.variables)) }
+        if self.variables.is_empty() {
+            String::new()
+        } else {
+            format!("export{} && ", arguments("", &self.variables))
+        }
     }
 }

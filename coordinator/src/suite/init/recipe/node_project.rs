@@ -11,7 +11,8 @@ use crate::suite::tree::Tree;
 
 pub const MANIFEST: &str = "package.json";
 const LOCKFILES: [&str; 4] = ["pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json"];
-const SETTINGS: [&str; 6] = ["pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "lerna.json"];
+const SETTINGS: [&str; 6] =
+    ["pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "lerna.json"];
 const FOLDERS: [&str; 4] = ["patches/", ".yarn/patches/", ".yarn/plugins/", ".yarn/releases/"];
 /// The one in the sandbox's own image, and the oldest that has an image on Debian 12.
 const DEFAULT_NODE: u32 = 20;
@@ -34,7 +35,10 @@ pub struct Project<'a> {
 
 impl<'a> Package<'a> {
     fn at(tree: &Tree, folder: &'a str) -> Self {
-        Self { folder, manifest: serde_json::from_str(&tree.text(&format!("{folder}{MANIFEST}"))).unwrap_or_default() }
+        Self {
+            folder,
+            manifest: serde_json::from_str(&tree.text(&format!("{folder}{MANIFEST}"))).unwrap_or_default(),
+        }
     }
 
     pub fn scripts(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -60,9 +64,12 @@ impl<'a> Package<'a> {
         let pnpm = tree.text(&format!("{}pnpm-workspace.yaml", self.folder));
         let pnpm: Value = serde_saphyr::from_str(&pnpm).unwrap_or_default();
         let own = &self.manifest["workspaces"];
-        let listed = [&pnpm["packages"], own, &own["packages"]].into_iter().filter_map(Value::as_array).flatten();
+        let listed =
+            [&pnpm["packages"], own, &own["packages"]].into_iter().filter_map(Value::as_array).flatten();
         let included = listed.filter_map(Value::as_str).filter(|glob| !glob.starts_with('!') && *glob != ".");
-        included.map(|glob| format!("{}{}/{MANIFEST}", self.folder, below("./", glob).trim_end_matches('/'))).collect()
+        included
+            .map(|glob| format!("{}{}/{MANIFEST}", self.folder, below("./", glob).trim_end_matches('/')))
+            .collect()
     }
 }
 
@@ -115,12 +122,15 @@ impl<'a> Project<'a> {
 
     /// The install runs none of the repo's own scripts, and this one may patch or generate what tests need.
     pub fn setup(&self) -> Option<String> {
-        self.root.has_script("postinstall").then(|| format!("{}npm run postinstall || true", enter(self.root.folder)))
+        self.root
+            .has_script("postinstall")
+            .then(|| format!("{}npm run postinstall || true", enter(self.root.folder)))
     }
 
     fn pnpm_install(&self) -> String {
         let lockfile = self.text("pnpm-lock.yaml");
-        let format = lockfile.lines().find_map(|line| line.strip_prefix("lockfileVersion:")).unwrap_or_default();
+        let format =
+            lockfile.lines().find_map(|line| line.strip_prefix("lockfileVersion:")).unwrap_or_default();
         let by_format = match format.trim().trim_matches(['\'', '"']) {
             "5.3" => Some("6"),
             "5.4" => Some("7"),
@@ -128,7 +138,9 @@ impl<'a> Project<'a> {
             _ => None,
         };
         let is_runnable = |version: &&str| {
-            pinned_version(version, 1).and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| major <= NEWEST_PNPM)
+            pinned_version(version, 1)
+                .and_then(|major| major.parse::<u32>().ok())
+                .is_some_and(|major| major <= NEWEST_PNPM)
         };
         let version = self.pinned("pnpm").filter(is_runnable).or(by_format);
         let mut run = version.map(|version| global(&format!("pnpm@{version}"))).unwrap_or_default();
@@ -151,17 +163,28 @@ impl<'a> Project<'a> {
 
     /// The version in `packageManager`.
     fn pinned(&self, manager: &str) -> Option<&str> {
-        self.root.manifest["packageManager"].as_str()?.strip_prefix(manager)?.strip_prefix('@')?.split('+').next()
+        self.root.manifest["packageManager"]
+            .as_str()?
+            .strip_prefix(manager)?
+            .strip_prefix('@')?
+            .split('+')
+            .next()
     }
 
     /// Globs of the archives and folders that dependencies such as `file:../a` name.
     fn local_packages(&self, members: &[String]) -> BTreeSet<String> {
         let members = dependencies::globs(members).unwrap_or_default();
-        let folders = self.tree.paths().filter(|path| members.is_match(path)).filter_map(|path| path.strip_suffix(MANIFEST));
+        let folders = self
+            .tree
+            .paths()
+            .filter(|path| members.is_match(path))
+            .filter_map(|path| path.strip_suffix(MANIFEST));
         let mut globs = BTreeSet::new();
         for package in folders.chain([self.root.folder]).map(|folder| Package::at(self.tree, folder)) {
             for (_, version) in package.dependencies() {
-                let Some(path) = version.strip_prefix("file:").or(version.strip_prefix("link:")) else { continue };
+                let Some(path) = version.strip_prefix("file:").or(version.strip_prefix("link:")) else {
+                    continue;
+                };
                 let path = joined(package.folder, path);
                 if self.tree.has(&path) {
                     globs.insert(path);

@@ -24,7 +24,11 @@ pub fn below<'a>(folder: &str, path: &'a str) -> &'a str {
 
 /// Begins a command that must run in this folder.
 pub fn enter(folder: &str) -> String {
-    if folder.is_empty() { String::new() } else { format!("cd{} && ", arguments("", &[&format!("./{folder}")])) }
+    if folder.is_empty() {
+        String::new()
+    } else {
+        format!("cd{} && ", arguments("", &[&format!("./{folder}")]))
+    }
 }
 
 /// Each word quoted for the shell, after a space and `flag`.

@@ -48,8 +48,9 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let hidden = format!("{cd}python -m pytest -q --junitxml=$JUNIT{}", arguments("", &files));
     let typecheck = project.mypy().map(|paths| format!("{cd}python -m mypy --cache-dir=/dev/null{paths}"));
     // 5 is pytest's code for finding no tests.
-    let own_tests =
-        move |left_out: &[&str]| format!("{cd}python -m pytest -q{} || [ $? = 5 ]", arguments("--ignore=", left_out));
+    let own_tests = move |left_out: &[&str]| {
+        format!("{cd}python -m pytest -q{} || [ $? = 5 ]", arguments("--ignore=", left_out))
+    };
     let unit = |path: &str| Unit { id: below(folder, path).into(), shown_as: below(folder, path).into() };
     let rewritten = tests.iter().copied().chain(change.deleted_tests.iter().map(String::as_str));
     let version = pinned_version(&tree.text(".python-version"), 2).unwrap_or(DEFAULT_PYTHON.into());
@@ -59,7 +60,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         setup: project.setup(),
         typecheck,
         units: tree.paths().filter(|path| path.starts_with(folder) && is_test(path)).map(unit).collect(),
-        outdated: rewritten.filter(|path| is_test(path) && tree.has(path)).map(|path| unit(path).id).collect(),
+        outdated: rewritten
+            .filter(|path| is_test(path) && tree.has(path))
+            .map(|path| unit(path).id)
+            .collect(),
         ..Recipe::new(hidden, own_tests)
     })
 }
@@ -71,7 +75,11 @@ fn is_test(path: &str) -> bool {
 
 impl<'a> Project<'a> {
     fn at(tree: &'a Tree, folder: &'a str) -> Self {
-        Self { tree, folder, settings: tree.text(&format!("{folder}pyproject.toml")).parse().unwrap_or_default() }
+        Self {
+            tree,
+            folder,
+            settings: tree.text(&format!("{folder}pyproject.toml")).parse().unwrap_or_default(),
+        }
     }
 
     fn get(&self, keys: &[&str]) -> Option<&Value> {
@@ -96,7 +104,9 @@ impl<'a> Project<'a> {
         if let Some(name) = self.get(&["project", "name"]).or(self.get(&["tool", "poetry", "name"])) {
             return name.as_str().map(Into::into);
         }
-        let text = ["setup.cfg", "setup.py"].map(|file| self.tree.text(&format!("{}{file}", self.folder))).join("\n");
+        let text = ["setup.cfg", "setup.py"]
+            .map(|file| self.tree.text(&format!("{}{file}", self.folder)))
+            .join("\n");
         let name = regex::Regex::new(r#"(?m)(?:^|[\s(,])name\s*=\s*["']?([\w.-]+)"#).ok()?.captures(&text)?;
         Some(name[1].into())
     }
@@ -107,7 +117,9 @@ impl<'a> Project<'a> {
 
     /// The group for tests, and one that has mypy.
     fn groups(&self, with_mypy: bool) -> Vec<&str> {
-        let Some(groups) = self.get(&["dependency-groups"]).and_then(Value::as_table) else { return Vec::new() };
+        let Some(groups) = self.get(&["dependency-groups"]).and_then(Value::as_table) else {
+            return Vec::new();
+        };
         let mut chosen = Vec::from_iter(FOR_TESTS.into_iter().find(|name| groups.contains_key(*name)));
         let has_mypy = |name: &&str| self.group(name, 0).iter().any(|wanted| wanted.starts_with("mypy"));
         if with_mypy && !chosen.iter().any(has_mypy) {
@@ -133,9 +145,16 @@ impl<'a> Project<'a> {
         if settings.is_none() && !self.has("mypy.ini") {
             return None;
         }
-        let names_its_files = ["files", "packages"].iter().any(|key| self.get(&["tool", "mypy", key]).is_some());
+        let names_its_files =
+            ["files", "packages"].iter().any(|key| self.get(&["tool", "mypy", key]).is_some());
         let has_src = self.tree.paths().any(|path| path.starts_with(&format!("{}src/", self.folder)));
-        Some(if names_its_files { "" } else if has_src { " src" } else { " ." })
+        Some(if names_its_files {
+            ""
+        } else if has_src {
+            " src"
+        } else {
+            " ."
+        })
     }
 
     /// The folder of `uv.lock`, and the projects that it covers.
@@ -146,7 +165,8 @@ impl<'a> Project<'a> {
         let members: Vec<String> = members.map(|member| format!("{root}{member}/pyproject.toml")).collect();
         let members = dependencies::globs(&members).ok()?;
         let manifests = self.tree.paths().filter(|path| members.is_match(path));
-        let others = manifests.filter_map(|path| Some(Self::at(self.tree, path.strip_suffix("pyproject.toml")?)));
+        let others =
+            manifests.filter_map(|path| Some(Self::at(self.tree, path.strip_suffix("pyproject.toml")?)));
         let projects: Vec<Self> = [top].into_iter().chain(others).collect();
         projects.iter().any(|project| project.folder == self.folder).then_some((root, projects))
     }
@@ -174,14 +194,22 @@ impl<'a> Project<'a> {
             own_names = projects.iter().filter_map(Self::name).collect();
         } else {
             let extra = ["project", "optional-dependencies", self.extra().unwrap_or_default()];
-            wanted.extend(self.list(&["project", "dependencies"]).chain(self.list(&extra)).filter_map(Value::as_str));
+            wanted.extend(
+                self.list(&["project", "dependencies"]).chain(self.list(&extra)).filter_map(Value::as_str),
+            );
             wanted.extend(self.groups(with_mypy).into_iter().flat_map(|group| self.group(group, 0)));
             // Such as `NAME[extra]`, which the set-up installs from the repo.
             wanted.retain(|wanted| !own_names.iter().any(|own| wanted.split('[').next() == Some(own)));
-            lists.extend(REQUIREMENTS.iter().filter(|list| self.has(list)).map(|list| format!("{}{list}", self.folder)));
+            lists.extend(
+                REQUIREMENTS
+                    .iter()
+                    .filter(|list| self.has(list))
+                    .map(|list| format!("{}{list}", self.folder)),
+            );
             if !lists.is_empty() {
                 // One list may include another.
-                let all = ["*requirements*.txt", "requirements/*.txt", "tests/requirements.txt", "constraints.txt"];
+                let all =
+                    ["*requirements*.txt", "requirements/*.txt", "tests/requirements.txt", "constraints.txt"];
                 files.extend(all.map(|pattern| format!("{}{pattern}", self.folder)));
             }
         }
@@ -197,7 +225,10 @@ impl<'a> Project<'a> {
     fn setup(&self) -> Option<String> {
         let mut places = Vec::new();
         let others = self.uv_workspace().map(|(_, projects)| projects).unwrap_or_default();
-        for project in others.iter().filter(|other| other.folder != self.folder && other.get(&["build-system"]).is_some()) {
+        for project in others
+            .iter()
+            .filter(|other| other.folder != self.folder && other.get(&["build-system"]).is_some())
+        {
             places.push(project.place());
         }
         let is_uv_application = !others.is_empty() && self.get(&["build-system"]).is_none();

@@ -1,18 +1,12 @@
-//! `init`: from nothing, or from a commit, to a suite that runs.
+//! From nothing, or from named changes, to a suite that runs.
 
+use super::repo::*;
 use crate::support::*;
 
 const OLD_TEST: &str =
     "const test = require('node:test'), assert = require('node:assert'), math = require('../src/math.js');
 test('adds', () => assert.equal(math.add(1, 1), 2));
 ";
-
-fn commit(world: &World, message: &str, files: &[(&str, &str)]) -> String {
-    files.iter().for_each(|(path, content)| world.write(&format!("repo/{path}"), content));
-    world.git("repo", &["add", "--all"]);
-    world.git("repo", &["commit", "--message", message]);
-    world.git("repo", &["rev-parse", "HEAD"])
-}
 
 /// A repo whose second commit is the change, and whose third is later still.
 fn history() -> (World, String) {
@@ -48,20 +42,13 @@ async fn the_starter_rehearses_as_it_is() {
 async fn a_commit_becomes_a_task_and_no_object_ref_or_reflog_of_the_future_reaches_the_agent() {
     let (world, change) = history();
     world.write("repo/src/math.js", "unsaved work\n");
-    let listing = || {
-        let files = std::process::Command::new("find")
-            .arg(world.path("repo"))
-            .args(["-printf", "%p %T@ %s\n"])
-            .output();
-        files.unwrap().stdout
-    };
-    let before = listing();
+    let before = listing(&world);
     world
         .run(&format!("init --from-commit {change} --repo repo --out mine"))
         .await
         .exits(0)
         .says("uncommitted");
-    assert_eq!(listing(), before);
+    assert_eq!(listing(&world), before);
 
     let search = format!(
         "for git in /repo /env/repo ~/origin.git; do git -C $git cat-file --batch-all-objects --batch; git -C $git log --all --reflog; done >/tmp/all
@@ -89,12 +76,11 @@ async fn a_commit_that_cannot_be_a_task_is_refused_with_the_cause() {
     let (world, change) = history();
     world.git("repo", &["checkout", "-b", "side", &change]);
     let only_tests = commit(&world, "Test more", &[("test/more.test.js", OLD_TEST)]);
-    world.git("repo", &["merge", "--no-edit", "trunk"]);
     world.git(".", &["clone", "--depth=1", "--no-local", "repo", "shallow"]);
     for (revision, repo, cause) in [
         ("trunk", "repo", "no tests"),
         (&only_tests, "repo", "only tests"),
-        ("side", "repo", "is a merge"),
+        ("trunk..trunk~1", "repo", "has no commit"),
         ("trunk~2", "repo", "no parent"),
         ("nowhere", "repo", "no commit `nowhere`"),
         ("HEAD", "shallow", "git fetch --unshallow"),
@@ -115,7 +101,8 @@ async fn each_runner_is_recognised_and_another_gets_what_to_fill_in() {
         (r#"{"devDependencies": {"vitest": "3"}}"#, "src/a.test.ts", "vitest run"),
         (r#"{"devDependencies": {"jest": "29"}}"#, "src/__tests__/a.js", "jest-reporter.cjs"),
         ("{}", "tests/test_a.py", "pytest -q --junitxml=$JUNIT tests/test_a.py"),
-        ("{}", "a_test.go", "EDIT ME"),
+        (r#"{"devDependencies": {"mocha": "10"}}"#, "test/a.js", "--reporter=xunit"),
+        ("{}", "spec/a_spec.rb", "EDIT ME"),
     ] {
         let world = World::new();
         world.git(".", &["init", "repo"]);
@@ -129,25 +116,6 @@ async fn each_runner_is_recognised_and_another_gets_what_to_fill_in() {
 }
 
 #[tokio::test]
-async fn a_suites_own_dockerfile_is_what_agents_and_graders_run_in() {
-    // `make test` leaves Docker out, and says so, only where no engine answers.
-    let sandbox = sandboxes().pop().unwrap();
-    let repo = serde_json::json!({ "repo": { "dockerfile": "image/Dockerfile", "typecheck": "! command -v mine || mine" } });
-    let model = ScriptedModel::start_recording(steps([bash("mine")])).await.unwrap();
-    let world = World::new().configure(repo).with_model(&model);
-    world.write(
-        "suite/image/Dockerfile",
-        "FROM debian:bookworm-slim\nCOPY mine /usr/local/bin/\nRUN chmod +x /usr/local/bin/mine\n",
-    );
-    world.write("suite/image/mine", "#!/bin/sh\necho IMAGE-MARKER\n");
-    let ran = world.run(&format!("run --suite suite --out out --sandbox {sandbox}")).await;
-    let in_docker = sandbox == "docker";
-    assert_eq!(ran.exits(0).stderr.contains("image is for Docker"), !in_docker);
-    assert_eq!(tool_results(&model)[0].contains("IMAGE-MARKER"), in_docker);
-    assert_eq!(world.read("out/runs/bare-r1/typecheck.log").contains("IMAGE-MARKER"), in_docker);
-}
-
-#[tokio::test]
 async fn a_python_projects_test_extra_is_found_however_its_toml_is_written() {
     for extras in ["optional-dependencies.tests = []", "[project.optional-dependencies]\n\"tests\" = []"] {
         let (world, _) = history();
@@ -155,6 +123,65 @@ async fn a_python_projects_test_extra_is_found_however_its_toml_is_written() {
         commit(&world, "Sum", &[("sums.py", "total = sum\n"), ("tests/test_sums.py", "import sums\n")]);
         world.run("init mine --from-commit HEAD --repo repo").await.exits(0);
         let setup = world.json("mine/configs.json")["repo"]["setup"].take();
-        assert!(setup.as_str().unwrap().ends_with("pytest -e '.[tests]'"), "{setup}");
+        assert!(setup.as_str().unwrap().ends_with("-e '.[tests]'"), "{setup}");
     }
+}
+
+#[tokio::test]
+async fn a_merge_and_a_range_are_each_one_task_and_are_added_to_a_suite_that_keeps_its_comments() {
+    let (world, first) = history();
+    let start = world.git("repo", &["rev-parse", "HEAD"]);
+    world.git("repo", &["checkout", "-b", "side"]);
+    commit(&world, "Offer half", &[("src/half.js", "exports.half = (n) => n / 2;\n")]);
+    let side = commit(&world, "Test half", &[("test/half.test.js", &test_of("half", "half(4)", 2))]);
+    world.git("repo", &["checkout", "trunk"]);
+    let base = commit(&world, "Meanwhile", &[("MORE.md", "\n")]);
+    world.git("repo", &["merge", "--no-edit", "side"]);
+    let merge = world.git("repo", &["rev-parse", "HEAD"]);
+
+    world.run(&format!("init mine --repo repo --from-commit {first}")).await.exits(0);
+    world.write("mine/configs.json", &format!("// MY-COMMENT\n{}", world.read("mine/configs.json")));
+    let add =
+        format!("init mine --repo repo --from-commit HEAD --from-commit {start}..side --from-commit {first}");
+    world.run(&add).await.exits(0).says("has this task already");
+
+    let text = world.read("mine/configs.json");
+    let configs: serde_json::Value =
+        serde_json::from_str(text.strip_prefix("// MY-COMMENT").unwrap()).unwrap();
+    assert_eq!(
+        [&configs["tasks"][&merge[..8]]["base"], &configs["tasks"][&side[..8]]["base"]],
+        [&base, &start]
+    );
+    let task = world.read(&format!("mine/tasks/{}.md", &merge[..8]));
+    assert!(
+        task.contains("Offer half") && task.contains("exports.half = (n)") && !task.contains("n / 2"),
+        "{task}"
+    );
+    let plan = world.run("plan --suite mine --repeat 1").await;
+    plan.exits(0)
+        .says("Plan: 3 runs")
+        .says("Still marked EDIT ME: tasks/")
+        .says(&format!("po/{}-brief.md", &side[..8]));
+}
+
+#[tokio::test]
+async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
+    let (world, change) = history();
+    let reply = "<request>Doubling is missing.</request><brief>It must not round.</brief>";
+    let tokens =
+        flow_bench_protocol::usage::Tokens { input: 10_000, output: 1_000, cache_read: 0, cache_write: 0 };
+    let model = ScriptedModel::start_recording(steps([Reply::say(reply).billed(tokens)])).await.unwrap();
+    let world = world.with_model(&model);
+    let draft = format!("init mine --draft --budget-usd 2 --sandbox {}", quick_sandbox());
+    // 10,000 tokens at $2 a million, and 1,000 at $10.
+    world.run(&format!("{draft} --repo repo --from-commit {change}")).await.exits(0).says("have cost $0.03");
+    assert!(text_of(&model.served()[0].request).contains("FUTURE-MARKER"));
+    assert_eq!(world.json("mine/drafts/batch.json")["budget_usd"], 2.0);
+    let task = world.read(&format!("mine/tasks/{}.md", &change[..8]));
+    for part in ["model-written, by claude-sonnet-5-5", "Doubling is missing.", "exports.double = (n)"] {
+        assert!(task.contains(part), "{task}");
+    }
+    assert!(world.read(&format!("mine/po/{}-brief.md", &change[..8])).contains("It must not round."));
+    world.run(&draft).await.exits(0).says("nothing to draft");
+    assert_eq!(model.served().len(), 1);
 }

@@ -1,0 +1,6 @@
+//! `init`.
+
+mod commits;
+mod history;
+mod repo;
+mod runners;

@@ -1,0 +1,102 @@
+//! Each package manager and runner, on a repo of one change. These install real packages, once for a machine.
+
+use serde_json::{Value, json};
+
+use super::repo::*;
+use crate::support::*;
+
+/// The change becomes a task with this many requirements. Returns its commands.
+async fn proves(before: &[(&str, &str)], change: &[(&str, &str)], requirements: &str) -> Value {
+    let world = with_repo();
+    commit(&world, "Begin", before);
+    commit(&world, "Change", change);
+    // Docker would need the language's image from a registry.
+    let init = format!("init mine --repo repo --from-history 1 --sandbox {}", quick_sandbox());
+    world.run(&init).await.exits(0).says(&format!("Change ({requirements})"));
+    world.json("mine/configs.json")["repo"].take()
+}
+
+#[tokio::test]
+async fn cargo_with_a_test_inside_the_source() {
+    let code = |body: &str, test: &str| {
+        format!(
+            "pub fn one() -> u8 {{\n    1\n}}\n{body}\n#[cfg(test)]\nmod tests {{\n    #[test]\n    fn one() {{\n        \
+             assert_eq!(super::one(), 1);\n    }}\n{test}}}\n"
+        )
+    };
+    let manifest = "[package]\nname = \"sums\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+    let changed = code("pub fn two() -> u8 { 2 }", "    #[test] fn two() { assert_eq!(super::two(), 2); }\n");
+    // The old test no longer compiles without the change, and is a probe all the same.
+    let repo = proves(
+        &[("Cargo.toml", manifest), ("src/lib.rs", &code("", ""))],
+        &[("src/lib.rs", &changed)],
+        "1 requirement",
+    )
+    .await;
+    assert_eq!(repo["typecheck"], "cargo check --quiet");
+}
+
+#[tokio::test]
+async fn go() {
+    let test = |call: &str| {
+        format!(
+            "package sums\nimport \"testing\"\nfunc Test{call}(t *testing.T) {{ if {call}() != 2 {{ t.Fail() }} }}\n"
+        )
+    };
+    let before = [
+        ("go.mod", "module example.invalid/sums\ngo 1.19\n"),
+        ("a.go", "package sums\nfunc A() int { return 2 }\n"),
+        ("a_test.go", &test("A")),
+    ];
+    proves(
+        &before,
+        &[("b.go", "package sums\nfunc B() int { return 2 }\n"), ("b_test.go", &test("B"))],
+        "1 requirement",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn pip_and_pytest_with_a_test_that_can_never_pass_here() {
+    let project = "[project]\nname = 'sums'\nversion = '1'\ndescription = 'd'\n[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n";
+    let tests =
+        "import sums\ndef test_two(): assert sums.TWO == 2\ndef test_pager(): open('/no/such/pager')\n";
+    let change = [("src/sums.py", "TWO = 2\n"), ("tests/test_sums.py", tests)];
+    let repo = proves(&[("pyproject.toml", project), ("src/sums.py", "\n")], &change, "1 requirement").await;
+    assert_eq!(repo["ignored_tests"], json!(["test_pager"]));
+}
+
+#[tokio::test]
+async fn vitest_in_a_workspace_with_a_change_to_types_alone() {
+    let root = json!({ "private": true, "workspaces": ["packages/*"], "devDependencies": { "vitest": "3.2.4", "typescript": "5.5.4" } });
+    let settings = json!({ "compilerOptions": { "strict": true, "skipLibCheck": true, "module": "preserve", "target": "es2022", "types": [] } });
+    let before = [
+        ("package.json", &*root.to_string()),
+        ("packages/a/package.json", r#"{"name": "a", "version": "1.0.0", "scripts": {"test": "vitest"}}"#),
+        ("packages/a/tsconfig.json", &settings.to_string()),
+        ("packages/a/src/same.ts", "export const same = (n: number) => n;\n"),
+    ];
+    let test = "import { expect, test } from 'vitest'; import { same } from './same'; test('text', () => expect(same('a')).toBe('a'));\n";
+    let change = [
+        ("packages/a/src/same.ts", "export const same = <T>(n: T) => n;\n"),
+        ("packages/a/src/same.test.ts", test),
+    ];
+    let repo = proves(&before, &change, "1 requirement").await;
+    assert!(repo["hidden"].as_str().unwrap().contains("to-junit.cjs tsc"), "{repo}");
+}
+
+#[tokio::test]
+async fn jest_and_mocha() {
+    for (runner, version, script) in
+        [("jest", "29.7.0", "jest"), ("mocha", "10.8.2", "mocha --require ./two.js 'test/*.js'")]
+    {
+        let manifest =
+            json!({ "scripts": { "test": script }, "devDependencies": { runner: version } }).to_string();
+        let before = [("package.json", &*manifest), ("two.js", "globalThis.two = 2;\n"), ("a.js", "\n")];
+        let expected = if runner == "mocha" { "globalThis.two" } else { "2" };
+        let test = format!(
+            "it('is two', () => require('node:assert').strictEqual(require('../a.js').two, {expected}));\n"
+        );
+        proves(&before, &[("a.js", "exports.two = 2;\n"), ("test/a.test.js", &test)], "1 requirement").await;
+    }
+}
