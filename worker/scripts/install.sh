@@ -3,7 +3,7 @@
 # It follows building.sh, and its third argument is own-packages.cjs.
 
 mkdir -p /env/install/tools
-cd /repo
+cd /repo || exit
 tar -x
 find . ! -type d -print0 >/harness/manifests
 

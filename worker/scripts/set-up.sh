@@ -33,7 +33,7 @@ else
   configure_pnpm /env/pnpm
 fi
 
-cd /repo
+cd /repo || exit
 git init --quiet --initial-branch=main
 if [ -f /harness/objects.pack ]; then
   git index-pack --stdin </harness/objects.pack >/dev/null

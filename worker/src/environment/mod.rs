@@ -7,7 +7,7 @@ mod ready;
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result};
 use flow_bench_protocol::bundle::Bundle;
@@ -133,9 +133,13 @@ impl Environments {
             return Ok(versions.clone());
         }
         if wanted.image().is_some() && !self.backend.uses_images() {
-            tracing::warn!(
-                "the suite's image is for Docker; this sandbox has this machine's programs instead"
-            );
+            // `init` starts a worker for each few candidates.
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "the suite's image is for Docker; this sandbox has this machine's programs instead"
+                )
+            });
         }
         let versions = ready.versions().await?;
         known.insert(tools, versions.clone());

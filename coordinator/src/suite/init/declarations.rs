@@ -49,7 +49,8 @@ pub fn declarations(path: &str, text: &str) -> Vec<Declaration> {
             .lines()
             .map(str::trim)
             .filter(|line| !line.starts_with(['/', '*']) && !line.starts_with("# "));
-        let signature = lines.collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")");
+        let signature =
+            lines.collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")").replace(" )", ")");
         found.push(Declaration { name: name.as_str().into(), signature });
     }
     found

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use flow_bench_protocol::score::FileKind;
 use flow_bench_worker::file_kind;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::change::Change;
 use super::declarations::declarations;
@@ -20,10 +20,13 @@ const MOST_STATED: usize = 60;
 const SHORTEST_NAME: usize = 3;
 const SHORTEST_MESSAGE: usize = 10;
 
+static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"#));
+
 /// Empty if there is nothing to state.
 pub fn section(source: &Source, change: &Change) -> Result<String> {
     let tests = added_to_tests(source, change)?;
-    let used = words(&tests);
+    let test_code = without_prose(&tests);
+    let used = words(&test_code);
     let mut parts = Vec::new();
     let mut added_code = String::new();
     for path in change.solution.iter().filter(|path| file_kind(path) == FileKind::Source) {
@@ -47,7 +50,10 @@ pub fn section(source: &Source, change: &Change) -> Result<String> {
     };
     let stated = parts.join("\n");
     let stated = words(&stated);
-    let shared: BTreeSet<&str> = words(&added_code).intersection(&used).copied().collect();
+    let code = without_prose(&added_code);
+    let own = bound_names(&test_code);
+    let shared: BTreeSet<&str> =
+        words(&code).intersection(&used).copied().filter(|name| !own.contains(name)).collect();
     let names = shared.into_iter().filter(|name| name.len() >= SHORTEST_NAME && !stated.contains(name));
     let names: Vec<&str> =
         names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
@@ -94,6 +100,32 @@ fn new_lines(before: &str, after: &str) -> String {
     new.flat_map(|line| [line, "\n"]).collect()
 }
 
+/// Without docstrings, comments at the ends of lines, and strings of several words. A string of one may be a name.
+fn without_prose(code: &str) -> String {
+    static DOCSTRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)""".*?""""#));
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s(?:#|//) .*"));
+    let code = DOCSTRING.replace_all(code, "");
+    let code =
+        LITERAL.replace_all(
+            &code,
+            |found: &Captures| {
+                if found[0].contains(' ') { String::new() } else { found[0].to_owned() }
+            },
+        );
+    COMMENT.replace_all(&code, "").into()
+}
+
+/// The tests' own variables, and the parameters of Python's.
+fn bound_names(tests: &str) -> HashSet<&str> {
+    static BINDING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^\s*(?:(?:const|let|var) (?:mut )?\w+|\w+ :?= |def test\w*\([^)]*)"));
+    BINDING.find_iter(tests).flat_map(|found| words(found.as_str())).collect()
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("it is tested")
+}
+
 fn words(text: &str) -> HashSet<&str> {
     let words = text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
     words.filter(|word| word.starts_with(|c: char| !c.is_numeric())).collect()
@@ -101,10 +133,7 @@ fn words(text: &str) -> HashSet<&str> {
 
 /// The fixed parts of string literals that have several words.
 fn phrases(code: &str) -> impl Iterator<Item = &str> {
-    static LITERAL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"#).expect("it is tested"));
-    static HOLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$?\{[^}]*\}|%\w|\\.").expect("it is tested"));
+    static HOLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$?\{[^}]*\}|%\w|\\."));
     let contents = LITERAL.find_iter(code).map(|found| &code[found.start() + 1..found.end() - 1]);
     let parts = contents.flat_map(|content| HOLE.split(content)).map(str::trim);
     parts.filter(|part| part.len() >= SHORTEST_MESSAGE && part.contains(' '))
@@ -113,6 +142,15 @@ fn phrases(code: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_the_tests_only_talk_about_or_have_for_themselves_is_not_relied_on() {
+        let tests = "def test_a(own):\n    \"\"\"In a\n    docstring.\"\"\"\n    local = call('option', 'some prose')  # a comment\n";
+        let code = without_prose(tests);
+        let mut relied_on = Vec::from_iter(words(&code).difference(&bound_names(&code)).copied());
+        relied_on.sort_unstable();
+        assert_eq!(relied_on, ["call", "option"]);
+    }
 
     #[test]
     fn a_message_is_split_at_what_is_filled_in() {

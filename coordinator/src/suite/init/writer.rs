@@ -25,6 +25,7 @@ const UPSTREAM: &str = "upstream";
 /// Holds the bases where `upstream/` is plain files.
 const HISTORY: &str = "history";
 const BASES: &str = "refs/bases";
+const MINUTES: &str = "grading_minutes";
 const WITHOUT_INSTRUCTIONS: &str = "no-instructions";
 
 /// The folder that `init` was given.
@@ -184,6 +185,10 @@ fn new_configs(candidates: &[Candidate]) -> Value {
     let resources = candidates.iter().map(|candidate| candidate.tuning.resources());
     configs["resources"] = json!(resources.max_by_key(|resources| resources.disk_mb));
     configs["repo"] = json!(candidates.first().map(Candidate::repo_entry));
+    if let Some(minutes) = candidates.iter().filter_map(|candidate| candidate.tuning.grading_minutes()).max()
+    {
+        configs["repo"][MINUTES] = minutes.into();
+    }
     let entry = |candidate: &Candidate| (candidate.id().to_owned(), task_entry(candidate, &configs));
     let tasks: Map<String, Value> = candidates.iter().map(entry).collect();
     configs["tasks"] = tasks.into();
@@ -197,6 +202,12 @@ fn task_entry(candidate: &Candidate, configs: &Value) -> Value {
         own.entry(key).or_insert(Value::Null);
     }
     own.retain(|key, value| common.get(key) != Some(value));
+    if let Some((needed, given)) =
+        own.get(MINUTES).and_then(Value::as_f64).zip(configs["repo"][MINUTES].as_f64())
+        && needed <= given
+    {
+        own.shift_remove(MINUTES);
+    }
     let mut entry = json!({ "base": candidate.change.span.base });
     if !own.is_empty() {
         entry["repo"] = own.into();

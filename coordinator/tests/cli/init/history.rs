@@ -56,7 +56,7 @@ async fn sound_changes_become_tasks_that_share_an_install_and_none_shows_a_later
     let init = format!("init mine --repo repo --sandbox {} --from-history", quick_sandbox());
     let first = world.run(&format!("{init} 1")).await;
     first.exits(0).says("`test` leaves out test/online.test.js").says("`no-instructions`");
-    assert_eq!(tasks_of(&world), [half.clone()]);
+    assert_eq!(tasks_of(&world), [half.as_str()]);
     let more = world.run(&format!("{init} 3")).await;
     more.exits(0).says("only 2 of the 3");
     assert_eq!(tasks_of(&world), [half, double.clone()]);
