@@ -1,0 +1,1 @@
+"""Stock and orders on the command line."""
