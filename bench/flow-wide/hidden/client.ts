@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
 import { startServer } from '/repo/src/server.ts';
 
-export const TODAY = '2026-04-20';
+const TODAY = '2026-04-20';
 /** 120.00 with tax. */
 export const LINES = [{ description: 'Editing', quantity: 2, unitCents: 5_000, taxRateBps: 2_000 }];
 
@@ -26,13 +26,13 @@ export function expectError(answer: Answer, what: string): void {
   expect(answer.body, what).toMatchObject({ error: { code: expect.any(String), message: expect.any(String) } });
 }
 
-/** Starts the service for one test, on `existing` data if given. */
-export async function connect(existing?: object) {
+/** Starts the service for one test, on `existing` data if given. Its clock stands at `day`. */
+export async function connect(existing?: object, day = TODAY) {
   const folder = mkdtempSync(join(tmpdir(), 'service-'));
   const dataFile = join(folder, 'data.json');
   if (existing) writeFileSync(dataFile, JSON.stringify(existing));
 
-  let today = TODAY;
+  let today = day;
   const options = { dataFile, port: 0, clock: { today: () => today } };
   let server = await startServer(options);
   onTestFinished(async () => {
@@ -61,10 +61,10 @@ export async function connect(existing?: object) {
     return (await post('/invoices', { customerId, lines })).body.id;
   }
 
-  async function issue(id: string, on = TODAY): Promise<string> {
+  async function issue(id: string, on = day): Promise<string> {
     today = on;
     const { status } = await post(`/invoices/${id}/issue`);
-    today = TODAY;
+    today = day;
     expect(status, 'issuing a draft').toBe(200);
     return id;
   }
@@ -76,7 +76,7 @@ export async function connect(existing?: object) {
     customer,
     draft,
     issue,
-    issued: async (customerId: string, on = TODAY, lines: object[] = LINES) => issue(await draft(customerId, lines), on),
+    issued: async (customerId: string, on = day, lines: object[] = LINES) => issue(await draft(customerId, lines), on),
     invoice: async (id: string) => (await get(`/invoices/${id}`)).body,
     ids: async (query = ''): Promise<string[]> => (await get(`/invoices${query}`)).body.map(({ id }: any) => id),
     saved: () => JSON.parse(readFileSync(dataFile, 'utf8')),

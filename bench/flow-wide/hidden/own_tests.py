@@ -11,11 +11,12 @@ PACKAGE = "stockroom"
 
 
 def expect_tests_that_need_the_change(scratch: Path) -> None:
-    base, work = Path(os.environ["BASE"]), scratch / "work"
+    base, patch, work = Path(os.environ["BASE"]), Path(os.environ["PATCH"]), scratch / "work"
+    assert patch.read_bytes().strip(), "nothing was changed"
     # Built afresh, since the work copy has had its conftest.py put back and the tests may need the patch's.
     shutil.copytree(base, work, ignore=shutil.ignore_patterns(".git", ".venv", "__pycache__"))
     subprocess.run(["git", "init", "--quiet"], cwd=work, check=True)
-    subprocess.run(["git", "apply", "--allow-empty", "--whitespace=nowarn", os.environ["PATCH"]], cwd=work, check=True)
+    subprocess.run(["git", "apply", "--whitespace=nowarn", patch], cwd=work, check=True)
 
     tests = [path for path in _test_files(work) if not _same(work / path, base / path)]
     assert tests, "no test file was added or changed"

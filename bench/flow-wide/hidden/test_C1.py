@@ -35,7 +35,11 @@ def test_r2_orders_call_it(sold: Branch) -> None:
 
 def test_r3_the_sales_report_calls_it_for_each_line(sold: Branch) -> None:
     sold.program = OTHER_PRICES
-    assert sold.run("report sales 2026-03") == [["ASSAM", "11", "150.15"], ["MINT", "11", "233.20"], ["total", "383.35"]]
+    assert sold.run("report sales 2026-03") == [
+        ["ASSAM", "11", "150.15"],
+        ["MINT", "11", "233.20"],
+        ["total", "383.35"],
+    ]
 
 
 def test_r4_quotes_call_it_and_agree_with_the_bill(sold: Branch) -> None:
