@@ -4,6 +4,9 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+/// What running a bundled repo in a checkout leaves behind.
+const LEFT_OVERS: [&str; 5] = ["node_modules", ".venv", "__pycache__", ".pytest_cache", ".DS_Store"];
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let bench = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../bench");
     println!("cargo::rerun-if-changed={}", bench.display());
@@ -20,7 +23,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path.ends_with("node_modules") || path.ends_with(".DS_Store") {
+        if LEFT_OVERS.iter().any(|name| path.ends_with(name)) {
             continue;
         }
         if path.is_dir() { collect(&path, files)? } else { files.push(path) }

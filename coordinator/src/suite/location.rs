@@ -9,9 +9,10 @@ use crate::failure::{Failure, Result};
 
 const BUNDLED_FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 /// Each bundled suite's name and its main file.
-const BUNDLED: [(&str, &str); 3] = [
+const BUNDLED: [(&str, &str); 4] = [
     ("flow", "flow/configs.json"),
     ("flow-extended", "flow/configs.extended.json"),
+    ("flow-wide", "flow-wide/configs.json"),
     ("selection", "selection/config/conditions.yaml"),
 ];
 /// What makes a folder a suite. The last is for naming a selection suite's `config/` itself.
@@ -71,6 +72,8 @@ fn main_file_in(folder: &Path) -> PathBuf {
 
 fn unpack() -> std::io::Result<TempDir> {
     let folder = tempfile::Builder::new().prefix("flow-bench-").tempdir()?;
+    // `flow-wide` holds only what it adds to `flow`, and is written over a copy of that.
+    bundled_files("flow").write_to(&folder.path().join("flow-wide"))?;
     bundled_files("").write_to(folder.path())?;
     Ok(folder)
 }
@@ -82,4 +85,22 @@ pub fn bundled_files(folder: &str) -> Bundle {
         files.add(*path, *content).expect("the bundled suites are small, and their paths plain");
     }
     files.subtree(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::suite::load;
+
+    #[test]
+    fn flow_wide_adds_eleven_tasks_to_flow_and_flow_gains_none() {
+        let (flow, wide) = (load(Some("flow")).unwrap(), load(Some("flow-wide")).unwrap());
+        assert_eq!((flow.tasks.len(), wide.tasks.len()), (1, 12));
+        assert_eq!(wide.tasks["F1"].reference, flow.tasks["F1"].reference);
+        assert!(flow.tasks["F1"].hidden.get("client.ts").is_none());
+        for (id, task) in &wide.tasks {
+            for file in [format!("{id}.alt.patch"), format!("{id}.careless.patch")] {
+                assert!(task.variants.iter().any(|variant| variant.file == file), "{file} is missing");
+            }
+        }
+    }
 }

@@ -78,7 +78,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct SuiteArgs {
-    /// A folder, a configs file, or a bundled suite: flow, flow-extended, selection [default: the current folder's, or flow]
+    /// A folder, a configs file, or a bundled suite: flow, flow-extended, flow-wide, selection [default: the current folder's, or flow]
     #[arg(long)]
     pub suite: Option<String>,
 
