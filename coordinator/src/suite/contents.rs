@@ -79,8 +79,15 @@ pub struct Repo {
 pub struct Variant {
     pub file: String,
     pub patch: Bytes,
-    /// The one requirement that it must fail; `None` for a second solution, which must fail none.
-    pub fails: Option<String>,
+    pub fails: Fails,
+}
+
+/// The requirements that a variant must fail.
+#[derive(Clone)]
+pub enum Fails {
+    /// None for a second solution, and one for a flawed patch.
+    Exactly(Vec<String>),
+    AtLeastHalf,
 }
 
 #[derive(Default)]

@@ -15,7 +15,7 @@ pub mod settings;
 pub mod tree;
 pub mod upstream;
 
-pub use contents::{Repo, SelectionSuite, Suite, SuiteConfig, Task};
+pub use contents::{Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task};
 #[cfg(test)]
 pub use flow::ConfigsFile;
 pub use settings::entries::{PackEntry, StepEntry};

@@ -77,12 +77,14 @@ async fn hidden_tests_that_reject_a_second_solution_or_miss_a_flaw_are_refused()
     let reference = world.read("suite/reference/T.patch");
     world.write("suite/reference/T.alt.patch", &reference.replace("exports.half", "exports.halve"));
     world.write("suite/reference/T.flawed-R1.patch", &reference.replace('\n', "\r\n"));
+    world.write("suite/reference/T.careless.patch", &reference);
     refused(
         world,
         "bare",
         &[
             "T.alt.patch passes 1 of 2 requirements and fails R2, but should fail nothing",
             "fails nothing, but should fail R1",
+            "T.careless.patch passes 2 of 2 requirements and fails nothing, but should fail at least half",
         ],
     )
     .await;

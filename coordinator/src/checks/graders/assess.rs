@@ -7,6 +7,7 @@ use flow_bench_protocol::text::count;
 
 use crate::checks::finding::{Finding, Status};
 use crate::checks::log_tail::{limits_reached, log_tail};
+use crate::suite::Fails;
 
 pub struct Assessment<'a> {
     pub task: &'a str,
@@ -93,16 +94,19 @@ impl Assessment<'_> {
         self.finding(status, detail)
     }
 
-    /// `expected` is the requirements that it must fail, and it no other.
-    pub fn of_variant(&self, expected: &[String]) -> Finding {
+    pub fn of_variant(&self, expected: &Fails) -> Finding {
         let requirements = &self.graded.grade.requirements;
         let failing: Vec<String> = not_passed(requirements).map(|check| check.id.clone()).collect();
         let list = |ids: &[String]| if ids.is_empty() { "nothing".into() } else { ids.join(", ") };
         let mut detail = format!("{} {} and fails {}", self.label, score(requirements), list(&failing));
-        if failing == expected {
+        let (is_met, wanted) = match expected {
+            Fails::Exactly(ids) => (failing == *ids, list(ids)),
+            Fails::AtLeastHalf => (2 * failing.len() >= requirements.len(), "at least half".into()),
+        };
+        if is_met {
             return self.finding(Status::Pass, detail);
         }
-        detail += &format!(", but should fail {}", list(expected));
+        detail += &format!(", but should fail {wanted}");
         if let Some(limits) = limits_reached(self.graded) {
             detail += &format!("; {limits}");
         }

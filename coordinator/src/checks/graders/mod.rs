@@ -13,6 +13,7 @@ use super::memo::{self, Reuse};
 use crate::engine::Session;
 use crate::failure::Result;
 use crate::plan::{Oracles, Plan, Submission};
+use crate::suite::Fails;
 use assess::Assessment;
 
 /// A patch to grade, and what its grade must be.
@@ -26,8 +27,7 @@ struct Trial {
 enum Expect {
     Reference,
     Untouched,
-    /// Exactly these requirements fail.
-    Failing(Vec<String>),
+    Failing(Fails),
 }
 
 pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>, Oracles)> {
@@ -44,7 +44,7 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>,
     for task in plan.tasks.iter().filter(|task| oracles.contains_key(*task)) {
         others.extend(trial(&plan, &oracles, task, "upstream", Bytes::new(), Expect::Untouched));
         for variant in &plan.suite.tasks[task].variants {
-            let expect = Expect::Failing(variant.fails.iter().cloned().collect());
+            let expect = Expect::Failing(variant.fails.clone());
             others.extend(trial(&plan, &oracles, task, &variant.file, variant.patch.clone(), expect));
         }
     }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
-use crate::suite::contents::{RehearsalScript, Repo, Task, Variant};
+use crate::suite::contents::{Fails, RehearsalScript, Repo, Task, Variant};
 use crate::suite::marks::Marked;
 use crate::suite::settings::json::JsonFile;
 use crate::suite::settings::name::name_problem;
@@ -114,7 +114,7 @@ fn hidden_files(suite: &Path, all: &Bundle, id: &str, ids: &[&str]) -> Result<Bu
     Ok(all.filter(|path| owner(path).is_none_or(|owner| owner == id)))
 }
 
-/// `T.alt*.patch` and `T.flawed-R1.patch`.
+/// `T.alt*.patch`, `T.flawed-R1.patch` and `T.careless.patch`.
 fn variants(folder: &Path, id: &str) -> Result<Vec<Variant>> {
     let mut variants = Vec::new();
     for file in list(folder) {
@@ -122,10 +122,13 @@ fn variants(folder: &Path, id: &str) -> Result<Vec<Variant>> {
         else {
             continue;
         };
-        let fails = kind.strip_prefix("flawed-").map(str::to_owned);
-        if fails.is_some() || kind.starts_with("alt") {
-            variants.push(Variant { patch: patch(&folder.join(&file))?, file, fails });
-        }
+        let fails = match kind.strip_prefix("flawed-") {
+            Some(requirement) => Fails::Exactly(vec![requirement.into()]),
+            None if kind.starts_with("alt") => Fails::Exactly(Vec::new()),
+            None if kind == "careless" => Fails::AtLeastHalf,
+            None => continue,
+        };
+        variants.push(Variant { patch: patch(&folder.join(&file))?, file, fails });
     }
     Ok(variants)
 }
