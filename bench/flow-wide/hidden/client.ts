@@ -26,6 +26,14 @@ export function expectError(answer: Answer, what: string): void {
   expect(answer.body, what).toMatchObject({ error: { code: expect.any(String), message: expect.any(String) } });
 }
 
+function parsed(content: string): unknown {
+  try {
+    return JSON.parse(content);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Starts the service for one test, on `existing` data if given. Its clock stands at `day`. */
 export async function connect(existing?: object, day = TODAY) {
   const folder = mkdtempSync(join(tmpdir(), 'service-'));
@@ -46,8 +54,7 @@ export async function connect(existing?: object, day = TODAY) {
     const [response] = (await once(sent, 'response')) as [IncomingMessage];
     const type = response.headers['content-type'] ?? '';
     const content = await text(response);
-    const parsed = type.startsWith('application/json') ? JSON.parse(content) : undefined;
-    return { status: response.statusCode ?? 0, type, text: content, body: parsed };
+    return { status: response.statusCode ?? 0, type, text: content, body: parsed(content) };
   }
 
   const get = (path: string) => send('GET', path);
