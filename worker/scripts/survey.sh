@@ -56,10 +56,12 @@ large_new_files() {
   sed -z 's|^|./|' $own/new | xargs -0 -r sh -c 'find "$@" -maxdepth 0 -type f -size "+$0c"' "$largest" | cut -c3-
 }
 
-worktrees=(/repo)
+# In an imported task, /repo is a link to the task's own work folder, and git names that.
+work_copy=$(readlink -f /repo)
+worktrees=("$work_copy")
 while IFS= read -r line; do
   folder=${line#worktree }
-  if [ "$folder" != "$line" ] && [ "$folder" != /repo ] && [ -d "$folder" ]; then
+  if [ "$folder" != "$line" ] && [ "$folder" != "$work_copy" ] && [ -d "$folder" ]; then
     worktrees+=("$folder")
   fi
 done < <(git -C /repo worktree list --porcelain 2>/dev/null)
@@ -95,7 +97,9 @@ for folder in "${worktrees[@]}"; do
     large=$(printf '%s\n' "$large" "$(add_one_by_one 2>/dev/null)" | grep .) || true
   fi
   tree=$(own_git write-tree)
-  printf '%s\0' folder "$folder" "$commit" "$committed" "$tree" "$large"
+  kind=worktree
+  [ "$folder" != "$work_copy" ] || kind=work-copy
+  printf '%s\0' "$kind" "$folder" "$commit" "$committed" "$tree" "$large"
 done
 
 branches() {

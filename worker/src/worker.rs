@@ -14,7 +14,7 @@ use crate::failure::{blame, fault_of};
 use crate::gateway::Credentials;
 use crate::grade::{HiddenLog, grade};
 use crate::link::{Link, OVER_BUDGET, STOPPED};
-use crate::run::Runner;
+use crate::run::{Runner, solve};
 use crate::sandbox::Backend;
 use crate::serve::Executor;
 
@@ -63,6 +63,12 @@ impl Worker {
                     .await
                 };
                 JobReport::Graded(until_stopped(link, graded).await?)
+            }
+            Work::Solve(solution) => {
+                let files = link.bundle(&solution.files).await?;
+                JobReport::Solved(
+                    until_stopped(link, solve(&environment, &solution, &files, artefacts)).await?,
+                )
             }
             Work::Run(run) => {
                 JobReport::Ran(Box::new(self.runner.run(&run, &environment, link, artefacts).await?))

@@ -59,7 +59,7 @@ fn remember(session: &Session, job: &Job, report: &JobReport) {
             graded.grade.requirements.iter().all(|check| check.status != CheckStatus::TimedOut)
         }
         JobReport::Ran(run) => run.score.outcome == Outcome::Completed,
-        JobReport::Prepared(_) | JobReport::Failed { .. } => false,
+        JobReport::Prepared(_) | JobReport::Solved(_) | JobReport::Failed { .. } => false,
     };
     if is_settled
         && let Some(name) = file_name(session, job)

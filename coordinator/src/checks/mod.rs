@@ -6,7 +6,7 @@ mod finding;
 mod free;
 mod graders;
 mod instructions;
-mod log_tail;
+pub mod log_tail;
 mod memo;
 mod selection;
 pub mod smoke;

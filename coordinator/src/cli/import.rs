@@ -1,22 +1,34 @@
 //! `import`.
 
+use std::path::PathBuf;
+
 use flow_bench_protocol::text::count;
 use flow_bench_store::BatchFolder;
 
 use super::args::import::{ImportArgs, Tool};
 use super::{report, terminal};
 use crate::failure::{Failure, Result};
+use crate::import::harbor::{self, LEFT_OUT_FILE};
 use crate::import::runs::{self, Choices};
 use crate::import::superpowers_bench;
 
-pub fn run(args: ImportArgs) -> Result<()> {
+pub async fn run(args: ImportArgs) -> Result<()> {
     let has_choices = !args.fields.is_empty() || !args.conditions.is_empty() || args.baseline.is_some();
-    let choices = Choices { renamed: args.fields, wanted: args.conditions, baseline: args.baseline };
+    let for_runs = || Failure::input("--field, --where and --baseline are for `import runs`");
     let (batch, records) = match args.tool {
-        Tool::Runs => runs::read(&args.source, &choices)?,
+        Tool::Harbor if has_choices => return Err(for_runs().hint("leave them out")),
+        Tool::Harbor => return harbor_tasks(args).await,
+        Tool::Runs | Tool::SuperpowersBench if !args.task.is_empty() => {
+            return Err(Failure::input("--task is for `import harbor`").hint("leave it out"));
+        }
+        Tool::Runs => {
+            let choices = Choices { renamed: args.fields, wanted: args.conditions, baseline: args.baseline };
+            runs::read(&args.source, &choices)?
+        }
         Tool::SuperpowersBench if has_choices => {
-            return Err(Failure::input("--field, --where and --baseline are for `import runs`")
-                .hint("leave them out: each condition is compared with its twin without hints"));
+            return Err(
+                for_runs().hint("leave them out: each condition is compared with its twin without hints")
+            );
         }
         Tool::SuperpowersBench => superpowers_bench::read(&args.source)?,
     };
@@ -24,4 +36,29 @@ pub fn run(args: ImportArgs) -> Result<()> {
     folder.save_imported(&batch, &records)?;
     terminal::tell(&format!("Imported {} into {}", count(records.len(), "run"), folder.path.display()));
     report::write_and_show(&folder.path, args.json).map(drop)
+}
+
+async fn harbor_tasks(args: ImportArgs) -> Result<()> {
+    if args.json {
+        return Err(Failure::input("--json prints a batch's results, and `import harbor` makes a suite")
+            .hint("leave it out"));
+    }
+    let out = args.out.unwrap_or_else(|| PathBuf::from("suite"));
+    let imported = harbor::import(&args.source, &args.task, &out, args.work.into()).await?;
+    let suite = terminal::quote(&out.to_string_lossy());
+    let found = count(imported.kept + imported.left_out.len(), "task");
+    let mut text = format!("Wrote a suite to {suite}, with {} of {found}.\n\n", imported.kept);
+    for note in &imported.notes {
+        text += &format!("- {note}\n");
+    }
+    for task in &imported.left_out {
+        text += &format!("- {} is left out: {}\n", task.id, task.summary());
+    }
+    if !imported.left_out.is_empty() {
+        text += &format!("- {LEFT_OUT_FILE} says more about each task that is left out.\n");
+    }
+    text += "- Runs have no network and are not root, so their scores are not Harbor's.\n";
+    terminal::print(&format!(
+        "{text}\nThese cost nothing:\n  flow-bench validate --suite {suite} --offline\n  flow-bench matrix --suite {suite} --rehearse"
+    ))
 }

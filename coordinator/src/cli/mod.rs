@@ -62,7 +62,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Matrix(args) => matrix::all_configs(args).await,
         Command::Plan(args) => plan::run(args),
         Command::Report(args) => report::run(&args),
-        Command::Import(args) => import::run(args),
+        Command::Import(args) => import::run(args).await,
         Command::Init(args) => init::run(args).await,
         Command::Environments(args) => environments::run(args).await,
         Command::Regrade(args) => regrade::run(args).await,

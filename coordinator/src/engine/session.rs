@@ -198,7 +198,7 @@ impl Session {
                     JobReport::Failed { reason, .. } => {
                         record.score.reason = Some(format!("grading failed: {reason}"))
                     }
-                    JobReport::Prepared(_) | JobReport::Ran(_) => {}
+                    JobReport::Prepared(_) | JobReport::Ran(_) | JobReport::Solved(_) => {}
                 }
                 record.outcome = record.score.outcome;
                 if let (Outcome::Ungraded, Some(reason)) = (record.outcome, &record.score.reason) {

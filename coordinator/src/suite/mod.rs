@@ -7,6 +7,7 @@ pub mod history;
 pub mod init;
 mod location;
 pub mod marks;
+pub mod new_suite;
 pub mod packs;
 pub mod patch_lines;
 pub mod price_file;

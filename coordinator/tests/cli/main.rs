@@ -8,6 +8,7 @@ mod derived;
 mod environments;
 mod format_1;
 mod grading;
+mod harbor;
 mod import;
 mod init;
 mod metering;

@@ -30,6 +30,7 @@ pub struct Grading {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GradingCommands {
+    /// Empty in a task that has no tests but the hidden ones.
     pub test: String,
     pub typecheck: Option<String>,
     pub hidden: String,
@@ -46,6 +47,10 @@ pub struct GradingCommands {
 }
 
 impl GradingCommands {
+    pub fn own_tests(&self) -> Option<&str> {
+        if self.test.is_empty() { None } else { Some(&self.test) }
+    }
+
     /// Whether the hidden tests are the repo's own, as `init` takes them from a commit.
     pub fn runs_the_repos_tests(&self) -> bool {
         self.probes == Probes::Passing && self.hidden.contains(COPY_TESTS_INTO_REPO)

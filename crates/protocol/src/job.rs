@@ -40,6 +40,17 @@ pub enum Work {
         grading: Box<Grading>,
     },
     Run(Box<Run>),
+    /// Run a script in a work copy, and find its work as an agent's is found.
+    Solve(Solution),
+}
+
+/// A task's solution, where that is a script and not yet a patch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Solution {
+    /// The bundle that is put at `/harness/solution`.
+    pub files: Digest,
+    pub command: String,
+    pub timeout_minutes: f64,
 }
 
 /// Where the files of a task's commits are.
@@ -93,6 +104,9 @@ pub enum BaseImage {
     /// The bundle of a build context, with its `Dockerfile`.
     Dockerfile(Digest),
 }
+
+/// In a build context, an archive of further files. It can hold what a bundle cannot, such as links.
+pub const CONTEXT_ARCHIVE: &str = ".flow-bench/context.tar";
 
 /// Bounds on one sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -319,6 +333,7 @@ pub enum JobReport {
     Prepared(Platform),
     Graded(Graded),
     Ran(Box<RunReport>),
+    Solved(Solved),
     /// The job ended before any request was made.
     Failed {
         reason: String,
@@ -327,6 +342,18 @@ pub enum JobReport {
 }
 
 pub const REPORT_FILE: &str = "report.json";
+
+/// What a [`Solution`] did. Its patch is the artefact [`SOLUTION_PATCH`], and its output [`SOLUTION_LOG`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Solved {
+    /// How it ended, unless it succeeded.
+    pub failure: Option<String>,
+    /// What the work copy and the home folder then held.
+    pub used_mb: u32,
+}
+
+pub const SOLUTION_PATCH: &str = "solution.patch";
+pub const SOLUTION_LOG: &str = "solution.log";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunReport {

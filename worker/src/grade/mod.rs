@@ -70,8 +70,10 @@ async fn grade_in(
         if grading.commands.typecheck.is_some() {
             grade.typecheck = Some(verifier.run(Step::Typecheck).await?.ending == Ending::Succeeded);
         }
-        let own_tests_pass = verifier.run(Step::Test).await?.ending == Ending::Succeeded;
-        grade.suite = Some(own_tests_pass && original_tests_pass(verifier).await?);
+        if grading.commands.own_tests().is_some() {
+            let own_tests_pass = verifier.run(Step::Test).await?.ending == Ending::Succeeded;
+            grade.suite = Some(own_tests_pass && original_tests_pass(verifier).await?);
+        }
     }
 
     let (checks, reference) = match &grading.oracle {

@@ -20,6 +20,7 @@ mod owner;
 mod recording;
 mod runner;
 mod score;
+mod solve;
 mod stop;
 mod traffic;
 mod treatment;
@@ -29,3 +30,4 @@ mod work;
 mod workspace;
 
 pub use runner::Runner;
+pub use solve::solve;

@@ -50,7 +50,10 @@ impl<'a> Source<'a> {
                         Vec::new()
                     },
                     patch,
-                    test_command: run.grading.as_ref().map(|grading| grading.commands.test.clone()),
+                    test_command: run
+                        .grading
+                        .as_ref()
+                        .and_then(|grading| grading.commands.own_tests().map(Into::into)),
                     phases: run.phases.clone(),
                     has_build_step: phases.any(|phase| phase == BUILD),
                 };

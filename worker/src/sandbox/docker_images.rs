@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 use super::backend::Saved;
+use super::build_context;
 use super::toolchain::Toolchain;
 
 const BASE_IMAGE: &str = "flow-bench-base";
@@ -109,7 +110,7 @@ impl Images<'_> {
             forcerm: true,
             ..Default::default()
         };
-        let context = bollard::body_full(context.to_tar().into());
+        let context = bollard::body_full(build_context::to_tar(context).into());
         let mut build = self.0.build_image(options, None, Some(context));
         let mut log = Vec::new();
         while let Some(step) = build.next().await {

@@ -6,7 +6,7 @@
 //! | `/opt/toolchains` | in bubblewrap, this machine's Rust or Go, if the task needs it; read-only |
 //! | `/env` | what the task's set-up put into the repo and the home folder; read-only |
 //! | `/env/install` | the same of the install that tasks share, and the programs that it brought; read-only |
-//! | `/repo`, `/home/agent`, `/tmp` | the run's own, in memory |
+//! | `/repo`, `/home/agent`, `/tmp` | the run's own, in memory. An imported task's `/repo` is a link to its work folder |
 //! | `/harness` | the harness's scratch space |
 //! | `/hidden` | in a verifier, the hidden tests; read-only |
 

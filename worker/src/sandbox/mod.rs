@@ -2,6 +2,7 @@
 
 mod backend;
 mod bubblewrap;
+mod build_context;
 mod command;
 mod docker;
 mod docker_endpoint;

@@ -89,7 +89,7 @@ impl Proof {
                 JobReport::Failed { reason, .. } => {
                     return self.verdict = Some(Verdict::Broken(reason.clone()));
                 }
-                JobReport::Prepared(_) | JobReport::Ran(_) => {}
+                JobReport::Prepared(_) | JobReport::Ran(_) | JobReport::Solved(_) => {}
             }
         }
         for log in outcomes.iter().flat_map(Outcome::logs) {

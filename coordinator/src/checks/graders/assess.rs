@@ -48,7 +48,7 @@ impl Assessment<'_> {
                 "hidden.log",
             );
         }
-        if grade.suite != Some(true) {
+        if grade.suite == Some(false) {
             return self.red_tests();
         }
         if grade.typecheck == Some(false) {
@@ -59,15 +59,13 @@ impl Assessment<'_> {
                 format!("{label} passes, but some tests {why_unstable}, and are left out: {unstable}");
             return self.finding(Status::Warn, detail);
         }
-        self.finding(
-            Status::Pass,
-            format!("{label} passes every hidden test, and the repo's tests are green"),
-        )
+        let green = if grade.suite.is_some() { ", and the repo's tests are green" } else { "" };
+        self.finding(Status::Pass, format!("{label} passes every hidden test{green}"))
     }
 
     /// `oracle` has each check as it is on the untouched upstream.
     pub fn of_untouched(&self, oracle: &Oracle) -> Finding {
-        if self.graded.grade.suite != Some(true) {
+        if self.graded.grade.suite == Some(false) {
             return self.red_tests();
         }
         let failing = not_passed(&oracle.requirements).count();
@@ -76,8 +74,9 @@ impl Assessment<'_> {
             return self.finding(Status::Fail, detail.into());
         }
         let mut status = if failing == oracle.requirements.len() { Status::Pass } else { Status::Warn };
+        let green = if self.graded.grade.suite.is_some() { ", its tests are green" } else { "" };
         let mut detail = format!(
-            "the untouched upstream {}, its tests are green, and it has {}",
+            "the untouched upstream {}{green}, and it has {}",
             score(&oracle.requirements),
             count(oracle.probes.len(), "bug probe")
         );

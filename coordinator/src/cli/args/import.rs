@@ -4,17 +4,19 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::shared::WorkArgs;
+
 #[derive(Args)]
 pub struct ImportArgs {
     /// What to import
     #[arg(value_enum)]
     pub tool: Tool,
 
-    /// The table or the folder of runs; or superpowers-bench's checkout, results folder or results.jsonl
+    /// The table or the folder of runs; or superpowers-bench's checkout, results folder or results.jsonl; or a Harbor task, or a folder of them
     #[arg(value_name = "PATH")]
     pub source: PathBuf,
 
-    /// The batch's folder [default: a new one under ./results]
+    /// The batch's folder [default: a new one under ./results], or for Harbor tasks the suite's [default: suite]
     #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
 
@@ -33,6 +35,13 @@ pub struct ImportArgs {
     /// Print results.json
     #[arg(long)]
     pub json: bool,
+
+    /// Only the Harbor task in the folder of this name; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub task: Vec<String>,
+
+    #[command(flatten)]
+    pub work: WorkArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,6 +50,8 @@ pub enum Tool {
     Runs,
     /// That tool's results
     SuperpowersBench,
+    /// Tasks in Harbor's format. Each is built and run, which needs Docker
+    Harbor,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -56,7 +56,7 @@ pub enum Command {
     Plan(MatrixArgs),
     /// Write a batch's reports again
     Report(ReportArgs),
-    /// Make a batch of another tool's results
+    /// Make a batch of another tool's results, or a suite of Harbor tasks
     Import(ImportArgs),
     /// Write a small suite to edit, or make tasks from your repo's history
     Init(InitArgs),

@@ -89,7 +89,9 @@ pub struct RepoEntry {
     /// Runs once for each base, after `install`, with network and the whole repo.
     #[serde(deserialize_with = "given")]
     pub setup: Option<Option<String>>,
-    pub test: Option<String>,
+    /// The repo's own tests; `null` if it has none.
+    #[serde(deserialize_with = "given")]
+    pub test: Option<Option<String>>,
     #[serde(deserialize_with = "given")]
     pub typecheck: Option<Option<String>>,
     /// Runs the tests under `/hidden` for `$TASK`, and writes JUnit XML to `$JUNIT`.

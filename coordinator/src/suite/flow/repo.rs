@@ -26,9 +26,8 @@ pub fn of_task(json: &JsonFile, file: &ConfigsFile, suite: &Path, id: &str) -> R
     if let Some(resources) = entry.resources {
         json.check_resources(&["tasks", id, "resources"], resources)?;
     }
-    let command = |key: &str, own: &Option<String>, common: &Option<String>| {
-        let problem = format!("it lacks the key `{key}`, and the task {id} has none of its own");
-        own.clone().or(common.clone()).ok_or_else(|| json.error_at(&["repo"], problem))
+    let lacks = |key: &str| {
+        json.error_at(&["repo"], format!("it lacks the key `{key}`, and the task {id} has none of its own"))
     };
     let mut repo = Repo {
         upstream: entry.upstream.as_ref().map(|folder| upstream(json, suite, id, folder)).transpose()?,
@@ -38,9 +37,9 @@ pub fn of_task(json: &JsonFile, file: &ConfigsFile, suite: &Path, id: &str) -> R
         setup: over(&own.setup, &common.setup),
         resources: entry.resources.unwrap_or(file.resources),
         grading: Some(GradingCommands {
-            test: command("test", &own.test, &common.test)?,
+            test: own.test.clone().or(common.test.clone()).ok_or_else(|| lacks("test"))?.unwrap_or_default(),
             typecheck: over(&own.typecheck, &common.typecheck),
-            hidden: command("hidden", &own.hidden, &common.hidden)?,
+            hidden: own.hidden.clone().or(common.hidden.clone()).ok_or_else(|| lacks("hidden"))?,
             timeout_minutes: over(&own.grading_minutes, &common.grading_minutes)
                 .unwrap_or(DEFAULT_GRADING_MINUTES),
             probes: own.probes.or(common.probes).unwrap_or_default(),
@@ -58,8 +57,8 @@ pub fn of_task(json: &JsonFile, file: &ConfigsFile, suite: &Path, id: &str) -> R
 /// `keys` lead to the entry.
 pub fn check(json: &JsonFile, keys: &[&str], entry: &RepoEntry) -> Result<()> {
     let below = |key: &[&'static str]| [keys, key].concat();
-    for (key, command) in [("test", &entry.test), ("hidden", &entry.hidden)] {
-        if command.as_ref().is_some_and(|command| command.trim().is_empty()) {
+    for (key, command) in [("test", entry.test.clone().flatten()), ("hidden", entry.hidden.clone())] {
+        if command.is_some_and(|command| command.trim().is_empty()) {
             return Err(json.error_at(&below(&[key]), "the command is empty"));
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_agents::registry;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::Resources;
+use flow_bench_protocol::job::{OwnerKind, Resources};
 use flow_bench_protocol::text::json_document;
 use flow_bench_store::folder;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
@@ -16,11 +16,11 @@ use super::source::Source;
 use crate::failure::{Failure, Result};
 use crate::suite::flow::ConfigsFile;
 use crate::suite::location::bundled_files;
+use crate::suite::new_suite::{CONFIGS, NewSuite, first_configs, require_empty, write};
 use crate::suite::settings::json::JsonFile;
 use crate::suite::upstream;
 use crate::{files, git};
 
-const CONFIGS: &str = "configs.json";
 const UPSTREAM: &str = "upstream";
 /// Holds the bases where `upstream/` is plain files.
 const HISTORY: &str = "history";
@@ -73,27 +73,12 @@ impl Target {
         Ok(self.note_on_instructions(candidates).into_iter().collect())
     }
 
-    /// Beside its place, and then moved there, so that a failure leaves nothing.
     fn create(&self, source: &Source, candidates: &[Candidate], files: [Bundle; 2]) -> Result<()> {
-        let cannot =
-            |error: std::io::Error| Failure::at(&self.folder, format!("cannot write there: {error}"));
-        let place = std::path::absolute(&self.folder).map_err(cannot)?;
-        let beside = if place.exists() { &place } else { place.parent().unwrap_or(&place) };
-        fs::create_dir_all(beside).map_err(cannot)?;
-        let staged =
-            tempfile::Builder::new().prefix(".flow-bench-init-").tempdir_in(beside).map_err(cannot)?;
-        let suite = staged.path().join("suite");
-        files.iter().try_for_each(|files| write(files, &suite))?;
-        copy_bases(source, candidates, &suite.join(UPSTREAM))?;
-        folder::replace(&suite, CONFIGS, &json_document(&new_configs(candidates)))?;
-        if !place.exists() {
-            return fs::rename(&suite, &place).map_err(cannot);
-        }
-        // A shell may be in the empty folder, so that stays.
-        for name in [UPSTREAM, "hidden", "reference", "po", "tasks", CONFIGS] {
-            fs::rename(suite.join(name), place.join(name)).map_err(cannot)?;
-        }
-        Ok(())
+        let suite = NewSuite::begin(&self.folder)?;
+        files.iter().try_for_each(|files| write(files, &suite.staged))?;
+        copy_bases(source, candidates, &suite.staged.join(UPSTREAM))?;
+        folder::replace(&suite.staged, CONFIGS, &json_document(&new_configs(candidates)))?;
+        suite.finish()
     }
 
     /// The file keeps its comments and its layout.
@@ -167,17 +152,8 @@ pub fn stage(candidates: &[&Candidate], resources: Resources, folder: &Path) -> 
 
 /// `repo` is that of the first task, and the others say what they have instead.
 fn new_configs(candidates: &[Candidate]) -> Value {
-    // More tasks beat more repeats.
-    let reps = if candidates.len() == 1 { 3 } else { 1 };
-    let mut configs = json!({
-        "model": registry::DEFAULT_MODEL,
-        "owner": "model",
-        "permissions": "all",
-        "caps": { "driver_turns": 30, "max_turns": 200, "wall_minutes": 60, "usd": 10 },
-        "budget_usd": 50,
-        "packs": {},
-        "configs": { "bare": { "reps": reps, "steps": ["{task}"] } },
-    });
+    let mut configs = first_configs(candidates.len(), OwnerKind::Model);
+    let reps = configs["configs"]["bare"]["reps"].clone();
     if candidates.iter().any(|candidate| candidate.instruction_files().next().is_some()) {
         configs["configs"][WITHOUT_INSTRUCTIONS] =
             json!({ "reps": reps, "repo_instructions": false, "steps": ["{task}"] });
@@ -258,17 +234,4 @@ fn input_value(value: Value) -> CstInputValue {
             CstInputValue::Object(fields.into_iter().map(|(key, value)| (key, input_value(value))).collect())
         }
     }
-}
-
-fn require_empty(folder: &Path) -> Result<()> {
-    if folder.is_file() || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(
-            Failure::at(folder, "it is not empty, and nothing is overwritten").hint("name a new folder")
-        );
-    }
-    Ok(())
-}
-
-fn write(files: &Bundle, folder: &Path) -> Result<()> {
-    files.write_to(folder).map_err(|error| Failure::at(folder, format!("cannot write there: {error}")))
 }

@@ -175,6 +175,7 @@ impl Executor for Idle {
                 image: Digest::of("idle"),
                 versions: Default::default(),
             }),
+            (Work::Solve(_), _) => unreachable!("no test of the cluster imports a task"),
             (Work::Grade { patch, .. }, _) => {
                 JobReport::Graded(Graded { grade: grade(patch != Digest::of("")), ..Graded::default() })
             }

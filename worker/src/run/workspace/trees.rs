@@ -7,7 +7,7 @@ use flow_bench_protocol::limits::DIFF_BYTES;
 use flow_bench_protocol::score::WorkPlaceKind;
 
 use crate::grade::change::Change;
-use crate::sandbox::{Command, REPO, Sandbox};
+use crate::sandbox::{Command, Sandbox};
 
 const SURVEY: &str = include_str!("../../../scripts/survey.sh");
 /// The largest new file that is taken when larger ones have filled the harness's own folder.
@@ -61,8 +61,8 @@ impl Place {
         let is_pushed = kind == "pushed";
         Self {
             kind: match kind {
-                "folder" if name == REPO => WorkPlaceKind::WorkCopy,
-                "folder" => WorkPlaceKind::Worktree,
+                "work-copy" => WorkPlaceKind::WorkCopy,
+                "worktree" => WorkPlaceKind::Worktree,
                 _ => WorkPlaceKind::Branch,
             },
             name: if is_pushed { format!("origin/{name}") } else { name.into() },
