@@ -5,6 +5,7 @@ x-flow-bench: &flow-bench
     context: .
     dockerfile: docker/Dockerfile
     network: ${FLOW_BENCH_SETUP_NETWORK:-default}
+    args: [HTTP_PROXY, HTTPS_PROXY, NO_PROXY, http_proxy, https_proxy, no_proxy]
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -15,6 +16,15 @@ x-environment: &environment
   FLOW_BENCH_REDIS_PASSWORD: ${FLOW_BENCH_REDIS_PASSWORD:-}
   FLOW_BENCH_LOG_FORMAT: ${FLOW_BENCH_LOG_FORMAT:-text}
   FLOW_BENCH_LOG:
+  HTTP_PROXY:
+  HTTPS_PROXY:
+  NO_PROXY:
+  http_proxy:
+  https_proxy:
+  no_proxy:
+  NODE_EXTRA_CA_CERTS: /run/authorities.pem
+
+x-authorities: &authorities ${NODE_EXTRA_CA_CERTS:-/dev/null}:/run/authorities.pem:ro
 
 x-health: &health
   interval: 5s
@@ -62,13 +72,26 @@ services:
       ANTHROPIC_AUTH_TOKEN: ${FLOW_BENCH_BUDGET_USD:+${ANTHROPIC_AUTH_TOKEN:-}}
       CLAUDE_CODE_OAUTH_TOKEN: ${FLOW_BENCH_BUDGET_USD:+${CLAUDE_CODE_OAUTH_TOKEN:-}}
       OPENAI_API_KEY: ${FLOW_BENCH_BUDGET_USD:+${OPENAI_API_KEY:-}}
+      ANTHROPIC_CUSTOM_HEADERS: ${FLOW_BENCH_BUDGET_USD:+${ANTHROPIC_CUSTOM_HEADERS:-}}
       ANTHROPIC_BASE_URL:
       OPENAI_BASE_URL:
-      HTTPS_PROXY:
-      NO_PROXY:
-    # This is root on the host: see docs/cluster.md. No sandbox gets it.
-    volumes: ["${FLOW_BENCH_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock"]
+      OPENAI_ORGANIZATION:
+      OPENAI_PROJECT:
+      NPM_CONFIG_USERCONFIG: /run/npmrc
+      NPM_TOKEN:
+      npm_config_registry:
+      PIP_INDEX_URL:
+      PIP_EXTRA_INDEX_URL:
+      UV_DEFAULT_INDEX:
+      GOPROXY:
+    volumes:
+      # This is root on the host: see docs/cluster.md. No sandbox gets it.
+      - ${FLOW_BENCH_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - ${NPM_CONFIG_USERCONFIG:-/dev/null}:/run/npmrc:ro
+      - *authorities
     cap_drop: [ALL]
+    # To read an .npmrc that only its owner may.
+    cap_add: [DAC_OVERRIDE]
     depends_on:
       redis: { condition: service_healthy }
     restart: unless-stopped
@@ -93,12 +116,19 @@ services:
       FLOW_BENCH_SUITE:
       FLOW_BENCH_TASKS:
       RUN_TAG:
+      ANTHROPIC_DEFAULT_FABLE_MODEL:
+      ANTHROPIC_DEFAULT_HAIKU_MODEL:
+      ANTHROPIC_DEFAULT_OPUS_MODEL:
+      ANTHROPIC_DEFAULT_SONNET_MODEL:
+      ANTHROPIC_SMALL_FAST_MODEL:
+      CLAUDE_CODE_SUBAGENT_MODEL:
       HAS_CREDENTIAL: ${ANTHROPIC_API_KEY:+1}${ANTHROPIC_AUTH_TOKEN:+1}${CLAUDE_CODE_OAUTH_TOKEN:+1}${OPENAI_API_KEY:+1}
     volumes:
       - .:/work:ro
       - ./results:/work/results
       - ${FLOW_BENCH_LOCAL:-.}:/local:ro
       - cache:/cache
+      - *authorities
     depends_on:
       redis: { condition: service_healthy }
       worker: { condition: service_healthy }

@@ -20,7 +20,7 @@ fi
 # compose [NAME=VALUE]... ARGUMENT...: no credential or setting of the caller's reaches the stack.
 compose() {
   local settings=() name
-  for name in PATH HOME DOCKER_HOST FLOW_BENCH_SETUP_NETWORK; do
+  for name in PATH HOME DOCKER_HOST FLOW_BENCH_SETUP_NETWORK NODE_EXTRA_CA_CERTS; do
     [ -z "${!name:-}" ] || settings+=("$name=${!name}")
   done
   while [[ $1 == *=* ]]; do

@@ -27,19 +27,18 @@ debian_root() {
 }
 
 # stand_in TAG PACKAGES [FILL]: imports Debian under TAG, with what FILL puts into /usr/local.
+# It trusts no authority of this machine, so a build works only if flow-bench brings them.
 stand_in() {
-  local tag=$1 packages=$2 fill=${3:-true} work certificates=/usr/local/share/machine-ca.crt
+  local tag=$1 packages=$2 fill=${3:-true} work
   docker image inspect "$tag" >/dev/null 2>&1 && return
   echo "Building a stand-in for $tag" >&2
   work=$(mktemp -d)
   mkdir -p "$work"/usr/local/{bin,lib,share}
-  cp "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" "$work$certificates"
   "$fill" "$work/usr/local"
   cp "$(debian_root "$packages")" "$work/root.tar"
   # Files only: a folder that is in the archive twice breaks the import.
   (cd "$work" && find ./usr ! -type d -print0 | tar --append --file root.tar --null --files-from -)
   docker import --change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
-    --change "ENV NODE_EXTRA_CA_CERTS=$certificates SSL_CERT_FILE=$certificates CARGO_HTTP_CAINFO=$certificates" \
     "$work/root.tar" "$tag" >/dev/null
   rm -rf "$work"
 }

@@ -16,6 +16,8 @@ RUN rm -r bench docker \
     && for file in $(find . -name '*.rs'); do echo 'fn main() {}' >"$file"; done
 
 FROM rust:1.95-slim-bookworm AS build
+COPY docker/authorities/ /usr/local/share/ca-certificates/
+RUN update-ca-certificates
 WORKDIR /source
 COPY --from=skeleton /source .
 RUN cargo build --release --locked --package flow-bench

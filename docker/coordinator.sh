@@ -20,6 +20,10 @@ else
   arguments+=(--rehearse --stand-ins --out "results/${FLOW_BENCH_BATCH:-rehearsal}")
 fi
 
+# Git fetches the packs, and takes only one file of authorities.
+export GIT_SSL_CAINFO=/tmp/authorities.pem
+cat /etc/ssl/certs/ca-certificates.crt "$NODE_EXTRA_CA_CERTS" >"$GIT_SSL_CAINFO"
+
 user=$(stat -c %u .) group=$(stat -c %g .)
 chown -R "$user:$group" "$FLOW_BENCH_CACHE"
 # The engine creates a missing folder as root's.

@@ -22,6 +22,9 @@ if [ "$(uname)" = Linux ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
   has bwrap || packages+=(bubblewrap)
   [ -x /usr/bin/git ] || packages+=(git)
   [ -x /usr/bin/pkill ] || packages+=(procps)
+  for tool in curl jq python3; do
+    [ -x /usr/bin/$tool ] || packages+=("$tool")
+  done
 fi
 [ "$1" = demo ] || has redis-server || packages+=(redis-server)
 [ "$1" != bench ] || [ -x /usr/bin/time ] || packages+=(time)
@@ -31,7 +34,8 @@ if [ "$1" = test ]; then
   has shellcheck || packages+=(shellcheck)
   [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || packages+=(chromium)
   [ "$(uname)" != Linux ] || [ -x /usr/bin/rg ] || packages+=(ripgrep)
-  [ "$(uname)" != Linux ] || /usr/bin/python3 -c 'import pytest, venv' 2>/dev/null || packages+=(python3-pytest python3-venv)
+  [ "$(uname)" != Linux ] || /usr/bin/python3 -c 'import ensurepip, pip, pytest' 2>/dev/null ||
+    packages+=(python3-pip python3-pytest python3-venv)
 fi
 
 if [ ${#packages[@]} -gt 0 ]; then
@@ -58,4 +62,11 @@ if [ "$1" = test ]; then
     [ $project/node_modules/.package-lock.json -nt $project/package-lock.json ] ||
       npm ci --prefix $project --no-audit --no-fund --loglevel error
   done
+  # The tests' own cache: see shared_cache in coordinator/tests/cli/support.
+  litellm=/var/tmp/flow-bench-tests-$(id -u)/litellm
+  if [ ! -x "$litellm/bin/litellm" ]; then
+    echo "Installing LiteLLM, which a test puts before the model" >&2
+    python3 -m venv "$litellm"
+    "$litellm/bin/pip" install --quiet --no-compile 'litellm[proxy]==1.114.1'
+  fi
 fi

@@ -1,16 +1,17 @@
 # The image that agents and graders run in. flow-bench builds it when it is needed.
 ARG BASE=node:20-bookworm-slim
+# What install-tools.sh has made. It runs in a container of its own, so that no layer holds a registry's login.
+ARG TOOLS
 
-FROM node:20-bookworm-slim AS tools
-ARG AGENTS=claude
-COPY install-tools.sh /tmp/
-RUN bash /tmp/install-tools.sh /opt/flow-bench $AGENTS
+FROM $TOOLS AS tools
 
 FROM $BASE
 USER root
 RUN if command -v apt-get >/dev/null; then \
-      apt-get update \
-      && apt-get install -y --no-install-recommends ca-certificates git procps ripgrep \
+      apt-get -o "Acquire::https::CaInfo=$SSL_CERT_FILE" update \
+      && apt-get -o "Acquire::https::CaInfo=$SSL_CERT_FILE" install -y --no-install-recommends \
+        ca-certificates curl git jq procps ripgrep \
+        $(command -v pip3 >/dev/null || echo python3 python3-pip python3-venv) \
       && rm -rf /var/lib/apt/lists/*; \
     fi \
     && git --version \

@@ -16,7 +16,15 @@ case $arch in
     ;;
 esac
 mkdir -p "$root/bin"
-cp "$(node -p process.execPath)" "$root/bin/node"
+node=$(node -p process.execPath)
+cp "$node" "$root/bin/node"
+# A Node such as conda's keeps libraries in ../lib, and looks for them there.
+ldd "$node" 2>/dev/null | while read -r library _ path _; do
+  case $path in
+    /lib* | /usr/lib* | [!/]* | '') ;;
+    *) install -D "$path" "$root/lib/$library" ;;
+  esac
+done || true
 
 packages=(npm@10.9.4 pnpm@10.34.9 skills@1.5.18)
 links=(

@@ -5,6 +5,7 @@
 //   POST /exec/ID          body: a line of JSON, then stdin. Reply: stdout, with the ending in trailers
 //   POST /signal/ID/NAME   signals that command
 //   POST /reap             kills every other process in the sandbox
+//   POST /listen           opens a second model port, and names it in the header x-port
 //   CONNECT                is answered by the next connection to the model port, and carries its bytes
 'use strict';
 
@@ -114,6 +115,15 @@ function pair() {
   }
 }
 
+/** @param {number} port */
+function modelPort(port) {
+  const listener = net.createServer({ noDelay: true }, (caller) => {
+    callers.push(caller.on('error', () => {}));
+    pair();
+  });
+  return listener.listen(port, '127.0.0.1');
+}
+
 /**
  * @param {Stream} stream
  * @param {string} path
@@ -122,6 +132,13 @@ function pair() {
 function route(stream, path, body) {
   const [, verb, id, signal] = path.split('/');
   if (verb === 'exec') return exec(stream, id, body);
+  if (verb === 'listen') {
+    const port = modelPort(0).on('listening', () => {
+      const address = /** @type {net.AddressInfo} */ (port.address());
+      stream.respond({ ':status': 200, 'x-port': address.port }, { endStream: true });
+    });
+    return;
+  }
   if (verb === 'signal') running.get(id)?.kill(/** @type {NodeJS.Signals} */ (signal));
   if (verb === 'reap') attempt(() => process.kill(-1, 'SIGKILL'));
   stream.respond({ ':status': 200 }, { endStream: true });
@@ -148,14 +165,8 @@ server.on('stream', (/** @type {Stream} */ stream, headers) => {
   });
 });
 
-net
-  .createServer({ noDelay: true }, (caller) => {
-    callers.push(caller.on('error', () => {}));
-    pair();
-  })
-  .listen(MODEL_PORT, '127.0.0.1')
-  // A set-up sandbox shares the host's ports, and calls no model.
-  .on('error', () => {});
+// A set-up sandbox shares the host's ports, and calls no model.
+modelPort(MODEL_PORT).on('error', () => {});
 
 process.stdin.on('end', () => process.exit(0));
 process.stdout.on('error', () => process.exit(0));

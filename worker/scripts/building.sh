@@ -20,6 +20,9 @@ configure_pnpm() {
 }
 
 run_the_suites_command() {
+  if [ -n "$NPM_REGISTRIES" ] && [ ! -f ~/.npmrc ]; then
+    printf %s "$NPM_REGISTRIES" >~/.npmrc
+  fi
   bash -c "$1" >&2 </dev/null || {
     local status=$?
     echo 'command failed'

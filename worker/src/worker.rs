@@ -9,7 +9,7 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
 use flow_bench_queue::LeaseState;
 
-use crate::environment::Environments;
+use crate::environment::{Environments, set_up_pack};
 use crate::failure::{blame, fault_of};
 use crate::gateway::Credentials;
 use crate::grade::{HiddenLog, grade};
@@ -49,6 +49,10 @@ impl Worker {
         }
         Ok(match job.work {
             Work::Prepare => JobReport::Prepared(environment.platform),
+            Work::SetUpPack(pack) => {
+                *artefacts = until_stopped(link, set_up_pack(&environment, &pack, link)).await?;
+                JobReport::Prepared(environment.platform)
+            }
             Work::Grade { patch, grading } => {
                 let (patch, hidden) = (link.blob(&patch).await?, link.bundle(&grading.hidden_files).await?);
                 let graded = async {

@@ -9,6 +9,8 @@ use serde::Serialize;
 use crate::engine::Session;
 use crate::failure::{Failure, Result};
 
+const NAMES_SHOWN: usize = 8;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub status: Status,
@@ -51,6 +53,15 @@ impl fmt::Display for Finding {
             Status::Fail => "FAIL",
         };
         write!(out, "{label:<5} {}: {}", self.subject, self.detail.replace('\n', "\n      "))
+    }
+}
+
+/// The first few, and how many more there are.
+pub(super) fn some_of(names: &[impl AsRef<str>]) -> String {
+    let shown: Vec<&str> = names.iter().take(NAMES_SHOWN).map(AsRef::as_ref).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 

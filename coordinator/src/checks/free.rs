@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_protocol::batch::Derivation;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{JobReport, Work};
@@ -12,7 +13,7 @@ use indexmap::IndexMap;
 
 use super::finding::{Finding, Status};
 use super::memo::Reuse;
-use super::{graders, selection, texts, treatments};
+use super::{graders, packs, programs, selection, texts, treatments};
 use crate::engine::Session;
 use crate::failure::{Failure, Result};
 use crate::plan::Oracles;
@@ -34,8 +35,13 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(
             return Ok((findings, Oracles::new()));
         }
         findings.extend(texts::check(&session.plan));
+        findings.extend(packs::check(&session.plan));
     }
     let prepared = prepare(session, scope).await?;
+    // A regrade starts no agent.
+    if session.batch.derivation() != Some(Derivation::Regrade) {
+        programs::set_up(session, &prepared).await?;
+    }
     if scope == Scope::Environments {
         return Ok((findings, Oracles::new()));
     }

@@ -2,9 +2,7 @@
 
 use flow_bench_protocol::treatment::Instructions;
 
-use super::finding::{Finding, Status};
-
-const NAMES_SHOWN: usize = 8;
+use super::finding::{Finding, Status, some_of};
 
 pub fn findings(config: &str, instructions: &Instructions) -> Vec<Finding> {
     let Instructions { reached, removed, replaced, offered, failed_hooks } = instructions;
@@ -16,14 +14,9 @@ pub fn findings(config: &str, instructions: &Instructions) -> Vec<Finding> {
         (Status::Warn, "its packs replace or change the repo's own", replaced),
         (Status::Warn, "a hook of the repo's own fails in the sandbox", failed_hooks),
     ] {
-        if names.is_empty() {
-            continue;
+        if !names.is_empty() {
+            findings.push(Finding::new(status, config, format!("{what}: {}", some_of(names))));
         }
-        let mut detail = format!("{what}: {}", names[..names.len().min(NAMES_SHOWN)].join(", "));
-        if names.len() > NAMES_SHOWN {
-            detail += &format!(" and {} more", names.len() - NAMES_SHOWN);
-        }
-        findings.push(Finding::new(status, config, detail));
     }
     findings
 }

@@ -8,6 +8,8 @@ mod graders;
 mod instructions;
 pub mod log_tail;
 mod memo;
+mod packs;
+mod programs;
 mod selection;
 pub mod smoke;
 mod texts;

@@ -6,10 +6,11 @@ use flow_bench_protocol::job::{
 };
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
+use flow_bench_protocol::treatment::AskedFor;
 
 use super::finding::{Finding, Status};
-use super::instructions;
 use super::memo::{self, Reuse};
+use super::{instructions, packs};
 use crate::engine::Session;
 use crate::failure::{Failure, Result, suggest};
 use crate::plan::{Mode, Oracles, Plan, Submission};
@@ -45,7 +46,7 @@ pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Ve
                 );
                 findings.extend(silent_hook(plan, id, run));
             }
-            JobReport::Ran(run) => findings.extend(refused(plan, id, config, run)),
+            JobReport::Ran(run) => findings.extend(refused(id, run)),
             JobReport::Failed { reason, fault: Fault::Input } => {
                 return Err(Failure::input(format!("the config `{id}` cannot run: {reason}")));
             }
@@ -74,7 +75,6 @@ pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Ve
             findings.push(Finding::new(Status::Note, id, detail));
         }
         findings.extend(fit(id, config));
-        findings.extend(config.packs.iter().flat_map(|name| dangling_references(plan, id, name)));
     }
     Ok(findings)
 }
@@ -83,9 +83,13 @@ pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Ve
 fn job(plan: &Plan, id: &str, task: &str) -> Submission {
     let mut run = plan.run(&plan.planned_run(id, task, 1), &Mode::Live, &Oracles::new());
     let greeting = || Step { text: "Hello.".into(), ..Step::default() };
-    let commands = run.config.steps.iter().filter(|step| step.command.is_some());
-    let commands =
-        commands.map(|step| Step { command: step.command.clone(), absent: step.absent, ..greeting() });
+    let commands = run.config.steps.iter().filter(|step| step.command.is_some() || step.model.is_some());
+    let commands = commands.map(|step| Step {
+        text: greeting().text,
+        only_rep: None,
+        expects: Vec::new(),
+        ..step.clone()
+    });
     let mut steps: Vec<Step> = [greeting()].into_iter().chain(commands).collect();
     // Some hooks misbehave only when a session is resumed.
     let resumes = run.config.owner != OwnerKind::None || run.config.steps.len() > 1;
@@ -115,6 +119,13 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
             packs.join(" + ")
         ),
     })];
+    findings.extend(treatment.packs.iter().flat_map(|pack| packs::loaded(id, pack)));
+    let has_step_models = config.steps.iter().any(|step| step.model.is_some());
+    for AskedFor { model, effort } in &treatment.asked_for {
+        let effort = effort.as_ref().map_or("no effort".into(), |effort| format!("the effort {effort}"));
+        let detail = format!("its requests ask for {model}, with {effort}");
+        findings.push(if has_step_models || config.effort.is_some() { pass(detail) } else { note(detail) });
+    }
     findings.extend(treatment.hooks.iter().map(|hook| {
         pass(format!(
             "the {} hook's text is in the request ({} characters: \"{}\")",
@@ -155,10 +166,9 @@ fn silent_hook(plan: &Plan, id: &str, run: &RunReport) -> Option<Finding> {
     None
 }
 
-fn refused(plan: &Plan, id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
+fn refused(id: &str, run: &RunReport) -> Vec<Finding> {
     let mut problems = run.treatment.problem_texts.clone();
-    let packs = config.packs.iter().map(|name| &plan.packs[name].pack);
-    let skills: Vec<&str> = packs.flat_map(|pack| &pack.skills).map(|skill| skill.name.as_str()).collect();
+    let skills: Vec<&str> = run.treatment.offered.iter().map(String::as_str).collect();
     // A run ends at its first problem, so it has one such command at most.
     if let Some((problem, command)) = problems.last_mut().zip(run.treatment.unknown_commands.last())
         && !skills.is_empty()
@@ -190,37 +200,4 @@ fn fit(id: &str, config: &Config) -> Option<Finding> {
         return None;
     };
     Some(Finding::new(Status::Warn, id, detail))
-}
-
-/// Mentions such as `plugin:skill` that will not resolve: the skill is left out, or the prefix is another.
-fn dangling_references(plan: &Plan, id: &str, name: &str) -> Option<Finding> {
-    let resolved = &plan.packs[name];
-    let (pack, plugin) = (&resolved.pack, resolved.pack.plugin.as_deref()?);
-    let keeps_prefix = pack.install != flow_bench_protocol::pack::Install::SkillsCli;
-    let mut dangling = std::collections::BTreeSet::new();
-    for text in pack.skills.iter().filter_map(|skill| resolved.files.text(&skill.file)) {
-        let words = text.split(|c: char| !(c.is_alphanumeric() || "-_:".contains(c)));
-        for (prefix, skill) in words
-            .filter_map(|word| word.trim_end_matches(':').split_once(':'))
-            .filter(|(prefix, _)| !prefix.is_empty())
-        {
-            let is_installed = pack.skills.iter().any(|known| known.name == skill);
-            let dangles = if prefix == plugin {
-                !is_installed || !keeps_prefix
-            } else {
-                is_installed && skill.contains('-')
-            };
-            if dangles {
-                dangling.insert(format!("{prefix}:{skill}"));
-            }
-        }
-    }
-    let listed = dangling.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-    (!dangling.is_empty()).then(|| {
-        Finding::new(
-            Status::Warn,
-            id,
-            format!("the skills of {name} mention {listed}, which will not resolve"),
-        )
-    })
 }

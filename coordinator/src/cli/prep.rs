@@ -41,7 +41,12 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
         let at = if version.is_empty() { String::new() } else { format!(" at {}", version.join(", ")) };
         let (skills, hooks) =
             (count(pack.skills.len(), "skill"), count(pack.hook_events.len(), "hook event"));
-        terminal::print(&format!("pack {name}: {}{at}; {skills}, {hooks}", pack.source))?;
+        let mut parts = if pack.command.is_some() { Vec::new() } else { vec![skills, hooks] };
+        if pack.setup.is_some() {
+            parts.push(format!("{} installed", count(pack.packages.len(), "package")));
+        }
+        let holds = if parts.is_empty() { String::new() } else { format!("; {}", parts.join(", ")) };
+        terminal::print(&format!("pack {name}: {}{at}{holds}", pack.source))?;
     }
     if let Some(platform) = &lock.platform {
         let tools: Vec<String> =

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use flow_bench_protocol::batch::{Derivation, PlannedRun};
+use flow_bench_protocol::job::Platform;
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::recording::RECORDING_FILES;
 use flow_bench_protocol::text::{count, json_document};
-use flow_bench_protocol::{FORMAT_VERSION, REPLAY_NOTICE};
+use flow_bench_protocol::{FORMAT_VERSION, NEWER_SANDBOX, REPLAY_NOTICE};
 use flow_bench_store::{folder, log, read_run_files};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -51,10 +52,8 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     let ran = async {
         pipeline.check(Scope::Graders, Reuse::Earlier).await?;
         pipeline.require_passed("")?;
-        if let Some((then, now)) = then.as_ref().zip(pipeline.session.platform.as_ref())
-            && then.versions != now.versions
-        {
-            tracing::warn!("the batch ran with {:?}, and the replay has {:?}", then.versions, now.versions);
+        if let Some((then, now)) = then.as_ref().zip(pipeline.session.platform.as_ref()) {
+            warn_of_differences(then, now);
         }
         terminal::tell(&format!(
             "Replaying {} into {}",
@@ -66,6 +65,16 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     let ran = ran.await;
     pipeline.session.close(ran).await?;
     conclude(&original, &pipeline.session.folder.path, json)
+}
+
+fn warn_of_differences(then: &Platform, now: &Platform) {
+    if then.versions != now.versions {
+        tracing::warn!("the batch ran with {:?}, and the replay has {:?}", then.versions, now.versions);
+    }
+    if then.image != now.image {
+        let (then, now) = (then.image.short(), now.image.short());
+        tracing::warn!("the batch ran on the image {then}, and the replay has {now}. {NEWER_SANDBOX}");
+    }
 }
 
 fn the_same_plan(original: &Original, choice: &Choice) -> Result<Plan> {

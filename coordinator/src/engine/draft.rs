@@ -145,6 +145,7 @@ fn binding_lock(earlier: Option<&Earlier>, request: &Request) -> Option<Lock> {
             lock.prices = PriceTable::built_in();
             for pack in lock.packs.values_mut() {
                 pack.commit = None;
+                pack.plugin_commit = None;
                 pack.stand_in &= request.rehearse;
             }
             Some(lock)

@@ -45,7 +45,11 @@ pub async fn open(request: &Request) -> Result<Session> {
         folder.set_results_aside()?;
     }
     let mut session = Session::begin(plan, folder, batch, pool, request.tag.clone())?;
-    session.platform.clone_from(&session.batch.lock.platform);
+    if session.batch.flow_bench == PRODUCT_VERSION {
+        session.platform.clone_from(&session.batch.lock.platform);
+    } else {
+        session.platform.clone_from(&session.batch.resumed_on);
+    }
     session.accounts = accounts;
     warn_of_older_runs(&session);
     Ok(session)

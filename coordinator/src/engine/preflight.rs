@@ -59,6 +59,6 @@ pub fn require_prices(request: &Request, suite: &Suite, budget: Option<Usd>) -> 
     Ok(())
 }
 
-fn chosen_configs<'a>(request: &'a Request, suite: &'a Suite) -> impl Iterator<Item = &'a Config> {
-    suite.configs.iter().filter(|(id, _)| request.choice.has_config(id)).map(|(_, entry)| &entry.config)
+fn chosen_configs(request: &Request, suite: &Suite) -> impl Iterator<Item = Config> {
+    suite.configs.iter().filter(|(id, _)| request.choice.has_config(id)).map(|(_, entry)| entry.with_steps())
 }

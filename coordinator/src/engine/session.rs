@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use flow_bench_protocol::NEWER_SANDBOX;
 use flow_bench_protocol::batch::{Batch, PlannedRun};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{JobReport, ModelSource, Platform, Work};
@@ -20,7 +21,7 @@ use super::recorder::Recorder;
 use super::scheduler::Queued;
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
-use crate::plan::{Oracles, Plan, Submission, order};
+use crate::plan::{Oracles, Plan, Programs, Submission, order};
 
 pub const PATCH_FILE: &str = "diff.patch";
 /// It quotes the hidden tests, so it stays out of a batch.
@@ -37,6 +38,8 @@ pub struct Session {
     pub accounts: Vec<String>,
     /// What the workers must be. Known once one has prepared an environment, or from the batch's lock.
     pub platform: Option<Platform>,
+    /// What the packs' `setup` commands made, for the runs that have those packs.
+    pub programs: Programs,
     dispatcher: Dispatcher,
 }
 
@@ -59,6 +62,7 @@ impl Session {
             plan: Arc::new(plan),
             accounts: Vec::new(),
             platform: None,
+            programs: Programs::default(),
             folder,
             batch,
             signals,
@@ -88,9 +92,21 @@ impl Session {
         self.store().outcome(&self.key(run))
     }
 
-    /// A regrade keeps the platform that its agents ran on.
+    /// A regrade keeps the platform that its agents ran on. A later release may resume on its own image.
     pub fn lock_platform(&mut self, platform: Platform) -> Result<()> {
-        self.batch.lock.platform.get_or_insert(platform.clone());
+        let locked = self.batch.lock.platform.get_or_insert(platform.clone());
+        if self.platform.is_none() && self.batch.derived.is_none() && *locked != platform {
+            let others = locked.differences(&Platform { image: locked.image.clone(), ..platform.clone() });
+            if !others.is_empty() {
+                let problem = format!("the worker is not what the batch is locked to: {}", others.join("; "));
+                return Err(Failure::input(problem).hint("use such a worker, or another --out"));
+            }
+            tracing::warn!(
+                "this batch began in another sandbox: {}. {NEWER_SANDBOX}",
+                locked.differences(&platform).join("; ")
+            );
+            self.batch.resumed_on = Some(platform.clone());
+        }
         self.platform = Some(platform);
         Ok(self.folder.save(&self.batch)?)
     }
@@ -118,6 +134,7 @@ impl Session {
         let mut by_id = HashMap::new();
         for mut submission in jobs {
             submission.job.platform.clone_from(&self.platform);
+            self.programs.add_to(&mut submission);
             let content = Digest::of_json(&submission.job).short().into();
             let id = JobId::Free { name: submission.job.name.clone(), content };
             submission.job.name = id.name();
@@ -152,11 +169,12 @@ impl Session {
         if self.dispatcher.pool.is_shared() {
             self.folder.set_queued_runs(true)?;
         }
-        let platform = self.platform.clone();
+        let (platform, programs) = (self.platform.clone(), self.programs.clone());
         let make = |id: &JobId, store: &RunStore| {
             let mut submission = make(&by_name[&id.name()])?;
             submission.job.name = id.name();
             submission.job.platform.clone_from(&platform);
+            programs.add_to(&mut submission);
             if let (JobId::Run { key, .. }, Work::Run(run)) = (id, &mut submission.job.work)
                 && run.model_source == ModelSource::Live
                 && let Some(journal) = store.journal(key)?

@@ -18,10 +18,12 @@ pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<St
     compare_tasks(locked, now, &mut found);
     for (name, pack) in &now.packs {
         // The same files are the same pack, wherever they came from.
-        let Some(was) = locked.packs.get(name).filter(|was| substance(was) != substance(pack)) else {
+        let Some(was) = locked.packs.get(name).filter(|was| was.substance() != pack.substance()) else {
             continue;
         };
-        compare(&format!("pack `{name}`"), was, pack, &mut found);
+        // What `setup` installs is not known yet.
+        let was = LockedPack { packages: BTreeSet::new(), ..was.clone() };
+        compare(&format!("pack `{name}`"), &was, pack, &mut found);
     }
     match (&locked.selection, &now.selection) {
         (Some(was), Some(now)) => compare_selection(was, now, &mut found),
@@ -97,10 +99,6 @@ fn compare_shared<T: Serialize>(
             compare(&format!("{what} `{id}`"), was, entry, found);
         }
     }
-}
-
-fn substance(pack: &LockedPack) -> Value {
-    json!([pack.files, pack.added_files, pack.install, pack.skills, pack.hook_events])
 }
 
 fn compare<T: Serialize>(subject: &str, was: &T, now: &T, found: &mut Vec<String>) {

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
+use flow_bench_agents::registry;
 use flow_bench_protocol::batch::{Lock, LockedPack, LockedTask, PlannedRun};
 use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Config, Environment, Step};
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::job::{Config, Environment};
+use flow_bench_protocol::pack::Pack;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::selection::Selection;
 use indexmap::IndexMap;
@@ -16,7 +17,7 @@ use super::environments::Environments;
 use super::{prices, selection};
 use crate::failure::{Failure, Result};
 use crate::suite::packs::{self, Origin, Refresh, ResolvedPack};
-use crate::suite::{PackEntry, StepEntry, Suite, SuiteConfig, Task};
+use crate::suite::{PackEntry, Suite, SuiteConfig, Task};
 
 pub struct Plan {
     pub suite: Suite,
@@ -45,7 +46,10 @@ impl Plan {
                 packs.insert(name.clone(), resolve_pack(name, entry, &suite, choice, locked, refresh)?);
             }
         }
-        let with_steps = |id: &String| (id.clone(), config(&suite.configs[id], &packs));
+        let with_steps = |id: &String| {
+            let locked = locked.and_then(|lock| lock.configs.get(id));
+            (id.clone(), config(&suite.configs[id], &packs, locked))
+        };
         Ok(Self {
             configs: config_ids.iter().map(with_steps).collect(),
             prices: prices::in_force(&suite.prices, locked.map(|lock| &lock.prices)),
@@ -166,8 +170,8 @@ fn resolve_pack(
         Origin::Path(path)
     } else if wants_stand_in && entry.stand_in.is_some() {
         Origin::StandIn
-    } else if let Some(commit) = locked.and_then(|pack| pack.commit.as_deref()) {
-        Origin::Commit(commit)
+    } else if let Some(locked) = locked.filter(|pack| pack.commit.is_some() || pack.plugin_commit.is_some()) {
+        Origin::Locked(locked)
     } else {
         Origin::Entry
     };
@@ -180,52 +184,22 @@ fn resolve_pack(
 }
 
 /// A config with its steps, under the names that its packs have for their commands.
-fn config(entry: &SuiteConfig, packs: &BTreeMap<String, ResolvedPack>) -> Config {
-    let packs_have = |command: &str| {
-        let mut skills = entry.config.packs.iter().flat_map(|name| &packs[name].pack.skills);
-        skills.any(|skill| skill.name == plain_name(command))
-    };
-    Config {
-        steps: entry.steps.iter().map(|entry| step(entry, packs_have)).collect(),
-        ..entry.config.clone()
+fn config(entry: &SuiteConfig, resolved: &BTreeMap<String, ResolvedPack>, locked: Option<&Config>) -> Config {
+    let mut config = entry.with_steps();
+    let packs: Vec<&Pack> = entry.config.packs.iter().map(|name| &resolved[name].pack).collect();
+    // What an installer brings, only a worker can tell.
+    if !packs.iter().any(|pack| pack.runs_commands()) {
+        let packs_have = |command: &str| packs.iter().any(|pack| pack.skill(command).is_some());
+        config.steps.iter_mut().for_each(|step| step.settle(packs_have));
     }
+    // A batch keeps its aliases, so that another machine can resume or replay it.
+    config.model_aliases =
+        locked.map_or_else(|| model_aliases(&config), |locked| locked.model_aliases.clone());
+    config
 }
 
-/// A required command that no pack has stays as written, and the free checks refuse it by name.
-fn step(entry: &StepEntry, packs_have: impl Fn(&str) -> bool) -> Step {
-    let say = entry.say.trim();
-    let plain =
-        Step { text: say.into(), only_rep: entry.rep, expects: entry.expects.clone(), ..Step::default() };
-    let Some(typed) = say.strip_prefix('/') else { return plain };
-    let (written, text) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-    let mut names =
-        [written].into_iter().chain(entry.or.iter().map(|name| name.trim().trim_start_matches('/')));
-    let found = names.find(|name| packs_have(name));
-    Step {
-        command: Some(found.unwrap_or(written).into()),
-        text: text.into(),
-        absent: entry.optional && found.is_none(),
-        ..plain
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_step_takes_the_first_name_that_the_release_has() {
-        let entry = StepEntry {
-            say: "/implement-spec all {task}".into(),
-            or: vec!["/implement".into()],
-            optional: true,
-            ..Default::default()
-        };
-        let older = step(&entry, |name| name == "implement");
-        assert_eq!(
-            (older.command.as_deref(), older.text.as_str(), older.absent),
-            (Some("implement"), "all {task}", false)
-        );
-        assert!(step(&entry, |_| false).absent);
-    }
+fn model_aliases(config: &Config) -> BTreeMap<String, String> {
+    let set = |name: &&str| Some((name.to_string(), std::env::var(name).ok()?.trim().to_owned()));
+    let variables = registry::cli(config.agent).profile().alias_variables;
+    variables.iter().filter_map(set).filter(|(_, model)| !model.is_empty()).collect()
 }

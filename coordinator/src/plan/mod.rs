@@ -10,6 +10,7 @@ pub mod limits;
 pub mod order;
 mod original;
 mod prices;
+mod programs;
 pub mod selection;
 pub mod waves;
 
@@ -18,3 +19,4 @@ pub use estimate::Estimate;
 pub use inputs::Plan;
 pub use jobs::{Mode, Oracles, Submission};
 pub use original::Original;
+pub use programs::Programs;

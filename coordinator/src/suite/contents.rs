@@ -97,6 +97,13 @@ pub struct RehearsalScript {
     pub work: Vec<Bytes>,
 }
 
+impl SuiteConfig {
+    /// Their commands have yet to be looked for in the packs.
+    pub fn with_steps(&self) -> Config {
+        Config { steps: self.steps.iter().map(StepEntry::step).collect(), ..self.config.clone() }
+    }
+}
+
 impl Suite {
     /// How many runs at a time on one machine. A selection suite has superpowers-bench's number.
     pub fn default_parallel(&self) -> u32 {

@@ -19,7 +19,7 @@ pub mod upstream;
 pub use contents::{Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task};
 #[cfg(test)]
 pub use flow::ConfigsFile;
-pub use settings::entries::{PackEntry, StepEntry};
+pub use settings::entries::PackEntry;
 pub use settings::name::name_problem;
 
 use crate::failure::Result;

@@ -100,3 +100,24 @@ async fn the_suites_run_the_flow_batch_replays_and_every_file_fits_its_schema() 
 
     assert_eq!(fit_the_schemas(&world.path("frozen")), files_in(&manifest_folder().join("../schemas")).len());
 }
+
+#[tokio::test]
+async fn the_flow_batch_resumes_on_todays_image_and_says_so() {
+    let (world, sandbox) = (thawed(), quick_sandbox());
+    let prepared = world.run(&format!("prep --suite frozen/flow-suite --json --sandbox {sandbox}")).await;
+    let mut here = serde_json::from_str::<Value>(&prepared.exits(0).stdout).unwrap()["platform"].take();
+    // As if release 1 had begun it on this machine, which may have another Node.
+    let mut batch = world.json("frozen/flow-batch/batch.json");
+    here["image"] = batch["platform"]["image"].take();
+    batch["platform"] = here;
+    world.write("frozen/flow-batch/batch.json", &batch.to_string());
+
+    let resume = "run --suite frozen/flow-suite --config mine --repeat 3 --rehearse --out frozen/flow-batch";
+    world
+        .run(&format!("{resume} --sandbox {sandbox}"))
+        .await
+        .exits(0)
+        .says("this batch began in another sandbox");
+    assert_eq!(world.json("frozen/flow-batch/runs/mine-r3/score.json")["outcome"], "completed");
+    assert!(world.read("frozen/flow-batch/results.md").contains("has gained jq, python3 and curl"));
+}

@@ -12,6 +12,7 @@ mod harbor;
 mod import;
 mod init;
 mod metering;
+mod networks;
 mod packs;
 mod reports;
 mod runs;

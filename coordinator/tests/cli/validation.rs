@@ -42,7 +42,6 @@ async fn a_hook_that_fails_drops_its_text_or_repeats_it_is_refused() {
             "(\"Meant for another host.\") never reached the model",
         ),
         ("echo broken >&2; exit 1", "the SessionStart hook failed: broken"),
-        ("echo \"It is now $(date +%s%N).\"", "added text again when the session was resumed"),
         ("echo 'The same start-up text, twice.'", "was in the request 2 times"),
     ] {
         let world =

@@ -25,8 +25,10 @@ pub struct Profile {
     pub folders: &'static [&'static str],
     /// The names of the other files in a repo, at any depth, that give it instructions or settings.
     pub instruction_files: &'static [&'static str],
-    /// Whether it runs a pack's hooks.
+    /// Whether it runs a pack's hooks, and has its subagents and language servers.
     pub runs_hooks: bool,
+    /// The variables that say which model each of its short names stands for.
+    pub alias_variables: &'static [&'static str],
     /// Whether it ends a turn at `caps.max_turns` by itself. If not, the gateway does.
     pub counts_turns: bool,
     /// Whether it lists skills with their descriptions whatever the config's `skill_descriptions` says.

@@ -11,6 +11,7 @@ pub struct ModelRequest {
     /// The CLI that sent it.
     pub agent: AgentKind,
     pub model: String,
+    pub effort: Option<String>,
     pub thread: Thread,
     pub streaming: bool,
     pub tools: Vec<String>,

@@ -11,6 +11,7 @@ mod claude;
 mod cli;
 mod codex;
 mod conversation;
+pub mod hook_end;
 pub mod loads;
 pub mod log;
 pub mod offer;

@@ -26,6 +26,8 @@ const SELF_EVIDENT_CHARS: usize = 40;
 
 pub struct KnownSkill {
     pub name: String,
+    /// A CLI may call it by this.
+    pub folder_name: String,
     pub pack: String,
     /// Without front matter.
     pub body: String,
@@ -42,6 +44,7 @@ pub struct LoadDetector {
 
 struct Signature {
     name: String,
+    folder_name: String,
     pack: String,
     lines: usize,
     chars: usize,
@@ -58,6 +61,7 @@ impl LoadDetector {
             let chars = lines.iter().map(|line| line.len()).sum();
             skills.push(Signature {
                 name: skill.name.clone(),
+                folder_name: skill.folder_name.clone(),
                 pack: skill.pack.clone(),
                 lines: lines.len(),
                 chars,
@@ -100,7 +104,8 @@ impl LoadDetector {
                 Piece::Result(result) => self.in_result(request, result),
                 Piece::Context(_) | Piece::Call(_) => continue,
             };
-            for load in found {
+            for mut load in found {
+                self.give_its_own_name(&mut load);
                 // The call or command comes first and gives the route; the body follows and gives the pack.
                 match loads.iter_mut().find(|earlier| earlier.name == load.name) {
                     Some(earlier) if earlier.pack.is_none() => {
@@ -117,6 +122,14 @@ impl LoadDetector {
 
     fn in_user_text(&mut self, thread: &Thread, text: &str, named: Option<&str>) -> Vec<SkillLoad> {
         self.bodies_in(thread, text, LoadRoute::Injection, |name| named == Some(name))
+    }
+
+    fn give_its_own_name(&self, load: &mut SkillLoad) {
+        if self.skills.iter().all(|skill| skill.name != load.name)
+            && let Some(skill) = self.skills.iter().find(|skill| skill.folder_name == load.name)
+        {
+            load.name.clone_from(&skill.name);
+        }
     }
 
     fn in_result(&mut self, request: &ModelRequest, result: &ToolResult) -> Vec<SkillLoad> {
@@ -194,7 +207,7 @@ impl LoadDetector {
         }
         let mut found = Vec::new();
         for (index, skill) in self.skills.iter().enumerate() {
-            let named = is_named(&skill.name);
+            let named = is_named(&skill.name) || is_named(&skill.folder_name);
             let positions = hits.remove(&index).unwrap_or_default();
             let needs_its_text = !named || via == LoadRoute::FileRead;
             if (needs_its_text && positions.is_empty()) || (!named && skill.chars < SELF_EVIDENT_CHARS) {
@@ -261,6 +274,7 @@ mod tests {
     fn detector() -> LoadDetector {
         let known = |(name, pack, text): (&str, &str, &str)| KnownSkill {
             name: name.into(),
+            folder_name: name.into(),
             pack: pack.into(),
             body: body(text).join("\n"),
         };
@@ -317,7 +331,12 @@ mod tests {
     fn a_body_inside_a_json_string_is_a_load() {
         let body = (0..9).map(|n| format!("Say \"step {n}\" aloud.")).collect::<Vec<_>>().join("\n");
         let printed = json!({ "output": body }).to_string();
-        let mut detector = LoadDetector::new(vec![KnownSkill { name: "s".into(), pack: "a".into(), body }]);
+        let mut detector = LoadDetector::new(vec![KnownSkill {
+            name: "s".into(),
+            folder_name: "s".into(),
+            pack: "a".into(),
+            body,
+        }]);
         assert_eq!(
             loads(&mut detector, &tool("exec", json!(""), &printed, false)),
             [r#"s Some("a") FileRead"#]
@@ -326,7 +345,8 @@ mod tests {
 
     #[test]
     fn naming_the_file_of_a_skill_with_no_text_is_no_load() {
-        let skill = KnownSkill { name: "s".into(), pack: "a".into(), body: "Go.".into() };
+        let skill =
+            KnownSkill { name: "s".into(), folder_name: "s".into(), pack: "a".into(), body: "Go.".into() };
         let listing = tool("bash", json!({"command": "ls s/SKILL.md"}), "s/SKILL.md", false);
         assert_eq!(loads(&mut LoadDetector::new(vec![skill]), &listing), [""; 0]);
     }

@@ -29,7 +29,10 @@ pub const OWNER: AgentKind = AgentKind::Claude;
 pub use claude::{DEFAULT_MODEL, is_anthropic_model};
 
 // Packs, and the files that a suite adds with them, have one layout whichever CLI runs them.
-pub use claude::layout::{PLUGIN_MANIFEST, PLUGIN_ROOT_VARIABLE, added_skill, added_skill_folder};
+pub use claude::layout::{
+    MARKETPLACE, PLUGIN_DATA_VARIABLE, PLUGIN_HOOKS, PLUGIN_MANIFEST, PLUGIN_ROOT_VARIABLE, PROJECT_FOLDER,
+    PROJECT_VARIABLE, SERVERS_FILE, SETTINGS_FILE, added_skill, added_skill_folder, plugin_data,
+};
 
 /// What the `skills` installer leaves in a repo, beside the skills.
 const INSTALLER_FILES: [&str; 1] = ["skills-lock.json"];

@@ -16,11 +16,12 @@ pub fn read(
     let cli = registry::cli(agent);
     let mut request = cli.profile().provider.read_request(&serde_json::from_slice(body)?);
     let model = std::mem::take(&mut request.model);
+    let effort = request.effort.take();
     let web_access = request.web_access.take();
     let streaming = request.streaming;
     let tools = request.tools.clone();
     let (thread, pieces) = cli.read_request(&header, request);
-    Ok(ModelRequest { agent, model, thread, streaming, tools, pieces, web_access })
+    Ok(ModelRequest { agent, model, effort, thread, streaming, tools, pieces, web_access })
 }
 
 /// For the scripted model, which is not told which CLI is calling. A request with no CLI's own header is

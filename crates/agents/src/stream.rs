@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use flow_bench_protocol::usage::Usd;
 use serde_json::Value;
 
+use crate::hook_end::HookEnd;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TurnOutput {
     pub session: Option<String>,
@@ -34,6 +36,11 @@ pub struct Inventory {
     pub commands: BTreeSet<String>,
     /// Plugins and MCP servers.
     pub extensions: BTreeSet<String>,
+    pub subagents: BTreeSet<String>,
+    /// The MCP servers among `extensions` that did not connect.
+    pub failed_servers: BTreeSet<String>,
+    /// What it could not load of its plugins.
+    pub plugin_errors: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +48,7 @@ pub struct HookRun {
     pub event: String,
     /// The text that it meant the model to have; `Err` holds what a failed hook said.
     pub text: Result<String, String>,
+    pub end: HookEnd,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -47,7 +47,12 @@ pub fn feed_every_parser(data: &[u8]) {
 
 fn request(cli: &dyn Cli, data: &[u8], written: &str) {
     let Ok(request) = flow_bench_agents::request::read(cli.profile().kind, |_| None, data) else { return };
-    let skill = KnownSkill { name: "plan".into(), pack: "mine".into(), body: written.replace("\\n", "\n") };
+    let skill = KnownSkill {
+        name: "plan".into(),
+        folder_name: "plan".into(),
+        pack: "mine".into(),
+        body: written.replace("\\n", "\n"),
+    };
     let mut attributor = Attributor::new(LoadDetector::new(vec![skill]));
     black_box((attributor.request(&request), Inventory::offered_in(&request)));
 }

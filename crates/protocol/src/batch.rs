@@ -1,6 +1,6 @@
 //! `batch.json`: all that can affect a batch's results.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -56,6 +56,9 @@ pub struct Batch {
     /// Only in a batch that `import runs` made. Its lock then says nothing but the names of configs and tasks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Imported>,
+    /// What a later release of flow-bench resumed it on, where that is not the lock's platform.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed_on: Option<Platform>,
     /// Every run that was asked for.
     pub runs: Vec<PlannedRun>,
     #[serde(flatten)]
@@ -81,6 +84,7 @@ impl Batch {
             worth_given_afterwards: false,
             looks: None,
             imported: None,
+            resumed_on: None,
             runs: Vec::new(),
             lock,
         }
@@ -273,4 +277,25 @@ pub struct LockedPack {
     pub install: Install,
     pub skills: Vec<String>,
     pub hook_events: Vec<String>,
+    /// Of the repo that a marketplace's entry points to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin_commit: Option<String>,
+    /// The names of its MCP servers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// What `setup` installed: each package with its version, and each other program with its digest.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub packages: BTreeSet<String>,
+}
+
+impl LockedPack {
+    /// What makes it the same pack, wherever it came from.
+    pub fn substance(&self) -> serde_json::Value {
+        let Self { files, added_files, install, skills, hook_events, servers, setup, command, .. } = self;
+        serde_json::json!([files, added_files, install, skills, hook_events, servers, setup, command])
+    }
 }

@@ -35,6 +35,8 @@ pub struct Job {
 pub enum Work {
     /// Build the environment and say what platform it is.
     Prepare,
+    /// The same, and then run this pack's `setup`.
+    SetUpPack(Box<Pack>),
     Grade {
         patch: Digest,
         grading: Box<Grading>,
@@ -214,6 +216,12 @@ pub struct Config {
     /// Whether the repo keeps its own instructions, skills, hooks and settings for agents.
     #[serde(default = "yes", skip_serializing_if = "Clone::clone")]
     pub repo_instructions: bool,
+    /// How hard the model is asked to think. Without it, the CLI decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// The models that the CLI's own short names stand for, by the variable that says so.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub model_aliases: BTreeMap<String, String>,
 }
 
 fn yes() -> bool {
@@ -221,12 +229,19 @@ fn yes() -> bool {
 }
 
 impl Config {
-    /// The models that it names and uses: its own, and its owner's.
+    /// Its own model, and those of its steps.
+    pub fn agents_models(&self) -> Vec<&str> {
+        let of_steps = self.steps.iter().filter_map(|step| step.model.as_deref());
+        [self.model.as_str()].into_iter().chain(of_steps).collect()
+    }
+
+    /// The models that it names and uses: the agent's, and its owner's.
     pub fn models(&self) -> Vec<&str> {
-        match self.owner {
-            OwnerKind::Model => vec![&self.model, &self.owner_model],
-            OwnerKind::Canned | OwnerKind::None => vec![&self.model],
+        let mut models = self.agents_models();
+        if self.owner == OwnerKind::Model {
+            models.push(&self.owner_model);
         }
+        models
     }
 }
 
@@ -242,9 +257,32 @@ pub struct Step {
     pub only_rep: Option<u32>,
     /// Skills that the step is meant to load.
     pub expects: Vec<String>,
+    /// In place of the config's, for this step's turns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Only until its command has been looked for. A pack's installer may yet bring it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Fallback>,
+}
+
+/// What becomes of a step when no pack has its command.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fallback {
+    /// Other names for the command, to try in order.
+    pub names: Vec<String>,
+    pub optional: bool,
 }
 
 impl Step {
+    /// Takes the first name that the packs have. A required command that none has stays as it was written.
+    pub fn settle(&mut self, packs_have: impl Fn(&str) -> bool) {
+        let Some(Fallback { names, optional }) = self.fallback.take() else { return };
+        match self.command.iter().cloned().chain(names).find(|name| packs_have(name)) {
+            Some(name) => self.command = Some(name),
+            None => self.absent = optional,
+        }
+    }
+
     pub fn applies_to(&self, rep: u32) -> bool {
         self.only_rep.is_none_or(|only| only == rep)
     }

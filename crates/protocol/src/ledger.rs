@@ -19,6 +19,9 @@ pub struct LedgerLine {
     pub stage: String,
     /// The model that answered, or else the one asked for.
     pub model: String,
+    /// How hard the request asked the model to think, if it said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     /// The provider's HTTP status; null when it could not be reached, or did not answer.
     pub status: Option<u16>,
     #[serde(flatten)]

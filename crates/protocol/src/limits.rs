@@ -7,6 +7,8 @@ pub const TEXT_FILE_BYTES: usize = 4 * MIB;
 /// A pack, the hidden tests or a run's artefacts, unpacked.
 pub const BUNDLE_BYTES: usize = 256 * MIB;
 pub const BUNDLE_FILES: usize = 50_000;
+/// What a pack's `setup` leaves, compressed.
+pub const PROGRAMS_BYTES: usize = 250 * MIB;
 /// The upstream repo with its history.
 pub const UPSTREAM_BYTES: usize = 1024 * MIB;
 /// One request to the model API, or one response. Anthropic accepts 32 MB.

@@ -4,11 +4,22 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::digest::Digest;
 
+/// Among the artefacts of a pack's `setup`: what it left in the home folder.
+pub const PROGRAMS_FILE: &str = "programs.tar.gz";
+/// Beside it, a line for each package and program in that.
+pub const PACKAGES_FILE: &str = "packages.txt";
+
+/// Groups of hooks by event, in the shape of a plugin's `hooks.json`.
+pub type Hooks = BTreeMap<String, Vec<Value>>;
+/// MCP servers by name, in the shape of `.mcp.json`.
+pub type Servers = BTreeMap<String, Value>;
+
 /// Everything that a worker needs to install a pack and to recognise it on the wire.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pack {
     /// Its name in the suite.
     pub name: String,
@@ -17,11 +28,40 @@ pub struct Pack {
     /// The bundle of files that the suite adds to the work copy with it.
     pub added_files: Option<Digest>,
     pub install: Install,
-    /// The name in its plugin manifest.
-    pub plugin: Option<String>,
+    /// The name in its plugin manifest, or else `name`.
+    pub plugin: String,
     pub skills: Vec<Skill>,
-    /// Its hooks by event, in the shape of a plugin's `hooks.json`.
-    pub hooks: BTreeMap<String, Vec<serde_json::Value>>,
+    pub subagents: Vec<Subagent>,
+    pub hooks: Hooks,
+    pub servers: Servers,
+    /// The programs of its language servers.
+    pub language_servers: Vec<String>,
+    /// Its files are the folder that a repo keeps for a CLI, and expect to be found there.
+    pub is_project_folder: bool,
+    /// Runs once, with network, and installs its programs.
+    pub setup: Option<String>,
+    /// The [`PROGRAMS_FILE`] that `setup` made.
+    pub programs: Option<Digest>,
+    /// Its own installer, which runs in each work copy.
+    pub command: Option<String>,
+}
+
+impl Pack {
+    /// Whether it may have skills and hooks that show only once it is installed.
+    pub fn runs_commands(&self) -> bool {
+        self.setup.is_some() || self.command.is_some()
+    }
+
+    /// The skill that a slash command means, with or without its slash and the plugin's prefix.
+    pub fn skill(&self, command: &str) -> Option<&Skill> {
+        let typed = command.trim().trim_start_matches('/');
+        let unprefixed = typed.strip_prefix(&self.plugin).and_then(|rest| rest.strip_prefix(':'));
+        let spellings = || [Some(typed), unprefixed].into_iter().flatten();
+        let has_full_name = |skill: &&Skill| spellings().any(|name| name == skill.full_name());
+        let has_other_name =
+            |skill: &&Skill| spellings().any(|name| name == skill.name || name == skill.folder_name());
+        self.skills.iter().find(has_full_name).or_else(|| self.skills.iter().find(has_other_name))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,23 +74,99 @@ pub enum Install {
     Plugin,
     /// The `skills` installer copies the skills into the work copy.
     SkillsCli,
+    /// The pack's own installer, `command`, runs in the work copy.
+    Command,
 }
 
 /// A skill, or a plain slash command.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Skill {
     pub name: String,
+    /// The subfolders that a command lies in, as they come before its name: `web:` for `commands/web/check.md`.
+    pub group: String,
     /// Its `SKILL.md` or command file, within the pack.
     pub file: String,
     pub model_invocable: bool,
     pub user_invocable: bool,
+    /// The pack's own commands have put it where the CLI finds it.
+    #[serde(skip)]
+    pub is_in_place: bool,
 }
 
 impl Skill {
+    /// A command's `root` is the folder of commands that it lies in. `None` if it has no usable name.
+    pub fn read(file: &str, root: &str, text: &str) -> Option<Self> {
+        let is = |key: &str, wanted: &str| field(text, key).is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+        let mut parts = file.rsplit('/');
+        let (name, group) = match parts.next()? {
+            "SKILL.md" => (field(text, "name").filter(is_name).or(parts.next()), String::new()),
+            name => (name.strip_suffix(".md"), group(file, root)),
+        };
+        Some(Self {
+            name: name.filter(is_name)?.into(),
+            group,
+            file: file.into(),
+            model_invocable: !is("disable-model-invocation", "true"),
+            user_invocable: !is("user-invocable", "false"),
+            is_in_place: false,
+        })
+    }
+
     /// The folder that holds its `SKILL.md`; `None` for a plain command.
     pub fn folder(&self) -> Option<&str> {
         if self.file == "SKILL.md" { Some("") } else { self.file.strip_suffix("/SKILL.md") }
     }
+
+    /// A CLI may list it under this, which is mostly its name.
+    pub fn folder_name(&self) -> &str {
+        self.folder().and_then(|folder| folder.rsplit('/').next()).filter(is_name).unwrap_or(&self.name)
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{}{}", self.group, self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subagent {
+    pub name: String,
+    /// Within the pack.
+    pub file: String,
+}
+
+impl Subagent {
+    /// `None` for a file that does not say what it is for, such as a README.
+    pub fn read(file: &str, text: &str) -> Option<Self> {
+        field(text, "description")?;
+        let stem = file.rsplit('/').next()?.strip_suffix(".md");
+        Some(Self { name: field(text, "name").filter(is_name).or(stem)?.into(), file: file.into() })
+    }
+}
+
+fn group(file: &str, root: &str) -> String {
+    let below = file.strip_prefix(root).unwrap_or_default().trim_start_matches('/');
+    below.rfind('/').map(|last| below[..=last].replace('/', ":")).unwrap_or_default()
+}
+
+fn is_name(name: &&str) -> bool {
+    !name.is_empty()
+        && !name.starts_with(['.', '-'])
+        && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
+/// Front matter is read line by line, as many real skills' is not valid YAML and the CLIs take it anyway.
+pub fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let mut lines = split_front_matter(text).0.lines();
+    let value = lines.find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))?;
+    Some(value.split(" #").next()?.trim().trim_matches(['"', '\'']))
+}
+
+/// The text with this field in its front matter, in place of any that it had.
+pub fn with_field(text: &str, key: &str, value: &str) -> String {
+    let (front_matter, body) = split_front_matter(text);
+    let is_other = |line: &&str| line.split(':').next().map(str::trim_end) != Some(key);
+    let others: Vec<&str> = front_matter.lines().filter(is_other).collect();
+    format!("---{}\n{key}: \"{value}\"\n---\n{body}", others.join("\n"))
 }
 
 /// A skill's or command's name without slash and plugin prefix.
@@ -75,6 +191,21 @@ mod tests {
     #[test]
     fn names_lose_slash_and_prefix() {
         assert_eq!(["/a", "p:a", "/p:a", "a"].map(plain_name), ["a"; 4]);
+    }
+
+    #[test]
+    fn a_field_is_added_or_replaced_and_the_rest_stays() {
+        assert_eq!(with_field("Body", "name", "a"), "---\nname: \"a\"\n---\nBody");
+        let text = "---\nname: b\nnames: c\n---\nBody";
+        assert_eq!(with_field(text, "name", "p:b"), "---\nnames: c\nname: \"p:b\"\n---\nBody");
+    }
+
+    #[test]
+    fn a_command_keeps_its_subfolders() {
+        let full_name = |file, root| Skill::read(file, root, "").unwrap().full_name();
+        assert_eq!(full_name("commands/web/ui/check.md", "commands"), "web:ui:check");
+        assert_eq!(full_name("commands/check.md", "commands"), "check");
+        assert_eq!(full_name("more/check.md", "more/check.md"), "check");
     }
 
     #[test]

@@ -333,6 +333,12 @@ pub enum FlagKind {
     WentLiveEarly,
     /// Its skills, commands or hooks changed after the agent had used a tool.
     TreatmentChanged,
+    /// A pack's hook ended with an error. One that blocks on purpose has not failed.
+    HookFailed,
+    /// A program that a pack names was called, and is not installed.
+    ProgramMissing,
+    /// The provider or a proxy rejected deferred tools, so the CLI sent every tool in each request.
+    ToolSearchRejected,
 }
 
 impl FlagKind {

@@ -27,6 +27,44 @@ pub struct Treatment {
     /// Absent from runs of flow-bench 0.1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<Instructions>,
+    /// What each pack brought beside its skills.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packs: Vec<PackProof>,
+    /// The model and the effort with which the main conversation began its turns, each pair once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asked_for: Vec<AskedFor>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PackProof {
+    pub name: String,
+    /// How many skills and commands it had once it was installed.
+    pub skills: usize,
+    /// Those that the CLI offered.
+    pub subagents: Vec<String>,
+    /// The MCP servers that were given to the CLI.
+    pub servers: Vec<String>,
+    /// Only in the free check: each of its hooks and servers, run once by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<Trial>,
+    /// Only in the free check: the programs that its skills call, and the sandbox lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_programs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Trial {
+    /// Such as `Stop hook` or `MCP server db`.
+    pub what: String,
+    /// The error of one that started and then failed.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AskedFor {
+    pub model: String,
+    /// Null for a model that takes none.
+    pub effort: Option<String>,
 }
 
 /// What became of the repo's own instructions for agents. Files are named by their paths in the repo.

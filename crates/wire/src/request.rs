@@ -5,6 +5,7 @@ use flow_bench_protocol::ledger::{ToolCall, ToolResult};
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub model: String,
+    pub effort: Option<String>,
     pub streaming: bool,
     pub tools: Vec<String>,
     /// The system prompt and the whole history, in order.

@@ -1,12 +1,15 @@
 //! The ways to install a pack that more than one CLI shares.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use flow_bench_agents::registry::{added_skill_folder, cli};
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::job::{AgentKind, Fault};
 use flow_bench_protocol::pack::{Install, split_front_matter};
 
 use super::pack::LoadedPack;
+use crate::failure::blame;
 use crate::sandbox::{Command, REPO, Sandbox};
 
 /// Where most CLIs look for a project's skills.
@@ -22,11 +25,12 @@ pub async fn shared_skills(sandbox: &Sandbox, packs: &[LoadedPack], agent: Agent
             add_skill(&mut files, name, &text, &loaded.added_files.subtree(&added_skill_folder(name)))?;
         }
         match loaded.pack.install {
-            Install::Plugin => {}
+            Install::Plugin | Install::Command => {}
             Install::SkillsCli => run_skills_cli(sandbox, loaded, agent).await?,
             Install::Project => {
+                refuse_namesakes(loaded, agent)?;
                 for skill in &loaded.pack.skills {
-                    let text = loaded.with_root(&loaded.files.text(&skill.file).unwrap_or_default());
+                    let text = loaded.filled(&loaded.text(&skill.file));
                     let folder = skill.folder().map(|folder| loaded.files.subtree(folder));
                     add_skill(&mut files, &skill.name, &text, &folder.unwrap_or_default())?;
                 }
@@ -34,6 +38,20 @@ pub async fn shared_skills(sandbox: &Sandbox, packs: &[LoadedPack], agent: Agent
         }
         if !files.is_empty() {
             sandbox.upload(REPO, &files).await?;
+        }
+    }
+    Ok(())
+}
+
+/// These CLIs have no names for a pack's subfolders of commands.
+fn refuse_namesakes(loaded: &LoadedPack, agent: AgentKind) -> Result<()> {
+    let mut seen = HashMap::new();
+    for skill in &loaded.pack.skills {
+        if let Some(other) = seen.insert(&skill.name, skill).filter(|other| other.group != skill.group) {
+            let (one, other) = (other.full_name(), skill.full_name());
+            let problem =
+                format!("{agent} cannot tell {one} from {other} of the pack `{}`", loaded.pack.name);
+            return Err(blame(Fault::Input, format!("{problem}; leave one out with `without`")));
         }
     }
     Ok(())

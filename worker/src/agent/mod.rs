@@ -3,9 +3,11 @@
 mod claude;
 mod codex;
 mod install;
+mod installer;
 mod opencode;
 mod pack;
 mod seam;
+mod servers;
 mod setting;
 
 use flow_bench_agents::registry;
@@ -13,8 +15,10 @@ use flow_bench_protocol::job::AgentKind;
 use flow_bench_wire::Provider;
 
 pub use claude::owner_command;
-pub use pack::LoadedPack;
+pub use installer::Installer;
+pub use pack::{LoadedPack, skill_of_command};
 pub use seam::Agent;
+pub use servers::servers;
 pub use setting::Setting;
 
 /// The CLI that [`owner_command`] starts.

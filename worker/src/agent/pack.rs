@@ -1,30 +1,61 @@
 //! A pack in a sandbox.
 
-use flow_bench_agents::registry::{PLUGIN_ROOT_VARIABLE, added_skill};
+use flow_bench_agents::registry::{
+    PLUGIN_DATA_VARIABLE, PLUGIN_MANIFEST, PLUGIN_ROOT_VARIABLE, added_skill, plugin_data,
+};
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Pack, plain_name};
+use flow_bench_protocol::pack::{Pack, Skill};
+use serde_json::{Map, Value};
 
-use crate::sandbox::HOME;
-
-/// The folder of the packs' files, in the home folder.
-pub const PACKS: &str = "packs";
+use crate::sandbox::{HOME, pack_root};
 
 /// A pack with its files at hand.
 pub struct LoadedPack {
     pub pack: Pack,
     pub files: Bundle,
     pub added_files: Bundle,
+    /// The new files that its own installer left in the work copy.
+    pub written: Vec<String>,
 }
 
 impl LoadedPack {
     /// Where its files are in the sandbox, whatever the kind of install.
     pub fn root(&self) -> String {
-        format!("{HOME}/{PACKS}/{}", self.pack.name)
+        pack_root(&self.pack.name)
     }
 
-    /// One of its texts, with the variable that stands for its root filled in.
-    pub fn with_root(&self, text: &str) -> String {
-        text.replace(&format!("${{{PLUGIN_ROOT_VARIABLE}}}"), &self.root())
+    /// Those that a plugin's hooks and servers have.
+    pub fn variables(&self) -> [(&'static str, String); 2] {
+        let data = format!("{HOME}/{}", plugin_data(&self.pack.plugin));
+        [(PLUGIN_ROOT_VARIABLE, self.root()), (PLUGIN_DATA_VARIABLE, data)]
+    }
+
+    /// One of its texts, with those variables filled in.
+    pub fn filled(&self, text: &str) -> String {
+        let fill =
+            |text: String, (name, value): (&str, String)| text.replace(&format!("${{{name}}}"), &value);
+        self.variables().into_iter().fold(text.into(), fill)
+    }
+
+    /// The same, in each string of a hook or a server.
+    pub fn filled_json(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.filled(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.filled_json(item)).collect(),
+            Value::Object(fields) => {
+                fields.iter().map(|(key, field)| (key.clone(), self.filled_json(field))).collect()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    pub fn text(&self, path: &str) -> String {
+        self.files.text(path).unwrap_or_default()
+    }
+
+    /// `None` if it is no plugin of its own accord.
+    pub fn manifest(&self) -> Option<Map<String, Value>> {
+        serde_json::from_str(&self.files.text(PLUGIN_MANIFEST)?).ok()
     }
 
     /// The name and path of each skill and command among the files that the suite adds with it.
@@ -32,9 +63,15 @@ impl LoadedPack {
         self.added_files.paths().filter_map(|path| Some((added_skill(path)?, path)))
     }
 
-    pub fn added_skill_names(&self) -> impl Iterator<Item = &str> {
-        self.added_skills().map(|(name, _)| name)
+    /// All that it put into the work copy, outside the CLIs' own folders.
+    pub fn paths_in_the_repo(&self) -> impl Iterator<Item = &str> {
+        self.added_files.paths().chain(self.written.iter().map(String::as_str))
     }
+}
+
+/// The skill that a step's command means: that of the first pack that has it, or of the plugin named.
+pub fn skill_of_command<'a>(command: &str, packs: &'a [LoadedPack]) -> Option<(&'a LoadedPack, &'a Skill)> {
+    packs.iter().find_map(|loaded| Some((loaded, loaded.pack.skill(command)?)))
 }
 
 /// A prompt that begins with the slash command of a pack.
@@ -47,15 +84,11 @@ pub struct Typed<'a> {
 impl<'a> Typed<'a> {
     pub fn read(prompt: &'a str, packs: &'a [LoadedPack]) -> Option<Self> {
         let (word, rest) = prompt.split_at(prompt.find(char::is_whitespace).unwrap_or(prompt.len()));
-        let plugin = word.strip_prefix('/')?.rsplit_once(':');
-        let name = plain_name(word);
-        let has_it = |loaded: &&LoadedPack| {
-            loaded.pack.skills.iter().any(|skill| skill.name == name)
-                || loaded.added_skill_names().any(|added| added == name)
-        };
-        let is_meant = |loaded: &&LoadedPack| {
-            plugin.is_none_or(|(plugin, _)| loaded.pack.plugin.as_deref() == Some(plugin))
-        };
-        Some(Self { name, pack: packs.iter().filter(is_meant).find(has_it)?, rest })
+        let command = word.strip_prefix('/')?;
+        if let Some((pack, skill)) = skill_of_command(command, packs) {
+            return Some(Self { name: &skill.name, pack, rest });
+        }
+        let adds_it = |loaded: &&LoadedPack| loaded.added_skills().any(|(name, _)| name == command);
+        Some(Self { name: command, pack: packs.iter().find(adds_it)?, rest })
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::pack::Skill;
+use flow_bench_protocol::pack::{Hooks, Servers, Skill};
 
 use super::pack::LoadedPack;
 use super::setting::Setting;
@@ -14,12 +14,25 @@ pub trait Agent: Send + Sync {
     /// Wires in the packs, whose files are already at their [`LoadedPack::root`].
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()>;
 
+    /// What its settings in the work copy and the home folder have at this moment.
+    async fn wiring(&self, sandbox: &Sandbox) -> Result<Wiring>;
+
+    /// Commands that run each of the pack's hooks once, on a made-up event, with that event's name.
+    fn hook_trials(&self, setting: Setting<'_>, pack: &LoadedPack) -> Vec<(String, Command)>;
+
     /// A free command whose output tells what the CLI has when no pack is installed.
     fn inventory_command(&self, setting: Setting<'_>) -> Option<Command>;
 
-    /// What to type so that this skill, and no namesake of the CLI's own, is what runs.
-    fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory) -> String;
+    /// What to type so that this skill, and no namesake of the CLI's own, is what runs. If the step
+    /// `names_its_pack`, no other pack's namesake may either.
+    fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory, names_its_pack: bool) -> String;
 
     /// `session` is that of the turn before.
     fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command;
+}
+
+#[derive(Default)]
+pub struct Wiring {
+    pub hooks: Hooks,
+    pub servers: Servers,
 }

@@ -12,7 +12,8 @@ use super::objects::ObjectStores;
 use super::ready::ReadyEnvironment;
 use crate::failure::blame;
 use crate::link::Link;
-use crate::sandbox::{Command, Purpose, Sandbox, Toolchain};
+use crate::network::{CERTIFICATE_VARIABLES, Downloads, certificates};
+use crate::sandbox::{Command, Purpose, Sandbox};
 
 pub const INSTALL_SCRIPT: &str =
     concat!(include_str!("../../scripts/building.sh"), include_str!("../../scripts/install.sh"));
@@ -21,16 +22,10 @@ pub const SET_UP_SCRIPT: &str =
     concat!(include_str!("../../scripts/building.sh"), include_str!("../../scripts/set-up.sh"));
 /// What those scripts print when the failure is that of the suite's own command.
 const COMMAND_FAILED: &[u8] = b"command failed\n";
-const PATIENCE: Duration = Duration::from_secs(3600);
+pub const PATIENCE: Duration = Duration::from_secs(3600);
 const CERTIFICATES: &str = "/harness/ca.pem";
-const CERTIFICATE_READERS: [&str; 6] = [
-    "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_FILE",
-    "PIP_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "CARGO_HTTP_CAINFO",
-];
+/// Prints the first file that holds any of the texts on its input.
+const FIND_SECRET: &str = r#"grep -rlF -f - /env | head -n 1"#;
 
 pub struct Builder<'a> {
     pub environment: &'a ReadyEnvironment,
@@ -85,18 +80,20 @@ impl Builder<'_> {
     fn command(&self, script: &str, suites_command: &str) -> Command {
         let image = if self.environment.toolchain.base.is_some() { "own image" } else { "" };
         let command = Command::script(script).args([suites_command, image]);
-        command.with_the_repos_programs().envs(Toolchain::network_variables())
+        command.with_the_repos_programs()
     }
 
     async fn finish(&self, sandbox: Sandbox, step: Step<'_>) -> Result<()> {
-        let Step { key, mut script, saved_as, about } = step;
-        if let Some(certificates) = Toolchain::certificates() {
-            sandbox.text(&Command::script(r#"cat >"$1""#).args([CERTIFICATES]).stdin(certificates)).await?;
-            script = script.envs(CERTIFICATE_READERS.map(|name| (name, CERTIFICATES)));
-        }
+        let Step { key, script, saved_as, about } = step;
+        let downloads = Downloads::of_this_machine();
+        let script = script.envs(downloads.with_logins()).env("NPM_REGISTRIES", downloads.npm_registries());
+        let script = trusting(&sandbox, script).await?;
         let (exit, said) =
             sandbox.run(&script, LOG_BYTES, PATIENCE).await.with_context(|| format!("`{key}` failed"))?;
-        let saved = if exit.success() {
+        let has_succeeded = exit.success();
+        let exit = downloads.scrub(&exit.to_string());
+        let saved = if has_succeeded {
+            refuse_logins(&sandbox, &downloads, key).await?;
             sandbox.save(saved_as, &about).await
         } else if said == COMMAND_FAILED {
             Err(blame(Fault::Input, format!("setting up the repo with `{key}` {exit}")))
@@ -106,4 +103,23 @@ impl Builder<'_> {
         self.environment.discard(sandbox);
         saved
     }
+}
+
+/// Has a command's downloads trust the authorities that this machine does.
+pub async fn trusting(sandbox: &Sandbox, command: Command) -> Result<Command> {
+    sandbox.text(&Command::script(r#"cat >"$1""#).args([CERTIFICATES]).stdin(certificates())).await?;
+    Ok(command.envs(CERTIFICATE_VARIABLES.map(|name| (name, CERTIFICATES))))
+}
+
+async fn refuse_logins(sandbox: &Sandbox, downloads: &Downloads, key: &str) -> Result<()> {
+    let secrets = downloads.secrets();
+    if secrets.is_empty() {
+        return Ok(());
+    }
+    let file = sandbox.text(&Command::script(FIND_SECRET).stdin(secrets.join("\n"))).await?;
+    if file.is_empty() {
+        return Ok(());
+    }
+    let problem = format!("`{key}` left a login in {}, where an agent would find it", file.trim());
+    Err(blame(Fault::Input, format!("{problem}; have it delete that file at its end")))
 }

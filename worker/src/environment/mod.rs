@@ -2,7 +2,9 @@
 
 mod build;
 mod objects;
+mod programs;
 mod ready;
+mod registry_relay;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -21,6 +23,7 @@ use crate::link::Link;
 use crate::sandbox::{Backend, Language, Toolchain};
 use build::{Builder, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT, SET_UP_SCRIPT};
 use objects::ObjectStores;
+pub use programs::set_up_pack;
 pub use ready::{ReadyEnvironment, make_work_copy};
 
 pub struct Environments {

@@ -4,9 +4,12 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use flow_bench_wire::Provider;
-use http::{HeaderName, HeaderValue, header};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
+
+/// A shorter value, such as `1`, would be found in any text.
+const SHORTEST_SECRET: usize = 8;
 
 /// A CLI behaves differently for each, so its placeholder must be of the same kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,6 +38,8 @@ pub struct Account {
     pub base: Url,
     pub kind: CredentialKind,
     pub source: String,
+    /// They go with every request, and may be secrets too.
+    pub custom_headers: HeaderMap,
     secret: Mutex<SecretString>,
     renewal: Option<Renewal>,
 }
@@ -48,7 +53,7 @@ impl Credential {
 impl Account {
     pub fn new(base: Url, credential: Credential) -> Self {
         let Credential { kind, source, secret, renewal } = credential;
-        Self { base, kind, source, secret: Mutex::new(secret), renewal }
+        Self { base, kind, source, custom_headers: HeaderMap::new(), secret: Mutex::new(secret), renewal }
     }
 
     /// For the scripted model, which asks for nothing.
@@ -65,7 +70,36 @@ impl Account {
         if provider == Provider::OpenAi && self.base.path() != "/" {
             rest = rest.strip_prefix("/v1").unwrap_or(rest);
         }
-        format!("{}{rest}", self.base.as_str().trim_end_matches('/'))
+        let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let queries: Vec<&str> =
+            self.base.query().into_iter().chain([query]).filter(|query| !query.is_empty()).collect();
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
+        url.set_query(Some(queries.join("&")).as_deref().filter(|query| !query.is_empty()));
+        url.into()
+    }
+
+    /// Each replaces the CLI's header of its name, but for the list of betas, which the CLI needs.
+    pub fn add_custom_headers(&self, headers: &mut HeaderMap) {
+        for (name, value) in &self.custom_headers {
+            if name == "anthropic-beta" {
+                headers.append(name, value.clone());
+            } else {
+                headers.insert(name, value.clone());
+            }
+        }
+    }
+
+    /// A proxy may send a request's headers back.
+    pub fn remove_echoes(&self, headers: &mut HeaderMap) {
+        let quotes_a_secret = |value: &HeaderValue| value.to_str().is_ok_and(|text| self.scrub(text) != text);
+        let is_an_echo = |(name, value): &(&HeaderName, &HeaderValue)| {
+            *name != header::CONTENT_TYPE && quotes_a_secret(value)
+        };
+        let echoes = headers.iter().filter(is_an_echo).map(|(name, _)| name.clone());
+        for name in echoes.collect::<Vec<_>>() {
+            headers.remove(name);
+        }
     }
 
     pub fn header(&self) -> Result<(HeaderName, HeaderValue)> {
@@ -98,7 +132,12 @@ impl Account {
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        text.replace(self.secret().expose_secret(), "[credential]")
+        let values = self.custom_headers.values().filter_map(|value| value.to_str().ok());
+        // The token of `Bearer TOKEN` may be quoted by itself.
+        let secrets =
+            values.filter_map(|value| value.rsplit(' ').next()).filter(|word| word.len() >= SHORTEST_SECRET);
+        let text = text.replace(self.secret().expose_secret(), "[credential]");
+        secrets.fold(text, |text, secret| text.replace(secret, "[header]"))
     }
 
     fn secret(&self) -> SecretString {

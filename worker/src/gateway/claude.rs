@@ -19,8 +19,18 @@ pub const VARIABLES: [(&str, CredentialKind); 3] = [
     ("ANTHROPIC_API_KEY", CredentialKind::ApiKey),
     ("CLAUDE_CODE_OAUTH_TOKEN", CredentialKind::Subscription),
 ];
+const CLOUDS: [(&str, &str); 3] = [
+    ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
+    ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
+];
 /// A login with less time left would expire during the first runs.
 const LOGIN_MARGIN: SignedDuration = SignedDuration::from_mins(10);
+
+pub fn cloud(variable: impl Fn(&str) -> Option<String>) -> Option<&'static str> {
+    let is_on = |name: &str| variable(name).is_some_and(|value| !matches!(value.as_str(), "0" | "false"));
+    CLOUDS.into_iter().find(|(name, _)| is_on(name)).map(|(_, cloud)| cloud)
+}
 
 /// The user's own login. It is read again when `claude` has renewed it, and never renewed here: a refresh
 /// token works once, and using it would log the user out.

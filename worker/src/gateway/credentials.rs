@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use flow_bench_wire::Provider;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::Url;
 use secrecy::ExposeSecret;
 
@@ -19,7 +20,11 @@ pub enum Login {
 }
 
 #[derive(Clone, Default)]
-pub struct Credentials(BTreeMap<Provider, Arc<Account>>);
+pub struct Credentials {
+    accounts: BTreeMap<Provider, Arc<Account>>,
+    /// The cloud that the user's own CLI is set to use in place of Anthropic's API.
+    cloud: Option<&'static str>,
+}
 
 impl Credentials {
     /// `variable` reads the environment.
@@ -49,9 +54,11 @@ impl Credentials {
                 Ok(url) if matches!(url.scheme(), "http" | "https") => url,
                 _ => bail!("{base_variable} is not a URL; set it to one such as {default_base}, or unset it"),
             };
-            accounts.insert(provider, Arc::new(Account::new(base, credential)));
+            let mut account = Account::new(base, credential);
+            account.custom_headers = custom_headers(provider, variable)?;
+            accounts.insert(provider, Arc::new(account));
         }
-        Ok(Self(accounts))
+        Ok(Self { accounts, cloud: claude::cloud(variable) })
     }
 
     /// Which credential is used and where it goes; the error says how to supply one.
@@ -61,8 +68,12 @@ impl Credentials {
     }
 
     pub(crate) fn account(&self, provider: Provider) -> Result<Arc<Account>> {
-        match (self.0.get(&provider), provider) {
+        match (self.accounts.get(&provider), provider) {
             (Some(account), _) => Ok(account.clone()),
+            (None, Provider::Anthropic) if let Some(cloud) = self.cloud => bail!(
+                "flow-bench cannot sign requests for {cloud}; put a LiteLLM proxy before it, and set ANTHROPIC_BASE_URL \
+                 and ANTHROPIC_AUTH_TOKEN to the proxy's. docs/networks.md has the recipe"
+            ),
             (None, Provider::Anthropic) => bail!(
                 "there is no Anthropic credential; set ANTHROPIC_API_KEY or, for a subscription, {}",
                 claude::SETUP_TOKEN
@@ -70,6 +81,36 @@ impl Credentials {
             (None, Provider::OpenAi) => bail!("there is no OpenAI credential; set OPENAI_API_KEY"),
         }
     }
+}
+
+/// Those that the provider's own CLIs take from the environment. An error never quotes one.
+fn custom_headers(provider: Provider, variable: impl Fn(&str) -> Option<String>) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    let mut add = |name: &str, value: &str| {
+        let mut value = HeaderValue::from_str(value.trim()).ok()?;
+        value.set_sensitive(true);
+        headers.insert(HeaderName::from_bytes(name.trim().as_bytes()).ok()?, value);
+        Some(())
+    };
+    if provider == Provider::OpenAi {
+        for (source, name) in
+            [("OPENAI_ORGANIZATION", "openai-organization"), ("OPENAI_PROJECT", "openai-project")]
+        {
+            if let Some(value) = variable(source) {
+                add(name, &value)
+                    .with_context(|| format!("{source} holds a control character; copy it again"))?;
+            }
+        }
+    } else {
+        let lines = variable("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+        for (number, line) in (1..).zip(lines.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+            let added = line.split_once(':').and_then(|(name, value)| add(name, value));
+            added.with_context(|| {
+                format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is no header; write `Name: value`")
+            })?;
+        }
+    }
+    Ok(headers)
 }
 
 #[cfg(test)]
@@ -101,12 +142,25 @@ mod tests {
     }
 
     #[test]
+    fn a_clouds_user_is_told_the_way_and_a_bad_header_is_not_quoted() {
+        let said = find(&[("CLAUDE_CODE_USE_BEDROCK", "1")], Login::Ignore).unwrap_err().to_string();
+        assert!(said.contains("Bedrock") && said.contains("LiteLLM"), "{said}");
+        let variables = [("ANTHROPIC_API_KEY", "k"), ("ANTHROPIC_CUSTOM_HEADERS", "A: b\r\n\r\nsecret")];
+        let said = find(&variables, Login::Ignore).unwrap_err().to_string();
+        assert!(said.starts_with("line 3 of") && !said.contains("secret"), "{said}");
+    }
+
+    #[test]
     fn openais_base_includes_the_version_unless_it_is_a_bare_host() {
         for (base, expected) in [
             ("", "https://api.openai.com/v1/responses"),
             ("http://proxy.invalid/openai/v1/", "http://proxy.invalid/openai/v1/responses"),
             ("http://proxy.invalid/compat", "http://proxy.invalid/compat/responses"),
             ("http://proxy.invalid", "http://proxy.invalid/v1/responses"),
+            (
+                "http://proxy.invalid/openai?api-version=1",
+                "http://proxy.invalid/openai/responses?api-version=1",
+            ),
         ] {
             let variable = |name: &str| match name {
                 "OPENAI_API_KEY" => Some("k".into()),

@@ -73,6 +73,11 @@ impl Refusal {
         ApiError::of_body(&self.body).message
     }
 
+    /// Some proxies do not know them. The CLI then asks again with every tool spelt out, at a higher cost.
+    pub fn is_about_deferred_tools(&self) -> bool {
+        ["defer_loading", "tool_reference", "advanced-tool-use"].iter().any(|sign| self.body.contains(sign))
+    }
+
     /// Whether the model may have worked on it all the same. 504 and 524 are a proxy's timeouts.
     pub fn was_lost(&self) -> bool {
         match self.failure {

@@ -16,6 +16,7 @@ use http::{HeaderMap, HeaderValue, StatusCode, header};
 use super::account::Account;
 use super::gate::Request;
 use super::refusal::{Failure, Refusal};
+use crate::network::{http_client, plain_http_client};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_TIMEOUT: Duration = Duration::from_secs(900);
@@ -64,18 +65,14 @@ pub struct HttpTransport {
 
 impl HttpTransport {
     pub fn new(provider: Provider, account: Arc<Account>) -> Result<Self> {
-        flow_bench_queue::install_tls_provider();
+        let client = if account.base.scheme() == "http" { plain_http_client() } else { http_client() };
         // A redirect would carry the key to another host.
-        let mut client = reqwest::Client::builder()
+        let mut client = client
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT);
         if matches!(account.base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
             client = client.no_proxy();
-        }
-        if account.base.scheme() == "http" {
-            // Loading the system's authorities is slow, and fails where there are none.
-            client = client.tls_certs_only([]);
         }
         Ok(Self { provider, client: client.build()?, account })
     }
@@ -84,12 +81,14 @@ impl HttpTransport {
         let mut headers = end_to_end(&request.headers);
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         headers.extend(self.account.header());
+        self.account.add_custom_headers(&mut headers);
         let url = self.account.url(self.provider, &request.target);
         let sent = self.client.post(url).headers(headers).body(request.body.clone()).send().await;
         let mut response = sent.map_err(|error| self.unanswered(error))?;
 
         let status = response.status();
-        let headers = end_to_end(response.headers());
+        let mut headers = end_to_end(response.headers());
+        self.account.remove_echoes(&mut headers);
         if status.is_success() {
             return Ok(Accepted {
                 status,

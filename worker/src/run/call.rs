@@ -7,6 +7,8 @@ use flow_bench_agents::registry::cli;
 use flow_bench_agents::request::waits_for_subagent;
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Actor, Block, CutShort, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::score::FlagKind;
+use flow_bench_protocol::text::clip;
 use flow_bench_wire::{ApiError, ResponseBody};
 use http::StatusCode;
 
@@ -118,6 +120,11 @@ impl Observer for LiveCall {
             provider_has_answered: provider_has_answered.load(Ordering::Relaxed),
         });
         let mut line = context.meter.price(call.line.clone(), &last);
+        if let Delivery::Refused(refusal) = &last.delivery
+            && refusal.is_about_deferred_tools()
+        {
+            context.traffic.flag(FlagKind::ToolSearchRejected, &clip(&refusal.message(), 300));
+        }
         if matches!(last.delivery, Delivery::Whole(_)) {
             provider_has_answered.store(true, Ordering::Relaxed);
         }

@@ -11,7 +11,7 @@ use super::owner::{Interview, ModelOwner, Situation, canned_decision, requiremen
 use super::stop::Stop;
 use super::treatment;
 use super::turn::AgentSession;
-use crate::agent::agent;
+use crate::agent::{agent, skill_of_command};
 
 /// Turns kept, beyond one for each later step, for approvals and menus.
 const RESERVED_TURNS: u32 = 4;
@@ -50,6 +50,10 @@ impl Driver<'_, '_> {
 
     async fn take_step(&mut self, number: u32, step: &Step, steps_left: usize) {
         let context = self.session.context;
+        let config = &self.session.run.config;
+        let mut models = config.agents_models().into_iter();
+        self.session.setting.model =
+            models.find(|model| step.model.as_deref() == Some(model)).unwrap_or(&config.model);
         context.traffic.begin_step(step.command.as_deref());
         let mut prompt = self.opening_prompt(step);
         let mut command = step.command.as_deref();
@@ -91,11 +95,11 @@ impl Driver<'_, '_> {
             step.text.split("{task}").map(|part| part.replace("{brief}", self.brief())).collect();
         let text = parts.join(&run.task);
         let Some(command) = &step.command else { return text };
-        let typed = match treatment::skill_of_command(command, self.session.setting.packs) {
-            Some((pack, skill)) if !command.contains(':') => {
-                agent(run.config.agent).invocation(skill, pack, self.own)
+        let typed = match skill_of_command(command, self.session.setting.packs) {
+            Some((pack, skill)) => {
+                agent(run.config.agent).invocation(skill, pack, self.own, command.contains(':'))
             }
-            _ => format!("/{command}"),
+            None => format!("/{command}"),
         };
         format!("{typed} {text}").trim_end().into()
     }

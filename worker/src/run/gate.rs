@@ -33,7 +33,7 @@ pub struct RunGate {
     actor: Actor,
     agent: AgentKind,
     web_tools: bool,
-    configured_model: String,
+    configured_models: Vec<String>,
     /// What the CLI made of the configured name, which may be an alias.
     first_model: OnceLock<String>,
     provider_has_answered: Arc<AtomicBool>,
@@ -41,9 +41,9 @@ pub struct RunGate {
 
 impl RunGate {
     pub fn new(context: Arc<RunContext>, account: Arc<Account>, actor: Actor, config: &Config) -> Self {
-        let (agent, model, web_tools) = match actor {
-            Actor::Agent => (config.agent, &config.model, config.web_tools),
-            Actor::Owner => (OWNER_AGENT, &config.owner_model, false),
+        let (agent, models, web_tools) = match actor {
+            Actor::Agent => (config.agent, config.agents_models(), config.web_tools),
+            Actor::Owner => (OWNER_AGENT, vec![config.owner_model.as_str()], false),
         };
         Self {
             context,
@@ -51,7 +51,7 @@ impl RunGate {
             actor,
             agent,
             web_tools,
-            configured_model: model.clone(),
+            configured_models: models.into_iter().map(Into::into).collect(),
             first_model: OnceLock::new(),
             provider_has_answered: Arc::default(),
         }
@@ -133,7 +133,10 @@ impl RunGate {
         }
         self.actor == Actor::Owner
             || self.first_model.get() == Some(&request.model)
-            || self.configured_model.rsplit('/').next() == request.model.rsplit('/').next()
+            || self
+                .configured_models
+                .iter()
+                .any(|model| model.rsplit('/').next() == request.model.rsplit('/').next())
     }
 
     /// Returns the work tree's fingerprint, if tools have run and none is running that could be changing it.

@@ -13,6 +13,7 @@ mod context;
 mod driver;
 mod finish;
 mod gate;
+mod installed;
 mod log;
 mod model_source;
 mod output;

@@ -11,25 +11,27 @@ use flow_bench_protocol::job::{ModelSource, OwnerKind, Run, RunReport, Step};
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::TEXT_FILE_BYTES;
 use flow_bench_protocol::pack::split_front_matter;
+use futures::future::OptionFuture;
 
 use super::context::RunContext;
 use super::driver::Driver;
 use super::finish::EndedRun;
 use super::gate::RunGate;
+use super::installed::{self, Installed};
 use super::log::RunLog;
 use super::model_source::Source;
 use super::owner::ModelOwner;
 use super::recording;
 use super::score::Grader;
-use super::treatment::{self, Inventories, Proof, RepoInstructions};
+use super::treatment::{self, Inventories, Proof};
 use super::turn::AgentSession;
 use super::work::WorkTracker;
 use super::workspace::Workspace;
-use crate::agent::{Agent, LoadedPack, OWNER_AGENT, Setting, agent, provider_of};
+use crate::agent::{LoadedPack, OWNER_AGENT, Setting, provider_of, skill_of_command};
 use crate::environment::ReadyEnvironment;
-use crate::gateway::{Credentials, Gateway};
+use crate::gateway::{Account, Credentials, Gateway};
 use crate::link::Link;
-use crate::sandbox::{REPO, Sandbox};
+use crate::sandbox::Sandbox;
 
 /// Where the sandbox's `gh` keeps a pull request's text.
 const PULL_REQUEST: &str = "/harness/pr.md";
@@ -52,26 +54,34 @@ impl Runner {
         link: &Link,
         artefacts: &mut Bundle,
     ) -> Result<RunReport> {
-        let agent = agent(run.config.agent);
         let provider = provider_of(run.config.agent);
         let source = Source::start(run, &self.credentials, link).await?;
         let account = source.account(provider)?;
-        let packs = load_packs(run, link).await?;
         let playback = recording::load(run, link).await?;
-        let context = Arc::new(RunContext::new(run, Attributor::new(detector(&packs)), playback, link));
-        let setting = Setting { config: &run.config, packs: &packs, credential: account.kind };
-        let (own, owner, (sandbox, instructions), grader) = tokio::try_join!(
-            self.inventories.own(setting, environment),
-            start_owner(run, &source, environment, &context),
-            install(agent, setting, environment),
+        let owners_account = match run.config.owner {
+            OwnerKind::Model => Some(source.account(provider_of(OWNER_AGENT))?),
+            OwnerKind::Canned | OwnerKind::None => None,
+        };
+        let (own, owners_sandbox, Installed { sandbox, packs, instructions }, grader) = tokio::try_join!(
+            self.inventories.own(Setting::new(&run.config, &[], account.kind), environment),
+            async {
+                OptionFuture::from(owners_account.as_ref().map(|_| environment.empty())).await.transpose()
+            },
+            installed::start(run, account.kind, environment, link),
             start_grader(run, environment, link),
         )?;
+        let context = Arc::new(RunContext::new(run, Attributor::new(detector(&packs)), playback, link));
+        let setting = Setting::new(&run.config, &packs, account.kind);
+        let owner = owners_account.zip(owners_sandbox);
+        let owner =
+            owner.map(|(account, sandbox)| start_owner(run, account, sandbox, &context)).transpose()?;
         let mut proof = Proof::new(&packs, &own);
+        proof.extensions.repos_events.clone_from(&instructions.hook_events);
         if instructions.has_extensions() {
             proof.allow(self.inventories.of_repo(&own, setting, environment).await?);
         }
         proof.seek(instructions.sought_files(&sandbox, &packs).await?);
-        let added = packs.iter().flat_map(|loaded| loaded.added_files.paths());
+        let added = packs.iter().flat_map(LoadedPack::paths_in_the_repo);
         let workspace =
             Workspace::open(&sandbox, added.chain(instructions.removed.iter().map(String::as_str))).await?;
         proof.instructions.removed = instructions.removed;
@@ -91,12 +101,16 @@ impl Runner {
         Driver { session: &mut session, own: &own, owner: owner.as_ref() }
             .drive(&steps(run, &packs, &own))
             .await;
+        if run.model_source == ModelSource::TreatmentCheck {
+            session.try_the_packs().await;
+        }
 
         // Nothing may spend, or change the work, while it is collected.
         let _ = sandbox.reap().await;
         gateway.finish().await;
         let AgentSession { work, proof, mut log, .. } = session;
         let mut treatment = proof.treatment;
+        treatment.packs = proof.extensions.packs;
         treatment.instructions = Some(proof.instructions);
         let deliverable = work.workspace.deliverable().await;
         let pull_request = sandbox.read(PULL_REQUEST, TEXT_FILE_BYTES).await.unwrap_or_default();
@@ -118,63 +132,31 @@ impl Runner {
     }
 }
 
-async fn load_packs(run: &Run, link: &Link) -> Result<Vec<LoadedPack>> {
-    let mut packs = Vec::new();
-    for pack in &run.packs {
-        let added_files = match &pack.added_files {
-            Some(digest) => link.bundle(digest).await?,
-            None => Bundle::default(),
-        };
-        packs.push(LoadedPack { pack: pack.clone(), files: link.bundle(&pack.files).await?, added_files });
-    }
-    Ok(packs)
-}
-
 fn detector(packs: &[LoadedPack]) -> LoadDetector {
     let mut known = Vec::new();
     for loaded in packs {
         for skill in &loaded.pack.skills {
-            let body = split_front_matter(&loaded.files.text(&skill.file).unwrap_or_default()).1.to_owned();
-            known.push(KnownSkill { name: skill.name.clone(), pack: loaded.pack.name.clone(), body });
+            known.push(KnownSkill {
+                name: skill.name.clone(),
+                folder_name: skill.folder_name().into(),
+                pack: loaded.pack.name.clone(),
+                body: split_front_matter(&loaded.text(&skill.file)).1.into(),
+            });
         }
     }
     LoadDetector::new(known)
 }
 
-/// The agent's sandbox, with the packs installed.
-async fn install(
-    agent: &dyn Agent,
-    setting: Setting<'_>,
-    environment: &ReadyEnvironment,
-) -> Result<(Sandbox, RepoInstructions)> {
-    let sandbox = environment.work_copy().await?;
-    let instructions = RepoInstructions::arrange(&sandbox, setting.config.repo_instructions).await?;
-    for loaded in setting.packs {
-        sandbox.upload(&loaded.root(), &loaded.files).await?;
-        if !loaded.added_files.is_empty() {
-            sandbox.upload(REPO, &loaded.added_files).await?;
-        }
-    }
-    agent.install(&sandbox, setting).await?;
-    Ok((sandbox, instructions))
-}
-
-async fn start_owner(
+fn start_owner(
     run: &Run,
-    source: &Source<'_>,
-    environment: &ReadyEnvironment,
+    account: Arc<Account>,
+    sandbox: Sandbox,
     context: &Arc<RunContext>,
-) -> Result<Option<ModelOwner>> {
-    if run.config.owner != OwnerKind::Model {
-        return Ok(None);
-    }
-    let provider = provider_of(OWNER_AGENT);
-    let account = source.account(provider)?;
+) -> Result<ModelOwner> {
     let credential = account.kind;
-    let sandbox = environment.empty().await?;
     let gate = RunGate::new(context.clone(), account.clone(), Actor::Owner, &run.config);
-    let gateway = Gateway::new(provider, account, Arc::new(gate))?.serve(&sandbox);
-    Ok(Some(ModelOwner { sandbox, gateway, credential }))
+    let gateway = Gateway::new(provider_of(OWNER_AGENT), account, Arc::new(gate))?.serve(&sandbox);
+    Ok(ModelOwner { sandbox, gateway, credential })
 }
 
 async fn start_grader<'a>(
@@ -190,6 +172,9 @@ async fn start_grader<'a>(
 /// A check of the treatment also types each contested name that the steps leave out, to show who gets it.
 fn steps(run: &Run, packs: &[LoadedPack], own: &Inventory) -> Vec<Step> {
     let mut steps = run.config.steps.clone();
+    for step in &mut steps {
+        step.settle(|command| skill_of_command(command, packs).is_some());
+    }
     if run.model_source == ModelSource::TreatmentCheck {
         for collision in treatment::collisions(packs, own, &[]) {
             let is_typed = steps.iter().any(|step| step.command.as_ref() == Some(&collision.name));

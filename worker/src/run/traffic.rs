@@ -12,6 +12,7 @@ use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, To
 use flow_bench_protocol::limits::{self, TRANSCRIPT_BYTES};
 use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::treatment::AskedFor;
 use tokio::time::Instant;
 
 use super::blame::{RequestEnd, providers_failure};
@@ -42,6 +43,8 @@ pub struct TurnTraffic {
     pub last_context: Vec<String>,
     /// The skills that its first main request listed for the model.
     pub offered: Option<Inventory>,
+    /// In that request.
+    pub asked_for: Option<AskedFor>,
     pub failed_skill_calls: Vec<String>,
     pub exchanges: Vec<Exchange>,
     pub flags: Vec<Flag>,
@@ -139,6 +142,7 @@ impl Traffic {
             thread: request.thread.clone(),
             stage: state.attributor.rule.current().into(),
             model: request.model.clone(),
+            effort: request.effort.clone(),
             ..LedgerLine::default()
         };
         if actor == Actor::Owner {
@@ -205,6 +209,7 @@ impl TurnTraffic {
         self.last_context = request.context().map(Into::into).collect();
         if self.first_context.is_none() {
             self.first_context = Some(self.last_context.clone());
+            self.asked_for = Some(AskedFor { model: request.model.clone(), effort: request.effort.clone() });
             self.offered = Some(Inventory::offered_in(request));
         }
     }

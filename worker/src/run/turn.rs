@@ -59,6 +59,9 @@ impl AgentSession<'_> {
             context.playback.end_turn();
             self.assign_blame(&watched, &traffic);
         }
+        if !self.setting.packs.is_empty() {
+            self.proof.packs_are_damaged = treatment::pack_files::are_damaged(self.sandbox).await;
+        }
         self.prove_treatment(turn, command, &watched, &traffic);
 
         if was_uncommitted
@@ -70,6 +73,18 @@ impl AgentSession<'_> {
         }
         self.log.flags.extend(traffic.flags);
         self.log_turn(turn, step, prompt, watched);
+    }
+
+    /// For a free check, once its turns are over: a hook may leave things behind.
+    pub async fn try_the_packs(&mut self) {
+        for (index, loaded) in self.setting.packs.iter().enumerate() {
+            let proof = &mut self.proof.extensions.packs[index];
+            match treatment::try_pack(self.sandbox, self.setting, loaded, proof).await {
+                Ok(dead) => dead.into_iter().for_each(|what| self.proof.problem(what)),
+                Err(error) => self.context.stop.raise(Stop::Infrastructure(format!("{error:#}"))),
+            }
+        }
+        self.stop_if_invalid();
     }
 
     pub fn agent_lines(&self, from_turn: u32) -> Vec<LedgerLine> {
@@ -134,6 +149,7 @@ impl AgentSession<'_> {
         traffic: &TurnTraffic,
     ) {
         self.proof.check_turn(cli(self.run.config.agent), &watched.output, traffic);
+        self.proof.check_model(self.setting, traffic, command.is_some());
         let lines = self.agent_lines(turn);
         // A turn that was stopped before its first request shows nothing of its command.
         if let Some(command) = command
@@ -142,6 +158,10 @@ impl AgentSession<'_> {
             self.proof.check_command(command, &lines);
         }
         self.log.flags.append(&mut self.proof.new_flags);
+        self.stop_if_invalid();
+    }
+
+    fn stop_if_invalid(&self) {
         if let Some(problem) = self.proof.treatment.problems.first() {
             self.context.stop.raise(Stop::Invalid(problem.clone()));
         }

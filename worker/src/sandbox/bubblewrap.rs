@@ -6,6 +6,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Once;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,6 +22,7 @@ use super::lent::{self, Installed};
 use super::saved_folders::{SavedFolders, publish};
 use super::scratch::{self, Scratch};
 use super::toolchain::{Language, Toolchain};
+use crate::network::{Downloads, certificates};
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin";
 /// Started by root, bubblewrap's user would still be root on the host, so it is started as `nobody`.
@@ -43,6 +45,7 @@ const SYSTEM: [&str; 15] = [
     "/etc/alternatives",
     "/etc/ld.so.cache",
 ];
+const EVERYDAY_TOOLS: [&str; 3] = ["curl", "jq", "python3"];
 const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
 /// The limit counts memory that is only reserved, and a CLI may reserve a gigabyte as it starts.
 const LEAST_PROCESS_MB: u32 = 2048;
@@ -51,6 +54,8 @@ pub struct Bubblewrap {
     version: String,
     /// Older releases can neither bound a tmpfs nor forbid nested user namespaces.
     has_limits: bool,
+    /// The version of the Node that the tools are made with.
+    node: Vec<u8>,
     cache: PathBuf,
     conceal: Vec<PathBuf>,
     environments: SavedFolders,
@@ -82,6 +87,12 @@ impl Bubblewrap {
         let found = Self {
             version,
             has_limits: ask("--help").await.is_some_and(|help| help.contains("--disable-userns")),
+            node: Command::new("node")
+                .arg("--version")
+                .output()
+                .await
+                .map(|said| said.stdout)
+                .unwrap_or_default(),
             cache: settings.cache.join("bwrap"),
             conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             environments: SavedFolders { root: settings.cache.join("bwrap/environments") },
@@ -122,7 +133,7 @@ impl Bubblewrap {
     }
 
     fn tools(&self, toolchain: &Toolchain) -> PathBuf {
-        self.cache.join("tools").join(toolchain.digest().short())
+        self.cache.join("tools").join(Digest::of_json(&(toolchain.digest(), &self.node)).short())
     }
 
     /// Unless they are there.
@@ -143,12 +154,14 @@ impl Bubblewrap {
         toolchain.recipe()?.write_to(&root)?;
         let mut install = Command::new("bash");
         install.arg(root.join("install-tools.sh")).arg(&root).args(toolchain.agent_names());
-        install.env_clear().envs(Toolchain::network_variables()).stdin(Stdio::null()).kill_on_drop(true);
+        install
+            .env_clear()
+            .envs(Downloads::of_this_machine().with_logins())
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
         install.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        if let Some(certificates) = Toolchain::certificates() {
-            fs::write(scratch.path().join("ca.pem"), certificates)?;
-            install.env("NODE_EXTRA_CA_CERTS", scratch.path().join("ca.pem"));
-        }
+        fs::write(scratch.path().join("ca.pem"), certificates())?;
+        install.env("NODE_EXTRA_CA_CERTS", scratch.path().join("ca.pem"));
         let output = install.output().await?;
         let said = String::from_utf8_lossy(&output.stderr);
         ensure!(
@@ -224,7 +237,8 @@ impl Backend for Bubblewrap {
 
     fn describe(&self) -> String {
         let caveat = if self.has_limits { "" } else { " (too old to limit disk use: that needs 0.8)" };
-        format!("{}{caveat}", self.version)
+        let lack = missing_tools().map(|fix| format!(" ({fix})")).unwrap_or_default();
+        format!("{}{caveat}{lack}", self.version)
     }
 
     fn uses_images(&self) -> bool {
@@ -232,6 +246,8 @@ impl Backend for Bubblewrap {
     }
 
     async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>> {
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| missing_tools().into_iter().for_each(|fix| tracing::warn!("{fix}")));
         self.install_tools(toolchain).await?;
         let mut versions = Vec::new();
         for language in &toolchain.languages {
@@ -362,6 +378,15 @@ fn bwrap() -> Command {
         command.uid(NOBODY).gid(NOBODY);
     }
     command
+}
+
+fn missing_tools() -> Option<String> {
+    let is_missing = |tool: &&str| !Path::new("/usr/bin").join(tool).exists();
+    let missing = EVERYDAY_TOOLS.into_iter().filter(is_missing).collect::<Vec<_>>().join(" ");
+    let fix = format!(
+        "its sandboxes lack what Docker's have, and packs' hooks use; run `sudo apt-get install {missing}`"
+    );
+    (!missing.is_empty()).then_some(format!("bubblewrap: {fix}"))
 }
 
 fn is_root() -> bool {

@@ -70,6 +70,12 @@ impl Command {
         self
     }
 
+    /// Adds folders to its `PATH`, after the repo's and the harness's.
+    pub fn with_programs(mut self, folders: &str) -> Self {
+        self.path = format!("{}:{folders}", self.path);
+        self
+    }
+
     pub fn args<S: Into<String>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
         self.argv.extend(args.into_iter().map(Into::into));
         self
@@ -80,8 +86,8 @@ impl Command {
         self
     }
 
-    pub fn envs<'a, V: Into<String>>(self, variables: impl IntoIterator<Item = (&'a str, V)>) -> Self {
-        variables.into_iter().fold(self, |command, (name, value)| command.env(name, value))
+    pub fn envs<N: AsRef<str>, V: Into<String>>(self, variables: impl IntoIterator<Item = (N, V)>) -> Self {
+        variables.into_iter().fold(self, |command, (name, value)| command.env(name.as_ref(), value))
     }
 
     pub fn cwd(self, cwd: &str) -> Self {

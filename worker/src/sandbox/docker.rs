@@ -21,6 +21,7 @@ use tokio_util::io::StreamReader;
 use super::backend::{Backend, Container, Launched, Purpose, Saved, Spec};
 use super::docker_endpoint::Endpoint;
 use super::docker_images::{Images, environment_image, setup_network, tools_image};
+use super::docker_tools::exit_code;
 use super::layout::{SUPERVISOR, USER_ID, WRITABLE};
 use super::toolchain::Toolchain;
 
@@ -177,14 +178,8 @@ impl Running {
             // tar may stop reading at the archive's end; its exit code tells how it went.
             let _ = tokio::join!(send, output.count());
         }
-        loop {
-            let state = self.client.inspect_exec(&exec).await?;
-            if state.running != Some(true) {
-                ensure!(state.exit_code == Some(0), "could not fill /hidden");
-                return Ok(());
-            }
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
+        ensure!(exit_code(&self.client, &exec).await? == Some(0), "could not fill /hidden");
+        Ok(())
     }
 }
 

@@ -18,8 +18,15 @@ use tokio::sync::Mutex;
 use super::backend::Saved;
 use super::build_context;
 use super::toolchain::Toolchain;
+use super::{docker_tools, dockerfile};
+use crate::network::{Downloads, certificates};
 
 const BASE_IMAGE: &str = "flow-bench-base";
+const AUTHORITIES_IMAGE: &str = "flow-bench-authorities";
+const CLIS_IMAGE: &str = "flow-bench-clis";
+const NODE_IMAGE: &str = "node:20-bookworm-slim";
+const DOCKERFILE: &str = "Dockerfile";
+const NETWORK_HINT: &str = "if the build cannot reach the network, set FLOW_BENCH_SETUP_NETWORK=host; on Linux, --sandbox bwrap needs no image";
 const TOOLS_IMAGE: &str = "flow-bench-tools";
 const ENVIRONMENT_IMAGE: &str = "flow-bench-environment";
 const ABOUT_LABEL: &str = "flow-bench.about";
@@ -31,7 +38,12 @@ pub struct Images<'a>(pub &'a bollard::Docker);
 
 impl Images<'_> {
     pub async fn build_tools(&self, toolchain: &Toolchain) -> Result<()> {
-        let mut settings = vec![("AGENTS", toolchain.agent_names().join(" "))];
+        let image = tools_image(toolchain);
+        if self.has(&image).await? {
+            return Ok(());
+        }
+        let _alone = BUILDING.lock().await;
+        let mut settings = vec![("TOOLS", self.install_clis(toolchain).await?)];
         match &toolchain.base {
             Some((BaseImage::Image(image), _)) => settings.push(("BASE", image.clone())),
             Some((BaseImage::Dockerfile(digest), context)) => {
@@ -41,7 +53,33 @@ impl Images<'_> {
             }
             None => {}
         }
-        self.build(&tools_image(toolchain), &toolchain.recipe()?, &settings).await
+        self.build(&image, &toolchain.recipe()?, &settings).await
+    }
+
+    /// Returns the image that has them, whatever the toolchain's base.
+    async fn install_clis(&self, toolchain: &Toolchain) -> Result<String> {
+        let tag = toolchain.digest_on(None);
+        let image = format!("{CLIS_IMAGE}:{}", tag.short());
+        if !self.has(&image).await? {
+            let mut context = toolchain.recipe()?;
+            context.add(DOCKERFILE, format!("FROM {NODE_IMAGE}\nCOPY install-tools.sh /\n"))?;
+            let installer = format!(
+                "{CLIS_IMAGE}:installer-{}",
+                Digest::of_parts([tag.to_string(), certificates()]).short()
+            );
+            self.build(&installer, &context, &[]).await?;
+            let installed = docker_tools::install(
+                self.0,
+                &installer,
+                toolchain,
+                setup_network(),
+                (CLIS_IMAGE, tag.short()),
+            );
+            installed.await.map_err(|error| {
+                anyhow!("could not install the sandbox's tools: {error:#}\n{NETWORK_HINT}")
+            })?;
+        }
+        Ok(image)
     }
 
     pub async fn save(&self, container: &str, environment: &Digest, about: &str) -> Result<()> {
@@ -94,14 +132,27 @@ impl Images<'_> {
         if self.has(image).await? {
             return Ok(());
         }
-        let _alone = BUILDING.lock().await;
-        if self.has(image).await? {
-            return Ok(());
-        }
         tracing::info!("building the image {image}; this happens once");
-        let mut arguments: HashMap<String, String> =
-            Toolchain::network_variables().map(|(name, value)| (name.into(), value)).collect();
+        let certificates = certificates();
+        let authorities = format!("{AUTHORITIES_IMAGE}:{}", Digest::of(&certificates).short());
+        if !self.has(&authorities).await? {
+            let mut files = Bundle::default();
+            files.add("ca.pem", certificates)?;
+            files.add(DOCKERFILE, "FROM scratch\nCOPY ca.pem /\n")?;
+            self.send(&authorities, &files, HashMap::new()).await?;
+        }
+        let downloads = Downloads::of_this_machine();
+        let written = context.text(DOCKERFILE).unwrap_or_default();
+        let mut context = context.clone();
+        context
+            .add(DOCKERFILE, dockerfile::adapt(&written, &authorities, &downloads.declared_arguments())?)?;
+        let mut arguments: HashMap<String, String> = downloads.build_arguments().into_iter().collect();
         arguments.extend(settings.iter().map(|(name, value)| ((*name).into(), value.clone())));
+        let built = self.send(image, &context, arguments).await;
+        built.map_err(|error| anyhow!(downloads.scrub(&error.to_string())))
+    }
+
+    async fn send(&self, image: &str, context: &Bundle, arguments: HashMap<String, String>) -> Result<()> {
         let options = BuildImageOptions {
             t: Some(image.into()),
             buildargs: Some(arguments),
@@ -118,9 +169,7 @@ impl Images<'_> {
                 Ok(step) => log.extend(step.stream),
                 Err(error) => {
                     let last = log[log.len().saturating_sub(15)..].concat();
-                    let hint = "if the build cannot reach the network, set FLOW_BENCH_SETUP_NETWORK=host; \
-                                on Linux, --sandbox bwrap needs no image";
-                    return Err(anyhow!("could not build {image}: {error}\n{}\n{hint}", last.trim()));
+                    return Err(anyhow!("could not build {image}: {error}\n{}\n{NETWORK_HINT}", last.trim()));
                 }
             }
         }

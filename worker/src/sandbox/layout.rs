@@ -19,3 +19,12 @@ pub const HOME: &str = "/home/agent";
 pub const REPO: &str = "/repo";
 pub const WRITABLE: [&str; 4] = [REPO, HOME, "/tmp", "/harness"];
 pub const USER_ID: u32 = 1000;
+/// Holds a folder for each pack.
+pub const PACKS: &str = "/home/agent/packs";
+/// Where installers put a person's own programs.
+pub const USERS_PROGRAMS: &str =
+    "/home/agent/.local/bin:/home/agent/.bun/bin:/home/agent/.cargo/bin:/home/agent/go/bin";
+
+pub fn pack_root(pack: &str) -> String {
+    format!("{PACKS}/{pack}")
+}

@@ -7,6 +7,8 @@ mod command;
 mod docker;
 mod docker_endpoint;
 mod docker_images;
+mod docker_tools;
+mod dockerfile;
 mod layout;
 mod lent;
 mod listing;
@@ -21,8 +23,8 @@ use anyhow::{Result, anyhow};
 
 pub use backend::{Backend, Purpose, SandboxChoice, SandboxSettings, Saved, Spec};
 pub use command::{Command, Exit};
-pub use layout::{HOME, REPO, TOOLS};
-pub use session::{MODEL_URL, PATIENCE, Process, Sandbox};
+pub use layout::{HOME, PACKS, REPO, TOOLS, USERS_PROGRAMS, pack_root};
+pub use session::{MODEL_URL, ModelPort, PATIENCE, Process, Sandbox};
 pub use toolchain::{Language, Toolchain};
 
 /// The error says what is missing and how to get it.

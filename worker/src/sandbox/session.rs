@@ -180,6 +180,12 @@ impl Sandbox {
         self.post("reap", Bytes::new()).await.map(drop)
     }
 
+    /// Opens a port that leads where [`MODEL_URL`] does. A sandbox on the host's network may not own that one.
+    pub async fn open_port(&self) -> Result<u16> {
+        let response = self.post("listen", Bytes::new()).await?;
+        Ok(response.headers().get("x-port").context("the sandbox opened no port")?.to_str()?.parse()?)
+    }
+
     pub fn model_port(&self) -> ModelPort {
         ModelPort(self.sender.clone())
     }

@@ -15,20 +15,6 @@ const RECIPE: [(&str, &str); 4] = [
     ("gh.cjs", include_str!("../../../docker/sandbox/gh.cjs")),
 ];
 
-/// Settings that downloads may need. They reach installs and set-ups, and never a run.
-const NETWORK_VARIABLES: [&str; 10] = [
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-    "npm_config_registry",
-    "NPM_CONFIG_REGISTRY",
-    "PIP_INDEX_URL",
-    "GOPROXY",
-];
-
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     pub agents: BTreeSet<AgentKind>,
@@ -90,20 +76,5 @@ impl Toolchain {
             files.add_file(path, File { content: text.into(), executable: true })?;
         }
         Ok(files)
-    }
-
-    pub fn network_variables() -> impl Iterator<Item = (&'static str, String)> {
-        NETWORK_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)))
-    }
-
-    /// The authorities that this machine trusts, which a proxy or a private registry may need.
-    pub fn certificates() -> Option<String> {
-        let named = |variable: &str| std::fs::read_to_string(std::env::var_os(variable)?).ok();
-        let system = named("SSL_CERT_FILE").or_else(|| {
-            ["/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem"]
-                .into_iter()
-                .find_map(|path| std::fs::read_to_string(path).ok())
-        })?;
-        Some([system, named("NODE_EXTRA_CA_CERTS").unwrap_or_default()].join("\n"))
     }
 }

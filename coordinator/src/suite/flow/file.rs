@@ -24,6 +24,8 @@ pub struct ConfigsFile {
     pub version: Option<u32>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
+    /// How hard the model is asked to think, in the CLI's own words, such as `high`.
+    pub effort: Option<String>,
     /// `none` if left out.
     pub owner: Option<OwnerKind>,
     /// The owner's model; the suite's `model` if left out.
@@ -119,6 +121,7 @@ pub struct ConfigEntry {
     pub steps: Vec<TextOr<StepEntry>>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
+    pub effort: Option<String>,
     pub owner: Option<OwnerKind>,
     pub permissions: Option<TextOr<Vec<String>>>,
     #[serde(default)]

@@ -1,12 +1,12 @@
 //! Reads a flow suite's `configs.json`.
 
 mod file;
+mod pack;
 mod repo;
 mod task;
 
 use flow_bench_agents::registry;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::bundle::is_plain_path;
 use flow_bench_protocol::job::{Caps, Config, OwnerKind};
 use flow_bench_protocol::limits::MOST_REPEATS;
 use flow_bench_protocol::pack::plain_name;
@@ -30,6 +30,8 @@ const DEFAULT_CAPS: Caps = Caps {
     // Longer than the ten minutes that a CLI allows one shell command.
     stall_minutes: 15.0,
 };
+
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 pub fn load(location: Location) -> Result<Suite> {
     let json = JsonFile::read(&location.main_file)?;
@@ -97,20 +99,8 @@ fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
     if let Some(problem) = file.worth.as_ref().and_then(|rule| rule.problem()) {
         return Err(json.error_at(&["worth"], problem));
     }
-    for (name, pack) in &file.packs {
-        if pack.source.is_none() && pack.files.is_empty() {
-            return Err(json
-                .error_at(&["packs", name], "it lacks the key `source`")
-                .hint("give a folder or a git URL"));
-        }
-        if let Some(path) =
-            pack.files.keys().find(|path| !is_plain_path(path) || path.split('/').any(|part| part == ".git"))
-        {
-            return Err(json.error_at(
-                &["packs", name, "files", path],
-                "it must be a path inside the repo, without `..`",
-            ));
-        }
+    for (name, entry) in &file.packs {
+        pack::check(json, name, entry)?;
     }
     repo::check(json, &["repo"], &file.repo)?;
     json.check_positive(&["budget_usd"], file.budget_usd)?;
@@ -170,8 +160,21 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         web_tools: file.web_tools,
         skill_descriptions: entry.skill_descriptions,
         repo_instructions: entry.repo_instructions.unwrap_or(true),
+        effort: effort(json, file, id, entry)?,
+        model_aliases: Default::default(),
     };
     Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
+}
+
+/// Which levels a model has is left to the free checks, which see what the CLI makes of it.
+fn effort(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) -> Result<Option<String>> {
+    let Some(written) = entry.effort.as_ref().or(file.effort.as_ref()) else { return Ok(None) };
+    let effort = written.trim().to_lowercase();
+    if !EFFORTS.contains(&effort.as_str()) {
+        let keys: &[&str] = if entry.effort.is_some() { &["configs", id, "effort"] } else { &["effort"] };
+        return Err(json.error_at(keys, format!("`{written}` is no effort")).hint(suggest(&effort, EFFORTS)));
+    }
+    Ok(Some(effort))
 }
 
 fn steps(json: &JsonFile, id: &str, entry: &ConfigEntry) -> Result<Vec<StepEntry>> {
@@ -185,6 +188,9 @@ fn steps(json: &JsonFile, id: &str, entry: &ConfigEntry) -> Result<Vec<StepEntry
             "" | "/" => Some("the step says nothing"),
             say if !say.starts_with('/') && (step.optional || !step.or.is_empty()) => {
                 Some("only a slash command can be `optional` or have other names")
+            }
+            _ if step.model.as_ref().is_some_and(|model| model.trim().is_empty()) => {
+                Some("its `model` is empty")
             }
             _ if step.rep == Some(0) => Some("repetitions count from 1"),
             _ => None,

@@ -8,6 +8,9 @@ use url::Url;
 use crate::failure::{Failure, Result};
 use crate::{cache, git};
 
+/// The head of the remote's default branch, as a reference.
+pub const DEFAULT_BRANCH: &str = "refs/default";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Refresh {
     /// Ask the remote, so that `latest` is the newest release today.
@@ -25,6 +28,10 @@ pub struct Checkout {
 pub fn is_url(source: &str) -> bool {
     source.contains("://")
         || source.split_once(':').is_some_and(|(host, _)| host.contains('@') && !host.contains('/'))
+}
+
+pub fn is_remote(source: &str) -> bool {
+    is_url(source) && !source.to_lowercase().starts_with("file:")
 }
 
 /// A URL as it may be shown and stored.
@@ -88,7 +95,7 @@ pub fn checkout(source: &str, reference: &str, refresh: Refresh) -> Result<Check
 fn resolve(mirror: &Path, reference: &str) -> Option<(String, Option<String>)> {
     // A pack that makes no releases is at the head of its default branch.
     let name = if reference == "latest" {
-        newest_release(mirror).unwrap_or_else(|| "refs/default".into())
+        newest_release(mirror).unwrap_or_else(|| DEFAULT_BRANCH.into())
     } else {
         reference.into()
     };

@@ -1,101 +1,135 @@
-//! What a pack has, read from its own files: its plugin manifest, skills, commands and hooks.
+//! What a pack has, read from its own files: skills, commands, subagents, hooks and servers.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use flow_bench_agents::registry::PLUGIN_MANIFEST;
+use flow_bench_agents::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, SERVERS_FILE};
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Skill, split_front_matter};
-use serde::Deserialize;
-use serde_json::Value;
+use flow_bench_protocol::pack::{Hooks, Servers, Subagent};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
+use super::skills::{Skills, is_below};
 use crate::failure::{Failure, Result};
 use crate::suite::settings::json::JsonFile;
 
-pub const HOOKS: &str = "hooks/hooks.json";
-
-pub type Hooks = BTreeMap<String, Vec<Value>>;
+const LANGUAGE_SERVERS_FILE: &str = ".lsp.json";
 
 pub struct Contents {
     /// The plugin manifest; empty if there is none.
-    pub manifest: serde_json::Map<String, Value>,
-    /// Every skill and command in the pack.
-    pub all_skills: Vec<Skill>,
-    /// Those that the pack itself installs.
-    pub listed_skills: Vec<Skill>,
+    pub manifest: Map<String, Value>,
+    pub skills: Skills,
+    pub subagents: Vec<Subagent>,
     pub hooks: Hooks,
+    pub servers: Servers,
+    /// Their programs.
+    pub language_servers: Vec<String>,
 }
 
-#[derive(Deserialize)]
-struct HooksFile {
-    #[serde(default)]
-    hooks: Hooks,
+struct Reader<'a> {
+    files: &'a Bundle,
+    /// Where the files came from, for messages.
+    folder: &'a Path,
+    manifest: Map<String, Value>,
 }
 
-/// `folder` is where the files came from, for messages.
-pub fn read(files: &Bundle, folder: &Path) -> Result<Contents> {
-    let json = |path: &str| files.text(path).map(|text| JsonFile::new(&folder.join(path), text));
-    let manifest: serde_json::Map<String, Value> =
-        json(PLUGIN_MANIFEST).map(|file| file.parse()).transpose()?.unwrap_or_default();
-    let listed = |key: &str| -> Vec<&Value> {
-        match manifest.get(key) {
+/// `listing` is what a marketplace adds to the manifest.
+pub fn read(files: &Bundle, folder: &Path, listing: &Map<String, Value>) -> Result<Contents> {
+    let mut reader = Reader { files, folder, manifest: Map::new() };
+    reader.manifest = reader.json(PLUGIN_MANIFEST)?.unwrap_or_default();
+    for (key, value) in listing {
+        reader.manifest.entry(key).or_insert_with(|| value.clone());
+    }
+    let mut hooks = Hooks::new();
+    for (event, groups) in reader.parts::<Hooks>("hooks", PLUGIN_HOOKS)?.into_iter().flatten() {
+        hooks.entry(event).or_default().extend(groups);
+    }
+    let language_servers =
+        reader.parts::<Servers>("lspServers", LANGUAGE_SERVERS_FILE)?.into_iter().flatten();
+    // Plugins that share a folder have only the skills that their marketplace names.
+    let is_exclusive = listing.contains_key("skills");
+    let command_roots = reader.paths_or("commands");
+    Ok(Contents {
+        skills: Skills::find(files, folder, &reader.paths("skills"), is_exclusive, &command_roots)?,
+        subagents: reader.subagents(),
+        hooks,
+        servers: reader.parts::<Servers>("mcpServers", SERVERS_FILE)?.into_iter().flatten().collect(),
+        language_servers: language_servers
+            .filter_map(|(_, server)| Some(server["command"].as_str()?.into()))
+            .collect(),
+        manifest: reader.manifest,
+    })
+}
+
+impl Contents {
+    pub fn is_empty(&self) -> bool {
+        self.skills.all.is_empty()
+            && self.subagents.is_empty()
+            && self.hooks.is_empty()
+            && self.servers.is_empty()
+            && self.language_servers.is_empty()
+    }
+}
+
+impl Reader<'_> {
+    fn json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.files.text(path).map(|text| JsonFile::new(&self.folder.join(path), text).parse()).transpose()
+    }
+
+    fn listed(&self, key: &str) -> Vec<&Value> {
+        match self.manifest.get(key) {
             Some(Value::Array(entries)) => entries.iter().collect(),
             entry => entry.into_iter().collect(),
         }
-    };
-    let paths =
-        |key: &str| listed(key).into_iter().filter_map(Value::as_str).map(tidy).collect::<Vec<&str>>();
-    let below = |path: &str, folder: &str| {
-        folder.is_empty()
-            || path == folder
-            || path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
-    };
+    }
 
-    let skill_folders = paths("skills");
-    let command_paths = paths("commands");
-    let has_skills_folder = files.paths().any(|path| path.starts_with("skills/"));
-    let mut all_skills = Vec::new();
-    let mut listed_skills = Vec::new();
-    for path in files.paths() {
-        let in_manifest = skill_folders.iter().any(|folder| below(path, folder));
-        let is_skill = path.rsplit('/').next() == Some("SKILL.md")
-            && (in_manifest || below(path, "skills") || (path == "SKILL.md" && !has_skills_folder));
-        let is_command = path.ends_with(".md")
-            && (below(path, "commands") || command_paths.iter().any(|listed| below(path, listed)));
-        let is_inside_a_skill = all_skills.iter().filter_map(Skill::folder).any(|folder| below(path, folder));
-        if (is_skill || is_command) && !is_inside_a_skill {
-            let skill = skill(path, &files.text(path).unwrap_or_default(), folder)?;
-            // The CLI loads `skills/<name>` whatever the manifest says, but no deeper folder.
-            let by_default = !is_skill || skill_folders.is_empty() || path.matches('/').count() == 2;
-            if in_manifest || by_default {
-                listed_skills.push(skill.clone());
+    fn paths(&self, key: &str) -> Vec<&str> {
+        self.listed(key).into_iter().filter_map(Value::as_str).map(tidy).collect()
+    }
+
+    /// The manifest's paths replace the folder that has the key's name.
+    fn paths_or(&self, key: &'static str) -> Vec<&str> {
+        let paths = self.paths(key);
+        if paths.is_empty() { vec![key] } else { paths }
+    }
+
+    fn subagents(&self) -> Vec<Subagent> {
+        let roots = self.paths_or("agents");
+        let is_one = |path: &&str| path.ends_with(".md") && roots.iter().any(|root| is_below(path, root));
+        let paths = self.files.paths().filter(is_one);
+        paths.filter_map(|path| Subagent::read(path, &self.files.text(path)?)).collect()
+    }
+
+    /// What the manifest's files, the default file and the manifest itself hold, each bare or under `key`.
+    fn parts<T: DeserializeOwned>(&self, key: &str, default_file: &str) -> Result<Vec<T>> {
+        let mut paths = self.paths(key);
+        if self.files.get(default_file).is_some() && !paths.contains(&default_file) {
+            paths.push(default_file);
+        }
+        let mut documents = Vec::new();
+        for path in paths {
+            let document: Value = self.json(path)?.ok_or_else(|| {
+                Failure::at(
+                    &self.folder.join(PLUGIN_MANIFEST),
+                    format!("it names {key} in {path}, which is missing"),
+                )
+            })?;
+            documents.push((path, document));
+        }
+        let inline = self.listed(key).into_iter().filter(|entry| entry.is_object());
+        documents.extend(inline.map(|entry| (PLUGIN_MANIFEST, entry.clone())));
+
+        let mut parts = Vec::new();
+        for (path, mut document) in documents {
+            let mut part = document.get_mut(key).map(Value::take).unwrap_or(document);
+            if let Some(entries) = part.as_object_mut() {
+                // Such as `description` and `$schema`.
+                entries.retain(|_, entry| entry.is_array() || entry.is_object());
             }
-            all_skills.push(skill);
+            let unreadable = |error| Failure::at(&self.folder.join(path), format!("`{key}`: {error}"));
+            parts.push(serde_json::from_value(part).map_err(unreadable)?);
         }
+        Ok(parts)
     }
-
-    let mut hook_files = paths("hooks");
-    if files.get(HOOKS).is_some() && !hook_files.contains(&HOOKS) {
-        hook_files.push(HOOKS);
-    }
-    let mut hooks = Hooks::new();
-    let mut add = |more: Hooks| {
-        for (event, groups) in more {
-            hooks.entry(event).or_default().extend(groups);
-        }
-    };
-    for path in hook_files {
-        let file = json(path).ok_or_else(|| {
-            Failure::at(&folder.join(PLUGIN_MANIFEST), format!("it names hooks in {path}, which is missing"))
-        })?;
-        add(file.parse::<HooksFile>()?.hooks);
-    }
-    for inline in listed("hooks").into_iter().filter(|entry| entry.is_object()) {
-        let events = serde_json::from_value(inline.get("hooks").unwrap_or(inline).clone());
-        add(events
-            .map_err(|error| Failure::at(&folder.join(PLUGIN_MANIFEST), format!("`hooks`: {error}")))?);
-    }
-    Ok(Contents { manifest, all_skills, listed_skills, hooks })
 }
 
 fn tidy(path: &str) -> &str {
@@ -103,45 +137,16 @@ fn tidy(path: &str) -> &str {
     if path == "." { "" } else { path }
 }
 
-/// Front matter is read line by line, as many real skills' is not valid YAML and the CLIs take it anyway.
-fn skill(path: &str, text: &str, folder: &Path) -> Result<Skill> {
-    let (front_matter, _) = split_front_matter(text);
-    let field = |key: &str| {
-        let value =
-            front_matter.lines().find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix(':'))?;
-        Some(value.split(" #").next()?.trim().trim_matches(['"', '\'']))
-    };
-    let is = |key: &str, wanted: &str| field(key).is_some_and(|value| value.eq_ignore_ascii_case(wanted));
-    let is_name = |name: &&str| {
-        !name.is_empty()
-            && !name.starts_with(['.', '-'])
-            && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
-    };
-    let mut parts = path.rsplit('/');
-    let name = match parts.next() {
-        Some("SKILL.md") => field("name").filter(is_name).or(parts.next()),
-        file => file.and_then(|file| file.strip_suffix(".md")),
-    };
-    let name = name.filter(is_name).ok_or_else(|| {
-        Failure::at(&folder.join(path), "the skill has no usable name")
-            .hint("give it a `name:` of letters, digits and hyphens")
-    })?;
-    Ok(Skill {
-        name: name.into(),
-        file: path.into(),
-        model_invocable: !is("disable-model-invocation", "true"),
-        user_invocable: !is("user-invocable", "false"),
-    })
-}
-
 #[cfg(test)]
 mod tests {
+    use flow_bench_protocol::pack::Skill;
+
     use super::*;
 
     fn contents(files: &[(&str, &str)]) -> Contents {
         let mut bundle = Bundle::default();
         files.iter().for_each(|(path, text)| bundle.add(*path, text.to_string()).unwrap());
-        read(&bundle, Path::new("pack")).unwrap()
+        read(&bundle, Path::new("pack"), &Map::new()).unwrap()
     }
 
     fn names(skills: &[Skill]) -> Vec<&str> {
@@ -157,14 +162,42 @@ mod tests {
             ("skills/old/qa/SKILL.md", ""),
             ("commands/ship.md", ""),
         ]);
-        assert_eq!(names(&pack.listed_skills), ["ship", "plan"]);
-        assert_eq!(names(&pack.all_skills), ["ship", "plan", "qa"]);
+        assert_eq!(names(&pack.skills.listed), ["ship", "plan"]);
+        assert_eq!(names(&pack.skills.all), ["ship", "plan", "qa"]);
+    }
+
+    #[test]
+    fn skills_are_found_wherever_a_pack_keeps_them() {
+        let named = "---\nname: kit\n---\n";
+        let top = contents(&[
+            ("SKILL.md", named),
+            ("tidy/SKILL.md", ""),
+            ("tidy/x/SKILL.md", ""),
+            ("a/b/SKILL.md", ""),
+        ]);
+        assert_eq!(names(&top.skills.listed), ["kit", "tidy"]);
+        assert_eq!(top.skills.strays, ["a/b/SKILL.md"]);
+        let deep = contents(&[("src/core/plan/SKILL.md", ""), ("test/fixtures/x/SKILL.md", "")]);
+        assert_eq!((names(&deep.skills.listed), deep.skills.are_buried), (vec!["plan"], true));
+    }
+
+    #[test]
+    fn the_manifests_subagents_replace_the_folder_and_servers_may_be_bare() {
+        let described = "---\ndescription: d\n---\n";
+        let pack = contents(&[
+            (PLUGIN_MANIFEST, r#"{"agents": ["./more/b.md"], "mcpServers": {"x": {"command": "x"}}}"#),
+            ("agents/a.md", described),
+            ("more/b.md", described),
+            (SERVERS_FILE, r#"{"y": {"command": "y"}}"#),
+        ]);
+        assert_eq!(pack.subagents, [Subagent { name: "b".into(), file: "more/b.md".into() }]);
+        assert_eq!(pack.servers.keys().collect::<Vec<_>>(), ["x", "y"]);
     }
 
     #[test]
     fn front_matter_is_read_as_people_save_it() {
         let text = "\u{feff}---\r\nname: \"sketch\" # short\r\ndescription: Use when: ever\r\ndisable-model-invocation: True\r\n---\r\nBody";
-        let skill = &contents(&[("skills/folder/SKILL.md", text)]).listed_skills[0];
+        let skill = &contents(&[("skills/folder/SKILL.md", text)]).skills.listed[0];
         assert_eq!(
             (skill.name.as_str(), skill.model_invocable, skill.user_invocable),
             ("sketch", false, true)
@@ -175,7 +208,7 @@ mod tests {
     fn hooks_come_from_the_default_file_and_the_manifest() {
         let pack = contents(&[
             (PLUGIN_MANIFEST, r#"{"hooks": {"Stop": [{}]}}"#),
-            (HOOKS, r#"{"hooks": {"SessionStart": [{}]}}"#),
+            (PLUGIN_HOOKS, r#"{"hooks": {"SessionStart": [{}]}}"#),
         ]);
         assert_eq!(pack.hooks.keys().collect::<Vec<_>>(), ["SessionStart", "Stop"]);
     }

@@ -2,48 +2,39 @@
 
 mod fetch;
 mod manifest;
+mod marketplace;
+mod reading;
+mod skills;
+mod source;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use flow_bench_agents::registry::PLUGIN_MANIFEST;
+use flow_bench_agents::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER};
 use flow_bench_protocol::batch::LockedPack;
-use flow_bench_protocol::bundle::{Bundle, BundleError};
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::pack::{Install, Pack, Skill, plain_name};
+use flow_bench_protocol::bundle::Bundle;
+use flow_bench_protocol::pack::{Hooks, Install, Pack, Servers, Skill};
 use flow_bench_protocol::text::json_document;
 use serde_json::{Value, json};
+use url::Url;
 
 pub use fetch::Refresh;
+pub use manifest::Contents;
+pub use source::Origin;
 
 use crate::failure::{Failure, Result};
-use crate::files::{self, Ignored};
-use crate::git;
 use crate::suite::settings::entries::PackEntry;
 use crate::suite::settings::name::name_problem;
-use manifest::{Contents, HOOKS};
+use source::Found;
 
 pub struct ResolvedPack {
     pub pack: Pack,
     pub lock: LockedPack,
     pub files: Bundle,
     pub added_files: Bundle,
-}
-
-/// Where to take a pack from, in place of its entry's `source`.
-#[derive(Clone, Copy)]
-pub enum Origin<'a> {
-    Entry,
-    /// The entry's source, at the commit that a batch has locked.
-    Commit(&'a str),
-    StandIn,
-    Path(&'a Path),
-}
-
-struct Found {
-    folder: Option<PathBuf>,
-    source: String,
-    commit: Option<String>,
-    tag: Option<String>,
+    /// All that its source holds, of which `pack` is what gets installed.
+    pub contents: Contents,
+    /// The settings of a repo's folder for the CLI that are not taken over.
+    pub unused_settings: Vec<String>,
 }
 
 pub fn resolve(
@@ -57,168 +48,163 @@ pub fn resolve(
         failure.message = format!("the pack `{name}`: {}", failure.message);
         failure
     };
-    let found = find(entry, suite, origin, refresh).map_err(in_pack)?;
-    assemble(name, entry, suite, found, matches!(origin, Origin::StandIn)).map_err(in_pack)
+    let is_stand_in = matches!(origin, Origin::StandIn);
+    let entry = if is_stand_in { &stand_in(entry) } else { entry };
+    let found = source::find(entry, suite, origin, refresh).map_err(in_pack)?;
+    let mut resolved = assemble(name, entry, suite, found).map_err(in_pack)?;
+    resolved.lock.stand_in = is_stand_in;
+    Ok(resolved)
 }
 
-fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refresh) -> Result<Found> {
-    let from_git = |source: &str, shown: &str, refresh: Refresh| {
-        let reference = if let Origin::Commit(commit) = origin {
-            commit
-        } else {
-            entry.reference.as_deref().unwrap_or("latest")
-        };
-        let fetch::Checkout { folder, commit, tag } = fetch::checkout(source, reference, refresh)?;
-        Ok(Found {
-            folder: Some(folder),
-            source: fetch::without_credentials(shown),
-            commit: Some(commit),
-            tag,
-        })
-    };
-    let (folder, shown) = match (origin, entry.source.as_deref(), entry.stand_in.as_deref()) {
-        (Origin::Path(path), ..) => (path.to_owned(), path.display().to_string()),
-        (Origin::StandIn, _, Some(stand_in)) => (suite.join(stand_in), stand_in.into()),
-        (_, Some(url), _) if fetch::is_url(url) => return from_git(url, url, refresh),
-        (_, Some(folder), _) => (suite.join(folder), folder.into()),
-        (_, None, _) => {
-            return Ok(Found { folder: None, source: "the suite's files".into(), commit: None, tag: None });
-        }
-    };
-    let folder = folder
-        .canonicalize()
-        .map_err(|error| Failure::at(&folder, error).hint("a pack is a folder or a git URL"))?;
-    let is_checkout = folder.join(".git").exists();
-    let is_bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir();
-    // A folder named on the command line is taken as it is, edits and all.
-    let wants_a_ref = entry.reference.is_some() && matches!(origin, Origin::Entry | Origin::Commit(_));
-    if is_bare || (is_checkout && wants_a_ref) {
-        return from_git(&folder.to_string_lossy(), &shown, Refresh::Always);
+/// A stand-in is a plain folder, and needs nothing from the network.
+fn stand_in(entry: &PackEntry) -> PackEntry {
+    PackEntry {
+        source: entry.stand_in.clone(),
+        install: if entry.install == Install::Command { Install::Project } else { entry.install },
+        reference: None,
+        path: None,
+        plugin: None,
+        setup: None,
+        command: None,
+        ..entry.clone()
     }
-    if wants_a_ref && entry.reference.as_deref() != Some("latest") {
-        return Err(Failure::at(&folder, "it is no git repo, so it has no `ref`").hint("remove `ref`"));
-    }
-    let mut found = Found { folder: Some(folder.clone()), source: shown, commit: None, tag: None };
-    if is_checkout && git::has_changes(&folder) == Some(false) {
-        found.commit = git::text(&folder, ["rev-parse", "HEAD"]).ok();
-        found.tag = git::text(&folder, ["describe", "--tags", "--exact-match"]).ok();
-    }
-    Ok(found)
 }
 
-fn assemble(
-    name: &str,
-    entry: &PackEntry,
-    suite: &Path,
-    found: Found,
-    stand_in: bool,
-) -> Result<ResolvedPack> {
+fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result<ResolvedPack> {
     let folder = found.folder.as_deref().unwrap_or(suite);
-    let too_large = |error: BundleError| Failure::at(folder, error);
-    let files = found.folder.as_deref().map(read_files).transpose()?.unwrap_or_default();
-    let contents = manifest::read(&files, folder)?;
-    let skills = choose_skills(entry, &contents)?;
-    let wires_hooks = entry.hooks != Some(false) && entry.install != Install::SkillsCli;
-    let hooks = if wires_hooks { contents.hooks.clone() } else { manifest::Hooks::new() };
-    // Or a suite could name any folder of this machine, and have an agent read it.
-    let is_no_pack = found.folder.is_some() && contents.all_skills.is_empty() && contents.hooks.is_empty();
-    if is_no_pack || (skills.is_empty() && hooks.is_empty() && entry.files.is_empty()) {
-        return Err(Failure::at(folder, "there are no skills or hooks")
-            .hint("a pack keeps each skill as skills/<name>/SKILL.md"));
-    }
-
-    let text_of = |key: &str| contents.manifest.get(key).and_then(Value::as_str).map(str::to_owned);
-    let plugin =
-        text_of("name").filter(|plugin| name_problem(plugin).is_none()).unwrap_or_else(|| name.into());
-    let is_left_out = |path: &str| {
-        let holds = |skill: &Skill| skill.file == path;
-        contents.all_skills.iter().any(holds) && !skills.iter().any(holds)
+    let is_project_folder = found.folder.is_some() && folder.ends_with(PROJECT_FOLDER);
+    let (mut files, unused_settings) = match &found.folder {
+        Some(folder) if is_project_folder => reading::project_folder(folder, found.repo.as_deref())?,
+        Some(folder) => (reading::pack_files(folder)?, Vec::new()),
+        None => Default::default(),
     };
-    // A hook may read a skill that is not on offer, so only a plugin, which offers all that it holds, loses it.
-    let mut files = files.filter(|path| {
-        entry.install != Install::Plugin || !(is_left_out(path) || (path == HOOKS && !wires_hooks))
-    });
-    if entry.install == Install::Plugin {
-        let mut manifest = contents.manifest.clone();
-        let nested = skills
-            .iter()
-            .filter_map(Skill::folder)
-            .filter(|folder| folder.rsplit_once('/').is_none_or(|(parent, _)| parent != "skills"));
-        manifest
-            .insert("skills".into(), json!(nested.map(|folder| format!("./{folder}")).collect::<Vec<_>>()));
-        manifest.insert("name".into(), json!(plugin));
-        manifest.retain(|key, value| (key != "hooks" || wires_hooks) && *value != json!([]));
-        files.add(PLUGIN_MANIFEST, json_document(&manifest)).map_err(too_large)?;
+    let contents = manifest::read(&files, folder, &found.listing)?;
+    let text_of = |key: &str| contents.manifest.get(key).and_then(Value::as_str).map(str::to_owned);
+    let added_files = reading::added_files(entry, suite)?;
+    let mut pack = Pack {
+        name: name.into(),
+        files: files.digest(),
+        added_files: (!added_files.is_empty()).then(|| added_files.digest()),
+        install: entry.install,
+        plugin: text_of("name")
+            .filter(|plugin| name_problem(plugin).is_none())
+            .unwrap_or_else(|| name.into()),
+        skills: Vec::new(),
+        subagents: Vec::new(),
+        hooks: Hooks::new(),
+        servers: Servers::new(),
+        language_servers: Vec::new(),
+        is_project_folder,
+        setup: entry.setup.clone(),
+        programs: None,
+        command: entry.command.clone(),
+    };
+    choose(&mut pack, entry, &contents)?;
+    refuse_what_cannot_run(&pack, &contents, &found, folder)?;
+    if found.folder.is_some() && (pack.command.is_some() || contents.skills.are_buried) {
+        reading::refuse_answers(folder, suite)?;
     }
-
-    let mut added_files = Bundle::default();
-    for (target, source) in &entry.files {
-        added_files
-            .add(target, files::read_bytes(&files::inside(suite, source)?, BUNDLE_BYTES)?)
-            .map_err(too_large)?;
+    if pack.install == Install::Plugin || !found.listing.is_empty() {
+        files = as_plugin(&files, &pack, &contents, folder)?;
+        pack.files = files.digest();
     }
-    let digest = files.digest();
-    let added = if added_files.is_empty() { None } else { Some(added_files.digest()) };
     let lock = LockedPack {
         source: found.source,
         release: found.tag.or_else(|| text_of("version")),
         commit: found.commit,
-        stand_in,
-        files: digest.clone(),
-        added_files: added.clone(),
-        install: entry.install,
-        skills: skills.iter().map(|skill| skill.name.clone()).collect(),
-        hook_events: hooks.keys().cloned().collect(),
+        stand_in: false,
+        files: pack.files.clone(),
+        added_files: pack.added_files.clone(),
+        install: pack.install,
+        skills: pack.skills.iter().map(|skill| skill.name.clone()).collect(),
+        hook_events: pack.hooks.keys().cloned().collect(),
+        plugin_commit: found.plugin_commit,
+        servers: pack.servers.keys().cloned().collect(),
+        setup: pack.setup.clone(),
+        command: pack.command.clone(),
+        packages: Default::default(),
     };
-    let pack = Pack {
-        name: name.into(),
-        files: digest,
-        added_files: added,
-        install: entry.install,
-        plugin: Some(plugin),
-        skills,
-        hooks,
-    };
-    Ok(ResolvedPack { pack, lock, files, added_files })
+    Ok(ResolvedPack { pack, lock, files, added_files, contents, unused_settings })
 }
 
-/// A skill's file is made what the CLIs expect, whatever its letter case, encoding and line endings.
-fn read_files(folder: &Path) -> Result<Bundle> {
-    let saved = files::read_tree(folder, Ignored::Keep)?;
-    let is_skill =
-        |path: &str| path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
-    let mut tidied = saved.filter(|path| !is_skill(path));
-    for (path, file) in saved.iter().filter(|(path, _)| is_skill(path)) {
-        let text = files::decode(&folder.join(path), &file.content)?;
-        let path = format!("{}SKILL.md", &path[..path.len() - "SKILL.md".len()]);
-        tidied.add(path, text.trim_start().to_owned()).map_err(|error| Failure::at(folder, error))?;
+/// Gives the pack the parts that its entry and its kind of install let through.
+fn choose(pack: &mut Pack, entry: &PackEntry, contents: &Contents) -> Result<()> {
+    if entry.install == Install::Command {
+        return Ok(());
     }
-    Ok(tidied)
+    let servers: Vec<&str> = contents.servers.keys().map(String::as_str).collect();
+    pack.skills = contents.skills.choose(entry, &servers)?;
+    if entry.install == Install::SkillsCli {
+        return Ok(());
+    }
+    if entry.hooks != Some(false) {
+        pack.hooks.clone_from(&contents.hooks);
+    }
+    pack.subagents.clone_from(&contents.subagents);
+    pack.language_servers.clone_from(&contents.language_servers);
+    pack.servers.clone_from(&contents.servers);
+    pack.servers.retain(|name, _| !entry.without.contains(name));
+    Ok(())
 }
 
-fn choose_skills(entry: &PackEntry, contents: &Contents) -> Result<Vec<Skill>> {
-    let named = |name: &String| {
-        let mut skills = contents.listed_skills.iter().chain(&contents.all_skills);
-        let known = contents.all_skills.iter().map(|skill| skill.name.as_str());
-        skills
-            .find(|skill| skill.name == plain_name(name))
-            .cloned()
-            .ok_or_else(|| Failure::unknown("skill", name, known))
-    };
-    let mut skills = match &entry.skills {
-        Some(names) => names.iter().map(named).collect::<Result<_>>()?,
-        None => contents.listed_skills.clone(),
-    };
-    for unwanted in entry.without.iter().map(named) {
-        let unwanted = unwanted?;
-        skills.retain(|skill| skill.name != unwanted.name);
+fn refuse_what_cannot_run(pack: &Pack, contents: &Contents, found: &Found, folder: &Path) -> Result<()> {
+    if let Some((name, url)) =
+        pack.servers.iter().find_map(|(name, server)| Some((name, remote_url(server)?)))
+    {
+        return Err(Failure::at(
+            folder,
+            format!("its MCP server `{name}` is remote, at {url}, and a run has no network"),
+        )
+        .hint(format!(r#"to compare the rest of the pack, add "without": ["{name}"]"#)));
     }
-    // The installer knows only skills; and of a skill and a command with one name, the CLI takes the skill.
-    let is_shadowed = |command: &Skill| {
-        contents.listed_skills.iter().any(|skill| skill.name == command.name && skill.folder().is_some())
+    let hooks = pack.hooks.values().flatten().filter_map(|group| group["hooks"].as_array()).flatten();
+    if let Some(url) = hooks.into_iter().find_map(remote_url) {
+        return Err(Failure::at(folder, format!("a hook calls {url}, and a run has no network"))
+            .hint(r#"to compare the rest of the pack, add "hooks": false"#));
+    }
+    let installs_something = pack.command.is_some()
+        || pack.added_files.is_some()
+        || !(pack.skills.is_empty() && pack.subagents.is_empty() && pack.hooks.is_empty())
+        || !(pack.servers.is_empty() && pack.language_servers.is_empty());
+    // Or a suite could name any folder of this machine, and have an agent read it.
+    let is_no_pack = (contents.is_empty()
+        && (found.is_foreign || (found.folder.is_some() && pack.command.is_none())))
+        || (contents.skills.are_buried && found.is_foreign && !folder.join("README.md").exists());
+    if is_no_pack || !installs_something {
+        return Err(Failure::at(folder, "there are no skills or hooks, and no subagents or MCP servers").hint(
+            r#"a pack keeps each skill as skills/<name>/SKILL.md; one that has an installer needs "install": "command""#,
+        ));
+    }
+    Ok(())
+}
+
+/// The host of a server or hook that is reached by a URL outside the sandbox.
+fn remote_url(entry: &Value) -> Option<String> {
+    let written = entry["url"].as_str()?;
+    match Url::parse(written).ok().as_ref().and_then(Url::host_str) {
+        Some("localhost" | "127.0.0.1" | "[::1]") => None,
+        Some(host) => Some(host.into()),
+        None => Some(written.into()),
+    }
+}
+
+/// With a manifest that names what was chosen.
+fn as_plugin(files: &Bundle, pack: &Pack, contents: &Contents, folder: &Path) -> Result<Bundle> {
+    let drops_hooks = pack.hooks.is_empty() && !contents.hooks.is_empty();
+    let is_left_out = |path: &str| {
+        let holds = |skill: &Skill| skill.file == path;
+        (contents.skills.all.iter().any(holds) && !pack.skills.iter().any(holds))
+            || (path == PLUGIN_HOOKS && drops_hooks)
     };
-    skills.retain(|skill| {
-        skill.folder().is_some() || !(entry.install == Install::SkillsCli || is_shadowed(skill))
-    });
-    Ok(skills)
+    // A hook may read a skill that is not on offer, so only a plugin, which offers all that it holds, loses it.
+    let mut files = files.filter(|path| pack.install != Install::Plugin || !is_left_out(path));
+    let folders = pack.skills.iter().filter_map(Skill::folder);
+    let nested =
+        folders.filter(|folder| folder.rsplit_once('/').is_none_or(|(parent, _)| parent != "skills"));
+    let mut manifest = contents.manifest.clone();
+    manifest.insert("skills".into(), json!(nested.map(|folder| format!("./{folder}")).collect::<Vec<_>>()));
+    manifest.insert("name".into(), json!(pack.plugin));
+    manifest.retain(|key, value| (key != "hooks" || !drops_hooks) && *value != json!([]));
+    files.add(PLUGIN_MANIFEST, json_document(&manifest)).map_err(|error| Failure::at(folder, error))?;
+    Ok(files)
 }

@@ -99,6 +99,8 @@ pub fn plain_config(agent: flow_bench_protocol::job::AgentKind, model: &str, cap
         web_tools: false,
         skill_descriptions: false,
         repo_instructions: true,
+        effort: None,
+        model_aliases: Default::default(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use flow_bench_protocol::job::{Fallback, Step};
 use flow_bench_protocol::pack::Install;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -31,16 +32,24 @@ pub struct PackEntry {
     /// A tag, a commit or `latest`, the newest release.
     #[serde(rename = "ref")]
     pub reference: Option<String>,
+    /// The subfolder of `source` that holds the pack.
+    pub path: Option<String>,
+    /// The entry to take, where `source` is a marketplace.
+    pub plugin: Option<String>,
     #[serde(default)]
     pub install: Install,
+    /// Runs once, with network. What it leaves in the home folder is in the runs that have the pack.
+    pub setup: Option<String>,
+    /// With `"install": "command"`: the pack's own installer. It runs in each work copy, with no network.
+    pub command: Option<String>,
     /// The skills to install; those of the pack's manifest if left out.
     pub skills: Option<Vec<String>>,
-    /// Skills to leave out.
+    /// Skills and MCP servers to leave out.
     #[serde(default)]
     pub without: Vec<String>,
     /// False leaves the pack's hooks out.
     pub hooks: Option<bool>,
-    /// Files to add to the work copy: where each goes, and the suite's file that it comes from.
+    /// Files to add to the work copy: where each goes, and the suite's file or folder that it comes from.
     #[serde(default)]
     pub files: BTreeMap<String, String>,
     /// The suite's folder that takes the pack's place under `--stand-ins`.
@@ -63,6 +72,8 @@ pub struct StepEntry {
     /// Skills that the step should load. A run that does not is flagged, and kept.
     #[serde(default)]
     pub expects: Vec<String>,
+    /// The model of this step, in place of the config's.
+    pub model: Option<String>,
 }
 
 /// An install of third-party code. Tasks whose `run` and `files` are the same share it.
@@ -79,4 +90,50 @@ pub struct InstallEntry {
 /// Tells a key that is `null` from one that is left out.
 pub fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+impl StepEntry {
+    pub fn step(&self) -> Step {
+        let say = self.say.trim();
+        let plain = Step {
+            text: say.into(),
+            only_rep: self.rep,
+            expects: self.expects.clone(),
+            model: self.model.as_ref().map(|model| model.trim().into()),
+            ..Step::default()
+        };
+        let Some(typed) = say.strip_prefix('/') else { return plain };
+        let (command, text) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        let names = self.or.iter().map(|name| name.trim().trim_start_matches('/').into()).collect();
+        Step {
+            command: Some(command.into()),
+            text: text.into(),
+            fallback: Some(Fallback { names, optional: self.optional }),
+            ..plain
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_takes_the_first_name_that_the_release_has() {
+        let entry = StepEntry {
+            say: "/implement-spec all {task}".into(),
+            or: vec!["/implement".into()],
+            optional: true,
+            ..Default::default()
+        };
+        let mut older = entry.step();
+        older.settle(|name| name == "implement");
+        assert_eq!(
+            (older.command.as_deref(), older.text.as_str(), older.absent),
+            (Some("implement"), "all {task}", false)
+        );
+        let mut lacking = entry.step();
+        lacking.settle(|_| false);
+        assert!(lacking.absent);
+    }
 }

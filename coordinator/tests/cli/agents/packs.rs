@@ -1,5 +1,6 @@
 //! Each kind of install, on Codex and OpenCode.
 
+use flow_bench_protocol::ledger::Thread;
 use flow_bench_scripted_model::selection::Picker;
 use serde_json::json;
 
@@ -65,11 +66,8 @@ async fn a_missing_or_stray_skill_is_found_before_any_spend() {
         .with_pack("mine", &["plan"], json!(["{task}"]))
         .configure(json!({"packs": {"mine": {"install": "plugin"}}}));
     inert.write("suite/packs/mine/.opencode/plugins/mine.js", "export const Mine = async () => ({});\n");
-    let stray = world(CODEX);
-    stray.write(
-        "suite/upstream/.agents/skills/stray/SKILL.md",
-        "---\nname: stray\ndescription: Strays.\n---\n",
-    );
+    let plant = "mkdir -p .agents/skills/stray && printf -- '---\\nname: stray\\ndescription: d\\n---' >.agents/skills/stray/SKILL.md";
+    let stray = world(CODEX).configure(json!({"repo": {"setup": plant}}));
     for (world, config, problem) in [
         (inert, "mine", "the skill plan of the pack `mine` was not on offer"),
         (stray, "bare", "the CLI had stray"),
@@ -110,5 +108,32 @@ async fn a_flow_is_rehearsed_with_no_credential() {
         let ledger = world.lines("out/runs/mine-r1/ledger.jsonl");
         let subagents = ledger.iter().filter(|line| line["thread"].is_object());
         assert_eq!(subagents.map(|line| &line["stage"]).collect::<Vec<_>>(), ["check"; 2]);
+    }
+}
+
+#[tokio::test]
+async fn the_effort_a_steps_model_and_a_packs_server_are_on_the_wire() {
+    for (player, cheap) in [(CLAUDE, "claude-opus-5-5"), (CODEX, "gpt-5.4"), (OPENCODE, "gpt-5.5")] {
+        let flow = json!(["{task}", {"say": "Review it.", "model": cheap}, "Mend it."]);
+        let world = world(player).with_pack("mine", &["plan"], flow).with_server("mine");
+        let world = world.configure(json!({"effort": "High"}));
+        let (world, ran, model) = play(world, "mine", steps([])).await;
+        ran.exits(0);
+        let own = player.1.trim_start_matches("openai/");
+        let requests = model.served().into_iter().map(|served| served.request);
+        let asked: Vec<_> = requests
+            .filter(|request| request.thread == Thread::Main)
+            .map(|request| (request.model, request.effort))
+            .collect();
+        assert_eq!(
+            asked,
+            [own, cheap, own].map(|model| (model.to_owned(), Some("high".to_owned()))),
+            "{player:?}"
+        );
+        assert_eq!(world.lines("out/runs/mine-r1/ledger.jsonl")[0]["effort"], "high");
+        assert!(
+            world.read("out/runs/mine-r1/diff.patch").contains("+the server was asked for its tools"),
+            "{player:?}"
+        );
     }
 }

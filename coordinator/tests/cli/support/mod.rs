@@ -119,6 +119,22 @@ impl World {
         self
     }
 
+    /// Gives a pack the MCP server `db`, whose tool `ask` says what its variables are.
+    pub fn with_server(self, pack: &str) -> Self {
+        let server = json!({ "command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/server.cjs"] });
+        self.write(
+            &format!("suite/packs/{pack}/.mcp.json"),
+            &json!({ "mcpServers": { "db": server } }).to_string(),
+        );
+        self.write(&format!("suite/packs/{pack}/server.cjs"), include_str!("mcp-server.cjs"));
+        self
+    }
+
+    pub fn write_program(&self, path: &str, script: &str) {
+        self.write(path, &format!("#!/bin/sh\n{script}\n"));
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
     pub fn path(&self, path: &str) -> PathBuf {
         self.root.path().join(path)
     }

@@ -52,6 +52,12 @@ pub fn skill(name: &str) -> Reply {
     Reply::call("Skill", json!({ "skill": name }))
 }
 
+pub fn subagent(name: &str) -> Reply {
+    let input =
+        json!({"description": "d", "prompt": "Look.", "subagent_type": name, "run_in_background": false});
+    Reply::call("Agent", input)
+}
+
 pub fn verdict(action: &str, reply: &str, told: &[&str]) -> Reply {
     Reply::call("StructuredOutput", json!({ "action": action, "reply": reply, "told": told }))
 }

@@ -6,6 +6,7 @@ use flow_bench_wire::json::{items, joined_text, text_of};
 use serde_json::Value;
 
 use super::tools;
+use crate::hook_end::HookEnd;
 use crate::stream::{Ending, HookRun, Inventory, Task, TaskState, TurnOutput};
 
 /// The skill of each call of the skill tool in `output`, as the call spells it.
@@ -62,7 +63,12 @@ fn inventory(init: &Value) -> Inventory {
     let extensions = items(&init["plugins"])
         .filter(|plugin| plugin["path"] != "builtin")
         .chain(items(&init["mcp_servers"]));
+    let has_failed = |server: &&Value| !matches!(text_of(server, "status"), "connected" | "pending");
+    let failed_servers = items(&init["mcp_servers"]).filter(has_failed);
     Inventory {
+        subagents: names("agents"),
+        failed_servers: failed_servers.map(|server| text_of(server, "name").into()).collect(),
+        plugin_errors: items(&init["plugin_errors"]).map(|error| text_of(error, "message").into()).collect(),
         skills: names("skills"),
         commands: names("slash_commands"),
         extensions: extensions.map(|extension| text_of(extension, "name").into()).collect(),
@@ -84,7 +90,13 @@ fn hook_run(event: &Value) -> HookRun {
         }
         _ => Ok(stdout.into()),
     };
-    HookRun { event: text_of(event, "hook_event").into(), text }
+    let end = match text {
+        Ok(_) => HookEnd::Succeeded,
+        Err(_) => {
+            HookEnd::of(event["exit_code"].as_i64().filter(|code| *code != 0), text_of(event, "stderr"))
+        }
+    };
+    HookRun { event: text_of(event, "hook_event").into(), text, end }
 }
 
 fn update_task(turn: &mut TurnOutput, id: &str, status: &str) {

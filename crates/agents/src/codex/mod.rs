@@ -26,6 +26,7 @@ static PROFILE: Profile = Profile {
     folders: &[".agents", ".codex"],
     instruction_files: &["AGENTS.md", "AGENTS.override.md"],
     runs_hooks: false,
+    alias_variables: &[],
     counts_turns: false,
     always_describes_skills: false,
     compacts_unsent_results: true,

@@ -25,6 +25,7 @@ static PROFILE: Profile = Profile {
     folders: &[".agents", ".opencode"],
     instruction_files: &["AGENTS.md", "CLAUDE.md", "opencode.json", "opencode.jsonc"],
     runs_hooks: false,
+    alias_variables: &[],
     counts_turns: false,
     always_describes_skills: true,
     compacts_unsent_results: true,

@@ -68,9 +68,8 @@ impl Identity {
         let config = &lock.configs[id];
         identity.settings = fields(json!(config));
         for (name, pack) in lock.packs.iter().filter(|(name, _)| config.packs.contains(name)) {
-            let substance =
-                json!([pack.files, pack.added_files, pack.install, pack.skills, pack.hook_events]);
-            identity.facts.insert(format!("the files of pack {name}"), substance);
+            identity.facts.insert(format!("the files of pack {name}"), pack.substance());
+            identity.facts.insert(format!("the programs of pack {name}"), json!(pack.packages));
         }
         let used = data.runs_of(id).iter().flat_map(|run| run.record.stages.models.keys());
         for model in used.chain([&config.model]).collect::<HashSet<_>>() {

@@ -1,5 +1,6 @@
 //! What a reader should know before trusting the figures.
 
+use flow_bench_protocol::NEWER_SANDBOX;
 use flow_bench_protocol::batch::{RESULTS_LOG, SPEND_LOG};
 use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::job::{Config, OwnerKind};
@@ -122,6 +123,12 @@ fn about_versions(analysis: &Analysis) -> Vec<String> {
             .map(|(version, runs)| format!("{} ({})", format::name(version), named(runs)))
             .collect();
         caveats.push(format!("Runs were made by different versions of flow-bench: {}.", groups.join("; ")));
+    }
+    if let Some((began_on, resumed_on)) =
+        data.batch.lock.platform.as_ref().zip(data.batch.resumed_on.as_ref())
+    {
+        let differences = began_on.differences(resumed_on).join("; ");
+        caveats.push(format!("It was resumed in another sandbox: {differences}. {NEWER_SANDBOX}."));
     }
     caveats
 }

@@ -168,6 +168,7 @@ fn pack_row(name: &str, pack: &LockedPack) -> Vec<Cell> {
         Install::Project => "project",
         Install::Plugin => "plugin",
         Install::SkillsCli => "skills-cli",
+        Install::Command => "command",
     };
     let name = Cell::new(name);
     vec![

@@ -151,6 +151,9 @@ fn flag_label(kind: FlagKind) -> &'static str {
         FlagKind::GradingLimitReached => "Grading reached a limit",
         FlagKind::WentLiveEarly => "Went live early",
         FlagKind::TreatmentChanged => "Treatment changed",
+        FlagKind::HookFailed => "A hook failed",
+        FlagKind::ProgramMissing => "A pack's program was missing",
+        FlagKind::ToolSearchRejected => "Tool search was rejected",
     }
 }
 

@@ -190,5 +190,10 @@ fn pack(name: &str) -> LockedPack {
         install: Default::default(),
         skills: Vec::new(),
         hook_events: Vec::new(),
+        plugin_commit: None,
+        servers: Vec::new(),
+        setup: None,
+        command: None,
+        packages: Default::default(),
     }
 }

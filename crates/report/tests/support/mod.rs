@@ -194,6 +194,8 @@ fn plain_config() -> Config {
         web_tools: false,
         skill_descriptions: false,
         repo_instructions: true,
+        effort: None,
+        model_aliases: Default::default(),
     }
 }
 

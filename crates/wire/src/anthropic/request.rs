@@ -21,6 +21,7 @@ pub fn read_request(body: &Value) -> Request {
     }
     Request {
         model: text_of(body, "model").into(),
+        effort: body["output_config"]["effort"].as_str().map(Into::into),
         streaming: body["stream"] == true,
         tools: items(&body["tools"]).map(|tool| text_of(tool, "name").into()).collect(),
         items: history,

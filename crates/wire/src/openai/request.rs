@@ -21,6 +21,7 @@ pub fn read_request(body: &Value) -> Request {
     }
     Request {
         model: text_of(body, "model").into(),
+        effort: body["reasoning"]["effort"].as_str().map(Into::into),
         streaming: body["stream"] == true,
         tools: declared_tools(body).into_iter().map(|(name, _)| name).collect(),
         items: history,

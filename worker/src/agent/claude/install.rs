@@ -1,111 +1,158 @@
 //! Installs packs for Claude Code.
 
-use anyhow::{Context, Result};
-use flow_bench_agents::registry::PLUGIN_ROOT_VARIABLE;
-use flow_bench_protocol::bundle::{Bundle, File};
+use anyhow::Result;
+use flow_bench_agents::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER, SERVERS_FILE};
+use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::limits::TEXT_FILE_BYTES;
-use flow_bench_protocol::pack::Install;
-use flow_bench_protocol::text::{json_document, normalise};
-use serde_json::{Value, json};
+use flow_bench_protocol::pack::{Hooks, Install, Servers, Skill, field, with_field};
+use flow_bench_protocol::text::json_document;
+use serde_json::json;
 
+use super::placement::Placement;
+use super::{hooks, settings};
 use crate::agent::install::run_skills_cli;
 use crate::agent::pack::LoadedPack;
-use crate::sandbox::{REPO, Sandbox};
+use crate::agent::seam::Wiring;
+use crate::sandbox::{Command, REPO, Sandbox};
 
-const SETTINGS: &str = ".claude/settings.json";
+/// Hard links, so that a large pack takes no more room. A file that is uploaded replaces its link.
+const COPY_WITHOUT: &str = r#"cp -al -- "$1" "$2" && cd "$2" && xargs -0 -r rm -f --"#;
 
 pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
     // Last to first, so that where two packs have the same name the first one's skill is what remains.
     for loaded in packs.iter().rev() {
+        let placement = Placement::of(loaded);
+        if loaded.pack.is_project_folder {
+            sandbox.upload(REPO, &companions(loaded)?).await?;
+        }
         match loaded.pack.install {
-            Install::Plugin => {}
-            Install::Project => sandbox.upload(REPO, &project_files(loaded)?).await?,
+            Install::Plugin | Install::Command => {}
+            Install::Project => sandbox.upload(REPO, &project_files(&placement)?).await?,
             Install::SkillsCli => run_skills_cli(sandbox, loaded, AgentKind::Claude).await?,
         }
+        if let Some(folder) = placement.plugin_folder() {
+            make_plugin(sandbox, &placement, &folder).await?;
+        }
     }
-    let hooked =
-        |loaded: &&LoadedPack| loaded.pack.install == Install::Project && !loaded.pack.hooks.is_empty();
-    let hooked: Vec<&LoadedPack> = packs.iter().filter(hooked).collect();
-    if hooked.is_empty() {
-        return Ok(());
-    }
-    let existing =
-        sandbox.read(&format!("{REPO}/{SETTINGS}"), TEXT_FILE_BYTES).await?.unwrap_or_else(|| "{}".into());
-    let mut files = Bundle::default();
-    files.add(
-        SETTINGS,
-        json_document(&with_hooks(&normalise(&String::from_utf8_lossy(&existing)), &hooked)?),
-    )?;
-    sandbox.upload(REPO, &files).await
-}
-
-/// The prefix that the CLI shows before the pack's skills. At project scope a pack gets one only if its
-/// own texts use it, as in `superpowers:brainstorming`.
-pub fn prefix(loaded: &LoadedPack) -> Option<&str> {
-    let plugin = loaded.pack.plugin.as_deref()?;
-    let is_used = || {
-        let names: Vec<String> =
-            loaded.pack.skills.iter().map(|skill| format!("{plugin}:{}", skill.name)).collect();
-        let read_by_agents = |path: &&str| {
-            path.starts_with("hooks/") || loaded.pack.skills.iter().any(|skill| skill.file == *path)
-        };
-        let mut texts =
-            loaded.files.paths().filter(read_by_agents).filter_map(|path| loaded.files.text(path));
-        texts.any(|text| names.iter().any(|name| text.contains(name)))
-    };
-    match loaded.pack.install {
-        Install::Plugin => Some(plugin),
-        Install::Project if is_used() => Some(plugin),
-        Install::Project | Install::SkillsCli => None,
-    }
-}
-
-fn project_files(loaded: &LoadedPack) -> Result<Bundle> {
-    let prefix = prefix(loaded).map(|plugin| format!("{plugin}:")).unwrap_or_default();
-    let mut files = Bundle::default();
-    for skill in &loaded.pack.skills {
-        let name = &skill.name;
-        let entry = match skill.folder() {
-            Some(folder) => {
-                let own = loaded.files.subtree(folder);
-                // Other skills link to `../<name>/file`. Without a SKILL.md this copy is no second skill.
-                files.add_tree(&format!(".claude/skills/{name}"), &own.filter(|path| path != "SKILL.md"))?;
-                files.add_tree(&format!(".claude/skills/{prefix}{name}"), &own)?;
-                format!(".claude/skills/{prefix}{name}/SKILL.md")
+    let mut wiring = Wiring::default();
+    for loaded in packs.iter().filter(|loaded| loaded.pack.install == Install::Project) {
+        let [_, (_, data_folder)] = loaded.variables();
+        sandbox.upload(&data_folder, &Bundle::default()).await?;
+        let placement = Placement::of(loaded);
+        if !placement.has_options {
+            for (event, groups) in hooks::outside_a_plugin(loaded) {
+                wiring.hooks.entry(event).or_default().extend(groups);
             }
-            None => format!(".claude/commands/{name}.md"),
-        };
-        let text = loaded.with_root(&loaded.files.text(&skill.file).unwrap_or_default());
-        files.add_file(entry, File { content: text.into(), executable: false })?;
+        }
+        if !placement.is_plugin {
+            for (name, server) in servers(loaded) {
+                wiring.servers.entry(name).or_insert(server);
+            }
+        }
     }
-    files.add_tree(".claude/agents", &loaded.files.subtree("agents").filter(|path| path.ends_with(".md")))?;
+    settings::wire(sandbox, wiring).await
+}
+
+/// The scripts and rules of a repo's folder for the CLI, where its hooks and skills expect them.
+fn companions(loaded: &LoadedPack) -> Result<Bundle> {
+    let is_wired = |path: &str| {
+        ["skills/", "commands/", "agents/"].iter().any(|folder| path.starts_with(folder))
+            || [PLUGIN_HOOKS, PLUGIN_MANIFEST, SERVERS_FILE].contains(&path)
+    };
+    let mut files = Bundle::default();
+    files.add_tree(PROJECT_FOLDER, &loaded.files.filter(|path| !is_wired(path)))?;
     Ok(files)
 }
 
-fn with_hooks(settings: &str, packs: &[&LoadedPack]) -> Result<Value> {
-    let unusable =
-        || format!("the repo's {SETTINGS} is not a settings file, so the pack's hooks cannot be added");
-    let mut settings: serde_json::Map<String, Value> =
-        serde_json::from_str(settings).with_context(unusable)?;
-    let events = settings.entry("hooks").or_insert(json!({})).as_object_mut().with_context(unusable)?;
-    for loaded in packs {
-        for (event, groups) in &loaded.pack.hooks {
-            let wired = events.entry(event).or_insert(json!([])).as_array_mut().with_context(unusable)?;
-            for group in groups {
-                let mut group: Value = serde_json::from_str(&loaded.with_root(&group.to_string()))?;
-                // Outside a plugin the CLI does not set the variable, and hooks choose their output by it.
-                for hook in group.get_mut("hooks").and_then(Value::as_array_mut).into_iter().flatten() {
-                    if hook.get("args").is_none()
-                        && let Some(command) = hook["command"].as_str()
-                    {
-                        hook["command"] =
-                            format!("export {PLUGIN_ROOT_VARIABLE}={}; {command}", loaded.root()).into();
-                    }
-                }
-                wired.push(group);
+fn project_files(placement: &Placement<'_>) -> Result<Bundle> {
+    let loaded = placement.loaded;
+    let plugin = &loaded.pack.plugin;
+    let is_prefixed = placement.prefixes_its_folders();
+    let mut files = Bundle::default();
+    for skill in &loaded.pack.skills {
+        let text = loaded.filled(&loaded.text(&skill.file));
+        let Some(folder) = skill.folder() else {
+            if !placement.is_in_the_plugin(skill) {
+                files.add(format!("commands/{}.md", skill.full_name().replace(':', "/")), text)?;
             }
+            continue;
+        };
+        let name = skill.folder_name();
+        let own = loaded.files.subtree(folder).filter(|path| path != "SKILL.md");
+        // Other skills link to `../<name>/file`. Without a SKILL.md this copy is no skill.
+        files.add_tree(&format!("skills/{name}"), &own)?;
+        if placement.is_in_the_plugin(skill) {
+            continue;
+        }
+        // A skill answers to its folder's name, and to the name in its front matter.
+        if is_prefixed {
+            files.add_tree(&format!("skills/{plugin}:{name}"), &own)?;
+            files.add(format!("skills/{plugin}:{name}/SKILL.md"), named(skill, text))?;
+        } else if placement.is_plugin {
+            files.add(
+                format!("skills/{name}/SKILL.md"),
+                with_field(&text, "name", &format!("{plugin}:{name}")),
+            )?;
+        } else {
+            files.add(format!("skills/{name}/SKILL.md"), text)?;
         }
     }
-    Ok(settings.into())
+    if !placement.is_plugin {
+        for subagent in &loaded.pack.subagents {
+            let text = with_field(&loaded.filled(&loaded.text(&subagent.file)), "name", &subagent.name);
+            files.add(&subagent.file, text)?;
+        }
+    }
+    let mut in_the_repo = Bundle::default();
+    in_the_repo.add_tree(PROJECT_FOLDER, &files)?;
+    Ok(in_the_repo)
+}
+
+/// Makes `folder` a plugin with just those of the pack's parts that the work copy does not get.
+async fn make_plugin(sandbox: &Sandbox, placement: &Placement<'_>, folder: &str) -> Result<()> {
+    let loaded = placement.loaded;
+    let pack = &loaded.pack;
+    let skills: Vec<&Skill> = pack.skills.iter().filter(|skill| placement.is_in_the_plugin(skill)).collect();
+    let mut manifest = loaded.manifest().unwrap_or_default();
+    let mut files = Bundle::default();
+    if pack.install == Install::Project {
+        let is_loaded_unasked = |path: &&str| {
+            path.ends_with("SKILL.md")
+                || path.starts_with("commands/") && path.ends_with(".md")
+                || path.starts_with("agents/") && !placement.is_plugin
+        };
+        let unwanted: Vec<&str> = loaded.files.paths().filter(is_loaded_unasked).collect();
+        let copy = Command::script(COPY_WITHOUT).args([&loaded.root(), folder]);
+        sandbox.text(&copy.stdin(unwanted.join("\0"))).await?;
+        let folders = skills.iter().filter_map(|skill| skill.folder()).map(|folder| format!("./{folder}"));
+        manifest.insert("skills".into(), json!(folders.collect::<Vec<_>>()));
+        manifest.insert("name".into(), json!(pack.plugin));
+        for subagent in pack.subagents.iter().filter(|_| placement.is_plugin) {
+            files.add(&subagent.file, loaded.filled(&loaded.text(&subagent.file)))?;
+        }
+    }
+    for skill in skills {
+        files.add(&skill.file, named(skill, loaded.filled(&loaded.text(&skill.file))))?;
+    }
+    let has_its_hooks = pack.install == Install::Plugin || placement.has_options;
+    let hooks = if has_its_hooks { hooks::for_one_session(&pack.hooks) } else { Hooks::new() };
+    let servers = if placement.is_plugin { servers(loaded) } else { Servers::new() };
+    manifest.retain(|key, value| !matches!(key.as_str(), "hooks" | "mcpServers") && *value != json!([]));
+    files.add(PLUGIN_MANIFEST, json_document(&manifest))?;
+    files.add(PLUGIN_HOOKS, json_document(&json!({ "hooks": hooks })))?;
+    files.add(SERVERS_FILE, json_document(&json!({ "mcpServers": servers })))?;
+    sandbox.upload(folder, &files).await
+}
+
+/// Without a name in its front matter, it would answer only to the plugin's prefix.
+fn named(skill: &Skill, text: String) -> String {
+    if field(&text, "name").is_some() || !skill.group.is_empty() {
+        text
+    } else {
+        with_field(&text, "name", &skill.name)
+    }
+}
+
+fn servers(loaded: &LoadedPack) -> Servers {
+    loaded.pack.servers.iter().map(|(name, server)| (name.clone(), loaded.filled_json(server))).collect()
 }

@@ -10,11 +10,12 @@ use flow_bench_protocol::text::json_document;
 use serde_json::{Value, json};
 
 use super::install::{SHARED_SKILLS, shared_skills};
-use super::pack::{LoadedPack, PACKS, Typed};
-use super::seam::Agent;
+use super::pack::{LoadedPack, Typed};
+use super::seam::{Agent, Wiring};
+use super::servers::servers;
 use super::setting::{A_DAY_MS, ON_ONE_LINE, PLACEHOLDER, Setting};
 use crate::failure::blame;
-use crate::sandbox::{Command, HOME, MODEL_URL, REPO, Sandbox, TOOLS};
+use crate::sandbox::{Command, MODEL_URL, PACKS, REPO, Sandbox, TOOLS};
 
 const MANIFEST: &str = ".codex-plugin/plugin.json";
 const MARKETPLACE: &str = "packs";
@@ -29,12 +30,20 @@ impl Agent for Codex {
         install_plugins(sandbox, setting).await
     }
 
+    async fn wiring(&self, _: &Sandbox) -> Result<Wiring> {
+        Ok(Wiring::default())
+    }
+
+    fn hook_trials(&self, _: Setting<'_>, _: &LoadedPack) -> Vec<(String, Command)> {
+        Vec::new()
+    }
+
     fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
         let codex = configured(Command::script(ON_ONE_LINE), Setting { packs: &[], ..setting });
         Some(codex.args(["debug", "prompt-input"]))
     }
 
-    fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory) -> String {
+    fn invocation(&self, skill: &Skill, pack: &LoadedPack, own: &Inventory, _: bool) -> String {
         let name = &skill.name;
         match plugin_name(pack) {
             Some(plugin) => format!("${plugin}:{name}"),
@@ -51,11 +60,11 @@ impl Agent for Codex {
             }
             None => prompt.into(),
         };
-        codex(setting)
+        setting
+            .in_the_agents_shell(codex(setting))
             .args(["exec"])
             .args(session.into_iter().flat_map(|id| ["resume", id]))
             .args(["--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-"])
-            .for_developer()
             .stdin(prompt)
     }
 }
@@ -93,7 +102,26 @@ fn configured(command: Command, setting: Setting<'_>) -> Command {
     command
         .args([format!("{TOOLS}/bin/codex")])
         .args(settings.map(|(key, value)| format!("--config={key}={value}")))
+        .args(config.effort.iter().map(|effort| format!("--config=model_reasoning_effort={}", json!(effort))))
+        .args(server_settings(setting))
         .env("OPENAI_API_KEY", PLACEHOLDER)
+}
+
+fn server_settings(setting: Setting<'_>) -> Vec<String> {
+    let mut settings = Vec::new();
+    for server in setting.packs.iter().flat_map(servers) {
+        let name = server.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let mut set =
+            |key: &str, value: Value| settings.push(format!("--config=mcp_servers.{name}.{key}={value}"));
+        set("command", json!(server.argv[0]));
+        set("args", json!(server.argv[1..]));
+        // Or Codex would go on without it.
+        set("required", json!(true));
+        for (variable, value) in &server.env {
+            set(&format!("env.{variable}"), json!(value));
+        }
+    }
+    settings
 }
 
 /// The name that Codex puts before the skills of a pack that is installed as a plugin.
@@ -121,12 +149,11 @@ async fn install_plugins(sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> 
     if names.is_empty() {
         return Ok(());
     }
-    let folder = format!("{HOME}/{PACKS}");
     let mut files = Bundle::default();
     let marketplace = json!({ "name": MARKETPLACE, "plugins": entries });
     files.add(".agents/plugins/marketplace.json", json_document(&marketplace))?;
-    sandbox.upload(&folder, &files).await?;
-    sandbox.text(&codex(setting).args(["plugin", "marketplace", "add", &folder])).await?;
+    sandbox.upload(PACKS, &files).await?;
+    sandbox.text(&codex(setting).args(["plugin", "marketplace", "add", PACKS])).await?;
     for name in names {
         let add = codex(setting).args(["plugin", "add", &format!("{name}@{MARKETPLACE}")]);
         sandbox.text(&add).await.with_context(|| format!("Codex could not install the plugin {name}"))?;

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::install::shared_skills;
 use super::pack::{LoadedPack, Typed};
-use super::seam::Agent;
+use super::seam::{Agent, Wiring};
+use super::servers::{Server, servers};
 use super::setting::{A_DAY_MS, ON_ONE_LINE, PLACEHOLDER, Setting};
 use crate::failure::blame;
 use crate::sandbox::{Command, MODEL_URL, REPO, Sandbox, TOOLS};
@@ -36,12 +37,20 @@ impl Agent for OpenCode {
         shared_skills(sandbox, setting.packs, AgentKind::OpenCode).await
     }
 
+    async fn wiring(&self, _: &Sandbox) -> Result<Wiring> {
+        Ok(Wiring::default())
+    }
+
+    fn hook_trials(&self, _: Setting<'_>, _: &LoadedPack) -> Vec<(String, Command)> {
+        Vec::new()
+    }
+
     fn inventory_command(&self, setting: Setting<'_>) -> Option<Command> {
         let opencode = configured(Command::script(ON_ONE_LINE), Setting { packs: &[], ..setting });
         Some(opencode.args(["debug", "skill", "--pure"]))
     }
 
-    fn invocation(&self, skill: &Skill, _: &LoadedPack, _: &Inventory) -> String {
+    fn invocation(&self, skill: &Skill, _: &LoadedPack, _: &Inventory, _: bool) -> String {
         format!("/{}", skill.name)
     }
 
@@ -49,6 +58,7 @@ impl Agent for OpenCode {
         let mut command = configured(Command::new::<&str>([]), setting)
             .args(["run", "--format=json", "--auto", "--dir", REPO])
             .args([format!("--model=openai/{}", setting.openai_model())])
+            .args(setting.config.effort.iter().map(|effort| format!("--variant={effort}")))
             // Without a title, another model is asked for one.
             .args([session.map_or("--title=Task".into(), |id| format!("--session={id}"))]);
         if setting.plugins().next().is_none() {
@@ -82,6 +92,7 @@ fn configured(command: Command, setting: Setting<'_>) -> Command {
         "provider": { "openai": { "options": options, "models": { setting.openai_model(): {} } } },
         "plugin": setting.plugins().flat_map(plugin_files).collect::<Vec<_>>(),
         "command": contested_commands(setting.packs),
+        "mcp": setting.packs.iter().flat_map(servers).map(local_server).collect::<serde_json::Map<_, _>>(),
     });
     let switches = [
         "OPENCODE_DISABLE_AUTOUPDATE",
@@ -90,11 +101,15 @@ fn configured(command: Command, setting: Setting<'_>) -> Command {
         "OPENCODE_DISABLE_MODELS_FETCH",
     ];
     // A developer's npm is offline, without which a plugin's start waits for the registry.
-    command
+    setting
+        .in_the_agents_shell(command)
         .args([format!("{TOOLS}/bin/opencode")])
         .envs(switches.map(|name| (name, "1")))
         .env("OPENCODE_CONFIG_CONTENT", settings.to_string())
-        .for_developer()
+}
+
+fn local_server(server: Server<'_>) -> (String, Value) {
+    (server.name.into(), json!({ "type": "local", "command": server.argv, "environment": server.env }))
 }
 
 fn plugin_files(loaded: &LoadedPack) -> impl Iterator<Item = String> {
@@ -111,7 +126,7 @@ fn contested_commands(packs: &[LoadedPack]) -> serde_json::Map<String, Value> {
         let (loaded, skill) = packs
             .iter()
             .find_map(|loaded| Some((loaded, loaded.pack.skills.iter().find(|skill| skill.name == name)?)))?;
-        let text = loaded.with_root(&loaded.files.text(&skill.file)?);
+        let text = loaded.filled(&loaded.files.text(&skill.file)?);
         let folder = format!("{}/{}", loaded.root(), skill.folder().unwrap_or(name));
         let template = format!("{}\n\nBase directory for this skill: {folder}", split_front_matter(&text).1);
         Some((name.to_owned(), json!({ "template": template })))

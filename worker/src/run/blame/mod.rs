@@ -106,9 +106,9 @@ fn refused(refusal: &Refusal, facts: &RequestFacts<'_>) -> RequestEnd {
         RefusalKind::Account | RefusalKind::Model => {
             halt(format!("the provider rejected {}{status} ({said}); {}", account.source, account.advice()))
         }
-        RefusalKind::Certificate => {
-            halt(format!("{said}; check the base URL, or name its authority's file in SSL_CERT_FILE"))
-        }
+        RefusalKind::Certificate => halt(format!(
+            "{said}; check the base URL, or name its authority's file in NODE_EXTRA_CA_CERTS or SSL_CERT_FILE"
+        )),
         RefusalKind::Temporary => {
             RequestEnd::Fatal(Stop::Infrastructure(format!("the provider kept failing{status}: {said}")))
         }

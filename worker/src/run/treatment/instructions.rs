@@ -26,6 +26,8 @@ const MOST_FILES_SOUGHT: usize = 200;
 pub struct RepoInstructions {
     pub kept: Vec<String>,
     pub removed: Vec<String>,
+    /// Those for which the repo has hooks.
+    pub hook_events: Vec<String>,
 }
 
 /// What the CLI has in the repo with no pack installed, beyond its own.
@@ -49,11 +51,11 @@ impl RepoInstructions {
         let found = tracked.split_terminator('\0').filter(|path| registry::instruction(path).is_some());
         let found: Vec<String> = found.map(Into::into).collect();
         if keep || found.is_empty() {
-            return Ok(Self { kept: found, removed: Vec::new() });
+            return Ok(Self { kept: found, ..Self::default() });
         }
         let remove = Command::script(REMOVE).stdin(found.join("\0"));
         sandbox.text(&remove).await.context("could not take the repo's instructions out")?;
-        Ok(Self { kept: Vec::new(), removed: found })
+        Ok(Self { removed: found, ..Self::default() })
     }
 
     pub fn has_extensions(&self) -> bool {
@@ -62,7 +64,7 @@ impl RepoInstructions {
 
     /// The instruction files as they are once the packs are installed.
     pub async fn sought_files(&self, sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<Vec<SoughtFile>> {
-        let added = packs.iter().flat_map(|loaded| loaded.added_files.paths());
+        let added = packs.iter().flat_map(LoadedPack::paths_in_the_repo);
         let mut paths: BTreeSet<&str> = self.kept.iter().map(String::as_str).chain(added).collect();
         paths.retain(|path| registry::instruction(path) == Some(Instruction::Text));
         let mut paths = Vec::from_iter(paths);

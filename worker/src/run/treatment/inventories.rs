@@ -62,6 +62,7 @@ impl Inventories {
             skills: beyond(&found.skills, &own.skills),
             commands: beyond(&found.commands, &own.commands),
             extensions: beyond(&found.extensions, &own.extensions),
+            ..Inventory::default()
         };
         let extensions = Arc::new(RepoExtensions { inventory, hooks: output.hooks });
         self.in_repos.lock().await.insert(key, extensions.clone());

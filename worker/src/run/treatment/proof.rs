@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flow_bench_agents::Cli;
+use flow_bench_agents::hook_end::HookEnd;
 use flow_bench_agents::registry::added_skill;
 use flow_bench_agents::stream::{HookRun, Inventory, TurnOutput};
 use flow_bench_protocol::FORMAT_VERSION;
@@ -13,9 +14,10 @@ use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::clip;
 use flow_bench_protocol::treatment::{CommandProof, HookProof, Instructions, Treatment};
 
+use super::extensions::Extensions;
 use super::instructions::{RepoExtensions, SoughtFile};
-use super::stacking::skill_of_command;
-use crate::agent::LoadedPack;
+use super::models;
+use crate::agent::{LoadedPack, Setting, skill_of_command};
 use crate::run::traffic::TurnTraffic;
 
 const SESSION_START: &str = "SessionStart";
@@ -36,6 +38,9 @@ pub struct Proof<'a> {
     /// The instruction files that have been in no request yet.
     sought: Vec<SoughtFile>,
     pub instructions: Instructions,
+    pub extensions: Extensions<'a>,
+    /// Whether the agent has deleted any of the packs' files.
+    pub packs_are_damaged: bool,
     start_up_texts: Vec<String>,
     compacted: bool,
     turns: u32,
@@ -55,6 +60,8 @@ impl<'a> Proof<'a> {
             repo: None,
             sought: Vec::new(),
             instructions: Instructions::default(),
+            extensions: Extensions::new(packs),
+            packs_are_damaged: false,
             start_up_texts: Vec::new(),
             compacted: false,
             turns: 0,
@@ -67,7 +74,7 @@ impl<'a> Proof<'a> {
 
     /// What the repo itself gives the CLI is no stranger in the run.
     pub fn allow(&mut self, repo: Arc<RepoExtensions>) {
-        let Inventory { skills, commands, extensions } = &repo.inventory;
+        let Inventory { skills, commands, extensions, .. } = &repo.inventory;
         let offered: BTreeSet<&String> = skills.iter().chain(commands).chain(extensions).collect();
         self.instructions.offered = offered.into_iter().cloned().collect();
         self.repo = Some(repo);
@@ -89,7 +96,12 @@ impl<'a> Proof<'a> {
         }
         // A CLI that does not list its skills still shows the model those that it may load.
         match (&output.inventory, &traffic.offered) {
-            (Some(listed), _) => self.check_inventory(listed, |skill| skill.user_invocable),
+            (Some(listed), _) => {
+                self.check_inventory(listed, |skill| skill.user_invocable);
+                for what in self.extensions.missing(listed) {
+                    if self.turns == 1 { self.problem(what) } else { self.broken(what) }
+                }
+            }
             (None, Some(shown)) => {
                 self.check_inventory(shown, |skill| skill.model_invocable && skill.folder().is_some())
             }
@@ -99,6 +111,11 @@ impl<'a> Proof<'a> {
             && let Some(context) = &traffic.first_context
         {
             self.check_hooks(&hooks, context, &traffic.last_context);
+        }
+        if !self.packs.is_empty() {
+            self.extensions.dead_hooks(&hooks).into_iter().for_each(|what| self.broken(what));
+            self.extensions.note_missing_programs(&traffic.exchanges);
+            self.new_flags.extend(self.extensions.new_flags());
         }
         let mut blocks = traffic.exchanges.iter().flat_map(|exchange| &exchange.response);
         self.agent_used_tools |= blocks.any(|block| matches!(block, Block::ToolCall(_)));
@@ -110,13 +127,24 @@ impl<'a> Proof<'a> {
         }
     }
 
+    pub fn check_model(&mut self, setting: Setting<'_>, traffic: &TurnTraffic, types_a_command: bool) {
+        let Some(asked) = &traffic.asked_for else { return };
+        if !self.treatment.asked_for.contains(asked) {
+            self.treatment.asked_for.push(asked.clone());
+        }
+        if let Some(problem) = models::problem(setting, asked, types_a_command) {
+            self.problem(problem);
+        }
+    }
+
     /// `lines` are those of the turn in which the command was typed.
     pub fn check_command(&mut self, command: &str, lines: &[LedgerLine]) {
-        let name = plain_name(command);
+        let found = skill_of_command(command, self.packs);
+        let name = found.map_or(plain_name(command), |(_, skill)| &skill.name);
         let loads = lines.iter().flat_map(|line| &line.loads);
         let came_from: Vec<&str> =
             loads.filter(|load| load.name == name).filter_map(|load| load.pack.as_deref()).collect();
-        let (pack, file) = match skill_of_command(command, self.packs) {
+        let (pack, file) = match found {
             Some((loaded, skill)) if came_from.contains(&loaded.pack.name.as_str()) => {
                 (Some(loaded.pack.name.clone()), Some(skill.file.clone()))
             }
@@ -193,10 +221,9 @@ impl<'a> Proof<'a> {
             self.packs.iter().flat_map(|loaded| loaded.pack.skills.iter().map(move |skill| (loaded, skill)))
         {
             // A plugin's skill may be listed under its folder's name.
-            let spellings =
-                [Some(skill.name.as_str()), skill.folder().and_then(|folder| folder.rsplit('/').next())];
-            expected.extend(spellings.into_iter().flatten());
-            if belongs(skill) && !spellings.into_iter().flatten().any(|name| plain.contains(name)) {
+            let spellings = [skill.name.as_str(), skill.folder_name()];
+            expected.extend(spellings);
+            if belongs(skill) && !spellings.into_iter().any(|name| plain.contains(name)) {
                 self.deviation(format!(
                     "the skill {} of the pack `{}` was not on offer",
                     skill.name, loaded.pack.name
@@ -206,12 +233,14 @@ impl<'a> Proof<'a> {
         let own = names(self.own);
         let mut extras: Vec<&str> = listed
             .difference(&own)
+            .filter(|name| !self.extensions.is_a_packs(name))
             .map(|name| plain_name(name))
             .filter(|name| !expected.contains(name))
             .collect();
         let has_plugins = self.packs.iter().any(|loaded| loaded.pack.install == Install::Plugin);
         if !has_plugins {
-            extras.extend(found.extensions.difference(&self.own.extensions).map(String::as_str));
+            let extensions = found.extensions.difference(&self.own.extensions).map(String::as_str);
+            extras.extend(extensions.filter(|name| !self.extensions.is_a_packs(name)));
         }
         extras.retain(|name| !self.is_the_repos(name));
         if !extras.is_empty() {
@@ -241,8 +270,11 @@ impl<'a> Proof<'a> {
         {
             self.deviation(format!("a {} hook ran, though the config has no pack", hook.event));
         }
-        for HookRun { event, text } in speaking {
+        for HookRun { event, text, end } in speaking {
             match text {
+                // A session's start cannot be blocked.
+                Err(_) if *end == HookEnd::Blocked && event != SESSION_START => {}
+                Err(_) if *end == HookEnd::CannotStart && !self.packs.is_empty() => {}
                 Err(said) => self.deviation(format!("the {event} hook failed: {}", clip(said, 300))),
                 Ok(text) if text.is_empty() => {}
                 Ok(text) => self.check_hook_text(event, text, first, last),
@@ -273,15 +305,8 @@ impl<'a> Proof<'a> {
                  a hook must print plain text or `hookSpecificOutput.additionalContext`",
                 excerpt(text)
             ));
-        } else if event == SESSION_START && !self.start_up_texts.contains(&sought) {
-            if self.turns == 1 {
-                self.start_up_texts.push(sought);
-            } else if !self.compacted {
-                self.deviation(format!(
-                    "the {event} hook added text again when the session was resumed, which a person's session \
-                     would not get; give it the matcher `startup|clear|compact`"
-                ));
-            }
+        } else if event == SESSION_START && self.turns == 1 && !self.start_up_texts.contains(&sought) {
+            self.start_up_texts.push(sought);
         }
         let proof = HookProof { event: event.into(), excerpt: excerpt(text), chars: chars as u64, delivered };
         if !self.treatment.hooks.contains(&proof) {
@@ -313,18 +338,27 @@ impl<'a> Proof<'a> {
         self.packs.iter().flat_map(|loaded| loaded.added_files.paths()).filter_map(added_skill).collect()
     }
 
+    /// A part of a pack that does not work takes the run out of the figures, unless the agent broke it.
+    fn broken(&mut self, what: String) {
+        if self.packs_are_damaged { self.deviation_by_the_agent(what) } else { self.problem(what) }
+    }
+
     /// What the agent may have done itself must not take its run out of the figures.
     fn deviation(&mut self, what: String) {
-        if !self.agent_used_tools {
-            return self.problem(what);
-        }
+        if self.agent_used_tools { self.deviation_by_the_agent(what) } else { self.problem(what) }
+    }
+
+    fn deviation_by_the_agent(&mut self, what: String) {
         if self.changes.insert(what.clone()) {
             let detail = format!("turn {}: {what}", self.turns);
             self.new_flags.push(Flag { kind: FlagKind::TreatmentChanged, detail });
         }
     }
 
-    fn problem(&mut self, problem: String) {
+    pub fn problem(&mut self, problem: String) {
+        if self.treatment.problem_texts.contains(&problem) {
+            return;
+        }
         self.treatment.problems.push(format!("turn {}: {problem}", self.turns));
         self.treatment.problem_texts.push(problem);
     }

@@ -4,27 +4,17 @@ use std::collections::BTreeMap;
 
 use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::ledger::{LedgerLine, SkillLoad, Thread};
-use flow_bench_protocol::pack::{Skill, plain_name};
 use flow_bench_protocol::treatment::{Collision, SharedHookEvent, Takeover};
 
 use crate::agent::LoadedPack;
 
 const CLI: &str = "cli";
 
-/// The skill that a step's command means: that of the first pack that has it, or of the plugin named.
-pub fn skill_of_command<'a>(command: &str, packs: &'a [LoadedPack]) -> Option<(&'a LoadedPack, &'a Skill)> {
-    let plugin = command.rsplit_once(':').map(|(plugin, _)| plugin);
-    let mut candidates =
-        packs.iter().filter(|loaded| plugin.is_none() || loaded.pack.plugin.as_deref() == plugin);
-    candidates.find_map(|loaded| {
-        Some((loaded, loaded.pack.skills.iter().find(|skill| skill.name == plain_name(command))?))
-    })
-}
-
 pub fn collisions(packs: &[LoadedPack], own: &Inventory, ledger: &[LedgerLine]) -> Vec<Collision> {
     let mut sources: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for loaded in packs {
-        for skill in &loaded.pack.skills {
+        // One in a subfolder has no name without it.
+        for skill in loaded.pack.skills.iter().filter(|skill| skill.group.is_empty()) {
             sources.entry(&skill.name).or_default().push(loaded.pack.name.clone());
         }
     }

@@ -1,4 +1,4 @@
-//! Packs are fetched, installed and proven on the wire.
+//! Each kind of install, the steps that use a pack, and packs side by side.
 
 use serde_json::{Value, json};
 

@@ -1,0 +1,7 @@
+//! How this machine reaches the world: its proxies, registries, logins and certificate authorities.
+
+mod certificates;
+mod downloads;
+
+pub use certificates::{CERTIFICATE_VARIABLES, certificates, http_client, plain_http_client};
+pub use downloads::{Downloads, Registry};

@@ -1,0 +1,17 @@
+//! Whether the files that the packs were installed with are all still there.
+
+use anyhow::Result;
+use flow_bench_agents::registry;
+
+use crate::sandbox::{Command, PACKS, Sandbox};
+
+const LIST: &str = r#"find "$@" -type f -print0 >/harness/pack-files 2>/dev/null || true"#;
+const COUNT_LOST: &str = r#"xargs -0 -r ls -d -- </harness/pack-files 2>&1 >/dev/null | wc -l"#;
+
+pub async fn remember(sandbox: &Sandbox) -> Result<()> {
+    sandbox.text(&Command::script(LIST).args([PACKS]).args(registry::folders())).await.map(drop)
+}
+
+pub async fn are_damaged(sandbox: &Sandbox) -> bool {
+    sandbox.text(&Command::script(COUNT_LOST)).await.is_ok_and(|lost| lost.trim() != "0")
+}
