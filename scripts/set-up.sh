@@ -67,6 +67,6 @@ if [ "$1" = test ]; then
   if [ ! -x "$litellm/bin/litellm" ]; then
     echo "Installing LiteLLM, which a test puts before the model" >&2
     python3 -m venv "$litellm"
-    "$litellm/bin/pip" install --quiet --no-compile 'litellm[proxy]==1.114.1'
+    "$litellm/bin/pip" install --quiet --no-compile 'litellm[proxy]==1.108.0'
   fi
 fi

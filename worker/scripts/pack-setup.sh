@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# pack-setup.sh COMMAND: runs a pack's `setup` in its folder, and prints an archive of the home folder.
+# pack-setup.sh COMMAND: runs a pack's `setup` in its folder, and archives the home folder as /harness/programs.
 # /harness/packages then has a line for each package and program in that.
 set -euo pipefail
 shopt -s nullglob
@@ -10,6 +10,8 @@ mkdir -p ~/.local/{bin,lib}
 bash -c "$1" >&2 </dev/null
 cd ~
 rm -rf .npm/_logs .cache/pip
+# Only npx needs its downloads again.
+[ -d .npm/_npx ] || rm -rf .npm/_cacache
 
 {
   # shellcheck disable=SC2016
@@ -27,4 +29,4 @@ rm -rf .npm/_logs .cache/pip
   done
 } | sort -u >/harness/packages
 
-tar -c --sort=name . | gzip -1
+tar -c --sort=name . | gzip -1 >/harness/programs

@@ -36,7 +36,7 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
 
 /// What the check of a config's treatment showed of one of its packs.
 pub fn loaded(config: &str, proof: &PackProof) -> Vec<Finding> {
-    let PackProof { name, subagents, trials, missing_programs, .. } = proof;
+    let PackProof { name, subagents, trials, missing_programs, missing_for_one_skill, .. } = proof;
     let mut findings = Vec::new();
     let mut add = |status, detail| findings.push(Finding::new(status, config, detail));
     if !subagents.is_empty() {
@@ -68,6 +68,13 @@ pub fn loaded(config: &str, proof: &PackProof) -> Vec<Finding> {
             format!(
                 "the skills of {name} call {programs}, which the sandbox lacks; the pack's `setup` can install programs"
             ),
+        );
+    }
+    if !missing_for_one_skill.is_empty() {
+        let programs = some_of(missing_for_one_skill);
+        add(
+            Status::Note,
+            format!("the sandbox lacks these, each of which one skill of {name} shows: {programs}"),
         );
     }
     findings
@@ -204,7 +211,7 @@ fn dangling_references(resolved: &ResolvedPack) -> Option<String> {
             let dangles = if prefix == pack.plugin {
                 !(resolves || is_a_subagent(name)) || pack.install == Install::SkillsCli
             } else {
-                !resolves && pack.skill(name).is_some() && name.contains('-')
+                !resolves && prefix != "skill" && pack.skill(name).is_some() && name.contains('-')
             };
             if dangles {
                 dangling.insert(word.to_owned());

@@ -114,9 +114,10 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
         }
         [] => "the CLI has no skill or hook beyond its own".into(),
         packs => format!(
-            "{} of {} are on offer, and no others",
+            "{} of {} {} on offer, and no others",
             count(treatment.offered.len(), "skill"),
-            packs.join(" + ")
+            packs.join(" + "),
+            if treatment.offered.len() == 1 { "is" } else { "are" }
         ),
     })];
     findings.extend(treatment.packs.iter().flat_map(|pack| packs::loaded(id, pack)));

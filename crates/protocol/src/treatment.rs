@@ -38,8 +38,6 @@ pub struct Treatment {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PackProof {
     pub name: String,
-    /// How many skills and commands it had once it was installed.
-    pub skills: usize,
     /// Those that the CLI offered.
     pub subagents: Vec<String>,
     /// The MCP servers that were given to the CLI.
@@ -50,6 +48,9 @@ pub struct PackProof {
     /// Only in the free check: the programs that its skills call, and the sandbox lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing_programs: Vec<String>,
+    /// The same, where only one skill of many calls them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_for_one_skill: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::limits::{PROGRAMS_BYTES, TEXT_FILE_BYTES};
+use flow_bench_protocol::limits::{self, LOG_BYTES, PROGRAMS_BYTES, TEXT_FILE_BYTES};
 use flow_bench_protocol::pack::{PACKAGES_FILE, PROGRAMS_FILE, Pack};
 
 use super::build::{PATIENCE, trusting};
@@ -26,11 +26,16 @@ pub async fn set_up_pack(environment: &ReadyEnvironment, pack: &Pack, link: &Lin
     let relay = RegistryRelay::start(&sandbox, Downloads::of_this_machine()).await?;
     let script = Command::script(SCRIPT).args(&pack.setup).cwd(&root).with_programs(USERS_PROGRAMS);
     let script = trusting(&sandbox, script.envs(&relay.variables).env("PACK", &root)).await?;
-    let (exit, archive) =
-        sandbox.run(&script, PROGRAMS_BYTES, PATIENCE).await.context("its `setup` failed")?;
+    let (exit, _) = sandbox.run(&script, LOG_BYTES, PATIENCE).await.context("its `setup` failed")?;
     if !exit.success() {
         return Err(blame(Fault::Input, format!("its `setup` {exit}")));
     }
+    let archive = sandbox.output_within(&Command::new(["cat", "/harness/programs"]), PROGRAMS_BYTES).await?;
+    let archive = archive.ok_or_else(|| {
+        let problem =
+            format!("its `setup` leaves more than {}, compressed", limits::describe(PROGRAMS_BYTES));
+        blame(Fault::Input, format!("{problem}; have it delete what runs do not need"))
+    })?;
     let mut made = Bundle::default();
     made.add(PROGRAMS_FILE, archive)?;
     made.add(PACKAGES_FILE, sandbox.read("/harness/packages", TEXT_FILE_BYTES).await?.unwrap_or_default())?;

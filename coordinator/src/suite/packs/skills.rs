@@ -70,7 +70,10 @@ impl Skills {
             }
             all.push(skill);
         }
-        let strays = pick(&|path| may_be_a_skill(path) && chosen.binary_search(&path).is_err());
+        // A pack may keep copies of its skills for other CLIs.
+        let known: HashSet<&str> = all.iter().map(Skill::folder_name).collect();
+        let is_known = |path: &str| path.rsplit('/').nth(1).is_none_or(|folder| known.contains(folder));
+        let strays = pick(&|path| may_be_a_skill(path) && !is_known(path));
         Ok(Self { all, listed, strays: strays.into_iter().map(Into::into).collect(), are_buried })
     }
 

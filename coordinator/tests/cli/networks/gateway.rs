@@ -73,7 +73,7 @@ async fn a_matrix_runs_through_litellm_with_a_header_a_private_authority_and_an_
     world.run(&matrix).await.exits(3).says("has a certificate that cannot be trusted");
     let authority = world.path("ca.pem");
     let world = world.with_variable("NODE_EXTRA_CA_CERTS", authority.to_str().unwrap());
-    world.run(&matrix).await.exits(3).says("the provider rejected ANTHROPIC_AUTH_TOKEN");
+    world.run(&matrix).await.exits(3).says("the provider rejected");
     assert_eq!(model.served().len(), 0);
     let world = world.with_variable(
         "ANTHROPIC_CUSTOM_HEADERS",

@@ -27,7 +27,6 @@ impl<'a> Extensions<'a> {
     pub fn new(loaded: &'a [LoadedPack]) -> Self {
         let proof = |loaded: &LoadedPack| PackProof {
             name: loaded.pack.name.clone(),
-            skills: loaded.pack.skills.len(),
             servers: loaded.pack.servers.keys().cloned().collect(),
             ..PackProof::default()
         };

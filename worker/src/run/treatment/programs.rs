@@ -1,6 +1,6 @@
 //! The programs that a pack's skills tell an agent to run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flow_bench_protocol::pack::field;
 
@@ -15,10 +15,15 @@ const OF_PROJECTS: [&str; 30] = [
 const SHELLS: [&str; 4] = ["bash", "sh", "shell", "zsh"];
 const HOME_FOLDER: [&str; 2] = ["~/.", "$HOME/."];
 
-/// Those that begin a line of a shell block, or that a skill asks permission for.
-pub fn called(loaded: &LoadedPack) -> BTreeSet<String> {
-    let texts = loaded.pack.skills.iter().map(|skill| loaded.text(&skill.file));
-    texts.flat_map(|text| called_in(&text)).collect()
+/// Those that begin a line of a shell block or that a skill asks permission for, each with how many skills do so.
+pub fn called(loaded: &LoadedPack) -> BTreeMap<String, usize> {
+    let mut callers = BTreeMap::new();
+    for skill in &loaded.pack.skills {
+        for program in BTreeSet::from_iter(called_in(&loaded.text(&skill.file))) {
+            *callers.entry(program).or_default() += 1;
+        }
+    }
+    callers
 }
 
 /// Whether this program, which an agent has called in vain, is one of the pack's.

@@ -1,5 +1,6 @@
 //! Starts each of a pack's hooks and servers once, since a few scripted turns would reach only some of them.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,6 +19,8 @@ const LIST_MISSING: &str =
 /// A hook that is still at work after this long has started.
 const HOOK_PATIENCE: Duration = Duration::from_secs(20);
 const SERVER_PATIENCE: Duration = Duration::from_secs(60);
+/// In a larger pack, what a single skill calls is mostly an example.
+const FEW_SKILLS: usize = 5;
 const SAID_CHARS: usize = 400;
 
 /// Returns what cannot start. The rest goes into `proof`.
@@ -62,7 +65,11 @@ pub async fn try_pack(
     for program in missing(sandbox, setting, pack.language_servers.clone()).await? {
         dead.push(format!("the language server {program} of the pack `{}` is not installed", pack.name));
     }
-    proof.missing_programs = missing(sandbox, setting, programs::called(loaded)).await?;
+    let callers = programs::called(loaded);
+    let mut lacking = missing(sandbox, setting, callers.keys().cloned()).await?;
+    lacking.sort_by_key(|program| Reverse(callers.get(program)));
+    let is_relied_on = |program: &String| callers.get(program) > Some(&1) || pack.skills.len() <= FEW_SKILLS;
+    (proof.missing_programs, proof.missing_for_one_skill) = lacking.into_iter().partition(is_relied_on);
     Ok(dead)
 }
 
