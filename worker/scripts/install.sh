@@ -14,6 +14,6 @@ seal_pnpm /env/install/pnpm
 
 # Each task has its own.
 xargs -0 -r rm -f </harness/manifests
-cp -a /repo /env/install/repo
+cp -a /repo/. /env/install/repo
 cp -a ~ /env/install/home
 chmod -R u+rwX,a+rX /env
