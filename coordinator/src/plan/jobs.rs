@@ -71,6 +71,7 @@ impl Plan {
             commands: self.suite.tasks[task].repo.grading.clone()?,
             oracle: oracle.cloned(),
             hidden_only: false,
+            keep_hidden_output: self.suite.keep_hidden_output,
         })
     }
 

@@ -28,6 +28,7 @@ pub struct Suite {
     pub packs: IndexMap<String, PackEntry>,
     pub upstream: PathBuf,
     pub image: Option<Image>,
+    pub keep_hidden_output: bool,
     pub prices: PriceTable,
     pub phases: IndexMap<String, Vec<String>>,
     pub baseline: Option<String>,

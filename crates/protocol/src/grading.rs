@@ -26,6 +26,9 @@ pub struct Grading {
     pub oracle: Option<Oracle>,
     /// Leaves out the repo's own tests and its type check.
     pub hidden_only: bool,
+    /// Whether a batch may keep what the hidden tests print, which quotes them.
+    #[serde(default)]
+    pub keep_hidden_output: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

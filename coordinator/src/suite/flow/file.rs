@@ -45,6 +45,9 @@ pub struct ConfigsFile {
     pub baseline: Option<String>,
     /// What a config must gain over the baseline, and may cost, to be worth it.
     pub worth: Option<WorthRule>,
+    /// Keeps why each hidden test failed. That quotes the tests, so publishing the batch gives them away.
+    #[serde(default)]
+    pub keep_hidden_output: bool,
     /// Prices to add or replace, by model.
     #[serde(default)]
     pub prices: BTreeMap<String, Price>,

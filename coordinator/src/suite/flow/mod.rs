@@ -73,6 +73,7 @@ pub fn load(location: Location) -> Result<Suite> {
         phases: file.phases.into_iter().map(|(phase, names)| (phase, plain(names))).collect(),
         budget: file.budget_usd.map(Into::into),
         worth: file.worth,
+        keep_hidden_output: file.keep_hidden_output,
         selection: None,
         location,
     })

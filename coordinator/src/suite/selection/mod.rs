@@ -79,6 +79,7 @@ pub fn load(location: Location) -> Result<Suite> {
         baseline: None,
         budget: None,
         worth: None,
+        keep_hidden_output: false,
         selection: Some(SelectionSuite { conditions, tasks: expectations, hints, fingerprints, tasks_file }),
         location,
     })
