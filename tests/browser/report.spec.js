@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 
 import { AxeBuilder } from "@axe-core/playwright";
 import { test as base, expect } from "@playwright/test";
@@ -8,9 +8,10 @@ import { urlOf } from "./batches.js";
 /** @typedef {import("@playwright/test").Page} Page */
 
 const PHONE = { width: 360, height: 740 };
+const LAPTOP = { width: 1440, height: 900 };
 const WALL = { width: 1920, height: 1080 };
 
-// Every test fails on a console message, a dialog, or a request for anything but a page on disk.
+// Every test fails on a console message, a dialog, or a request for anything but a file on disk.
 const test = base.extend({
   page: async ({ page }, use) => {
     /** @type {string[]} */
@@ -22,7 +23,8 @@ const test = base.extend({
       return dialog.dismiss();
     });
     page.on("request", (request) => {
-      if (!request.isNavigationRequest() || !request.url().startsWith("file:")) {
+      const isFromTheReport = request.frame().url().endsWith("report.html") && !request.isNavigationRequest();
+      if (isFromTheReport || !request.url().startsWith("file:")) {
         surprises.push(request.url());
       }
     });
@@ -34,10 +36,17 @@ const test = base.extend({
 
 /** @param {Page} page */
 async function expectAccessible(page) {
-  const { violations } = await new AxeBuilder({ page }).options({ rules: { "target-size": { enabled: true } } }).analyze();
+  // To preload, axe would fetch the stylesheet, which the page's policy forbids.
+  const options = { preload: false, rules: { "target-size": { enabled: true } } };
+  const { violations } = await new AxeBuilder({ page }).options(options).analyze();
   expect(violations.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)).toEqual([]);
   const overflow = await page.locator("html").evaluate((root) => root.scrollWidth - root.clientWidth);
   expect(overflow, "the page scrolls sideways").toBe(0);
+}
+
+/** @param {Page} page */
+function unfoldAll(page) {
+  return page.locator("details.fold").evaluateAll((folds) => folds.forEach((fold) => fold.toggleAttribute("open", true)));
 }
 
 for (const [batch, colorScheme, viewport] of /** @type {const} */ ([
@@ -53,9 +62,10 @@ for (const [batch, colorScheme, viewport] of /** @type {const} */ ([
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(viewport);
     await page.goto(urlOf(batch));
+    await unfoldAll(page);
     await expectAccessible(page);
     await page.locator("#config-1 tbody a").first().click();
-    await page.locator(".run:target .call summary").first().click();
+    await page.locator(".call summary").first().click();
     await expectAccessible(page);
   });
 }
@@ -71,43 +81,145 @@ test("a selection batch opens on its intervals, and a heat map leads to a run's 
   for (const title of ["F1 by condition", "The hint's effect"]) {
     await expect(page.locator("figure", { hasText: title })).toBeInViewport({ ratio: 1 });
   }
+  await expect(page.locator(".terms")).toContainText("F1 is 100% when");
   await page.locator("#tasks tr", { hasText: "task_3" }).getByRole("link").first().click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("alpha-task_3-r1");
-  await expect(page.locator(".run:target tr", { hasText: "✗ extra" })).toContainText("Skill(<b>stray</b>)");
+  await expect(page.locator("tr", { hasText: "✗ extra" })).toContainText("Skill(<b>stray</b>)");
+});
+
+test("the first screen says which of eight configs to choose, and what each is", async ({ page }) => {
+  await page.setViewportSize(LAPTOP);
+  await page.goto(urlOf("crowded"));
+  await expect(page.getByRole("heading", { level: 1 })).toContainText("Choose looper-6.2.0-with-inline-review");
+  await expect(page.locator(".terms")).toContainText("Let customers pay in parts.");
+  await expect(page.locator(".cards article")).toHaveCount(8);
+  await expect(page.locator(".cards article").last()).toBeInViewport({ ratio: 1 });
+  await expect(page.locator(".cards article").last()).toContainText("24 capped");
+  const colours = await page.locator(".cards h2 path").evaluateAll((all) => all.map((it) => it.getAttribute("fill")));
+  expect(new Set(colours).size).toBe(8);
 });
 
 test("the verdict and the cost per stage fill the first screen at 1080p", async ({ page }) => {
   for (const batch of ["typical", "rehearsal"]) {
     await page.goto(urlOf(batch));
     await expect(page.getByRole("heading", { level: 1 })).toBeInViewport({ ratio: 1 });
-    await expect(page.locator("figure").first()).toContainText("Cost by stage");
-    await expect(page.locator("figure").first()).toBeInViewport({ ratio: 1 });
+    await expect(page.locator("figure", { hasText: "Cost by stage" })).toBeInViewport({ ratio: 0.9 });
   }
 });
 
-test("with a rule, the first screen says which config is worth it, and what stopping saved", async ({ page }) => {
+test("with a rule, the first screen says which config is worth it", async ({ page }) => {
   await page.goto(urlOf("decided"));
-  await expect(page.getByRole("heading", { level: 1 })).toContainText("lean is worth it; lavish is not worth it");
-  await expect(page.getByText("Stopping early saved 6 of 36 planned runs")).toBeInViewport({ ratio: 1 });
+  await expect(page.locator(".headline")).toContainText("lean is worth it; lavish is not worth it");
+  await page.getByText("How sure each verdict is").click();
+  await expect(page.getByText("Stopping early saved 6 of 36 planned runs")).toBeVisible();
   await expect(page.getByRole("table", { name: "Two claims" })).toContainText("On tasks like these");
+});
+
+test("no table is clipped at 1440 pixels, and on a phone a row's name stays", async ({ page }) => {
+  await page.setViewportSize(LAPTOP);
+  await page.goto(urlOf("crowded"));
+  await unfoldAll(page);
+  const clipped = await page
+    .locator(".scroll")
+    .evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.ariaLabel));
+  expect(clipped).toEqual([]);
+
+  await page.setViewportSize(PHONE);
+  const map = page.locator("#tasks .scroll");
+  await map.locator("tbody th").first().scrollIntoViewIfNeeded();
+  await map.evaluate((box) => box.scrollTo(box.scrollWidth, 0));
+  await expect(map.locator("tbody tr").first().locator("td").last()).toBeInViewport();
+  await expect(map.locator("tbody th").first()).toBeInViewport({ ratio: 0.95 });
+});
+
+test("names in a chart stay apart and unlike, however narrow it is", async ({ page }) => {
+  await page.goto(urlOf("crowded"));
+  for (const viewport of [PHONE, LAPTOP]) {
+    await page.setViewportSize(viewport);
+    const labels = await page
+      .locator("figure", { hasText: "Cost against score" })
+      .locator("svg svg text")
+      .evaluateAll((all) => all.map((text) => ({ text: text.textContent, box: text.getBoundingClientRect().toJSON() })));
+    const shown = labels.filter(({ box }) => box.width > 0);
+    expect(new Set(shown.map(({ text }) => text)).size).toBe(8);
+    for (const [place, { box: a }] of shown.entries()) {
+      const others = shown.slice(place + 1).map(({ box }) => box);
+      expect(others.filter((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)).toEqual([]);
+    }
+  }
 });
 
 test("two clicks lead from a number to its transcript, and Back returns", async ({ page }) => {
   await page.goto(urlOf("typical"));
-  await page.locator(".cards article", { hasText: "loop" }).getByRole("link", { name: "$" }).click();
+  await page.locator(".cards article", { hasText: "loop" }).first().getByRole("link", { name: "$" }).click();
   await page.locator(":target").getByRole("link", { name: "loop-r2" }).click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("loop-r2");
-  for (const text of ["Timeline", "May a payment exceed", "echo The balance", "-pay();", "31 passed", "# Pay in parts"]) {
-    await expect(page.locator(":target").getByText(text).first()).toBeVisible();
+  for (const text of ["Timeline", "Let customers pay", "Now request 2.", "echo The balance", "-pay();", "31 passed"]) {
+    await expect(page.getByText(text).first()).toBeVisible();
   }
   await page.goBack();
   await expect(page.locator("#config-1")).toBeInViewport();
 });
 
+test("Back keeps the place after a link to a section was used", async ({ page }) => {
+  await page.goto(urlOf("typical"));
+  await page.getByRole("navigation").getByRole("link", { name: "Bill" }).click();
+  await page.getByText("Proof that each config got its packs").click();
+  const link = page.locator("#treatment").getByRole("link", { name: "steps-r3" });
+  await link.click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("steps-r3");
+  await page.goBack();
+  await expect(link).toBeInViewport();
+  await expect(page.getByRole("navigation")).toBeInViewport();
+});
+
+test("a stage's bar leads to that stage's calls, each with its cost", async ({ page }) => {
+  await page.goto(urlOf("typical"));
+  const bars = page.locator("figure", { hasText: "Cost by stage" });
+  await bars.locator("a", { hasText: "executing-plans" }).locator("rect").click();
+  const stage = page.locator(":target");
+  await expect(stage.getByRole("heading")).toContainText("executing-plans");
+  await expect(stage.getByRole("heading")).toBeInViewport();
+  await expect(stage.locator(".request").first()).toContainText(/\$0\.\d+[^]*Now request \d+\.[^]*Bash/);
+});
+
+test("a table sorts by value and filters, and its total stays last", async ({ page }) => {
+  await page.goto(urlOf("typical") + "#stages");
+  const stages = page.locator("#stages").getByRole("table", { name: /^loop/ });
+  await stages.getByRole("button", { name: "Time" }).click();
+  await expect(stages.getByRole("rowheader").first()).toHaveText("direct");
+  await stages.getByRole("button", { name: "Time" }).click();
+  // It has minutes, and the others have a larger number of seconds.
+  await expect(stages.getByRole("rowheader").first()).toHaveText("executing-plans");
+  await expect(stages.getByRole("rowheader").last()).toHaveText("Total");
+
+  await page.getByRole("searchbox", { name: "Filter What each skill" }).fill("review loop");
+  await expect(page.getByRole("table", { name: "What each skill" }).getByRole("rowheader")).toHaveText(["code-review"]);
+});
+
+test("a chart downloads as its file", async ({ page }) => {
+  await page.goto(urlOf("typical"));
+  const download = page.waitForEvent("download");
+  await page.getByRole("link", { name: "Download The bill" }).click();
+  const file = readFileSync(new URL(urlOf("typical", "charts/cost-by-item.svg")), "utf8");
+  expect(readFileSync(await (await download).path(), "utf8")).toBe(file);
+});
+
+test("a run opens beside its counterpart in the baseline, or beside any other", async ({ page }) => {
+  await page.goto(urlOf("typical", "run-pages/loop-r2.html"));
+  await page.getByRole("link", { name: "Open side by side" }).click();
+  const heading = (/** @type {string} */ side) => page.getByTitle(side).contentFrame().getByRole("heading", { level: 1 });
+  await expect(heading("First run")).toHaveText("loop-r2");
+  await expect(heading("Second run")).toHaveText("bare-r2");
+  await page.getByRole("combobox", { name: "Second run" }).selectOption({ label: "steps-r1" });
+  await expect(heading("Second run")).toHaveText("steps-r1");
+  await expect(page).toHaveURL(/#loop-r2.html,steps-r1.html$/);
+});
+
 test("the keyboard alone reaches a run, opens a tool call and returns", async ({ page }) => {
   /** @param {RegExp} name */
   async function activate(name) {
-    for (let presses = 0; presses < 40; presses += 1) {
+    for (let presses = 0; presses < 60; presses += 1) {
       await page.keyboard.press("Tab");
       if (name.test(await page.locator(":focus").innerText())) {
         return page.keyboard.press("Enter");
@@ -117,41 +229,55 @@ test("the keyboard alone reaches a run, opens a tool call and returns", async ({
   }
   await page.goto(urlOf("typical"));
   await activate(/^\$/);
+  await expect(page.locator("#config-0")).toBeInViewport();
   await activate(/^bare-r1$/);
+  await page.waitForURL(/bare-r1/);
+  await activate(/^Calls$/);
   await activate(/^Bash/);
   await expect(page.locator(".call[open]")).toContainText("command: echo");
-  await page.reload();
-  await activate(/^Verdict$/);
+  await page.goto(urlOf("typical", "run-pages/bare-r1.html"));
+  await activate(/^Report$/);
   await expect(page.locator("#verdict")).toBeInViewport();
 });
 
 test("a dot leads to its run", async ({ page }) => {
   await page.goto(urlOf("typical"));
-  await page.locator("#caveats svg a", { hasText: "both-r1" }).locator("path").click();
-  await expect(page.getByRole("heading", { level: 1 })).toHaveText("both-r1");
+  await page.locator("#charts svg a", { hasText: "loop-r2" }).locator("path").click();
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("loop-r2");
 });
 
 test("a rehearsal says so wherever the reader is", async ({ page }) => {
-  for (const place of ["", "#provenance", "#run-3"]) {
-    await page.goto(urlOf("rehearsal") + place);
+  for (const file of ["report.html", "run-pages/loop-r1.html"]) {
+    await page.goto(urlOf("rehearsal", file));
+    await page.locator("main > :last-child").scrollIntoViewIfNeeded();
     await expect(page.getByText("REHEARSAL: a scripted model")).toBeInViewport({ ratio: 1 });
   }
 });
 
 test("hostile text stays text", async ({ page }) => {
-  await page.goto(urlOf("hostile") + "#run-3");
-  await expect(page.locator(":target .message").first()).toContainText("<script>alert(1)</script>");
-  await expect(page.locator("script, img, [onerror], body style")).toHaveCount(0);
+  for (const file of ["report.html", "run-pages/run+4.html"]) {
+    await page.goto(urlOf("hostile", file));
+    await expect(page.locator("main")).toContainText("<script>alert(1)</script>");
+    await expect(page.locator("main script, img, [onerror], body style")).toHaveCount(0);
+  }
 });
 
-for (const batch of ["hostile", "large"]) {
-  test(`every link of the ${batch} batch leads to something inside it`, async ({ page }) => {
-    await page.goto(urlOf(batch));
-    const ids = new Set(await page.locator("[id]").evaluateAll((all) => all.map(({ id }) => `#${id}`)));
-    const links = await page.locator("a").evaluateAll((all) => all.map((a) => a.getAttribute("href") ?? ""));
-    const broken = links.filter((link) => {
+for (const [batch, file] of [
+  ["hostile", "report.html"],
+  ["hostile", "run-pages/run+4.html"],
+  ["crowded", "report.html"],
+  ["typical", "run-pages/loop-r1.html"],
+]) {
+  test(`every link in ${file} of the ${batch} batch leads to something inside it`, async ({ page }) => {
+    await page.goto(urlOf(batch, file));
+    const links = await page.locator("a:not([download])").evaluateAll((all) => all.map((a) => a.getAttribute("href") ?? ""));
+    const broken = [...new Set(links)].filter((link) => {
       const target = new URL(link, page.url());
-      return link.startsWith("#") ? !ids.has(link) : !link.startsWith("runs/") || !existsSync(target);
+      if (!target.href.startsWith(urlOf(batch, "")) || !existsSync(target)) {
+        return true;
+      }
+      const namesAPlace = target.hash && !target.pathname.endsWith("compare.html");
+      return namesAPlace && !readFileSync(target, "utf8").includes(`id="${target.hash.slice(1)}"`);
     });
     expect(broken).toEqual([]);
   });
@@ -159,9 +285,10 @@ for (const batch of ["hostile", "large"]) {
 
 test("no label spills out of its segment or its chart at any width", async ({ page }) => {
   await page.goto(urlOf("typical"));
+  await unfoldAll(page);
   for (const width of [320, 390, 768, 1024, 1366, 1920]) {
     await page.setViewportSize({ width, height: 900 });
-    const spilled = await page.locator("#overview .plot > svg").evaluateAll((charts) =>
+    const spilled = await page.locator(".plot > svg").evaluateAll((charts) =>
       charts.flatMap((chart) => {
         const boxes = [...chart.querySelectorAll(".block"), chart].map((box) => box.getBoundingClientRect());
         const spills = (/** @type {SVGTextElement} */ text) => {

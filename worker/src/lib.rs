@@ -17,6 +17,7 @@ mod worker;
 pub use gateway::{Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use grade::files::{is_runner_file, kind as file_kind};
 pub use link::Link;
+pub use run::answered_so_far;
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, Saved, connect};
 pub use serve::{Executor, serve};
 pub use worker::Worker;

@@ -15,5 +15,6 @@ pub fn run(args: &InspectArgs) -> Result<()> {
         return terminal::print(&json_document(&inspection));
     }
     let table = flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound);
-    terminal::print(&format!("{}\n{table}", inspection.sources()))
+    let bill = flow_bench_report::unmetered_bill(&inspection.stages, &inspection.never_loaded);
+    terminal::print(&format!("{}\n{table}\n{bill}", inspection.sources()))
 }

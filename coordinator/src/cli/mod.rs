@@ -20,6 +20,7 @@ mod reference;
 mod regrade;
 mod replay;
 mod report;
+mod show;
 mod status;
 mod terminal;
 mod validate;
@@ -62,6 +63,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Matrix(args) => matrix::all_configs(args).await,
         Command::Plan(args) => plan::run(args),
         Command::Report(args) => report::run(&args),
+        Command::Show(args) => show::run(&args).await,
         Command::Import(args) => import::run(args).await,
         Command::Init(args) => init::run(args).await,
         Command::Environments(args) => environments::run(args).await,

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flow_bench_protocol::job::Progress;
-use flow_bench_protocol::text::{clip, printable};
+use flow_bench_protocol::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::text::{clip, count, printable};
 use flow_bench_protocol::usage::Usd;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
@@ -14,7 +15,10 @@ use super::job_id::JobId;
 /// The live lines at the bottom of a terminal, above which everything else is printed. Hidden where there is none.
 pub static LIVE: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// On a terminal each job has a live line; elsewhere each change of stage is a line of the log.
+/// A scripted model answers many times a second, and would flood the log.
+const BETWEEN_LOGGED_REQUESTS: Duration = Duration::from_secs(1);
+
+/// On a terminal each job has a live line; elsewhere each change of stage and each request is a line of the log.
 #[derive(Default)]
 pub struct Board {
     jobs: HashMap<String, Row>,
@@ -24,6 +28,10 @@ pub struct Board {
 struct Row {
     doing: String,
     spent: Usd,
+    requests: usize,
+    /// What the last response did.
+    last: String,
+    logged: Option<Instant>,
     line: Option<ProgressBar>,
 }
 
@@ -31,20 +39,36 @@ impl Board {
     pub fn update(&mut self, id: &JobId, progress: &Progress) {
         let name = id.name();
         let row = self.jobs.entry(name.clone()).or_default();
+        let is_logged = LIVE.is_hidden() && !id.is_free();
         match progress {
-            Progress::Request(request) => row.spent += request.usd.unwrap_or_default(),
+            Progress::Request(request) => {
+                row.spent += request.usd.unwrap_or_default();
+                row.requests += 1;
+                row.last = action(request);
+                if is_logged && row.logged.is_none_or(|at| at.elapsed() >= BETWEEN_LOGGED_REQUESTS) {
+                    row.logged = Some(Instant::now());
+                    tracing::info!(run = name, spent = %row.spent, "{}: request {}, {}", row.doing, row.requests, row.last);
+                }
+            }
             Progress::Journal(_) => {}
             Progress::Doing(doing) if *doing == row.doing => {}
             Progress::Doing(doing) => {
                 row.doing.clone_from(doing);
-                if LIVE.is_hidden() && !id.is_free() {
+                row.last.clear();
+                if is_logged {
                     tracing::info!(run = name, spent = %row.spent, "{doing}");
                 }
             }
         }
         if !LIVE.is_hidden() {
-            let text = format!("{name:<24} {:<32} {:>9}", printable(&clip(&row.doing, 31)), row.spent);
-            row.line.get_or_insert_with(live_line).set_message(text);
+            let requests = if row.requests > 0 { count(row.requests, "request") } else { String::new() };
+            let text = format!(
+                "{name:<24} {:<24} {:>9} {requests:>12}  {:<17}",
+                clip(&row.doing, 23),
+                row.spent,
+                row.last
+            );
+            row.line.get_or_insert_with(live_line).set_message(printable(&text));
         }
     }
 
@@ -59,6 +83,14 @@ impl Drop for Row {
             line.finish_and_clear();
             LIVE.remove(line);
         }
+    }
+}
+
+fn action(request: &LedgerLine) -> String {
+    match (request.actor, request.tool_calls.first()) {
+        (Actor::Owner, _) => "the owner".into(),
+        (Actor::Agent, Some(tool)) => clip(&tool.replace('\n', " "), 16),
+        (Actor::Agent, None) => "a message".into(),
     }
 }
 

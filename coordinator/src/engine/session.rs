@@ -6,6 +6,7 @@ use std::sync::Arc;
 use flow_bench_protocol::NEWER_SANDBOX;
 use flow_bench_protocol::batch::{Batch, PlannedRun};
 use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::grading::HIDDEN_LOG;
 use flow_bench_protocol::job::{JobReport, ModelSource, Platform, Work};
 use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::score::Outcome;
@@ -24,8 +25,6 @@ use crate::failure::{Failure, Result};
 use crate::plan::{Oracles, Plan, Programs, Submission, order};
 
 pub const PATCH_FILE: &str = "diff.patch";
-/// It quotes the hidden tests, so it stays out of a batch.
-const HIDDEN_LOG: &str = "hidden.log";
 /// Stored patches that are graded between two writes to the batch.
 const GRADED_AT_ONCE: usize = 32;
 
@@ -222,7 +221,8 @@ impl Session {
                 if let (Outcome::Ungraded, Some(reason)) = (record.outcome, &record.score.reason) {
                     tracing::warn!(run = record.name, "{reason}");
                 }
-                let logs = result.artefacts.filter(|path| path != HIDDEN_LOG);
+                let logs =
+                    result.artefacts.filter(|path| path != HIDDEN_LOG || self.plan.suite.keep_hidden_output);
                 self.dispatcher.recorder.store.keep_grade(&record, &logs)?;
             }
             self.dispatcher.recorder.sync()?;

@@ -14,7 +14,9 @@ use flow_bench_protocol::stages::DIRECT;
 use crate::cli::Cli;
 use crate::conversation::{ModelRequest, Piece, SkillMark, call_of};
 use crate::loads::LoadDetector;
+use crate::outline::outline;
 use crate::registry;
+use crate::source::Part;
 
 /// The stage rule alone, for whatever knows the threads and loads.
 #[derive(Default)]
@@ -69,6 +71,8 @@ pub struct Attribution {
     pub loads: Vec<SkillLoad>,
     pub failed_skill_calls: Vec<String>,
     pub results: Vec<ToolResult>,
+    /// The whole of its prompt.
+    pub parts: Vec<Part>,
 }
 
 impl Attributor {
@@ -114,6 +118,7 @@ impl Attributor {
                 self.rule.current().into()
             }
         };
+        found.parts = outline(request, &found.stage, &self.detector.carriers);
         found
     }
 
@@ -154,7 +159,7 @@ impl Attributor {
                 self.seen.insert(self.hasher.hash_one((&request.thread, text, nth)))
                     || is_just_injected(piece, text)
             }
-            Piece::User(_) | Piece::Context(_) | Piece::Call(_) => false,
+            _ => false,
         };
         request.pieces.iter().filter(|piece| is_fresh(piece)).collect()
     }

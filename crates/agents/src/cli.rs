@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
 use crate::log::{Files, Head};
+use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
 use crate::tools::ToolUse;
 
@@ -60,6 +61,12 @@ pub trait Cli: Sync {
 
     /// Whether the text of a start-up hook or plugin is in the request.
     fn has_hook_text(&self, request: &ModelRequest) -> bool;
+
+    /// What one text of context is made of. `place` is its place among the request's pieces.
+    fn context_parts(&self, context: &str, place: usize) -> Vec<Part>;
+
+    /// Whose a text in the user's name is, unless it is a skill's body.
+    fn author_of(&self, user_text: &str) -> Source;
 
     // Its stream and its logs.
 

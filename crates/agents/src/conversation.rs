@@ -2,6 +2,9 @@
 
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::ledger::{Thread, ToolCall, ToolResult};
+use flow_bench_wire::json::size;
+
+use crate::source::FRAME_BYTES;
 
 /// Looks up one of a request's headers by its lower-case name.
 pub type Headers<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -15,6 +18,8 @@ pub struct ModelRequest {
     pub thread: Thread,
     pub streaming: bool,
     pub tools: Vec<String>,
+    /// The size of their definitions.
+    pub tool_bytes: usize,
     /// The system prompt and the whole history, in order.
     pub pieces: Vec<Piece>,
     /// Whatever in it would have the provider reach the web.
@@ -29,6 +34,32 @@ pub enum Piece {
     User(String),
     Call(ToolCall),
     Result(ToolResult),
+    /// So many bytes of the model's own earlier words.
+    Said(usize),
+    /// So many bytes of another conversation, which a subagent starts with.
+    Inherited(usize),
+    /// So many bytes of a tool's result, within the text that asks for a summary.
+    Quoted {
+        tool: String,
+        bytes: usize,
+    },
+}
+
+impl Piece {
+    pub fn said(texts: &[String]) -> Self {
+        Self::Said(texts.iter().map(String::len).sum())
+    }
+
+    /// About what it takes in a prompt.
+    pub fn bytes(&self) -> usize {
+        match self {
+            // A CLI adds or drops a final newline when it merges messages.
+            Self::Context(text) | Self::User(text) => text.trim_end().len(),
+            Self::Call(call) => size(&call.input) + FRAME_BYTES,
+            Self::Result(result) => result.text.trim_end().len() + FRAME_BYTES,
+            Self::Said(bytes) | Self::Inherited(bytes) | Self::Quoted { bytes, .. } => *bytes,
+        }
+    }
 }
 
 /// A skill that a request lists for the model.

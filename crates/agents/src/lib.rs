@@ -6,7 +6,9 @@
 
 pub mod accumulator;
 pub mod attribution;
+pub mod bill;
 pub mod cache;
+mod carriers;
 mod claude;
 mod cli;
 mod codex;
@@ -16,9 +18,11 @@ pub mod loads;
 pub mod log;
 pub mod offer;
 mod opencode;
+mod outline;
 pub mod registry;
 pub mod request;
 mod skill_file;
+pub mod source;
 pub mod stream;
 pub mod summary;
 mod tools;

@@ -9,6 +9,7 @@ use aho_corasick::AhoCorasick;
 use flow_bench_protocol::ledger::{LoadRoute, SkillLoad, Thread, ToolResult};
 use flow_bench_protocol::text::clip;
 
+use crate::carriers::{Carried, Carriers};
 use crate::conversation::{ModelRequest, Piece, SkillMark, call_of};
 use crate::offer::offers;
 use crate::registry;
@@ -40,6 +41,7 @@ pub struct LoadDetector {
     places: Vec<(usize, usize)>,
     /// What each thread has seen of each skill that it has not yet loaded, for reads in several pieces.
     partly_read: HashMap<(Thread, usize), BTreeSet<usize>>,
+    pub(crate) carriers: Carriers,
 }
 
 struct Signature {
@@ -48,6 +50,7 @@ struct Signature {
     pack: String,
     lines: usize,
     chars: usize,
+    bytes: usize,
 }
 
 impl LoadDetector {
@@ -65,10 +68,12 @@ impl LoadDetector {
                 pack: skill.pack.clone(),
                 lines: lines.len(),
                 chars,
+                bytes: skill.body.len(),
             });
             patterns.extend(lines);
         }
-        Self { skills, lines: AhoCorasick::new(patterns).ok(), places, partly_read: HashMap::new() }
+        let lines = AhoCorasick::new(patterns).ok();
+        Self { skills, lines, places, partly_read: HashMap::new(), carriers: Carriers::default() }
     }
 
     /// `fresh` is what the request's thread has not sent before.
@@ -78,7 +83,9 @@ impl LoadDetector {
         let mut loads: Vec<SkillLoad> = Vec::new();
         let mut typed = None;
         for piece in fresh {
-            let found = match piece {
+            // The skill whose body it is, even if that body is not known.
+            let mut named = None;
+            let mut found = match piece {
                 Piece::User(text) => match cli.skill_mark(text) {
                     Some(SkillMark::Typed(name)) => {
                         typed = Some(name);
@@ -97,15 +104,23 @@ impl LoadDetector {
                     }
                     Some(SkillMark::Body(name)) => {
                         typed = None;
+                        named = Some(name);
                         self.in_user_text(thread, text, Some(name))
                     }
-                    None => self.in_user_text(thread, text, typed.take()),
+                    None => {
+                        named = typed.take();
+                        self.in_user_text(thread, text, named)
+                    }
                 },
                 Piece::Result(result) => self.in_result(request, result),
-                Piece::Context(_) | Piece::Call(_) => continue,
+                _ => continue,
             };
-            for mut load in found {
-                self.give_its_own_name(&mut load);
+            found.iter_mut().for_each(|load| self.give_its_own_name(load));
+            // The note that a command was typed holds its arguments, and not its body.
+            if typed.is_none() {
+                self.carriers.note(piece, self.carried(&found, named));
+            }
+            for load in found {
                 // The call or command comes first and gives the route; the body follows and gives the pack.
                 match loads.iter_mut().find(|earlier| earlier.name == load.name) {
                     Some(earlier) if earlier.pack.is_none() => {
@@ -118,6 +133,24 @@ impl LoadDetector {
             }
         }
         loads
+    }
+
+    fn carried(&self, loads: &[SkillLoad], named: Option<&str>) -> Vec<Carried> {
+        let mut carried: Vec<Carried> = Vec::new();
+        for load in loads {
+            let is_it =
+                |skill: &&Signature| skill.name == load.name && Some(&skill.pack) == load.pack.as_ref();
+            let printed = self.skills.iter().find(is_it).filter(|_| load.via == LoadRoute::FileRead);
+            if carried.iter().all(|earlier| earlier.skill != load.name) {
+                carried.push(Carried { skill: load.name.clone(), bytes: printed.map(|skill| skill.bytes) });
+            }
+        }
+        if let Some(name) = named
+            && carried.is_empty()
+        {
+            carried.push(Carried { skill: name.into(), bytes: None });
+        }
+        carried
     }
 
     fn in_user_text(&mut self, thread: &Thread, text: &str, named: Option<&str>) -> Vec<SkillLoad> {

@@ -11,6 +11,8 @@ use flow_bench_protocol::usage::{Tokens, Usage, Usd};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::source::Part;
+
 /// Milliseconds since 1970.
 pub type Millis = i64;
 
@@ -100,6 +102,18 @@ pub enum Fact {
         call: String,
         subagent: String,
     },
+    /// Something joined a conversation, and its next request carries it.
+    Added {
+        /// As in [`Response::subagent`].
+        subagent: Option<String>,
+        part: Part,
+    },
+    /// A conversation's history gave way to a summary.
+    Cleared {
+        subagent: Option<String>,
+    },
+    /// The plain names of the skills that the model was offered.
+    Offered(Vec<String>),
     Totals(Box<Totals>),
     /// The CLI had the history summarised, in a request that has no record.
     Compacted,
@@ -126,6 +140,10 @@ pub struct Response {
     /// What the CLI said it cost.
     pub usd: Option<Usd>,
     pub calls: Vec<Call>,
+    /// It thought first, and the transcript may not show at what length.
+    pub has_reasoning: bool,
+    /// It was asked for a summary of the history, and for nothing else.
+    pub is_summary: bool,
     pub at: Option<Millis>,
 }
 
@@ -228,4 +246,9 @@ pub(crate) fn millis(timestamp: &str) -> Option<Millis> {
 
 pub(crate) fn loaded(skill: &str) -> Fact {
     Fact::Loaded { skill: skill.into(), by_subagent: false }
+}
+
+/// For a transcript that has one conversation.
+pub(crate) fn added(part: Part) -> Fact {
+    Fact::Added { subagent: None, part }
 }

@@ -20,8 +20,9 @@ pub fn read(
     let web_access = request.web_access.take();
     let streaming = request.streaming;
     let tools = request.tools.clone();
+    let tool_bytes = request.tool_bytes;
     let (thread, pieces) = cli.read_request(&header, request);
-    Ok(ModelRequest { agent, model, effort, thread, streaming, tools, pieces, web_access })
+    Ok(ModelRequest { agent, model, effort, thread, streaming, tools, tool_bytes, pieces, web_access })
 }
 
 /// For the scripted model, which is not told which CLI is calling. A request with no CLI's own header is

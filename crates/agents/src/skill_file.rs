@@ -3,6 +3,8 @@
 
 use flow_bench_protocol::pack::plain_name;
 
+use crate::source::{Part, Source};
+
 const FILE_NAME: &str = "/SKILL.md";
 
 /// `readers` are the CLI's tools that read or run something. An edit's result may quote the file too, but
@@ -26,6 +28,14 @@ pub fn skills_read<'a>(input: &str, output: &'a str) -> Vec<&'a str> {
         }
     }
     skills
+}
+
+/// A tool's result, shared evenly among the skills that it brought if it brought any.
+pub fn shared(result: Part, skills: &[impl AsRef<str>]) -> Vec<Part> {
+    if skills.is_empty() {
+        return vec![result];
+    }
+    skills.iter().map(|skill| Source::skill(skill.as_ref()).part(result.bytes / skills.len())).collect()
 }
 
 /// The CLIs' read tools number each line, as in `12→`, `12: ` or `12` and a tab.

@@ -7,6 +7,7 @@ use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::{Usage, Usd};
 
 use crate::accumulator::{Accumulator, PartlyPriced, Place};
+use crate::bill::Prompts;
 use crate::cache;
 
 /// The CLI adds floats; a difference beyond this share is a real one.
@@ -17,6 +18,7 @@ const CLI_TOLERANCE: f64 = 0.001;
 pub struct Timeline {
     pub turns: Vec<TurnSpan>,
     pub touches: Vec<Touch>,
+    pub prompts: Prompts,
     pub owner_s: f64,
     pub waited_s: f64,
     pub absent: Vec<String>,
@@ -80,6 +82,7 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
         waited_s: timeline.waited_s,
         ..sums.finish(PartlyPriced::Unknown)
     };
+    summary.items = timeline.prompts.itemise(&agent, prices).finish(summary.total.usd);
     summary.caveats = caveats(&summary);
     summary
 }

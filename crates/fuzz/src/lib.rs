@@ -93,6 +93,7 @@ fn transcript(data: &[u8]) {
     if let Ok(inspection) = flow_bench_inspect::inspect(&[file.path().into()], &PRICES) {
         let outputs = inspection.stages.stages.iter().map(|stage| stage.usage.tokens.output);
         assert_eq!(outputs.fold(0, u64::saturating_add), inspection.stages.total.tokens.output);
+        black_box(flow_bench_report::unmetered_bill(&inspection.stages, &inspection.never_loaded));
         black_box(flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound));
     }
 }

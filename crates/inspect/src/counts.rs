@@ -37,21 +37,37 @@ pub struct Counts {
     pub(crate) format_caveats: BTreeSet<&'static str>,
 }
 
+/// A record that gave no facts.
+pub(crate) enum Fault {
+    Unknown(String),
+    Malformed,
+    Torn,
+    Oversized,
+}
+
+impl Fault {
+    pub(crate) fn of(record: &Record<'_>, unread: Unread) -> Self {
+        match (unread, record) {
+            (Unread::Unknown(kind), _) => Self::Unknown(clip(&kind, LONGEST_TYPE)),
+            (Unread::Malformed, Record::Whole(_)) => Self::Malformed,
+            (Unread::Malformed, Record::Unterminated(_)) => Self::Torn,
+            (Unread::Malformed, Record::Oversized) => Self::Oversized,
+        }
+    }
+}
+
 impl Counts {
-    pub(crate) fn note(&mut self, record: &Record<'_>, read: Result<(), Unread>) {
-        self.records += 1;
-        match (read, record) {
-            (Ok(()), _) => {}
-            (Err(Unread::Unknown(kind)), _) => {
-                let kind = clip(&kind, LONGEST_TYPE);
+    pub(crate) fn note(&mut self, fault: Fault) {
+        match fault {
+            Fault::Unknown(kind) => {
                 let has_room =
                     self.unknown_events.len() < MOST_TYPES || self.unknown_events.contains_key(&kind);
                 *self.unknown_events.entry(if has_room { kind } else { OTHER_TYPES.into() }).or_default() +=
                     1;
             }
-            (Err(Unread::Malformed), Record::Whole(_)) => self.malformed_lines += 1,
-            (Err(Unread::Malformed), Record::Unterminated(_)) => self.torn_lines += 1,
-            (Err(Unread::Malformed), Record::Oversized) => self.oversized_lines += 1,
+            Fault::Malformed => self.malformed_lines += 1,
+            Fault::Torn => self.torn_lines += 1,
+            Fault::Oversized => self.oversized_lines += 1,
         }
     }
 }

@@ -12,6 +12,9 @@ use crate::counts::Counts;
 pub struct Inspection {
     #[serde(flatten)]
     pub stages: Stages,
+    /// The skills that a session listed for the model, and that none loaded. Only some logs have that list.
+    #[serde(default)]
+    pub never_loaded: Vec<String>,
     /// The work used more than the transcripts show. `caveats` says why.
     pub lower_bound: bool,
     pub counts: Counts,

@@ -1,12 +1,13 @@
 //! Transcripts of work already done to stages and cost.
 //!
-//! `discover` finds the files, `grouping` puts them into sessions, `records` streams each one to its CLI's
-//! reader, `session` gives each request its stage, `reconcile` holds the requests against the CLI's totals,
-//! and `tally` sums the sessions.
+//! `discover` finds the files, `grouping` puts them into sessions, `reading` has each one's `records` read by
+//! its CLI's reader, `session` gives each request its stage, `reconcile` holds the requests against the CLI's
+//! totals, `contexts` bills what they carried, and `tally` sums the sessions.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod caveats;
+mod contexts;
 mod counts;
 mod delegations;
 mod discover;
@@ -15,6 +16,7 @@ mod gaps;
 mod grouping;
 mod inspection;
 mod names;
+mod reading;
 mod reconcile;
 mod records;
 mod request;
@@ -25,14 +27,13 @@ mod tally;
 
 use std::path::PathBuf;
 
-use flow_bench_agents::log::Unread;
 use flow_bench_protocol::prices::PriceTable;
 
 pub use crate::counts::Counts;
 use crate::discover::Transcript;
 pub use crate::error::InspectError;
 pub use crate::inspection::Inspection;
-use crate::records::Records;
+use crate::reading::Readers;
 use crate::session::Session;
 use crate::tally::Tally;
 
@@ -41,32 +42,29 @@ use crate::tally::Tally;
 pub fn inspect(paths: &[PathBuf], prices: &PriceTable) -> Result<Inspection, InspectError> {
     let mut tally = Tally::default();
     let found = discover::transcripts(paths, &mut tally.counts)?;
-    for transcripts in grouping::sessions(found, &mut tally.counts) {
-        let mut session = Session::new(&mut tally, prices);
-        for transcript in &transcripts {
-            read(transcript, &mut session)?;
-        }
-        session.finish();
-    }
+    let sessions = grouping::sessions(found, &mut tally.counts);
+    let files: Vec<&Transcript> = sessions.iter().flatten().collect();
+    std::thread::scope(|scope| {
+        let mut readers = Readers::start(scope, &files);
+        sessions.iter().try_for_each(|files| read(files, &mut readers, Session::new(&mut tally, prices)))
+    })?;
     Ok(tally.into_inspection())
 }
 
-fn read<'a>(transcript: &'a Transcript, session: &mut Session<'a>) -> Result<(), InspectError> {
-    let mut records = Records::open(&transcript.path)?;
-    let mut reader = (transcript.head.format.reader)();
-    let mut facts = Vec::new();
-    session.begin_file(transcript);
-    while let Some(record) = records.next()? {
-        let read = record.text().ok_or(Unread::Malformed).and_then(|text| reader.read(text, &mut facts));
-        session.counts().note(&record, read);
-        for fact in facts.drain(..) {
-            session.take(fact);
-        }
+fn read<'a>(
+    files: &'a [Transcript],
+    readers: &mut Readers,
+    mut session: Session<'a>,
+) -> Result<(), InspectError> {
+    for file in files {
+        session.begin_file(file);
+        readers.next_file(|chunk| {
+            session.counts().records += chunk.records;
+            chunk.faults.into_iter().for_each(|fault| session.counts().note(fault));
+            chunk.facts.into_iter().for_each(|fact| session.take(fact));
+        })?;
+        session.end_file();
     }
-    reader.finish(&mut facts);
-    for fact in facts {
-        session.take(fact);
-    }
-    session.end_file();
+    session.finish();
     Ok(())
 }

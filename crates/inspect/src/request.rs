@@ -1,5 +1,6 @@
 //! One request, merged from all the records that state it.
 
+use flow_bench_agents::bill::Addition;
 use flow_bench_agents::log::Metering;
 use flow_bench_protocol::prices::{Billed, Iteration};
 use flow_bench_protocol::usage::{Tokens, Usd};
@@ -24,6 +25,17 @@ pub struct Request {
     pub is_main: bool,
     /// Another session's log has it too, as after a fork, and it was counted there.
     pub is_copy: bool,
+    pub is_summary: bool,
+    pub has_reasoning: bool,
+    pub growth: Growth,
+}
+
+/// How a conversation changed between its last request and this one.
+pub struct Growth {
+    /// The subagent, if it is one's.
+    pub thread: Option<Name>,
+    pub is_cleared: bool,
+    pub additions: Box<[Addition]>,
 }
 
 impl Request {

@@ -8,6 +8,7 @@ use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::Usage;
 
+use crate::contexts::Contexts;
 use crate::counts::Counts;
 use crate::delegations::Delegations;
 use crate::discover::Transcript;
@@ -46,6 +47,7 @@ pub struct Session<'a> {
     /// The loads that wait for a request, and whether for a subagent's.
     uncarried: Vec<(usize, bool)>,
     delegations: Delegations,
+    contexts: Contexts,
     running: RunningTotal,
     logged_total: Option<Spend>,
     compactions: usize,
@@ -72,6 +74,7 @@ impl<'a> Session<'a> {
             loads: Vec::new(),
             uncarried: Vec::new(),
             delegations: Delegations::default(),
+            contexts: Contexts::default(),
             running: RunningTotal::default(),
             logged_total: None,
             compactions: 0,
@@ -113,6 +116,15 @@ impl<'a> Session<'a> {
             Fact::Response(response) => self.response(response),
             Fact::Loaded { skill, by_subagent } => self.loaded(&skill, by_subagent || is_subagents_file),
             Fact::Delegated { call, subagent } => self.delegations.started(&call, subagent),
+            Fact::Added { subagent, part } => {
+                let thread = self.thread(subagent.as_deref());
+                self.contexts.add(thread, part);
+            }
+            Fact::Cleared { subagent } => {
+                let thread = self.thread(subagent.as_deref());
+                self.contexts.clear(thread);
+            }
+            Fact::Offered(skills) => self.tally.offered.extend(skills),
             Fact::Totals(totals) if totals.scope == Scope::Log => self.logged_total = Some(totals.running),
             Fact::Totals(totals) => self.totals(&totals),
             Fact::Compacted => self.compactions += 1,
@@ -127,7 +139,7 @@ impl<'a> Session<'a> {
         if self.is_stream() {
             let usage = reconcile::without_total(&self.requests[self.tallied..], self.tally, self.prices);
             self.running.counted_ahead(usage);
-            self.tallied = self.requests.len();
+            self.itemise();
         }
     }
 
@@ -138,8 +150,10 @@ impl<'a> Session<'a> {
         // A total is stored as a process exits, so one that lacks some request is out of date. A fork's may
         // include its origin's.
         let is_current = |total: &Spend| total.tokens.is_some_and(|tokens| seen.beyond(tokens).total() == 0);
-        let total =
-            self.logged_total.filter(|total| is_current(total) && requests.iter().all(|it| !it.is_copy));
+        let total = self
+            .logged_total
+            .take()
+            .filter(|total| is_current(total) && requests.iter().all(|it| !it.is_copy));
         let is_covered = total.is_some() || self.file.is_some_and(|file| file.format.covers_subagents);
         match total.zip(self.last_turn) {
             Some((spend, turn)) => {
@@ -152,6 +166,7 @@ impl<'a> Session<'a> {
                 reconcile::without_total(requests, self.tally, self.prices);
             }
         }
+        self.itemise();
         if !is_covered {
             self.tally.gaps.add(Gap::Compaction, self.compactions);
             self.tally.gaps.add(Gap::MissingSubagent, self.delegations.unheard());
@@ -160,6 +175,18 @@ impl<'a> Session<'a> {
             let carrier = carrier.map(|index| &self.requests[index]).filter(|request| !request.is_copy);
             self.tally.add_skill(skill, carrier.map(|request| request.place));
         }
+    }
+
+    /// Bills the requests that have just been reconciled.
+    fn itemise(&mut self) {
+        for request in &self.requests[self.tallied..] {
+            self.contexts.charge(request, &self.tally.names, self.prices, &mut self.tally.bill);
+        }
+        self.tallied = self.requests.len();
+    }
+
+    fn thread(&mut self, subagent: Option<&str>) -> Option<Name> {
+        self.subagent_of_file().or(subagent).map(|subagent| self.tally.names.intern(subagent))
     }
 
     fn is_stream(&self) -> bool {
@@ -205,6 +232,7 @@ impl<'a> Session<'a> {
         };
         let request = &mut self.requests[index];
         request.merge(response.metering, iterations);
+        request.has_reasoning |= response.has_reasoning;
         if request.is_main
             && let Some(now) = response.at
         {
@@ -255,6 +283,8 @@ impl<'a> Session<'a> {
         if let Some(id) = id {
             self.by_id.insert(id, index);
         }
+        let thread = self.thread(subagent);
+        let growth = self.contexts.growth(thread, &self.tally.names[place.stage], &mut self.tally.bill);
         self.requests.push(Request {
             place,
             model: response.model.as_deref().map(|model| self.tally.names.intern(model)),
@@ -265,6 +295,9 @@ impl<'a> Session<'a> {
             wall_s: 0.0,
             is_main: subagent.is_none(),
             is_copy,
+            is_summary: response.is_summary,
+            has_reasoning: false,
+            growth,
         });
         index
     }
@@ -324,7 +357,7 @@ impl<'a> Session<'a> {
         }
         let tokens = reconcile::with_total(requests, &stated, self.tally, self.prices);
         self.running.counted_ahead(Usage { tokens, ..Usage::default() });
-        self.tallied = self.requests.len();
+        self.itemise();
         self.closed_turn = Some(stated.turn);
         if self.run_turn.is_none() {
             self.begin_turn(None, false, None);

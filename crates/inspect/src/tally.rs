@@ -1,10 +1,12 @@
 //! The sum of all sessions so far.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
 use flow_bench_agents::accumulator::{self, Accumulator, PartlyPriced};
+use flow_bench_agents::bill::Bill;
 use flow_bench_agents::log::{Metering, Millis};
+use flow_bench_agents::source::Source;
 use flow_bench_protocol::prices::{Billed, PriceTable};
 use flow_bench_protocol::stages::Activity;
 use flow_bench_protocol::usage::{Usage, Usd};
@@ -28,6 +30,9 @@ pub struct Tally {
     pub gaps: Gaps,
     pub unpriced: Unpriced,
     pub rehearsal: bool,
+    pub bill: Bill,
+    /// The skills that any session listed for the model.
+    pub offered: BTreeSet<String>,
     /// The ids of the responses of every log so far, by fingerprint.
     pub logged: HashSet<u64>,
     /// Their identities, by fingerprint, each with its time.
@@ -95,6 +100,9 @@ impl Tally {
 
     /// `place` is that of the first request to carry the skill, if there was one.
     pub fn add_skill(&mut self, skill: Name, place: Option<Place>) {
+        if place.is_some() {
+            self.bill.count(&Source::skill(&self.names[skill]));
+        }
         self.sums.add_skill(place.map(|place| named(&self.names, place)), &self.names[skill]);
     }
 
@@ -119,6 +127,7 @@ impl Tally {
             turn.turn = number;
         }
         stages.stages.sort_by_key(|stage| stage.name == UNATTRIBUTED);
+        stages.items = self.bill.finish(stages.total.usd);
         stages.rehearsal = self.rehearsal;
         if !self.lacks_cli_usd && !stages.stages.is_empty() {
             stages.cli_usd = Some(self.cli_usd);
@@ -128,7 +137,8 @@ impl Tally {
         }
         stages.caveats = caveats::sentences(&stages, &self.unpriced, &self.gaps, &self.counts);
         let lower_bound = caveats::is_lower_bound(&stages, &self.unpriced, &self.gaps, &self.counts);
-        Inspection { stages, lower_bound, counts: self.counts }
+        let never_loaded = self.offered.into_iter().filter(|skill| !stages.skills.contains(skill)).collect();
+        Inspection { stages, never_loaded, lower_bound, counts: self.counts }
     }
 }
 

@@ -11,6 +11,9 @@ use crate::score::{Check, CheckStatus, Grade, Graded, Reference};
 /// Raised whenever the same patch and tests could get another score.
 pub const GRADING_RULES: u32 = 2;
 
+/// What the hidden tests printed, among a run's files.
+pub const HIDDEN_LOG: &str = "hidden.log";
+
 /// Begins the `hidden` command of a suite that `init` made from a repo's own tests. They go where the commit
 /// put them, so that relative imports and fixtures work.
 pub const COPY_TESTS_INTO_REPO: &str = "cp -R /hidden/test_$TASK/. .";
@@ -99,6 +102,7 @@ impl Oracle {
     pub fn complete(&mut self, untouched: &Grade, probes: Probes) {
         self.requirements.clone_from(&untouched.requirements);
         self.probes.clone_from(&untouched.probes);
+        self.requirements.iter_mut().chain(&mut self.probes).for_each(|check| check.message = None);
         if probes == Probes::Named {
             return;
         }
@@ -135,6 +139,7 @@ mod tests {
                 status: *status,
                 told: None,
                 tests: vec![name.clone()],
+                message: None,
             });
             let passed_upstream = name.starts_with("old");
             oracle.reference.tests.push(HiddenTest { identity: Digest::of(&name), name, passed_upstream });

@@ -4,6 +4,7 @@
 //! and the files described in `docs/results.md`.
 
 pub mod batch;
+pub mod bill;
 pub mod bundle;
 mod charge;
 pub mod digest;

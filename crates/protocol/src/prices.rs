@@ -130,23 +130,43 @@ impl PriceTable {
     }
 }
 
+/// What each kind of token came to in one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CostParts {
+    pub input: Usd,
+    pub cache_read: Usd,
+    pub cache_write: Usd,
+    pub output: Usd,
+    pub web_searches: Usd,
+}
+
+impl CostParts {
+    pub fn total(self) -> Usd {
+        self.input + self.cache_read + self.cache_write + self.output + self.web_searches
+    }
+}
+
 impl Price {
     pub(crate) fn cost(&self, billed: &Billed) -> Option<Usd> {
+        self.parts(billed).map(CostParts::total)
+    }
+
+    pub fn parts(&self, billed: &Billed) -> Option<CostParts> {
         let Billed { tokens, cache_write_1h, .. } = if billed.waived { Billed::default() } else { *billed };
         let long = self.long_context.filter(|long| tokens.prompt() > long.above);
         let region = if billed.us_only { US_ONLY_FACTOR } else { 1.0 };
         let input_factor = region * long.map_or(1.0, |long| long.input_factor);
         let output_factor = region * long.map_or(1.0, |long| long.output_factor);
         let one_hour = if cache_write_1h > 0 { self.cache_write_1h? } else { 0.0 };
-        let parts = [
-            (tokens.input, self.input * input_factor),
-            (tokens.cache_read, self.cache_read * input_factor),
-            (tokens.cache_write.saturating_sub(cache_write_1h), self.cache_write * input_factor),
-            (cache_write_1h, one_hour * input_factor),
-            (tokens.output, self.output * output_factor),
-            (billed.web_searches, USD_PER_WEB_SEARCH * 1e6),
-        ];
-        Some(parts.into_iter().map(|(count, per_million)| times(count, per_million)).sum())
+        let five_minutes = tokens.cache_write.saturating_sub(cache_write_1h);
+        Some(CostParts {
+            input: times(tokens.input, self.input * input_factor),
+            cache_read: times(tokens.cache_read, self.cache_read * input_factor),
+            cache_write: times(five_minutes, self.cache_write * input_factor)
+                + times(cache_write_1h, one_hour * input_factor),
+            output: times(tokens.output, self.output * output_factor),
+            web_searches: times(billed.web_searches, USD_PER_WEB_SEARCH * 1e6),
+        })
     }
 }
 

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::usage::Usd;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
@@ -23,12 +24,29 @@ pub struct Score {
     /// Every field is null in a run that was not scored.
     #[serde(flatten)]
     pub grade: Grade,
+    /// The work as each stage left it, in order. A stage that came back has an entry for each time.
+    #[serde(default)]
+    pub progress: Vec<StageResult>,
+    /// The requirements that pass with no work at all, which is where `progress` starts. Null after a regrade.
+    #[serde(default)]
+    pub passed_untouched: Option<u32>,
     /// Where the graded work was found.
     pub work: Option<WorkPlace>,
     /// What a person in the owner's seat would have had to do.
     pub owner: OwnerBurden,
     /// Things worth knowing that did not change the outcome.
     pub flags: Vec<Flag>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StageResult {
+    pub stage: String,
+    /// The agent's spend so far.
+    pub usd: Option<Usd>,
+    /// Requirements passed. Null where that state of the work was not graded, as after a regrade.
+    pub passed: Option<u32>,
+    /// Whether the work differs from what the stage began with.
+    pub changed: bool,
 }
 
 /// What a run's score will say once its patch is graded.
@@ -51,6 +69,8 @@ impl Score {
             reason: None,
             pending: None,
             grade: Grade::default(),
+            progress: Vec::new(),
+            passed_untouched: None,
             work: None,
             owner: OwnerBurden::default(),
             flags: Vec::new(),
@@ -63,6 +83,8 @@ impl Score {
         self.pending.get_or_insert(PendingGrade { outcome: self.outcome, reason, told });
         self.outcome = Outcome::Ungraded;
         self.grade = Grade::default();
+        self.progress.iter_mut().for_each(|stage| stage.passed = None);
+        self.passed_untouched = None;
         self.flags.retain(|flag| !flag.kind.is_from_grading());
     }
 
@@ -73,6 +95,13 @@ impl Score {
         self.reason = pending.reason;
         self.grade = graded.grade;
         self.flags.extend(graded.flags);
+        // The patch is also the work of every stage after which nothing changed.
+        for stage in self.progress.iter_mut().rev() {
+            stage.passed = self.grade.hidden.map(|tally| tally.passed);
+            if stage.changed {
+                break;
+            }
+        }
         for check in &mut self.grade.requirements {
             check.told = pending.told.get(&check.id).copied();
         }
@@ -226,6 +255,9 @@ pub struct Check {
     pub told: Option<bool>,
     /// The hidden tests that make it up.
     pub tests: Vec<String>,
+    /// Why it did not pass, in the test runner's words. Only where the suite sets `keep_hidden_output`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -351,5 +383,23 @@ impl FlagKind {
                 | Self::TestConfigurationChanged
                 | Self::GradingLimitReached
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_grade_speaks_only_for_the_stages_that_had_the_final_patch() {
+        let mut score = Score::new(Outcome::Completed, false);
+        for (stage, changed) in [("plan", true), ("build", true), ("review", false)] {
+            score.progress.push(StageResult { stage: stage.into(), usd: None, passed: Some(1), changed });
+        }
+        score.await_grade(BTreeMap::new(), "the tests have changed".into());
+        let grade = Grade { hidden: Some(Tally { passed: 4, total: 5 }), ..Grade::default() };
+        score.set_grade(Graded { grade, ..Graded::default() });
+        let passed: Vec<_> = score.progress.iter().map(|stage| stage.passed).collect();
+        assert_eq!(passed, [None, Some(4), Some(4)]);
     }
 }

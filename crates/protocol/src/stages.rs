@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::bill::Item;
 use crate::usage::{Usage, Usd};
 
 /// The stage of work done before any skill loaded.
@@ -19,6 +20,9 @@ pub struct Stages {
     /// In order of first use.
     pub stages: Vec<Stage>,
     pub turns: Vec<Turn>,
+    /// The same cost by what it paid for, the dearest first. They sum to the total. A run of release 1 has none.
+    #[serde(default)]
+    pub items: Vec<Item>,
     /// The skills loaded, in order, without plugin prefix.
     pub skills: Vec<String>,
     /// The simulated owner's usage, which is no part of `total`.

@@ -20,7 +20,7 @@ use crate::support::examples::{typical, write_with_files};
 const BATCH_VARIABLE: &str = "LARGE_BATCH";
 /// Of three configs. With the two other runs of the example, that makes 10,001.
 const REPEATS: u32 = 3_333;
-/// More than a report reads.
+/// The others have empty folders, and their pages have no transcript.
 const RUNS_WITH_FILES: usize = 400;
 const ROUNDS: usize = 3;
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use flow_bench_report::Report;
 
 use crate::support::Fixture;
-use crate::support::examples::{HOSTILE, HOSTILE_TEXT, decided, hostile, typical, write_with_files};
+use crate::support::examples::{HOSTILE, HOSTILE_TEXT, crowded, decided, hostile, typical, write_with_files};
 use crate::support::selection::eight_conditions;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let batches = [
         ("typical", typical(false, 3), plain.to_owned()),
         ("rehearsal", typical(true, 3), plain.to_owned()),
-        ("large", typical(false, 100), plain.to_owned()),
+        ("crowded", crowded(), plain.to_owned()),
         ("decided", decided(), plain.to_owned()),
         ("hostile", hostile(), format!("{HOSTILE}{HOSTILE_TEXT}")),
         ("selection", eight_conditions("<b>stray</b>"), plain.to_owned()),

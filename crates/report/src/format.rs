@@ -3,7 +3,7 @@
 use flow_bench_protocol::text::{clip, printable};
 
 pub const UNKNOWN: &str = "unknown";
-const LONGEST_NAME: usize = 80;
+const LONGEST_NAME: usize = 160;
 
 /// Cents from one dollar up, and three significant digits below, as far as four places go.
 pub fn dollars(amount: f64) -> String {
@@ -124,7 +124,46 @@ pub fn one_line(text: &str) -> String {
 
 /// An untrusted name, short enough to stand in a sentence.
 pub fn name(text: &str) -> String {
-    one_line(&clip(text, LONGEST_NAME))
+    one_line(&without_middle(text, LONGEST_NAME))
+}
+
+/// Names of about `most` characters at most, which still differ wherever the whole ones do.
+pub fn short_names<S: AsRef<str>>(names: &[S], most: usize) -> Vec<String> {
+    let whole: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+    let mut short: Vec<String> = whole.iter().map(|name| without_middle(name, most)).collect();
+    let twins = |short: &[String], place: usize| -> Vec<&str> {
+        let others =
+            (0..whole.len()).filter(|&other| short[other] == short[place] && whole[other] != whole[place]);
+        others.map(|other| whole[other]).collect()
+    };
+    let first_try = short.clone();
+    for (place, name) in whole.iter().enumerate() {
+        let shared =
+            |twin: &str| name.chars().zip(twin.chars()).take_while(|(ours, theirs)| ours == theirs).count();
+        if let Some(shared) = twins(&first_try, place).into_iter().map(shared).max() {
+            // From the start of the word in which they part, unless that is too far back.
+            let before: Vec<char> = name.chars().take(shared).collect();
+            let of_the_word = before.iter().rev().take_while(|c| c.is_alphanumeric()).count().min(most / 2);
+            let rest: String = name.chars().skip(shared - of_the_word).collect();
+            short[place] = format!("…{}", clip(&rest, most.saturating_sub(2)));
+        }
+    }
+    let second_try = short.clone();
+    for place in (0..whole.len()).filter(|&place| !twins(&second_try, place).is_empty()) {
+        short[place] += &format!(" #{}", place + 1);
+    }
+    short
+}
+
+/// Names tend to differ at one end or the other.
+fn without_middle(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.into();
+    }
+    let start: String = text.chars().take(most / 2).collect();
+    let end: String = text.chars().skip(length - most.saturating_sub(1) / 2).collect();
+    format!("{start}…{end}")
 }
 
 #[cfg(test)]
@@ -155,6 +194,27 @@ mod tests {
     fn nearly_all_is_not_all() {
         assert_eq!([4.999, 5.0, 0.0].map(number), ["5.00", "5", "0"]);
         assert_eq!([0.0, 0.001, 0.125, 0.999, 1.0].map(percent), ["0%", "<1%", "13%", ">99%", "100%"]);
+    }
+
+    #[test]
+    fn shortened_names_keep_what_tells_them_apart() {
+        let names = [
+            "bare",
+            "a-long-name-of-sonnet",
+            "the-pack-with-inline-review-on",
+            "the-pack-with-second-review-on",
+        ];
+        assert_eq!(short_names(&names, 13), ["bare", "a-long…sonnet", "…inline-revi…", "…second-revi…"]);
+    }
+
+    #[test]
+    fn no_two_names_become_alike() {
+        let names: Vec<String> =
+            (0..64).map(|n| format!("pack-{n:06b}-review").replace('0', "same-")).collect();
+        for most in 1..30 {
+            let distinct: std::collections::BTreeSet<_> = short_names(&names, most).into_iter().collect();
+            assert_eq!(distinct.len(), names.len(), "{most}");
+        }
     }
 
     #[test]

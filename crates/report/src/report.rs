@@ -8,8 +8,9 @@ use crate::analysis::error::ReportError;
 use crate::analysis::{Analysis, Options};
 use crate::gate::Gate;
 use crate::render;
+use crate::render::html::{self, Site};
 use crate::view::page::View;
-use crate::view::{flow, run_page, selection};
+use crate::view::{flow, selection};
 
 const CHARTS_FOLDER: &str = "charts";
 
@@ -40,7 +41,7 @@ impl Report {
         &self.analysis
     }
 
-    /// Writes every report into `dir`, which must exist, replacing each file atomically.
+    /// Writes every report into `dir`, which must exist.
     pub fn write(&self, dir: &Path) -> Result<(), StoreError> {
         folder::replace(dir, "results.json", &self.json())?;
         folder::replace(dir, "results.md", &render::markdown::results(&self.view))?;
@@ -50,20 +51,19 @@ impl Report {
             &render::findings::findings(self.view.notice, &self.view.findings),
         )?;
         folder::replace(dir, "runs.csv", &render::csv::runs(&self.analysis))?;
-        let page = render::html::report(&self.view, &run_page::all(&self.analysis, dir));
+        let site = Site::new(&self.analysis, &self.view);
+        html::write_run_pages(&site, dir)?;
+        let page = html::overview(&site);
         let page = page.map_err(|error| StoreError::unwritable(dir, &error.into_io_error()))?;
         folder::replace(dir, "report.html", &page)?;
         self.write_charts(&folder::subfolder(dir, CHARTS_FOLDER)?)
     }
 
     fn write_charts(&self, folder: &Path) -> Result<(), StoreError> {
-        let footer = format!("flow-bench. {}", self.view.scope);
         for name in flow::CHART_NAMES.into_iter().chain(selection::CHART_NAMES) {
             let file = format!("{name}.svg");
             match self.view.charts().find(|chart| chart.name == name) {
-                Some(chart) => {
-                    folder::replace(folder, &file, &render::svg::file(chart, self.view.notice, &footer))?
-                }
+                Some(chart) => folder::replace(folder, &file, &render::svg::file(chart, &self.view))?,
                 // An earlier report's chart would no longer agree with the other files.
                 None => folder::remove(folder, &file)?,
             }

@@ -15,6 +15,8 @@ pub struct Reply {
     pub cut_short: Option<CutShort>,
     /// Without it, the counts follow the sizes of the request and the response.
     pub tokens: Option<Tokens>,
+    /// Takes the place of that count of output alone.
+    pub output: Option<u64>,
     pub delay: Duration,
     pub fault: Option<Fault>,
 }
@@ -76,6 +78,10 @@ impl Reply {
 
     pub fn billed(self, tokens: Tokens) -> Self {
         Self { tokens: Some(tokens), ..self }
+    }
+
+    pub fn with_output(self, tokens: u64) -> Self {
+        Self { output: Some(tokens), ..self }
     }
 
     pub fn after(self, delay: Duration) -> Self {

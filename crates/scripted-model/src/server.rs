@@ -46,6 +46,7 @@ pub struct ScriptedModel {
 pub struct Served {
     pub request: ModelRequest,
     pub headers: HeaderMap,
+    pub body: Bytes,
     /// Zero for a refusal.
     pub tokens: Tokens,
     /// The signatures and encrypted thinking that the request brought back.
@@ -105,7 +106,7 @@ impl ScriptedModel {
 }
 
 impl State {
-    fn serve(&mut self, request: &ModelRequest, headers: &HeaderMap, body: &[u8]) -> (usize, Reply, Tokens) {
+    fn serve(&mut self, request: &ModelRequest, headers: &HeaderMap, body: &Bytes) -> (usize, Reply, Tokens) {
         self.requests += 1;
         let seals = seal::returned_in(&serde_json::from_slice(body).unwrap_or_default());
         let mut reply = match seals {
@@ -127,6 +128,7 @@ impl State {
             served.push(Served {
                 request: request.clone(),
                 headers: headers.clone(),
+                body: body.clone(),
                 tokens,
                 seals: seals.unwrap_or_default(),
             });
@@ -143,7 +145,7 @@ impl State {
         let prompt = (bytes / BYTES_PER_TOKEN).saturating_sub(UNCACHED_TOKENS);
         let before = self.cached.insert((request.thread.clone(), opening.unwrap_or_default()), prompt);
         let cache_read = before.unwrap_or(0).min(prompt);
-        let output = json_line(&reply.blocks).len() as u64 / BYTES_PER_TOKEN;
+        let output = reply.output.unwrap_or(json_line(&reply.blocks).len() as u64 / BYTES_PER_TOKEN);
         Tokens { input: UNCACHED_TOKENS, output, cache_read, cache_write: prompt - cache_read }
     }
 }

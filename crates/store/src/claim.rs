@@ -13,7 +13,7 @@ use crate::error::StoreError;
 use crate::{folder, log};
 
 const RESULTS: &str = "results";
-const LOCK_FILE: &str = ".lock";
+pub(crate) const LOCK_FILE: &str = ".lock";
 /// Stands from the first run that a shared queue is given until the batch has left that queue.
 const QUEUED_MARK: &str = ".queued";
 const VALIDATION_LOG: &str = "validation.log";

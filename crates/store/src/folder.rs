@@ -76,6 +76,17 @@ pub fn replace_durably(folder: &Path, name: &str, content: &[u8]) -> Result<(), 
     replace_with(folder, name, |file| file.write_all(content).and_then(|()| file.sync_all()))
 }
 
+/// As [`replace`], but a reader may see part of the file. It is far quicker for thousands of small ones.
+pub fn rewrite(folder: &Path, name: &str, text: &str) -> Result<(), StoreError> {
+    remove(folder, name)?;
+    let path = folder.join(name);
+    match File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
+        // Another report of the same batch is writing it.
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        written => written.map_err(|error| StoreError::unwritable(&path, &error)),
+    }
+}
+
 fn replace_with(
     folder: &Path,
     name: &str,

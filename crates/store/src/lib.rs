@@ -13,6 +13,7 @@ pub mod log;
 mod run_key;
 mod runs;
 mod spend;
+pub mod under_way;
 
 pub use attempt::{Attempt, Origin, read_run_files};
 pub use claim::{BatchFolder, latest};

@@ -19,3 +19,14 @@ pub fn joined_text(content: &Value) -> String {
         None => items(content).filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n"),
     }
 }
+
+/// About how many bytes it takes as JSON, without writing it.
+pub fn size(value: &Value) -> usize {
+    match value {
+        Value::Null => 0,
+        Value::Bool(_) | Value::Number(_) => 4,
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => items.iter().map(|item| size(item) + 1).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| key.len() + size(value) + 4).sum(),
+    }
+}

@@ -8,6 +8,8 @@ pub struct Request {
     pub effort: Option<String>,
     pub streaming: bool,
     pub tools: Vec<String>,
+    /// The size of their definitions.
+    pub tool_bytes: usize,
     /// The system prompt and the whole history, in order.
     pub items: Vec<Item>,
     /// Whatever in it would have the provider reach the web.

@@ -6,7 +6,7 @@ use flow_bench_protocol::grading::Oracle;
 use flow_bench_protocol::score::{Check, CheckStatus, HiddenTest};
 
 use super::junit::{Case, CaseResult};
-use super::locate::locate;
+use super::locate;
 use super::names::{plain_name, unique_names};
 use super::roles::{Role, role};
 
@@ -30,7 +30,7 @@ pub fn list(first: &[Case], second: &[Case], names_have_roles: bool) -> Listed {
     for (case, name) in first.iter().zip(unique_names(first)) {
         tests.push(HiddenTest { name, identity: case.identity.clone(), passed_upstream: false });
     }
-    let again = locate(&tests, second);
+    let again = locate::results(&tests, second);
 
     let mut numbered: BTreeMap<u32, Check> = BTreeMap::new();
     let mut checks = Checks::default();
@@ -51,7 +51,7 @@ pub fn list(first: &[Case], second: &[Case], names_have_roles: bool) -> Listed {
         }
         let passed = is_stable && case.result == CaseResult::Passed;
         let status = if passed { CheckStatus::Passed } else { CheckStatus::Failed };
-        let alone = Check { id: name.clone(), status, told: None, tests: vec![name.clone()] };
+        let alone = Check { id: name.clone(), status, told: None, tests: vec![name.clone()], message: None };
         match role {
             Some(Role::Requirement(number)) => {
                 let empty = Check { id: format!("R{number}"), tests: Vec::new(), ..alone };
@@ -73,7 +73,7 @@ pub fn list(first: &[Case], second: &[Case], names_have_roles: bool) -> Listed {
 pub fn judge(oracle: &Oracle, cases: &[Case], unreported: CheckStatus) -> Checks {
     let tests = &oracle.reference.tests;
     let results: HashMap<&String, Option<CaseResult>> =
-        tests.iter().map(|test| &test.name).zip(locate(tests, cases)).collect();
+        tests.iter().map(|test| &test.name).zip(locate::results(tests, cases)).collect();
     let status_of = |test: &String| match results.get(test).copied().flatten() {
         Some(CaseResult::Passed) => CheckStatus::Passed,
         Some(CaseResult::Failed) => CheckStatus::Failed,
@@ -83,7 +83,7 @@ pub fn judge(oracle: &Oracle, cases: &[Case], unreported: CheckStatus) -> Checks
     };
     let judged = |check: &Check| {
         let status = check.tests.iter().map(status_of).filter(|status| *status != CheckStatus::Passed).min();
-        Check { status: status.unwrap_or(CheckStatus::Passed), ..check.clone() }
+        Check { status: status.unwrap_or(CheckStatus::Passed), message: None, ..check.clone() }
     };
     let probes: Vec<Check> = oracle.probes.iter().map(judged).collect();
     let bugs = probes.iter().zip(&oracle.probes).filter(|(now, untouched)| is_bug(now, untouched)).count();

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::text::clip;
+use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 const DEEPEST_NESTING: usize = 200;
 /// A group's name is repeated in the name of each of its tests.
 const LONGEST_GROUP: usize = 200;
+const LONGEST_MESSAGE: usize = 1_000;
 
 /// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +31,8 @@ pub struct Case {
     /// Of all the above. Some runners say so little that two tests share it.
     pub identity: Digest,
     pub result: CaseResult,
+    /// What its first failure says; empty if there is none, or it says nothing.
+    pub message: String,
 }
 
 /// A `testsuite` element.
@@ -62,6 +66,14 @@ struct Open {
     case: Option<Case>,
     /// Node's runner reports the failure of a test that is marked as to do, and does not count it.
     is_todo: bool,
+    /// Only of a failure.
+    message: Option<Message>,
+}
+
+/// Runners put the assertion into an attribute, into the element's text, or into both.
+struct Message {
+    summary: String,
+    text: String,
 }
 
 impl Report {
@@ -86,7 +98,13 @@ fn read_cases(xml: &str, cases: &mut Vec<Case>) -> Result<(), Problem> {
                 let entered = Open::enter(&element, open.last_mut());
                 open.push(entered);
             }
-            Ok(Event::End(_)) => cases.extend(open.pop().and_then(Open::close)),
+            Ok(Event::End(_)) => cases.extend(open.pop().and_then(|closed| closed.close(open.last_mut()))),
+            Ok(Event::Text(text)) => note_text(&mut open, &text),
+            Ok(Event::CData(text)) => note_text(&mut open, &text),
+            Ok(Event::GeneralRef(name)) => {
+                let written = format!("&{};", &*name);
+                note_text(&mut open, &unescape(&written).unwrap_or_default());
+            }
             Ok(Event::Eof) => break,
             Ok(_) => {}
             Err(error) => {
@@ -103,16 +121,39 @@ fn read_cases(xml: &str, cases: &mut Vec<Case>) -> Result<(), Problem> {
     Ok(())
 }
 
+fn note_text(open: &mut [Open], text: &str) {
+    if let Some(message) = open.last_mut().and_then(|element| element.message.as_mut())
+        && message.text.len() <= 4 * LONGEST_MESSAGE
+    {
+        message.text += text;
+    }
+}
+
+impl Message {
+    /// The text has the values that differed, unless it is only a stack or a listing of the test.
+    fn finish(self) -> String {
+        let lines = self.text.trim().lines().take_while(|line| !line.trim_start().starts_with("at "));
+        let text = lines.collect::<Vec<_>>().join("\n");
+        let opening: String = self.summary.chars().take(20).collect();
+        let goes_on_from_it = text.lines().next().is_some_and(|line| line.contains(&opening));
+        clip(if goes_on_from_it { text.trim_end() } else { &self.summary }, LONGEST_MESSAGE)
+    }
+}
+
 impl Open {
     fn enter(element: &BytesStart<'_>, mut parent: Option<&mut Self>) -> Self {
         if let Some(parent) = &mut parent {
             parent.note_child(element);
         }
         let group = parent.and_then(|parent| parent.group.clone());
-        let mut entered = Self { group, case: None, is_todo: false };
+        let mut entered = Self { group, case: None, is_todo: false, message: None };
         match element.local_name().as_ref() {
             "testsuite" => entered.group = Some(Arc::new(Group::read(element, entered.group.take()))),
             "testcase" => entered.case = Some(Case::read(element, entered.group.clone())),
+            "failure" | "error" => {
+                entered.message =
+                    Some(Message { summary: attribute(element, "message"), text: String::new() });
+            }
             _ => {}
         }
         entered
@@ -130,7 +171,12 @@ impl Open {
         }
     }
 
-    fn close(self) -> Option<Case> {
+    fn close(self, parent: Option<&mut Self>) -> Option<Case> {
+        if let Some((message, case)) = self.message.zip(parent.and_then(|parent| parent.case.as_mut()))
+            && case.message.is_empty()
+        {
+            case.message = message.finish();
+        }
         let mut case = self.case?;
         if self.is_todo {
             case.result = CaseResult::Skipped;
@@ -154,7 +200,7 @@ impl Case {
             class = attribute(element, "class");
         }
         let identity = identity(group.as_deref(), &[&file, &class, &name]);
-        Self { name, class, file, group, identity, result: stated_result(element) }
+        Self { name, class, file, group, identity, result: stated_result(element), message: String::new() }
     }
 
     /// The names of the groups around it, from the inside out.
@@ -240,6 +286,25 @@ mod tests {
             let report = Report::parse(format!("<testsuite><testcase name='a'/>{rest}").as_bytes());
             assert_eq!(report.cases.len(), 1);
             assert!(report.problem.unwrap().to_string().contains(cause), "{cause}");
+        }
+    }
+
+    #[test]
+    fn a_failure_gives_its_assertion_wherever_the_runner_put_it() {
+        for (failure, expected) in [
+            ("<failure message='assert 3 == 4'>def test():\n  assert f() == 4</failure>", "assert 3 == 4"),
+            (
+                "<failure>Expected: &lt;4&gt;\nReceived: 3\n    at f (a.js:1)</failure>",
+                "Expected: <4>\nReceived: 3",
+            ),
+            (
+                "<error message='no match'><![CDATA[Error: no match\n- 4\n+ 3]]></error>",
+                "Error: no match\n- 4\n+ 3",
+            ),
+            ("<failure message='first'/><failure message='second'/><system-out>noise</system-out>", "first"),
+        ] {
+            let report = Report::parse(format!("<testcase name='a'>{failure}</testcase>").as_bytes());
+            assert_eq!(report.cases[0].message, expected);
         }
     }
 

@@ -8,27 +8,34 @@ use flow_bench_protocol::score::HiddenTest;
 use super::junit::{Case, CaseResult};
 
 /// The result of each of `tests`; `None` for one that is not among `cases`.
+pub fn results(tests: &[HiddenTest], cases: &[Case]) -> Vec<Option<CaseResult>> {
+    locate(tests, cases).into_iter().map(|case| Some(case?.result)).collect()
+}
+
+/// The case that decides each of `tests`.
 ///
 /// Tests that share an identity are told apart by their order.
-pub fn locate(tests: &[HiddenTest], cases: &[Case]) -> Vec<Option<CaseResult>> {
+pub fn locate<'a>(tests: &[HiddenTest], cases: &'a [Case]) -> Vec<Option<&'a Case>> {
     let mut places: HashMap<&Digest, Vec<usize>> = HashMap::new();
     for (index, test) in tests.iter().enumerate() {
         places.entry(&test.identity).or_default().push(index);
     }
-    let mut reported: HashMap<&Digest, Vec<CaseResult>> = HashMap::new();
+    let mut reported: HashMap<&Digest, Vec<&Case>> = HashMap::new();
     for case in cases {
-        reported.entry(&case.identity).or_default().push(case.result);
+        reported.entry(&case.identity).or_default().push(case);
     }
 
-    let mut results = vec![None; tests.len()];
+    let mut results: Vec<Option<&Case>> = vec![None; tests.len()];
     let mut lacks_a_twin = false;
     for (identity, found) in reported {
         let Some(indices) = places.get(identity) else { continue };
         lacks_a_twin |= found.len() < indices.len();
-        for (nth, result) in found.into_iter().enumerate() {
+        for (nth, case) in found.into_iter().enumerate() {
             // Further cases are retries or failed tear-downs, of which the worst counts.
             let index = indices[nth.min(indices.len() - 1)];
-            results[index] = results[index].max(Some(result));
+            if results[index].is_none_or(|earlier| earlier.result < case.result) {
+                results[index] = Some(case);
+            }
         }
     }
     if lacks_a_twin && let Some(aligned) = align(tests, &stretches(cases, &places)) {
@@ -54,7 +61,7 @@ fn stretches<'a>(cases: &'a [Case], known: &HashMap<&Digest, Vec<usize>>) -> Vec
 }
 
 /// Lays the stretches over `tests`: the first at the start, the last at the end, and a gap between any two.
-fn align(tests: &[HiddenTest], stretches: &[Vec<&Case>]) -> Option<Vec<Option<CaseResult>>> {
+fn align<'a>(tests: &[HiddenTest], stretches: &[Vec<&'a Case>]) -> Option<Vec<Option<&'a Case>>> {
     let mut results = vec![None; tests.len()];
     let mut earliest = 0;
     for (index, stretch) in stretches.iter().enumerate() {
@@ -71,7 +78,7 @@ fn align(tests: &[HiddenTest], stretches: &[Vec<&Case>]) -> Option<Vec<Option<Ca
         };
         let start = starts.find(fits)?;
         for (result, case) in results[start..].iter_mut().zip(stretch) {
-            *result = Some(case.result);
+            *result = Some(*case);
         }
         earliest = start + stretch.len() + 1;
     }
@@ -94,7 +101,7 @@ mod tests {
             |case: Case| HiddenTest { name: case.name, identity: case.identity, passed_upstream: false };
         let tests: Vec<HiddenTest> =
             Report::parse(reference.as_bytes()).cases.into_iter().map(test).collect();
-        locate(&tests, &Report::parse(run.as_bytes()).cases)
+        results(&tests, &Report::parse(run.as_bytes()).cases)
     }
 
     #[test]

@@ -8,6 +8,7 @@ mod junit;
 mod locate;
 mod manifests;
 mod markup;
+mod messages;
 mod names;
 mod reference;
 mod roles;
@@ -17,7 +18,7 @@ mod work_copy;
 use anyhow::Result;
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::{GRADING_RULES, Grading};
+use flow_bench_protocol::grading::{GRADING_RULES, Grading, HIDDEN_LOG};
 use flow_bench_protocol::score::{CheckStatus, Flag, FlagKind, Grade, Graded, Tally};
 use tokio::time::Instant;
 
@@ -27,7 +28,7 @@ use change::{diff_stat, name_some};
 use configuration::Configured;
 use verifier::{Ending, Step, Verifier};
 
-/// The hidden tests' output quotes them, so it must stay out of a batch, which is meant to be published.
+/// The hidden tests' output quotes them, so it stays out of a batch unless the suite asks for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum HiddenLog {
     Keep,
@@ -45,7 +46,7 @@ pub async fn grade(
 ) -> Result<Graded> {
     let mut verifier = Verifier::new(environment, sandbox, grading, patch.clone());
     let graded = grade_in(environment, &mut verifier, grading, &patch).await;
-    let logs = verifier.logs.filter(|log| log != "hidden.log" || hidden_log == HiddenLog::Keep);
+    let logs = verifier.logs.filter(|log| log != HIDDEN_LOG || hidden_log == HiddenLog::Keep);
     verifier.discard();
     artefacts.add_tree("", &logs)?;
     graded
@@ -83,7 +84,13 @@ async fn grade_in(
                 Ending::TimedOut => CheckStatus::TimedOut,
                 Ending::Succeeded | Ending::Failed => CheckStatus::CouldNotLoad,
             };
-            (checks::judge(oracle, &hidden.report.unwrap_or_default().cases, unreported), None)
+            let cases = hidden.report.unwrap_or_default().cases;
+            let mut checks = checks::judge(oracle, &cases, unreported);
+            if grading.keep_hidden_output {
+                let all = checks.requirements.iter_mut().chain(&mut checks.probes);
+                messages::explain(all, &oracle.reference.tests, &cases);
+            }
+            (checks, None)
         }
         None => {
             let (checks, reference) =

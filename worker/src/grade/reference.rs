@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::checks::{self, Checks, Listed};
 use super::junit::{Case, CaseResult};
-use super::locate::locate;
+use super::locate;
 use super::verifier::{Ending, Ran, Step, Verifier};
 use super::work_copy::BASE;
 use crate::environment::ReadyEnvironment;
@@ -89,7 +89,7 @@ async fn mark_passed_upstream(
         Verifier::new(environment, environment.verifier(&old_hidden).await?, grading, Bytes::new());
     let ran = verifier.run(Step::Hidden).await;
     verifier.discard();
-    let results = locate(tests, &ran?.report.unwrap_or_default().cases);
+    let results = locate::results(tests, &ran?.report.unwrap_or_default().cases);
     for (test, result) in tests.iter_mut().zip(results) {
         test.passed_upstream = result == Some(CaseResult::Passed);
     }

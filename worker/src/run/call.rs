@@ -101,7 +101,9 @@ impl Observer for LiveCall {
             // The last try's line has the loads, and all the waiting.
             let lost = context.meter.price(line.clone(), &failed);
             context.meter.record(&LedgerLine { loads: Vec::new(), waited_s: 0.0, ..lost });
-            line.seq = context.meter.next_seq();
+            let seq = context.meter.next_seq();
+            context.traffic.reopen(line.seq, seq);
+            line.seq = seq;
         }
     }
 

@@ -17,6 +17,7 @@ use super::blame;
 use super::context::RunContext;
 use super::log::RunLog;
 use super::owner::requirement_ids;
+use super::progress::StageEnds;
 use super::score::{Grader, score_of};
 use super::stop::Stop;
 use super::workspace::Deliverable;
@@ -32,6 +33,7 @@ pub struct EndedRun<'a> {
     pub treatment: Treatment,
     /// The work before the command that broke the sandbox in an earlier attempt.
     pub snapshot: Option<Deliverable>,
+    pub stage_ends: Option<StageEnds>,
     pub document_words: u64,
     pub pull_request: Option<Vec<u8>>,
 }
@@ -59,10 +61,13 @@ impl EndedRun<'_> {
         let ledger = context.meter.ledger();
         let mut artefacts = Artefacts::default();
         artefacts.add("ledger.jsonl", ledger.iter().map(json_line).collect::<String>());
+        let prices = &context.meter.prices;
+        let unbroken: Vec<LedgerLine> =
+            ledger.iter().map(|line| context.cold_cache.as_if_unbroken(line, prices)).collect();
         if let Some(work) = work {
-            self.grade(work, grader, &mut score, &mut artefacts).await;
+            self.grade(work, grader, &unbroken, &mut score, &mut artefacts).await;
         }
-        let stages = stages(&ledger, self.log.timeline.clone(), context);
+        let stages = stages(&ledger, &unbroken, self.log.timeline.clone(), context);
         self.add_transcripts(&mut score, &mut artefacts);
         let (files, left_out) = artefacts.finish();
         score.flags.extend(left_out);
@@ -95,9 +100,10 @@ impl EndedRun<'_> {
 
     /// The patch is kept whatever the outcome, and graded if the run counts.
     async fn grade(
-        &self,
+        &mut self,
         work: Deliverable,
         grader: Option<Grader<'_>>,
+        ledger: &[LedgerLine],
         score: &mut Score,
         artefacts: &mut Artefacts,
     ) {
@@ -115,9 +121,18 @@ impl EndedRun<'_> {
             let listed = requirement_ids(self.run.brief.as_deref().unwrap_or_default());
             let told = listed.iter().map(|id| (id.clone(), self.log.told.contains(id))).collect();
             let why = graded.as_ref().err().map(|error| format!("grading failed: {error:#}"));
+            let mut stage_ends = self.stage_ends.take().unwrap_or_default();
+            score.progress = stage_ends.results(&patch, ledger);
             score.await_grade(told, why.unwrap_or_default());
             if let Ok(graded) = graded {
                 score.set_grade(graded);
+                score.passed_untouched = grader.passed_untouched();
+                // A batch that is stopping does not wait for these.
+                tokio::select! {
+                    biased;
+                    () = stage_ends.grade(&mut score.progress, &grader) => {}
+                    () = self.context.link.stopped() => {}
+                }
             }
         }
         artefacts.add_all(&work.files);
@@ -147,14 +162,18 @@ impl EndedRun<'_> {
 }
 
 /// The figures of a run that was never interrupted, with what a break added apart.
-fn stages(ledger: &[LedgerLine], mut timeline: Timeline, context: &RunContext) -> Stages {
+fn stages(
+    ledger: &[LedgerLine],
+    unbroken: &[LedgerLine],
+    mut timeline: Timeline,
+    context: &RunContext,
+) -> Stages {
     let prices = &context.meter.prices;
-    let unbroken: Vec<LedgerLine> =
-        ledger.iter().map(|line| context.cold_cache.as_if_unbroken(line, prices)).collect();
     let cold_cache_usd: Usd =
-        ledger.iter().zip(&unbroken).filter_map(|(paid, warm)| Some(paid.usd? - warm.usd?)).sum();
+        ledger.iter().zip(unbroken).filter_map(|(paid, warm)| Some(paid.usd? - warm.usd?)).sum();
     let rebuilt: Vec<&LedgerLine> = ledger.iter().filter(|line| line.rebuilt).collect();
 
+    timeline.prompts = context.traffic.take_prompts();
     timeline.rehearsal = !context.is_live();
     timeline.waited_s = ledger.iter().map(|line| line.waited_s).sum();
     for line in rebuilt.iter().filter(|line| line.actor == Actor::Owner) {
@@ -163,7 +182,7 @@ fn stages(ledger: &[LedgerLine], mut timeline: Timeline, context: &RunContext) -
     // The CLI counts the cold cache, which is no mismatch.
     let cli_usd = timeline.cli_usd;
     timeline.cli_usd = cli_usd.map(|usd| usd - cold_cache_usd);
-    let mut stages = Stages { cli_usd, ..summarise(&unbroken, &timeline, prices) };
+    let mut stages = Stages { cli_usd, ..summarise(unbroken, &timeline, prices) };
     if context.is_live() && context.playback.had_a_recording() {
         stages.resumed = Some(Resumed { rebuilt_requests: rebuilt.len() as u32, cold_cache_usd });
     }

@@ -69,8 +69,7 @@ impl RunGate {
         }
         let is_own_model = self.is_own_model(&request);
         let timer = context.clock.begin_request(&request.thread);
-        let mut opened = context.traffic.open(self.actor, &request);
-        opened.line.seq = context.meter.next_seq();
+        let mut opened = context.traffic.open(self.actor, context.meter.next_seq(), &request);
         opened.line.at_s = context.clock.seconds();
         opened.line.request_bytes = bytes as u64;
         opened.line.rehearsal = !context.is_live();
@@ -146,6 +145,7 @@ impl RunGate {
             context.link.doing(&opened.line.stage);
         }
         let checkpoint = Checkpoint {
+            seq: opened.line.seq,
             ended_stage: opened.ended_stage.clone(),
             takes_fingerprint: context.is_live() && !opened.results.is_empty() && timer.is_alone(),
             takes_snapshot: context.playback.nears_a_sandbox_failure(),

@@ -18,6 +18,7 @@ mod log;
 mod model_source;
 mod output;
 mod owner;
+mod progress;
 mod recording;
 mod runner;
 mod score;
@@ -30,5 +31,6 @@ mod watch;
 mod work;
 mod workspace;
 
+pub use recording::answered_so_far;
 pub use runner::Runner;
 pub use solve::solve;

@@ -94,7 +94,7 @@ impl Runner {
             setting,
             sandbox: &sandbox,
             context: &context,
-            work: WorkTracker::new(workspace),
+            work: WorkTracker::new(workspace, grader.is_some()),
             proof,
             log: RunLog::default(),
         };
@@ -115,7 +115,7 @@ impl Runner {
         let deliverable = work.workspace.deliverable().await;
         let pull_request = sandbox.read(PULL_REQUEST, TEXT_FILE_BYTES).await.unwrap_or_default();
         let document_words = work.document_words();
-        let WorkTracker { touches, snapshot, .. } = work;
+        let WorkTracker { touches, snapshot, stage_ends, .. } = work;
         log.timeline.touches = touches;
         environment.discard(sandbox);
         if let Some(owner) = owner {
@@ -124,8 +124,16 @@ impl Runner {
 
         treatment.collisions = treatment::collisions(&packs, &own, &context.meter.ledger());
         treatment.shared_hook_events = treatment::shared_hook_events(&packs);
-        let ended =
-            EndedRun { run, context: &context, log, treatment, snapshot, document_words, pull_request };
+        let ended = EndedRun {
+            run,
+            context: &context,
+            log,
+            treatment,
+            snapshot,
+            stage_ends,
+            document_words,
+            pull_request,
+        };
         let (report, files) = ended.finish(deliverable, grader).await;
         *artefacts = files;
         Ok(report)

@@ -4,7 +4,7 @@ use anyhow::Result;
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::grading::Grading;
-use flow_bench_protocol::score::{Graded, Outcome, Score};
+use flow_bench_protocol::score::{CheckStatus, Graded, Outcome, Score};
 
 use super::stop::Stop;
 use crate::environment::ReadyEnvironment;
@@ -62,7 +62,33 @@ impl<'a> Grader<'a> {
             Some(waiting) => waiting,
             None => self.environment.verifier(&self.hidden).await?,
         };
-        grade(self.environment, verifier, self.grading, patch.clone(), HiddenLog::Drop, logs).await
+        let hidden_log = if self.grading.keep_hidden_output { HiddenLog::Keep } else { HiddenLog::Drop };
+        grade(self.environment, verifier, self.grading, patch.clone(), hidden_log, logs).await
+    }
+
+    /// The requirements that pass with no patch at all.
+    pub fn passed_untouched(&self) -> Option<u32> {
+        let requirements = self.grading.oracle.as_ref()?.requirements.iter();
+        Some(requirements.filter(|check| check.status == CheckStatus::Passed).count() as u32)
+    }
+
+    /// Those that pass with a patch that is not the run's own. No score depends on it, so it gets one try.
+    pub async fn passed_by(&self, patch: &Bytes) -> Option<u32> {
+        let grading = Grading { hidden_only: true, ..self.grading.clone() };
+        let graded = async {
+            let verifier = self.environment.verifier(&self.hidden).await?;
+            grade(
+                self.environment,
+                verifier,
+                &grading,
+                patch.clone(),
+                HiddenLog::Drop,
+                &mut Bundle::default(),
+            )
+            .await
+        };
+        let graded = graded.await.inspect_err(|error| tracing::warn!("a stage was not graded: {error:#}"));
+        Some(graded.ok()?.grade.hidden?.passed)
     }
 }
 

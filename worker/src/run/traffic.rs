@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use flow_bench_agents::attribution::Attributor;
+use flow_bench_agents::bill::Prompts;
 use flow_bench_agents::request::ModelRequest;
 use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::FORMAT_VERSION;
@@ -31,6 +32,7 @@ struct State {
     /// `exchanges.jsonl`.
     exchanges: String,
     exchanges_are_cut: bool,
+    prompts: Prompts,
     agent_has_acted: bool,
     owners_last: Option<RequestEnd>,
 }
@@ -72,6 +74,7 @@ impl Traffic {
             this_turn: TurnTraffic::default(),
             exchanges: String::new(),
             exchanges_are_cut: false,
+            prompts: Prompts::default(),
             agent_has_acted: false,
             owners_last: None,
         }))
@@ -125,6 +128,15 @@ impl Traffic {
         (std::mem::take(&mut state.exchanges), flag)
     }
 
+    pub fn take_prompts(&self) -> Prompts {
+        std::mem::take(&mut self.state().prompts)
+    }
+
+    /// A request is tried again under a new number.
+    pub fn reopen(&self, seq: u32, new_seq: u32) {
+        self.state().prompts.repeat(seq, new_seq);
+    }
+
     pub fn flag(&self, kind: FlagKind, detail: &str) {
         let flags = &mut self.state().this_turn.flags;
         let flag = Flag { kind, detail: detail.into() };
@@ -133,10 +145,11 @@ impl Traffic {
         }
     }
 
-    pub fn open(&self, actor: Actor, request: &ModelRequest) -> Opened {
+    pub fn open(&self, actor: Actor, seq: u32, request: &ModelRequest) -> Opened {
         let mut state = self.state();
         let mut line = LedgerLine {
             version: FORMAT_VERSION,
+            seq,
             actor,
             turn: state.turn,
             thread: request.thread.clone(),
@@ -150,6 +163,7 @@ impl Traffic {
         }
         let found = state.attributor.request(request);
         state.this_turn.failed_skill_calls.extend(found.failed_skill_calls);
+        state.prompts.note(seq, found.parts);
         line.stage = found.stage;
         line.loads = found.loads;
         if let Thread::Subagent(id) = &request.thread {
@@ -225,14 +239,14 @@ mod tests {
     async fn a_broken_subagent_is_a_failure_only_if_it_does_not_ask_again() {
         let traffic = Traffic::new(Attributor::new(LoadDetector::new(Vec::new())));
         let request = ModelRequest { thread: Thread::Subagent("s".into()), ..ModelRequest::default() };
-        let line = traffic.open(Actor::Agent, &request).line;
+        let line = traffic.open(Actor::Agent, 1, &request).line;
         traffic.close(&line, Vec::new(), Vec::new(), RequestEnd::Broken("cut".into()));
         let grace = Duration::from_secs(15);
         assert!(traffic.lasting_subagent_failure(grace).await.unwrap().ends_with("cut"));
 
         let asks_again = async {
             tokio::time::sleep(Duration::from_secs(8)).await;
-            traffic.open(Actor::Agent, &request);
+            traffic.open(Actor::Agent, 2, &request);
         };
         assert_eq!(tokio::join!(traffic.lasting_subagent_failure(grace), asks_again).0, None);
     }

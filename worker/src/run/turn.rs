@@ -13,6 +13,7 @@ use flow_bench_protocol::score::{Flag, FlagKind};
 use super::blame::{self, RequestEnd, TurnFacts};
 use super::context::RunContext;
 use super::log::RunLog;
+use super::progress::Moment;
 use super::stop::Stop;
 use super::traffic::TurnTraffic;
 use super::treatment::{self, Proof};
@@ -43,6 +44,7 @@ impl AgentSession<'_> {
         let stage = context.traffic.stage();
         let start_s = context.clock.seconds();
         let was_uncommitted = self.work.workspace.has_uncommitted_source();
+        self.work.keep_stage_patch().await;
         self.work.new_documents.clear();
         context.traffic.begin_turn(turn);
         context.caps.begin_turn();
@@ -53,7 +55,7 @@ impl AgentSession<'_> {
         let watched = self.invoke(turn, prompt).await;
         self.log.timeline.turns.push(TurnSpan { turn, step, stage, start_s, end_s: context.clock.seconds() });
         let last_stage = context.traffic.stage();
-        self.work.end_stage(turn, last_stage.clone()).await;
+        self.work.end_stage(Moment::end_of(turn), last_stage.clone()).await;
         let traffic = context.traffic.end_turn();
         if !context.stop.is_raised() {
             context.playback.end_turn();

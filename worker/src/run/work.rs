@@ -1,5 +1,5 @@
-//! Follows the agent's work while it runs: the files of each stage, the documents for the owner, and
-//! fingerprints for the journal.
+//! Follows the agent's work while it runs: the files of each stage, the work as each left it, the
+//! documents for the owner, and fingerprints for the journal.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -8,6 +8,7 @@ use flow_bench_agents::summary::Touch;
 use flow_bench_protocol::score::FileKind;
 use tokio::sync::{mpsc, oneshot};
 
+use super::progress::{Moment, StageEnds};
 use super::workspace::{Deliverable, Workspace};
 use crate::grade::files;
 
@@ -16,6 +17,7 @@ const DOCUMENTS_SHOWN: usize = 20;
 
 /// What a request must wait for.
 pub struct Checkpoint {
+    pub seq: u32,
     pub ended_stage: Option<String>,
     pub takes_fingerprint: bool,
     pub takes_snapshot: bool,
@@ -54,16 +56,19 @@ pub struct WorkTracker<'a> {
     pub new_documents: BTreeMap<String, String>,
     /// The work before a command that is known to break the sandbox.
     pub snapshot: Option<Deliverable>,
+    /// Only in a run that will be graded.
+    pub stage_ends: Option<StageEnds>,
     document_words: BTreeMap<String, u64>,
 }
 
 impl<'a> WorkTracker<'a> {
-    pub fn new(workspace: Workspace<'a>) -> Self {
+    pub fn new(workspace: Workspace<'a>, is_graded: bool) -> Self {
         Self {
             workspace,
             touches: Vec::new(),
             new_documents: BTreeMap::new(),
             snapshot: None,
+            stage_ends: is_graded.then(StageEnds::default),
             document_words: BTreeMap::new(),
         }
     }
@@ -80,7 +85,8 @@ impl<'a> WorkTracker<'a> {
     /// Returns the fingerprint, if the checkpoint asks for one.
     pub async fn visit(&mut self, turn: u32, checkpoint: Checkpoint) -> Option<String> {
         if let Some(stage) = checkpoint.ended_stage {
-            self.end_stage(turn, stage).await;
+            self.end_stage(Moment { turn, next_seq: checkpoint.seq }, stage).await;
+            self.keep_stage_patch().await;
         }
         if checkpoint.takes_snapshot {
             self.snapshot = self.workspace.deliverable().await.ok();
@@ -94,10 +100,20 @@ impl<'a> WorkTracker<'a> {
         Some(workspace.fingerprint())
     }
 
+    /// Takes the patch that the last stage left. The run's last is its deliverable, and needs no second copy.
+    pub async fn keep_stage_patch(&mut self) {
+        if let Some(ends) = self.stage_ends.as_mut().filter(|ends| ends.wants_a_patch()) {
+            ends.keep(self.workspace.deliverable().await.ok().map(|work| work.patch.into()));
+        }
+    }
+
     /// A look can fail while the agent's own commands are changing files. The next one then sees them.
-    pub async fn end_stage(&mut self, turn: u32, stage: String) {
-        let touched =
-            self.workspace.look().await.inspect_err(|error| tracing::debug!("{error:#}")).unwrap_or_default();
+    pub async fn end_stage(&mut self, at: Moment, stage: String) {
+        let looked = self.workspace.look().await.inspect_err(|error| tracing::debug!("{error:#}"));
+        if let Some(ends) = &mut self.stage_ends {
+            ends.note(&stage, at, !looked.as_ref().is_ok_and(BTreeMap::is_empty));
+        }
+        let touched = looked.unwrap_or_default();
         let documents = touched.iter().filter(|(path, _)| files::kind(path) == FileKind::Documents);
         let existing = documents.filter_map(|(path, blob)| Some((path, blob.as_ref()?)));
         for (path, blob) in existing.take(DOCUMENTS_SHOWN) {
@@ -106,6 +122,6 @@ impl<'a> WorkTracker<'a> {
                 self.new_documents.insert(path.clone(), text);
             }
         }
-        self.touches.push(Touch { turn, stage, files: touched.into_keys().collect() });
+        self.touches.push(Touch { turn: at.turn, stage, files: touched.into_keys().collect() });
     }
 }

@@ -4,6 +4,7 @@ pub mod import;
 pub mod init;
 pub mod report;
 mod shared;
+pub mod show;
 
 use std::path::PathBuf;
 
@@ -17,6 +18,7 @@ use self::init::{EnvironmentsArgs, InitArgs};
 use self::report::ReportArgs;
 use self::shared::dollars;
 pub use self::shared::{Sandbox, WorkArgs};
+use self::show::ShowArgs;
 
 /// Measures what a coding-agent skill pack costs at each stage, and what it delivers.
 #[derive(Parser)]
@@ -56,6 +58,8 @@ pub enum Command {
     Plan(MatrixArgs),
     /// Write a batch's reports again
     Report(ReportArgs),
+    /// Print a run's conversation, calls, diff and failures, and follow one that is under way
+    Show(ShowArgs),
     /// Make a batch of another tool's results, or a suite of Harbor tasks
     Import(ImportArgs),
     /// Write a small suite to edit, or make tasks from your repo's history
@@ -66,7 +70,7 @@ pub enum Command {
     Regrade(DeriveArgs),
     /// Run a batch again from its recorded responses, and say whether the same came out
     Replay(DeriveArgs),
-    /// Show the stage table of an agent CLI's transcripts
+    /// Show the stages and the itemised bill of an agent CLI's transcripts
     Inspect(InspectArgs),
     /// Write a batch's runs as ATIF trajectories, for Harbor
     Export(ExportArgs),

@@ -1,5 +1,6 @@
 //! What must hold for every agent.
 
+mod bill;
 pub mod cast;
 mod instructions;
 mod loads;

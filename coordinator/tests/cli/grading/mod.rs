@@ -2,6 +2,7 @@
 
 mod finding;
 mod own_tests;
+mod progress;
 mod scores;
 mod scoring;
 mod verifier;

@@ -67,7 +67,7 @@ pub fn text_of(request: &ModelRequest) -> String {
     let texts = request.pieces.iter().map(|piece| match piece {
         Piece::Context(text) | Piece::User(text) => text.as_str(),
         Piece::Result(result) => &result.text,
-        Piece::Call(_) => "",
+        _ => "",
     });
     texts.collect::<Vec<_>>().join("\n")
 }

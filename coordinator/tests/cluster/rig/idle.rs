@@ -201,7 +201,13 @@ fn grade(passes: bool) -> Grade {
         hidden: Some(Tally { passed: passes.into(), total: 1 }),
         bugs: Some(0),
         suite: Some(true),
-        requirements: vec![Check { id: "R1".into(), status, told: None, tests: vec!["R1".into()] }],
+        requirements: vec![Check {
+            id: "R1".into(),
+            status,
+            told: None,
+            tests: vec!["R1".into()],
+            message: None,
+        }],
         grading_rules: Some(GRADING_RULES),
         ..Grade::default()
     }

@@ -25,7 +25,8 @@ pub fn read_request(headers: Headers<'_>, request: Request) -> (Thread, Vec<Piec
             Item::Message { role: Role::User, texts } => pieces.extend(texts.into_iter().map(user_piece)),
             Item::Call(call) => pieces.push(Piece::Call(call)),
             Item::Result(result) => pieces.push(Piece::Result(result)),
-            Item::Message { role: Role::Assistant, .. } | Item::AgentMessage { .. } => {}
+            Item::Message { role: Role::Assistant, texts } => pieces.push(Piece::said(&texts)),
+            Item::AgentMessage { .. } => {}
         }
     }
     (thread, pieces)

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::prices::{Billed, Iteration};
 use flow_bench_wire::anthropic::StatedUsage;
 use flow_bench_wire::json::{joined_text, text_of};
 use serde_json::Value;
@@ -11,11 +12,12 @@ use serde_json::value::RawValue;
 
 use super::dialect::typed_command;
 use super::record::{Block, Kind, Message, Record};
-use super::{stream, tools, totals};
+use super::{additions, stream, tools, totals};
 use crate::log::{
     Call, Fact, Files, Fork, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Unread, millis,
 };
 use crate::skill_file;
+use crate::source::{Part, Source};
 use crate::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
@@ -101,16 +103,22 @@ struct Events {
     /// Of the next result.
     process: Process,
     is_mid_turn: bool,
-    awaited: HashMap<String, Awaited>,
+    /// By the call's id, with the tool's name.
+    awaited: HashMap<String, (Source, Awaited)>,
+    /// The command whose body the next text is, if the CLI wrote that text.
+    command: Option<String>,
+    /// Each record of a response repeats its usage, so the last one is kept with what it says.
+    last_usage: (String, (Option<Billed>, Vec<Iteration>)),
     /// The message that each thread is streaming, under `--include-partial-messages`.
     streaming: HashMap<Option<String>, String>,
 }
 
-/// A call whose result matters.
+/// What a call's result may bring.
 enum Awaited {
     Skill(String),
     SkillFile { input: String },
     Subagent,
+    Output,
 }
 
 impl Reader for Events {
@@ -119,11 +127,15 @@ impl Reader for Events {
             Ok(record) => record,
             Err(_) => return self.other(&serde_json::from_str::<Kind>(line)?.kind, line, facts),
         };
+        let unnamed = if record.is_sidechain == Some(true) { Some("") } else { None };
+        let subagent = record.agent_id.or(record.parent_call).or(unnamed);
         match &*record.kind {
-            "user" | "assistant" => {
-                let unnamed = if record.is_sidechain == Some(true) { Some("") } else { None };
-                let subagent = record.agent_id.or(record.parent_call).or(unnamed);
-                self.message(record, subagent, facts)
+            "user" | "assistant" => self.message(record, subagent, facts),
+            "attachment" => {
+                let attachment = parsed(record.attachment);
+                add(additions::attachment(&attachment, record.rendered), subagent, facts);
+                facts.push(Fact::Offered(additions::offered(&attachment)));
+                Ok(())
             }
             "progress" => {
                 let Some(data) = record.data else { return Ok(()) };
@@ -136,6 +148,7 @@ impl Reader for Events {
             "system" if record.subtype != Some("init") => {
                 if record.subtype == Some("compact_boundary") {
                     facts.push(Fact::Compacted);
+                    facts.push(Fact::Cleared { subagent: subagent.map(Into::into) });
                 }
                 Ok(())
             }
@@ -158,6 +171,8 @@ impl Events {
             process: Process::New,
             is_mid_turn: false,
             awaited: HashMap::new(),
+            command: None,
+            last_usage: Default::default(),
             streaming: HashMap::new(),
         }
     }
@@ -234,15 +249,25 @@ impl Events {
         let message = record.message.ok_or(Unread::Malformed)?;
         let at = record.timestamp.and_then(millis);
         if record.kind == "assistant" {
-            facts.extend(self.response(message, subagent, at).map(Fact::Response));
+            let output = additions::output(&message.content.0);
+            if let Some(response) = self.response(message, subagent, at) {
+                facts.push(Fact::Response(response));
+                add([output], subagent, facts);
+            }
             return Ok(());
         }
         let blocks = &message.content.0;
-        if blocks.iter().any(|block| block.kind == "tool_result") {
-            for block in blocks {
-                self.tool_result(block, record.tool_use_result, subagent.is_some(), facts);
+        if record.is_meta != Some(true) {
+            self.command = None;
+        }
+        for block in blocks {
+            if block.kind == "tool_result" {
+                self.tool_result(block, record.tool_use_result, subagent, facts);
+            } else {
+                add(additions::user_block(block, &mut self.command), subagent, facts);
             }
-        } else if subagent.is_none() {
+        }
+        if subagent.is_none() && blocks.iter().all(|block| block.kind != "tool_result") {
             // A stream says it in its result.
             if !self.is_stream && blocks.iter().any(|block| block.text == INTERRUPTION) {
                 facts.push(Fact::Interrupted);
@@ -266,7 +291,11 @@ impl Events {
             return None;
         }
         self.is_mid_turn = true;
-        let (billed, iterations) = StatedUsage::of(&message.usage).total();
+        let usage = message.usage.map_or("", RawValue::get);
+        if usage != self.last_usage.0 {
+            self.last_usage = (usage.into(), StatedUsage::of(&parsed(message.usage)).total());
+        }
+        let (billed, iterations) = self.last_usage.1.clone();
         let metering = match billed {
             Some(billed) if message.stop_reason.is_some() || !iterations.is_empty() => {
                 Metering::Final(billed)
@@ -283,6 +312,8 @@ impl Events {
             iterations,
             identity: None,
             usd: None,
+            has_reasoning: message.content.0.iter().any(|block| block.kind.ends_with("thinking")),
+            is_summary: false,
             calls: calls.map(|block| self.call(block, at)).collect(),
             at,
         })
@@ -292,21 +323,19 @@ impl Events {
         let id = block.id.unwrap_or_default();
         let input = block.input.map_or("", RawValue::get);
         let awaited = match &*block.name {
-            tool if tools::SUBAGENT_TOOLS.contains(&tool) => Some(Awaited::Subagent),
-            tools::SKILL => {
-                let input = serde_json::from_str(input).unwrap_or_default();
-                tools::skill_in(&input).map(|skill| Awaited::Skill(plain_name(skill).into()))
-            }
+            tool if tools::SUBAGENT_TOOLS.contains(&tool) => Awaited::Subagent,
+            tools::SKILL => match tools::skill_in(&parsed(block.input)) {
+                Some(skill) => Awaited::Skill(plain_name(skill).into()),
+                None => Awaited::Output,
+            },
             tool if skill_file::may_read(&tools::READERS, tool, input) => {
-                Some(Awaited::SkillFile { input: input.into() })
+                Awaited::SkillFile { input: input.into() }
             }
-            _ => None,
+            _ => Awaited::Output,
         };
         // A skill may be set to run in a subagent.
-        let delegates = matches!(awaited, Some(Awaited::Subagent | Awaited::Skill(_)));
-        if let Some(awaited) = awaited {
-            self.awaited.insert(id.into(), awaited);
-        }
+        let delegates = matches!(awaited, Awaited::Subagent | Awaited::Skill(_));
+        self.awaited.insert(id.into(), (Source::tool(&block.name), awaited));
         Call { id: id.into(), delegates, at }
     }
 
@@ -314,27 +343,36 @@ impl Events {
         &mut self,
         block: &Block<'_>,
         details: Option<&RawValue>,
-        by_subagent: bool,
+        subagent: Option<&str>,
         facts: &mut Vec<Fact>,
     ) {
-        let Some((call, awaited)) = block.tool_use_id.and_then(|id| self.awaited.remove_entry(id)) else {
-            return;
-        };
-        let parsed = |raw: Option<&RawValue>| -> Value {
-            raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
-        };
+        let call = block.tool_use_id.unwrap_or_default();
+        let (tool, awaited) = self.awaited.remove(call).unwrap_or((Source::UNKNOWN_TOOL, Awaited::Output));
+        let mut skills = Vec::new();
         match awaited {
             _ if block.is_error == Some(true) => {}
-            Awaited::Skill(skill) => facts.push(Fact::Loaded { skill, by_subagent }),
+            Awaited::Skill(skill) => skills.push(skill),
             Awaited::SkillFile { input } => {
                 let output = joined_text(&parsed(block.content));
-                let skills = skill_file::skills_read(&input, &output).into_iter();
-                facts.extend(skills.map(|skill| Fact::Loaded { skill: skill.into(), by_subagent }));
+                skills.extend(skill_file::skills_read(&input, &output).into_iter().map(String::from));
             }
             Awaited::Subagent => {
-                let subagent = parsed(details)["agentId"].as_str().unwrap_or(&call).into();
-                facts.push(Fact::Delegated { call, subagent });
+                let subagent = parsed(details)["agentId"].as_str().unwrap_or(call).into();
+                facts.push(Fact::Delegated { call: call.into(), subagent });
             }
+            Awaited::Output => {}
         }
+        add(skill_file::shared(tool.part(additions::result_bytes(block)), &skills), subagent, facts);
+        facts.extend(skills.into_iter().map(|skill| Fact::Loaded { skill, by_subagent: subagent.is_some() }));
+    }
+}
+
+fn parsed(raw: Option<&RawValue>) -> Value {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+fn add(parts: impl IntoIterator<Item = Part>, subagent: Option<&str>, facts: &mut Vec<Fact>) {
+    for part in parts.into_iter().filter(|part| part.bytes > 0) {
+        facts.push(Fact::Added { subagent: subagent.map(Into::into), part });
     }
 }

@@ -1,9 +1,11 @@
 //! Claude Code.
 
+mod additions;
 mod dialect;
 pub mod layout;
 mod log;
 mod record;
+mod sources;
 mod stream;
 mod tools;
 mod totals;
@@ -16,6 +18,7 @@ use serde_json::Value;
 use crate::cli::{Cli, Profile};
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark, slash_command};
 use crate::log::Head;
+use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
 use crate::tools::ToolUse;
 
@@ -77,6 +80,14 @@ impl Cli for Claude {
 
     fn has_hook_text(&self, request: &ModelRequest) -> bool {
         dialect::has_hook_text(request)
+    }
+
+    fn context_parts(&self, context: &str, _: usize) -> Vec<Part> {
+        sources::context_parts(context)
+    }
+
+    fn author_of(&self, user_text: &str) -> Source {
+        sources::author_of(user_text)
     }
 
     fn read_event(&self, turn: &mut TurnOutput, event: &Value) {

@@ -7,7 +7,6 @@ use std::fmt;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// A stream spells its keys in snake case, and a log in camel case.
@@ -26,6 +25,9 @@ pub struct Record<'a> {
     pub parent_call: Option<&'a str>,
     pub agent_id: Option<&'a str>,
     pub tool_use_result: Option<&'a RawValue>,
+    pub attachment: Option<&'a RawValue>,
+    /// An attachment as the model gets it.
+    pub rendered: Option<&'a RawValue>,
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
     pub is_synthetic: Option<bool>,
@@ -55,8 +57,7 @@ pub struct Message<'a> {
     #[serde(borrow, default)]
     pub content: Content<'a>,
     pub stop_reason: Option<&'a RawValue>,
-    #[serde(default)]
-    pub usage: Value,
+    pub usage: Option<&'a RawValue>,
 }
 
 /// A string stands for one block of text.

@@ -21,12 +21,14 @@ pub fn read_request(headers: Headers<'_>, request: Request) -> (Thread, Vec<Piec
         match item {
             Item::Message { role: Role::System, texts } => {
                 if texts.iter().any(|text| text.starts_with(END_OF_INHERITANCE)) {
-                    pieces.retain(|piece| matches!(piece, Piece::Context(_)));
+                    let inherited = pieces.extract_if(.., |piece| !matches!(piece, Piece::Context(_)));
+                    let bytes = inherited.map(|piece| piece.bytes()).sum();
+                    pieces.push(Piece::Inherited(bytes));
                 }
                 pieces.extend(texts.into_iter().map(Piece::Context));
             }
             Item::Message { role: Role::User, texts } => pieces.extend(texts.into_iter().map(user_piece)),
-            Item::Message { role: Role::Assistant, .. } => {}
+            Item::Message { role: Role::Assistant, texts } => pieces.push(Piece::said(&texts)),
             Item::Call(call) => pieces.push(Piece::Call(call)),
             Item::Result(result) => pieces.push(Piece::Result(result)),
             Item::AgentMessage { recipient, texts, encrypted } => {
@@ -41,7 +43,7 @@ pub fn read_request(headers: Headers<'_>, request: Request) -> (Thread, Vec<Piec
     (thread(headers), pieces)
 }
 
-fn user_piece(text: String) -> Piece {
+pub fn user_piece(text: String) -> Piece {
     if NOTES.iter().any(|note| text.starts_with(note)) { Piece::Context(text) } else { Piece::User(text) }
 }
 

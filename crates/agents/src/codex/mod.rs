@@ -3,6 +3,7 @@
 mod dialect;
 mod log;
 mod rollout;
+mod sources;
 mod stream;
 mod tools;
 
@@ -14,6 +15,7 @@ use serde_json::Value;
 use crate::cli::{Cli, Profile};
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
 use crate::log::Head;
+use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
 use crate::tools::ToolUse;
 
@@ -60,6 +62,14 @@ impl Cli for Codex {
 
     fn has_hook_text(&self, _: &ModelRequest) -> bool {
         false
+    }
+
+    fn context_parts(&self, context: &str, _: usize) -> Vec<Part> {
+        sources::context_parts(context)
+    }
+
+    fn author_of(&self, user_text: &str) -> Source {
+        sources::author_of(user_text)
     }
 
     fn read_event(&self, turn: &mut TurnOutput, event: &Value) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::Billed;
 use flow_bench_protocol::usage::Tokens;
 use flow_bench_wire::json::{items, joined_text, text_of};
@@ -10,15 +11,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::dialect::injected_skill;
-use super::tools;
-use crate::log::{Call, Fact, Identity, Metering, Millis, Reader, Response, Unread, loaded, millis};
+use super::dialect::{injected_skill, offers, user_piece};
+use super::{sources, tools};
+use crate::conversation::Piece;
+use crate::log::{Call, Fact, Identity, Metering, Millis, Reader, Response, Unread, added, loaded, millis};
 use crate::skill_file;
+use crate::source::{FRAME_BYTES, Source};
 
 pub const SPAWN_TOOL: &str = "spawn_agent";
 /// Types that bear on neither stages nor cost, or only repeat a `token_count`.
-const IDLE_TYPES: [&str; 4] =
-    ["compacted", "inter_agent_communication_metadata", "token_usage_record", "world_state"];
+const IDLE_TYPES: [&str; 3] = ["inter_agent_communication_metadata", "token_usage_record", "world_state"];
 
 /// The session whose usage a fork's file repeats. Newer releases refer to that history, or mark its end.
 pub fn copied_from(session_meta: &Value) -> Option<&str> {
@@ -42,6 +44,8 @@ pub struct Rollout {
     after_usage: Vec<Fact>,
     /// The input of each call that may read a skill's file.
     reads: HashMap<String, String>,
+    /// The tool of each call that has no result yet.
+    tools: HashMap<String, Source>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +73,11 @@ impl Reader for Rollout {
             _ if is_inherited => {}
             "event_msg" => self.event(&payload()?, at, facts),
             "response_item" => self.item(&payload()?, at, facts),
+            "compacted" => {
+                facts.append(&mut self.after_usage);
+                facts.push(Fact::Cleared { subagent: None });
+                facts.push(added(Source::COMPACTION.part(text_of(&payload()?, "message").len())));
+            }
             kind if IDLE_TYPES.contains(&kind) => {}
             _ => return Err(Unread::Unknown(envelope.kind)),
         }
@@ -142,6 +151,7 @@ impl Rollout {
         if kind.ends_with("_call") {
             let call = tool_call(item);
             let input = call.input.to_string();
+            let input_bytes = input.len();
             if skill_file::may_read(&tools::READERS, text_of(item, "name"), &input) {
                 self.reads.insert(call.id.clone(), input);
             }
@@ -150,17 +160,45 @@ impl Rollout {
             if delegates {
                 self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: call.id.clone() });
             }
+            self.after_usage.push(added(Source::READ_BACK.part(input_bytes + FRAME_BYTES)));
+            self.tools.insert(call.id.clone(), Source::tool(&call.name));
             self.calls.push(Call { id: call.id, delegates, at });
-        } else if let Some(input) = self.reads.remove(text_of(item, "call_id")) {
+        } else if let Some(tool) = self.tools.remove(text_of(item, "call_id")) {
             let output = joined_text(&item["output"]);
-            let loads = skill_file::skills_read(&input, &output).into_iter().map(loaded);
-            if self.calls.is_empty() { facts.extend(loads) } else { self.after_usage.extend(loads) }
-        } else if item["role"] == "user" {
+            let input = self.reads.remove(text_of(item, "call_id"));
+            let skills = input.map(|input| skill_file::skills_read(&input, &output)).unwrap_or_default();
+            let facts = if self.calls.is_empty() { facts } else { &mut self.after_usage };
             facts.extend(
-                items(&item["content"]).filter_map(|part| injected_skill(text_of(part, "text"))).map(loaded),
+                skill_file::shared(tool.part(output.len() + FRAME_BYTES), &skills).into_iter().map(added),
             );
+            facts.extend(skills.into_iter().map(loaded));
+        } else {
+            for text in items(&item["content"]).map(|part| text_of(part, "text")) {
+                match text_of(item, "role") {
+                    "assistant" => self.after_usage.push(added(Source::READ_BACK.part(text.len()))),
+                    "user" => user_text(text, facts),
+                    "developer" | "system" => context(text, facts),
+                    _ => {}
+                }
+            }
         }
     }
+}
+
+fn user_text(text: &str, facts: &mut Vec<Fact>) {
+    if let Some(skill) = injected_skill(text) {
+        facts.push(added(Source::skill(skill).part(text.len())));
+        facts.push(loaded(skill));
+    } else if matches!(user_piece(text.into()), Piece::Context(_)) {
+        context(text, facts);
+    } else {
+        facts.push(added(sources::author_of(text).part(text.len())));
+    }
+}
+
+fn context(text: &str, facts: &mut Vec<Fact>) {
+    facts.extend(sources::context_parts(text).into_iter().map(added));
+    facts.push(Fact::Offered(offers(text).iter().map(|offer| plain_name(&offer.name).into()).collect()));
 }
 
 /// Codex counts cached tokens as input too.

@@ -58,7 +58,8 @@ fn delegate(request: &ModelRequest, prompt: &str) -> ToolCall {
 }
 
 pub fn wait_call(request: &ModelRequest) -> Option<ToolCall> {
-    let last = request.pieces.iter().rposition(|piece| !matches!(piece, Piece::Context(_)))?;
+    let last =
+        request.pieces.iter().rposition(|piece| !matches!(piece, Piece::Context(_) | Piece::Said(_)))?;
     let Piece::Result(result) = &request.pieces[last] else { return None };
     match call_of(result, &request.pieces)?.name.as_str() {
         // A subagent that has already reported would be waited for in vain.

@@ -30,12 +30,14 @@ pub fn read_request(headers: Headers<'_>, request: Request) -> (Thread, Vec<Piec
                 result.is_error = asked_for_a_skill && !result.text.contains(SKILL_OUTPUT);
                 pieces.push(Piece::Result(result));
             }
-            Item::Message { role: Role::Assistant, .. } | Item::AgentMessage { .. } => {}
+            Item::Message { role: Role::Assistant, texts } => pieces.push(Piece::said(&texts)),
+            Item::AgentMessage { .. } => {}
         }
     }
     let thread = thread(headers, &request.tools, &pieces);
     if thread == Thread::Compaction {
-        pieces.extend(retold_skill_calls(&pieces));
+        let Some(Piece::User(history)) = pieces.last() else { return (thread, pieces) };
+        pieces.extend([retold_skill_calls(history), retold_results(history)].concat());
     }
     (thread, pieces)
 }
@@ -58,11 +60,10 @@ fn thread(headers: Headers<'_>, tools: &[String], pieces: &[Piece]) -> Thread {
 }
 
 /// OpenCode retells the history to its summariser as one text, with results that no other request may have.
-fn retold_skill_calls(pieces: &[Piece]) -> Vec<Piece> {
-    let Some(Piece::User(history)) = pieces.last() else { return Vec::new() };
+fn retold_skill_calls(history: &str) -> Vec<Piece> {
     let as_call = |retold: &str| {
         let name = retold.split_once('"')?.0;
-        let text = retold.split("</skill_content>").next()?.into();
+        let text = retold.split("</skill_content>").next()?.split("\n[truncated]").next()?.into();
         let call = ToolCall {
             id: format!("retold:{name}"),
             name: tools::SKILL.into(),
@@ -74,6 +75,22 @@ fn retold_skill_calls(pieces: &[Piece]) -> Vec<Piece> {
         ])
     };
     history.split("[Tool result]: <skill_content name=\"").skip(1).filter_map(as_call).flatten().collect()
+}
+
+/// The results of its other tools in that text.
+fn retold_results(history: &str) -> Vec<Piece> {
+    let quoted = |retold: &str| {
+        let tool = retold.split_once('(')?.0;
+        let result = retold.split_once("\n[Tool result]: ")?.1;
+        let end = ["\n\n[Assistant", "\n\n[User]", "\n</conversation>"]
+            .iter()
+            .filter_map(|end| result.find(end))
+            .min();
+        let is_a_name = !tool.contains(char::is_whitespace);
+        (is_a_name && tool != tools::SKILL)
+            .then(|| Piece::Quoted { tool: tool.into(), bytes: end.unwrap_or(result.len()) })
+    };
+    history.split("\n[Assistant tool call]: ").skip(1).filter_map(quoted).collect()
 }
 
 pub fn offers(text: &str) -> Vec<Offer> {

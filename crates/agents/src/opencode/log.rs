@@ -13,9 +13,10 @@ use super::dialect::injected_skill;
 use super::{stream, tools};
 use crate::log::{
     Call, Export, Fact, Files, Fork, Format, Head, Identity, Metering, Millis, Reader, Response, Unread,
-    loaded,
+    added, loaded,
 };
 use crate::skill_file;
+use crate::source::{FRAME_BYTES, Source};
 use crate::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
@@ -108,7 +109,8 @@ impl Reader for Events {
         match kind {
             "tool_use" => self.step.tool(&event["part"]),
             "step_finish" => self.step.close(&event["part"], Response { at, ..Response::default() }, facts),
-            "step_start" | "text" | "reasoning" | "error" => {}
+            "text" => self.step.text(&event["part"]),
+            "step_start" | "reasoning" | "error" => {}
             _ => return Err(Unread::Unknown(kind.into())),
         }
         Ok(())
@@ -138,9 +140,11 @@ impl Reader for Messages {
         match text_of(info, "role") {
             "user" => {
                 facts.push(Fact::Prompt { command: None, at: info["time"]["created"].as_i64() });
-                facts.extend(
-                    items(parts).filter_map(|part| injected_skill(text_of(part, "text"))).map(loaded),
-                );
+                for text in items(parts).map(|part| text_of(part, "text")) {
+                    let skill = injected_skill(text);
+                    facts.push(added(skill.map_or(Source::PROMPT, Source::skill).part(text.len())));
+                    facts.extend(skill.map(loaded));
+                }
             }
             "assistant" => self.assistant(info, parts, facts),
             // An export begins with a description of its session.
@@ -169,6 +173,7 @@ impl Messages {
             Response {
                 model: model.map(Into::into),
                 identity,
+                is_summary: info["summary"] == true,
                 at: info["time"]["completed"].as_i64(),
                 ..Response::default()
             }
@@ -177,6 +182,7 @@ impl Messages {
         for part in items(parts) {
             match text_of(part, "type") {
                 "tool" => self.step.tool(part),
+                "text" => self.step.text(part),
                 "step-finish" => {
                     self.step.close(part, response(steps, part), facts);
                     steps += 1;
@@ -199,6 +205,10 @@ struct Step {
 }
 
 impl Step {
+    fn text(&mut self, part: &Value) {
+        self.after_usage.push(added(Source::READ_BACK.part(text_of(part, "text").len())));
+    }
+
     fn tool(&mut self, part: &Value) {
         let state = &part["state"];
         let call = ToolCall {
@@ -208,13 +218,18 @@ impl Step {
         };
         let input = call.input.to_string();
         let has_succeeded = state["status"] == "completed";
+        let output = text_of(state, if has_succeeded { "output" } else { "error" });
+        let mut skills = Vec::new();
         if has_succeeded {
-            self.after_usage.extend(tools::requested_skill(&call).map(loaded));
+            skills.extend(tools::requested_skill(&call));
         }
         if has_succeeded && skill_file::may_read(&tools::READERS, &call.name, &input) {
-            let skills = skill_file::skills_read(&input, text_of(state, "output"));
-            self.after_usage.extend(skills.into_iter().map(loaded));
+            skills.extend(skill_file::skills_read(&input, output));
         }
+        self.after_usage.push(added(Source::READ_BACK.part(input.len() + FRAME_BYTES)));
+        let result = Source::tool(&call.name).part(output.len() + FRAME_BYTES);
+        self.after_usage.extend(skill_file::shared(result, &skills).into_iter().map(added));
+        self.after_usage.extend(skills.into_iter().map(loaded));
         let delegates = call.name == tools::SUBAGENT;
         if delegates && let Some(subagent) = state["metadata"]["sessionId"].as_str() {
             self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: subagent.into() });

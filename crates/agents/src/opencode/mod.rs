@@ -2,6 +2,7 @@
 
 mod dialect;
 mod log;
+mod sources;
 mod stream;
 mod tools;
 
@@ -13,6 +14,7 @@ use serde_json::Value;
 use crate::cli::{Cli, Profile};
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark, slash_command};
 use crate::log::Head;
+use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
 use crate::tools::ToolUse;
 
@@ -59,6 +61,14 @@ impl Cli for OpenCode {
 
     fn has_hook_text(&self, request: &ModelRequest) -> bool {
         dialect::has_hook_text(request)
+    }
+
+    fn context_parts(&self, context: &str, place: usize) -> Vec<Part> {
+        sources::context_parts(context, place)
+    }
+
+    fn author_of(&self, _: &str) -> Source {
+        Source::PROMPT
     }
 
     fn read_event(&self, turn: &mut TurnOutput, event: &Value) {

@@ -60,6 +60,8 @@ pub fn assert_sums(inspection: &Inspection) {
         assert!(sum.usd.is_none() || sum.usd == stages.total.usd, "{stages:#?}");
         assert!((sum.wall_s - stages.total.wall_s).abs() <= 1e-6 * (1.0 + sum.wall_s), "{stages:#?}");
     }
+    let by_item: Usd = stages.items.iter().filter_map(|item| item.usd).sum();
+    assert_eq!(by_item, stages.total.usd.unwrap_or_default(), "{stages:#?}");
     assert_eq!(stages.models.values().copied().sum::<Usage>().tokens, stages.total.tokens);
 }
 

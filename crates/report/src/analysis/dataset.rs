@@ -139,6 +139,11 @@ impl Dataset {
         &self.runs[start..end]
     }
 
+    pub fn runs_on(&self, config: &str, task: usize) -> &[Run] {
+        let runs = self.runs_of(config);
+        &runs[runs.partition_point(|run| run.task < task)..runs.partition_point(|run| run.task <= task)]
+    }
+
     pub fn scored_runs_of(&self, config: &str) -> Vec<&Run> {
         self.runs_of(config).iter().filter(|run| run.is_scored()).collect()
     }

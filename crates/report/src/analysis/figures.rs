@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::bill::BillFigures;
 use super::comparison::Comparison;
 use super::counts::RunCounts;
 use super::dataset::{Dataset, Run};
 use super::metric::{Metric, Metrics};
+use super::progress::ProgressFigures;
 use super::skills::SkillFigures;
 use super::stages::StageFigures;
 use super::worth::Worth;
@@ -22,6 +24,8 @@ pub struct ConfigFigures {
     /// `None` when unpriced, or when no requirement passed.
     pub usd_per_requirement: Option<f64>,
     pub stages: StageFigures,
+    pub bill: BillFigures,
+    pub progress: ProgressFigures,
     pub skills: SkillFigures,
     /// The place of the config that it is compared with.
     pub baseline: Option<usize>,
@@ -43,6 +47,7 @@ impl ConfigFigures {
         for run in runs {
             *tasks.entry(run.task).or_default() += 1;
         }
+        let stages = StageFigures::of(runs, &data.batch);
         Self {
             place,
             id: data.configs[place].clone(),
@@ -50,7 +55,9 @@ impl ConfigFigures {
             tasks,
             metrics: Metrics::of(data.kind()).all.iter().map(measure).collect(),
             usd_per_requirement: usd_per_requirement(runs),
-            stages: StageFigures::of(runs, &data.batch),
+            bill: BillFigures::of(runs, &data.batch),
+            progress: ProgressFigures::of(runs, &stages),
+            stages,
             skills: SkillFigures::of(runs),
             baseline: data.baseline_of(place),
             against_baseline: Vec::new(),

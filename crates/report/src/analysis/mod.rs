@@ -1,6 +1,7 @@
 //! The figures of one batch, or of several together. Every output takes its numbers from here.
 
 pub mod batch;
+pub mod bill;
 pub mod comparison;
 pub mod counts;
 pub mod dataset;
@@ -11,6 +12,7 @@ pub mod identity;
 pub mod looks;
 mod merge;
 pub mod metric;
+pub mod progress;
 #[cfg(test)]
 mod simulation;
 pub mod skills;

@@ -8,9 +8,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::analysis::bill::BillFigures;
 use crate::analysis::comparison::{Comparison, ToTell, Verdict, Withheld};
 use crate::analysis::counts::RunCounts;
 use crate::analysis::metric::Metric;
+use crate::analysis::progress::ProgressFigures;
 use crate::analysis::skills::Pooled;
 use crate::analysis::worth::{Answer, Reason};
 use crate::analysis::{Analysis, ConfigFigures};
@@ -56,6 +58,10 @@ struct Details<'a> {
     stages: Vec<StageMean<'a>>,
     /// Optional steps that the pack lacks, and that did not run.
     absent: &'a [String],
+    /// What the cost paid for, as means per run.
+    bill: &'a BillFigures,
+    /// What each stage added to the score.
+    progress: &'a ProgressFigures,
     /// Only in a selection batch.
     #[serde(flatten)]
     selection: Option<SkillDetails<'a>>,
@@ -214,6 +220,8 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
         usd_per_requirement: config.usd_per_requirement,
         stages: stages.collect(),
         absent: &config.stages.absent,
+        bill: &config.bill,
+        progress: &config.progress,
         selection: analysis.data.selection().map(|_| SkillDetails {
             baseline: analysis.baseline_of(config).map(|baseline| baseline.id.as_str()),
             pooled: config.skills.pooled,
@@ -260,7 +268,7 @@ fn across_tasks(comparison: &Comparison) -> Option<AcrossTasks> {
 }
 
 /// Fields that flow-bench 0.1 did not write, and that the schema therefore does not require.
-const LATER_FIELDS: [&str; 12] = [
+const LATER_FIELDS: [&str; 14] = [
     "worth_rule",
     "worth",
     "worth_claim",
@@ -273,6 +281,8 @@ const LATER_FIELDS: [&str; 12] = [
     "went_live_early",
     "cold_cache_usd",
     "lost_usd",
+    "bill",
+    "progress",
 ];
 
 /// The schema of `results.json`.

@@ -3,12 +3,18 @@
 use crate::view::page::View;
 use crate::view::table::{Cell, Table};
 
+/// The page and runs.csv have every row.
+const MOST_ROWS: usize = 500;
+
 pub fn results(view: &View) -> String {
     let mut blocks = vec![format!("# Results: {}", escape(&view.suite))];
     blocks.extend(view.notice.map(|notice| format!("> **{notice}**")));
+    blocks.extend(view.choice.iter().map(|sentence| format!("**{}**", escape(sentence))));
     blocks.extend(view.headline.iter().map(|sentence| format!("**{}**", escape(sentence))));
-    if !view.details.is_empty() {
-        blocks.push(paragraph(&view.details.join(" ")));
+    for sentences in [view.terms.join(" "), view.narrower.join(" "), view.further_details().join(" ")] {
+        if !sentences.is_empty() {
+            blocks.push(paragraph(&sentences));
+        }
     }
     blocks.push(escape(&format!("{} {}", view.scope, view.spend)));
     blocks.extend(table(&view.summary, "##"));
@@ -35,8 +41,11 @@ fn table(table: &Table, heading: &str) -> Vec<String> {
         line(table.columns.iter().map(|column| escape(column)).collect()),
         line(vec!["---".into(); table.columns.len()]),
     ];
-    lines.extend(table.rows.iter().map(|row| line(row.iter().map(cell).collect())));
+    lines.extend(table.rows.iter().take(MOST_ROWS).map(|row| line(row.iter().map(cell).collect())));
     let mut blocks = vec![format!("{heading} {}", escape(&table.title)), lines.join("\n")];
+    if table.rows.len() > MOST_ROWS {
+        blocks.push(format!("report.html has {} more rows.", table.rows.len() - MOST_ROWS));
+    }
     if !table.note.is_empty() {
         blocks.push(escape(&table.note));
     }

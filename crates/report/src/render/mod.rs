@@ -6,5 +6,6 @@ pub mod findings;
 pub mod html;
 pub mod json;
 pub mod markdown;
+pub mod run_text;
 pub mod svg;
 pub mod terminal;

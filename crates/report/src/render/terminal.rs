@@ -7,6 +7,7 @@ use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
 use crate::format::{self, UNKNOWN, one_line};
+use crate::view::bill;
 use crate::view::page::View;
 use crate::view::table::{Cell, Table};
 
@@ -32,6 +33,7 @@ pub fn summary(view: &View) -> String {
     let notice = view.notice.map(String::from);
     let answer = notice
         .iter()
+        .chain(&view.choice)
         .chain(&view.headline)
         .chain(&view.details)
         .chain([&view.scope])
@@ -51,6 +53,16 @@ pub fn stage_table(stages: &Stages) -> String {
 /// The same for work that no gateway saw, where a figure of zero may only mean that nothing stated it.
 pub fn unmetered_stage_table(stages: &Stages, is_lower_bound: bool) -> String {
     stages_in_rows(stages, is_lower_bound, false)
+}
+
+/// What that work's cost paid for. Empty if nothing of it could be traced.
+pub fn unmetered_bill(stages: &Stages, never_loaded: &[String]) -> String {
+    let bill = bill::table(stages, never_loaded);
+    if bill.rows.is_empty() {
+        return String::new();
+    }
+    let note = "A transcript does not show the CLI's own prompt, so that item is whatever a first request had beyond it.";
+    table_above_its_note(&bill.note(note)) + "\n"
 }
 
 fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> String {
@@ -116,6 +128,15 @@ fn grid(rule_between_rows: bool) -> comfy_table::Table {
 }
 
 fn table(table: &Table) -> String {
+    titled(table, &rows(table))
+}
+
+/// For a table whose note is longer than a reader will read first.
+pub fn table_above_its_note(table: &Table) -> String {
+    format!("{}\n{}\n{}", table.title, rows(table).trim_fmt(), wrap(&table.note, "")).trim_end().into()
+}
+
+fn rows(table: &Table) -> comfy_table::Table {
     let mut grid = grid(false);
     grid.set_header(&table.columns);
     // A heading breaks between words, which reads better than a name broken within one.
@@ -125,7 +146,7 @@ fn table(table: &Table) -> String {
         names.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(longest.min(32) as u16 + 2)));
     }
     grid.add_rows(table.rows.iter().map(|row| row.iter().map(|cell| cell.lines().join("\n"))));
-    titled(table, &grid)
+    grid
 }
 
 /// A config's runs, or its model, go under its name, which leaves the figures room to stay on one line each.
@@ -145,7 +166,7 @@ fn titled(table: &Table, grid: &comfy_table::Table) -> String {
 }
 
 /// Later lines are indented as far as `bullet` is long.
-fn wrap(text: &str, bullet: &str) -> String {
+pub fn wrap(text: &str, bullet: &str) -> String {
     let mut wrapped = bullet.to_owned();
     let mut column = bullet.len();
     for word in text.split_whitespace() {

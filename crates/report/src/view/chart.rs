@@ -1,6 +1,7 @@
 //! Charts as data. Positions are shares of the plot, from 0 to 1.
 
 use super::table::Link;
+use crate::format;
 
 pub struct Chart {
     /// Its file is `charts/<name>.svg`.
@@ -78,6 +79,7 @@ pub struct Segment {
     pub fill: Fill,
     pub label: String,
     pub value: String,
+    pub link: Option<Link>,
 }
 
 pub struct Scatter {
@@ -93,8 +95,12 @@ pub struct Axis {
 
 pub struct Series {
     pub marker: usize,
+    /// Stands beside its mean.
+    pub label: String,
     pub dots: Vec<Dot>,
-    pub mean: Option<Dot>,
+    /// The way to its mean, with a label for each point that ends a stretch.
+    pub path: Vec<(Dot, String)>,
+    pub mean: Dot,
     /// Of the mean, cut off at the edge of the plot.
     pub x_interval: Option<[f64; 2]>,
     pub y_interval: Option<[f64; 2]>,
@@ -107,8 +113,36 @@ pub struct Dot {
     pub link: Option<Link>,
 }
 
+impl Axis {
+    pub fn percent(title: &str) -> Self {
+        Self {
+            title: title.into(),
+            ticks: [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (share, format::percent(share))).into(),
+        }
+    }
+
+    /// With the amount at its end, which is round and at least `largest`.
+    pub fn dollars(title: &str, largest: f64) -> (Self, f64) {
+        let steps = round_steps(largest, 0.0001);
+        let end = steps[steps.len() - 1];
+        (
+            Self {
+                title: title.into(),
+                ticks: steps.iter().map(|&usd| (usd / end, round_dollars(usd))).collect(),
+            },
+            end,
+        )
+    }
+}
+
+fn round_dollars(usd: f64) -> String {
+    let exact = format!("${usd:.4}");
+    let cents = exact.strip_suffix("00").or(exact.strip_suffix('0')).unwrap_or(&exact);
+    cents.strip_suffix(".00").unwrap_or(cents).into()
+}
+
 /// Round values from zero up to the first that reaches `largest`, in six steps at most.
-pub fn round_steps(largest: f64, smallest_step: f64) -> Vec<f64> {
+fn round_steps(largest: f64, smallest_step: f64) -> Vec<f64> {
     let rough = (largest / 6.0).max(smallest_step);
     let unit = 10_f64.powf(rough.log10().floor());
     let step = [1.0, 2.0, 5.0].map(|times| times * unit).into_iter().find(|&step| step >= rough);

@@ -131,7 +131,7 @@ pub fn section(analysis: &Analysis, more: Vec<Table>) -> Section {
     tables.extend(more);
     let intro = "Completed, capped and failed runs count; no other run is averaged in. Every task weighs the same in a \
                  mean. One run has no interval, and counts have none.";
-    Section::new("figures", "Mean, median and interval", intro, tables)
+    Section::new("figures", "Every figure, with its median and interval", intro, tables)
 }
 
 fn of_config(place: usize, config: &ConfigFigures, metrics: &[Metric]) -> Table {

@@ -1,5 +1,6 @@
 //! What the reports say, free of any markup. Renderers only lay it out and escape it.
 
+pub mod bill;
 mod caveats;
 pub mod chart;
 pub mod comparisons;
@@ -12,4 +13,5 @@ pub mod run_page;
 mod runs;
 pub mod selection;
 pub mod table;
+pub mod transcript;
 pub mod worth;

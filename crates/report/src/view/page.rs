@@ -1,17 +1,20 @@
 //! The parts of a report, as renderers get them.
 
-use std::collections::BTreeMap;
-
 use super::chart::Chart;
 use super::table::{Cell, Table};
-use crate::evidence::Evidence;
 
 pub struct View {
     pub suite: String,
     /// The rehearsal notice, when it applies.
     pub notice: Option<&'static str>,
+    /// Which config to choose, and why. `None` where nothing is compared.
+    pub choice: Option<String>,
+    /// What a stranger needs to read the answer: what was asked of the agent, and what the words mean.
+    pub terms: Vec<String>,
     /// The answer, in a sentence or two.
     pub headline: Vec<String>,
+    /// The verdicts that hold only on the batch's own tasks. They are among the details too.
+    pub narrower: Vec<String>,
     /// What was observed, the rule, and why a config was stopped.
     pub details: Vec<String>,
     /// What the answer rests on: runs, tasks and models.
@@ -19,7 +22,8 @@ pub struct View {
     pub findings: Vec<Finding>,
     /// A row for each config.
     pub summary: Table,
-    pub summary_layout: SummaryLayout,
+    /// One for each row of `summary`, if that is a config's name, its runs, and figures with verdicts.
+    pub cards: Vec<Card>,
     /// Whether each config is worth it, and the two claims side by side, as far as they apply.
     pub answers: Vec<Table>,
     /// For each comparison that cannot tell, what it would take.
@@ -31,24 +35,27 @@ pub struct View {
     pub lead_charts: Vec<Chart>,
     /// Written as files only, since the page has the same as tables.
     pub slides: Vec<Chart>,
-    /// The chart that shows every run.
-    pub runs_chart: Option<Chart>,
     pub sections: Vec<Section>,
 }
 
 impl View {
     pub fn charts(&self) -> impl Iterator<Item = &Chart> {
         let in_sections = self.sections.iter().flat_map(|section| &section.charts);
-        self.lead_charts.iter().chain(&self.runs_chart).chain(&self.slides).chain(in_sections)
+        self.lead_charts.iter().chain(&self.slides).chain(in_sections)
+    }
+
+    /// Those that the top of the page does not give.
+    pub fn further_details(&self) -> Vec<&str> {
+        let is_given = |detail: &String| self.terms.contains(detail) || self.narrower.contains(detail);
+        self.details.iter().filter(|detail| !is_given(detail)).map(String::as_str).collect()
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SummaryLayout {
-    /// Each row is a config's name, its runs, and figures with verdicts.
-    Cards,
-    /// Each row is a config's name, its model, its runs, and figures.
-    Table,
+pub struct Card {
+    pub marker: usize,
+    /// What the config is: its packs, its steps and its model.
+    pub about: String,
+    pub answer: Cell,
 }
 
 /// Paragraphs in the order of reading. When they do not all fit, the lower `priority` stays.
@@ -58,8 +65,10 @@ pub struct Finding {
 }
 
 pub struct Section {
-    /// One word: its anchor in the page, and its name in the page's menu.
+    /// Its anchor in the page.
     pub id: &'static str,
+    /// Its name in the page's menu, if it is one of the few that lie open.
+    pub menu: Option<&'static str>,
     pub title: &'static str,
     pub intro: String,
     pub charts: Vec<Chart>,
@@ -75,37 +84,10 @@ impl Section {
         mut tables: Vec<Table>,
     ) -> Self {
         tables.retain(|table| !table.rows.is_empty());
-        Self { id, title, intro: intro.into(), charts: Vec::new(), tables }
+        Self { id, menu: None, title, intro: intro.into(), charts: Vec::new(), tables }
     }
-}
 
-/// The way from a figure to the runs behind it.
-pub struct RunPages {
-    /// By the run's place among the runs. A large batch has pages for only some runs.
-    pub pages: BTreeMap<usize, RunPage>,
-    /// For every run, its folder under `runs/` if that is safe to link to.
-    pub folders: Vec<Option<String>>,
-    /// The bytes of text that a page may embed.
-    pub allowance: usize,
-}
-
-pub struct RunPage {
-    /// Its place among the runs.
-    pub run: usize,
-    /// Its config's place in the report.
-    pub config: usize,
-    pub name: String,
-    pub about: String,
-    pub figures: Vec<(&'static str, Cell)>,
-    pub timeline: Option<Chart>,
-    pub tables: Vec<Table>,
-    pub conversation: Vec<Message>,
-    pub evidence: Evidence,
-}
-
-pub struct Message {
-    pub from_agent: bool,
-    pub heading: String,
-    pub text: String,
-    pub note: String,
+    pub fn leading(self, menu: &'static str) -> Self {
+        Self { menu: Some(menu), ..self }
+    }
 }

@@ -1,6 +1,8 @@
 //! What was run, so that someone else can run it again.
 
-use flow_bench_protocol::batch::{Batch, Derivation, Imported, LockedPack};
+use std::collections::HashSet;
+
+use flow_bench_protocol::batch::{Batch, Derivation, Imported, Lock, LockedPack, LockedTask};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::job::{CacheTtl, Config, OwnerKind, Step};
 use flow_bench_protocol::pack::Install;
@@ -20,18 +22,13 @@ pub fn section(data: &Dataset) -> Section {
     let configs = data.configs.iter().enumerate().filter_map(|(place, id)| {
         lock.configs.get(id).map(|config| config_row(Cell::config(place, id), config))
     });
-    let digest = |digest: Option<&Digest>| digest.map_or(Cell::muted("none"), |d| Cell::new(d.short()));
-    let tasks = lock.tasks.iter().map(|(name, task)| {
-        let digests =
-            [Some(&task.prompt), task.brief.as_ref(), task.hidden.as_ref(), task.reference.as_ref()];
-        [Cell::new(name)].into_iter().chain(digests.map(digest)).collect()
-    });
     let tables = vec![
         Table::new("Batch", ["Fact", "Value"]).rows(facts(&data.batch)),
         Table::new("Configs", ["Config", "Agent", "Packs", "Steps", "Owner", "Caps", "Tools"]).rows(configs),
         Table::new("Packs", ["Pack", "Source", "Release", "Commit", "Files", "Installed as", "Skills"])
             .rows(lock.packs.iter().map(|(name, pack)| pack_row(name, pack))),
-        Table::new("Tasks", ["Task", "Prompt", "Brief", "Hidden tests", "Reference"]).rows(tasks),
+        Table::new("Tasks", ["Task", "Repository", "Prompt", "Brief", "Hidden tests", "Reference"])
+            .rows(lock.tasks.iter().map(|(name, task)| task_row(name, task, lock))),
     ];
     let mut intro = String::from(
         "Every run of a batch shares these. Digests are the start of a SHA-256; batch.json has them whole.",
@@ -45,7 +42,7 @@ pub fn section(data: &Dataset) -> Section {
             format::list(&names, 10)
         );
     }
-    Section::new("provenance", "Provenance", intro, tables)
+    Section::new("provenance", "What exactly was run", intro, tables)
 }
 
 fn of_import(imported: &Imported) -> Section {
@@ -58,7 +55,12 @@ fn of_import(imported: &Imported) -> Section {
     }
     let intro =
         "These runs were made elsewhere. The table does not say with which agent, model, packs or tests.";
-    Section::new("provenance", "Provenance", intro, vec![Table::new("Batch", ["Fact", "Value"]).rows(rows)])
+    Section::new(
+        "provenance",
+        "Where the runs come from",
+        intro,
+        vec![Table::new("Batch", ["Fact", "Value"]).rows(rows)],
+    )
 }
 
 pub fn spend(spend: &Spend, batch: &Batch) -> String {
@@ -110,7 +112,7 @@ fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
         ("flow-bench", batch.flow_bench.clone()),
         ("Seed of the run order", batch.seed.to_string()),
         ("Prices as of", lock.prices.dated.clone()),
-        ("Repository", lock.environment.upstream.short().into()),
+        ("Repository", repositories(lock)),
     ];
     facts.extend(batch.derived.as_ref().map(|derived| match derived.by {
         Derivation::Regrade => ("A regrade of", derived.from.clone()),
@@ -122,6 +124,32 @@ fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
         facts.extend(platform.versions.iter().map(|(tool, version)| (tool.as_str(), version.clone())));
     }
     facts.into_iter().map(|(fact, value)| vec![Cell::new(fact), Cell::new(value)]).collect()
+}
+
+/// The repo as the task finds it, with its history. So each base commit has its own digest.
+fn repository<'a>(task: &'a LockedTask, lock: &'a Lock) -> &'a Digest {
+    &task.environment.as_ref().unwrap_or(&lock.environment).upstream
+}
+
+fn repositories(lock: &Lock) -> String {
+    let digests: HashSet<&Digest> = lock.tasks.values().map(|task| repository(task, lock)).collect();
+    if digests.len() > 1 {
+        return format!("{} repositories or base commits; the table “Tasks” has each", digests.len());
+    }
+    let only = digests.into_iter().next().unwrap_or(&lock.environment.upstream);
+    only.short().into()
+}
+
+fn task_row(name: &str, task: &LockedTask, lock: &Lock) -> Vec<Cell> {
+    let cell = |digest: Option<&Digest>| digest.map_or(Cell::muted("none"), |it| Cell::new(it.short()));
+    vec![
+        Cell::new(name),
+        cell(Some(repository(task, lock))),
+        cell(Some(&task.prompt)),
+        cell(task.brief.as_ref()),
+        cell(task.hidden.as_ref()),
+        cell(task.reference.as_ref()),
+    ]
 }
 
 fn config_row(name: Cell, config: &Config) -> Vec<Cell> {
@@ -154,7 +182,7 @@ fn config_row(name: Cell, config: &Config) -> Vec<Cell> {
     ]
 }
 
-fn step(step: &Step) -> String {
+pub fn step(step: &Step) -> String {
     let said = step.command.as_ref().map_or_else(|| clip(&step.text, 40), |command| format!("/{command}"));
     match step.only_rep {
         _ if step.absent => format!("{said} (absent)"),

@@ -1,76 +1,166 @@
 //! One run in full.
 
-use std::path::Path;
-
 use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction, RunRecord};
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::Check;
+use flow_bench_protocol::usage::{Usage, Usd};
 
 use super::chart::{Bar, Chart, Plot, Segment};
 use super::flow::{charts, delivery, treatment};
-use super::page::RunPages;
-use super::page::{Message, RunPage};
-use super::table::{Cell, Table};
-use super::{figures, runs, selection};
+use super::table::{Cell, Link, Table, Tone};
+use super::transcript::{self, Stretch};
+use super::{bill, figures, runs, selection};
 use crate::analysis::Analysis;
+use crate::analysis::bill::never_loaded;
 use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::Phase;
-use crate::evidence::{self, Evidence};
+use crate::evidence::{Document, Evidence, clean};
 use crate::format;
 
-/// Reads the files of the runs that the report lists. `out` is the folder that the page is for.
-pub fn all(analysis: &Analysis, out: &Path) -> RunPages {
-    let data = &analysis.data;
-    let listed = runs::listed(data);
-    let allowance = evidence::allowance(listed.len());
-    let page = |run: &Run| {
+const NO_MESSAGES: &str = "The assertions were not kept, since they quote the hidden tests and a batch may be \
+                           published. To get them, set \"keep_hidden_output\": true in the suite's configs.json and \
+                           run `flow-bench regrade` on this batch, which is free.";
+
+pub struct RunPage<'a> {
+    pub run: &'a Run,
+    /// Its config's place in the report.
+    pub config: usize,
+    /// The baseline's run of the same task and, if there is one, the same repetition.
+    pub counterpart: Option<&'a Run>,
+    pub name: String,
+    pub about: String,
+    pub figures: Vec<(&'static str, Cell)>,
+    /// Why it broke off, or was not scored.
+    pub reason: Option<String>,
+    pub failures: Vec<Failure>,
+    /// Why the failures have no messages, if they have none.
+    pub why_no_messages: Option<&'static str>,
+    pub timeline: Option<Chart>,
+    pub tables: Vec<Table>,
+    pub stretches: Vec<Stretch>,
+    pub documents: Vec<Document>,
+    pub files: Vec<String>,
+    pub problems: Vec<String>,
+}
+
+/// A requirement or bug probe that did not pass.
+pub struct Failure {
+    pub id: String,
+    pub result: Cell,
+    pub tests: String,
+    pub message: Option<String>,
+}
+
+impl<'a> RunPage<'a> {
+    /// Reads the run's files.
+    pub fn of(run: &'a Run, analysis: &'a Analysis) -> Self {
+        let data = &analysis.data;
+        let record = &run.record;
         let evidence = match run.imported {
             Some(_) => Evidence::default(),
-            None => Evidence::load(&data.sources[run.source], &run.folder, allowance),
+            None => Evidence::load(&data.sources[run.source], &run.folder),
         };
-        (run.index, page(run, analysis, evidence))
-    };
-    // A link is relative, and so leads to a run's files only from its own batch's folder.
-    let is_out: Vec<_> =
-        data.sources.iter().map(|source| source.canonicalize().ok() == out.canonicalize().ok()).collect();
-    let folder = |run: &Run| {
-        (is_out[run.source] && evidence::has_folder(out, &run.folder)).then(|| run.folder.clone())
-    };
-    RunPages {
-        pages: listed.into_iter().map(page).collect(),
-        folders: data.runs.iter().map(folder).collect(),
-        allowance,
+        let config = data.configs.iter().position(|id| *id == record.config).unwrap_or_default();
+        let values =
+            analysis.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(run, metric)));
+        let notes = runs::notes(record).into_iter();
+        let notes = notes.chain(treatment::conflicts(run).into_iter().map(|found| (found.kind, found.what)));
+        let mut tables = vec![
+            Table::new("Notes", ["Kind", "Detail"])
+                .rows(notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)])),
+            selection::loads::of_run(record),
+            stages(run, &data.batch),
+            progress(run),
+            bill::table(&record.stages, &never_loaded(&[run], &data.batch)),
+            checks(record),
+            treatment::instructions(record),
+        ];
+        tables.retain(|table| !table.rows.is_empty());
+        let failures = failures(record);
+        Self {
+            run,
+            config,
+            counterpart: counterpart(run, config, analysis),
+            name: format::name(&record.name),
+            about: about(record),
+            figures: [("Outcome", runs::outcome(record))].into_iter().chain(values).collect(),
+            why_no_messages: failures.iter().any(|failure| failure.message.is_none()).then_some(NO_MESSAGES),
+            reason: record.score.reason.as_deref().map(clean),
+            failures,
+            timeline: timeline(run, &evidence.dialogue.ledger, &data.batch),
+            tables,
+            stretches: transcript::stretches(&evidence.dialogue),
+            documents: evidence.documents,
+            files: evidence.files,
+            problems: evidence.problems,
+        }
+    }
+
+    /// The place among the run's stages of the one that begins with this stretch, if one does.
+    pub fn stage_begun_by(&self, stretch: usize) -> Option<usize> {
+        let name = &self.stretches[stretch].stage;
+        if self.stretches[..stretch].iter().any(|earlier| earlier.stage == *name) {
+            return None;
+        }
+        place_of(name, &self.run.record)
     }
 }
 
-fn page(run: &Run, analysis: &Analysis, evidence: Evidence) -> RunPage {
-    let record = &run.record;
-    let batch = &analysis.data.batch;
-    let config = analysis.data.configs.iter().position(|id| *id == record.config).unwrap_or_default();
-    let values = analysis.metrics().listed.iter().map(|&metric| (metric.label(), runs::value(run, metric)));
-    let notes = runs::notes(record).into_iter();
-    let notes = notes.chain(treatment::conflicts(run).into_iter().map(|found| (found.kind, found.what)));
-    let notes = notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)]);
-    let mut tables = vec![
-        selection::loads::of_run(record),
-        stages(record, batch),
-        checks(record),
-        Table::new("Notes", ["Kind", "Detail"]).rows(notes),
-    ];
-    tables.retain(|table| !table.rows.is_empty());
-    RunPage {
-        run: run.index,
-        config,
-        name: format::name(&record.name),
-        about: about(record),
-        figures: [("Outcome", runs::outcome(record))].into_iter().chain(values).collect(),
-        timeline: timeline(record, &evidence, batch),
-        tables,
-        conversation: evidence.conversation.content.iter().flat_map(messages).collect(),
-        evidence,
-    }
+fn place_of(stage: &str, record: &RunRecord) -> Option<usize> {
+    record.stages.stages.iter().position(|known| known.name == stage)
+}
+
+fn calls_of(stage: &str, run: &Run) -> Option<Link> {
+    Some(Link::Stage { run: run.index, stage: place_of(stage, &run.record)? })
+}
+
+fn counterpart<'a>(run: &Run, config: usize, analysis: &'a Analysis) -> Option<&'a Run> {
+    let baseline = analysis.baseline_of(analysis.configs.get(config)?)?;
+    let theirs = analysis.data.runs_on(&baseline.id, run.task);
+    let same = theirs.binary_search_by_key(&run.record.rep, |theirs| theirs.record.rep);
+    theirs.get(same.unwrap_or(0))
+}
+
+fn failures(record: &RunRecord) -> Vec<Failure> {
+    let grade = &record.score.grade;
+    let failure = |check: &Check| Failure {
+        id: format::name(&check.id),
+        result: delivery::check_cell(check),
+        tests: if check.tests == [check.id.as_str()] {
+            String::new()
+        } else {
+            format::name(&format::list(&check.tests, 3))
+        },
+        message: check.message.as_deref().map(clean),
+    };
+    grade
+        .requirements
+        .iter()
+        .chain(&grade.probes)
+        .filter(|check| !delivery::has_passed(check))
+        .map(failure)
+        .collect()
+}
+
+/// Empty for a run of one stage, whose figures say it all.
+fn progress(run: &Run) -> Table {
+    let score = &run.record.score;
+    let table =
+        Table::new("What each stage delivered", ["After", "Spent so far", "Requirements passed", "The work"]);
+    let Some(tally) = score.grade.hidden.filter(|_| score.progress.len() > 1) else { return table };
+    table.rows(score.progress.iter().map(|end| {
+        let passed = end
+            .passed
+            .map_or(Cell::muted("not graded"), |passed| Cell::new(format!("{passed} of {}", tally.total)));
+        vec![
+            Cell { link: calls_of(&end.stage, run), ..Cell::new(&end.stage) },
+            Cell::known(end.usd.map(Usd::dollars).map(format::dollars)),
+            passed.bar(end.passed.map(f64::from), tally.total.into()),
+            if end.changed { Cell::new("changed") } else { Cell::new("unchanged").tone(Tone::Muted) },
+        ]
+    }))
 }
 
 fn about(record: &RunRecord) -> String {
@@ -90,7 +180,8 @@ fn about(record: &RunRecord) -> String {
     about
 }
 
-fn stages(record: &RunRecord, batch: &Batch) -> Table {
+fn stages(run: &Run, batch: &Batch) -> Table {
+    let record = &run.record;
     let amounts = |usage: &Usage| {
         let write =
             |metric, value| figures::write_bounded(metric, value, record.stages.incomplete_requests > 0);
@@ -103,7 +194,8 @@ fn stages(record: &RunRecord, batch: &Batch) -> Table {
     let phase = |name: &str| Cell::muted(Phase::of(name, batch).label(batch));
     let ran = record.stages.stages.iter().map(|stage| {
         let counts = [stage.activity.requests, stage.activity.tool_calls].map(|n| Cell::new(n.to_string()));
-        [&[Cell::new(&stage.name)][..], &amounts(&stage.usage), &counts, &[phase(&stage.name)]].concat()
+        let name = Cell { link: calls_of(&stage.name, run), ..Cell::new(&stage.name) };
+        [&[name][..], &amounts(&stage.usage), &counts, &[phase(&stage.name)]].concat()
     });
     let absent =
         |name: &String| [vec![Cell::new(name)], vec![Cell::muted("absent"); 5], vec![phase(name)]].concat();
@@ -126,13 +218,10 @@ struct Span<'a> {
     end_s: f64,
 }
 
-fn timeline(record: &RunRecord, evidence: &Evidence, batch: &Batch) -> Option<Chart> {
-    let has_ledger = !evidence.ledger.is_partial && !evidence.ledger.content.is_empty();
-    let (spans, subtitle) = if has_ledger {
-        (
-            spans_of_requests(&evidence.ledger.content, record),
-            "The clock stands still for the owner and for rate limits",
-        )
+fn timeline(run: &Run, ledger: &[LedgerLine], batch: &Batch) -> Option<Chart> {
+    let record = &run.record;
+    let (spans, subtitle) = if ledger.iter().any(|line| line.actor == Actor::Agent) {
+        (spans_of_requests(ledger, record), "The clock stands still for the owner and for rate limits")
     } else {
         (
             spans_end_to_end(record),
@@ -147,10 +236,11 @@ fn timeline(record: &RunRecord, evidence: &Evidence, batch: &Batch) -> Option<Ch
         fill: charts::fill(Phase::of(span.stage, batch), batch),
         label: format::name(span.stage),
         value: format::duration(span.end_s - span.start_s),
+        link: calls_of(span.stage, run),
     });
     let order: Vec<_> = spans.iter().map(|span| format::name(span.stage)).collect();
     Some(Chart {
-        name: String::new(),
+        name: "timeline".into(),
         title: "Timeline".into(),
         subtitle: subtitle.into(),
         description: format!("In order: {}.", format::list(&order, 20)),
@@ -166,7 +256,7 @@ fn timeline(record: &RunRecord, evidence: &Evidence, batch: &Batch) -> Option<Ch
 
 /// A stage holds the clock from its first request until another stage's.
 fn spans_of_requests<'a>(ledger: &'a [LedgerLine], record: &RunRecord) -> Vec<Span<'a>> {
-    let mut requests: Vec<_> = ledger.iter().collect();
+    let mut requests: Vec<_> = ledger.iter().filter(|line| line.actor == Actor::Agent).collect();
     requests.sort_by(|ours, theirs| ours.at_s.total_cmp(&theirs.at_s));
     requests.dedup_by_key(|request| &request.stage);
     let changes: Vec<_> = requests.iter().skip(1).map(|request| request.at_s.max(0.0)).collect();
@@ -186,40 +276,4 @@ fn spans_end_to_end(record: &RunRecord) -> Vec<Span<'_>> {
         Span { stage: &stage.name, start_s, end_s: clock }
     });
     spans.collect()
-}
-
-/// The owner's reply is the next turn's prompt, so it is not repeated with its decision.
-fn messages(turn: &ConversationTurn) -> [Message; 2] {
-    let mut notes = Vec::new();
-    let names =
-        |names: &[String]| format::list(&names.iter().map(|n| format::name(n)).collect::<Vec<_>>(), 10);
-    if !turn.documents.is_empty() {
-        notes.push(format!("Documents shown to the owner: {}.", names(&turn.documents)));
-    }
-    if let Some(decision) = &turn.verdict {
-        let action = match decision.action {
-            OwnerAction::Answer => "answered",
-            OwnerAction::Choose => "chose from a menu",
-            OwnerAction::Approve => "approved",
-            OwnerAction::Continue => "said to go on",
-            OwnerAction::WrapUp => "wrapped the interview up",
-            OwnerAction::Done => "took the step as done",
-        };
-        let told = if decision.told.is_empty() {
-            String::new()
-        } else {
-            format!(", telling {}", names(&decision.told))
-        };
-        notes.push(format!("The owner {action}{told}."));
-    }
-    let typed = format!("Typed to the agent: turn {}, step {}", turn.turn, turn.step);
-    [
-        Message { from_agent: false, heading: typed, text: turn.prompt.clone(), note: String::new() },
-        Message {
-            from_agent: true,
-            heading: "Agent".into(),
-            text: turn.message.clone(),
-            note: notes.join(" "),
-        },
-    ]
 }

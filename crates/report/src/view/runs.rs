@@ -15,26 +15,8 @@ use crate::analysis::metric::{Metric, Metrics};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
-/// The runs that a report lists one by one, shared evenly among the configs. `runs.csv` has them all.
-const MOST_LISTED: usize = 200;
-
 /// Beyond this, runs are named by their first and last.
 const MOST_RUN_NAMES: usize = 6;
-
-pub fn listed(data: &Dataset) -> Vec<&Run> {
-    data.configs.iter().flat_map(|config| listed_of(data, config)).collect()
-}
-
-/// The first repetitions, so that the choice does not depend on how the runs went.
-fn listed_of<'a>(data: &'a Dataset, config: &str) -> Vec<&'a Run> {
-    let mut runs: Vec<_> = data.runs_of(config).iter().collect();
-    if data.runs.len() > MOST_LISTED {
-        runs.sort_by_key(|run| run.record.rep);
-        runs.truncate((MOST_LISTED / data.configs.len()).max(1));
-        runs.sort_by_key(|run| run.index);
-    }
-    runs
-}
 
 pub fn section(analysis: &Analysis) -> Section {
     let configs = analysis.configs.iter().enumerate();
@@ -44,30 +26,25 @@ pub fn section(analysis: &Analysis) -> Section {
     let intro = if analysis.data.batch.imported.is_some() {
         "One for each row of the imported table."
     } else {
-        "Each run's files are under runs/ in its batch's folder."
+        "A run's page has its conversation, its calls, its bill and its diff."
     };
-    Section::new("runs", "Runs", intro, tables)
+    Section::new("runs", "Every run", intro, tables)
 }
 
 fn of_config(data: &Dataset, place: usize, config: &ConfigFigures) -> Table {
     let metrics = Metrics::of(data.kind()).listed;
-    let recorded = listed_of(data, &config.id).into_iter().map(|run| {
+    let recorded = data.runs_of(&config.id).iter().map(|run| {
         let values = metrics.iter().map(|&metric| value(run, metric));
         [Cell::run(run), outcome(&run.record)].into_iter().chain(values).collect()
     });
     let missing = data.missing.iter().filter(|run| run.config == config.id);
-    let missing = missing.take((MOST_LISTED / data.configs.len()).max(1)).map(|run| {
+    let missing = missing.map(|run| {
         [vec![Cell::new(&run.name), Cell::muted("missing")], vec![Cell::default(); metrics.len()]].concat()
     });
     let columns = ["Run", "Outcome"].into_iter().chain(metrics.iter().map(|metric| metric.label()));
     let mut table = Table::new(&figures::titled(config), columns).rows(recorded.chain(missing));
     table.target = Some(Link::Config(place));
-    match table.rows.len() {
-        shown if shown < config.counts.total() => {
-            table.note(&format!("The first {shown}; runs.csv has all."))
-        }
-        _ => table,
-    }
+    table
 }
 
 pub fn outcome(record: &RunRecord) -> Cell {

@@ -6,8 +6,8 @@ use crate::analysis::dataset::Run;
 use crate::format::{self, UNKNOWN, one_line};
 
 const LONGEST_CELL: usize = 400;
-/// Only a batch that is huge or hostile reaches this.
-const MOST_ROWS: usize = 500;
+/// Only a hostile batch reaches this.
+const MOST_ROWS: usize = 100_000;
 
 /// The first cell of a row is its heading.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Table {
     pub target: Option<Link>,
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
+    /// Its last row sums the others up, and stays last.
+    pub has_total: bool,
 }
 
 impl Table {
@@ -40,6 +42,11 @@ impl Table {
             more => self.note(&format!("{} more rows are not shown.", format::whole(more as f64))),
         }
     }
+
+    pub fn total(mut self, row: Vec<Cell>) -> Self {
+        self.rows.push(row);
+        Self { has_total: true, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +55,8 @@ pub enum Link {
     Config(usize),
     /// By its place among the runs.
     Run(usize),
+    /// The calls of one stage of a run, by the stage's place among the run's.
+    Stage { run: usize, stage: usize },
 }
 
 /// Colour only ever repeats what the text says.
@@ -72,6 +81,10 @@ pub struct Cell {
     pub bar: Option<f64>,
     /// How deeply it is shaded, from 0 to 1.
     pub heat: Option<f64>,
+    /// How far it is below or above what it is compared with, from -1 to 1.
+    pub shift: Option<f64>,
+    /// Each run that the text sums up, for a renderer that can link to them.
+    pub runs: Vec<usize>,
 }
 
 /// A verdict, as it stands beside a figure.
@@ -105,10 +118,10 @@ impl Cell {
         Self::new(format::name(&run.record.name)).link(Link::Run(run.index))
     }
 
-    /// Names the first few, and links to the first.
+    /// The text names the first few.
     pub fn runs(runs: &[&Run]) -> Self {
         let names: Vec<_> = runs.iter().map(|run| run.record.name.as_str()).collect();
-        Self { link: runs.first().map(|run| Link::Run(run.index)), ..Self::new(format::list(&names, 3)) }
+        Self { runs: runs.iter().map(|run| run.index).collect(), ..Self::new(format::list(&names, 3)) }
     }
 
     pub fn tone(self, tone: Tone) -> Self {

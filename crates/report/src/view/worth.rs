@@ -5,10 +5,10 @@ use flow_bench_protocol::text::count;
 
 use super::comparisons::{claim_words, contrast};
 use super::table::{Cell, Table, Tone};
-use crate::analysis::Analysis;
 use crate::analysis::metric::Metric;
 use crate::analysis::stopping::{StopCause, StoppedConfig};
 use crate::analysis::worth::{Answer, Reason, Worth};
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::stats::Claim;
 
@@ -64,19 +64,26 @@ pub fn sentence(config: &str, worth: &Worth) -> String {
 }
 
 /// The answers of all configs, in a sentence for each claim that any makes.
-pub fn headline(analysis: &Analysis) -> Vec<String> {
+pub fn headline(analysis: &Analysis, most_names: usize) -> Vec<String> {
     let mut sentences = Vec::new();
     for claim in [Claim::TasksLikeThese, Claim::TheseTasks] {
         let mut clauses = Vec::new();
         for answer in [Answer::Yes, Answer::No, Answer::CannotTell] {
             let has_it = |worth: Worth| worth.claim == claim && worth.answer() == answer;
             let configs = analysis.challengers().iter().filter(|config| config.worth.is_some_and(has_it));
-            let names: Vec<_> = configs.map(|config| format::name(&config.id)).collect();
+            let mut configs: Vec<_> = configs.collect();
+            // The dearest first, so that a shortened list does not hide it.
+            let cost = |config: &ConfigFigures| config.estimate(Metric::Usd).mean.unwrap_or(0.0);
+            configs.sort_by(|ours, theirs| cost(theirs).total_cmp(&cost(ours)));
+            let names: Vec<_> = configs.iter().map(|config| format::name(&config.id)).collect();
             if names.is_empty() {
                 continue;
             }
-            let subject =
-                format!("{} {}", format::list(&names, 4), if names.len() == 1 { "is" } else { "are" });
+            let subject = format!(
+                "{} {}",
+                format::list(&names, most_names),
+                if names.len() == 1 { "is" } else { "are" }
+            );
             clauses.push(match answer {
                 Answer::Yes => format!("{subject} worth it"),
                 Answer::No => format!("{subject} not worth it"),

@@ -33,10 +33,10 @@ fn no_output_has_a_terminal_escape() {
 #[test]
 fn markup_stays_text() {
     let reported = reported();
-    for name in ["report.html", "results.md", "FINDINGS.md"] {
-        let text = reported.file(name);
+    let files = ["report.html", "results.md", "FINDINGS.md"].map(|name| reported.file(name));
+    for text in files.into_iter().chain(reported.run_pages()) {
         assert_has(&text, "img src=x");
-        assert!(!text.contains("<img") && !text.contains("<script"), "{name}");
+        assert!(!text.contains("<img") && !text.contains("<script>alert"), "{text}");
     }
     for name in ["results.md", "FINDINGS.md"] {
         let text = reported.file(name).replace("\\[", "").replace("\\`", "").replace("\\://", "");
@@ -47,7 +47,7 @@ fn markup_stays_text() {
 #[test]
 fn charts_are_well_formed_and_have_only_our_elements() {
     let charts = reported().charts();
-    assert_eq!(charts.len(), 7);
+    assert_eq!(charts.len(), 9);
     for chart in charts {
         let document = roxmltree::Document::parse(&chart).unwrap();
         for element in document.descendants().filter(roxmltree::Node::is_element) {
@@ -103,8 +103,10 @@ fn neither_a_name_nor_a_link_leads_out_of_the_batch() {
     }
     let reported = Reported::in_folder(dir);
     assert_eq!(reported.at("/configs/bare/hidden/n"), 5);
-    let page = reported.file("report.html");
-    assert!(!page.contains(OUTSIDE) && !page.contains("href=\"runs/"));
+    let pages = reported.run_pages();
+    assert_eq!(pages.len(), 5 + 1);
+    let page = pages.concat() + &reported.file("report.html");
+    assert!(!page.contains(OUTSIDE) && !page.contains("href=\"../runs/"));
     assert_has(&page, "pr.md is a symbolic link");
 }
 

@@ -1,7 +1,9 @@
 //! Batch folders in, reports out, through the crate's public interface.
 
 mod atif;
+mod bill;
 mod breaks;
+mod choice;
 mod claims;
 mod figures;
 mod gate;
@@ -9,6 +11,7 @@ mod hostile;
 mod logs;
 mod merged;
 mod outputs;
+mod pages;
 mod selection;
 #[path = "../support/mod.rs"]
 mod support;
@@ -62,8 +65,17 @@ impl Reported {
     }
 
     fn charts(&self) -> Vec<String> {
-        let entries = fs::read_dir(self.dir.path().join("charts")).unwrap();
-        entries.map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect()
+        self.files_in("charts", "svg")
+    }
+
+    fn run_pages(&self) -> Vec<String> {
+        self.files_in("run-pages", "html")
+    }
+
+    fn files_in(&self, folder: &str, extension: &str) -> Vec<String> {
+        let paths = fs::read_dir(self.dir.path().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+        let paths = paths.filter(|path| path.extension().unwrap() == extension);
+        paths.map(|path| fs::read_to_string(path).unwrap()).collect()
     }
 
     /// Every file and the terminal summary.
@@ -73,6 +85,7 @@ impl Reported {
             .map(|name| self.file(name))
             .into_iter()
             .chain(self.charts())
+            .chain(self.run_pages())
             .chain([self.report.terminal()])
             .collect()
     }

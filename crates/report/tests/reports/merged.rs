@@ -27,7 +27,7 @@ fn runs_that_are_alike_are_pooled_and_a_stored_baseline_serves_a_later_config() 
     reported.assert_near("/comparisons/pack/usd/ratio", 2.0);
     reported.assert_near("/spend/usd", 15.0);
     assert_has(&reported.file("runs.csv"), "batch-1/bare-r1,bare,F1,1,");
-    assert!(!reported.file("report.html").contains("href=\"runs/"));
+    assert!(!reported.run_pages().concat().contains("href=\"../runs/"));
 }
 
 #[test]

@@ -1,13 +1,11 @@
 //! What each file holds, and that they agree.
 
-use std::fs;
-
 use flow_bench_protocol::REHEARSAL_NOTICE;
 use flow_bench_report::{results_schema, stage_table};
 
-use crate::support::examples::{typical, write_with_files};
-use crate::support::{Fixture, unprice, write_run_files};
-use crate::{Reported, assert_has, folder_of};
+use crate::support::examples::typical;
+use crate::support::{Fixture, unprice};
+use crate::{Reported, assert_has};
 
 #[test]
 fn every_output_of_a_rehearsal_says_so_and_no_other_does() {
@@ -128,33 +126,6 @@ fn one_runs_stage_table_tells_absent_and_unknown_from_free() {
 }
 
 #[test]
-fn a_runs_page_survives_damaged_files_and_links_to_what_it_shortens() {
-    let mut fixture = Fixture::new();
-    fixture.run("bare", 3, 1.0);
-    let dir = folder_of(&fixture);
-    write_run_files(dir.path(), &fixture.records[0], "said");
-    let run = dir.path().join("runs/bare-r1");
-    fs::write(run.join("ledger.jsonl"), b"\xff{not json\n").unwrap();
-    fs::write(run.join("test.log"), format!("first line\n{}last line\n", "é\n".repeat(1 << 20))).unwrap();
-    let page = Reported::in_folder(dir).file("report.html");
-    assert!(page.len() < 200_000 && page.contains("last line") && !page.contains("first line"));
-    assert_has(&page, "The whole: <a href=\"runs/bare-r1/test.log\">");
-    assert_has(&page, "<a href=\"runs/bare-r1/turn-01/stream.jsonl\">");
-    assert_has(&page, "command: echo said");
-}
-
-#[test]
-fn a_large_batch_embeds_some_runs_and_links_to_the_others() {
-    let dir = tempfile::tempdir().unwrap();
-    write_with_files(&typical(false, 70), dir.path(), usize::MAX, "said");
-    let reported = Reported::in_folder(dir);
-    let page = reported.file("report.html");
-    assert!(page.matches("<article class=\"run\"").count() <= 200);
-    assert_has(&page, "href=\"runs/loop-r70/\"");
-    assert_has(&reported.file("runs.csv"), "loop-r70,");
-}
-
-#[test]
 fn a_chart_that_no_longer_applies_is_removed() {
     let mut fixture = Fixture::new();
     fixture.run("bare", 3, 1.0);
@@ -165,12 +136,18 @@ fn a_chart_that_no_longer_applies_is_removed() {
 }
 
 #[test]
-fn the_schema_requires_exactly_the_fields_that_are_written() {
+fn the_schema_has_every_field_that_is_written_and_requires_those_of_the_first_release() {
     let reported = Reported::of(&typical(false, 3));
     let schema = results_schema().to_value();
-    let places = [("", ""), ("/$defs/Estimate", "/configs/loop/usd"), ("/$defs/Details", "/details/loop")];
-    for (in_schema, in_results) in places {
-        let fields: Vec<_> = reported.at(in_results).as_object().unwrap().keys().collect();
-        assert_eq!(schema.pointer(in_schema).unwrap()["required"], serde_json::json!(fields));
+    for (in_schema, in_results, required) in [
+        ("", "", "version batch rehearsal notice baseline configs details comparisons spend caveats"),
+        ("/$defs/Estimate", "/configs/loop/usd", "n mean median ci95"),
+        ("/$defs/Details", "/details/loop", "runs usd_per_requirement stages absent"),
+    ] {
+        let schema = schema.pointer(in_schema).unwrap();
+        assert_eq!(schema["required"], serde_json::json!(Vec::from_iter(required.split(' '))));
+        for field in reported.at(in_results).as_object().unwrap().keys() {
+            assert!(schema["properties"].get(field).is_some(), "{field}");
+        }
     }
 }

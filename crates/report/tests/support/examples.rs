@@ -3,13 +3,16 @@
 use std::path::Path;
 
 use flow_bench_protocol::batch::{LockedPack, WorthRule};
+use flow_bench_protocol::bill::{Item, ItemKind};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{
-    Cap, DiffStat, FileKind, Flag, FlagKind, LineCounts, Outcome, OwnerBurden, WorkPlace, WorkPlaceKind,
+    Cap, CheckStatus, DiffStat, FileKind, Flag, FlagKind, LineCounts, Outcome, OwnerBurden, StageResult,
+    WorkPlace, WorkPlaceKind,
 };
 use flow_bench_protocol::stages::{CacheCollapse, Turn};
 use flow_bench_protocol::treatment::{Collision, CommandProof, HookProof, SharedHookEvent, Takeover};
+use flow_bench_protocol::usage::Usd;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -89,6 +92,46 @@ pub fn decided() -> Fixture {
     fixture
 }
 
+/// Eight configs on twelve tasks, whose long names differ only in the middle. Some runs fail, and the dearest
+/// config is mostly capped.
+pub fn crowded() -> Fixture {
+    let mut fixture = Fixture::new();
+    fixture.batch.worth = Some(WorthRule { max_cost: Some(2.0), min_gain: 10.0 });
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    let kinds = [
+        ("inline", 5..=5, 0.16),
+        ("subagent", 3..=5, 0.9),
+        ("parallel", 2..=4, 0.6),
+        ("no", 1..=4, 0.15),
+        ("double", 2..=4, 1.1),
+        ("strict", 0..=3, 0.4),
+        ("endless", 0..=2, 2.2),
+    ];
+    for number in 0..12 {
+        let task = format!("invoices-allow-partial-payment-{number}-in-the-billing-service");
+        for rep in 0..3 {
+            let direct = [("direct", 0.48 * random.random_range(0.7..1.3))];
+            flesh_out(fixture.staged_run("bare", &task, random.random_range(1..=4), &direct), &mut random);
+            for (kind, passed, scale) in kinds.clone() {
+                let config = format!("looper-6.2.0-with-{kind}-review-on-the-larger-model");
+                let stages = LOOP.map(|(name, usd)| (name, usd * scale * random.random_range(0.7..1.3)));
+                let record = fixture.staged_run(&config, &task, random.random_range(passed), &stages);
+                flesh_out(record, &mut random);
+                if kind == "endless" && rep > 0 {
+                    end_as(record, Outcome::Capped);
+                    record.score.cap = Some(Cap::Usd);
+                } else if kind == "strict" && rep == 0 && number % 3 == 0 {
+                    end_as(record, Outcome::Failed);
+                    record.score.reason = Some("the prompt is too long".into());
+                }
+                fixture.batch.lock.configs[&config].packs = vec!["looper".into()];
+            }
+        }
+    }
+    fixture.batch.lock.packs.insert("looper".into(), pack("looper"));
+    fixture
+}
+
 /// [`HOSTILE`] wherever a suite, a pack or an agent chooses the text.
 pub fn hostile() -> Fixture {
     let mut fixture = Fixture::new();
@@ -104,6 +147,9 @@ pub fn hostile() -> Fixture {
         record.score.grade.requirements[0].id = text.clone();
         record.score.work =
             Some(WorkPlace { kind: WorkPlaceKind::Branch, name: text.clone(), uncommitted: false });
+        record.score.grade.requirements[4].message = Some(text.clone());
+        itemise(record);
+        record.treatment.offered.push(text.clone());
         record.stages.absent.push(text.clone());
         record.stages.caveats.push(text.clone());
         record.stages.models.insert(text.clone(), Default::default());
@@ -126,6 +172,7 @@ pub fn write_with_files(fixture: &Fixture, dir: &Path, runs: usize, said: &str) 
 }
 
 fn flesh_out(record: &mut RunRecord, random: &mut ChaCha8Rng) {
+    itemise(record);
     let has_pack = record.config != "bare";
     let replies = if has_pack { random.random_range(6..12) } else { 0 };
     let (score, stages) = (&mut record.score, &mut record.stages);
@@ -161,6 +208,54 @@ fn flesh_out(record: &mut RunRecord, random: &mut ChaCha8Rng) {
             pack: Some("stepper".into()),
             file,
         });
+    }
+}
+
+/// Gives it a bill, and a result for each stage. The dearest stage does all the work.
+fn itemise(record: &mut RunRecord) {
+    let (score, stages) = (&mut record.score, &mut record.stages);
+    let skills = stages.stages.iter().map(|stage| stage.name.clone()).filter(|name| name != "direct");
+    stages.skills = skills.collect();
+    let mut shares = vec![
+        (ItemKind::Tool, "Bash".to_owned(), 30),
+        (ItemKind::Output, "generated".into(), 25),
+        (ItemKind::Cli, "prompt and tools".into(), 20),
+        (ItemKind::Output, "read back".into(), 10),
+        (ItemKind::SkillList, "list of skills".into(), 4),
+    ];
+    shares.extend(stages.skills.iter().map(|skill| (ItemKind::Skill, skill.clone(), 3)));
+    let whole: i64 = shares.iter().map(|(.., share)| share).sum();
+    let total = stages.total.usd.unwrap().pico();
+    for (kind, name, share) in shares {
+        let estimated = name != "generated";
+        stages.items.push(Item {
+            kind,
+            name,
+            usd: Some(Usd::from_pico(total / whole * share)),
+            reread_usd: Some(Usd::from_pico(if estimated { total / whole * share / 2 } else { 0 })),
+            tokens: 900 * share as u64,
+            times: (kind == ItemKind::Skill).then_some(1),
+            estimated,
+        });
+    }
+
+    let dearest = stages.stages.iter().map(|stage| stage.usage.usd).max().unwrap();
+    let (mut usd, mut passed) = (Usd::ZERO, 0);
+    for stage in &stages.stages {
+        let changed = stage.usage.usd == dearest;
+        usd += stage.usage.usd.unwrap();
+        if changed {
+            passed = score.grade.hidden.unwrap().passed;
+        }
+        score.progress.push(StageResult {
+            stage: stage.name.clone(),
+            usd: Some(usd),
+            passed: Some(passed),
+            changed,
+        });
+    }
+    for check in score.grade.requirements.iter_mut().filter(|check| check.status != CheckStatus::Passed) {
+        check.message.get_or_insert("AssertionError: expected 40 to be 60".into());
     }
 }
 

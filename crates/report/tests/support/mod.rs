@@ -217,6 +217,7 @@ fn score(passed: u32, rehearsal: bool) -> Score {
         status: if number <= passed { CheckStatus::Passed } else { CheckStatus::Failed },
         told: Some(false),
         tests: vec![format!("R{number} holds for an invoice that is paid in parts")],
+        message: None,
     };
     Score {
         version: FORMAT_VERSION,
@@ -233,6 +234,8 @@ fn score(passed: u32, rehearsal: bool) -> Score {
             requirements: (1..=REQUIREMENTS).map(check).collect(),
             ..Grade::default()
         },
+        progress: Vec::new(),
+        passed_untouched: Some(0),
         work: None,
         owner: Default::default(),
         flags: Vec::new(),

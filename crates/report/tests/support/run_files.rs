@@ -55,11 +55,14 @@ pub fn write_run_files(dir: &Path, record: &RunRecord, said: &str) {
             text: said.into(),
             is_error: line.seq == 3,
         }],
-        response: vec![Block::ToolCall(ToolCall {
-            id: line.seq.to_string(),
-            name: "Bash".into(),
-            input: serde_json::json!({ "command": format!("echo {said}") }),
-        })],
+        response: vec![
+            Block::Text { text: format!("Now request {}.", line.seq) },
+            Block::ToolCall(ToolCall {
+                id: line.seq.to_string(),
+                name: "Bash".into(),
+                input: serde_json::json!({ "command": format!("echo {said}") }),
+            }),
+        ],
     };
     let turn = |turn: u32| ConversationTurn {
         version: FORMAT_VERSION,

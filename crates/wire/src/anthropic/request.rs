@@ -3,7 +3,7 @@
 use flow_bench_protocol::ledger::{ToolCall, ToolResult};
 use serde_json::Value;
 
-use crate::json::{items, joined_text, text_of};
+use crate::json::{items, joined_text, size, text_of};
 use crate::request::{Item, Request, Role};
 
 pub fn read_request(body: &Value) -> Request {
@@ -24,6 +24,7 @@ pub fn read_request(body: &Value) -> Request {
         effort: body["output_config"]["effort"].as_str().map(Into::into),
         streaming: body["stream"] == true,
         tools: items(&body["tools"]).map(|tool| text_of(tool, "name").into()).collect(),
+        tool_bytes: size(&body["tools"]),
         items: history,
         web_access: web_access(body),
     }

@@ -3,7 +3,7 @@
 use flow_bench_protocol::ledger::{ToolCall, ToolResult};
 use serde_json::Value;
 
-use crate::json::{items, joined_text, text_of};
+use crate::json::{items, joined_text, size, text_of};
 use crate::request::{Item, Request, Role};
 
 /// The kinds of tool that the CLI runs. Any other runs at the provider, which has the web.
@@ -19,11 +19,13 @@ pub fn read_request(body: &Value) -> Request {
         Some(text) => history.push(Item::text(Role::User, text)),
         None => history.extend(items(&body["input"]).filter_map(item)),
     }
+    let tools = declared_tools(body);
     Request {
         model: text_of(body, "model").into(),
         effort: body["reasoning"]["effort"].as_str().map(Into::into),
         streaming: body["stream"] == true,
-        tools: declared_tools(body).into_iter().map(|(name, _)| name).collect(),
+        tool_bytes: tools.iter().map(|(_, tool)| size(tool)).sum(),
+        tools: tools.into_iter().map(|(name, _)| name).collect(),
         items: history,
         web_access: web_access(body),
     }

@@ -5,6 +5,10 @@
 
 use std::collections::HashMap;
 
+use flow_bench_agents::registry::{OWNER, cli};
+use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::job::AgentKind;
+use flow_bench_protocol::ledger::{Actor, Exchange, LedgerLine};
 use flow_bench_protocol::recording::JournalLine;
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +71,22 @@ impl Recording {
         recording.calls = kept.iter().filter_map(|id| calls.remove(id)).collect();
         recording
     }
+}
+
+/// For whoever watches a run that is under way: the requests and responses in its journal.
+pub fn answered_so_far(journal: &[u8], agent: AgentKind) -> Vec<(LedgerLine, Exchange)> {
+    let read = |call: RecordedCall| {
+        let agent = if call.line.actor == Actor::Owner { OWNER } else { agent };
+        let response = cli(agent).profile().provider.read_response(&call.body).blocks;
+        let exchange = Exchange {
+            version: FORMAT_VERSION,
+            seq: call.line.seq,
+            results: call.question.results,
+            response,
+        };
+        (call.line, exchange)
+    };
+    Recording::of_journal(journal).calls.into_iter().map(read).collect()
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod renames;
 
 pub use call::{Asked, Question, RecordedCall, document_of};
 pub use cold_cache::ColdCache;
+pub use entry::answered_so_far;
 pub use journal::Journal;
 pub use load::load;
 pub use playback::Playback;

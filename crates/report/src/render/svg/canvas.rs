@@ -7,6 +7,10 @@
 use askama::filters::{Html, escape};
 
 use crate::view::chart::Hue;
+use crate::view::table::Link;
+
+/// Where a link leads, if anywhere.
+pub type Resolve<'a> = &'a dyn Fn(Link) -> Option<String>;
 
 /// The widths in pixels at which the page's stylesheet shows or hides a label.
 pub const BREAKPOINTS: [u32; 10] = [260, 320, 400, 490, 600, 740, 900, 1100, 1350, 1600];
@@ -26,9 +30,12 @@ const SHAPES: [&str; 6] = [
     "M0 7.5l7-12.5h-14z",
     "M-2.3-7h4.6v4.7h4.7v4.6h-4.7v4.7h-4.6v-4.7h-4.7v-4.6h4.7z",
 ];
-/// Mid-tones that stand out from both themes. One more than the shapes, so that the pairs repeat late.
-const MARKER_COLOURS: [&str; 7] =
-    ["#758195", "#2b83e2", "#dd6b12", "#1a9e72", "#b562dd", "#dd4d79", "#9a8a00"];
+const BASELINE_COLOUR: &str = "#758195";
+/// Mid-tones that stand out from both themes. They and the shapes pair up anew for 66 configs.
+const MARKER_COLOURS: [&str; 11] = [
+    "#2b83e2", "#dd6b12", "#1a9e72", "#b562dd", "#dd4d79", "#9a8a00", "#a8683d", "#0f9fb5", "#6f6ff0",
+    "#5c9e1e", "#d63fc0",
+];
 
 #[derive(Clone, Copy)]
 pub enum Ink {
@@ -40,7 +47,7 @@ pub enum Ink {
 }
 
 impl Ink {
-    fn attributes(self) -> &'static str {
+    pub fn attributes(self) -> &'static str {
         match self {
             Self::Strong => r##"class="strong" fill="#151a23""##,
             Self::Soft => r##"class="soft" fill="#535d6e""##,
@@ -74,7 +81,7 @@ impl<'a> Phrase<'a> {
 
 pub struct Canvas {
     /// In pixels; `None` takes the width of the page.
-    width: Option<f64>,
+    pub width: Option<f64>,
     pub svg: String,
 }
 
@@ -160,10 +167,18 @@ impl Canvas {
     pub fn whisker(&mut self, (x1, y1): (f64, f64), (x2, y2): (f64, f64), marker: usize, thickness: u32) {
         let x1 = self.across(x1);
         let x2 = self.across(x2);
-        let colour = MARKER_COLOURS[marker % MARKER_COLOURS.len()];
+        let colour = marker_colour(marker);
         self.svg += &format!(
             r#"<line x1="{x1}" y1="{y1:.1}" x2="{x2}" y2="{y2:.1}" stroke="{colour}" stroke-width="{thickness}" opacity=".55"/>"#
         );
+    }
+
+    /// The page's tables have the same links, in an order that suits a keyboard.
+    pub fn linked(&mut self, href: Option<String>, draw: impl FnOnce(&mut Self)) {
+        let Some(href) = href else { return draw(self) };
+        self.svg += &format!(r#"<a href="{}" tabindex="-1">"#, escaped(&href));
+        draw(self);
+        self.svg += "</a>";
     }
 
     /// `shape` is drawn around the origin.
@@ -186,16 +201,15 @@ pub fn colour(hue: Hue) -> &'static str {
     }
 }
 
-pub fn solid_marker(marker: usize, opacity: f64) -> String {
-    let shape = SHAPES[marker % SHAPES.len()];
-    let colour = MARKER_COLOURS[marker % MARKER_COLOURS.len()];
-    format!(r#"<path d="{shape}" fill="{colour}" opacity="{opacity:.2}"/>"#)
+/// Only the first has the baseline's.
+pub fn marker_colour(marker: usize) -> &'static str {
+    marker.checked_sub(1).map_or(BASELINE_COLOUR, |place| MARKER_COLOURS[place % MARKER_COLOURS.len()])
 }
 
-pub fn open_marker(marker: usize) -> String {
+pub fn marker(marker: usize, scale: f64, opacity: f64) -> String {
     let shape = SHAPES[marker % SHAPES.len()];
-    let colour = MARKER_COLOURS[marker % MARKER_COLOURS.len()];
-    format!(r#"<path d="{shape}" transform="scale(2.1)" fill="none" stroke="{colour}" stroke-width="1.2"/>"#)
+    let colour = marker_colour(marker);
+    format!(r#"<path d="{shape}" transform="scale({scale})" fill="{colour}" opacity="{opacity}"/>"#)
 }
 
 pub fn escaped(text: &str) -> String {

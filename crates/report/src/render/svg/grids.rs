@@ -2,7 +2,8 @@
 
 use flow_bench_protocol::text::clip;
 
-use super::canvas::{Canvas, Ink, Phrase, solid_marker};
+use super::canvas::{Canvas, Ink, Phrase, marker};
+use crate::format::short_names;
 use crate::view::chart::{Heat, Intervals};
 
 /// Rows share this height, so that two plots side by side end level, unless they would be too close or far.
@@ -16,7 +17,8 @@ pub fn draw_intervals(canvas: &mut Canvas, plot: &Intervals) -> f64 {
     let x = |share: f64| 0.06 + share * 0.88;
     let pitch = (INTERVALS_HEIGHT / plot.rows.len() as f64).clamp(49.0, 98.0);
     let mut top = 0.0;
-    for row in &plot.rows {
+    let labels: Vec<_> = plot.rows.iter().map(|row| &row.label).collect();
+    for (row, short_label) in plot.rows.iter().zip(short_names(&labels, 18)) {
         let heading = |label| {
             [
                 Phrase::new(label, 16, Ink::Strong),
@@ -24,7 +26,6 @@ pub fn draw_intervals(canvas: &mut Canvas, plot: &Intervals) -> f64 {
                 Phrase::new(&row.note, 14, Ink::Soft),
             ]
         };
-        let short_label = clip(&row.label, 18);
         let whole = heading(&row.label);
         let shortest = heading(&short_label);
         canvas.label(0.0, 1.0, 0.0, top + 15.0, &[&whole, &whole[..2], &shortest[..2]]);
@@ -42,7 +43,7 @@ pub fn draw_intervals(canvas: &mut Canvas, plot: &Intervals) -> f64 {
         if let Some([low, high]) = row.ends {
             canvas.whisker((x(low), y), (x(high), y), row.marker, 7);
         }
-        canvas.place(x(row.at), y, &solid_marker(row.marker, 1.0), &format!("{}: {}", row.label, row.value));
+        canvas.place(x(row.at), y, &marker(row.marker, 1.0, 1.0), &format!("{}: {}", row.label, row.value));
         top += pitch;
     }
     for (share, label) in &plot.axis.ticks {
@@ -66,8 +67,9 @@ pub fn draw_heat(canvas: &mut Canvas, heat: &Heat) -> f64 {
             canvas.text(left(column) + width / 2.0, 0.0, y, "middle", &[Phrase::new(line, 13, Ink::Soft)]);
         }
     }
-    for (name, cells) in &heat.rows {
-        canvas.text(0.0, 0.0, top + 21.0, "start", &[Phrase::new(&clip(name, 32), 15, Ink::Strong)]);
+    let names: Vec<_> = heat.rows.iter().map(|(name, _)| name).collect();
+    for (name, (_, cells)) in short_names(&names, 32).iter().zip(&heat.rows) {
+        canvas.text(0.0, 0.0, top + 21.0, "start", &[Phrase::new(name, 15, Ink::Strong)]);
         for (column, (share, text)) in cells.iter().enumerate() {
             if let Some(share) = share {
                 canvas.shade(left(column), width, top, HEAT_ROW, *share);

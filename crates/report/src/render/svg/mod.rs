@@ -1,13 +1,15 @@
 //! Charts as SVG: within the page, and as files for slides.
 
+mod bars;
 mod canvas;
 mod grids;
-mod plots;
+mod labels;
+mod scatter;
 
 pub use self::canvas::BREAKPOINTS;
-use self::canvas::{Canvas, Ink, Phrase, colour, escaped, solid_marker};
-use self::plots::Resolve;
-use crate::view::chart::{Chart, Symbol};
+use self::canvas::{Canvas, Ink, Phrase, Resolve, colour, escaped};
+use crate::view::chart::{Chart, Plot, Symbol};
+use crate::view::page::View;
 
 const FILE_WIDTH: f64 = 1280.0;
 const MARGIN: f64 = 40.0;
@@ -18,7 +20,7 @@ const LEGEND_LINE: f64 = 30.0;
 /// The plot alone. The page gives its title, legend and description as text.
 pub fn inline(chart: &Chart, resolve: Resolve<'_>) -> String {
     let mut canvas = Canvas::new(None);
-    let height = plots::draw(&mut canvas, &chart.plot, resolve);
+    let height = draw(&mut canvas, &chart.plot, resolve);
     format!(r#"<svg width="100%" height="{height}" aria-hidden="true">{}</svg>"#, canvas.svg)
 }
 
@@ -30,11 +32,12 @@ pub fn inline_symbol(symbol: &Symbol) -> String {
     )
 }
 
-/// Whole in itself, since it will be shown without the report: `footer` says what the figures rest on.
-pub fn file(chart: &Chart, notice: Option<&str>, footer: &str) -> String {
+/// Whole in itself, since it will be shown without the report: its foot says what the figures rest on.
+pub fn file(chart: &Chart, view: &View) -> String {
+    let footer = &format!("flow-bench. {}", view.scope);
     let mut head = Canvas::new(Some(INNER_WIDTH));
     let mut y = 0.0;
-    if let Some(notice) = notice {
+    if let Some(notice) = view.notice {
         head.svg += &format!(r##"<rect x="-{MARGIN}" width="{FILE_WIDTH}" height="44" fill="#ffd84d"/>"##);
         head.text(0.0, 0.0, 28.0, "start", &[Phrase::new(notice, 17, Ink::OnFill).bold()]);
         y += 44.0;
@@ -46,7 +49,7 @@ pub fn file(chart: &Chart, notice: Option<&str>, footer: &str) -> String {
     y = if chart.legend.is_empty() { y } else { legend(&mut head, chart, y + 32.0) } + 26.0;
 
     let mut body = Canvas::new(Some(INNER_WIDTH));
-    let foot = plots::draw(&mut body, &chart.plot, &|_| None) + 32.0;
+    let foot = draw(&mut body, &chart.plot, &|_| None) + 32.0;
     body.text(0.0, 0.0, foot, "start", &[Phrase::new(footer, 14, Ink::Soft)]);
     let height = y + foot + 26.0;
     format!(
@@ -63,6 +66,16 @@ pub fn file(chart: &Chart, notice: Option<&str>, footer: &str) -> String {
         head.svg,
         body.svg,
     )
+}
+
+/// Returns the height that it took.
+fn draw(canvas: &mut Canvas, plot: &Plot, resolve: Resolve<'_>) -> f64 {
+    match plot {
+        Plot::Bars(bars) => bars::draw(canvas, bars, resolve),
+        Plot::Scatter(scatter) => scatter::draw(canvas, scatter, resolve),
+        Plot::Intervals(intervals) => grids::draw_intervals(canvas, intervals),
+        Plot::Heat(heat) => grids::draw_heat(canvas, heat),
+    }
 }
 
 /// Returns the middle of its last line.
@@ -84,7 +97,7 @@ fn legend(canvas: &mut Canvas, chart: &Chart, mut y: f64) -> f64 {
 
 fn shape(symbol: &Symbol) -> String {
     match symbol {
-        Symbol::Marker(marker) => solid_marker(*marker, 1.0),
+        Symbol::Marker(marker) => canvas::marker(*marker, 1.0, 1.0),
         Symbol::Fill(fill) => format!(
             r##"<rect x="-10" y="-10" width="20" height="20" rx="4" fill="{}"/><text y="4.5" text-anchor="middle" font-size="12" fill="#151a23">{}</text>"##,
             colour(fill.hue),

@@ -1,20 +1,16 @@
-//! The charts of a flow batch.
+//! The bars of a flow batch's stages and phases.
 
 use std::collections::BTreeSet;
 
 use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::score::Tally;
 
-use crate::analysis::dataset::Run;
+use super::stages::typical_calls;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{MeanUsage, Part, Phase};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::chart::{
-    Axis, Bar, Chart, Dot, Fill, Hue, Plot, Scatter, Segment, Series, Symbol, round_steps,
-};
-use crate::view::table::Link;
-use crate::view::{comparisons, figures, runs};
+use crate::view::chart::{Bar, Chart, Fill, Hue, Plot, Segment, Symbol};
+use crate::view::{comparisons, figures};
 
 /// The mark is the phase's initial, or two letters where phases share one. A digit would read as a value.
 pub fn fill(phase: Phase, batch: &Batch) -> Fill {
@@ -78,6 +74,7 @@ fn stacked<'a>(
                 fill: fill(phase, &analysis.data.batch),
                 label: format::name(label),
                 value,
+                link: if grouping == "stage" { typical_calls(analysis, config, label) } else { None },
             })
         });
         let mut notes = vec![figures::runs_in_brief(&config.counts)];
@@ -105,94 +102,4 @@ fn stacked<'a>(
         legend: legend(phases, &analysis.data.batch),
         plot: Plot::Bars(bars),
     })
-}
-
-pub fn cost_against_score(analysis: &Analysis) -> Option<Chart> {
-    let configs = analysis.comparable();
-    let runs_of = |config: &ConfigFigures| {
-        let mut runs = analysis.data.scored_runs_of(&config.id);
-        runs.retain(|run| config.tasks.contains_key(&run.task));
-        runs
-    };
-    let all_runs: Vec<_> = configs.iter().flat_map(runs_of).collect();
-    let points: Vec<_> = all_runs.iter().filter_map(|run| point(run)).collect();
-    let dearest = points.iter().map(|&(usd, _)| usd).reduce(f64::max)?;
-    // The axis makes room for the intervals, unless that would squeeze the runs into a corner.
-    let highs = configs.iter().filter_map(|config| Some(config.estimate(Metric::Usd).ci95?[1]));
-    let x_steps = round_steps(highs.fold(dearest, f64::max).min(1.5 * dearest), 0.0001);
-    let widest = *x_steps.last()?;
-    let y_ticks = match all_runs.iter().find_map(|run| run.record.score.grade.hidden) {
-        Some(Tally { total: total @ 1..=10, .. }) if analysis.quality == Metric::Hidden => {
-            (0..=total).map(|n| (f64::from(n) / f64::from(total), n.to_string())).collect()
-        }
-        _ => [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (share, format::percent(share))).into(),
-    };
-
-    let mut series = Vec::new();
-    let mut legend = Vec::new();
-    for config in configs {
-        let dots: Vec<_> =
-            runs_of(config).into_iter().filter_map(|run| dot(run, analysis.quality, widest)).collect();
-        if dots.is_empty() {
-            continue;
-        }
-        legend.push((Symbol::Marker(config.place), figures::titled(config)));
-        series.push(Series {
-            marker: config.place,
-            mean: if dots.len() > 1 { mean_dot(config, analysis.quality, widest) } else { None },
-            dots,
-            x_interval: config.estimate(Metric::Usd).ci95.map(|ends| ends.map(|end| (end / widest).min(1.0))),
-            y_interval: config.estimate(Metric::Score).ci95,
-        });
-    }
-    let mut subtitle =
-        format!("Each run{}, and each mean with its 95% intervals", comparisons::on_common_tasks(analysis));
-    if points.len() < all_runs.len() {
-        subtitle += &format!(". Not shown: {} without a cost or a score", all_runs.len() - points.len());
-    }
-    let x_ticks = x_steps.iter().map(|&usd| (usd / widest, round_dollars(usd))).collect();
-    Some(Chart {
-        name: "cost-against-score".into(),
-        title: "Cost against score".into(),
-        subtitle,
-        description: "Each run's cost and score. The tables of runs have the same values.".into(),
-        legend,
-        plot: Plot::Scatter(Scatter {
-            x: Axis { title: "Cost per run".into(), ticks: x_ticks },
-            y: Axis { title: analysis.quality.label().into(), ticks: y_ticks },
-            series,
-        }),
-    })
-}
-
-/// A run's cost and score.
-fn point(run: &Run) -> Option<(f64, f64)> {
-    Metric::Usd.of(run).zip(Metric::Score.of(run))
-}
-
-fn dot(run: &Run, quality: Metric, widest: f64) -> Option<Dot> {
-    let (usd, score) = point(run)?;
-    let [cost, passed] = [Metric::Usd, quality].map(|metric| runs::value(run, metric).text);
-    Some(Dot {
-        x: usd / widest,
-        y: score,
-        title: format!("{}: {cost}, {passed}, {}", format::name(&run.record.name), run.record.outcome),
-        link: Some(Link::Run(run.index)),
-    })
-}
-
-fn mean_dot(config: &ConfigFigures, quality: Metric, widest: f64) -> Option<Dot> {
-    let means = [figures::mean(config, Metric::Usd)?, figures::mean(config, quality)?];
-    Some(Dot {
-        x: (config.estimate(Metric::Usd).mean? / widest).min(1.0),
-        y: config.estimate(Metric::Score).mean?,
-        title: format!("{}, mean: {}", format::name(&config.id), means.join(", ")),
-        link: None,
-    })
-}
-
-fn round_dollars(usd: f64) -> String {
-    let exact = format!("${usd:.4}");
-    let cents = exact.strip_suffix("00").or(exact.strip_suffix('0')).unwrap_or(&exact);
-    cents.strip_suffix(".00").unwrap_or(cents).into()
 }

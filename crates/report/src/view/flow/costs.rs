@@ -18,7 +18,7 @@ pub fn section(analysis: &Analysis) -> Section {
         format::name(&analysis.data.batch.lock.prices.dated),
     );
     let tables = vec![cache(analysis), token_kinds(analysis), overhead(analysis), models(analysis)];
-    Section::new("costs", "Behind the cost", intro, tables)
+    Section::new("costs", "The cache, the kinds of token and the models", intro, tables)
 }
 
 fn cache(analysis: &Analysis) -> Table {

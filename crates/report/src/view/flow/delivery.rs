@@ -10,24 +10,21 @@ use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::figures;
 use crate::view::page::Section;
-use crate::view::runs::{self, runs_by};
+use crate::view::runs::runs_by;
 use crate::view::table::{Cell, Table, Tone};
 
 const MOST_CHECK_COLUMNS: usize = 40;
 
 pub fn requirements(analysis: &Analysis) -> Section {
-    let listed = runs::listed(&analysis.data);
-    let is_whole = listed.len() == analysis.data.runs.len();
-    let mut by_task = runs_by(listed.into_iter().filter(|run| run.is_scored()), |run| [run.task]);
+    let mut by_task = runs_by(analysis.data.runs.iter().filter(|run| run.is_scored()), |run| [run.task]);
     by_task.sort_keys();
     let mut tables = vec![told_and_passed(analysis)];
     for (task, runs) in by_task {
-        let table = check_grid(analysis.data.task_name(task), &runs);
-        tables.push(if is_whole { table } else { table.note("Only the runs that this report lists.") });
+        tables.push(check_grid(analysis.data.task_name(task), &runs));
     }
     let intro = "A config that asks gets told more, so a higher score may only show that it asked. A failing \
                  bug probe is a bug shipped.";
-    Section::new("requirements", "Requirements: told and passed", intro, tables)
+    Section::new("requirements", "Each requirement, run by run", intro, tables)
 }
 
 fn told_and_passed(analysis: &Analysis) -> Table {
@@ -73,10 +70,10 @@ fn check_grid(task: &str, runs: &[&Run]) -> Table {
         return table;
     }
     let table = table.rows(runs.iter().map(row));
-    if hidden > 0 { table.note(&format!("Each run's score.json has {hidden} more checks.")) } else { table }
+    if hidden > 0 { table.note(&format!("Each run's page has {hidden} more checks.")) } else { table }
 }
 
-fn has_passed(check: &Check) -> bool {
+pub fn has_passed(check: &Check) -> bool {
     check.status == CheckStatus::Passed
 }
 
@@ -129,7 +126,7 @@ pub fn changes(analysis: &Analysis) -> Section {
         kinds.map(|kind| lines_of_kind(analysis, config, kind)).into_iter().chain([places]).collect()
     });
     let intro = "The suite is green only if the repository's original tests pass as well as the run's own.";
-    Section::new("changes", "What was delivered", intro, vec![health, diff])
+    Section::new("changes", "The code that was delivered", intro, vec![health, diff])
 }
 
 fn lines_of_kind(analysis: &Analysis, config: &ConfigFigures, kind: FileKind) -> Cell {

@@ -9,15 +9,24 @@ use crate::format;
 use crate::stats::Claim;
 use crate::view::{comparisons, worth};
 
-const MOST_NAMES: usize = 3;
 /// The configs that get a sentence of their own on what was observed.
-const MOST_OBSERVED: usize = 8;
+const MOST_OBSERVED: usize = 12;
 
 /// Whether a sentence says how large each gap is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sizes {
     Given,
+    /// For where words are few, so that long lists of names are cut too.
     LeftOut,
+}
+
+impl Sizes {
+    fn most_names(self) -> usize {
+        match self {
+            Self::Given => 20,
+            Self::LeftOut => 4,
+        }
+    }
 }
 
 /// Whether each config is worth it or, without a rule, how it compares in cost and quality.
@@ -26,7 +35,7 @@ pub fn sentences(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
         return vec![why.into()];
     }
     match analysis.data.batch.worth {
-        Some(_) => worth::headline(analysis),
+        Some(_) => worth::headline(analysis, sizes.most_names()),
         None => cost_and_quality(analysis, sizes),
     }
 }
@@ -46,6 +55,23 @@ fn cost_and_quality(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
     sentences
 }
 
+/// The verdicts that hold on these tasks, where those on tasks like these differ.
+pub fn narrower(analysis: &Analysis) -> Vec<String> {
+    if why_nothing_is_compared(analysis).is_some() {
+        return Vec::new();
+    }
+    let on = |metric: Metric| {
+        let differs = |config: &&ConfigFigures| {
+            config
+                .comparison(metric)
+                .is_some_and(|found| found.leading().verdict != found.these_tasks.verdict)
+        };
+        let configs: Vec<_> = analysis.challengers().iter().filter(differs).collect();
+        sentence(analysis, &configs, metric, Claim::TheseTasks, Sizes::Given)
+    };
+    [Metric::Usd, analysis.quality].into_iter().filter_map(on).collect()
+}
+
 /// The rule, the verdicts that the headline leaves out, each config's gaps as they were observed, and the stops.
 pub fn details(analysis: &Analysis) -> Vec<String> {
     let mut sentences = Vec::from_iter(worth::about_rule(analysis));
@@ -53,15 +79,7 @@ pub fn details(analysis: &Analysis) -> Vec<String> {
         if analysis.data.batch.worth.is_some() {
             sentences.extend(cost_and_quality(analysis, Sizes::Given));
         }
-        for metric in [Metric::Usd, analysis.quality] {
-            let differs = |config: &&ConfigFigures| {
-                config
-                    .comparison(metric)
-                    .is_some_and(|found| found.leading().verdict != found.these_tasks.verdict)
-            };
-            let configs: Vec<_> = analysis.challengers().iter().filter(differs).collect();
-            sentences.extend(sentence(analysis, &configs, metric, Claim::TheseTasks, Sizes::Given));
-        }
+        sentences.extend(narrower(analysis));
         let mut pairs: Vec<_> = analysis.pairs().collect();
         // No other sentence gives the size of a gap that is not ranked.
         pairs.sort_by_key(|(config, _)| !config.counts.is_mostly_capped());
@@ -75,7 +93,7 @@ pub fn details(analysis: &Analysis) -> Vec<String> {
     sentences
 }
 
-fn why_nothing_is_compared(analysis: &Analysis) -> Option<&'static str> {
+pub fn why_nothing_is_compared(analysis: &Analysis) -> Option<&'static str> {
     if analysis.configs.iter().all(|config| config.counts.scored() == 0) {
         Some("No run has been scored, so there is nothing to compare.")
     } else if analysis.rehearsal {
@@ -161,7 +179,7 @@ fn sentence(
         if names.is_empty() {
             continue;
         }
-        let subject = format::list(&names, MOST_NAMES);
+        let subject = format::list(&names, sizes.most_names());
         let verb = wording.verbs[usize::from(names.len() > 1)];
         clauses.push(match verdict {
             Verdict::CannotTell if clauses.is_empty() => {
@@ -177,7 +195,7 @@ fn sentence(
         let mut clause = format!("no verdict on {}", wording.question);
         if withheld.len() < analysis.challengers().len() {
             let names: Vec<_> = withheld.iter().map(|(name, _)| name).collect();
-            clause += &format!(" for {}", format::list(&names, MOST_NAMES));
+            clause += &format!(" for {}", format::list(&names, sizes.most_names()));
         }
         if withheld.iter().all(|(_, reason)| reason == first) {
             clause += &format!(": {}", comparisons::reason(*first));

@@ -1,21 +1,27 @@
 //! What the reports say about a flow batch.
 
+pub(super) mod about;
+mod bill;
 pub(super) mod charts;
+mod choice;
 mod costs;
 pub(super) mod delivery;
 mod findings;
 mod headline;
+mod progress;
+mod scatter;
 mod stages;
+mod task_map;
 pub(super) mod treatment;
 
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::page::{Section, SummaryLayout, View};
+use crate::view::page::{Card, Section, View};
 use crate::view::worth;
 use crate::view::{caveats, comparisons, figures, provenance, runs};
 
 /// Every chart that a flow batch can have.
-pub const CHART_NAMES: [&str; 7] = [
+pub const CHART_NAMES: [&str; 9] = [
     "cost-by-stage",
     "tokens-by-stage",
     "time-by-stage",
@@ -23,19 +29,25 @@ pub const CHART_NAMES: [&str; 7] = [
     "tokens-by-phase",
     "time-by-phase",
     "cost-against-score",
+    "score-by-spend",
+    "cost-by-item",
 ];
 
 pub fn view(analysis: &Analysis) -> View {
     let figures = figures::section(analysis, vec![figures::by_task(analysis)]);
-    let mut lead_charts = Vec::new();
+    let mut lead_charts = Vec::from_iter(scatter::cost_against_score(analysis));
     let mut sections = if analysis.data.is_imported() {
-        vec![figures]
+        vec![task_map::section(analysis), figures]
     } else {
         let mut by_stage = charts::by_stage(analysis).into_iter();
         lead_charts.extend(by_stage.next());
         vec![
+            progress::section(analysis),
+            task_map::section(analysis),
+            bill::section(analysis),
             Section { charts: by_stage.collect(), ..stages::by_stage(analysis) },
             Section { charts: charts::by_phase(analysis), ..stages::by_phase(analysis) },
+            bill::items(analysis),
             delivery::requirements(analysis),
             delivery::burden(analysis),
             delivery::changes(analysis),
@@ -46,28 +58,37 @@ pub fn view(analysis: &Analysis) -> View {
         ]
     };
     sections.extend([runs::section(analysis), provenance::section(&analysis.data)]);
-    sections.retain(|section| !section.tables.is_empty());
+    sections.retain(|section| {
+        !section.tables.is_empty() || (section.menu.is_some() && !section.charts.is_empty())
+    });
     let mut answers = vec![worth::table(analysis), comparisons::two_claims(analysis)];
     answers.retain(|table| !table.rows.is_empty());
     let scope = comparisons::scope(analysis);
     let details = headline::details(analysis);
     let caveats = caveats::all(analysis);
+    let card = |config: &ConfigFigures| Card {
+        marker: config.place,
+        about: about::config(&analysis.data, &config.id),
+        answer: choice::answer(analysis, config),
+    };
     View {
+        choice: choice::sentence(analysis),
+        terms: about::tasks(analysis).into_iter().chain(worth::about_rule(analysis)).collect(),
         suite: format::name(&analysis.data.batch.suite),
         notice: analysis.notice(),
         headline: headline::sentences(analysis, headline::Sizes::Given),
+        narrower: headline::narrower(analysis),
         findings: findings::all(analysis, &details, &scope, &caveats),
         details,
         scope,
         summary: comparisons::summary(analysis),
-        summary_layout: SummaryLayout::Cards,
+        cards: analysis.comparable().iter().map(card).collect(),
         answers,
         to_tell: comparisons::to_tell(analysis),
         caveats,
         spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts,
         slides: Vec::new(),
-        runs_chart: charts::cost_against_score(analysis),
         sections,
     }
 }

@@ -16,7 +16,7 @@ pub fn by_stage(analysis: &Analysis) -> Section {
     let configs = analysis.configs.iter().enumerate().filter(|(_, config)| config.counts.scored() > 0);
     let tables = configs.map(|(place, config)| stage_table(analysis, place, config, largest)).collect();
     let intro = "Means per run. A run that skipped a stage counts as zero in it, so the stages sum to the total. \
-                 A late stage also pays to read again what earlier stages wrote.";
+                 A late stage also pays to read again what earlier stages wrote; the bill charges that to its source.";
     Section::new("stages", "Cost, tokens and time by stage", intro, tables)
 }
 
@@ -29,7 +29,7 @@ fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, larges
             let value = part.mean.get(metric);
             amount(config, metric, value).bar(value, largest)
         });
-        [Cell::new(name)]
+        [Cell { link: typical_calls(analysis, config, name), ..Cell::new(name) }]
             .into_iter()
             .chain(amounts)
             .chain([Cell::muted(phase.label(batch)), entered(part.runs)])
@@ -46,7 +46,7 @@ fn stage_table(analysis: &Analysis, place: usize, config: &ConfigFigures, larges
         .chain([Cell::default(), entered(config.counts.scored())]);
     let table = Table::new(&figures::titled(config), ["Stage", "Cost", "Tokens", "Time", "Phase", "Runs"])
         .rows(stages.chain(absent))
-        .rows([total.collect()]);
+        .total(total.collect());
     if config.stages.absent.is_empty() {
         table
     } else {
@@ -73,6 +73,19 @@ pub fn by_phase(analysis: &Analysis) -> Section {
     let intro = "Phases group each pack's stages so that packs can be compared. “No skill” is the stage direct: \
                  work of any kind before a skill loaded. “Unmapped” is any stage that the suite puts in no phase.";
     Section::new("phases", "Cost, tokens and time by phase", intro, MeanUsage::METRICS.map(table).into())
+}
+
+/// The stage's calls in the run where it cost the median.
+pub fn typical_calls(analysis: &Analysis, config: &ConfigFigures, name: &str) -> Option<Link> {
+    let mut entered = Vec::new();
+    for run in analysis.data.runs_of(&config.id).iter().filter(|run| run.is_scored()) {
+        let stages = &run.record.stages.stages;
+        if let Some(stage) = stages.iter().position(|stage| stage.name == name) {
+            entered.push((stages[stage].usage.usd, run.index, stage));
+        }
+    }
+    entered.sort_unstable();
+    entered.get(entered.len() / 2).map(|&(_, run, stage)| Link::Stage { run, stage })
 }
 
 pub fn amount(config: &ConfigFigures, metric: Metric, value: Option<f64>) -> Cell {

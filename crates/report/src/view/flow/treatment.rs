@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 
@@ -11,6 +12,8 @@ use crate::format;
 use crate::view::page::Section;
 use crate::view::runs::runs_by;
 use crate::view::table::{Cell, Table, Tone};
+
+const REACHED: &str = "Reached the model";
 
 /// One kind of friction between packs, or between a pack and the CLI.
 #[derive(PartialEq, Eq, Hash)]
@@ -42,6 +45,25 @@ pub fn conflicts(run: &Run) -> Vec<Conflict> {
     collisions.chain(hooks).chain(takeovers).collect()
 }
 
+/// What became of the instruction files in one run. Empty if the run did not record it.
+pub fn instructions(record: &RunRecord) -> Table {
+    let mut table = Table::new("Instruction files", ["What", "Which"]);
+    let Some(found) = &record.treatment.instructions else { return table };
+    if found.reached.is_empty() {
+        table.rows.push(vec![Cell::new(REACHED), Cell::muted("none")]);
+    }
+    for (what, names) in [
+        (REACHED, &found.reached),
+        ("Taken out of the repo", &found.removed),
+        ("Changed by a pack", &found.replaced),
+        ("Offered by the repo", &found.offered),
+        ("A hook of the repo failed", &found.failed_hooks),
+    ] {
+        table = table.rows(names.iter().map(|name| vec![Cell::new(what), Cell::new(name)]));
+    }
+    table
+}
+
 pub fn is_stacked(analysis: &Analysis, config: &str) -> bool {
     analysis.data.batch.lock.configs.get(config).is_some_and(|config| config.packs.len() > 1)
 }
@@ -67,7 +89,7 @@ pub fn stacking(analysis: &Analysis) -> Section {
         intro += " Names and hooks come from the packs' files; takeovers here only follow the script.";
     }
     let table = Table::new("Conflicts", ["Config", "Kind", "What happened", "Seen in"]).rows(rows);
-    Section::new("stacking", "Stacking conflicts", intro, vec![table])
+    Section::new("stacking", "Where packs clashed", intro, vec![table])
 }
 
 pub fn proof(analysis: &Analysis) -> Section {
@@ -103,7 +125,7 @@ pub fn proof(analysis: &Analysis) -> Section {
     ];
     let intro =
         "Read from the requests that reached the model. Skills on offer are those beyond the CLI's own.";
-    Section::new("treatment", "Proof of treatment", intro, tables)
+    Section::new("treatment", "Proof that each config got its packs", intro, tables)
 }
 
 fn proof_cells(runs: &[&Run]) -> Vec<Cell> {

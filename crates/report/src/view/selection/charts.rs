@@ -20,9 +20,8 @@ pub fn f1(analysis: &Analysis) -> Option<Chart> {
             ends: estimate.ci95,
         })
     };
-    let ticks = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (share, format::percent(share))).into();
     let plot = Intervals {
-        axis: Axis { title: "F1 of the skills loaded".into(), ticks },
+        axis: Axis::percent("F1 of the skills loaded"),
         reference: None,
         rows: analysis.comparable().iter().filter_map(row).collect(),
     };

@@ -11,6 +11,9 @@ use crate::view::page::Section;
 use crate::view::table::{Cell, Link, Table};
 use crate::view::{figures, provenance};
 
+pub const F1: &str = "F1 is 100% when an agent loads all the skills that a task calls for and no others. It is the \
+                      harmonic mean of precision (the share of its loads that were right) and recall (the share of \
+                      the right skills that it loaded).";
 pub const GRADES: [Metric; 4] = [Metric::Pass, Metric::Precision, Metric::Recall, Metric::F1];
 
 pub fn summary(analysis: &Analysis) -> Table {
@@ -28,6 +31,7 @@ pub fn summary(analysis: &Analysis) -> Table {
         .note(
             "Means of the runs' grades, with 95% intervals. A run passes when no skill is missing or extra.",
         )
+        .note(F1)
         .rows(analysis.configs.iter().enumerate().map(row))
 }
 

@@ -15,9 +15,7 @@ const NO_RUNS: &str = "-";
 pub fn by_task(analysis: &Analysis, selection: &Selection) -> Section {
     let data = &analysis.data;
     let cell = |config: &ConfigFigures, task: usize| {
-        let runs = data.runs_of(&config.id);
-        let runs =
-            &runs[runs.partition_point(|run| run.task < task)..runs.partition_point(|run| run.task <= task)];
+        let runs = data.runs_on(&config.id, task);
         let graded: Vec<(&Run, bool)> =
             runs.iter().filter_map(|run| Some((run, run.record.skill_grade()?.pass))).collect();
         let telling = graded.iter().find(|(_, passed)| !passed).map(|(run, _)| *run).or(runs.first());

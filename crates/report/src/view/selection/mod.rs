@@ -12,7 +12,7 @@ use flow_bench_protocol::selection::Selection;
 
 use crate::analysis::Analysis;
 use crate::format;
-use crate::view::page::{SummaryLayout, View};
+use crate::view::page::View;
 use crate::view::{comparisons, figures, provenance, runs};
 
 /// Every chart that a selection batch can have.
@@ -25,9 +25,9 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
     let heat_maps = tasks.tables.iter().chain(&skills.tables).zip(&CHART_NAMES[2..]);
     let slides = heat_maps.map(|(table, name)| charts::heat_map(name, table)).collect();
     let mut sections = vec![
-        hints::section(analysis),
-        tasks,
-        skills,
+        hints::section(analysis).leading("Hints"),
+        tasks.leading("Tasks"),
+        skills.leading("Skills"),
         loads::section(analysis),
         conditions::pooled(analysis),
         figures::section(analysis, Vec::new()),
@@ -44,14 +44,16 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         findings: findings::all(analysis, &scope, &caveats),
         scope,
         summary: conditions::summary(analysis),
-        summary_layout: SummaryLayout::Table,
+        cards: Vec::new(),
+        choice: None,
+        narrower: Vec::new(),
+        terms: vec![conditions::F1.into()],
         details: Vec::new(),
         answers: Vec::new(),
         to_tell: comparisons::to_tell(analysis),
         caveats,
         spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts: [charts::f1(analysis), charts::hint_effect(analysis)].into_iter().flatten().collect(),
-        runs_chart: None,
         slides,
         sections,
     }

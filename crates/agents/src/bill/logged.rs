@@ -1,0 +1,91 @@
+//! The bill of a conversation that only its transcript shows: what was added to it, and not what was sent.
+
+use indexmap::IndexMap;
+
+use super::charge::Charge;
+use super::sizing::{self, BYTES_PER_TOKEN, Segment, tokens_of};
+use super::sums::Bill;
+use crate::source::Source;
+
+/// Beyond this many segments the older half is merged by item, so that a long session takes linear time.
+const MOST_SEGMENTS: usize = 48;
+/// Growth beyond this multiple of what the transcript shows, and this many tokens, is something else.
+const MOST_USUAL: f64 = 3.0;
+const SLACK_TOKENS: f64 = 500.0;
+
+/// What a transcript shows between two requests. A long log has very many.
+#[derive(Clone, Copy, Debug)]
+pub struct Addition {
+    /// From [`Bill::item`].
+    pub item: u32,
+    pub bytes: u32,
+}
+
+#[derive(Default)]
+pub struct LoggedContext {
+    segments: Vec<Segment>,
+    /// How many were left by the last merge.
+    merged: usize,
+    last_output: f64,
+}
+
+impl LoggedContext {
+    /// The history has given way to a summary.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    pub fn add(&mut self, additions: &[Addition], bill: &Bill) {
+        let segment = |added: &Addition| bill.segment(added.item as usize, added.bytes.into());
+        self.segments.extend(additions.iter().map(segment));
+    }
+
+    /// Sizes the context by a request. `start` gets what a first request has beyond the transcript.
+    pub fn size(&mut self, charge: &Charge, start: usize, bill: &mut Bill) {
+        let prompt = charge.tokens.prompt() as f64;
+        let known = tokens_of(&self.segments, |segment| !segment.is_new);
+        let suggested = tokens_of(&self.segments, |segment| segment.is_new);
+        let unseen = prompt - known - suggested;
+        if known == 0.0 {
+            self.segments.insert(0, bill.segment(start, unseen.max(0.0) * BYTES_PER_TOKEN));
+        } else if unseen > suggested * MOST_USUAL + self.last_output + SLACK_TOKENS {
+            let item = bill.item(&Source::UNATTRIBUTED);
+            self.segments.push(bill.segment(item, (unseen - self.last_output) * BYTES_PER_TOKEN));
+        }
+        sizing::size(&mut self.segments, prompt, self.last_output);
+    }
+
+    /// Charges the request that it was sized by.
+    pub fn charge(&self, charge: &Charge, bill: &mut Bill) {
+        bill.charge_prompt(&self.segments, charge);
+        bill.charge_output(&Source::GENERATED, charge);
+    }
+
+    /// Charges a request that only summarised the history.
+    pub fn charge_summary(charge: &Charge, bill: &mut Bill) {
+        let item = bill.item(&Source::COMPACTION);
+        bill.charge_prompt(&[bill.segment(item, charge.tokens.prompt() as f64 * BYTES_PER_TOKEN)], charge);
+        bill.charge_output(&Source::COMPACTION, charge);
+    }
+
+    /// The request is over. With no count of its output, its reasoning may explain any growth.
+    pub fn answered(&mut self, output: Option<u64>) {
+        self.last_output = output.map_or(f64::INFINITY, |tokens| tokens as f64);
+        self.segments.iter_mut().for_each(|segment| segment.is_new = false);
+        if self.segments.len() > self.merged + MOST_SEGMENTS {
+            self.merge_oldest();
+        }
+    }
+
+    fn merge_oldest(&mut self) {
+        let mut by_item: IndexMap<usize, Segment> = IndexMap::new();
+        for segment in self.segments.drain(..self.merged + MOST_SEGMENTS / 2) {
+            let sum =
+                by_item.entry(segment.item).or_insert(Segment { tokens: 0.0, reasoning: 0.0, ..segment });
+            sum.tokens += segment.tokens;
+            sum.reasoning += segment.reasoning;
+        }
+        self.merged = by_item.len();
+        self.segments.splice(0..0, by_item.into_values());
+    }
+}

@@ -1,0 +1,82 @@
+//! What each of a session's conversations held, request by request, for the bill.
+
+use std::collections::{HashMap, HashSet};
+
+use flow_bench_agents::bill::{Addition, Bill, Charge, LoggedContext};
+use flow_bench_agents::log::Metering;
+use flow_bench_agents::source::{Part, Source};
+use flow_bench_protocol::prices::PriceTable;
+
+use crate::names::{Name, Names};
+use crate::request::{Growth, Request};
+
+/// A subagent's name, or `None` for the main thread.
+type Thread = Option<Name>;
+
+#[derive(Default)]
+pub struct Contexts {
+    /// What each conversation has gained since its last request, and whether it was cleared before that.
+    waiting: HashMap<Thread, (Vec<Part>, bool)>,
+    /// Those that have made a request.
+    begun: HashSet<Thread>,
+    sized: HashMap<Thread, LoggedContext>,
+}
+
+impl Contexts {
+    pub fn add(&mut self, thread: Thread, part: Part) {
+        self.waiting.entry(thread).or_default().0.push(part);
+    }
+
+    pub fn clear(&mut self, thread: Thread) {
+        self.waiting.insert(thread, (Vec::new(), true));
+    }
+
+    /// What a new request, of this stage, carries for the first time.
+    pub fn growth(&mut self, thread: Thread, stage: &str, bill: &mut Bill) -> Growth {
+        let (parts, is_cleared) = self.waiting.entry(thread).or_default();
+        let is_at_the_start = self.begun.insert(thread);
+        let addition = |mut part: Part| {
+            if thread.is_some() {
+                part.source = part.source.in_a_subagent(stage, is_at_the_start);
+            }
+            Addition { item: bill.item(&part.source) as u32, bytes: part.bytes as u32 }
+        };
+        Growth {
+            thread,
+            is_cleared: std::mem::take(is_cleared),
+            additions: parts.drain(..).map(addition).collect(),
+        }
+    }
+
+    /// Takes each request once, in order, when all its records have been read.
+    pub fn charge(&mut self, request: &Request, names: &Names, prices: &PriceTable, bill: &mut Bill) {
+        let Growth { thread, is_cleared, additions } = &request.growth;
+        let start =
+            if thread.is_some() { Source::subagent(&names[request.place.stage]) } else { Source::CLI };
+        if thread.is_some() && !self.sized.contains_key(thread) && !request.is_copy {
+            bill.count(&start);
+        }
+        let context = self.sized.entry(*thread).or_default();
+        if *is_cleared {
+            context.clear();
+        }
+        context.add(additions, bill);
+        let Some(billed) = request.billed().filter(|billed| billed.tokens.prompt() > 0) else { return };
+        let model = request.model.map_or("", |model| &names[model]);
+        let charge = Charge::of(model, &billed, &request.iterations, request.usd, prices);
+        if request.is_summary {
+            context.clear();
+            if !request.is_copy {
+                LoggedContext::charge_summary(&charge, bill);
+            }
+            return;
+        }
+        context.size(&charge, bill.item(&start), bill);
+        // A copy was paid for in another session, but what it carried is still carried here.
+        if !request.is_copy {
+            context.charge(&charge, bill);
+        }
+        let is_uncounted = request.has_reasoning && matches!(request.metering, Metering::Early(_));
+        context.answered(if is_uncounted { None } else { Some(charge.tokens.output) });
+    }
+}

@@ -1,0 +1,48 @@
+//! `report.html`.
+
+use askama::Template;
+
+use super::assets::{SCRIPT, Stylesheet, script_hash};
+use super::site::{COMPARE_PAGE, PAGES_FOLDER, Place, Site};
+use crate::view::chart::Symbol;
+use crate::view::page::View;
+
+/// A headline with more characters would push the comparison off the first screen, and so follows it.
+const BRIEF_HEADLINE: usize = 260;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Overview<'a> {
+    view: &'a View,
+    here: Place<'a>,
+}
+
+pub fn overview(site: &Site<'_>) -> askama::Result<String> {
+    Overview { view: site.view, here: Place { site, is_overview: true } }.render()
+}
+
+impl Overview<'_> {
+    fn headline(&self) -> String {
+        self.view.headline.join(" ")
+    }
+
+    fn has_brief_headline(&self) -> bool {
+        self.headline().chars().count() <= BRIEF_HEADLINE
+    }
+
+    fn marker(&self, marker: &usize) -> String {
+        self.here.symbol(&Symbol::Marker(*marker))
+    }
+
+    fn stylesheet(&self) -> Stylesheet {
+        Stylesheet
+    }
+
+    fn script(&self) -> (&'static str, String) {
+        (SCRIPT, script_hash())
+    }
+
+    fn compare_page(&self) -> Option<String> {
+        (self.here.site.pages.len() > 1).then(|| format!("{PAGES_FOLDER}/{COMPARE_PAGE}"))
+    }
+}

@@ -1,0 +1,114 @@
+//! The bill, what each stage delivered, and the map of tasks.
+
+use flow_bench_protocol::bill::{Item, ItemKind};
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::StageResult;
+use serde_json::json;
+
+use crate::support::Fixture;
+use crate::{Reported, assert_has};
+
+fn bill(record: &mut RunRecord, items: &[(ItemKind, &str, f64)]) {
+    for &(kind, name, usd) in items {
+        let times = (kind == ItemKind::Skill).then_some(2);
+        let usd = Some(usd.into());
+        record.stages.items.push(Item {
+            kind,
+            name: name.into(),
+            usd,
+            reread_usd: usd,
+            tokens: 800,
+            times,
+            estimated: true,
+        });
+    }
+}
+
+fn ends(record: &mut RunRecord, ends: &[(&str, f64, Option<u32>)]) {
+    for &(stage, usd, passed) in ends {
+        record.score.progress.push(StageResult {
+            stage: stage.into(),
+            usd: Some(usd.into()),
+            passed,
+            changed: true,
+        });
+    }
+}
+
+#[test]
+fn tasks_weigh_the_same_in_the_bill_and_its_items_sum_to_the_mean_cost() {
+    let mut fixture = Fixture::new();
+    for _ in 0..3 {
+        bill(
+            fixture.staged_run("bare", "often", 3, &[("direct", 1.0)]),
+            &[(ItemKind::Cli, "prompt and tools", 1.0)],
+        );
+    }
+    let record = fixture.staged_run("bare", "once", 3, &[("plan", 5.0)]);
+    bill(record, &[(ItemKind::Skill, "plan", 4.0), (ItemKind::Cli, "prompt and tools", 1.0)]);
+    record.stages.skills.push("plan".into());
+    record.treatment.offered = vec!["pack:plan".into(), "pack:idle".into()];
+
+    let reported = Reported::of(&fixture);
+    reported.assert_near("/configs/bare/usd/mean", 3.0);
+    reported.assert_near("/details/bare/bill/items/0/usd", 2.0);
+    reported.assert_near("/details/bare/bill/items/1/usd", 1.0);
+    assert_eq!(*reported.at("/details/bare/bill/never_loaded"), json!(["idle"]));
+    assert_has(&reported.file("results.md"), "| plan | bare | 1 of 4 | 1 | 400 | ≈$2.00 | 67% |");
+}
+
+#[test]
+fn a_stage_that_comes_back_is_summed_and_a_run_without_every_grade_is_left_out() {
+    let mut fixture = Fixture::new();
+    let stages = [("build", 4.0), ("review", 2.0)];
+    let twice = [
+        ("build", 3.0, Some(2)),
+        ("review", 4.0, Some(2)),
+        ("build", 5.0, Some(4)),
+        ("review", 6.0, Some(4)),
+    ];
+    ends(fixture.staged_run("bare", "F1", 4, &stages), &twice);
+    ends(fixture.staged_run("bare", "F1", 2, &stages), &[("build", 4.0, Some(3)), ("review", 6.0, Some(2))]);
+    ends(fixture.staged_run("bare", "F1", 5, &stages), &[("build", 4.0, None), ("review", 6.0, Some(5))]);
+
+    let reported = Reported::of(&fixture);
+    reported.assert_near("/details/bare/progress/stages/0/score", 0.7);
+    reported.assert_near("/details/bare/progress/stages/1/score", -0.1);
+    for part in [
+        "In bare, review took 33% of the cost, and no more requirements passed after it in any run.",
+        "| build | bare | $4.00 | 67% | +70.0 (up in 2 of 2) |",
+        "| review | bare | $2.00 | 33% | -10.0 (down in 1 of 2) |",
+        "Left out of bare: 1 run without a grade",
+    ] {
+        assert_has(&reported.file("results.md"), part);
+    }
+}
+
+#[test]
+fn a_first_stage_gets_no_credit_for_what_passed_untouched() {
+    let mut fixture = Fixture::new();
+    let record = fixture.staged_run("bare", "F1", 5, &[("build", 4.0), ("review", 2.0)]);
+    ends(record, &[("build", 4.0, Some(3)), ("review", 6.0, Some(5))]);
+    record.score.passed_untouched = Some(2);
+
+    let reported = Reported::of(&fixture);
+    reported.assert_near("/details/bare/progress/start", 0.4);
+    reported.assert_near("/details/bare/progress/stages/0/score", 0.2);
+}
+
+#[test]
+fn the_map_shows_where_a_pack_helped_and_where_it_hurt() {
+    let mut fixture = Fixture::new();
+    for (task, bare, pack) in [("alike", 2, 2), ("helped", 1, 4), ("hurt", 5, 3)] {
+        fixture.staged_run("bare", task, bare, &[("direct", 1.0)]);
+        fixture.staged_run("pack", task, pack, &[("direct", 2.0)]);
+    }
+    let markdown = Reported::of(&fixture).file("results.md");
+    let rows = [
+        "| helped | 20% ($1.00) | 80% (+60) ($2.00) |",
+        "| hurt | 100% ($1.00) | 60% (-40) ($2.00) |",
+        "| alike | 40% ($1.00) | 40% ($2.00) |",
+        "| All tasks | baseline | 1 up, 1 down |",
+    ];
+    assert_has(&markdown, &rows.join("\n"));
+}

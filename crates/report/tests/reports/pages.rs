@@ -1,0 +1,127 @@
+//! Each run's page, and its text in a terminal.
+
+use std::fs;
+
+use flow_bench_protocol::digest::Digest;
+use flow_bench_protocol::treatment::Instructions;
+use flow_bench_report::RunViewer;
+
+use crate::support::examples::{typical, write_with_files};
+use crate::support::{Fixture, write_run_files};
+use crate::{Reported, assert_has, folder_of};
+
+#[test]
+fn a_runs_page_survives_damaged_files_and_links_to_what_it_shortens() {
+    let mut fixture = Fixture::new();
+    fixture.run("bare", 3, 1.0);
+    let dir = folder_of(&fixture);
+    write_run_files(dir.path(), &fixture.records[0], "said");
+    let run = dir.path().join("runs/bare-r1");
+    fs::write(run.join("ledger.jsonl"), b"\xff{not json\n").unwrap();
+    fs::write(run.join("test.log"), format!("first line\n{}last line\n", "é\n".repeat(1 << 20))).unwrap();
+    let page = Reported::in_folder(dir).file("run-pages/bare-r1.html");
+    assert!(page.len() < 300_000 && page.contains("last line") && !page.contains("first line"));
+    for part in [
+        "test.log has the whole",
+        "<a href=\"../runs/bare-r1/test.log\">",
+        "<a href=\"../runs/bare-r1/turn-01/stream.jsonl\">",
+        "Part of ledger.jsonl cannot be read",
+        "May a payment exceed the balance?",
+    ] {
+        assert_has(&page, part);
+    }
+}
+
+#[test]
+fn every_run_of_a_large_batch_is_in_the_grid_and_has_a_page_with_its_last_call() {
+    let dir = tempfile::tempdir().unwrap();
+    let fixture = typical(false, 70);
+    write_with_files(&fixture, dir.path(), usize::MAX, "said");
+    let reported = Reported::in_folder(dir);
+    assert_has(&reported.file("results.md"), "| loop-r70 | ✓ passed");
+    assert_has(&reported.file("report.html"), "href=\"run-pages/loop-r70.html\"");
+    for record in &fixture.records {
+        let requests: u32 = record.stages.stages.iter().map(|stage| stage.activity.requests).sum();
+        assert_has(
+            &reported.file(&format!("run-pages/{}.html", record.name)),
+            &format!("Now request {requests}."),
+        );
+    }
+    assert_has(&reported.file("run-pages/loop-r70.html"), "<a href=\"bare-r70.html\">");
+}
+
+#[test]
+fn a_page_goes_when_its_run_does() {
+    let mut fixture = Fixture::new();
+    fixture.runs("bare", &[(3, 1.0); 2]);
+    let dir = Reported::of(&fixture).dir;
+    fixture.records.pop();
+    fixture.write(dir.path());
+    let pages = Reported::in_folder(dir).dir;
+    let exists = |run: &str| pages.path().join(format!("run-pages/{run}.html")).exists();
+    assert_eq!([exists("bare-r1"), exists("bare-r2")], [true, false]);
+}
+
+#[test]
+fn a_failure_shows_its_assertion_or_else_how_to_get_it() {
+    let mut fixture = Fixture::new();
+    fixture.runs("bare", &[(4, 1.0), (4, 1.0), (5, 1.0)]);
+    fixture.records[0].score.grade.requirements[4].message = Some("expected 40 to be 60".into());
+    let reported = Reported::of(&fixture);
+    for (run, expected) in
+        [("bare-r1", [true, false]), ("bare-r2", [false, true]), ("bare-r3", [false, false])]
+    {
+        let shown = RunViewer::default().ended(reported.dir.path(), run).unwrap().unwrap();
+        for text in [reported.file(&format!("run-pages/{run}.html")), shown] {
+            assert_eq!(
+                ["expected 40 to be 60", "keep_hidden_output"].map(|part| text.contains(part)),
+                expected,
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_run_names_the_instruction_files_that_reached_the_model_if_it_recorded_them() {
+    let mut fixture = Fixture::new();
+    fixture.runs("bare", &[(5, 1.0); 3]);
+    fixture.records[0].treatment.instructions =
+        Some(Instructions { reached: vec!["<b>/AGENTS.md".into()], ..Instructions::default() });
+    fixture.records[1].treatment.instructions =
+        Some(Instructions { removed: vec!["CLAUDE.md".into()], ..Instructions::default() });
+    let reported = Reported::of(&fixture);
+    let shown = |run: &str| {
+        let text = RunViewer::default().ended(reported.dir.path(), run).unwrap().unwrap();
+        let words = text.split_whitespace().filter(|word| word.is_ascii());
+        words.collect::<Vec<_>>().join(" ")
+    };
+    assert_has(&shown("bare-r1"), "Reached the model <b>/AGENTS.md");
+    assert_has(&reported.file("run-pages/bare-r1.html"), "&#60;b&#62;/AGENTS.md");
+    assert_has(&shown("bare-r2"), "Reached the model none Taken out of the repo CLAUDE.md");
+    assert!(!shown("bare-r3").contains("Reached the model"));
+}
+
+#[test]
+fn the_repository_is_the_one_that_the_tasks_ran_in() {
+    let mut fixture = Fixture::new();
+    let mut in_repos = |repos: &[(&str, &str)]| {
+        for (task, repo) in repos {
+            fixture.staged_run("bare", task, 5, &[("direct", 1.0)]);
+            let mut environment = fixture.batch.lock.environment.clone();
+            environment.upstream = Digest::of(repo);
+            fixture.batch.lock.tasks[*task].environment = Some(environment);
+        }
+        Reported::of(&fixture).file("results.md")
+    };
+    // The digests are what `printf old | sha256sum` and `printf new | sha256sum` give.
+    assert_has(&in_repos(&[("a", "old"), ("b", "old")]), "| Repository | cba06b5736faf67e |");
+    let several = in_repos(&[("c", "new")]);
+    for part in [
+        "| Repository | 2 repositories or base commits",
+        "| b | cba06b5736faf67e |",
+        "| c | 11507a0e2f5e69d5 |",
+    ] {
+        assert_has(&several, part);
+    }
+}
