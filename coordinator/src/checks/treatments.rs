@@ -69,9 +69,12 @@ pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Ve
             && let Some((with, without)) = prompt_size(report).zip(bare)
         {
             let added = with as i64 - without as i64;
-            let detail = format!(
+            let mut detail = format!(
                 "its packs add about {added} tokens to every request (bytes / 4, beside {without} with no pack)"
             );
+            if added < 0 {
+                detail += "; a skill of theirs may hide a longer namesake of the CLI's";
+            }
             findings.push(Finding::new(Status::Note, id, detail));
         }
         findings.extend(fit(id, config));

@@ -80,6 +80,16 @@ impl Proof {
         trials.into_iter().map(job).collect()
     }
 
+    pub fn describe_next(&self) -> String {
+        let tests = if self.candidate.tuning.tests_types { "tests and their types" } else { "tests" };
+        let id = self.candidate.id();
+        match self.next {
+            Step::After => format!("{id}'s {tests} with the change"),
+            Step::Before(_) => format!("{id}'s {tests} without it"),
+            Step::OwnTests => format!("the repo's other tests at {id}"),
+        }
+    }
+
     /// The results of [`Self::jobs`].
     pub fn take(&mut self, results: Vec<JobResult>) {
         let mut outcomes = Vec::new();

@@ -55,6 +55,8 @@ async fn run(session: &mut Session, proofs: &mut [Proof], options: &PoolOptions)
         if open.is_empty() {
             return Ok(());
         }
+        let doing: Vec<String> = open.iter().map(|(_, proof)| proof.describe_next()).collect();
+        tracing::info!("running {}", doing.join("; "));
         let mut results =
             session.run_free(open.iter().flat_map(|(jobs, _)| jobs.clone()).collect()).await?.into_iter();
         for (jobs, proof) in open {
