@@ -106,7 +106,8 @@ mod tests {
     fn headline(status: Option<CheckStatus>, unstable: &[&str], output: &'static str) -> Option<String> {
         let mut graded = Graded::default();
         if let Some(status) = status {
-            graded.grade.requirements.push(Check { message: None,
+            graded.grade.requirements.push(Check {
+                message: None,
                 id: "reward".into(),
                 status,
                 told: None,
