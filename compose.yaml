@@ -80,6 +80,7 @@ services:
       NPM_CONFIG_USERCONFIG: /run/npmrc
       NPM_TOKEN:
       npm_config_registry:
+      NPM_CONFIG_REGISTRY:
       PIP_INDEX_URL:
       PIP_EXTRA_INDEX_URL:
       UV_DEFAULT_INDEX:

@@ -23,7 +23,7 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
     }
     for (id, config) in &plan.configs {
         let packs: Vec<&ResolvedPack> = config.packs.iter().map(|name| &plan.packs[name]).collect();
-        let mut warnings = overwritten_files(&packs);
+        let mut warnings = overwritten_parts(&packs);
         warnings.extend(packs.iter().filter_map(|resolved| dangling_references(resolved)));
         // A selection suite's conditions say for themselves whether they want the hook.
         if plan.selection.is_none() {
@@ -101,12 +101,6 @@ fn notes(resolved: &ResolvedPack) -> Vec<String> {
     if !left_out.is_empty() {
         notes.push(format!("its manifest or its entry leaves out {}", some_of(&left_out)));
     }
-    if !contents.skills.strays.is_empty() {
-        notes.push(format!(
-            "these lie apart from its skills, and are not installed: {}",
-            some_of(&contents.skills.strays)
-        ));
-    }
     if pack.hooks.contains_key("SessionEnd") {
         notes.push("its SessionEnd hooks do not run, since a run's session lasts until it is graded".into());
     }
@@ -121,6 +115,10 @@ fn warnings(resolved: &ResolvedPack, without: &[String]) -> Vec<String> {
             r#"its skills lie where no CLI looks for them; if it has an installer, use "install": "command""#
                 .into(),
         );
+    }
+    if !contents.skills.strays.is_empty() && pack.install != Install::Command {
+        let strays = some_of(&contents.skills.strays);
+        warnings.push(format!("these lie apart from its other skills, and are not installed: {strays}"));
     }
     if !unused_settings.is_empty() {
         warnings
@@ -167,7 +165,7 @@ fn unused_parts(resolved: &ResolvedPack, config: &Config) -> Option<String> {
     (!unused.is_empty()).then(|| format!("{cause} the {unused} of {}", pack.name))
 }
 
-fn overwritten_files(packs: &[&ResolvedPack]) -> Vec<String> {
+fn overwritten_parts(packs: &[&ResolvedPack]) -> Vec<String> {
     let mut warnings = Vec::new();
     for (index, later) in packs.iter().enumerate() {
         for earlier in &packs[..index] {
@@ -175,7 +173,14 @@ fn overwritten_files(packs: &[&ResolvedPack]) -> Vec<String> {
                 later.added_files.get(path).is_some_and(|file| Some(file) != earlier.added_files.get(path))
             };
             let paths: Vec<&str> = earlier.added_files.paths().filter(differs).collect();
+            let names = shared_names(earlier, later);
             let (earlier, later) = (&earlier.pack.name, &later.pack.name);
+            if !names.is_empty() {
+                let names = some_of(&names);
+                warnings.push(format!(
+                    "{earlier} and {later} both have {names}, and only that of {earlier} remains"
+                ));
+            }
             if !paths.is_empty() {
                 warnings.push(format!(
                     "{earlier} and {later} both add {}, and only that of {later} remains",
@@ -185,6 +190,17 @@ fn overwritten_files(packs: &[&ResolvedPack]) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// Of subagents and servers. A plugin's have its name before theirs.
+fn shared_names(one: &ResolvedPack, other: &ResolvedPack) -> Vec<String> {
+    let names = |resolved: &ResolvedPack| -> BTreeSet<String> {
+        let subagents =
+            resolved.pack.subagents.iter().map(|subagent| format!("the subagent {}", subagent.name));
+        let servers = resolved.pack.servers.keys().map(|server| format!("the MCP server {server}"));
+        subagents.chain(servers).filter(|_| resolved.files.get(registry::PLUGIN_MANIFEST).is_none()).collect()
+    };
+    names(one).intersection(&names(other)).cloned().collect()
 }
 
 fn hook_count(hooks: &Hooks) -> usize {

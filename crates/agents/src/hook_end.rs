@@ -2,9 +2,11 @@
 
 /// How shells say that a program is missing, or may not be run.
 const CANNOT_RUN: [i64; 2] = [126, 127];
-/// How a hook says no. Python and dash also exit with it when their script is missing.
+/// How a hook says no. Python and shells also exit with it when they cannot read their script.
 const BLOCKS: i64 = 2;
 const NO_SCRIPT: [&str; 3] = [": can't open file '", ": 0: cannot open ", ": 0: Can't open "];
+const BAD_SCRIPT: [&str; 5] =
+    [": syntax error", ": Syntax error: ", ": unexpected EOF", ": Bad substitution", ": invalid option"];
 const NO_LIBRARY: [&str; 3] = ["Cannot find module", "ERR_MODULE_NOT_FOUND", "ModuleNotFoundError"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +35,7 @@ impl HookEnd {
         let lacks_a_library = NO_LIBRARY.iter().any(|sign| stderr.contains(sign));
         match Self::of(exit_code, stderr) {
             _ if missing_programs(stderr).next().is_some() => Self::CannotStart,
+            Self::Blocked if BAD_SCRIPT.iter().any(|sign| stderr.contains(sign)) => Self::CannotStart,
             Self::Failed if lacks_a_library => Self::CannotStart,
             end => end,
         }
@@ -68,6 +71,7 @@ mod tests {
             (2, "Write the test first.", Blocked, Blocked),
             (2, "Tests fail:\nError: Cannot find module './a'", Blocked, Blocked),
             (2, no_script, CannotStart, CannotStart),
+            (2, "g.sh: line 4: syntax error: unexpected end of file", Blocked, CannotStart),
             (127, "/bin/sh: 1: jq: not found", CannotStart, CannotStart),
             (0, "hook.sh: line 3: jq: command not found", Succeeded, CannotStart),
             (1, "Error: Cannot find module 'yaml'", Failed, CannotStart),

@@ -139,7 +139,10 @@ impl Subagent {
     pub fn read(file: &str, text: &str) -> Option<Self> {
         field(text, "description")?;
         let stem = file.rsplit('/').next()?.strip_suffix(".md");
-        Some(Self { name: field(text, "name").filter(is_name).or(stem)?.into(), file: file.into() })
+        Some(Self {
+            name: field(text, "name").filter(|name| !name.is_empty()).or(stem)?.into(),
+            file: file.into(),
+        })
     }
 }
 

@@ -46,6 +46,7 @@ impl Installer<'_> {
         for (loaded, programs) in packs.iter().zip(programs) {
             additions.push(self.add(setting, loaded, programs).await?);
         }
+        self.refuse_lost_wiring(&packs, &additions).await?;
         self.agent.install(self.sandbox, setting).await?;
         for (loaded, additions) in packs.iter_mut().zip(additions) {
             additions.join(loaded)?;
@@ -95,6 +96,18 @@ impl Installer<'_> {
         }
         additions.wiring = beyond(self.agent.wiring(sandbox).await?, &before);
         Ok(additions)
+    }
+
+    /// A later pack may have written its settings over an earlier one's.
+    async fn refuse_lost_wiring(&self, packs: &[LoadedPack], additions: &[Additions]) -> Result<()> {
+        for (loaded, added) in packs.iter().zip(additions).filter(|(_, added)| !added.wiring.is_empty()) {
+            if !beyond(added.wiring.clone(), &self.agent.wiring(self.sandbox).await?).is_empty() {
+                let problem =
+                    format!("a later pack replaces hooks or servers of the pack `{}`", loaded.pack.name);
+                return Err(blame(Fault::Input, format!("{problem}; try them in the other order")));
+            }
+        }
+        Ok(())
     }
 
     async fn run_command(&self, setting: Setting<'_>, loaded: &LoadedPack) -> Result<()> {

@@ -31,8 +31,14 @@ pub trait Agent: Send + Sync {
     fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command;
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Wiring {
     pub hooks: Hooks,
     pub servers: Servers,
+}
+
+impl Wiring {
+    pub fn is_empty(&self) -> bool {
+        self.hooks.is_empty() && self.servers.is_empty()
+    }
 }

@@ -127,8 +127,9 @@ impl Relay {
             let listing = String::from_utf8_lossy(&body)
                 .replace(r#"href="/"#, &format!(r#"href="/{index}/"#))
                 .replace(&registry.url.origin().ascii_serialization(), &format!("{}/{index}", self.origin));
-            body = self.downloads.scrub(&listing).into();
+            body = listing.into();
         }
+        ensure!(!self.downloads.is_quoted_in(&String::from_utf8_lossy(&body)), "the answer holds a login");
         Ok(Response::builder().status(head.status).header(header::CONTENT_TYPE, kind).body(body.into())?)
     }
 

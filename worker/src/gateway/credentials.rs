@@ -64,7 +64,12 @@ impl Credentials {
     /// Which credential is used and where it goes; the error says how to supply one.
     pub fn describe(&self, provider: Provider) -> Result<String> {
         let account = self.account(provider)?;
-        Ok(format!("{}, sent to {}", account.source, account.base.origin().ascii_serialization()))
+        let mut described =
+            format!("{}, sent to {}", account.source, account.base.origin().ascii_serialization());
+        if let Some(cloud) = self.cloud.filter(|_| account.base.host_str() == Some("api.anthropic.com")) {
+            described += &format!(", and NOT to {cloud}, which needs a LiteLLM proxy: see docs/networks.md");
+        }
+        Ok(described)
     }
 
     pub(crate) fn account(&self, provider: Provider) -> Result<Arc<Account>> {

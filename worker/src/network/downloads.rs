@@ -62,7 +62,8 @@ impl Downloads {
             let key = name.get(NPM.len()..).filter(|_| name.to_lowercase().starts_with(NPM))?;
             Some((if key.starts_with("//") { key.into() } else { key.to_lowercase() }, value.clone()))
         });
-        for (key, value) in in_the_file.chain(in_variables).filter(|(_, value)| !value.is_empty()) {
+        let is_set = |(_, value): &(String, String)| !value.is_empty() && !value.contains("${");
+        for (key, value) in in_the_file.chain(in_variables).filter(is_set) {
             if key.starts_with("//") {
                 variables.insert(format!("{NPM}{key}"), value);
             } else if key == "registry" || (key.starts_with('@') && key.ends_with(":registry")) {
@@ -126,8 +127,16 @@ impl Downloads {
                 secrets.extend(login.rsplit(':').find(|part| !part.is_empty()).map(String::from));
             }
         }
+        // As it is written, with its escapes.
+        let in_addresses =
+            self.variables.values().filter_map(|value| value.rsplit_once('@')?.0.rsplit([':', '/']).next());
+        secrets.extend(in_addresses.map(String::from));
         secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
         secrets
+    }
+
+    pub fn is_quoted_in(&self, text: &str) -> bool {
+        self.secrets().iter().any(|secret| text.contains(secret))
     }
 
     /// What a download prints may quote a login, and goes on into a batch.
@@ -210,7 +219,7 @@ mod tests {
             ("NPM_CONFIG_REGISTRY", "https://me:password-3@npm.invalid/all"),
             ("TOKEN", "password-4"),
         ];
-        let npmrc = "\u{feff}; ours\r\n@us:registry = https://npm.invalid/us/\r\n//npm.invalid/us/:_authToken=${TOKEN}\r\nprefix=/x";
+        let npmrc = "\u{feff}; ours\r\n@us:registry = https://npm.invalid/us/\r\n//npm.invalid/us/:_authToken=${TOKEN}\r\nprefix=/x\n//npm.invalid/:_authToken=${UNSET}";
         Downloads::read(&environment.map(|(name, value)| (name.into(), value.into())).into(), npmrc)
     }
 
@@ -235,5 +244,6 @@ mod tests {
         // me:password-2 and me:password-3, by coreutils' base64.
         assert_eq!(logins, ["Basic bWU6cGFzc3dvcmQtMg==", "Bearer password-4", "Basic bWU6cGFzc3dvcmQtMw=="]);
         assert!(downloads().secrets().contains(&"p@ssword-1".into()));
+        assert!(downloads().is_quoted_in("p%40ssword-1") && !downloads().is_quoted_in("${UNSET}"));
     }
 }

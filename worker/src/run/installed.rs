@@ -45,7 +45,7 @@ pub async fn start(
     let installer = Installer { agent, config: &run.config, credential, sandbox: &sandbox };
     let packs = installer.install(packs, programs).await?;
     if !packs.is_empty() {
-        pack_files::remember(&sandbox).await?;
+        pack_files::remember(&sandbox, &packs).await?;
     }
     Ok(Installed { sandbox, packs, instructions })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use bollard::errors::Error;
 use bollard::models::ContainerConfig;
 use bollard::query_parameters::{
@@ -149,7 +149,16 @@ impl Images<'_> {
         let mut arguments: HashMap<String, String> = downloads.build_arguments().into_iter().collect();
         arguments.extend(settings.iter().map(|(name, value)| ((*name).into(), value.clone())));
         let built = self.send(image, &context, arguments).await;
-        built.map_err(|error| anyhow!(downloads.scrub(&error.to_string())))
+        built.map_err(|error| anyhow!(downloads.scrub(&error.to_string())))?;
+        // An engine keeps a proxy's address out of an image only while the Dockerfile does not name it.
+        let history = self.0.image_history(image).await?;
+        if history.iter().any(|layer| downloads.is_quoted_in(&layer.created_by)) {
+            self.0.remove_image(image, None::<RemoveImageOptions>, None).await?;
+            bail!(
+                "the Dockerfile keeps the proxy's login in its image; remove its ARG and ENV lines for proxies"
+            );
+        }
+        Ok(())
     }
 
     async fn send(&self, image: &str, context: &Bundle, arguments: HashMap<String, String>) -> Result<()> {

@@ -101,9 +101,7 @@ fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result
     };
     choose(&mut pack, entry, &contents)?;
     refuse_what_cannot_run(&pack, &contents, &found, folder)?;
-    if found.folder.is_some() && (pack.command.is_some() || contents.skills.are_buried) {
-        reading::refuse_answers(folder, suite)?;
-    }
+    reading::refuse_answers(folder, suite)?;
     if pack.install == Install::Plugin || !found.listing.is_empty() {
         files = as_plugin(&files, &pack, &contents, folder)?;
         pack.files = files.digest();

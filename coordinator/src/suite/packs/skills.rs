@@ -70,10 +70,13 @@ impl Skills {
             }
             all.push(skill);
         }
-        // A pack may keep copies of its skills for other CLIs.
+        // A pack may keep copies of its skills for other CLIs, and in hidden folders those of its own developers.
         let known: HashSet<&str> = all.iter().map(Skill::folder_name).collect();
         let is_known = |path: &str| path.rsplit('/').nth(1).is_none_or(|folder| known.contains(folder));
-        let strays = pick(&|path| may_be_a_skill(path) && !is_known(path));
+        let mut strays = pick(&|path| may_be_a_skill(path) && !is_known(path) && !path.starts_with('.'));
+        if !named.is_empty() {
+            strays.clear();
+        }
         Ok(Self { all, listed, strays: strays.into_iter().map(Into::into).collect(), are_buried })
     }
 

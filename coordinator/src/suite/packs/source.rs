@@ -12,9 +12,6 @@ use crate::failure::{Failure, Result};
 use crate::git;
 use crate::suite::settings::entries::PackEntry;
 
-/// A folder with any of these is a pack itself.
-const OWN_PARTS: [&str; 5] = [PLUGIN_MANIFEST, "SKILL.md", "skills", "commands", PLUGIN_HOOKS];
-
 /// Where to take a pack from, in place of its entry's `source`.
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
@@ -49,7 +46,7 @@ pub fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refres
     if let Some(path) = entry.path.as_deref().filter(|path| applies(&folder, path)) {
         folder = subfolder(&folder, path)?;
     }
-    let is_a_pack = OWN_PARTS.iter().any(|part| folder.join(part).exists());
+    let is_a_pack = has_parts_of_its_own(&folder);
     let is_looked_into = !is_a_pack && entry.command.is_none();
     let plugin = entry.plugin.as_deref().filter(|_| applies(&folder, MARKETPLACE));
     if plugin.is_some() || (is_looked_into && folder.join(MARKETPLACE).exists()) {
@@ -77,6 +74,24 @@ pub fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refres
         found.repo = Some(std::mem::replace(&mut folder, own));
     }
     Ok(Found { folder: Some(folder), ..found })
+}
+
+/// A program's source may have a folder `commands` or `agents` too, but with no Markdown in it.
+fn has_parts_of_its_own(folder: &Path) -> bool {
+    let walk = |folder: PathBuf, depth: usize| {
+        ignore::WalkBuilder::new(folder)
+            .standard_filters(false)
+            .hidden(true)
+            .max_depth(Some(depth))
+            .build()
+            .flatten()
+    };
+    let is_a_text = |entry: ignore::DirEntry| {
+        entry.path().extension().is_some_and(|end| end == "md") && entry.file_name() != "README.md"
+    };
+    [PLUGIN_MANIFEST, PLUGIN_HOOKS].iter().any(|part| folder.join(part).exists())
+        || ["skills", "commands", "agents"].iter().any(|part| walk(folder.join(part), 4).any(is_a_text))
+        || walk(folder.into(), 2).any(|entry| entry.file_name().eq_ignore_ascii_case("SKILL.md"))
 }
 
 fn subfolder(root: &Path, path: &str) -> Result<PathBuf> {

@@ -124,6 +124,24 @@ async fn a_remote_server_and_a_folder_with_the_answers_are_refused() {
     world.run(plan).await.exits(2).says("`docs` is remote, at mcp.example.invalid, and a run has no network");
     let world = world.configure(json!({"packs": {"mine": {"without": ["docs"]}}}));
     world.run(plan).await.exits(0);
-    let world = world.configure(json!({"packs": {"mine": {"files": {"all": "."}}}}));
+    let world = world.configure(json!({"packs": {"mine": {"files": {"all": "hidden"}}}}));
     world.run(plan).await.exits(2).says("the agent would get");
+}
+
+#[tokio::test]
+async fn a_pack_brings_neither_the_suite_that_it_holds_nor_what_it_links_to() {
+    let world = World::new();
+    world.write("skills/tidy/SKILL.md", &described("MARK-own"));
+    world.write("theirs/.claude/projects/one", "");
+    world.write("theirs/.claude/commands/go.md", "Go.");
+    std::os::unix::fs::symlink(world.path("suite/hidden"), world.path("theirs/.claude/rules")).unwrap();
+    let world = world.configure(json!({
+        "packs": {"own": {"source": ".."}, "theirs": {"source": "../theirs"}},
+        "configs": {"both": {"packs": ["own", "theirs"], "steps": ["/tidy"]}},
+    }));
+    let search =
+        "grep -rlE '(HIDDEN|REFERENCE|BRIEF)-MARKER' ~/packs/own/suite ~/packs/theirs /repo; echo end";
+    let (_, ran, model) = world.play("both", steps([bash(search)])).await;
+    ran.exits(0).says("is a link, and is left out");
+    assert_eq!(tool_results(&model), ["end"]);
 }

@@ -6,7 +6,7 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::pack::{Hooks, Install, Servers, Skill, field, with_field};
 use flow_bench_protocol::text::json_document;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::placement::Placement;
 use super::{hooks, settings};
@@ -56,7 +56,8 @@ pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
 /// The scripts and rules of a repo's folder for the CLI, where its hooks and skills expect them.
 fn companions(loaded: &LoadedPack) -> Result<Bundle> {
     let is_wired = |path: &str| {
-        ["skills/", "commands/", "agents/"].iter().any(|folder| path.starts_with(folder))
+        ["commands/", "agents/"].iter().any(|folder| path.starts_with(folder))
+            || path.ends_with("/SKILL.md")
             || [PLUGIN_HOOKS, PLUGIN_MANIFEST, SERVERS_FILE].contains(&path)
     };
     let mut files = Bundle::default();
@@ -99,7 +100,10 @@ fn project_files(placement: &Placement<'_>) -> Result<Bundle> {
     }
     if !placement.is_plugin {
         for subagent in &loaded.pack.subagents {
-            let text = with_field(&loaded.filled(&loaded.text(&subagent.file)), "name", &subagent.name);
+            let mut text = loaded.filled(&loaded.text(&subagent.file));
+            if field(&text, "name").is_none() {
+                text = with_field(&text, "name", &subagent.name);
+            }
             files.add(&subagent.file, text)?;
         }
     }
@@ -115,11 +119,20 @@ async fn make_plugin(sandbox: &Sandbox, placement: &Placement<'_>, folder: &str)
     let skills: Vec<&Skill> = pack.skills.iter().filter(|skill| placement.is_in_the_plugin(skill)).collect();
     let mut manifest = loaded.manifest().unwrap_or_default();
     let mut files = Bundle::default();
+    let command_roots = command_roots(&manifest);
+    if !command_roots.is_empty() {
+        let is_kept = |root: &&String| skills.iter().any(|skill| skill.file.starts_with(*root));
+        let kept: Vec<String> =
+            command_roots.iter().filter(is_kept).map(|root| format!("./{root}")).collect();
+        manifest.insert("commands".into(), json!(kept));
+    }
     if pack.install == Install::Project {
         let is_loaded_unasked = |path: &&str| {
+            let is_a_command =
+                path.starts_with("commands/") || command_roots.iter().any(|root| path.starts_with(root));
             path.ends_with("SKILL.md")
-                || path.starts_with("commands/") && path.ends_with(".md")
-                || path.starts_with("agents/") && !placement.is_plugin
+                || (is_a_command && path.ends_with(".md"))
+                || (path.starts_with("agents/") && !placement.is_plugin)
         };
         let unwanted: Vec<&str> = loaded.files.paths().filter(is_loaded_unasked).collect();
         let copy = Command::script(COPY_WITHOUT).args([&loaded.root(), folder]);
@@ -142,6 +155,15 @@ async fn make_plugin(sandbox: &Sandbox, placement: &Placement<'_>, folder: &str)
     files.add(PLUGIN_HOOKS, json_document(&json!({ "hooks": hooks })))?;
     files.add(SERVERS_FILE, json_document(&json!({ "mcpServers": servers })))?;
     sandbox.upload(folder, &files).await
+}
+
+/// The files and folders of commands that it names.
+fn command_roots(manifest: &Map<String, Value>) -> Vec<String> {
+    let paths = match manifest.get("commands") {
+        Some(Value::Array(paths)) => paths.iter().collect(),
+        path => Vec::from_iter(path),
+    };
+    paths.into_iter().filter_map(Value::as_str).map(|path| path.trim_start_matches("./").into()).collect()
 }
 
 /// Without a name in its front matter, it would answer only to the plugin's prefix.

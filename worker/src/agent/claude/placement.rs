@@ -72,12 +72,24 @@ impl<'a> Placement<'a> {
         pack.install == Install::Project && texts.any(|text| names.iter().any(|name| text.contains(name)))
     }
 
-    /// As in `../../scripts/run.sh`, which leads nowhere from a copy of the folder.
+    /// As in `../../scripts/run.sh`, which leads nowhere from a copy of the folder. Other skills are copied too.
     fn reaches_out_of_its_folder(&self, skill: &Skill) -> bool {
+        let LoadedPack { pack, files, .. } = self.loaded;
+        let Some(folder) = skill.folder().filter(|_| !pack.is_project_folder) else { return false };
+        let is_left_behind = |link: &str| {
+            let mut parts: Vec<&str> = folder.split('/').collect();
+            let below = link.trim_start_matches("../");
+            let ups = (link.len() - below.len()) / "../".len();
+            parts.truncate(parts.len().checked_sub(ups)?);
+            parts.push(below.split('/').next()?.trim_end_matches('.'));
+            let target = parts.join("/");
+            let is_a_skill = target == "skills" || files.get(&format!("{target}/SKILL.md")).is_some();
+            let exists = files.get(&target).is_some() || !files.subtree(&target).is_empty();
+            Some(exists && !is_a_skill && parts.last() != Some(&""))
+        };
         let text = self.loaded.text(&skill.file);
-        let mut folders = text.split("../../").skip(1).filter_map(|path| path.split('/').next());
-        let is_the_packs =
-            |folder: &str| !matches!(folder, "" | "skills") && !self.loaded.files.subtree(folder).is_empty();
-        !self.loaded.pack.is_project_folder && folders.any(is_the_packs)
+        let words = text.split(|c: char| !(c.is_alphanumeric() || "-_./".contains(c)));
+        let mut links = words.filter_map(|word| Some(&word[word.find("../")?..]));
+        links.any(|link| is_left_behind(link) == Some(true))
     }
 }

@@ -2,7 +2,7 @@
 
 use flow_bench_agents::hook_end::{HookEnd, missing_programs};
 use flow_bench_agents::stream::{HookRun, Inventory};
-use flow_bench_protocol::ledger::Exchange;
+use flow_bench_protocol::ledger::{Block, Exchange};
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::clip;
@@ -19,6 +19,8 @@ pub struct Extensions<'a> {
     pub packs: Vec<PackProof>,
     /// The CLI does not say whose a hook is, so one of these events may be the repo's.
     pub repos_events: Vec<String>,
+    /// The inputs of the agent's tool calls.
+    agents_words: String,
     flags: Vec<Flag>,
     flags_taken: usize,
 }
@@ -31,7 +33,14 @@ impl<'a> Extensions<'a> {
             ..PackProof::default()
         };
         let packs = loaded.iter().map(proof).collect();
-        Self { loaded, packs, repos_events: Vec::new(), flags: Vec::new(), flags_taken: 0 }
+        Self {
+            loaded,
+            packs,
+            repos_events: Vec::new(),
+            agents_words: String::new(),
+            flags: Vec::new(),
+            flags_taken: 0,
+        }
     }
 
     /// What the packs should have given the CLI, and it lacks.
@@ -82,9 +91,11 @@ impl<'a> Extensions<'a> {
         let mut dead = Vec::new();
         for HookRun { event, text, end } in hooks {
             let Err(said) = text else { continue };
+            // A hook may run the repo's own scripts, into which the agent has written a program that is not there.
+            let is_the_agents = missing_programs(said).any(|program| self.agents_words.contains(program));
             let said = clip(said, 300);
             match end {
-                HookEnd::CannotStart if !self.repos_events.contains(event) => {
+                HookEnd::CannotStart if !self.repos_events.contains(event) && !is_the_agents => {
                     dead.push(format!("the {event} hook failed to start: {said}"))
                 }
                 HookEnd::CannotStart | HookEnd::Failed => {
@@ -96,7 +107,12 @@ impl<'a> Extensions<'a> {
         dead
     }
 
-    pub fn note_missing_programs(&mut self, exchanges: &[Exchange]) {
+    pub fn note_tool_calls(&mut self, exchanges: &[Exchange]) {
+        for block in exchanges.iter().flat_map(|exchange| &exchange.response) {
+            if let Block::ToolCall(call) = block {
+                self.agents_words += &call.input.to_string();
+            }
+        }
         for result in exchanges.iter().flat_map(|exchange| &exchange.results) {
             for program in missing_programs(&result.text).take(MOST_FLAGS) {
                 if let Some(loaded) = self.loaded.iter().find(|loaded| programs::is_named(loaded, program)) {

@@ -113,8 +113,8 @@ impl<'a> Proof<'a> {
             self.check_hooks(&hooks, context, &traffic.last_context);
         }
         if !self.packs.is_empty() {
+            self.extensions.note_tool_calls(&traffic.exchanges);
             self.extensions.dead_hooks(&hooks).into_iter().for_each(|what| self.broken(what));
-            self.extensions.note_missing_programs(&traffic.exchanges);
             self.new_flags.extend(self.extensions.new_flags());
         }
         let mut blocks = traffic.exchanges.iter().flat_map(|exchange| &exchange.response);
