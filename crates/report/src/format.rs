@@ -117,6 +117,10 @@ pub fn list<S: AsRef<str>>(items: &[S], most: usize) -> String {
 
 /// Untrusted text on one line, without escapes or characters that XML forbids.
 pub fn one_line(text: &str) -> String {
+    // A large batch's pages have millions of plain cells.
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.into();
+    }
     printable(&text.replace("\r\n", "\n"))
         .replace(['\n', '\t', '\u{2028}', '\u{2029}'], " ")
         .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")

@@ -218,16 +218,10 @@ struct Span<'a> {
     end_s: f64,
 }
 
+/// `None` without the ledger, which alone says when each stage ran.
 fn timeline(run: &Run, ledger: &[LedgerLine], batch: &Batch) -> Option<Chart> {
     let record = &run.record;
-    let (spans, subtitle) = if ledger.iter().any(|line| line.actor == Actor::Agent) {
-        (spans_of_requests(ledger, record), "The clock stands still for the owner and for rate limits")
-    } else {
-        (
-            spans_end_to_end(record),
-            "Each stage's total, in order of first use; the requests' times are not at hand",
-        )
-    };
+    let spans = spans_of_requests(ledger, record);
     let end_s =
         spans.iter().map(|span| span.end_s).reduce(f64::max).filter(|&end| end > 0.0 && end.is_finite())?;
     let segments = spans.iter().map(|span| Segment {
@@ -242,7 +236,7 @@ fn timeline(run: &Run, ledger: &[LedgerLine], batch: &Batch) -> Option<Chart> {
     Some(Chart {
         name: "timeline".into(),
         title: "Timeline".into(),
-        subtitle: subtitle.into(),
+        subtitle: "The clock stands still for the owner and for rate limits".into(),
         description: format!("In order: {}.", format::list(&order, 20)),
         legend: charts::legend(spans.iter().map(|span| Phase::of(span.stage, batch)), batch),
         plot: Plot::Bars(vec![Bar {
@@ -266,14 +260,4 @@ fn spans_of_requests<'a>(ledger: &'a [LedgerLine], record: &RunRecord) -> Vec<Sp
     let span =
         |(request, (start_s, end_s)): (&&'a LedgerLine, _)| Span { stage: &request.stage, start_s, end_s };
     requests.iter().zip(starts.zip(ends)).map(span).collect()
-}
-
-fn spans_end_to_end(record: &RunRecord) -> Vec<Span<'_>> {
-    let mut clock = 0.0;
-    let spans = record.stages.stages.iter().map(|stage| {
-        let start_s = clock;
-        clock += stage.usage.wall_s.max(0.0);
-        Span { stage: &stage.name, start_s, end_s: clock }
-    });
-    spans.collect()
 }
