@@ -116,6 +116,7 @@ fn proven(id: &str, config: &Config, run: &RunReport) -> Vec<Finding> {
             "the CLI has no skill or hook beyond its own and the repo's".into()
         }
         [] => "the CLI has no skill or hook beyond its own".into(),
+        _ if treatment.offered.is_empty() => "its packs have no skills, and no others are on offer".into(),
         packs => format!(
             "{} of {} {} on offer, and no others",
             count(treatment.offered.len(), "skill"),

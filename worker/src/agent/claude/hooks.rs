@@ -15,23 +15,28 @@ const OTHER_STARTS: [&str; 3] = ["startup", "clear", "compact"];
 const SAMPLE_FILE: &str = "/repo/sample.txt";
 const TRANSCRIPT: &str = "/tmp/transcript.jsonl";
 
-/// Every turn is a process that starts and ends, but the session does so only once, and is never left.
 pub fn for_one_session(hooks: &Hooks) -> Hooks {
-    let mut hooks = hooks.clone();
-    hooks.remove("SessionEnd");
-    if let Some(groups) = hooks.get_mut("SessionStart") {
-        groups.retain_mut(|group| {
-            let matcher = group["matcher"].as_str().unwrap_or_default();
-            if !matches(matcher, RESUME) || !group.is_object() {
-                return true;
-            }
+    let fit_all = |(event, groups): (&String, &Vec<Value>)| {
+        (event.clone(), groups.iter().filter_map(|group| fit(event, group.clone())).collect())
+    };
+    let mut hooks: Hooks = hooks.iter().map(fit_all).collect();
+    hooks.retain(|_, groups| !groups.is_empty());
+    hooks
+}
+
+/// Every turn is a process that starts and ends, but the session starts only once, and is never left.
+pub fn fit(event: &str, mut group: Value) -> Option<Value> {
+    let matcher = group["matcher"].as_str().unwrap_or_default();
+    match event {
+        "SessionEnd" => None,
+        "SessionStart" if group.is_object() && matches(matcher, RESUME) => {
             let starts: Vec<&str> =
                 OTHER_STARTS.into_iter().filter(|start| matches(matcher, start)).collect();
             group["matcher"] = starts.join("|").into();
-            !starts.is_empty()
-        });
+            (!starts.is_empty()).then_some(group)
+        }
+        _ => Some(group),
     }
-    hooks
 }
 
 fn matches(matcher: &str, name: &str) -> bool {

@@ -19,6 +19,9 @@ use crate::sandbox::{Command, REPO, Sandbox};
 const COPY_WITHOUT: &str = r#"cp -al -- "$1" "$2" && cd "$2" && xargs -0 -r rm -f --"#;
 
 pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
+    if packs.is_empty() {
+        return Ok(());
+    }
     // Last to first, so that where two packs have the same name the first one's skill is what remains.
     for loaded in packs.iter().rev() {
         let placement = Placement::of(loaded);

@@ -19,6 +19,8 @@ use crate::sandbox::{Command, Sandbox};
 const PROJECT: &str = "repo/.claude/settings.json";
 const LOCAL: &str = "repo/.claude/settings.local.json";
 const USER: &str = "home/agent/.claude/settings.json";
+/// As the repo has it.
+const ORIGINAL: &str = "env/repo/.claude/settings.json";
 const PROJECT_SERVERS: &str = "repo/.mcp.json";
 const USER_SERVERS: &str = "home/agent/.claude.json";
 const ARCHIVE: &str =
@@ -54,12 +56,13 @@ pub async fn wiring(sandbox: &Sandbox) -> Result<Wiring> {
     Ok(wiring)
 }
 
-/// Adds to the work copy's settings, and fits every hook to one session, the repo's own too.
+/// Adds to the work copy's settings, and fits every pack's hook to one session. The repo's own stay as they are.
 pub async fn wire(sandbox: &Sandbox, mut added: Wiring) -> Result<()> {
     let files = read(sandbox).await?;
     let unusable = |path: &str| {
         blame(Fault::Input, format!("/{path} is not a settings file, so a pack cannot be added to it"))
     };
+    let (_, repos) = part::<Hooks>(&files, ORIGINAL, "hooks").unwrap_or_default();
     for path in [PROJECT, LOCAL, USER] {
         let more = std::mem::take(&mut added.hooks);
         let Some((document, before)) = part::<Hooks>(&files, path, "hooks") else {
@@ -68,11 +71,12 @@ pub async fn wire(sandbox: &Sandbox, mut added: Wiring) -> Result<()> {
             }
             return Err(unusable(path));
         };
-        let mut all = before.clone();
-        for (event, groups) in more {
-            all.entry(event).or_default().extend(groups);
+        let mut all = Hooks::new();
+        for (event, groups) in before.clone().into_iter().chain(more) {
+            let is_the_repos = |group: &Value| repos.get(&event).is_some_and(|own| own.contains(group));
+            let fit = |group| if is_the_repos(&group) { Some(group) } else { hooks::fit(&event, group) };
+            all.entry(event.clone()).or_default().extend(groups.into_iter().filter_map(fit));
         }
-        let all = hooks::for_one_session(&all);
         if all != before {
             write(sandbox, path, document, "hooks", json!(all)).await?;
         }
@@ -87,7 +91,7 @@ pub async fn wire(sandbox: &Sandbox, mut added: Wiring) -> Result<()> {
 }
 
 async fn read(sandbox: &Sandbox) -> Result<Bundle> {
-    let paths = [PROJECT, LOCAL, USER, PROJECT_SERVERS, USER_SERVERS];
+    let paths = [PROJECT, LOCAL, USER, ORIGINAL, PROJECT_SERVERS, USER_SERVERS];
     let archive = Command::script(ARCHIVE).args(paths).cwd("/");
     Ok(Bundle::from_tar(&sandbox.output(&archive, paths.len() * TEXT_FILE_BYTES).await?[..])?)
 }
