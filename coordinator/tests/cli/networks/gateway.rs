@@ -55,6 +55,7 @@ async fn litellm(world: &World, model: &ScriptedModel) -> (Child, u16) {
 #[tokio::test]
 async fn a_matrix_runs_through_litellm_with_a_header_a_private_authority_and_an_alias() {
     let small = json!({"description": "d", "prompt": "Look.", "subagent_type": "general-purpose", "model": "haiku", "run_in_background": false});
+    // LiteLLM drops the headers that name a thread, so the subagent gets the last of these.
     let script =
         steps([bash(&search("/repo /home /tmp /env /harness")), Reply::call("Agent", small), bash(SOLVE)]);
     let model = ScriptedModel::start_recording(script).await.unwrap();
@@ -89,7 +90,9 @@ async fn a_matrix_runs_through_litellm_with_a_header_a_private_authority_and_an_
     assert_eq!(ledger.iter().map(counts).collect::<Vec<_>>(), served.iter().map(counts).collect::<Vec<_>>());
     assert_eq!((served.len(), model.served()[2].request.model.as_str()), (5, "claude-haiku-4-5"));
     assert_eq!(world.json("out/runs/bare-r1/score.json")["hidden"]["passed"], 2);
-    assert_eq!(tool_results(&model)[0], "searched");
+    let in_main: Vec<_> = ledger.iter().map(|line| line["thread"] == "main").collect();
+    assert_eq!(in_main, [true, true, false, false, true]);
+    assert_eq!(results_in(&model.served()[1].request), ["searched"]);
     assert!(!has_a_secret(&world, "out"));
 }
 

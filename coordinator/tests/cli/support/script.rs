@@ -78,8 +78,12 @@ pub fn tool_results(model: &ScriptedModel) -> Vec<String> {
         .served()
         .into_iter()
         .rfind(|served| served.request.thread == Thread::Main && !is_the_owners(&served.request));
-    let results = last.into_iter().flat_map(|served| served.request.pieces);
-    results
-        .filter_map(|piece| if let Piece::Result(result) = piece { Some(result.text) } else { None })
+    last.map(|served| results_in(&served.request)).unwrap_or_default()
+}
+
+pub fn results_in(request: &ModelRequest) -> Vec<String> {
+    let pieces = request.pieces.iter();
+    pieces
+        .filter_map(|piece| if let Piece::Result(result) = piece { Some(result.text.clone()) } else { None })
         .collect()
 }
