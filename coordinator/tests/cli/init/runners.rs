@@ -86,6 +86,21 @@ async fn vitest_in_a_workspace_with_a_change_to_types_alone() {
 }
 
 #[tokio::test]
+async fn yarn_with_an_early_vitest_whose_settings_ask_for_coverage() {
+    let manifest = json!({ "packageManager": "yarn@4.4.1", "devDependencies": { "vitest": "0.34.6" } });
+    let before = [
+        ("package.json", &*manifest.to_string()),
+        ("yarn.lock", "\n__metadata:\n  version: 8\n"),
+        ("vitest.config.mjs", "export default { test: { coverage: { enabled: true } } };\n"),
+        ("a.mjs", "export const two = 1;\n"),
+    ];
+    let test = "import { expect, test } from 'vitest'; import { two } from './a.mjs'; test('two', () => expect(two).toBe(2));\n";
+    let change = [("a.mjs", "export const two = 2;\n"), ("a.test.mjs", test)];
+    let repo = proves(&before, &change, "1 requirement").await;
+    assert!(repo.to_string().contains("yarn install"), "{repo}");
+}
+
+#[tokio::test]
 async fn jest_and_mocha() {
     for (runner, version, script) in
         [("jest", "29.7.0", "jest"), ("mocha", "10.8.2", "mocha --require ./two.js 'test/*.js'")]

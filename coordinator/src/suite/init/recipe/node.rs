@@ -223,7 +223,8 @@ impl Runner {
 
     fn program(self) -> &'static str {
         match self {
-            Self::Vitest => "vitest run --coverage.enabled=false",
+            // Early versions read `--coverage.enabled=false` as on.
+            Self::Vitest => "vitest run --no-coverage",
             Self::Jest => "jest --coverage=false",
             Self::Mocha => "mocha --exit",
             Self::Node => "node --test",
