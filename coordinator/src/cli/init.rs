@@ -33,7 +33,7 @@ pub async fn run(args: InitArgs) -> Result<()> {
         if !args.draft {
             notes.push(format!(
                 "Each task and brief holds its commit's message, and is marked {EDIT_ME}. Rewrite them in tasks/ and \
-                 po/, or have a model do it: flow-bench init {suite} --draft"
+                 po/, or pay a model to do it: flow-bench init {suite} --draft"
             ));
         }
         notes.push(r#"To see why a run failed a test, set "keep_hidden_output": true; a batch then quotes the tests."#.into());
@@ -108,7 +108,7 @@ async fn from_history(
     }
     let tried = search.dropped.iter().filter(|dropped| dropped.was_a_candidate).count();
     let mut notes = vec![format!(
-        "Kept {} of {}, in {}. {DROPPED_FILE} says why each of the others was dropped.",
+        "Kept {} of {}, in {}. {DROPPED_FILE} says why each other commit was dropped.",
         search.kept.len(),
         count(search.kept.len() + tried, "candidate"),
         count(search.found() + search.dropped.len(), "commit")

@@ -62,7 +62,12 @@ impl Pipeline {
         }
         let (findings, oracles) = checks::free(&mut self.session, scope, reuse).await?;
         self.oracles = oracles;
-        self.note(findings)
+        self.note(findings)?;
+        if scope == Scope::All && matches!(self.show, Show::Warnings) && self.require_passed("").is_ok() {
+            let log = self.session.folder.validation_log();
+            terminal::tell(&format!("The tasks and packs passed their checks. The log is {}", log.display()));
+        }
+        Ok(())
     }
 
     /// Does nothing after a check has failed.

@@ -67,6 +67,11 @@ impl Estimate {
         let in_flight = "plus the requests under way when a limit is reached";
         let with_retries = self.ceiling_usd.map(|once| (0..ATTEMPTS).map(|_| once).sum::<Usd>());
         match (self.budget_usd, self.ceiling_usd.zip(with_retries)) {
+            (Some(budget), Some((once, most))) if once < budget && budget < most => {
+                format!(
+                    "It can cost at most {once}, or the budget's {budget} if runs fail and are retried, {in_flight}."
+                )
+            }
             (Some(budget), caps) if caps.is_none_or(|(_, most)| budget <= most) => {
                 format!("It can cost at most {budget}, what the budget allows, {in_flight}.")
             }

@@ -73,10 +73,14 @@ async fn the_demo_gives_ten_runs_and_the_same_spread_to_every_config() {
 async fn the_plan_comes_first_and_the_same_out_runs_only_what_is_missing() {
     let model = ScriptedModel::start_recording(dime_a_run).await.unwrap();
     let world = World::new().configure(json!({"caps": {"usd": 4}})).with_model(&model);
+    let plan = |budget: u32| format!("plan --suite suite --config bare --repeat 2 --budget-usd {budget}");
+    world.run(&plan(5)).await.exits(0).says("at most $5.00, what the budget allows");
+    world.run(&plan(10)).await.exits(0).says("at most $8.00, or the budget's $10.00 if runs fail");
     world
         .run(&matrix("--repeat 2"))
         .await
         .exits(0)
+        .says("The tasks and packs passed their checks. The log is out/validation.log")
         .says("Plan: 2 runs")
         .says("at most $8.00, or $16.00 if every run fails");
     let before = world.read("out/results.jsonl");

@@ -20,6 +20,12 @@ impl Forecast {
         }
         if let Some(rule) = self.worth {
             sentences.push(format!("Worth it means {}.", worth::rule(rule)));
+            let is_coarser =
+                |gaps: &SmallestGaps| gaps.score.is_none_or(|gap| gap * 100.0 > rule.min_gain.abs());
+            if self.smallest_gaps.as_ref().is_some_and(is_coarser) {
+                sentences
+                    .push("These runs can seldom tell scores apart so finely; more tasks would help.".into());
+            }
         }
         sentences
     }
@@ -48,13 +54,14 @@ impl Forecast {
 }
 
 fn smallest_gaps(gaps: &SmallestGaps) -> String {
-    let cost =
-        gaps.usd.map_or("no gap in cost".into(), |ratio| format!("a cost gap of {}", format::ratio(ratio)));
-    let score = gaps
-        .score
-        .map_or("no gap in score".into(), |gap| format!("a score gap of {:.0} points", gap * 100.0));
+    let cost = gaps.usd.map_or("cannot show even a large gap in cost".into(), |ratio| {
+        format!("can show a cost gap of {} or more", format::ratio(ratio))
+    });
+    let score = gaps.score.map_or("cannot show even a large gap in score".into(), |gap| {
+        format!("can show a score gap of {:.0} points or more", gap * 100.0)
+    });
     format!(
-        "{}, {} × {} can show {cost} and {score}, four times in five, at {}. Smaller gaps will often be “cannot tell”.",
+        "{}, {} × {} {cost}, and {score}. That is four times in five, at {}; smaller gaps will often be “cannot tell”.",
         claim_words(gaps.claim),
         count(gaps.tasks, "task"),
         count(gaps.repeats as usize, "run"),

@@ -271,5 +271,22 @@ fn a_forecast_learns_nothing_from_a_rehearsal() {
     let design = Design { batch: &fixture.batch, to_run: &fixture.batch.runs, budget: None, parallel: 1 };
     let found = forecast(&design, &[dir.path().to_owned()]).unwrap();
     assert_eq!(found.expected_usd, None);
-    assert_has(&found.sentences()[1], "no gap in cost and no gap in score");
+    assert_has(
+        &found.sentences()[1],
+        "cannot show even a large gap in cost, and cannot show even a large gap in score",
+    );
+}
+
+#[test]
+fn a_forecast_says_when_the_rule_is_finer_than_the_runs_can_show() {
+    // The t-test's gap is about 3 × deviation / √tasks: tens of points for 12 tasks, and a few for 2,000.
+    for (tasks, min_gain, is_too_fine) in
+        [(2, 10.0, true), (12, 10.0, true), (12, -10.0, true), (2_000, 10.0, false), (2_000, -10.0, false)]
+    {
+        let mut batch = suite(tasks, &[("bare", 0, 1.0), ("pack", 0, 1.0)]).batch;
+        batch.worth = Some(WorthRule { min_gain, ..RULE });
+        let design = Design { batch: &batch, to_run: &batch.runs, budget: None, parallel: 1 };
+        let said = forecast(&design, &[]).unwrap().sentences().join(" ");
+        assert_eq!(said.contains("more tasks would help"), is_too_fine, "{said}");
+    }
 }

@@ -22,8 +22,8 @@ pub fn section(analysis: &Analysis) -> Section {
         [only] => by_requirement(analysis, &configs, only),
         _ => by_task(analysis, &configs, &tasks),
     };
-    let intro = "Green is above the baseline and red below it. A cell rests on few runs, so it shows where to look, \
-                 and is no verdict. It leads to the run that did worst.";
+    let intro = "A cell rests on few runs, so it shows where to look, and is no verdict. In a browser, it is green \
+                 above the baseline and red below it, and leads to the run that did worst.";
     Section::new("tasks", "Where each config helped, and where it hurt", intro, vec![table]).leading("Tasks")
 }
 
