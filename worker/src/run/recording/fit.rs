@@ -17,10 +17,12 @@ static TIME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x)
           \d{4}-\d\d-\d\d[T\ ]\d\d:\d\d(:\d\d([.,]\d+)?)?Z?
-        | \b\d{4}-\d\d-\d\d\b
-        | (?<kept>^|[\s\[("'=])\d\d?:\d\d(:\d\d([.,]\d+)?)?\b
-        | \b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b,?(\ \d\d?\ [A-Z][a-z]{2}\b)?
-        | \b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\ +\d\d?\b
+        | \b(\d{4}-\d\d-\d\d|20\d\d/\d\d/\d\d|\d\d?/\d\d?/20\d\d)\b
+        | (?<kept>^|[\s\[("'=])\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s[AP]M)?\b
+        | \b(Mon|Tues?|Wed(nes)?|Thu(rs)?|Fri|Sat(ur)?|Sun)(day)?\b,?(\ \d\d?\ [A-Z][a-z]+\b(\ 20\d\d\b)?)?
+        # `date` and git put the year after the clock.
+        | \b(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(uary|ruary|ch|il|e|y|ust|tember|ober|ember)?
+          \ +\d\d?\b((\ \d\d:\d\d:\d\d(\ [AP]M)?(\ [A-Z]{3,4})?|,)?\ +20\d\d\b)?
         # Since 1970, in seconds or their thousandths.
         | \b(1[6-9]|2[01])\d{8}(\d{3}){0,3}(\.\d+)?\b
         # Some test runners give a duration only if it is long.
@@ -161,6 +163,14 @@ mod tests {
             ("=== 2 passed in 0.03s ===\nreal\t0m0.003s", "=== 2 passed in 1.20s ===\nreal\t0m1.210s"),
             ("Start at  09:15:02\nDuration  980ms", "Start at  21:04:59\nDuration  1.02s"),
             ("Fri Dec 25 23:59:59 UTC 2026", "Sat Dec 26 00:00:04 UTC 2026"),
+            ("Thu Dec 31 23:59:59 UTC 2026", "Fri Jan  1 00:00:04 UTC 2027"),
+            ("Thu Dec 31 11:59:59 PM UTC 2026", "Fri Jan  1 12:00:04 AM UTC 2027"),
+            ("Date:   Thu Dec 31 23:59:59 2026 +0000", "Date:   Fri Jan 1 00:00:04 2027 +0000"),
+            ("Thu, 31 Dec 2026 23:59:59 GMT", "Fri, 01 Jan 2027 00:00:04 GMT"),
+            ("Thu Dec 31 2026 23:59:59 GMT+0000", "Fri Jan 01 2027 00:00:04 GMT+0000"),
+            ("Thursday, December 31, 2026", "Friday, January 1, 2027"),
+            ("12/31/2026, 11:59:59 PM", "1/1/2027, 12:00:04 AM"),
+            ("2026/12/31 23:59:59 listening", "2027/01/01 00:00:04 listening"),
             ("-rw-r--r-- 1 agent 31 Dec  9 10:01 a.js", "-rw-r--r-- 1 agent 31 Dec 10 08:30 a.js"),
             ("at 2026-12-25T20:36:44.120Z, 1798231004", "at 2026-12-26T01:00:00.007Z, 1798246800"),
             ("Chunk ID: 402913\nOriginal token count: 61", "Chunk ID: fa0c1e\nOriginal token count: 62"),
@@ -188,6 +198,9 @@ mod tests {
             ("FAIL /tmp/tree/test/alpha_test.js", "FAIL /tmp/tree/test/gamma_test.js"),
             ("at /repo/a.js:12:34", "at /repo/a.js:13:34"),
             ("expected 1000000", "expected 7654321"),
+            ("2026 passed", "2027 passed"),
+            ("09:15:02 2026 passed", "09:15:02 2027 passed"),
+            ("-rw-r--r-- 1 agent 31 Dec  9 10:01 a.js", "-rw-r--r-- 1 agent 32 Dec  9 10:01 a.js"),
             ("timeouts: 0", "timeouts: 3"),
             ("ok", "ok\nwarning"),
             ("a.js\nPASS\nb.js\nFAIL", "a.js\nFAIL\nb.js\nPASS"),
