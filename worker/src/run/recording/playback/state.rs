@@ -87,7 +87,7 @@ impl State {
         let thread = self.subagents.get(&asked.line.thread).unwrap_or(&asked.line.thread).clone();
         let mut question = self.unanswered.remove(&thread).unwrap_or_default();
         question.thread = thread.clone();
-        question.prompt = self.prompts(asked.request).pop();
+        question.prompt = self.told(asked.request).pop().map(|prompt| self.digest(prompt));
         question.work_tree = asked.work_tree.clone().or(question.work_tree);
         for result in asked.results {
             let text = self.renames.to_recorded.replace(&result.text);
@@ -192,20 +192,27 @@ impl State {
             .or_else(|| candidates().next().filter(|call| call.question.results.is_empty()))
     }
 
-    /// Digests of what the request's conversation was told, the latest last.
-    fn prompts(&self, request: &ModelRequest) -> Vec<Digest> {
-        let digest = |text: &str| Digest::of(self.renames.to_recorded.replace(text.trim()));
+    /// What the request's conversation was told, the latest last.
+    fn told<'a>(&'a self, request: &'a ModelRequest) -> Vec<&'a str> {
         match request.thread {
-            Thread::Main => vec![digest(&self.prompt)],
+            Thread::Main => vec![&self.prompt],
             Thread::Compaction => Vec::new(),
             Thread::Subagent(_) | Thread::Side => {
                 let texts = request.pieces.iter().filter_map(|piece| match piece {
-                    Piece::User(text) => Some(digest(text)),
+                    Piece::User(text) => Some(text.as_str()),
                     _ => None,
                 });
                 texts.collect()
             }
         }
+    }
+
+    fn digest(&self, prompt: &str) -> Digest {
+        Digest::of(self.renames.to_recorded.replace(prompt.trim()))
+    }
+
+    fn prompts(&self, request: &ModelRequest) -> Vec<Digest> {
+        self.told(request).into_iter().map(|prompt| self.digest(prompt)).collect()
     }
 
     /// Learns the new names in the request's results, and returns how it differs beyond them.
