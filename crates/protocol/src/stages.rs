@@ -23,6 +23,9 @@ pub struct Stages {
     /// The same cost by what it paid for, the dearest first. They sum to the total. A run of release 1 has none.
     #[serde(default)]
     pub items: Vec<Item>,
+    /// In the order in which they started. Their usage is part of their stages'.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subagents: Vec<Subagent>,
     /// The skills loaded, in order, without plugin prefix.
     pub skills: Vec<String>,
     /// The simulated owner's usage, which is no part of `total`.
@@ -40,6 +43,12 @@ pub struct Stages {
     pub cache_collapses: Vec<CacheCollapse>,
     /// Responses that broke off before their final usage. With any, the figures are a lower bound.
     pub incomplete_requests: u32,
+    /// The most that the run can have cost, where `total.usd` is a lower bound and a limit is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd_at_most: Option<Usd>,
+    /// What the provider's failures added. It is spend, and no part of `total`.
+    #[serde(default)]
+    pub provider: ProviderSpend,
     /// Seconds spent waiting out rate limits and outages, which are in no `wall_s`.
     pub waited_s: f64,
     /// Only in a run that was interrupted and carried on.
@@ -47,6 +56,28 @@ pub struct Stages {
     pub resumed: Option<Resumed>,
     /// What a reader should know before trusting the figures, such as a mismatch with the CLI's total.
     pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ProviderSpend {
+    /// Responses that the provider broke off.
+    pub broken_requests: u32,
+    /// What those responses cost, as far as they stated their usage.
+    pub broken_usd: Usd,
+    /// The cost of caching a history again after a wait for the provider outlasted the cache.
+    pub cold_cache_usd: Usd,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subagent {
+    /// What the agent called the task when it started the subagent.
+    pub description: String,
+    pub model: String,
+    pub stage: String,
+    pub requests: u32,
+    /// `wall_s` is the time that the model took to answer it.
+    #[serde(flatten)]
+    pub usage: Usage,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
