@@ -1,0 +1,1 @@
+exports.net = (gross) => gross - 1;
