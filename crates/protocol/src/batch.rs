@@ -53,6 +53,9 @@ pub struct Batch {
     /// Only in a batch that `matrix --until-decided` has run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub looks: Option<Looks>,
+    /// Each time that runs were added when the batch already had an answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grown: Vec<Growth>,
     /// Only in a batch that `import runs` made. Its lock then says nothing but the names of configs and tasks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Imported>,
@@ -83,6 +86,7 @@ impl Batch {
             worth: None,
             worth_given_afterwards: false,
             looks: None,
+            grown: Vec::new(),
             imported: None,
             resumed_on: None,
             runs: Vec::new(),
@@ -161,6 +165,17 @@ impl Looks {
 pub struct Look {
     pub tasks: usize,
     pub reps: u32,
+}
+
+/// Runs that were added to a batch after it was judged. The next answer is another look at the same question.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Growth {
+    /// How many runs had been scored by then.
+    pub scored_runs: usize,
+    /// The configs that had enough of them for an interval.
+    pub judged: BTreeSet<String>,
+    /// The configs that got more runs.
+    pub configs: BTreeSet<String>,
 }
 
 /// A table of runs that were made elsewhere.
