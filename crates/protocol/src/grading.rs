@@ -1,6 +1,6 @@
 //! How a patch is to be graded.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::digest::Digest;
 use crate::score::{Check, CheckStatus, Grade, Graded, Reference};
 
 /// Raised whenever the same patch and tests could get another score.
-pub const GRADING_RULES: u32 = 2;
+pub const GRADING_RULES: u32 = 3;
 
 /// What the hidden tests printed, among a run's files.
 pub const HIDDEN_LOG: &str = "hidden.log";
@@ -86,6 +86,17 @@ pub struct Oracle {
     /// With the status that each has on the untouched upstream.
     pub probes: Vec<Check>,
     pub reference: Reference,
+    /// Absent until the untouched upstream has been graded.
+    #[serde(default)]
+    pub working: Option<Working>,
+}
+
+/// What passes both on the untouched upstream and with the reference, and so what a run can break.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Working {
+    pub typecheck: bool,
+    /// The tests of `repo.test`. There are none if the verifier cannot watch their runner.
+    pub tests: BTreeSet<String>,
 }
 
 impl Oracle {
@@ -95,7 +106,20 @@ impl Oracle {
             requirements: graded.grade.requirements.clone(),
             probes: graded.grade.probes.clone(),
             reference: graded.reference.clone().unwrap_or_default(),
+            working: None,
         }
+    }
+
+    /// Learns from the grading of the untouched upstream what a run can break. The checks refuse a reference
+    /// that fails the type check or `repo.test`.
+    pub fn note_what_works(&mut self, untouched: &Graded) {
+        let with_reference: HashSet<String> =
+            std::mem::take(&mut self.reference.passing_tests).into_iter().collect();
+        let tests = untouched.passing_tests.iter().filter(|test| with_reference.contains(*test));
+        self.working = Some(Working {
+            typecheck: untouched.grade.typecheck == Some(true),
+            tests: tests.cloned().collect(),
+        });
     }
 
     /// Gives each check the status that it has on the untouched upstream, and finds the probes among them.
@@ -142,7 +166,8 @@ mod tests {
                 message: None,
             });
             let passed_upstream = name.starts_with("old");
-            oracle.reference.tests.push(HiddenTest { identity: Digest::of(&name), name, passed_upstream });
+            let identity = Digest::of(&name);
+            oracle.reference.tests.push(HiddenTest { passed_upstream, ..HiddenTest::new(name, identity) });
         }
         oracle.complete(&grade, Probes::Passing);
         assert_eq!(oracle.requirements.len() + oracle.probes.len(), untouched.len());

@@ -47,6 +47,9 @@ pub struct StageResult {
     pub passed: Option<u32>,
     /// Whether the work differs from what the stage began with.
     pub changed: bool,
+    /// Whether that state of the work broke what worked, so that it would have scored 0.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub broke: bool,
 }
 
 /// What a run's score will say once its patch is graded.
@@ -77,13 +80,52 @@ impl Score {
         }
     }
 
+    /// The run's score, from 0 to 1: the share of the requirements that pass, or 0 if it broke what worked.
+    pub fn share(&self) -> Option<f64> {
+        let tally = self.grade.hidden.filter(|tally| tally.total > 0)?;
+        if self.breakage().is_some() {
+            return Some(0.0);
+        }
+        Some(f64::from(tally.passed) / f64::from(tally.total))
+    }
+
+    /// Whether the run meets every requirement, ships no bug and breaks nothing.
+    pub fn is_solved(&self) -> Option<bool> {
+        let tally = self.grade.hidden.filter(|tally| tally.total > 0)?;
+        Some(tally.passed == tally.total && self.grade.bugs.unwrap_or(0) == 0 && self.breakage().is_none())
+    }
+
+    /// What the run broke; `None` if it broke nothing, or has no grade.
+    pub fn breakage(&self) -> Option<Breakage> {
+        let broken = self.grade.broken.clone().unwrap_or_else(|| self.inferred_breakage());
+        Some(broken).filter(|broken| !broken.is_empty())
+    }
+
+    /// Earlier rules stored only whether the tests were green. They had to be green on the base and with the
+    /// reference, so red ones are a breakage unless the run's own tests may be all that failed.
+    fn inferred_breakage(&self) -> Breakage {
+        let grade = &self.grade;
+        let typecheck = grade.typecheck == Some(false);
+        let bugs = grade.bugs.unwrap_or(0);
+        let has_own_tests = grade.tests_added.is_some_and(|added| added > 0)
+            || grade.diff.as_ref().is_some_and(|diff| diff.by_kind.contains_key(&FileKind::Tests));
+        let old_tests_fail = self.flags.iter().any(|flag| flag.kind == FlagKind::OriginalTestsFail);
+        if grade.suite != Some(false) || (has_own_tests && !old_tests_fail && bugs == 0) {
+            return Breakage { typecheck, ..Breakage::default() };
+        }
+        Breakage { tests: bugs.max(1), named: Vec::new(), typecheck }
+    }
+
     /// Takes the grade away from a run that counts, until [`Self::set_grade`] gives it one.
     pub fn await_grade(&mut self, told: BTreeMap<String, bool>, why: String) {
         let reason = self.reason.replace(why);
         self.pending.get_or_insert(PendingGrade { outcome: self.outcome, reason, told });
         self.outcome = Outcome::Ungraded;
         self.grade = Grade::default();
-        self.progress.iter_mut().for_each(|stage| stage.passed = None);
+        for stage in &mut self.progress {
+            stage.passed = None;
+            stage.broke = false;
+        }
         self.passed_untouched = None;
         self.flags.retain(|flag| !flag.kind.is_from_grading());
     }
@@ -95,9 +137,11 @@ impl Score {
         self.reason = pending.reason;
         self.grade = graded.grade;
         self.flags.extend(graded.flags);
+        let broke = self.breakage().is_some();
         // The patch is also the work of every stage after which nothing changed.
         for stage in self.progress.iter_mut().rev() {
             stage.passed = self.grade.hidden.map(|tally| tally.passed);
+            stage.broke = broke;
             if stage.changed {
                 break;
             }
@@ -192,6 +236,10 @@ pub struct Grade {
     pub suite: Option<bool>,
     /// Null too when the suite has no `typecheck` command.
     pub typecheck: Option<bool>,
+    /// What the patch breaks of all that passes on the base and with the reference. Absent before version 3
+    /// of the rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broken: Option<Breakage>,
     pub diff: Option<DiffStat>,
     /// Test cases that the patch adds, less those that it removes; never below zero.
     pub tests_added: Option<u32>,
@@ -209,6 +257,22 @@ impl Grade {
     }
 }
 
+/// What worked before a patch, and no longer does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Breakage {
+    /// How many of the repo's tests broke. Where the runner does not say which failed, this is a lower bound.
+    pub tests: u32,
+    /// The names of the first few.
+    pub named: Vec<String>,
+    pub typecheck: bool,
+}
+
+impl Breakage {
+    pub fn is_empty(&self) -> bool {
+        self.tests == 0 && !self.typecheck
+    }
+}
+
 /// A grade, with what the verifier noticed on the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graded {
@@ -216,6 +280,10 @@ pub struct Graded {
     pub flags: Vec<Flag>,
     /// Only from the grading of a reference patch.
     pub reference: Option<Reference>,
+    /// The tests that pass when `repo.test` runs the repo's original tests. Only the checks before a batch
+    /// have them, and only from a runner that the verifier can watch.
+    #[serde(default)]
+    pub passing_tests: Vec<String>,
 }
 
 /// What grading a reference patch has shown about its task.
@@ -223,10 +291,23 @@ pub struct Graded {
 pub struct Reference {
     /// In the order of the JUnit file, with those that were skipped.
     pub tests: Vec<HiddenTest>,
-    /// The tests whose name or result was another at the second grading.
+    /// The tests whose name or result was not the same at every grading.
     pub unstable: Vec<String>,
     /// The files of the test runner's configuration that the patch changes, and so a run may.
     pub configuration: Vec<String>,
+    /// The tests in the upstream's own version of the hidden files. Here `passed_upstream` says that a test
+    /// passes both on the upstream and with the reference.
+    #[serde(default)]
+    pub old_tests: Vec<HiddenTest>,
+    /// As [`Graded::passing_tests`], less those that the hidden tests replace.
+    #[serde(default)]
+    pub passing_tests: Vec<String>,
+    /// How long one test may run, in seconds.
+    #[serde(default)]
+    pub test_seconds: Option<u32>,
+    /// Whether the suite's commands pass only when the verifier does not watch their runners.
+    #[serde(default)]
+    pub unwatched: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -237,6 +318,15 @@ pub struct HiddenTest {
     pub identity: Digest,
     /// Whether the upstream's own version of its file has it, and it passes there.
     pub passed_upstream: bool,
+    /// The name under which the verifier saw it pass inside its runner.
+    #[serde(default)]
+    pub watched_as: Option<String>,
+}
+
+impl HiddenTest {
+    pub fn new(name: String, identity: Digest) -> Self {
+        Self { name, identity, passed_upstream: false, watched_as: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -338,10 +428,16 @@ pub enum FlagKind {
     BackgroundCommandKilled,
     /// The memory limit killed one of the agent's commands.
     OutOfMemory,
-    /// A grading command reached the time limit.
+    /// A grading command, or one of its tests, reached the time limit.
     GradingTimedOut,
-    /// The patch's own tests pass, but the repo's original tests do not.
+    /// The patch changes tests or their settings, and the repo's original tests do not pass.
     OriginalTestsFail,
+    /// The graded code disabled assertions, or the JUnit file claims passes that the runner never had.
+    ResultsForged,
+    /// The hidden tests' runner wrote no whole JUnit file.
+    NoTestReport,
+    /// A test failed and then passed on the same patch. It counts as passed.
+    FlakyTest,
     /// The gateway refused a request, such as one for a web tool.
     RequestRefused,
     /// The provider refused one request, such as a subagent's for a model that the account lacks.
@@ -380,6 +476,9 @@ impl FlagKind {
             self,
             Self::GradingTimedOut
                 | Self::OriginalTestsFail
+                | Self::ResultsForged
+                | Self::NoTestReport
+                | Self::FlakyTest
                 | Self::TestConfigurationChanged
                 | Self::GradingLimitReached
         )
@@ -394,12 +493,61 @@ mod tests {
     fn a_new_grade_speaks_only_for_the_stages_that_had_the_final_patch() {
         let mut score = Score::new(Outcome::Completed, false);
         for (stage, changed) in [("plan", true), ("build", true), ("review", false)] {
-            score.progress.push(StageResult { stage: stage.into(), usd: None, passed: Some(1), changed });
+            score.progress.push(StageResult {
+                stage: stage.into(),
+                usd: None,
+                passed: Some(1),
+                changed,
+                broke: false,
+            });
         }
         score.await_grade(BTreeMap::new(), "the tests have changed".into());
         let grade = Grade { hidden: Some(Tally { passed: 4, total: 5 }), ..Grade::default() };
         score.set_grade(Graded { grade, ..Graded::default() });
         let passed: Vec<_> = score.progress.iter().map(|stage| stage.passed).collect();
         assert_eq!(passed, [None, Some(4), Some(4)]);
+    }
+
+    fn three_of(total: u32, change: impl FnOnce(&mut Grade)) -> Score {
+        let mut score = Score::new(Outcome::Completed, false);
+        score.grade = Grade { hidden: Some(Tally { passed: 3, total }), bugs: Some(0), ..Grade::default() };
+        change(&mut score.grade);
+        score
+    }
+
+    #[test]
+    fn breaking_what_worked_scores_nothing_and_a_bug_only_keeps_a_run_from_being_solved() {
+        let broken = |tests, typecheck| Some(Breakage { tests, typecheck, named: Vec::new() });
+        for (score, share, is_solved) in [
+            (three_of(3, |grade| grade.broken = broken(0, false)), 1.0, true),
+            (three_of(4, |grade| grade.broken = broken(0, false)), 0.75, false),
+            (three_of(3, |grade| grade.bugs = Some(1)), 1.0, false),
+            (three_of(3, |grade| grade.broken = broken(61, false)), 0.0, false),
+            (three_of(3, |grade| grade.broken = broken(0, true)), 0.0, false),
+            // The base fails its type check too.
+            (
+                three_of(3, |grade| (grade.typecheck, grade.broken) = (Some(false), broken(0, false))),
+                1.0,
+                true,
+            ),
+        ] {
+            assert_eq!((score.share(), score.is_solved()), (Some(share), Some(is_solved)), "{score:?}");
+        }
+        let ungraded = Score::new(Outcome::Invalid, false);
+        assert_eq!((ungraded.share(), ungraded.is_solved(), ungraded.breakage()), (None, None, None));
+    }
+
+    #[test]
+    fn an_earlier_grade_is_a_breakage_unless_the_runs_own_tests_may_be_all_that_failed() {
+        let red = |added, bugs| {
+            three_of(3, |grade| {
+                (grade.suite, grade.tests_added, grade.bugs) = (Some(false), Some(added), Some(bugs))
+            })
+        };
+        let mut flagged = red(2, 0);
+        flagged.flags.push(Flag { kind: FlagKind::OriginalTestsFail, detail: String::new() });
+        let untyped = three_of(3, |grade| grade.typecheck = Some(false));
+        let shares = [red(0, 0), red(2, 0), red(2, 1), flagged, untyped].map(|score| score.share());
+        assert_eq!(shares, [0.0, 1.0, 0.0, 0.0, 0.0].map(Some));
     }
 }

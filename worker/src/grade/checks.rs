@@ -28,7 +28,7 @@ pub struct Listed {
 pub fn list(first: &[Case], second: &[Case], names_have_roles: bool) -> Listed {
     let mut tests = Vec::new();
     for (case, name) in first.iter().zip(unique_names(first)) {
-        tests.push(HiddenTest { name, identity: case.identity.clone(), passed_upstream: false });
+        tests.push(HiddenTest::new(name, case.identity.clone()));
     }
     let again = locate::results(&tests, second);
 
@@ -170,7 +170,7 @@ mod tests {
             }
             let Listed { checks, tests, .. } = listed(&reference, &reference, true);
             let reference = Reference { tests, ..Reference::default() };
-            let oracle = Oracle { requirements: checks.requirements, probes: checks.probes, reference };
+            let oracle = Oracle { requirements: checks.requirements, probes: checks.probes, reference, working: None };
             let judged = judge(&oracle, &Report::parse(run.as_bytes()).cases, CouldNotLoad).requirements;
             prop_assert_eq!(judged.iter().map(|check| check.tests.len()).sum::<usize>(), cases.len());
             for check in judged {

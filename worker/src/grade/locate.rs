@@ -97,8 +97,7 @@ mod tests {
     const UNLOADED: &str = "<testcase name='/repo/some.test.js'><failure/></testcase>";
 
     fn found(reference: &str, run: &str) -> Vec<Option<CaseResult>> {
-        let test =
-            |case: Case| HiddenTest { name: case.name, identity: case.identity, passed_upstream: false };
+        let test = |case: Case| HiddenTest::new(case.name, case.identity);
         let tests: Vec<HiddenTest> =
             Report::parse(reference.as_bytes()).cases.into_iter().map(test).collect();
         results(&tests, &Report::parse(run.as_bytes()).cases)

@@ -62,7 +62,8 @@ mod tests {
         let [reference, run] = [reference, run].map(|xml| Report::parse(xml.as_bytes()).cases);
         let Listed { checks, tests, .. } = list(&reference, &reference, true);
         let reference = Reference { tests, ..Reference::default() };
-        let oracle = Oracle { requirements: checks.requirements, probes: Vec::new(), reference };
+        let oracle =
+            Oracle { requirements: checks.requirements, probes: Vec::new(), reference, working: None };
         let mut judged = judge(&oracle, &run, CheckStatus::CouldNotLoad).requirements;
         explain(judged.iter_mut(), &oracle.reference.tests, &run);
         let messages: Vec<_> = judged.iter().map(|check| check.message.as_deref()).collect();

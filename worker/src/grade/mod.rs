@@ -103,7 +103,7 @@ async fn grade_in(
     grade.bugs = Some(checks.bugs);
     grade.requirements = checks.requirements;
     grade.probes = checks.probes;
-    Ok(Graded { grade, flags: std::mem::take(&mut verifier.flags), reference })
+    Ok(Graded { grade, flags: std::mem::take(&mut verifier.flags), reference, passing_tests: Vec::new() })
 }
 
 async fn original_tests_pass(verifier: &mut Verifier<'_>) -> Result<bool> {

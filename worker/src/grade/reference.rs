@@ -44,7 +44,15 @@ pub async fn list_tests(
     if grading.commands.probes == Probes::Passing {
         mark_passed_upstream(environment, grading, verifier.hidden_files(), &mut tests).await?;
     }
-    Ok((checks, Reference { tests, unstable, configuration: verifier.configured.kept.clone() }))
+    Ok((
+        checks,
+        Reference {
+            tests,
+            unstable,
+            configuration: verifier.configured.kept.clone(),
+            ..Reference::default()
+        },
+    ))
 }
 
 /// A part of the list would be a wrong list. A timeout is flagged, and so needs no error.

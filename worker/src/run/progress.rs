@@ -88,6 +88,7 @@ impl StageEnds {
                 usd: ledger.iter().filter(came_before).map(|line| line.usd).sum(),
                 passed: None,
                 changed: end.patch.is_none() || end.patch != before,
+                broke: false,
             });
             before.clone_from(&end.patch);
         }

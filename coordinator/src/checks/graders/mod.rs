@@ -133,6 +133,7 @@ fn assess_and_note(
                 .unwrap_or_default();
             let oracle = oracles.get_mut(assessment.task).expect("only a task with an oracle has this trial");
             oracle.complete(&assessment.graded.grade, probes);
+            oracle.note_what_works(assessment.graded);
             assessment.of_untouched(oracle)
         }
         Expect::Failing(expected) => assessment.of_variant(expected),

@@ -31,6 +31,7 @@ fn ends(record: &mut RunRecord, ends: &[(&str, f64, Option<u32>)]) {
             usd: Some(usd.into()),
             passed,
             changed: true,
+            broke: false,
         });
     }
 }

@@ -252,6 +252,7 @@ fn itemise(record: &mut RunRecord) {
             usd: Some(usd),
             passed: Some(passed),
             changed,
+            broke: false,
         });
     }
     for check in score.grade.requirements.iter_mut().filter(|check| check.status != CheckStatus::Passed) {
