@@ -33,9 +33,9 @@ pub enum ItemKind {
     SkillList,
     /// Files such as AGENTS.md.
     Instructions,
-    /// What hooks and plugins added.
+    /// What hooks and plugins added, apart from the body of a skill.
     Hook,
-    /// A skill's or a command's body.
+    /// A skill's or a command's body, its other files, and what its scripts printed.
     Skill,
     /// What was typed to the agent.
     Prompt,

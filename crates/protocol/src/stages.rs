@@ -19,6 +19,10 @@ pub struct Stages {
     pub total: Usage,
     /// In order of first use.
     pub stages: Vec<Stage>,
+    /// What sending the CLI's own prompt and tools for the first time cost, by the stage that sent them. It is
+    /// part of that stage's usage, and reports show it apart, since every config pays it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub start_up: BTreeMap<String, Usage>,
     pub turns: Vec<Turn>,
     /// The same cost by what it paid for, the dearest first. They sum to the total. A run of release 1 has none.
     #[serde(default)]
@@ -56,6 +60,18 @@ pub struct Stages {
     pub resumed: Option<Resumed>,
     /// What a reader should know before trusting the figures, such as a mismatch with the CLI's total.
     pub caveats: Vec<String>,
+}
+
+impl Stages {
+    /// A stage's usage without the start-up that it paid for.
+    pub fn without_start_up(&self, stage: &Stage) -> Usage {
+        let Some(start_up) = self.start_up.get(&stage.name) else { return stage.usage };
+        Usage {
+            tokens: stage.usage.tokens.beyond(start_up.tokens),
+            usd: stage.usage.usd.map(|usd| usd - start_up.usd.unwrap_or_default()),
+            wall_s: stage.usage.wall_s,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
