@@ -1,8 +1,11 @@
 //! What the gateway records about each model request, in the same shape for every provider.
 
+mod bounds;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::bounds::{cost_bounds, own_cost_bounds};
 use crate::prices::{Billed, Iteration};
 use crate::usage::{Usage, Usd};
 
@@ -50,16 +53,55 @@ pub struct LedgerLine {
     /// An earlier attempt paid for it, and its time and cost are those that were recorded then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rebuilt: bool,
+    /// Why the request is spend and no part of the run's figures or caps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spend_only: Option<SpendOnly>,
+    /// What the run's figures count, where a wait or a broken try changed what the cache held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undisturbed: Option<Undisturbed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SpendOnly {
+    /// The provider broke the response off, or took the request and never answered.
+    Broken,
+    /// The gateway's own short request, which shows whether an unknown error is about the account.
+    Probe,
+}
+
+/// What a request would have been billed had nothing held its run up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Undisturbed {
+    #[serde(flatten)]
+    pub billed: Billed,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub iterations: Vec<Iteration>,
+    pub usd: Option<Usd>,
 }
 
 impl LedgerLine {
+    /// The line as a run's figures and caps count it. `None` if it is only spend.
+    pub fn own(&self) -> Option<Self> {
+        if self.spend_only.is_some() {
+            return None;
+        }
+        let mut own = self.clone();
+        if let Some(Undisturbed { billed, iterations, usd }) = own.undisturbed.take() {
+            own.billed = billed;
+            own.iterations = iterations;
+            own.usd = usd;
+        }
+        Some(own)
+    }
+
     /// Its tokens and cost. Time belongs to turns, since requests overlap.
     pub fn usage(&self) -> Usage {
         Usage { tokens: self.billed.tokens, usd: self.usd, wall_s: 0.0 }
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
     #[default]
