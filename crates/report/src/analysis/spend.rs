@@ -5,6 +5,7 @@ use std::path::Path;
 
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::record::{LeaseLine, RunRecord};
+use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_store::StoreError;
 use flow_bench_store::log::{self, TornLine};
@@ -27,16 +28,20 @@ pub struct Spend {
     pub incomplete_requests: u64,
     /// The attempts that never reported their end. What they had in flight is in no log.
     pub open_leases: Vec<LeaseLine>,
-    /// `None` when no run was resumed.
+    /// `None` when no run was resumed, and the provider added nothing.
     pub breaks: Option<BreakCosts>,
     /// The runs' own records add up to more than the log does, so it has lost lines.
     has_gaps: bool,
     pub torn: TornLine,
 }
 
-/// What interruptions added to the cost of the runs that were resumed. It is in no run's figures.
-#[derive(Clone, Copy, Debug, Default)]
+/// What interruptions and the provider's failures added to the spend. It is in no run's figures.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct BreakCosts {
+    /// Responses that the provider broke off, and what they cost as far as they stated their usage.
+    pub broken_requests: u64,
+    pub broken_usd: Usd,
+    /// Caching a history again after an interruption or a wait.
     pub cold_cache_usd: Usd,
     /// Requests that an earlier attempt paid for, and that the finished run did not use.
     pub lost_usd: Usd,
@@ -93,6 +98,8 @@ impl Spend {
         self.open_leases.extend(other.open_leases);
         if let Some(theirs) = other.breaks {
             let ours = self.breaks.get_or_insert_default();
+            ours.broken_requests += theirs.broken_requests;
+            ours.broken_usd += theirs.broken_usd;
             ours.cold_cache_usd += theirs.cold_cache_usd;
             ours.lost_usd += theirs.lost_usd;
         }
@@ -121,13 +128,20 @@ impl BreakCosts {
         // By run: what the log has, less what the record accounts for.
         let mut unaccounted = HashMap::new();
         for run in &data.runs {
-            let Some(resumed) = &run.record.stages.resumed else { continue };
-            costs.cold_cache_usd += resumed.cold_cache_usd;
-            let accounted = recorded_usd(&run.record) + resumed.cold_cache_usd;
-            unaccounted.insert(run.record.name.as_str(), Usd::ZERO - accounted);
+            let Stages { provider, resumed, .. } = &run.record.stages;
+            // Release 2 kept this only under `resumed`.
+            let after_a_break = resumed.as_ref().map(|resumed| resumed.cold_cache_usd);
+            let cold_cache_usd = provider.cold_cache_usd.max(after_a_break.unwrap_or_default());
+            costs.broken_requests += u64::from(provider.broken_requests);
+            costs.broken_usd += provider.broken_usd;
+            costs.cold_cache_usd += cold_cache_usd;
+            if resumed.is_some() {
+                let accounted = recorded_usd(&run.record) + provider.broken_usd + cold_cache_usd;
+                unaccounted.insert(run.record.name.as_str(), Usd::ZERO - accounted);
+            }
         }
         if unaccounted.is_empty() {
-            return Ok(None);
+            return Ok((costs != Self::default()).then_some(costs));
         }
         log::read_spend(dir, |line| {
             if let Some(sum) = unaccounted.get_mut(line.run.as_str()) {
