@@ -13,6 +13,8 @@ use flow_bench_protocol::text::{normalise, printable};
 use flow_bench_store::folder;
 use serde::de::DeserializeOwned;
 
+use crate::secrets;
+
 pub const DIFF: &str = "diff.patch";
 const CONVERSATION: &str = "conversation.jsonl";
 
@@ -48,6 +50,18 @@ pub struct Dialogue {
     pub conversation: Vec<ConversationTurn>,
 }
 
+impl Dialogue {
+    pub fn masked(
+        ledger: Vec<LedgerLine>,
+        mut exchanges: Vec<Exchange>,
+        mut conversation: Vec<ConversationTurn>,
+    ) -> Self {
+        exchanges.iter_mut().for_each(secrets::mask_exchange);
+        conversation.iter_mut().for_each(secrets::mask_turn);
+        Self { ledger, exchanges, conversation }
+    }
+}
+
 #[derive(Default)]
 pub struct Evidence {
     pub dialogue: Dialogue,
@@ -64,11 +78,11 @@ impl Evidence {
             let problem = "The run has no folder inside this batch, so its files are not shown.";
             return Self { problems: vec![problem.into()], ..Self::default() };
         };
-        let dialogue = Dialogue {
-            ledger: files.lines("ledger.jsonl"),
-            exchanges: files.lines("exchanges.jsonl"),
-            conversation: files.lines(CONVERSATION),
-        };
+        let dialogue = Dialogue::masked(
+            files.lines("ledger.jsonl"),
+            files.lines("exchanges.jsonl"),
+            files.lines(CONVERSATION),
+        );
         let documents = DOCUMENTS
             .into_iter()
             .filter_map(|(title, file, keep)| files.document(title, file, keep))
@@ -80,7 +94,9 @@ impl Evidence {
 /// What was first typed to the agent.
 pub fn first_prompt(dir: &Path, run: &str) -> Option<String> {
     let turns: Vec<ConversationTurn> = RunFiles::open(dir, run)?.lines(CONVERSATION);
-    turns.into_iter().next().map(|turn| turn.prompt)
+    let mut prompt = turns.into_iter().next()?.prompt;
+    secrets::mask(&mut prompt);
+    Some(prompt)
 }
 
 pub fn clean(text: &str) -> String {
@@ -127,12 +143,9 @@ impl<'a> RunFiles<'a> {
             }
             let mut bytes = Vec::new();
             file.take(most as u64).read_to_end(&mut bytes)?;
-            Ok(Document {
-                title,
-                file: name,
-                text: clean(&String::from_utf8_lossy(&bytes)),
-                is_partial: surplus > 0,
-            })
+            let mut text = String::from_utf8_lossy(&bytes).into_owned();
+            secrets::mask(&mut text);
+            Ok(Document { title, file: name, text: clean(&text), is_partial: surplus > 0 })
         })
     }
 

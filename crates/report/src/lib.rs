@@ -11,6 +11,7 @@ mod format;
 mod gate;
 mod render;
 mod report;
+mod secrets;
 mod show;
 pub mod stats;
 mod view;

@@ -66,6 +66,7 @@ impl Dataset {
         let with_smoke = records.len();
         records.retain(|record| record.tag.as_deref() != Some(SMOKE_TAG));
         let smoke_runs = with_smoke - records.len();
+        records.iter_mut().for_each(crate::secrets::mask_record);
 
         let run = |record: RunRecord| {
             let imported = batch

@@ -11,6 +11,7 @@ use flow_bench_protocol::usage::Usage;
 use flow_bench_store::log::read_run_lines;
 
 use super::error::ExportError;
+use crate::evidence::Dialogue;
 
 const LEDGER: &str = "ledger.jsonl";
 const EXCHANGES: &str = "exchanges.jsonl";
@@ -44,8 +45,8 @@ impl<'a> Run<'a> {
         if !ledger.is_empty() && conversation.is_none() {
             return Err(missing(CONVERSATION));
         }
-        let exchanges = exchanges.unwrap_or_default();
-        let conversation = conversation.unwrap_or_default();
+        let Dialogue { ledger, exchanges, conversation } =
+            Dialogue::masked(ledger, exchanges.unwrap_or_default(), conversation.unwrap_or_default());
 
         if ledger.iter().map(LedgerLine::usage).sum::<Usage>().tokens != record.stages.total.tokens {
             return Err(ExportError::Inconsistent(path(LEDGER)));
