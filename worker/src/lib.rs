@@ -8,6 +8,7 @@ mod failure;
 mod gateway;
 mod grade;
 mod link;
+mod memory;
 mod network;
 mod run;
 mod sandbox;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, REPORT_FILE, Work};
+use flow_bench_protocol::job::{Fault, Job, JobReport, REPORT_FILE};
 use flow_bench_protocol::text::json_line;
 use flow_bench_queue::{Lease, Queue, WorkerInfo};
 use futures::{FutureExt, future};
@@ -92,7 +92,7 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease, job
     let finish = async {
         let mut artefacts = Bundle::default();
         let report = match job {
-            Ok(job) if link.is_takeover() && is_paid_for(&job) => {
+            Ok(job) if link.is_takeover() && job.is_paid_for() => {
                 JobReport::Failed { reason: "its workers keep dying".into(), fault: Fault::Outdated }
             }
             Ok(job) => AssertUnwindSafe(executor.execute(job, &link, &mut artefacts))
@@ -123,10 +123,6 @@ async fn work(queue: &Arc<dyn Queue>, executor: &dyn Executor, lease: Lease, job
     if refused {
         tokio::time::sleep(AFTER_REFUSAL.mul_f64(rand::random())).await;
     }
-}
-
-fn is_paid_for(job: &Job) -> bool {
-    matches!(&job.work, Work::Run(run) if run.model_source == ModelSource::Live)
 }
 
 /// A run that is too large for the queue loses its transcripts, and keeps its score and its cost.

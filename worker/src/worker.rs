@@ -14,6 +14,7 @@ use crate::failure::{blame, fault_of};
 use crate::gateway::Credentials;
 use crate::grade::{HiddenLog, grade};
 use crate::link::{Link, OVER_BUDGET, STOPPED};
+use crate::memory::Memory;
 use crate::run::{Runner, solve};
 use crate::sandbox::Backend;
 use crate::serve::Executor;
@@ -21,11 +22,13 @@ use crate::serve::Executor;
 pub struct Worker {
     environments: Environments,
     runner: Runner,
+    pub memory: Memory,
 }
 
 impl Worker {
     pub fn new(backend: Arc<dyn Backend>, credentials: Credentials, cache: PathBuf) -> Self {
-        Self { environments: Environments::new(backend, cache), runner: Runner::new(credentials) }
+        let memory = Memory::new(backend.memory_mb());
+        Self { environments: Environments::new(backend, cache), runner: Runner::new(credentials), memory }
     }
 
     /// Waits until the sandboxes of finished jobs are gone.
@@ -34,6 +37,16 @@ impl Worker {
     }
 
     async fn attempt(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> Result<JobReport> {
+        let resources = job.environment.resources;
+        if job.is_paid_for() {
+            self.memory.require(resources)?;
+        }
+        // Only work whose score somebody may publish waits for room.
+        let _reserved = if job.is_paid_for() || matches!(job.work, Work::Grade { .. }) {
+            Some(until_stopped(link, self.memory.reserve(resources)).await?)
+        } else {
+            None
+        };
         let spends = matches!(&job.work, Work::Run(run) if run.model_source != ModelSource::TreatmentCheck);
         if spends && link.lease_state().await == LeaseState::OverBudget {
             return Err(blame(Fault::Cancelled, OVER_BUDGET));

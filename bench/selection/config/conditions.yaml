@@ -9,6 +9,8 @@ pack:
   ref: latest
   stand_in: stand-in
 
+budget_usd: 100
+
 caps:
   usd: 3
 

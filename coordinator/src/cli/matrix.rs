@@ -32,6 +32,7 @@ pub async fn all_configs(MatrixArgs { batch: args, lock, until_decided, like }: 
     like.iter().try_for_each(|batch| log::read_batch(batch).map(drop))?;
     let mut request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
     request.tag = tag.filter(|tag| !tag.is_empty());
+    options::go_on_if_unfinished(&mut request);
     let mut pipeline = Pipeline::open(&request).await?;
     pipeline.asks = !spend.yes;
     pipeline.like = like;

@@ -7,8 +7,9 @@ use flow_bench_store::log;
 use flow_bench_worker::Login;
 
 use super::args::{SpendArgs, SuiteArgs, WorkArgs};
+use super::terminal;
 use crate::engine::pool::PoolOptions;
-use crate::engine::{Request, Spending};
+use crate::engine::{Request, Spending, unfinished};
 use crate::failure::Result;
 use crate::plan::Choice;
 use crate::suite::packs::Refresh;
@@ -51,6 +52,19 @@ pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
         refresh: Refresh::IfMissing,
         template: None,
         tag: None,
+    }
+}
+
+/// Without `--out`, a command goes on with the batch that it left unfinished.
+pub fn go_on_if_unfinished(request: &mut Request) {
+    if request.out.is_none()
+        && let Some(folder) = unfinished::find(request)
+    {
+        terminal::tell(&format!(
+            "Going on with the unfinished batch {}. For a new one, name its folder with --out.",
+            folder.display()
+        ));
+        request.out = Some(folder);
     }
 }
 

@@ -212,7 +212,8 @@ impl Pipeline {
                 plan += &format!("\nCredential: {account}");
             }
             if self.asks {
-                session.signals.unless_stopped(prompt::confirm(&plan, "Spend it?")).await?;
+                let has_budget = session.batch.budget_usd.is_some();
+                session.signals.unless_stopped(prompt::confirm(&plan, "Spend it?", has_budget)).await?;
             } else {
                 terminal::tell(&plan);
             }

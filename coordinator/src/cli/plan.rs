@@ -11,14 +11,15 @@ use crate::plan::{Estimate, order, waves};
 
 pub fn run(MatrixArgs { batch: args, lock, until_decided, mut like }: MatrixArgs) -> Result<()> {
     let BatchArgs { suite, repeat, work, spend, .. } = args;
-    let request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
+    let mut request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
+    options::go_on_if_unfinished(&mut request);
     let draft = Draft::new(&request, |suite, budget| engine::require_prices(&request, suite, budget))?;
     let mut batch = draft.batch.clone();
     let mut runs = order::add_to(&mut batch, order::runs(&draft.plan, repeat, request.template.as_ref())?);
     if until_decided {
         flow_bench_report::plan_looks(&mut batch, &runs)?;
     }
-    if let Some((store, folder)) = draft.store().zip(spend.out) {
+    if let Some((store, folder)) = draft.store().zip(request.out.clone()) {
         if until_decided {
             runs = waves::needed(&folder, &draft.batch, &runs)?;
         }

@@ -9,11 +9,18 @@ use flow_bench_protocol::text::printable;
 use super::terminal;
 use crate::failure::{Failure, Result};
 
-/// Tells the plan. If a person is at the terminal they are asked, wherever the output goes; a script goes on.
-pub async fn confirm(plan: &str, question: &str) -> Result<()> {
+/// Tells the plan. If a person is at the terminal they are asked, wherever the output goes. A script goes on
+/// only within a budget.
+pub async fn confirm(plan: &str, question: &str, has_budget: bool) -> Result<()> {
     let Some(mut tty) = persons_terminal() else {
         terminal::tell(plan);
-        return Ok(());
+        if has_budget {
+            return Ok(());
+        }
+        return Err(Failure::input(
+            "there is no budget and nobody at a terminal to ask, so nothing was spent",
+        )
+        .hint("give --budget-usd, or `budget_usd` in the suite; or add --yes to spend without one"));
     };
     let cannot_ask = |error| Failure::input(format!("cannot ask at the terminal: {error}")).hint("add --yes");
     write!(tty, "{}\n{question} [y/N] ", printable(plan)).map_err(cannot_ask)?;

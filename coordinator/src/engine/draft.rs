@@ -102,6 +102,11 @@ impl Draft {
 }
 
 impl Earlier {
+    /// The batch, if it has spent.
+    pub fn begun(&self) -> Option<&Batch> {
+        if self.is_unspent { None } else { Some(&self.batch) }
+    }
+
     /// The folder is taken first, so that nobody changes the batch between reading it and working on it.
     fn claim(out: Option<&Path>) -> Result<Option<Self>> {
         let Some(out) = out.filter(|out| out.join(BATCH_FILE).exists()) else { return Ok(None) };

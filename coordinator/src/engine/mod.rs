@@ -21,6 +21,7 @@ mod scheduler;
 mod session;
 mod signals;
 mod streaks;
+pub mod unfinished;
 
 pub use draft::Draft;
 pub use job_id::JobId;

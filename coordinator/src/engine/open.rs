@@ -8,7 +8,7 @@ use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_store::BatchFolder;
 use flow_bench_worker::Credentials;
 
-use super::draft::Draft;
+use super::draft::{Draft, Earlier};
 use super::pool::{PoolOptions, WorkerPool};
 use super::preflight;
 use super::request::Request;
@@ -35,7 +35,11 @@ pub async fn open(request: &Request) -> Result<Session> {
             "resume with the same --redis; if that Redis is gone for good, delete .queued in this folder",
         ));
     }
+    preflight::require_written_tasks(request, &plan, earlier.as_ref().and_then(Earlier::begun))?;
     let pool = WorkerPool::start(&request.pool, &plan.suite, credentials).await?;
+    if request.is_live() {
+        pool.require_memory(&plan)?;
+    }
     let folder = match earlier {
         Some(earlier) => earlier.folder,
         None => BatchFolder::claim_new(request.out.as_deref(), request.label)?,

@@ -16,6 +16,7 @@ use url::Url;
 
 use crate::cache;
 use crate::failure::{Failure, Result};
+use crate::plan::Plan;
 use crate::suite::Suite;
 
 /// Jobs kept in a shared queue at once: more than any cluster has slots, and few enough to take little memory.
@@ -29,6 +30,7 @@ const PASSWORD_VARIABLE: &str = "FLOW_BENCH_REDIS_PASSWORD";
 const NO_WORKER: &str =
     "no worker is serving this Redis; waiting for one (start it with `flow-bench worker --redis URL`)";
 
+#[derive(Clone)]
 pub struct PoolOptions {
     pub sandbox: SandboxChoice,
     pub redis: Option<String>,
@@ -83,6 +85,16 @@ impl WorkerPool {
             local_worker: Some((worker, stop.drop_guard())),
             warnings: HashSet::new(),
         })
+    }
+
+    /// A worker elsewhere refuses such a run when it gets one.
+    pub fn require_memory(&self, plan: &Plan) -> Result<()> {
+        let Some((worker, _)) = &self.local_worker else { return Ok(()) };
+        let fits = |id: &String| worker.memory.require(plan.suite.tasks[id].repo.resources);
+        plan.tasks
+            .iter()
+            .try_for_each(fits)
+            .map_err(|error| Failure::at(&plan.suite.location.main_file, error))
     }
 
     /// Whether the queue and its workers outlive this process.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use flow_bench_agents::registry;
+use flow_bench_protocol::batch::Batch;
 use flow_bench_protocol::job::{Config, OwnerKind};
 use flow_bench_protocol::usage::Usd;
 use flow_bench_worker::Credentials;
@@ -10,7 +11,9 @@ use flow_bench_worker::Credentials;
 use super::pool;
 use super::request::Request;
 use crate::failure::{Failure, Result};
+use crate::plan::Plan;
 use crate::suite::Suite;
+use crate::suite::marks::EDIT_ME;
 
 /// The credentials that this process needs for the request, and a description of each.
 pub fn credentials(request: &Request, suite: &Suite) -> Result<(Credentials, Vec<String>)> {
@@ -57,6 +60,25 @@ pub fn require_prices(request: &Request, suite: &Suite, budget: Option<Usd>) -> 
         tracing::warn!("the model {model} has no price, so its runs will have tokens but no cost");
     }
     Ok(())
+}
+
+/// A task that nobody has written may give its solution away or ask for too little, so its runs tell nothing.
+/// `begun` is a batch that has spent: its tasks can no longer change, and its paid runs must not be stranded.
+pub fn require_written_tasks(request: &Request, plan: &Plan, begun: Option<&Batch>) -> Result<()> {
+    if !request.is_live() {
+        return Ok(());
+    }
+    let is_new = |id: &&String| begun.is_none_or(|batch| !batch.lock.tasks.contains_key(*id));
+    let new_tasks = plan.tasks.iter().filter(is_new);
+    let files: Vec<&str> =
+        new_tasks.flat_map(|id| &plan.suite.tasks[id].unedited).map(String::as_str).collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    let problem = format!("nothing was spent, since these are still marked {EDIT_ME}: {}", files.join(", "));
+    Err(Failure::at(&plan.suite.location.folder, problem)
+        .hint("rewrite each and delete its mark, or have a model do it: flow-bench init SUITE --draft")
+        .hint("or add --rehearse, which is free and takes them as they are"))
 }
 
 fn chosen_configs(request: &Request, suite: &Suite) -> impl Iterator<Item = Config> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::record::SMOKE_TAG;
 use flow_bench_protocol::usage::Usd;
 use flow_bench_worker::Login;
 
@@ -11,6 +12,7 @@ use crate::plan::Choice;
 use crate::suite::Suite;
 use crate::suite::packs::Refresh;
 
+#[derive(Clone)]
 pub struct Request {
     pub choice: Choice,
     /// Changes the suite once it is read.
@@ -27,6 +29,16 @@ pub struct Request {
     pub refresh: Refresh,
     /// The batch to repeat.
     pub template: Option<Batch>,
+}
+
+impl Request {
+    pub fn is_live(&self) -> bool {
+        self.spending.is_some() && !self.rehearse
+    }
+
+    pub fn is_smoke(&self) -> bool {
+        self.tag.as_deref() == Some(SMOKE_TAG)
+    }
 }
 
 #[derive(Clone, Copy)]

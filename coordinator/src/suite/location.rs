@@ -29,8 +29,12 @@ pub struct Location {
 
 impl Location {
     /// Without a name: the suite in the current folder, or else `flow`.
+    pub fn name_or_default(name: Option<&str>) -> &str {
+        name.unwrap_or(if main_file_in(Path::new(".")).exists() { "." } else { "flow" })
+    }
+
     pub fn find(name: Option<&str>) -> Result<Self> {
-        let name = name.unwrap_or(if main_file_in(Path::new(".")).exists() { "." } else { "flow" });
+        let name = Self::name_or_default(name);
         let (main_file, unpacked) = match BUNDLED.iter().find(|(bundled, _)| *bundled == name) {
             Some((_, main_file)) => {
                 let unpacked = unpack()
@@ -90,6 +94,13 @@ pub fn bundled_files(folder: &str) -> Bundle {
 #[cfg(test)]
 mod tests {
     use crate::suite::load;
+
+    #[test]
+    fn every_bundled_suite_has_a_budget() {
+        for (name, _) in super::BUNDLED {
+            assert!(load(Some(name)).unwrap().budget.is_some(), "{name}");
+        }
+    }
 
     #[test]
     fn flow_wide_adds_eleven_tasks_to_flow_and_flow_gains_none() {

@@ -5,7 +5,7 @@ pub mod dependencies;
 mod flow;
 pub mod history;
 pub mod init;
-mod location;
+pub mod location;
 pub mod marks;
 pub mod new_suite;
 pub mod packs;

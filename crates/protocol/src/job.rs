@@ -31,6 +31,12 @@ pub struct Job {
     pub work: Work,
 }
 
+impl Job {
+    pub fn is_paid_for(&self) -> bool {
+        matches!(&self.work, Work::Run(run) if run.model_source == ModelSource::Live)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Work {
     /// Build the environment and say what platform it is.

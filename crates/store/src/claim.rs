@@ -134,18 +134,24 @@ fn new_path(label: &str) -> Result<PathBuf, StoreError> {
     Ok(path)
 }
 
-/// The batch under `./results` that was begun last, of those that have runs.
-pub fn latest() -> Option<PathBuf> {
+/// The batches under `./results` that have runs, the newest first.
+pub fn newest_first() -> Vec<(PathBuf, Batch)> {
     let mut batches = Vec::new();
-    for name in folder::entries(Path::new(RESULTS)).ok()? {
+    for name in folder::entries(Path::new(RESULTS)).unwrap_or_default() {
         let path = Path::new(RESULTS).join(name);
         if let Ok(batch) = log::read_batch(&path)
             && !batch.runs.is_empty()
         {
-            batches.push((batch.created, path));
+            batches.push((path, batch));
         }
     }
-    batches.into_iter().max().map(|(_, path)| path)
+    batches.sort_by_key(|(_, batch)| batch.created);
+    batches.reverse();
+    batches
+}
+
+pub fn latest() -> Option<PathBuf> {
+    newest_first().into_iter().next().map(|(path, _)| path)
 }
 
 fn unusable(path: &Path, error: &io::Error) -> StoreError {

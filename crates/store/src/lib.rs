@@ -16,7 +16,7 @@ mod spend;
 pub mod under_way;
 
 pub use attempt::{Attempt, Origin, read_run_files};
-pub use claim::{BatchFolder, latest};
+pub use claim::{BatchFolder, latest, newest_first};
 pub use error::StoreError;
 pub use run_key::RunKey;
 pub use runs::RunStore;

@@ -9,10 +9,12 @@ use serde_json::Value;
 use super::account::{Credential, CredentialKind, Renewal};
 
 pub const SETUP_TOKEN: &str = "run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN";
+pub const SUBSCRIPTION_TERMS: &str = "Anthropic's terms are reported to forbid passing a subscription's token \
+    through other software, as flow-bench does; read them first, or use ANTHROPIC_API_KEY";
 pub const SHARED_LOGIN_PROBLEM: &str =
     "workers cannot share the login in ~/.claude: each renewal would log the others out";
-pub const SHARED_LOGIN_HINT: &str =
-    "give each worker ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`";
+pub const SHARED_LOGIN_HINT: &str = "give each worker ANTHROPIC_API_KEY or, if Anthropic's terms allow you, \
+    CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`";
 /// In its own order of preference.
 pub const VARIABLES: [(&str, CredentialKind); 3] = [
     ("ANTHROPIC_AUTH_TOKEN", CredentialKind::Bearer),
@@ -53,12 +55,14 @@ pub fn login(variable: impl Fn(&str) -> Option<String>) -> Result<Credential> {
 fn read_token(file: &Path, margin: SignedDuration) -> Result<String> {
     let place = file.display();
     let Ok(text) = std::fs::read(file) else {
-        bail!("there is no login in {place} (macOS keeps it in the keychain); {SETUP_TOKEN}");
+        bail!(
+            "there is no login in {place} (macOS keeps it in the keychain); set ANTHROPIC_API_KEY, or {SETUP_TOKEN}"
+        );
     };
     let login = serde_json::from_slice::<Value>(&text).unwrap_or_default()["claudeAiOauth"].take();
-    let token = login["accessToken"]
-        .as_str()
-        .with_context(|| format!("{place} holds no subscription login; {SETUP_TOKEN}"))?;
+    let token = login["accessToken"].as_str().with_context(|| {
+        format!("{place} holds no subscription login; set ANTHROPIC_API_KEY, or {SETUP_TOKEN}")
+    })?;
     if let Some(expiry) =
         login["expiresAt"].as_i64().and_then(|millis| Timestamp::from_millisecond(millis).ok())
     {

@@ -69,6 +69,9 @@ impl Credentials {
         if let Some(cloud) = self.cloud.filter(|_| account.base.host_str() == Some("api.anthropic.com")) {
             described += &format!(", and NOT to {cloud}, which needs a LiteLLM proxy: see docs/networks.md");
         }
+        if account.kind == CredentialKind::Subscription {
+            described += &format!(". {}", claude::SUBSCRIPTION_TERMS);
+        }
         Ok(described)
     }
 
@@ -80,8 +83,9 @@ impl Credentials {
                  and ANTHROPIC_AUTH_TOKEN to the proxy's. docs/networks.md has the recipe"
             ),
             (None, Provider::Anthropic) => bail!(
-                "there is no Anthropic credential; set ANTHROPIC_API_KEY or, for a subscription, {}",
-                claude::SETUP_TOKEN
+                "there is no Anthropic credential; set ANTHROPIC_API_KEY. To use a subscription instead, {}. {}",
+                claude::SETUP_TOKEN,
+                claude::SUBSCRIPTION_TERMS
             ),
             (None, Provider::OpenAi) => bail!("there is no OpenAI credential; set OPENAI_API_KEY"),
         }

@@ -20,7 +20,7 @@ use super::treatment::{self, Proof};
 use super::watch::{Watch, Watched};
 use super::work::WorkTracker;
 use crate::agent::{Setting, agent};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{STARVED, Sandbox};
 
 /// The phase whose steps are checked for having seen the work.
 const REVIEW: &str = "review";
@@ -57,6 +57,9 @@ impl AgentSession<'_> {
         let last_stage = context.traffic.stage();
         self.work.end_stage(Moment::end_of(turn), last_stage.clone()).await;
         let traffic = context.traffic.end_turn();
+        if self.sandbox.was_starved(&watched.exit).await {
+            context.stop.raise(Stop::Infrastructure(STARVED.into()));
+        }
         if !context.stop.is_raised() {
             context.playback.end_turn();
             self.assign_blame(&watched, &traffic);

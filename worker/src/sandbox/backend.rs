@@ -72,6 +72,9 @@ pub trait Backend: Send + Sync {
     /// Its version and where it is, for `doctor`.
     fn describe(&self) -> String;
 
+    /// Of the machine that its sandboxes run on, which for Docker may be a VM.
+    fn memory_mb(&self) -> u32;
+
     /// Whether it can build on a suite's own image.
     fn uses_images(&self) -> bool;
 

@@ -56,6 +56,7 @@ pub struct Bubblewrap {
     has_limits: bool,
     /// The version of the Node that the tools are made with.
     node: Vec<u8>,
+    memory_mb: u32,
     cache: PathBuf,
     conceal: Vec<PathBuf>,
     environments: SavedFolders,
@@ -93,6 +94,7 @@ impl Bubblewrap {
                 .await
                 .map(|said| said.stdout)
                 .unwrap_or_default(),
+            memory_mb: machine_memory_mb().context("cannot read /proc/meminfo")?,
             cache: settings.cache.join("bwrap"),
             conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             environments: SavedFolders { root: settings.cache.join("bwrap/environments") },
@@ -241,6 +243,10 @@ impl Backend for Bubblewrap {
         format!("{}{caveat}{lack}", self.version)
     }
 
+    fn memory_mb(&self) -> u32 {
+        self.memory_mb
+    }
+
     fn uses_images(&self) -> bool {
         false
     }
@@ -387,6 +393,15 @@ fn missing_tools() -> Option<String> {
         "its sandboxes lack what Docker's have, and packs' hooks use; run `sudo apt-get install {missing}`"
     );
     (!missing.is_empty()).then_some(format!("bubblewrap: {fix}"))
+}
+
+/// The machine's memory, or less where flow-bench itself runs in a container with a limit.
+fn machine_memory_mb() -> Option<u32> {
+    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
+    let kib: u64 = meminfo.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse().ok()?;
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limits = limits.into_iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok());
+    (limits.fold(kib << 10, u64::min) >> 20).try_into().ok()
 }
 
 fn is_root() -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use async_trait::async_trait;
 use bollard::container::LogOutput;
 use bollard::exec::StartExecResults;
@@ -33,6 +33,7 @@ const NEVER_STARTED_S: i64 = 20;
 pub struct Docker {
     client: bollard::Docker,
     description: String,
+    memory_mb: u32,
 }
 
 struct Running {
@@ -50,7 +51,9 @@ impl Docker {
             let is_podman = about.components.iter().flatten().any(|part| part.name.contains("Podman"));
             ensure!(!is_podman, "that is Podman, which cannot give a tmpfs to a user in Docker's way");
             let version = about.version.unwrap_or_default();
-            anyhow::Ok(Self { client, description: format!("Docker Engine {version} at {}", endpoint.host) })
+            let bytes = client.info().await?.mem_total.context("it does not say how much memory it has")?;
+            let description = format!("Docker Engine {version} at {}", endpoint.host);
+            anyhow::Ok(Self { client, description, memory_mb: (bytes >> 20).try_into()? })
         };
         tokio::time::timeout(FIRST_ANSWER, greet).await.unwrap_or_else(|late| Err(late.into())).map_err(
             |error| {
@@ -74,6 +77,10 @@ impl Backend for Docker {
 
     fn describe(&self) -> String {
         self.description.clone()
+    }
+
+    fn memory_mb(&self) -> u32 {
+        self.memory_mb
     }
 
     fn uses_images(&self) -> bool {

@@ -29,6 +29,7 @@ pub const MODEL_URL: &str = "http://127.0.0.1:47811";
 pub const PATIENCE: Duration = Duration::from_secs(300);
 /// A folder with less room than this is full: what is left after a failed write may be a few pages.
 const LEAST_ROOM_KIB: u64 = 64;
+pub const STARVED: &str = "the machine ran out of memory; give it more, or run fewer runs at a time";
 const GONE: &str = "the sandbox stopped: it ran out of memory, or something in it killed its main process";
 
 pub struct Sandbox {
@@ -162,6 +163,18 @@ impl Sandbox {
             }
         }
         Ok(full)
+    }
+
+    /// Whether processes were killed for memory though the sandbox never reached its own limit.
+    pub async fn was_starved(&self, exit: &Exit) -> bool {
+        // Cgroups of version 2 count `oom`, and those of version 1 have a `failcnt`.
+        let reached_its_limit = "cd /sys/fs/cgroup && grep -qsE '^(oom )?[1-9]' memory.events \
+                                 memory/memory.failcnt memory/memory.memsw.failcnt || echo no";
+        exit.memory_kills > 0
+            && self
+                .text(&Command::script(reached_its_limit).cwd("/"))
+                .await
+                .is_ok_and(|said| said.trim() == "no")
     }
 
     pub async fn upload(&self, folder: &str, files: &Bundle) -> Result<()> {

@@ -118,7 +118,7 @@ pub struct SuiteArgs {
 /// Where a batch goes, and what it may spend.
 #[derive(Args)]
 pub struct SpendArgs {
-    /// The batch's folder [default: a new one under ./results]
+    /// The batch's folder [default: the one under ./results that this command left unfinished, or a new one]
     #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
 
@@ -134,7 +134,7 @@ pub struct SpendArgs {
     #[arg(long = "claude-login")]
     pub own_login: bool,
 
-    /// Do not ask before spending
+    /// Do not ask before spending. Without a budget, a script needs this to spend at all
     #[arg(long, short)]
     pub yes: bool,
 

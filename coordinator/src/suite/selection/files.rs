@@ -20,6 +20,8 @@ pub struct ConditionsFile {
     pub pack: Option<SubjectPack>,
     /// Runs once in `/repo`, with network.
     pub setup: Option<String>,
+    /// The most that a batch may spend, unless `--budget-usd` says otherwise.
+    pub budget_usd: Option<f64>,
     #[serde(default)]
     pub caps: CapsEntry,
     #[serde(default)]

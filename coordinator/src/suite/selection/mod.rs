@@ -40,6 +40,7 @@ pub fn load(location: Location) -> Result<Suite> {
     let file: ConditionsFile = yaml.parse()?;
     yaml.check_names("conditions", file.conditions.keys())?;
     yaml.check_resources(&["resources"], file.resources)?;
+    yaml.check_positive(&["budget_usd"], file.budget_usd)?;
     if file.conditions.is_empty() {
         return Err(yaml.problem_at(&["conditions"], "there are no conditions"));
     }
@@ -77,7 +78,7 @@ pub fn load(location: Location) -> Result<Suite> {
         prices: yaml.prices(file.prices)?,
         phases: IndexMap::new(),
         baseline: None,
-        budget: None,
+        budget: file.budget_usd.map(Into::into),
         worth: None,
         keep_hidden_output: false,
         selection: Some(SelectionSuite { conditions, tasks: expectations, hints, fingerprints, tasks_file }),

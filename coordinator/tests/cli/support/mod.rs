@@ -58,6 +58,7 @@ impl World {
             "model": "claude-sonnet-5-5",
             "owner": "none",
             "permissions": "all",
+            "budget_usd": 10_000,
             "repo": {
                 "test": "node --test",
                 "hidden": "node --test --test-reporter=junit --test-reporter-destination=$JUNIT /hidden/test_$TASK.test.mjs",
