@@ -8,6 +8,7 @@ use flow_bench_protocol::job::{Dependencies, Fault, Job};
 use flow_bench_protocol::limits::LOG_BYTES;
 use flow_bench_protocol::text::clip;
 
+use super::errors;
 use super::objects::ObjectStores;
 use super::ready::ReadyEnvironment;
 use crate::failure::blame;
@@ -91,7 +92,7 @@ impl Builder<'_> {
         let (exit, said) =
             sandbox.run(&script, LOG_BYTES, PATIENCE).await.with_context(|| format!("`{key}` failed"))?;
         let has_succeeded = exit.success();
-        let exit = downloads.scrub(&exit.to_string());
+        let exit = downloads.scrub(&errors::explain(&exit));
         let saved = if has_succeeded {
             refuse_logins(&sandbox, &downloads, key).await?;
             sandbox.save(saved_as, &about).await

@@ -1,6 +1,7 @@
 //! Builds each task's environment when a job first needs it, and starts sandboxes from it.
 
 mod build;
+mod errors;
 mod objects;
 mod programs;
 mod ready;

@@ -7,6 +7,7 @@ use flow_bench_protocol::limits::{self, LOG_BYTES, PROGRAMS_BYTES, TEXT_FILE_BYT
 use flow_bench_protocol::pack::{PACKAGES_FILE, PROGRAMS_FILE, Pack};
 
 use super::build::{PATIENCE, trusting};
+use super::errors;
 use super::ready::ReadyEnvironment;
 use super::registry_relay::RegistryRelay;
 use crate::failure::blame;
@@ -28,7 +29,7 @@ pub async fn set_up_pack(environment: &ReadyEnvironment, pack: &Pack, link: &Lin
     let script = trusting(&sandbox, script.envs(&relay.variables).env("PACK", &root)).await?;
     let (exit, _) = sandbox.run(&script, LOG_BYTES, PATIENCE).await.context("its `setup` failed")?;
     if !exit.success() {
-        return Err(blame(Fault::Input, format!("its `setup` {exit}")));
+        return Err(blame(Fault::Input, format!("its `setup` {}", errors::explain(&exit))));
     }
     let archive = sandbox.output_within(&Command::new(["cat", "/harness/programs"]), PROGRAMS_BYTES).await?;
     let archive = archive.ok_or_else(|| {
