@@ -16,7 +16,8 @@ mod serve;
 mod worker;
 
 pub use gateway::{Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
-pub use grade::files::{is_runner_file, kind as file_kind};
+pub use grade::files::{fixture_folder, is_runner_file, kind as file_kind, kind_given};
+pub use grade::test_files::{TestFiles, TestRole, tests_among};
 pub use link::Link;
 pub use run::answered_so_far;
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, Saved, connect};

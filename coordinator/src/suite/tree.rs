@@ -12,10 +12,12 @@ use crate::files::{self, Ignored};
 use crate::git;
 
 pub enum Tree {
-    /// With the mode and the blob of each regular file.
     Commit {
         repo: PathBuf,
+        /// Whether each regular file is executable, and its blob.
         files: BTreeMap<String, (bool, String)>,
+        /// The blob of each link, which holds its target.
+        links: BTreeMap<String, String>,
     },
     Plain(Bundle),
 }
@@ -24,13 +26,18 @@ impl Tree {
     pub fn at(repo: &Path, commit: &str) -> Result<Self> {
         let listing = git::text(repo, ["ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit]);
         let mut files = BTreeMap::new();
+        let mut links = BTreeMap::new();
         for entry in listing.map_err(|said| Failure::at(repo, said))?.split_terminator('\0') {
             let Some((facts, path)) = entry.split_once('\t') else { continue };
-            if let [mode @ ("100644" | "100755"), _, blob] = facts.split(' ').collect::<Vec<_>>()[..] {
-                files.insert(path.to_owned(), (mode == "100755", blob.to_owned()));
+            match facts.split(' ').collect::<Vec<_>>()[..] {
+                [mode @ ("100644" | "100755"), _, blob] => {
+                    files.insert(path.to_owned(), (mode == "100755", blob.to_owned()));
+                }
+                ["120000", _, blob] => drop(links.insert(path.to_owned(), blob.to_owned())),
+                _ => {}
             }
         }
-        Ok(Self::Commit { repo: repo.into(), files })
+        Ok(Self::Commit { repo: repo.into(), files, links })
     }
 
     /// As a task starts from it.
@@ -57,12 +64,9 @@ impl Tree {
 
     pub fn file(&self, path: &str) -> Result<Option<File>> {
         match self {
-            Self::Commit { repo, files } => {
+            Self::Commit { repo, files, .. } => {
                 let Some((executable, blob)) = files.get(path) else { return Ok(None) };
-                let content = git::run(repo, ["-c", "protocol.allow=never", "cat-file", "blob", blob]);
-                let content =
-                    content.map_err(|said| Failure::at(repo, format!("cannot read {path}: {said}")))?;
-                Ok(Some(File { content: Bytes::from(content), executable: *executable }))
+                Ok(Some(File { content: Bytes::from(read_blob(repo, path, blob)?), executable: *executable }))
             }
             Self::Plain(files) => {
                 Ok(files.iter().find(|(found, _)| *found == path).map(|(_, file)| file.clone()))
@@ -70,9 +74,29 @@ impl Tree {
         }
     }
 
+    /// The paths of the links, which are not among [`Self::paths`].
+    pub fn links(&self) -> Vec<&str> {
+        match self {
+            Self::Commit { links, .. } => links.keys().map(String::as_str).collect(),
+            Self::Plain(_) => Vec::new(),
+        }
+    }
+
+    /// `None` if the path is no link.
+    pub fn link_target(&self, path: &str) -> Result<Option<String>> {
+        let Self::Commit { repo, links, .. } = self else { return Ok(None) };
+        let Some(blob) = links.get(path) else { return Ok(None) };
+        Ok(Some(String::from_utf8_lossy(&read_blob(repo, path, blob)?).replace('\0', "")))
+    }
+
     /// Empty if there is no such file.
     pub fn text(&self, path: &str) -> String {
         let file = self.file(path).ok().flatten();
         file.map(|file| normalise(&String::from_utf8_lossy(&file.content))).unwrap_or_default()
     }
+}
+
+fn read_blob(repo: &Path, path: &str, blob: &str) -> Result<Vec<u8>> {
+    git::run(repo, ["-c", "protocol.allow=never", "cat-file", "blob", blob])
+        .map_err(|said| Failure::at(repo, format!("cannot read {path}: {said}")))
 }

@@ -1,9 +1,10 @@
-//! What kind of file a path names, by the conventions of common languages.
+//! What kind of file a path names, by the conventions of common languages. That is a guess: where a score
+//! depends on whether a file is a test, `test_files` learns it from the repo.
 
 use flow_bench_protocol::score::FileKind;
 
 /// All that these folders hold is for tests, text files too.
-const TEST_FOLDERS: [&str; 11] = [
+pub const TEST_FOLDERS: [&str; 11] = [
     "test",
     "tests",
     "__tests__",
@@ -16,11 +17,26 @@ const TEST_FOLDERS: [&str; 11] = [
     "__mocks__",
     "__fixtures__",
 ];
-/// These hold tests, or else specifications in prose.
-const SPEC_FOLDERS: [&str; 2] = ["spec", "e2e"];
+/// These hold tests, specifications in prose, or a part of the program.
+pub const SPEC_FOLDERS: [&str; 2] = ["spec", "e2e"];
+/// A program may also have a folder of such a name for itself.
+const FIXTURE_FOLDERS: [&str; 12] = [
+    "fixtures",
+    "fixture",
+    "__fixtures__",
+    "snapshots",
+    "golden",
+    "goldens",
+    "baselines",
+    "cassettes",
+    "mocks",
+    "test-utils",
+    "test_utils",
+    "test-helpers",
+];
 const SNAPSHOT_ENDINGS: [&str; 4] = ["snap", "snapshot", "ambr", "golden"];
 const DOCUMENT_ENDINGS: [&str; 6] = ["md", "mdx", "markdown", "rst", "adoc", "txt"];
-const SOURCE_ENDINGS: [&str; 46] = [
+pub const SOURCE_ENDINGS: [&str; 46] = [
     "ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs", "vue", "svelte", "css", "scss", "html", "py",
     "pyi", "rs", "go", "rb", "java", "kt", "scala", "swift", "c", "h", "cc", "cpp", "hpp", "cs", "php", "ex",
     "exs", "sh", "sql", "lua", "dart", "zig", "hs", "ml", "clj", "erl", "fs", "jl", "m", "pl", "tf", "proto",
@@ -90,19 +106,19 @@ const TEST_OPENINGS: [&str; 12] = [
 pub fn kind(path: &str) -> FileKind {
     let path = path.to_lowercase();
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
-    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let ending = ending(name);
     let lies_in = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder));
     let is_code = SOURCE_ENDINGS.contains(&ending);
     let is_prose = DOCUMENT_ENDINGS.contains(&ending) && !name.starts_with("requirements");
     let is_test_input = folders.starts_with("test") || (lies_in(&TEST_FOLDERS) && !lies_in(&["doc", "docs"]));
-    let named_as_test = name.starts_with("test_")
-        || [".test.", ".spec.", "_test.", "_spec."].iter().any(|mark| name.contains(mark));
+    let is_in_a_top_spec_folder = SPEC_FOLDERS.contains(&folders.split('/').next().unwrap_or_default());
+    let is_the_top_test = folders.is_empty() && name.starts_with("test.");
     if is_prose && !is_test_input {
         FileKind::Documents
-    } else if (is_code && named_as_test)
+    } else if (is_code && (is_named_as_test(&path) || is_the_top_test))
         || lies_in(&TEST_FOLDERS)
-        || lies_in(&SPEC_FOLDERS)
-        || SNAPSHOT_ENDINGS.contains(&ending)
+        || is_in_a_top_spec_folder
+        || is_snapshot(&path)
     {
         FileKind::Tests
     } else if is_code && !name.contains(".config.") {
@@ -110,6 +126,37 @@ pub fn kind(path: &str) -> FileKind {
     } else {
         FileKind::Other
     }
+}
+
+/// The kind of a file of which it has been learned whether it is a test.
+pub fn kind_given(path: &str, is_test: bool) -> FileKind {
+    match kind(path) {
+        _ if is_test => FileKind::Tests,
+        FileKind::Tests if SOURCE_ENDINGS.contains(&ending(path)) => FileKind::Source,
+        FileKind::Tests => FileKind::Other,
+        kind => kind,
+    }
+}
+
+pub fn is_named_as_test(path: &str) -> bool {
+    let name = file_name(path);
+    let is_in_a_spec_folder = path.starts_with("spec/") || path.contains("/spec/");
+    name.starts_with("test_")
+        || [".test.", ".spec.", "_test."].iter().any(|mark| name.contains(mark))
+        || (is_in_a_spec_folder && name.contains("_spec."))
+}
+
+pub fn is_snapshot(path: &str) -> bool {
+    SNAPSHOT_ENDINGS.contains(&ending(path))
+}
+
+/// The name of the nearest folder of fixtures that holds this path.
+pub fn fixture_folder(path: &str) -> Option<&str> {
+    path.split('/').rev().skip(1).find(|folder| FIXTURE_FOLDERS.contains(&folder.to_lowercase().as_str()))
+}
+
+fn ending(path: &str) -> &str {
+    path.rsplit_once('.').map_or("", |(_, ending)| ending)
 }
 
 /// Whether all of this file is a test runner's configuration.
@@ -164,6 +211,10 @@ mod tests {
         use FileKind::*;
         for (path, expected) in [
             ("src/contest.ts", Source),
+            ("src/spec/rules.js", Source),
+            ("api_spec.js", Source),
+            ("spec/api_spec.rb", Tests),
+            ("test.js", Tests),
             ("src/pay.test.ts", Tests),
             ("tests/fixtures/old.json", Tests),
             ("pkg/test_pay.py", Tests),

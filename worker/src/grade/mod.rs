@@ -12,6 +12,7 @@ mod messages;
 mod names;
 mod reference;
 mod roles;
+pub mod test_files;
 mod verifier;
 mod work_copy;
 

@@ -179,12 +179,16 @@ impl Proof {
             [before, after].into_iter().filter(|outcome| outcome.graded.grade.suite != Some(true)).collect();
         let Some(first) = red.first() else { return Some(Verdict::Sound(self.candidate.tuning.clone())) };
         if let Some(limits) = limits_reached(&first.graded) {
+            if self.leaves_out_old_tests(&[]) {
+                self.next = Step::OwnTests;
+                return None;
+            }
             return Some(Verdict::Unsound(format!("in the repo's own tests, {limits}")));
         }
-        let logs: String = red.iter().map(|outcome| outcome.test_log()).collect();
+        let log = first.test_log();
         let known = &mut self.candidate.tuning.red_units;
         let mut blamed =
-            self.candidate.recipe.as_ref().map(|recipe| recipe.red_units(&logs)).unwrap_or_default();
+            self.candidate.recipe.as_ref().map(|recipe| recipe.red_units(&log)).unwrap_or_default();
         blamed.retain(|unit| !known.contains(unit));
         self.red_rounds += 1;
         // What only the change turns red is a fault of the change, and no quirk of the sandbox.
@@ -193,9 +197,25 @@ impl Proof {
             self.next = Step::OwnTests;
             return None;
         }
+        if self.leaves_out_old_tests(&blamed) {
+            self.next = Step::OwnTests;
+            return None;
+        }
         let when = if std::ptr::eq(*first, before) { "without" } else { "with" };
         let log = log_tail(&first.result.artefacts, first.test_log_name());
         Some(Verdict::Unsound(format!("the repo's other tests are red {when} the change\n{log}")))
+    }
+
+    /// The old form of a rewritten unit stays among the repo's tests unless the change contradicts it.
+    fn leaves_out_old_tests(&mut self, blamed: &[String]) -> bool {
+        let left_out = &mut self.candidate.tuning.contradicted_units;
+        let outdated = self.candidate.recipe.iter().flat_map(|recipe| &recipe.outdated);
+        let mut suspects: Vec<String> = outdated.filter(|unit| !left_out.contains(unit)).cloned().collect();
+        if suspects.iter().any(|unit| blamed.contains(unit)) {
+            suspects.retain(|unit| blamed.contains(unit));
+        }
+        left_out.extend_from_slice(&suspects);
+        !suspects.is_empty()
     }
 
     fn tries_a_build(&mut self) -> bool {

@@ -1,15 +1,19 @@
 //! A change on its way to being a task.
 
+use std::path::Path;
+
 use flow_bench_agents::registry;
 use flow_bench_protocol::bundle::{Bundle, BundleError};
 use flow_bench_protocol::grading::COPY_TESTS_INTO_REPO;
 use flow_bench_protocol::job::Resources;
+use flow_bench_protocol::score::FileKind;
 use flow_bench_protocol::text::count;
+use flow_bench_worker::kind_given;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::change::Change;
-use super::recipe::{self, KNOWN_RUNNERS, Recipe};
+use super::recipe::{self, KNOWN_RUNNERS, Recipe, arguments};
 use super::source::Source;
 use super::{interface, message};
 use crate::failure::{Failure, Result};
@@ -41,6 +45,9 @@ pub struct Tuning {
     pub ignored_tests: Vec<String>,
     /// Units of the repo's own tests that are red in a sandbox.
     pub red_units: Vec<String>,
+    /// Units that the change rewrites or deletes, and whose old form it turns red.
+    #[serde(default)]
+    pub contradicted_units: Vec<String>,
     pub requirements: usize,
     /// The most that a command took; `None` if none has run.
     pub measured: Option<Measured>,
@@ -83,6 +90,8 @@ impl Candidate {
         let tests: String = change.tests.paths().filter_map(|path| change.tests.text(path)).collect();
         let mut candidate = Self::new(change);
         candidate.tuning.skips_typecheck = true;
+        candidate.tuning.contradicted_units =
+            candidate.recipe.iter().flat_map(|recipe| recipe.outdated.clone()).collect();
         candidate.tuning.tests_types =
             ["expectTypeOf", "@ts-expect-error"].iter().any(|mark| tests.contains(mark));
         candidate
@@ -117,10 +126,11 @@ impl Candidate {
     pub fn hidden_command(&self) -> String {
         let Some(recipe) = &self.recipe else {
             return format!(
-                "{COPY_TESTS_INTO_REPO} && echo '{EDIT_ME}: run these tests, writing JUnit XML to $JUNIT'"
+                "{} && echo '{EDIT_ME}: run these tests, writing JUnit XML to $JUNIT'",
+                self.place_tests()
             );
         };
-        let mut command = format!("{}{COPY_TESTS_INTO_REPO} && {}", self.build_first(), recipe.hidden);
+        let mut command = format!("{}{} && {}", self.build_first(), self.place_tests(), recipe.hidden);
         if let (true, Some(type_tests)) = (self.tuning.tests_types, &recipe.type_tests) {
             command += &format!("; cd /repo && {type_tests}");
         }
@@ -130,7 +140,7 @@ impl Candidate {
     pub fn test_command(&self) -> String {
         let Some(recipe) = &self.recipe else { return format!("echo '{EDIT_ME}: run the tests'; false") };
         let left_out: Vec<&str> =
-            recipe.outdated.iter().chain(&self.tuning.red_units).map(String::as_str).collect();
+            self.tuning.contradicted_units.iter().chain(&self.tuning.red_units).map(String::as_str).collect();
         self.build_first() + &(recipe.own_tests)(&left_out)
     }
 
@@ -188,6 +198,28 @@ impl Candidate {
 
     pub fn instruction_files(&self) -> impl Iterator<Item = &str> {
         self.change.before.paths().filter(|path| registry::instruction(path).is_some())
+    }
+
+    /// Makes the tests and their fixtures in the work copy what the change left.
+    fn place_tests(&self) -> String {
+        let Change { tests, test_links, deleted_tests, before, .. } = &self.change;
+        // A copy would write through an old link, and a test may read every fixture of a folder.
+        let is_in_the_way = |link: &&str| tests.paths().any(|path| Path::new(path).starts_with(link));
+        let is_data = |path: &&str| kind_given(path, false) != FileKind::Source;
+        let mut removed: Vec<&str> = before.links().into_iter().filter(is_in_the_way).collect();
+        removed.extend(deleted_tests.iter().map(String::as_str).filter(is_data));
+        removed.extend(test_links.keys().map(String::as_str));
+        let mut command = COPY_TESTS_INTO_REPO.to_owned();
+        if !removed.is_empty() {
+            command = format!("rm -rf --{} && {command}", arguments("", &removed));
+        }
+        for (path, target) in test_links {
+            if let Some((folder, _)) = path.rsplit_once('/') {
+                command += &format!(" && mkdir -p --{}", arguments("", &[folder]));
+            }
+            command += &format!(" && ln -sT --{}", arguments("", &[target, path]));
+        }
+        command
     }
 
     fn build_first(&self) -> String {

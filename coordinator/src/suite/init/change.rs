@@ -1,11 +1,12 @@
 //! One change of a user's repo, split into its tests and the rest.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use flow_bench_agents::registry;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::score::FileKind;
-use flow_bench_worker::file_kind;
+use flow_bench_worker::{TestFiles, file_kind};
 
 use super::fixtures::FixtureFinder;
 use super::inline_tests;
@@ -30,10 +31,15 @@ pub struct Change {
     pub span: Span,
     pub before: Tree,
     pub after: Tree,
+    pub tests_before: TestFiles,
+    pub tests_after: TestFiles,
     /// The test files and fixtures as the change left them, by their paths in the repo.
     pub tests: Bundle,
     /// The test modules inside source files, by the paths of those files.
     pub inline_tests: Bundle,
+    /// The links among its tests and fixtures, with their targets. They are made only in the verifier, so no
+    /// link of a repo's ever lies among a suite's hidden files.
+    pub test_links: BTreeMap<String, String>,
     pub deleted_tests: Vec<String>,
     /// The paths of all of the change but its tests, and its patch.
     pub solution: Vec<String>,
@@ -69,13 +75,18 @@ impl Change {
         if changed.len() > MOST_FILES {
             return Ok(Err(Unfit::TooLarge));
         }
-        if !changed.iter().any(|path| is_test(path) || path.ends_with(".rs")) {
+        if changed.iter().all(|path| file_kind(path) == FileKind::Documents) {
             return Ok(Err(Unfit::NoTests));
         }
+        let before = Tree::at(&source.folder, &span.base)?;
+        let after = Tree::at(&source.folder, &span.tip)?;
         let mut change = Self {
             span: span.clone(),
-            before: Tree::at(&source.folder, &span.base)?,
-            after: Tree::at(&source.folder, &span.tip)?,
+            tests_before: source.test_files(&span.base, &before),
+            tests_after: source.test_files(&span.tip, &after),
+            before,
+            after,
+            test_links: BTreeMap::new(),
             tests: Bundle::default(),
             inline_tests: Bundle::default(),
             deleted_tests: Vec::new(),
@@ -98,6 +109,21 @@ impl Change {
         self.solution.iter().any(|path| DEPENDENCY_FILES.contains(&path.rsplit('/').next().unwrap_or(path)))
     }
 
+    /// Its test files that a runner runs, as against their helpers.
+    pub fn runnable_tests(&self) -> impl Iterator<Item = &str> {
+        self.tests.paths().filter(|path| self.tests_after.runs(path))
+    }
+
+    /// The test files of the repo before it.
+    pub fn old_tests(&self) -> impl Iterator<Item = &str> {
+        self.before.paths().filter(|path| self.tests_before.runs(path))
+    }
+
+    /// Whether it changes or deletes this file of the tests.
+    pub fn rewrites(&self, path: &str) -> bool {
+        self.tests.get(path).is_some() || self.deleted_tests.iter().any(|deleted| deleted == path)
+    }
+
     pub fn diff<'a>(&'a self, source: &Source, paths: impl Iterator<Item = &'a str>) -> Result<Vec<u8>> {
         let diff = ["--literal-pathspecs", "diff-tree", "-r", "--patch", "--binary", "--no-renames"];
         let range = [self.span.base.as_str(), &self.span.tip, "--"];
@@ -107,18 +133,23 @@ impl Change {
 
     /// Returns whether anything is left to do once the tests are there.
     fn split(&mut self, source: &Source, changed: Vec<&str>) -> Result<bool> {
-        let finder = FixtureFinder::new(&source.folder, &self.span.tip, &self.tests);
-        let (tests, others): (Vec<&str>, Vec<&str>) =
-            changed.into_iter().partition(|path| is_test(path) && !finder.is_part_of_the_program(path));
+        let links = self.after.links();
+        let is_test = |path: &&str| {
+            let remains = self.after.has(path) || links.contains(path);
+            if remains { self.tests_after.has(path) } else { self.tests_before.has(path) }
+        };
+        let (tests, others): (Vec<&str>, Vec<&str>) = changed.into_iter().partition(is_test);
         for path in tests {
             self.add_test(path)?;
         }
-        let tip = self.span.tip.clone();
-        let finder = FixtureFinder::new(&source.folder, &tip, &self.tests);
+        let finder = FixtureFinder::new(&source.folder, &self.span.tip, &self.tests_after, self.test_text());
+        let links = self.after.links();
         let has_tests = !self.tests.is_empty();
         let (fixtures, rest): (Vec<&str>, Vec<&str>) = others.into_iter().partition(|path| {
-            has_tests && self.after.has(path) && finder.serves_tests(path, !self.before.has(path))
+            let remains = self.after.has(path) || links.contains(path);
+            has_tests && remains && finder.serves_tests(path, !self.before.has(path))
         });
+        let doubtful: Vec<&str> = rest.iter().copied().filter(|path| finder.is_doubtful(path)).collect();
         for path in &fixtures {
             self.add_test(path)?;
         }
@@ -126,7 +157,6 @@ impl Change {
             let paths = fixtures.join(", ");
             self.notes.push(format!("These go with the hidden tests, and not with the solution: {paths}."));
         }
-        let doubtful: Vec<&str> = rest.iter().copied().filter(|path| finder.is_doubtful(path)).collect();
         if !doubtful.is_empty() {
             self.notes.push(format!(
                 "These stay in the solution, and the tests may need them: {}. If no agent could guess one, move it \
@@ -152,16 +182,21 @@ impl Change {
         Ok(changes_more_than_tests)
     }
 
+    /// All that its tests say, and where their links lead.
+    fn test_text(&self) -> String {
+        let texts = self.tests.paths().filter_map(|path| self.tests.text(path));
+        texts.chain(self.test_links.values().map(|target| format!("\n'{target}'"))).collect()
+    }
+
     fn add_test(&mut self, path: &str) -> Result<()> {
+        if let Some(target) = self.after.link_target(path)? {
+            self.test_links.insert(path.into(), target);
+            return Ok(());
+        }
         match self.after.file(path)? {
             Some(file) => self.tests.add_file(path, file).map_err(Failure::input)?,
             None => self.deleted_tests.push(path.into()),
         }
         Ok(())
     }
-}
-
-fn is_test(path: &str) -> bool {
-    let is_rust_test_module = ["/tests.rs", "/test.rs", "_tests.rs"].iter().any(|end| path.ends_with(end));
-    file_kind(path) == FileKind::Tests || is_rust_test_module
 }

@@ -2,41 +2,25 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::score::FileKind;
-use flow_bench_worker::{file_kind, is_runner_file};
+use flow_bench_worker::{TestFiles, fixture_folder, is_runner_file, kind_given};
 
 use crate::git;
 use crate::suite::patch_lines::is_comment;
-
-/// A program may also have a folder of such a name for itself.
-const FIXTURE_FOLDERS: [&str; 12] = [
-    "fixtures",
-    "fixture",
-    "__fixtures__",
-    "snapshots",
-    "golden",
-    "goldens",
-    "baselines",
-    "cassettes",
-    "mocks",
-    "test-utils",
-    "test_utils",
-    "test-helpers",
-];
 
 const MARKUP: [&str; 3] = [".html", ".css", ".sql"];
 
 pub struct FixtureFinder<'a> {
     repo: &'a Path,
     commit: &'a str,
+    tests: &'a TestFiles,
     /// Of all the test files that the commit changes.
     test_text: String,
 }
 
 impl<'a> FixtureFinder<'a> {
-    pub fn new(repo: &'a Path, commit: &'a str, tests: &Bundle) -> Self {
-        Self { repo, commit, test_text: tests.paths().filter_map(|path| tests.text(path)).collect() }
+    pub fn new(repo: &'a Path, commit: &'a str, tests: &'a TestFiles, test_text: String) -> Self {
+        Self { repo, commit, tests, test_text }
     }
 
     pub fn serves_tests(&self, path: &str, is_new: bool) -> bool {
@@ -65,8 +49,7 @@ impl<'a> FixtureFinder<'a> {
             names.extend(["'", "\"", "/'", "/\"", "/*", "/$", "/{"].map(|end| format!("{folder}{end}")));
         }
         // A page or a query that the program has had all along is more likely its own.
-        let is_data =
-            file_kind(path) != FileKind::Source || (is_new && MARKUP.iter().any(|end| name.ends_with(end)));
+        let is_data = !self.is_source(path) || (is_new && MARKUP.iter().any(|end| name.ends_with(end)));
         let tests_name_it = names.iter().any(|name| self.test_text.contains(name));
         is_data && !is_manifest(name) && tests_name_it && !self.source_mentions(&names)
     }
@@ -74,21 +57,12 @@ impl<'a> FixtureFinder<'a> {
     /// Of a file that stays in the solution: whether the tests may need it all the same.
     pub fn is_doubtful(&self, path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
-        let is_named_data = file_kind(path) != FileKind::Source && self.test_text.contains(name);
-        is_in_fixture_folder(path) || (is_named_data && !is_manifest(name))
+        let is_named_data = !self.is_source(path) && self.test_text.contains(name);
+        fixture_folder(path).is_some() || (is_named_data && !is_manifest(name))
     }
 
-    /// Whether a file in a folder such as `src/spec/` or `lib/test/` is code that the program imports.
-    pub fn is_part_of_the_program(&self, path: &str) -> bool {
-        let (Some((top, _)), Some((_, name))) = (path.split_once('/'), path.rsplit_once('/')) else {
-            return false;
-        };
-        if file_kind(&format!("{top}/{name}")) != FileKind::Source {
-            return false;
-        }
-        let named = with_its_folder(path);
-        let module = named.rsplit_once('.').map_or(named.as_str(), |(module, _)| module);
-        self.source_mentions(&[module.into(), module.replace('/', ".")])
+    fn is_source(&self, path: &str) -> bool {
+        kind_given(path, self.tests.has(path)) == FileKind::Source
     }
 
     /// In the lines of the program's own source that are no comments, as the commit leaves it.
@@ -100,18 +74,10 @@ impl<'a> FixtureFinder<'a> {
         // It fails when it finds nothing.
         let found = git::text(self.repo, grep).unwrap_or_default();
         found.lines().filter_map(|line| line.split_once(':')?.1.split_once('\0')).any(|(path, line)| {
-            let is_program = file_kind(path) == FileKind::Source && !is_runner_file(path);
-            is_program && !is_comment(line) && !is_in_fixture_folder(path)
+            let is_program = self.is_source(path) && !is_runner_file(path);
+            is_program && !is_comment(line) && fixture_folder(path).is_none()
         })
     }
-}
-
-pub fn is_in_fixture_folder(path: &str) -> bool {
-    fixture_folder(path).is_some()
-}
-
-fn fixture_folder(path: &str) -> Option<&str> {
-    path.split('/').rev().skip(1).find(|folder| FIXTURE_FOLDERS.contains(&folder.to_lowercase().as_str()))
 }
 
 /// The last two parts of a path.
@@ -132,7 +98,7 @@ mod tests {
     #[test]
     fn what_only_the_tests_name_is_theirs_and_what_the_program_imports_is_not() {
         let repo = tempfile::tempdir().unwrap();
-        let source = "import './index.js'; import './spec/parser.js'; read('data/rates.json');";
+        let source = "import './index.js'; read('data/rates.json');";
         std::fs::write(repo.path().join("main.js"), source).unwrap();
         let commit = [
             "-c",
@@ -146,9 +112,9 @@ mod tests {
         for command in [&["init"][..], &["add", "."], &commit] {
             git::run(repo.path(), command).unwrap();
         }
-        let mut tests = Bundle::default();
-        tests.add("test/a.js", "read('cases.json', 'out.html', 'rates.json')").unwrap();
-        let finder = FixtureFinder::new(repo.path(), "HEAD", &tests);
+        let tests = TestFiles::learn([], "", "");
+        let test_text = "read('cases.json', 'out.html', 'rates.json')";
+        let finder = FixtureFinder::new(repo.path(), "HEAD", &tests, test_text.into());
         for (path, is_new, is_theirs) in [
             ("fixtures/basic/index.js", true, true),
             ("data/cases.json", false, true),
@@ -159,10 +125,5 @@ mod tests {
             assert_eq!(finder.serves_tests(path, is_new), is_theirs, "{path}");
         }
         assert!(finder.is_doubtful("data/rates.json") && !finder.is_doubtful("main.js"));
-        assert!(finder.is_part_of_the_program("src/spec/parser.js"));
-        assert!(
-            !finder.is_part_of_the_program("src/spec/helper.js")
-                && !finder.is_part_of_the_program("spec/parser.js")
-        );
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use flow_bench_protocol::score::FileKind;
-use flow_bench_worker::file_kind;
+use flow_bench_worker::kind_given;
 use regex::{Captures, Regex};
 
 use super::change::Change;
@@ -29,7 +29,7 @@ pub fn section(source: &Source, change: &Change) -> Result<String> {
     let used = words(&test_code);
     let mut parts = Vec::new();
     let mut added_code = String::new();
-    for path in change.solution.iter().filter(|path| file_kind(path) == FileKind::Source) {
+    for path in change.solution.iter().filter(|path| kind_given(path, false) == FileKind::Source) {
         let [before, after] =
             [&change.before, &change.after].map(|tree| inline_tests::split(&tree.text(path)).0);
         added_code += &new_lines(&before, &after);

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use flow_bench_worker::TestFiles;
+
 use crate::failure::{Failure, Result};
 use crate::git;
 use crate::suite::history;
+use crate::suite::tree::Tree;
 
 /// Older changes seldom install, and reading them takes time.
 pub const MOST_COMMITS_READ: usize = 5_000;
@@ -53,6 +56,18 @@ impl Source {
 
     pub fn ask(&self, args: &[&str]) -> Result<String> {
         git::text(&self.folder, args).map_err(|said| Failure::at(&self.folder, said))
+    }
+
+    /// `tree` is that of `commit`.
+    pub fn test_files(&self, commit: &str, tree: &Tree) -> TestFiles {
+        let mut found = String::new();
+        for (options, pathspecs) in TestFiles::searches() {
+            let grep = ["grep"].into_iter().chain(options).chain([commit, "--"]);
+            // The search fails when it finds nothing.
+            let lines = git::run(&self.folder, grep.chain(pathspecs.iter().map(String::as_str)));
+            found += &String::from_utf8_lossy(&lines.unwrap_or_default());
+        }
+        TestFiles::learn(tree.paths().chain(tree.links()), &found, &format!("{commit}:"))
     }
 
     /// A commit or a merge, from its first parent, or a range as one change.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_worker::{TestFiles, TestRole};
+
 use super::model::{Recipe, Unit};
 use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};
 use crate::suite::init::change::Change;
@@ -21,8 +23,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let root = folders_above(first).find(is_workspace).unwrap_or(first);
 
     // A target of its own for each, so that one which does not compile leaves the others to run.
-    let changed: BTreeSet<String> =
-        files.iter().filter_map(|path| target(tree, crate_of(path)?, path)).collect();
+    let changed: BTreeSet<String> = files
+        .iter()
+        .filter_map(|path| target(&change.after, &change.tests_after, crate_of(path)?, path))
+        .collect();
     if changed.is_empty() {
         return None;
     }
@@ -33,7 +37,7 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let mut all = BTreeSet::new();
     for folder in files.iter().filter_map(|path| crate_of(path)).collect::<BTreeSet<_>>() {
         let own = tree.paths().filter(|path| path.ends_with(".rs") && crate_of(path) == Some(folder));
-        all.extend(own.filter_map(|path| target(tree, folder, path)));
+        all.extend(own.filter_map(|path| target(tree, &change.tests_before, folder, path)));
     }
     let unit = |target: &String| {
         let shown_as = format!("{}`", target.rfind("--").map_or(target.as_str(), |flag| &target[flag..]));
@@ -52,15 +56,20 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         image: Some(format!("rust:{}-slim-bookworm", toolchain(tree, root).unwrap_or(DEFAULT_RUST.into()))),
         install: Some(install(tree, root)),
         typecheck: Some(check),
-        outdated: rewritten.filter_map(|path| target(tree, crate_of(path)?, path)).collect(),
+        outdated: rewritten
+            .filter_map(|path| target(tree, &change.tests_before, crate_of(path)?, path))
+            .collect(),
         units,
         ..Recipe::new(hidden, own_tests)
     })
 }
 
 /// Cargo's arguments for the tests in this file of the crate in `folder`; `None` for a helper or a bench.
-fn target(tree: &Tree, folder: &str, path: &str) -> Option<String> {
+fn target(tree: &Tree, tests: &TestFiles, folder: &str, path: &str) -> Option<String> {
+    let declared =
+        if tests.role(path) == Some(TestRole::Configured) { declared_name(tree, folder, path) } else { None };
     let flags = match below(folder, path).split('/').collect::<Vec<_>>()[..] {
+        _ if declared.is_some() => format!("--test{}", arguments("", declared.as_slice())),
         ["tests", file] => format!("--test{}", arguments("", &[file.strip_suffix(".rs")?])),
         ["tests", name, ..] if tree.has(&format!("{folder}tests/{name}/main.rs")) => {
             format!("--test{}", arguments("", &[name]))
@@ -74,6 +83,18 @@ fn target(tree: &Tree, folder: &str, path: &str) -> Option<String> {
         return Some(flags);
     }
     Some(format!("--manifest-path{} {flags}", arguments("", &[&format!("{folder}{MANIFEST}")])))
+}
+
+/// The name of the manifest's `[[test]]` that has this path.
+fn declared_name(tree: &Tree, folder: &str, path: &str) -> Option<String> {
+    let manifest = manifest(tree, folder);
+    let is_it = |target: &&toml::Value| {
+        target
+            .get("path")
+            .and_then(toml::Value::as_str)
+            .is_some_and(|own| below("./", own) == below(folder, path))
+    };
+    Some(manifest.get("test")?.as_array()?.iter().find(is_it)?.get("name")?.as_str()?.into())
 }
 
 /// Compiles the dependencies too, and then removes what it made of the repo's own, empty crates.

@@ -12,6 +12,7 @@ use flow_bench_protocol::bundle::Bundle;
 
 use super::change::Change;
 pub use model::Recipe;
+pub use paths::arguments;
 
 pub const KNOWN_RUNNERS: &str = "vitest, jest, mocha, Node's own, pytest, cargo or go";
 const SUPPORT: [(&str, &str); 3] = [

@@ -1,9 +1,10 @@
 //! JavaScript and TypeScript, with vitest, jest, mocha or Node's own runner.
 
+use flow_bench_worker::{TestFiles, TestRole};
+
 use super::model::{Recipe, Unit};
 use super::node_project::{MANIFEST, Package, Project};
-use super::paths::{arguments, below, enter, folders_above, may_be_a_test};
-use crate::suite::dependencies;
+use super::paths::{arguments, below, enter, folders_above};
 use crate::suite::init::change::Change;
 use crate::suite::tree::Tree;
 
@@ -42,14 +43,11 @@ enum Runner {
 struct Call {
     variables: Vec<String>,
     options: Vec<String>,
-    /// Of its test files, from its folder.
-    globs: Vec<String>,
 }
 
 pub fn recipe(change: &Change) -> Option<Recipe> {
     let tree = &change.before;
-    let scripts: Vec<&str> =
-        change.tests.paths().filter(|path| is_script(path) && may_be_a_test(path)).collect();
+    let scripts: Vec<&str> = change.runnable_tests().filter(|path| is_script(path)).collect();
     let is_package = |folder: &&str| {
         let is_among_tests = folder.split('/').any(|part| matches!(part, "test" | "tests" | "__tests__"));
         !is_among_tests
@@ -62,28 +60,21 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let call = Call::find(runner, home);
 
     let folder = home.folder;
-    let globs = dependencies::globs(&call.globs).ok()?;
-    let is_test = |path: &&str| {
-        let is_chosen =
-            if globs.is_empty() { looks_like_a_test(path) } else { globs.is_match(below(folder, path)) };
-        path.starts_with(project.package.folder) && is_script(path) && may_be_a_test(path) && is_chosen
-    };
     let from_home = |path: &str| below(folder, path).to_owned();
-    let tests: Vec<String> = scripts.iter().copied().filter(is_test).map(from_home).collect();
-    if tests.is_empty()
-        || (runner == Runner::Node
-            && call.options.is_empty()
-            && !tests.iter().all(|path| path.ends_with("js")))
-    {
+    let scripts = runner.choose(scripts, &change.tests_after);
+    let tests: Vec<String> = scripts.iter().copied().map(from_home).collect();
+    if runner == Runner::Node && call.options.is_empty() && !tests.iter().all(|path| path.ends_with("js")) {
         return None;
     }
-    let all: Vec<String> = tree.paths().filter(is_test).map(from_home).collect();
-    let rewritten = change.tests.paths().chain(change.deleted_tests.iter().map(String::as_str));
+    let old = change.old_tests().filter(|path| path.starts_with(project.package.folder) && is_script(path));
+    let old = runner.choose(old.collect(), &change.tests_before);
+    let all: Vec<String> = old.iter().copied().map(from_home).collect();
 
     let start = enter_package(&project, home) + &call.exports();
     let program = format!("{}{}", runner.program(), arguments("", &call.options));
     let hidden = format!("{start}{program} {}{}", runner.junit_options(), arguments("", &tests));
-    let patterns = pathspecs(&call, &all, below(folder, project.package.folder));
+    let is_configured = old.iter().any(|path| change.tests_before.role(path) == Some(TestRole::Configured));
+    let patterns = pathspecs(&all, below(folder, project.package.folder), is_configured);
     let own_tests = move |left_out: &[&str]| {
         let excluded: Vec<String> = left_out.iter().map(|path| format!(":(exclude,literal){path}")).collect();
         format!(
@@ -97,9 +88,8 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         project.depends_on("typescript") && tree.has(&format!("{}tsconfig.json", package.folder))
     });
     let type_tests = typescript.map(|package| {
-        let files: Vec<&str> = scripts.iter().copied().filter(is_test).collect();
         let tsc = format!("{}tsc --noEmit --pretty false --listFiles", enter_package(&project, package));
-        format!("{tsc} 2>&1 | node /hidden/to-junit.cjs tsc{}", arguments("", &files))
+        format!("{tsc} 2>&1 | node /hidden/to-junit.cjs tsc{}", arguments("", &scripts))
     });
     let builder = [&project.root, &project.package].into_iter().find(|package| package.has_script("build"));
     Some(Recipe {
@@ -114,7 +104,7 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
                 id: path,
             })
             .collect(),
-        outdated: rewritten.filter(|path| is_test(path) && tree.has(path)).map(from_home).collect(),
+        outdated: old.into_iter().filter(|path| change.rewrites(path)).map(from_home).collect(),
         build: builder.map(|package| format!("{}npm run build", enter(package.folder))),
         type_tests,
         ..Recipe::new(hidden, own_tests)
@@ -144,15 +134,15 @@ fn enter_package(project: &Project, package: &Package) -> String {
 }
 
 /// Git's patterns for the repo's tests, and for any that an agent adds beside them.
-fn pathspecs(call: &Call, tests: &[String], scope: &str) -> Vec<String> {
+fn pathspecs(tests: &[String], scope: &str, is_configured: bool) -> Vec<String> {
     let mut globs: Vec<String> = Vec::new();
     for test in tests {
         let (folder, name) = test.split_at(test.rfind('/').map_or(0, |slash| slash + 1));
         let glob =
             match [".test.", ".spec.", "-test.", "_test."].into_iter().find_map(|mark| name.rfind(mark)) {
-                Some(mark) if call.globs.is_empty() => format!("{scope}**/*{}", &name[mark..]),
+                Some(mark) if !is_configured => format!("{scope}**/*{}", &name[mark..]),
                 Some(mark) => format!("{folder}*{}", &name[mark..]),
-                None => test.clone(),
+                None => globset::escape(test),
             };
         if !globs.contains(&glob) {
             globs.push(glob);
@@ -166,16 +156,6 @@ fn pathspecs(call: &Call, tests: &[String], scope: &str) -> Vec<String> {
 
 fn is_script(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(stem, ending)| ENDINGS.contains(&ending) && !stem.ends_with(".d"))
-}
-
-/// As against a helper.
-fn looks_like_a_test(path: &str) -> bool {
-    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    let is_helper =
-        ["setup", "util", "helper", "common"].iter().any(|word| stem.to_lowercase().contains(word));
-    let lies_among_tests = matches!(folder.rsplit('/').next(), Some("test" | "tests" | "__tests__"));
-    stem.ends_with("test") || stem.ends_with("spec") || (lies_among_tests && !is_helper)
 }
 
 impl Runner {
@@ -193,6 +173,16 @@ impl Runner {
         };
         let imported = by_import.into_iter().find(|(name, _)| imports(name)).map(|(_, runner)| runner);
         imported.or(packages.clone().chain([Self::Node]).find(is_called)).or(packages.next())
+    }
+
+    /// The files to give it. Vitest and jest skip those that their settings leave out, but mocha and Node run
+    /// whatever they are given, so they get only the files with the strongest claim to be theirs.
+    fn choose<'a>(self, mut paths: Vec<&'a str>, tests: &TestFiles) -> Vec<&'a str> {
+        if matches!(self, Self::Mocha | Self::Node) {
+            let strongest = paths.iter().filter_map(|path| tests.role(path)).max();
+            paths.retain(|path| tests.role(path) == strongest);
+        }
+        paths
     }
 
     /// That shows it in a script.
@@ -291,11 +281,6 @@ impl Call {
                 || SWITCHES.iter().any(|start| word.starts_with(start))
             {
                 call.options.push(word.clone());
-            } else if matches!(runner, Runner::Mocha | Runner::Node)
-                && !word.starts_with('-')
-                && word.contains('*')
-            {
-                call.globs.push(word.clone());
             }
         }
         call

@@ -1,8 +1,5 @@
 //! Paths in a repo, and in shell commands. A folder is empty, for the repo's top, or ends with a slash.
 
-use flow_bench_worker::is_runner_file;
-
-use crate::suite::init::fixtures::is_in_fixture_folder;
 use crate::suite::tree::Tree;
 
 /// The folders above a path, the nearest first.
@@ -35,12 +32,6 @@ pub fn enter(folder: &str) -> String {
 pub fn arguments(flag: &str, words: &[impl AsRef<str>]) -> String {
     let quote = |word: &str| shlex::try_quote(word).expect("a path has no NUL").into_owned();
     words.iter().map(|word| format!(" {flag}{}", quote(word.as_ref()))).collect()
-}
-
-/// As against a runner's settings or a fixture. A test of fixtures may lie among them, and is then named as one.
-pub fn may_be_a_test(path: &str) -> bool {
-    let is_named_as_test = [".test.", ".spec.", "/test_"].iter().any(|mark| path.contains(mark));
-    !is_runner_file(path) && (is_named_as_test || !is_in_fixture_folder(path))
 }
 
 /// The first number of a file such as `.nvmrc`, with this many of its parts.

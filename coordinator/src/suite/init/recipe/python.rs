@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use toml::{Table, Value};
 
 use super::model::{Recipe, Unit};
-use super::paths::{arguments, below, enter, folders_above, may_be_a_test, nearest_with, pinned_version};
+use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};
 use crate::suite::dependencies;
 use crate::suite::init::change::Change;
 use crate::suite::settings::entries::InstallEntry;
@@ -36,7 +36,7 @@ struct Project<'a> {
 }
 
 pub fn recipe(change: &Change) -> Option<Recipe> {
-    let tests: Vec<&str> = change.tests.paths().filter(|path| is_test(path)).collect();
+    let tests: Vec<&str> = change.runnable_tests().filter(|path| path.ends_with(".py")).collect();
     if tests.is_empty() {
         return None;
     }
@@ -52,25 +52,17 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         format!("{cd}python -m pytest -q{} || [ $? = 5 ]", arguments("--ignore=", left_out))
     };
     let unit = |path: &str| Unit { id: below(folder, path).into(), shown_as: below(folder, path).into() };
-    let rewritten = tests.iter().copied().chain(change.deleted_tests.iter().map(String::as_str));
+    let old = || change.old_tests().filter(|path| path.starts_with(folder) && path.ends_with(".py"));
     let version = pinned_version(&tree.text(".python-version"), 2).unwrap_or(DEFAULT_PYTHON.into());
     Some(Recipe {
         image: Some(format!("python:{version}-slim-bookworm")),
         install: Some(project.install(typecheck.is_some())),
         setup: project.setup(),
         typecheck,
-        units: tree.paths().filter(|path| path.starts_with(folder) && is_test(path)).map(unit).collect(),
-        outdated: rewritten
-            .filter(|path| is_test(path) && tree.has(path))
-            .map(|path| unit(path).id)
-            .collect(),
+        units: old().map(unit).collect(),
+        outdated: old().filter(|path| change.rewrites(path)).map(|path| unit(path).id).collect(),
         ..Recipe::new(hidden, own_tests)
     })
-}
-
-fn is_test(path: &str) -> bool {
-    let stem = path.rsplit('/').next().and_then(|name| name.strip_suffix(".py"));
-    may_be_a_test(path) && stem.is_some_and(|stem| stem.starts_with("test") || stem.ends_with("_test"))
 }
 
 impl<'a> Project<'a> {
