@@ -25,6 +25,19 @@ pub struct Files {
     /// Where the subagents of `NAME.jsonl` have their logs, under `NAME/`.
     pub subagent_folder: Option<&'static str>,
     pub export: Option<Export>,
+    pub database: Option<Database>,
+}
+
+/// How to read the sessions of a SQLite database.
+pub struct Database {
+    /// The tables by which the database is known.
+    pub tables: &'static [&'static str],
+    /// A query for the id of each session.
+    pub sessions: &'static str,
+    /// Queries that take a session's id, and give its records in order.
+    pub records: &'static [&'static str],
+    /// A table that some releases have, and a query for the sessions in it that `records` cannot read.
+    pub unread_sessions: (&'static str, &'static str),
 }
 
 /// A session as one JSON object, which may be on one line.
@@ -91,6 +104,14 @@ pub enum Fact {
     Woken {
         at: Option<Millis>,
     },
+    /// The command that was just typed runs in a subagent, and the main thread makes no request for it.
+    CommandDelegated {
+        at: Option<Millis>,
+    },
+    /// The session was at work at this time, as when a tool began or ended.
+    Busy(Millis),
+    /// The session had a history before the transcript's first record.
+    Midway,
     Response(Response),
     /// It follows the response that asked for the skill.
     Loaded {
@@ -190,6 +211,14 @@ pub struct Totals {
     pub seconds: Option<f64>,
     /// It closes work that a background task set off, and no new prompt.
     pub continues_turn: bool,
+}
+
+impl Totals {
+    /// Whether the CLI says that only a part of the total is new.
+    pub fn includes_earlier_turns(&self) -> bool {
+        let all_and_new = self.running.tokens.zip(self.added.as_ref());
+        all_and_new.is_some_and(|(all, new)| new.tokens != Some(all))
+    }
 }
 
 /// How far back a running total reaches.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_agents::bill::EARLIER_HISTORY;
 use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
 use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::{clip, count};
 use flow_bench_protocol::usage::Usd;
 
-use crate::counts::Counts;
+use crate::counts::{Counts, UnreadFile};
 use crate::gaps::Gaps;
 use crate::names::UNATTRIBUTED;
 
@@ -18,14 +19,17 @@ const LONGEST_NAME: usize = 60;
 #[derive(Default)]
 pub struct Unpriced {
     pub is_in_total: bool,
-    /// The models that the table lacks, or that ran in a tier that it lacks.
+    /// The models that the table lacks.
     pub models: BTreeSet<String>,
+    /// The models that ran where list prices do not apply.
+    pub off_list: BTreeSet<String>,
 }
 
 pub fn is_lower_bound(stages: &Stages, unpriced: &Unpriced, gaps: &Gaps, counts: &Counts) -> bool {
     let is_partly_priced = unpriced.is_in_total && stages.total.usd.is_some();
     is_partly_priced
         || gaps.understate()
+        || !counts.unread_files.is_empty()
         || counts.torn_lines + counts.malformed_lines + counts.oversized_lines > 0
 }
 
@@ -34,6 +38,7 @@ pub fn sentences(stages: &Stages, unpriced: &Unpriced, gaps: &Gaps, counts: &Cou
     said.extend(about_prices(stages, unpriced));
     said.extend(gaps.sentences());
     said.extend(counts.format_caveats.iter().map(|caveat| caveat.to_string()));
+    said.extend(about_unread_files(&counts.unread_files));
     said.extend(about_reading(counts));
     said
 }
@@ -42,6 +47,13 @@ fn about_figures(stages: &Stages) -> Vec<String> {
     let mut said = Vec::new();
     if stages.total.tokens.total() == 0 {
         said.push("no use of tokens is recorded".into());
+    }
+    if stages.items.iter().any(|item| item.name == EARLIER_HISTORY.name) {
+        said.push(
+            "a transcript begins in mid-session: the requests before it are left out, and carrying their text \
+             is billed as earlier history"
+                .into(),
+        );
     }
     if let Some(rest) = stages.stages.iter().find(|stage| stage.name == UNATTRIBUTED) {
         said.push(format!(
@@ -59,19 +71,43 @@ fn about_figures(stages: &Stages) -> Vec<String> {
 
 fn about_prices(stages: &Stages, unpriced: &Unpriced) -> Option<String> {
     let effect = match stages.total.usd {
+        None if stages.stages.is_empty() => return None,
         None => "the cost is unknown",
         Some(_) if unpriced.is_in_total => "the cost is a lower bound",
         Some(_) if stages.stages.iter().any(|stage| stage.usage.usd.is_none()) => "a stage's cost is unknown",
         Some(_) => return None,
     };
-    Some(if unpriced.models.is_empty() {
-        format!("{effect}: some work is unpriced, with no cost above zero and no model and usage to price")
-    } else {
+    let mut causes = Vec::new();
+    if !unpriced.models.is_empty() {
         let models = listed(unpriced.models.iter());
-        format!(
-            "{effect}: some work rests on an unpriced model or tier ({models}); `--prices FILE` gives a model a price"
-        )
-    })
+        causes.push(format!(
+            "some work rests on an unpriced model ({models}); `--prices FILE` gives a model a price"
+        ));
+    }
+    if !unpriced.off_list.is_empty() {
+        let models = listed(unpriced.off_list.iter());
+        causes.push(format!(
+            "some work is unpriced, since it ran in a service tier or under a plan that list prices do not cover ({models})"
+        ));
+    }
+    if causes.is_empty() {
+        causes.push("some work is unpriced, with no cost above zero and no model and usage to price".into());
+    }
+    Some(format!("{effect}: {}", causes.join("; ")))
+}
+
+fn about_unread_files(files: &[UnreadFile]) -> Vec<String> {
+    let sentence = |UnreadFile { name, cause }: &UnreadFile| {
+        format!("work in {name} is left out, so tokens and cost are a lower bound: {cause}")
+    };
+    let mut said: Vec<_> = files.iter().take(NAMES_SHOWN).map(sentence).collect();
+    if files.len() > NAMES_SHOWN {
+        said.push(format!(
+            "so is work in {}; `--json` names each",
+            count(files.len() - NAMES_SHOWN, "more file")
+        ));
+    }
+    said
 }
 
 fn about_reading(counts: &Counts) -> impl Iterator<Item = String> {
@@ -82,7 +118,7 @@ fn about_reading(counts: &Counts) -> impl Iterator<Item = String> {
         (counts.malformed_lines, "malformed line", String::new()),
         (counts.oversized_lines, "line", format!(" longer than {}", describe(STREAM_LINE_BYTES))),
         (counts.duplicate_files, "file", " whose work another file has too".into()),
-        (counts.other_files, "JSON file", " of another kind".into()),
+        (counts.other_files, "file", " of another kind".into()),
     ];
     let skipped = skipped.into_iter().filter(|(times, ..)| *times > 0);
     skipped.map(|(times, noun, which)| format!("skipped {}{which}", count(times, noun)))

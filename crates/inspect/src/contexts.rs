@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_agents::bill::{Addition, Bill, Charge, LoggedContext};
+use flow_bench_agents::bill::{Addition, Bill, Charge, EARLIER_HISTORY, LoggedContext};
 use flow_bench_agents::log::Metering;
 use flow_bench_agents::source::{Part, Source};
 use flow_bench_protocol::prices::PriceTable;
@@ -20,6 +20,8 @@ pub struct Contexts {
     /// Those that have made a request.
     begun: HashSet<Thread>,
     sized: HashMap<Thread, LoggedContext>,
+    /// The transcript shows that the main thread had a history before its first record.
+    pub begins_midway: bool,
 }
 
 impl Contexts {
@@ -51,7 +53,7 @@ impl Contexts {
     /// Takes each request once, in order, when all its records have been read.
     pub fn charge(&mut self, request: &Request, names: &Names, prices: &PriceTable, bill: &mut Bill) {
         let Growth { thread, is_cleared, additions } = &request.growth;
-        let start =
+        let mut start =
             if thread.is_some() { Source::subagent(&names[request.place.stage]) } else { Source::CLI };
         if thread.is_some() && !self.sized.contains_key(thread) && !request.is_copy {
             bill.count(&start);
@@ -70,6 +72,9 @@ impl Contexts {
                 LoggedContext::charge_summary(&charge, bill);
             }
             return;
+        }
+        if thread.is_none() && context.starts_with_history(&charge, self.begins_midway) {
+            start = EARLIER_HISTORY;
         }
         context.size(&charge, bill.item(&start), bill);
         // A copy was paid for in another session, but what it carried is still carried here.

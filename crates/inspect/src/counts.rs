@@ -17,10 +17,13 @@ const LONGEST_TYPE: usize = 40;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Counts {
     pub sessions: usize,
-    /// The files that were read, by format.
+    /// The files that were read, by format. Each session in a database counts as one.
     pub transcripts: BTreeMap<&'static str, usize>,
-    /// JSON files in a folder that are no transcripts.
+    /// Files in a folder that were looked into, and are no transcripts.
     pub other_files: usize,
+    /// Files that are named like logs, and could not be read.
+    #[serde(default)]
+    pub unread_files: Vec<UnreadFile>,
     /// Transcripts left unread because another file has the same work.
     pub duplicate_files: usize,
     /// Lines that are not blank, or the items of a JSON document.
@@ -34,7 +37,16 @@ pub struct Counts {
     pub malformed_lines: usize,
     pub oversized_lines: usize,
     #[serde(skip)]
+    pub(crate) files: usize,
+    #[serde(skip)]
     pub(crate) format_caveats: BTreeSet<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct UnreadFile {
+    /// Without its folder.
+    pub name: String,
+    pub cause: String,
 }
 
 /// A record that gave no facts.

@@ -18,12 +18,24 @@ struct Delegation {
     at: Option<Millis>,
     has_started: bool,
     is_heard: bool,
+    /// A typed command started it, and no call of the model's.
+    is_typed: bool,
 }
 
 impl Delegations {
     pub fn called(&mut self, call: Call, place: Place) {
         self.named.insert(call.id, self.calls.len());
-        self.calls.push(Delegation { place, at: call.at, has_started: false, is_heard: false });
+        self.calls.push(Delegation {
+            place,
+            at: call.at,
+            has_started: false,
+            is_heard: false,
+            is_typed: false,
+        });
+    }
+
+    pub fn commanded(&mut self, at: Option<Millis>, place: Place) {
+        self.calls.push(Delegation { place, at, has_started: true, is_heard: false, is_typed: true });
     }
 
     pub fn started(&mut self, call: &str, subagent: String) {
@@ -51,6 +63,11 @@ impl Delegations {
         let (last, Delegation { place, .. }) = before().next()?;
         let mut together = before().take_while(|(_, call)| call.place == *place);
         Some(together.find(|(_, call)| call.has_started && !call.is_heard).map_or(last, |(index, _)| index))
+    }
+
+    /// The typed commands whose subagent has no request in any file.
+    pub fn unheard_commands(&self) -> impl Iterator<Item = Place> {
+        self.calls.iter().filter(|call| call.is_typed && !call.is_heard).map(|call| call.place)
     }
 
     /// The subagents that started and have no request in any file.

@@ -1,42 +1,37 @@
-//! Which files are transcripts.
+//! Which of the files among some paths are transcripts.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::log::{Files, Fork, Head};
-use flow_bench_agents::registry;
-use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
+use flow_bench_protocol::text::printable;
 
-use crate::counts::Counts;
+use crate::counts::{Counts, UnreadFile};
 use crate::error::InspectError;
-use crate::records::{Record, Records};
+use crate::identify::{self, Refusal, Transcript, either, layouts};
 
-/// Hooks and bookkeeping can come before the first record that gives a transcript away.
-const RECORDS_TO_TELL: usize = 200;
-const EXTENSIONS: [&str; 3] = [".jsonl", ".ndjson", ".json"];
+/// A file with one of these among its endings, as in `a.jsonl.zst`, is a log unless it proves to be other JSON.
+const LOG_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "db"];
+/// A file with one of these may be a transcript, and more often is not.
+const OTHER_ENDINGS: [&str; 3] = ["json", "log", "zst"];
 const SKIPPED_FOLDERS: [&str; 2] = [".git", "node_modules"];
 
-pub struct Transcript {
-    pub path: PathBuf,
-    pub head: Head,
-    /// It is a fork of a session whose log is not among the files.
-    pub origin_is_missing: bool,
-}
-
 pub fn transcripts(paths: &[PathBuf], counts: &mut Counts) -> Result<Vec<Transcript>, InspectError> {
-    let mut search = Search { counts, found: Vec::new(), known: HashMap::new() };
+    let mut search = Search { counts, found: Vec::new(), files: HashMap::new(), folders: HashMap::new() };
     for path in paths {
         search.named(path)?;
     }
     Ok(search.found)
 }
 
+/// Paths are canonical, so that what is reached twice counts once, and a circle of links ends.
 struct Search<'a> {
     counts: &'a mut Counts,
     found: Vec<Transcript>,
-    /// By canonical path, so that a file that is reached twice counts once. `Err` says why it is none.
-    known: HashMap<PathBuf, Result<(), String>>,
+    /// `Err` says why the file has no transcript.
+    files: HashMap<PathBuf, Result<(), String>>,
+    /// Whether the folder has any.
+    folders: HashMap<PathBuf, bool>,
 }
 
 impl Search<'_> {
@@ -46,7 +41,12 @@ impl Search<'_> {
             if self.folder(path)? {
                 return Ok(());
             }
-            return Err(no_transcript(path, "has no transcript among its .jsonl, .ndjson and .json files"));
+            let mut cause =
+                "has no transcript among its .jsonl, .ndjson, .json, .log and .db files".to_owned();
+            if let Some(UnreadFile { name, cause: why }) = self.counts.unread_files.last() {
+                cause += &format!(" ({name}: {why})");
+            }
+            return Err(no_transcript(path, &cause));
         }
         if !metadata.is_file() {
             return Err(InspectError::new(path, "is not a regular file", "save it to a file, and name that"));
@@ -63,47 +63,65 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Whether it has any transcript. Links to folders are not followed, since they can form a circle.
+    /// Whether the folder has any transcript.
     fn folder(&mut self, folder: &Path) -> Result<bool, InspectError> {
+        let unreadable = |error| InspectError::unreadable(folder, &error);
+        let canonical = folder.canonicalize().map_err(unreadable)?;
+        if let Some(&has_any) = self.folders.get(&canonical) {
+            return Ok(has_any);
+        }
+        self.folders.insert(canonical.clone(), false);
         let listing = fs::read_dir(folder).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-        let mut entries = listing.map_err(|error| InspectError::unreadable(folder, &error))?;
+        let mut entries = listing.map_err(unreadable)?;
         entries.sort_by_cached_key(|entry| numbers_in_order(&entry.file_name().to_string_lossy()));
         let mut has_any = false;
         for entry in entries {
             let path = entry.path();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && path.is_dir())) {
                 if !SKIPPED_FOLDERS.iter().any(|name| entry.file_name() == *name) {
                     has_any |= self.folder(&path)?;
                 }
             } else if may_be_a_transcript(&path) {
-                has_any |= self.file(&path)?.is_ok();
+                if path.is_file() {
+                    has_any |= self.file(&path)?.is_ok();
+                } else {
+                    self.skip(&path, Refusal::Unreadable("it is a broken link, or no regular file".into()));
+                }
             }
         }
+        self.folders.insert(canonical, has_any);
         Ok(has_any)
     }
 
     fn file(&mut self, path: &Path) -> Result<Result<(), String>, InspectError> {
         let canonical = path.canonicalize().map_err(|error| InspectError::unreadable(path, &error))?;
-        if let Some(known) = self.known.get(&canonical) {
+        if let Some(known) = self.files.get(&canonical) {
             return Ok(known.clone());
         }
-        let outcome = match head(path)? {
-            Ok(head) => {
-                self.found.push(Transcript { path: canonical.clone(), head, origin_is_missing: false });
-                Ok(())
+        let contents = identify::contents(&canonical)?;
+        let outcome = match &contents.refusal {
+            Some(Refusal::OtherKind(why) | Refusal::Unreadable(why)) if contents.transcripts.is_empty() => {
+                Err(why.clone())
             }
-            Err(why) => {
-                self.counts.other_files += 1;
-                Err(why)
-            }
+            _ => Ok(()),
         };
-        self.known.insert(canonical, outcome.clone());
+        self.found.extend(contents.transcripts);
+        if let Some(refusal) = contents.refusal {
+            self.skip(path, refusal);
+        }
+        self.files.insert(canonical, outcome.clone());
         Ok(outcome)
     }
-}
 
-fn layouts() -> impl Iterator<Item = &'static Files> {
-    registry::ALL.iter().map(|cli| &cli.profile().transcripts)
+    fn skip(&mut self, path: &Path, refusal: Refusal) {
+        match refusal {
+            Refusal::Unreadable(cause) if has_ending(path, &LOG_ENDINGS) => {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                self.counts.unread_files.push(UnreadFile { name: printable(&name), cause });
+            }
+            Refusal::Unreadable(_) | Refusal::OtherKind(_) => self.counts.other_files += 1,
+        }
+    }
 }
 
 fn no_transcript(path: &Path, cause: &str) -> InspectError {
@@ -111,59 +129,17 @@ fn no_transcript(path: &Path, cause: &str) -> InspectError {
     InspectError::new(path, cause, format!("name a session log, or the saved output of {}", either(commands)))
 }
 
-/// As in `a, b or c`.
-fn either(choices: impl Iterator<Item = String>) -> String {
-    let mut choices: Vec<String> = choices.collect();
-    let last = choices.pop().unwrap_or_default();
-    format!("{} or {last}", choices.join(", "))
-}
-
 fn may_be_a_transcript(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    EXTENSIONS.iter().any(|extension| name.ends_with(extension))
-        && !layouts().flat_map(|files| files.sidecars).any(|ending| name.ends_with(ending))
-        && path.is_file()
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // macOS leaves a `._NAME` beside each file that it copies to another file system.
+    let is_a_sidecar = name.starts_with("._")
+        || layouts().flat_map(|files| files.sidecars).any(|ending| name.ends_with(ending));
+    !is_a_sidecar && (has_ending(path, &LOG_ENDINGS) || has_ending(path, &OTHER_ENDINGS))
 }
 
-/// The inner `Err` says why the file is no transcript.
-fn head(path: &Path) -> Result<Result<Head, String>, InspectError> {
-    let mut records = Records::open(path)?;
-    let mut guess: Option<Head> = None;
-    let mut why = "it is empty".to_owned();
-    let mut has_json = false;
-    for _ in 0..RECORDS_TO_TELL {
-        let Some(record) = records.next()? else { break };
-        let json = record.text().and_then(|text| serde_json::from_str(text).ok());
-        has_json |= json.is_some();
-        match json.as_ref().and_then(|json| registry::ALL.iter().find_map(|cli| cli.head(json))) {
-            Some(mut head) if head.session.is_some() => {
-                // A log that was opened after its first message has copied that message.
-                let opened = guess.and_then(|guess| guess.started);
-                if !head.format.is_stream && head.started.is_some() && opened > head.started {
-                    head.fork.get_or_insert_with(Fork::default).at = opened;
-                }
-                return Ok(Ok(head));
-            }
-            Some(head)
-                if head.format.is_stream
-                    || guess
-                        .as_ref()
-                        .is_none_or(|guess| !guess.format.is_stream && guess.started.is_none()) =>
-            {
-                guess = Some(head)
-            }
-            Some(_) => {}
-            None if has_json => {
-                let titles = registry::ALL.iter().map(|cli| cli.profile().title.into());
-                why = format!("its JSON is not that of {}", either(titles));
-            }
-            None if matches!(record, Record::Oversized) => {
-                why = format!("a line is longer than {}", describe(STREAM_LINE_BYTES));
-            }
-            None => why = "it is not JSON".into(),
-        }
-    }
-    Ok(guess.ok_or(records.flaw.unwrap_or(why)))
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split('.').skip(1).any(|part| endings.iter().any(|ending| part.eq_ignore_ascii_case(ending)))
 }
 
 /// Sorts `turn2` before `turn10`.

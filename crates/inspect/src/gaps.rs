@@ -6,6 +6,8 @@ use flow_bench_agents::registry::cli;
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::text::count;
 
+use crate::clock::LONGEST_SILENCE_MINUTES;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gap {
     EarlyOutput,
@@ -13,12 +15,14 @@ pub enum Gap {
     NoTurnUsage,
     Unfinished,
     MissingSubagent,
+    UnloggedCommand,
     Compaction,
     OmittedAttempt,
     Interrupted,
     Failed,
     UsageByTurn,
     EarlierTurns,
+    Pause,
     FallenTotal,
     UnknownVersion(AgentKind),
     HiddenCommands,
@@ -57,6 +61,7 @@ impl Gap {
                 | Self::NoTurnUsage
                 | Self::Unfinished
                 | Self::MissingSubagent
+                | Self::UnloggedCommand
                 | Self::Compaction
                 | Self::OmittedAttempt
                 | Self::Interrupted
@@ -84,12 +89,20 @@ impl Gap {
                 of("turn")
             ),
             Self::Interrupted => format!(
-                "{} had a response that broke off, whose output the CLI's total only guesses, so it is a lower bound",
+                "{} had a response that broke off, whose output is missing or guessed, so tokens and cost are a lower bound",
                 of("turn")
             ),
             Self::Compaction => format!(
                 "the usage of {} is not logged, so tokens and cost are a lower bound",
                 of("compaction")
+            ),
+            Self::UnloggedCommand => format!(
+                "the requests of {} are not logged, so tokens and cost are a lower bound",
+                of("typed command")
+            ),
+            Self::Pause => format!(
+                "time leaves out {} of more than {LONGEST_SILENCE_MINUTES} minutes, in which nothing happened",
+                of("pause")
             ),
             Self::Failed => format!("{} ended in an error or at a limit", of("turn")),
             Self::UsageByTurn => format!(

@@ -7,7 +7,7 @@ use flow_bench_agents::log::Millis;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::counts::Counts;
-use crate::discover::Transcript;
+use crate::identify::Transcript;
 
 /// From each session to another.
 type Links = HashMap<String, String>;
@@ -42,6 +42,7 @@ pub fn sessions(mut transcripts: Vec<Transcript>, counts: &mut Counts) -> Vec<Ve
     }
     sessions.sort_by_cached_key(|session| fork_order(session.first()?, &origins));
     counts.sessions = sessions.len();
+    counts.files = sessions.iter().flatten().map(|file| &file.path).collect::<HashSet<_>>().len();
     sessions
 }
 

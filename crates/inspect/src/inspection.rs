@@ -28,7 +28,7 @@ impl Inspection {
         format!(
             "{} in {} ({})",
             count(self.counts.sessions, "session"),
-            count(self.counts.transcripts.values().sum(), "file"),
+            count(self.counts.files, "file"),
             formats.join(", "),
         )
     }

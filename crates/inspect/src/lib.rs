@@ -1,19 +1,22 @@
 //! Transcripts of work already done to stages and cost.
 //!
-//! `discover` finds the files, `grouping` puts them into sessions, `reading` has each one's `records` read by
-//! its CLI's reader, `session` gives each request its stage, `reconcile` holds the requests against the CLI's
-//! totals, `contexts` bills what they carried, and `tally` sums the sessions.
+//! `discover` finds the files, `identify` says what each holds, `grouping` puts them into sessions, `reading`
+//! has each one's `records` read by its CLI's reader, `session` gives each request its stage, `reconcile` holds
+//! the requests against the CLI's totals, `contexts` bills what they carried, and `tally` sums the sessions.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod caveats;
+mod clock;
 mod contexts;
 mod counts;
+mod database;
 mod delegations;
 mod discover;
 mod error;
 mod gaps;
 mod grouping;
+mod identify;
 mod inspection;
 mod names;
 mod reading;
@@ -30,8 +33,8 @@ use std::path::PathBuf;
 use flow_bench_protocol::prices::PriceTable;
 
 pub use crate::counts::Counts;
-use crate::discover::Transcript;
 pub use crate::error::InspectError;
+use crate::identify::Transcript;
 pub use crate::inspection::Inspection;
 use crate::reading::Readers;
 use crate::session::Session;

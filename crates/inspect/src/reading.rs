@@ -4,15 +4,16 @@
 //! repeat an earlier one's responses.
 
 use std::num::NonZero;
+use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, Scope};
 
 use flow_bench_agents::log::{Fact, Unread};
 
 use crate::counts::Fault;
-use crate::discover::Transcript;
 use crate::error::InspectError;
-use crate::records::Records;
+use crate::identify::Transcript;
+use crate::records;
 
 const MOST_THREADS: usize = 4;
 /// Together these bound the memory: a thread gets only so far ahead.
@@ -73,19 +74,23 @@ impl Readers {
 
 /// Sends every chunk but the last, which it returns. `None` when nobody listens any more.
 fn parse(file: &Transcript, sender: &SyncSender<Parsed>) -> Result<Option<Chunk>, InspectError> {
-    let mut records = Records::open(&file.path)?;
     let mut reader = (file.head.format.reader)();
     let mut chunk = Chunk::default();
-    while let Some(record) = records.next()? {
+    let mut is_heard = true;
+    records::read(&file.path, file.stored.as_ref(), |record| {
         let read =
             record.text().ok_or(Unread::Malformed).and_then(|text| reader.read(text, &mut chunk.facts));
         if let Err(unread) = read {
             chunk.faults.push(Fault::of(&record, unread));
         }
         chunk.records += 1;
-        if chunk.records == RECORDS_IN_A_CHUNK && sender.send(Ok(std::mem::take(&mut chunk))).is_err() {
-            return Ok(None);
+        if chunk.records == RECORDS_IN_A_CHUNK {
+            is_heard = sender.send(Ok(std::mem::take(&mut chunk))).is_ok();
         }
+        if is_heard { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    if !is_heard {
+        return Ok(None);
     }
     reader.finish(&mut chunk.facts);
     Ok(Some(Chunk { is_last: true, ..chunk }))

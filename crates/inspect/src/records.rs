@@ -1,24 +1,28 @@
-//! A file as a series of JSON records, in bounded memory: its lines, or the items of its one document.
+//! A transcript as a series of JSON records, in bounded memory: a file's lines, the items of its one
+//! document, or a session's rows in a database.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flow_bench_agents::log::Export;
 use flow_bench_agents::registry;
 use flow_bench_protocol::limits::{MESSAGE_BYTES, STREAM_LINE_BYTES, describe};
 use serde_json::value::RawValue;
 
+use crate::database::{self, StoredSession};
 use crate::error::InspectError;
 
 const BUFFER_BYTES: usize = 1 << 16;
+const START_BYTES: u64 = 1 << 12;
 const DOCUMENT_BYTES: usize = MESSAGE_BYTES;
-const UTF8_MARK: &[u8] = "\u{feff}".as_bytes();
-const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
+const ZSTD_FIRST_BYTES: &[u8] = b"\x28\xb5\x2f\xfd";
 
 pub enum Record<'a> {
     Whole(&'a [u8]),
-    /// The file ends without a newline, so this may have been cut short.
+    /// The file ends without a newline, or cannot be read further, so this may have been cut short.
     Unterminated(&'a [u8]),
     Oversized,
 }
@@ -32,63 +36,77 @@ impl Record<'_> {
     }
 }
 
-pub struct Records<'a> {
-    path: &'a Path,
-    source: Source,
-    current: Vec<u8>,
-    /// Why a file that begins like a document is read line by line.
-    pub flaw: Option<String>,
+/// What is wrong with a file as a whole. Its records are still read as far as they go.
+pub type Flaw = Option<String>;
+
+/// Hands over the records of a file, or of one session in it, until `take` has had enough.
+pub fn read(
+    path: &Path,
+    stored: Option<&StoredSession>,
+    mut take: impl FnMut(Record<'_>) -> ControlFlow<()>,
+) -> Result<Flaw, InspectError> {
+    let Some(session) = stored else {
+        return read_file(path, take).map_err(|error| InspectError::unreadable(path, &error));
+    };
+    let rows =
+        database::Reader::open(path).and_then(|it| it.records(session, |row| take(Record::Whole(row))));
+    Ok(rows.err().map(|error| {
+        let _ = take(Record::Unterminated(b""));
+        error.to_string()
+    }))
 }
 
-enum Source {
-    Lines(BufReader<File>),
-    Items(std::vec::IntoIter<String>),
-}
-
-impl<'a> Records<'a> {
-    pub fn open(path: &'a Path) -> Result<Self, InspectError> {
-        let unreadable = |error| InspectError::unreadable(path, &error);
-        let mut file = past_mark(path).map_err(unreadable)?;
-        let start = file.fill_buf().map_err(unreadable)?;
-        let mut flaw = None;
-        if UTF16_MARKS.iter().any(|mark| start.starts_with(mark)) {
-            flaw = Some("it is UTF-16, not UTF-8".into());
+fn read_file(path: &Path, mut take: impl FnMut(Record<'_>) -> ControlFlow<()>) -> io::Result<Flaw> {
+    let mut text = open_text(path)?;
+    let mut flaw = None;
+    if text.fill_buf().is_ok_and(begins_a_document) {
+        match items(text) {
+            Ok(items) => {
+                let _ = items.iter().try_for_each(|item| take(Record::Whole(item.as_bytes())));
+                return Ok(None);
+            }
+            // A stream may have a line such as `[warn] …` before it.
+            Err(why) => flaw = Some(why),
         }
-        let source = if begins_a_document(start) {
-            let mut bytes = Vec::new();
-            file.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-            match items(&bytes) {
-                Ok(items) => Source::Items(items.into_iter()),
-                // A stream may have a line such as `[warn] …` before it.
-                Err(why) => {
-                    flaw = Some(why);
-                    Source::Lines(past_mark(path).map_err(unreadable)?)
+        text = open_text(path)?;
+    }
+    let mut line = Vec::new();
+    loop {
+        match next_line(&mut text, &mut line) {
+            Ok(Some(record)) => {
+                if take(record).is_break() {
+                    return Ok(flaw);
                 }
             }
-        } else {
-            Source::Lines(file)
-        };
-        Ok(Self { path, source, current: Vec::new(), flaw })
-    }
-
-    pub fn next(&mut self) -> Result<Option<Record<'_>>, InspectError> {
-        match &mut self.source {
-            Source::Lines(file) => next_line(file, &mut self.current)
-                .map_err(|error| InspectError::unreadable(self.path, &error)),
-            Source::Items(items) => Ok(items.next().map(|item| {
-                self.current = item.into_bytes();
-                Record::Whole(&self.current)
-            })),
+            Ok(None) => return Ok(flaw),
+            // A compressed file that is cut short or damaged keeps the records before that place.
+            Err(error) => {
+                let _ = take(Record::Unterminated(b""));
+                return Ok(Some(damaged(error)));
+            }
         }
     }
 }
 
-fn past_mark(path: &Path) -> io::Result<BufReader<File>> {
-    let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
-    if file.fill_buf()?.starts_with(UTF8_MARK) {
-        file.consume(UTF8_MARK.len());
-    }
-    Ok(file)
+fn damaged(error: io::Error) -> String {
+    format!("it is damaged: {error}")
+}
+
+/// The file as UTF-8, whether it is compressed, as Codex's older logs are, or UTF-16, as PowerShell saves a
+/// command's output.
+fn open_text(path: &Path) -> io::Result<impl BufRead + use<>> {
+    let mut file = BufReader::new(File::open(path)?);
+    let bytes: Box<dyn Read> = if file.fill_buf()?.starts_with(ZSTD_FIRST_BYTES) {
+        Box::new(zstd::Decoder::with_buffer(file)?)
+    } else {
+        Box::new(file)
+    };
+    let mut rest = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    // The decoder's first read may give as few as three bytes, which are too few to tell a document by.
+    // An error comes again when the rest is read.
+    let mut start = Vec::new();
+    let _ = rest.by_ref().take(START_BYTES).read_to_end(&mut start);
+    Ok(BufReader::with_capacity(BUFFER_BYTES, io::Cursor::new(start).chain(rest)))
 }
 
 fn next_line<'a>(file: &mut impl BufRead, line: &'a mut Vec<u8>) -> io::Result<Option<Record<'a>>> {
@@ -124,7 +142,10 @@ fn exports() -> impl Iterator<Item = &'static Export> {
     registry::ALL.iter().filter_map(|cli| cli.profile().transcripts.export.as_ref())
 }
 
-fn items(document: &[u8]) -> Result<Vec<String>, String> {
+fn items(text: impl Read) -> Result<Vec<String>, String> {
+    let mut bytes = Vec::new();
+    text.take(DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(damaged)?;
+    let document = &bytes[..];
     if document.len() > DOCUMENT_BYTES {
         return Err(format!("it is one JSON document of more than {}", describe(DOCUMENT_BYTES)));
     }

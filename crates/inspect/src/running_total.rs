@@ -32,7 +32,7 @@ impl RunningTotal {
         let ahead = std::mem::take(&mut self.ahead);
         let (mut added, covers_ahead) = match (&totals.added, last) {
             (Some(added), last) => {
-                if last.is_none() && running.tokens.is_some_and(|all| added.tokens != Some(all)) {
+                if last.is_none() && totals.includes_earlier_turns() {
                     gaps.note(Gap::EarlierTurns);
                 }
                 // The difference of two sums of floats has their noise, but it sums to the last of them.

@@ -4,15 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use flow_bench_agents::attribution::StageRule;
 use flow_bench_agents::log::{Fact, Head, Identity, Millis, Response, Scope, Spend, Totals};
+use flow_bench_protocol::bill::ItemKind;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::PriceTable;
 use flow_bench_protocol::usage::Usage;
 
+use crate::clock::Clock;
 use crate::contexts::Contexts;
 use crate::counts::Counts;
 use crate::delegations::Delegations;
-use crate::discover::Transcript;
 use crate::gaps::Gap;
+use crate::identify::Transcript;
 use crate::names::{Name, UNATTRIBUTED};
 use crate::reconcile::{self, StatedTotal};
 use crate::request::{Place, Request};
@@ -28,18 +30,20 @@ pub struct Session<'a> {
     /// Only for a stream in a run's folder.
     run_turn: Option<RunTurn>,
     rule: StageRule,
-    /// The command in force, and whether it has yet to reach the model.
-    command: Option<(Name, bool)>,
+    command: Option<Command>,
+    /// Where a command reached the model, and the log has no request of it.
+    unlogged_commands: Vec<Place>,
     /// `None` until a turn has something in it.
     turn: Option<usize>,
     last_turn: Option<usize>,
     /// The last turn that a stream stated a total for.
     closed_turn: Option<usize>,
-    /// When the main thread was last seen at work.
-    clock: Option<Millis>,
+    clock: Clock,
     requests: Vec<Request>,
     /// How many of `requests` are in the tally.
     tallied: usize,
+    /// How many came from earlier files. A copy of such a file adds no time to them.
+    from_earlier_files: usize,
     by_id: HashMap<u64, usize>,
     calls_and_totals: HashSet<u64>,
     /// Each skill as it loaded, and the first request that carried it.
@@ -53,6 +57,15 @@ pub struct Session<'a> {
     compactions: usize,
 }
 
+/// The typed command in force.
+struct Command {
+    name: Name,
+    /// No request has carried it yet.
+    is_new: bool,
+    /// The CLI put its text into the conversation, so it is not one that the CLI answers itself, such as `/model`.
+    is_expanded: bool,
+}
+
 impl<'a> Session<'a> {
     pub fn new(tally: &'a mut Tally, prices: &'a PriceTable) -> Self {
         Self {
@@ -63,12 +76,14 @@ impl<'a> Session<'a> {
             run_turn: None,
             rule: StageRule::default(),
             command: None,
+            unlogged_commands: Vec::new(),
             turn: None,
             last_turn: None,
             closed_turn: None,
-            clock: None,
+            clock: Clock::default(),
             requests: Vec::new(),
             tallied: 0,
+            from_earlier_files: 0,
             by_id: HashMap::new(),
             calls_and_totals: HashSet::new(),
             loads: Vec::new(),
@@ -87,6 +102,7 @@ impl<'a> Session<'a> {
 
     pub fn begin_file(&mut self, transcript: &'a Transcript) {
         self.file = Some(&transcript.head);
+        self.from_earlier_files = self.requests.len();
         self.origin_is_missing = transcript.origin_is_missing;
         self.run_turn = run_folder::turn_of(&transcript.path, transcript.head.format.writer);
         match self.run_turn.clone() {
@@ -112,12 +128,18 @@ impl<'a> Session<'a> {
             Fact::Prompt { command, .. }
                 if self.is_stream() && (command.is_none() || self.run_turn.is_some()) => {}
             Fact::Prompt { command, at } => self.begin_turn(command.as_deref(), true, at),
-            Fact::Woken { at } => self.clock = at,
+            Fact::Woken { at } => self.clock.start(at),
+            Fact::CommandDelegated { at } => self.command_delegated(at),
+            Fact::Busy(at) => self.clock.saw_work(at),
+            Fact::Midway => self.contexts.begins_midway |= self.requests.is_empty() && !is_subagents_file,
             Fact::Response(response) => self.response(response),
             Fact::Loaded { skill, by_subagent } => self.loaded(&skill, by_subagent || is_subagents_file),
             Fact::Delegated { call, subagent } => self.delegations.started(&call, subagent),
             Fact::Added { subagent, part } => {
                 let thread = self.thread(subagent.as_deref());
+                if let Some(command) = &mut self.command {
+                    command.is_expanded |= thread.is_none() && part.source.kind == ItemKind::Skill;
+                }
                 self.contexts.add(thread, part);
             }
             Fact::Cleared { subagent } => {
@@ -136,7 +158,9 @@ impl<'a> Session<'a> {
 
     /// A log's requests wait, since another of the session's files may have more of them.
     pub fn end_file(&mut self) {
+        self.end_command();
         if self.is_stream() {
+            self.settle_time();
             let usage = reconcile::without_total(&self.requests[self.tallied..], self.tally, self.prices);
             self.running.counted_ahead(usage);
             self.itemise();
@@ -144,6 +168,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn finish(mut self) {
+        self.settle_time();
         let requests = &mut self.requests[self.tallied..];
         let seen = requests.iter().map(|request| Usage { tokens: request.tokens(), ..Usage::default() });
         let seen = seen.sum::<Usage>().tokens;
@@ -167,7 +192,12 @@ impl<'a> Session<'a> {
             }
         }
         self.itemise();
+        let unlogged = self.unlogged_commands.len();
+        for place in self.unlogged_commands.into_iter().chain(self.delegations.unheard_commands()) {
+            self.tally.add_usage(place, Usage { usd: None, ..Usage::default() });
+        }
         if !is_covered {
+            self.tally.gaps.add(Gap::UnloggedCommand, unlogged);
             self.tally.gaps.add(Gap::Compaction, self.compactions);
             self.tally.gaps.add(Gap::MissingSubagent, self.delegations.unheard());
         }
@@ -185,6 +215,13 @@ impl<'a> Session<'a> {
         self.tallied = self.requests.len();
     }
 
+    /// Completes the requests' times, and returns the seconds of the pauses that they leave out.
+    fn settle_time(&mut self) -> f64 {
+        let pauses = self.clock.settle(&mut self.requests);
+        self.tally.gaps.add(Gap::Pause, pauses.count);
+        pauses.seconds
+    }
+
     fn thread(&mut self, subagent: Option<&str>) -> Option<Name> {
         self.subagent_of_file().or(subagent).map(|subagent| self.tally.names.intern(subagent))
     }
@@ -198,10 +235,32 @@ impl<'a> Session<'a> {
     }
 
     fn begin_turn(&mut self, command: Option<&str>, is_typed: bool, at: Option<Millis>) {
+        self.end_command();
         self.rule.begin_step(command);
-        self.command = command.map(|command| (self.tally.names.intern(plain_name(command)), is_typed));
+        let name = command.map(|command| self.tally.names.intern(plain_name(command)));
+        self.command = name.map(|name| Command { name, is_new: is_typed, is_expanded: false });
         self.turn = None;
-        self.clock = at;
+        self.clock.start(at);
+    }
+
+    fn end_command(&mut self) {
+        let unanswered = self.command.take_if(|command| command.is_new && command.is_expanded);
+        if let Some(command) = unanswered
+            && !self.is_stream()
+        {
+            let place = Place { stage: command.name, turn: self.current_turn() };
+            self.unlogged_commands.push(place);
+        }
+    }
+
+    fn command_delegated(&mut self, at: Option<Millis>) {
+        let Some(command) = &mut self.command else { return };
+        command.is_new = false;
+        let stage = command.name;
+        let place = Place { stage, turn: self.current_turn() };
+        self.delegations.commanded(at, place);
+        let skill = self.tally.names[stage].to_owned();
+        self.loaded(&skill, true);
     }
 
     fn current_turn(&mut self) -> usize {
@@ -233,12 +292,11 @@ impl<'a> Session<'a> {
         let request = &mut self.requests[index];
         request.merge(response.metering, iterations);
         request.has_reasoning |= response.has_reasoning;
-        if request.is_main
-            && let Some(now) = response.at
-        {
-            let since = self.clock.unwrap_or(now).min(now);
-            request.wall_s += now.saturating_sub(since) as f64 / 1000.0;
-            self.clock = self.clock.max(Some(now));
+        match response.at {
+            Some(now) if index < self.from_earlier_files => self.clock.start(Some(now)),
+            Some(now) if request.is_main => request.wall_s += self.clock.answered(index, now),
+            Some(now) => self.clock.saw_work(now),
+            None => {}
         }
         for call in response.calls {
             if id.is_none()
@@ -262,7 +320,7 @@ impl<'a> Session<'a> {
             }
             None => {
                 // Only now is it clear that the command was not one of the CLI's own, such as `/model`.
-                if let Some((_, is_new @ true)) = &mut self.command {
+                if let Some(Command { is_new: is_new @ true, .. }) = &mut self.command {
                     *is_new = false;
                     let command = self.rule.current().to_owned();
                     self.loaded(&command, false);
@@ -324,8 +382,10 @@ impl<'a> Session<'a> {
 
     /// A subagent that no call started was started by a typed command, or else its parent is not here.
     fn place_of_orphan(&mut self) -> Place {
-        let stage =
-            self.command.map_or_else(|| self.tally.names.intern(UNATTRIBUTED), |(command, _)| command);
+        let stage = self
+            .command
+            .as_ref()
+            .map_or_else(|| self.tally.names.intern(UNATTRIBUTED), |command| command.name);
         let turn = match self.last_turn {
             Some(turn) if !self.is_stream() => turn,
             _ => self.current_turn(),
@@ -343,10 +403,12 @@ impl<'a> Session<'a> {
             Some(turn) if totals.continues_turn => turn,
             _ => self.current_turn(),
         };
+        let paused_s = self.settle_time();
+        self.contexts.begins_midway |= self.tallied == 0 && totals.includes_earlier_turns();
         let stated = StatedTotal {
             spend: self.running.added(totals, file.format.writer, &mut self.tally.gaps),
             main_thread: totals.main_thread,
-            seconds: totals.seconds,
+            seconds: totals.seconds.map(|seconds| seconds - paused_s),
             stage: self.tally.names.intern(self.rule.current()),
             is_commanded: self.command.is_some(),
             turn,

@@ -40,7 +40,8 @@ pub struct Tally {
     sums: Accumulator,
     hasher: RandomState,
     first_prompt_tokens: Option<u64>,
-    cli_usd: Usd,
+    /// `None` until a CLI states a cost.
+    cli_usd: Option<Usd>,
     lacks_cli_usd: bool,
 }
 
@@ -89,7 +90,9 @@ impl Tally {
     fn priced(&mut self, model: Option<Name>, billed: Billed, prices: &PriceTable) -> Share {
         let usd = model.and_then(|model| prices.cost(&self.names[model], &billed));
         if let (Some(model), None) = (model, usd) {
-            self.unpriced.models.insert(self.names[model].into());
+            let models =
+                if billed.special_tier { &mut self.unpriced.off_list } else { &mut self.unpriced.models };
+            models.insert(self.names[model].into());
         }
         (model, Usage { tokens: billed.tokens, usd, wall_s: 0.0 })
     }
@@ -115,8 +118,10 @@ impl Tally {
     }
 
     pub fn add_cli_cost(&mut self, usd: Option<Usd>) {
-        self.cli_usd += usd.unwrap_or_default();
-        self.lacks_cli_usd |= usd.is_none();
+        match usd {
+            Some(usd) => *self.cli_usd.get_or_insert_default() += usd,
+            None => self.lacks_cli_usd = true,
+        }
     }
 
     pub fn into_inspection(self) -> Inspection {
@@ -127,10 +132,22 @@ impl Tally {
             turn.turn = number;
         }
         stages.stages.sort_by_key(|stage| stage.name == UNATTRIBUTED);
+        // That a transcript records no use does not show that there was none.
+        if stages.total.tokens.total() == 0 && self.cli_usd.is_none() {
+            let rows = stages.stages.iter_mut().map(|stage| &mut stage.usage);
+            let rows = rows.chain(stages.turns.iter_mut().map(|turn| &mut turn.usage));
+            rows.chain([&mut stages.total]).for_each(|usage| usage.usd = None);
+        }
         stages.items = self.bill.finish(stages.total.usd);
+        // Nor is an item free when its text is not in the transcript, or no request that carried it has a price.
+        for item in &mut stages.items {
+            if item.usd == Some(Usd::ZERO) && (item.tokens == 0 || self.unpriced.is_in_total) {
+                (item.usd, item.reread_usd) = (None, None);
+            }
+        }
         stages.rehearsal = self.rehearsal;
         if !self.lacks_cli_usd && !stages.stages.is_empty() {
-            stages.cli_usd = Some(self.cli_usd);
+            stages.cli_usd = self.cli_usd;
         }
         if self.counts.sessions == 1 {
             stages.first_prompt_tokens = self.first_prompt_tokens;

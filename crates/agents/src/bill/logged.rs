@@ -1,5 +1,8 @@
 //! The bill of a conversation that only its transcript shows: what was added to it, and not what was sent.
 
+use std::borrow::Cow;
+
+use flow_bench_protocol::bill::ItemKind;
 use indexmap::IndexMap;
 
 use super::charge::Charge;
@@ -12,6 +15,12 @@ const MOST_SEGMENTS: usize = 48;
 /// Growth beyond this multiple of what the transcript shows, and this many tokens, is something else.
 const MOST_USUAL: f64 = 3.0;
 const SLACK_TOKENS: f64 = 500.0;
+/// No CLI's own prompt and tools come near this size.
+const MOST_CLI_TOKENS: f64 = 100_000.0;
+
+/// What a session held before its transcript begins. The CLI's own prompt cannot be told from the rest of it.
+pub const EARLIER_HISTORY: Source =
+    Source { kind: ItemKind::Unattributed, name: Cow::Borrowed("earlier history") };
 
 /// What a transcript shows between two requests. A long log has very many.
 #[derive(Clone, Copy, Debug)]
@@ -27,12 +36,14 @@ pub struct LoggedContext {
     /// How many were left by the last merge.
     merged: usize,
     last_output: f64,
+    /// Whether it has been sized or cleared, after which no history can be hidden at its start.
+    has_begun: bool,
 }
 
 impl LoggedContext {
     /// The history has given way to a summary.
     pub fn clear(&mut self) {
-        *self = Self::default();
+        *self = Self { has_begun: true, ..Self::default() };
     }
 
     pub fn add(&mut self, additions: &[Addition], bill: &Bill) {
@@ -40,8 +51,15 @@ impl LoggedContext {
         self.segments.extend(additions.iter().map(segment));
     }
 
+    /// Whether this is the first request, and carries history that the transcript lacks.
+    pub fn starts_with_history(&self, charge: &Charge, begins_midway: bool) -> bool {
+        let unseen = || charge.tokens.prompt() as f64 - tokens_of(&self.segments, |_| true);
+        !self.has_begun && (begins_midway || unseen() > MOST_CLI_TOKENS)
+    }
+
     /// Sizes the context by a request. `start` gets what a first request has beyond the transcript.
     pub fn size(&mut self, charge: &Charge, start: usize, bill: &mut Bill) {
+        self.has_begun = true;
         let prompt = charge.tokens.prompt() as f64;
         let known = tokens_of(&self.segments, |segment| !segment.is_new);
         let suggested = tokens_of(&self.segments, |segment| segment.is_new);

@@ -13,6 +13,6 @@ mod sums;
 mod tests;
 
 pub use charge::Charge;
-pub use logged::{Addition, LoggedContext};
+pub use logged::{Addition, EARLIER_HISTORY, LoggedContext};
 pub use metered::Prompts;
 pub use sums::Bill;

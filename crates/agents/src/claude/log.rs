@@ -14,7 +14,8 @@ use super::dialect::typed_command;
 use super::record::{Block, Kind, Message, Record};
 use super::{additions, stream, tools, totals};
 use crate::log::{
-    Call, Fact, Files, Fork, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Unread, millis,
+    Call, Fact, Files, Fork, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Totals,
+    Unread, millis,
 };
 use crate::skill_file;
 use crate::source::{Part, Source};
@@ -25,6 +26,7 @@ pub const FILES: Files = Files {
     sidecars: &[".meta.json"],
     subagent_folder: Some("subagents"),
     export: None,
+    database: None,
 };
 
 static STREAM: Format = Format {
@@ -74,6 +76,10 @@ const IDLE_TYPES: [&str; 23] = [
 const NO_MODEL: &str = "<synthetic>";
 /// What it logs in the user's name when a response is cut short.
 const INTERRUPTION: &str = "[Request interrupted by user]";
+/// What it logs before a command that the main thread's model does not get.
+const LOCAL_COMMAND_NOTE: &str = "<local-command-caveat>";
+/// In a stream, how the parent of a subagent that a typed command started is named, before the command's name.
+const COMMAND_AS_PARENT: &str = "forked-command-";
 
 pub fn head(record: &Value) -> Option<Head> {
     let origin = record["forkedFrom"]["sessionId"].as_str();
@@ -103,6 +109,12 @@ struct Events {
     /// Of the next result.
     process: Process,
     is_mid_turn: bool,
+    /// Whether a record has shown where the log's chain of messages begins.
+    has_begun: bool,
+    /// The last text was [`LOCAL_COMMAND_NOTE`].
+    is_local_command_next: bool,
+    /// A response ran in another service tier. The CLI prices those as standard, so its totals are wrong.
+    has_other_tier: bool,
     /// By the call's id, with the tool's name.
     awaited: HashMap<String, (Source, Awaited)>,
     /// The command whose body the next text is, if the CLI wrote that text.
@@ -129,6 +141,13 @@ impl Reader for Events {
         };
         let unnamed = if record.is_sidechain == Some(true) { Some("") } else { None };
         let subagent = record.agent_id.or(record.parent_call).or(unnamed);
+        if !self.has_begun && subagent.is_none() && (record.uuid.is_some() || record.parent_uuid.is_some()) {
+            self.has_begun = true;
+            // A summary stands for all that came before it.
+            if record.parent_uuid.is_some() && record.is_compact_summary != Some(true) {
+                facts.push(Fact::Midway);
+            }
+        }
         match &*record.kind {
             "user" | "assistant" => self.message(record, subagent, facts),
             "attachment" => {
@@ -170,6 +189,9 @@ impl Events {
             scope: Scope::Unknown,
             process: Process::New,
             is_mid_turn: false,
+            has_begun: false,
+            is_local_command_next: false,
+            has_other_tier: false,
             awaited: HashMap::new(),
             command: None,
             last_usage: Default::default(),
@@ -184,7 +206,7 @@ impl Events {
             "system" => self.system(&event()?),
             "result" => self.result(&event()?, facts),
             "stream_event" => facts.extend(self.partial_message(&event()?).map(Fact::Response)),
-            "cost-state" => facts.push(Fact::Totals(totals::of_cost_state(&event()?).into())),
+            "cost-state" => facts.push(self.totals(totals::of_cost_state(&event()?))),
             "user" | "assistant" | "progress" => return Err(Unread::Malformed),
             _ if IDLE_TYPES.contains(&kind) => {}
             _ => return Err(Unread::Unknown(kind.into())),
@@ -206,7 +228,8 @@ impl Events {
     fn result(&mut self, event: &Value, facts: &mut Vec<Fact>) {
         let mut turn = TurnOutput::default();
         stream::read_event(&mut turn, event);
-        facts.push(Fact::Totals(totals::of_result(event, self.scope, self.process).into()));
+        self.has_other_tier |= is_other_tier(&event["usage"]);
+        facts.push(self.totals(totals::of_result(event, self.scope, self.process)));
         if totals::has_guessed_output(event) {
             facts.push(Fact::Interrupted);
         }
@@ -215,6 +238,26 @@ impl Events {
         }
         self.process = Process::Same;
         self.is_mid_turn = false;
+    }
+
+    fn totals(&self, mut totals: Totals) -> Fact {
+        if self.has_other_tier {
+            for spend in [&mut totals.running].into_iter().chain(&mut totals.added) {
+                spend.usd = None;
+                spend.models.values_mut().for_each(|usage| usage.usd = None);
+            }
+        }
+        Fact::Totals(totals.into())
+    }
+
+    fn usage(&mut self, usage: &Value) -> (Option<Billed>, Vec<Iteration>) {
+        let (mut billed, mut iterations) = StatedUsage::of(usage).total();
+        if is_other_tier(usage) {
+            self.has_other_tier = true;
+            let parts = iterations.iter_mut().map(|iteration| &mut iteration.billed);
+            parts.chain(&mut billed).for_each(|billed| billed.special_tier = true);
+        }
+        (billed, iterations)
     }
 
     fn partial_message(&mut self, wrapper: &Value) -> Option<Response> {
@@ -226,7 +269,7 @@ impl Events {
                 None
             }
             "message_delta" => {
-                let (billed, iterations) = StatedUsage::of(&event["usage"]).total();
+                let (billed, iterations) = self.usage(&event["usage"]);
                 let id = Some(self.streaming.remove(&subagent)?);
                 Some(Response {
                     id,
@@ -263,11 +306,28 @@ impl Events {
         for block in blocks {
             if block.kind == "tool_result" {
                 self.tool_result(block, record.tool_use_result, subagent, facts);
+                facts.extend(at.map(Fact::Busy));
             } else {
                 add(additions::user_block(block, &mut self.command), subagent, facts);
             }
         }
-        if subagent.is_none() && blocks.iter().all(|block| block.kind != "tool_result") {
+        if blocks.iter().any(|block| block.kind == "tool_result") {
+            return Ok(());
+        }
+        if let Some(command) = record.parent_call.and_then(|call| call.strip_prefix(COMMAND_AS_PARENT)) {
+            facts.push(Fact::Prompt { command: Some(command.into()), at });
+        } else if subagent.is_none() {
+            let text = blocks.first().map_or("", |block| &block.text);
+            // The CLI's own commands are logged with tags, and one that runs in a subagent as it was typed.
+            let is_local =
+                std::mem::replace(&mut self.is_local_command_next, text.starts_with(LOCAL_COMMAND_NOTE));
+            if is_local
+                && let Some(command) = text.strip_prefix('/').and_then(|rest| rest.split_whitespace().next())
+            {
+                facts.push(Fact::Prompt { command: Some(command.into()), at });
+                facts.push(Fact::CommandDelegated { at });
+                return Ok(());
+            }
             // A stream says it in its result.
             if !self.is_stream && blocks.iter().any(|block| block.text == INTERRUPTION) {
                 facts.push(Fact::Interrupted);
@@ -293,7 +353,7 @@ impl Events {
         self.is_mid_turn = true;
         let usage = message.usage.map_or("", RawValue::get);
         if usage != self.last_usage.0 {
-            self.last_usage = (usage.into(), StatedUsage::of(&parsed(message.usage)).total());
+            self.last_usage = (usage.into(), self.usage(&parsed(message.usage)));
         }
         let (billed, iterations) = self.last_usage.1.clone();
         let metering = match billed {
@@ -365,6 +425,10 @@ impl Events {
         add(skill_file::shared(tool.part(additions::result_bytes(block)), &skills), subagent, facts);
         facts.extend(skills.into_iter().map(|skill| Fact::Loaded { skill, by_subagent: subagent.is_some() }));
     }
+}
+
+fn is_other_tier(usage: &Value) -> bool {
+    !matches!(text_of(usage, "service_tier"), "" | "standard")
 }
 
 fn parsed(raw: Option<&RawValue>) -> Value {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::value::SeqAccessDeserializer;
-use serde::de::{SeqAccess, Visitor};
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -24,6 +24,9 @@ pub struct Record<'a> {
     #[serde(rename = "parent_tool_use_id", alias = "parentToolUseID")]
     pub parent_call: Option<&'a str>,
     pub agent_id: Option<&'a str>,
+    /// A log's messages form a chain. The first of a session has no parent.
+    pub uuid: Option<IgnoredAny>,
+    pub parent_uuid: Option<IgnoredAny>,
     pub tool_use_result: Option<&'a RawValue>,
     pub attachment: Option<&'a RawValue>,
     /// An attachment as the model gets it.

@@ -13,8 +13,13 @@ use crate::log::{
 use crate::skill_file;
 use crate::stream::{Ending, TurnOutput};
 
-pub const FILES: Files =
-    Files { commands: &["codex exec --json"], sidecars: &[], subagent_folder: None, export: None };
+pub const FILES: Files = Files {
+    commands: &["codex exec --json"],
+    sidecars: &[],
+    subagent_folder: None,
+    export: None,
+    database: None,
+};
 
 static STREAM: Format = Format {
     name: "codex-stream",

@@ -19,8 +19,10 @@ use crate::skill_file;
 use crate::source::{FRAME_BYTES, Source};
 
 pub const SPAWN_TOOL: &str = "spawn_agent";
-/// Types that bear on neither stages nor cost, or only repeat a `token_count`.
-const IDLE_TYPES: [&str; 3] = ["inter_agent_communication_metadata", "token_usage_record", "world_state"];
+/// Types that bear on neither stages nor cost.
+const IDLE_TYPES: [&str; 2] = ["inter_agent_communication_metadata", "world_state"];
+/// The service tiers to which list prices apply.
+const LISTED_TIERS: [&str; 4] = ["", "auto", "default", "standard"];
 
 /// The session whose usage a fork's file repeats. Newer releases refer to that history, or mark its end.
 pub fn copied_from(session_meta: &Value) -> Option<&str> {
@@ -31,6 +33,9 @@ pub fn copied_from(session_meta: &Value) -> Option<&str> {
 }
 
 /// A response's usage can be logged after the results of its calls, so those wait for it.
+///
+/// Every release states usage in a `token_count`, and newer ones first in a `token_usage_record`. A compaction
+/// at the provider has only the record, and a fork's copy of a response may have only the count.
 #[derive(Default)]
 pub struct Rollout {
     session: Option<String>,
@@ -39,7 +44,12 @@ pub struct Rollout {
     first_own_ordinal: u64,
     turn_id: String,
     model: Option<String>,
+    is_in_other_tier: bool,
     total: Option<Tokens>,
+    /// A record has stated the usage that the next count states again.
+    has_uncounted_record: bool,
+    /// The last response and its id at the provider. It waits, since a later record may tell more about it.
+    last: Option<(Response, String)>,
     calls: Vec<Call>,
     after_usage: Vec<Fact>,
     /// The input of each call that may read a skill's file.
@@ -64,20 +74,32 @@ impl Reader for Rollout {
         let at = envelope.timestamp.and_then(millis);
         let is_inherited = envelope.ordinal.is_some_and(|ordinal| ordinal < self.first_own_ordinal);
         match envelope.kind.as_str() {
-            "session_meta" => self.begin(&payload()?),
+            "session_meta" => self.begin(&payload()?, facts),
             "turn_context" => {
                 let context = payload()?;
                 self.model = context["model"].as_str().map(Into::into);
                 self.turn_id = text_of(&context, "turn_id").into();
+                self.note_tier(&context);
+            }
+            "token_usage_record" => {
+                let record = payload()?;
+                // Codex's migration of a subagent's older log marks its own work as inherited too.
+                if !is_inherited || record["thread_id"].as_str() == self.session.as_deref() {
+                    self.usage_record(&record, at, facts);
+                }
+            }
+            "event_msg" => {
+                let event = payload()?;
+                if event["type"] == "thread_settings_applied" {
+                    self.is_in_other_tier = false;
+                    self.note_tier(&event["thread_settings"]);
+                } else if !is_inherited {
+                    self.event(&event, at, facts);
+                }
             }
             _ if is_inherited => {}
-            "event_msg" => self.event(&payload()?, at, facts),
             "response_item" => self.item(&payload()?, at, facts),
-            "compacted" => {
-                facts.append(&mut self.after_usage);
-                facts.push(Fact::Cleared { subagent: None });
-                facts.push(added(Source::COMPACTION.part(text_of(&payload()?, "message").len())));
-            }
+            "compacted" => self.compacted(&payload()?, facts),
             kind if IDLE_TYPES.contains(&kind) => {}
             _ => return Err(Unread::Unknown(envelope.kind)),
         }
@@ -85,6 +107,7 @@ impl Reader for Rollout {
     }
 
     fn finish(&mut self, facts: &mut Vec<Fact>) {
+        self.flush(facts);
         if !self.calls.is_empty() {
             facts.push(Fact::Unfinished);
         }
@@ -93,29 +116,60 @@ impl Reader for Rollout {
 }
 
 impl Rollout {
-    fn begin(&mut self, session_meta: &Value) {
+    fn begin(&mut self, session_meta: &Value, facts: &mut Vec<Fact>) {
         // A fork's own description is followed by a copy of its origin's.
         if self.session.is_none() {
             self.session = Some(text_of(session_meta, "id").into());
             self.origin = copied_from(session_meta).map(Into::into);
             self.first_own_ordinal = session_meta["subagent_history_start_ordinal"].as_u64().unwrap_or(0);
+            self.note_tier(session_meta);
+            if session_meta["history_base"].is_object() {
+                facts.push(Fact::Midway);
+            }
+        }
+    }
+
+    /// A tier holds until another record names one.
+    fn note_tier(&mut self, settings: &Value) {
+        if let Some(tier) = settings.get("service_tier") {
+            self.is_in_other_tier = !LISTED_TIERS.contains(&tier.as_str().unwrap_or_default());
         }
     }
 
     fn event(&mut self, event: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
-        match text_of(event, "type") {
-            "user_message" => facts.push(Fact::Prompt { command: None, at }),
-            "item_completed" if event["item"]["type"] == "UserMessage" => {
-                facts.push(Fact::Prompt { command: None, at })
-            }
-            "task_started" => facts.push(Fact::Woken { at }),
-            "token_count" => self.token_count(&event["info"], at, facts),
-            _ => {}
+        let start = match text_of(event, "type") {
+            "user_message" => Fact::Prompt { command: None, at },
+            "item_completed" if event["item"]["type"] == "UserMessage" => Fact::Prompt { command: None, at },
+            "task_started" => Fact::Woken { at },
+            "token_count" => return self.token_count(&event["info"], at, facts),
+            // Codex stores no usage for a response that was cut off.
+            "turn_aborted" => return facts.push(Fact::Interrupted),
+            _ => return,
+        };
+        self.flush(facts);
+        self.has_uncounted_record = false;
+        facts.push(start);
+    }
+
+    fn usage_record(&mut self, record: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
+        let Some(used) = tokens(&record["usage"]).filter(|used| used.total() > 0) else { return };
+        self.note_tier(record);
+        self.flush(facts);
+        self.has_uncounted_record = true;
+        let [thread, turn, id] = ["thread_id", "turn_id", "response_id"].map(|key| text_of(record, key));
+        let mut response = self.response(Some(used), at);
+        // A proxy's ids may repeat, and then the thread's running total tells its responses apart.
+        response.id =
+            Some(format!("{thread} {turn} {id} {used:?} {:?}", tokens(&record["thread_token_usage"])));
+        if let Some(model) = record["model"].as_str() {
+            response.model = Some(model.into());
         }
+        self.last = Some((response, id.into()));
     }
 
     fn token_count(&mut self, info: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
         let Some(total) = tokens(&info["total_token_usage"]) else { return };
+        let is_first = self.total.is_none();
         let before = self.total.replace(total).unwrap_or_default();
         // The event is repeated whenever a rate limit changes.
         if total == before && total.total() > 0 {
@@ -124,30 +178,73 @@ impl Rollout {
         // Some logs have only the running total, which starts afresh if it falls.
         let growth = if total.total() < before.total() { total } else { total.beyond(before) };
         let used = tokens(&info["last_token_usage"]).filter(|last| last.total() > 0).unwrap_or(growth);
-        let metering = match used.total() {
-            0 if self.calls.is_empty() => return,
-            0 => Metering::Missing,
-            _ => Metering::Final(Billed { tokens: used, ..Billed::default() }),
-        };
+        if is_first && total.total() > used.total() {
+            facts.push(Fact::Midway);
+        }
         let name_in = |session: &str| {
             format!("{session} {} {} {} {}", self.turn_id, total.prompt(), total.output, used.total())
         };
         let own = self.session.as_deref().map(name_in);
         let original = self.origin.as_deref().map(name_in);
-        facts.push(Fact::Response(Response {
-            id: own.as_ref().map(|own| format!("{own} {at:?}")),
-            identity: own.map(|own| Box::new(Identity { own, original })),
+        if !std::mem::take(&mut self.has_uncounted_record) {
+            if used.total() == 0 && self.calls.is_empty() {
+                return;
+            }
+            self.note_tier(info);
+            self.flush(facts);
+            let mut response = self.response(Some(used).filter(|used| used.total() > 0), at);
+            response.id = own.as_ref().map(|own| format!("{own} {at:?}"));
+            self.last = Some((response, String::new()));
+        }
+        if let Some((response, _)) = &mut self.last {
+            response.identity = own.map(|own| Box::new(Identity { own, original }));
+            // The count follows the results of the response's calls, whose time is the response's too.
+            response.at = at;
+        }
+    }
+
+    fn response(&mut self, used: Option<Tokens>, at: Option<Millis>) -> Response {
+        let billed =
+            used.map(|tokens| Billed { tokens, special_tier: self.is_in_other_tier, ..Billed::default() });
+        Response {
             model: self.model.clone(),
-            metering,
+            metering: billed.map_or(Metering::Missing, Metering::Final),
             calls: std::mem::take(&mut self.calls),
             at,
             ..Response::default()
-        }));
+        }
+    }
+
+    /// Hands over the last response, and what waited for it.
+    fn flush(&mut self, facts: &mut Vec<Fact>) {
+        if let Some((response, _)) = self.last.take() {
+            facts.push(Fact::Response(response));
+            facts.append(&mut self.after_usage);
+        }
+    }
+
+    fn compacted(&mut self, compaction: &Value, facts: &mut Vec<Fact>) {
+        let summary = text_of(compaction, "message");
+        match &mut self.last {
+            Some((response, id)) if compaction["compaction_response_id"] == **id => {
+                response.is_summary = true
+            }
+            // Only a summary that Codex itself asked for is in a count.
+            _ if summary.is_empty() && !self.has_uncounted_record => facts.push(Fact::Compacted),
+            _ => {}
+        }
+        self.flush(facts);
         facts.append(&mut self.after_usage);
+        facts.push(Fact::Cleared { subagent: None });
+        facts.push(added(Source::COMPACTION.part(summary.len())));
     }
 
     fn item(&mut self, item: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
         let kind = text_of(item, "type");
+        facts.extend(at.map(Fact::Busy));
+        if !kind.ends_with("_output") {
+            self.flush(facts);
+        }
         if kind.ends_with("_call") {
             let call = tool_call(item);
             let input = call.input.to_string();
@@ -167,7 +264,8 @@ impl Rollout {
             let output = joined_text(&item["output"]);
             let input = self.reads.remove(text_of(item, "call_id"));
             let skills = input.map(|input| skill_file::skills_read(&input, &output)).unwrap_or_default();
-            let facts = if self.calls.is_empty() { facts } else { &mut self.after_usage };
+            let facts =
+                if self.calls.is_empty() && self.last.is_none() { facts } else { &mut self.after_usage };
             facts.extend(
                 skill_file::shared(tool.part(output.len() + FRAME_BYTES), &skills).into_iter().map(added),
             );

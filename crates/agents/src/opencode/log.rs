@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::database::DATABASE;
 use super::dialect::injected_skill;
 use super::{stream, tools};
 use crate::log::{
@@ -24,6 +25,7 @@ pub const FILES: Files = Files {
     sidecars: &[],
     subagent_folder: None,
     export: Some(Export { first_bytes: b"{\"info\":", split: split_export }),
+    database: Some(DATABASE),
 };
 
 static STREAM: Format = Format {
@@ -39,7 +41,7 @@ static LOG: Format = Format {
     writer: AgentKind::OpenCode,
     is_stream: false,
     covers_subagents: false,
-    caveat: None,
+    caveat: Some("OpenCode does not record the request for a session's title"),
     reader: || Box::<Messages>::default(),
 };
 
@@ -130,6 +132,7 @@ impl Reader for Events {
 struct Messages {
     /// A list of messages does not say.
     session_created: Option<Millis>,
+    has_prompt: bool,
     step: Step,
 }
 
@@ -139,6 +142,7 @@ impl Reader for Messages {
         let (info, parts) = (&message["info"], &message["parts"]);
         match text_of(info, "role") {
             "user" => {
+                self.has_prompt = true;
                 facts.push(Fact::Prompt { command: None, at: info["time"]["created"].as_i64() });
                 for text in items(parts).map(|part| text_of(part, "text")) {
                     let skill = injected_skill(text);
@@ -162,6 +166,10 @@ impl Reader for Messages {
 
 impl Messages {
     fn assistant(&mut self, info: &Value, parts: &Value, facts: &mut Vec<Fact>) {
+        if !self.has_prompt && info["parentID"].is_string() {
+            facts.push(Fact::Midway);
+        }
+        facts.extend(info["time"]["created"].as_i64().map(Fact::Busy));
         let may_be_a_copy = self.session_created.is_none() || predates(info, self.session_created);
         let response = |index: usize, finish: &Value| {
             let model = info["modelID"].as_str();
@@ -230,6 +238,9 @@ impl Step {
         let result = Source::tool(&call.name).part(output.len() + FRAME_BYTES);
         self.after_usage.extend(skill_file::shared(result, &skills).into_iter().map(added));
         self.after_usage.extend(skills.into_iter().map(loaded));
+        for moment in ["start", "end"] {
+            self.after_usage.extend(state["time"][moment].as_i64().map(Fact::Busy));
+        }
         let delegates = call.name == tools::SUBAGENT;
         if delegates && let Some(subagent) = state["metadata"]["sessionId"].as_str() {
             self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: subagent.into() });

@@ -1,5 +1,6 @@
 //! OpenCode.
 
+mod database;
 mod dialect;
 mod log;
 mod sources;

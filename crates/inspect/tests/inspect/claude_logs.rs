@@ -21,11 +21,11 @@ pub fn session(id: &str, records: &[Value]) -> Vec<Value> {
     log(json!({"sessionId": id}), 0, records)
 }
 
-fn subagent(name: &str, second: usize, records: &[Value]) -> Vec<Value> {
+pub fn subagent(name: &str, second: usize, records: &[Value]) -> Vec<Value> {
     log(json!({"sessionId": "s", "agentId": name, "isSidechain": true}), second, records)
 }
 
-fn typed(command: &str) -> Value {
+pub fn typed(command: &str) -> Value {
     user(format!("<command-message>x</command-message>\n<command-name>{command}</command-name>"))
 }
 

@@ -159,3 +159,88 @@ fn the_history_that_a_subagent_inherits_is_not_its_work() {
     assert_eq!((rows(&run), run.lower_bound), (vec![("direct", 1_000, 10), ("plan", 2_400, 24)], false));
     assert_eq!(run.stages.turns[0].activity.tool_calls, 2);
 }
+
+fn usage_record(thread: &str, response: &str, input: u64, output: u64) -> Value {
+    let payload = json!({"thread_id": thread, "response_id": response, "usage": usage(input, 0, output)});
+    record(1, "token_usage_record", payload)
+}
+
+/// The provider's own compaction is in no count.
+fn compacted_at_the_provider() -> Vec<Value> {
+    vec![
+        usage_record("t", "a", 8_000, 10),
+        counted(1, usage(8_000, 0, 10), usage(8_000, 0, 10)),
+        usage_record("t", "b", 9_000, 700),
+        record(2, "compacted", json!({"message": "", "compaction_response_id": "b"})),
+        counted(2, usage(8_000, 0, 10), usage(0, 0, 0)),
+        usage_record("t", "c", 500, 20),
+        counted(3, usage(8_500, 0, 30), usage(500, 0, 20)),
+    ]
+}
+
+#[test]
+fn a_compaction_counts_once_whichever_records_state_it_and_is_missed_if_none_does() {
+    let of = |records: &[Value]| inspect_one(&[&thread(0, json!({"id": "t"}), &[]), records].concat());
+    let remote = compacted_at_the_provider();
+    let mut local = remote.clone();
+    local.insert(3, counted(2, usage(17_000, 0, 710), usage(9_000, 0, 700)));
+    local[5] = counted(2, usage(17_000, 0, 710), usage(0, 0, 0));
+    local[7] = counted(3, usage(17_500, 0, 730), usage(500, 0, 20));
+    for run in [of(&remote), of(&local), of(&remote[..6])] {
+        assert_eq!((tokens(&run.stages.total), run.lower_bound), ([17_500, 730, 0, 0], false));
+        let summaries = run.stages.items.iter().find(|item| item.name == "summaries").unwrap();
+        // 9,000 × $2.50 + 700 × $15, a million.
+        assert_eq!(summaries.usd, Some(0.033.into()));
+    }
+    let older: Vec<_> = remote.into_iter().filter(|record| record["type"] != "token_usage_record").collect();
+    assert_eq!((tokens(&of(&older).stages.total), of(&older).lower_bound), ([8_500, 30, 0, 0], true));
+}
+
+#[test]
+fn a_fork_counts_no_record_again_whether_or_not_it_copied_it() {
+    let history = compacted_at_the_provider();
+    let counts: Vec<_> = history.iter().filter(|record| record["type"] == "event_msg").cloned().collect();
+    for copy in [&history, &counts] {
+        let own = vec![usage_record("f", "d", 100, 0), counted(9, usage(8_600, 0, 30), usage(100, 0, 0))];
+        let fork = [thread(5, json!({"id": "f", "forked_from_id": "t"}), &[]), copy.clone(), own].concat();
+        let origin = [thread(0, json!({"id": "t"}), &[]), history.clone()].concat();
+        let run = Folder::new().with("fork.jsonl", &fork).with("origin.jsonl", &origin).inspect();
+        assert_eq!(run.stages.total.tokens.input, 17_600);
+    }
+}
+
+#[test]
+fn a_record_that_names_its_own_thread_is_not_inherited() {
+    let records = [
+        thread(0, json!({"id": "child", "subagent_history_start_ordinal": 99}), &[]),
+        vec![usage_record("parent", "a", 1, 0), usage_record("child", "b", 10, 0)],
+    ];
+    let numbered =
+        records.concat().into_iter().zip(0..).map(|(record, n)| with(record, json!({"ordinal": n})));
+    assert_eq!(inspect_one(&numbered.collect::<Vec<_>>()).stages.total.tokens.input, 10);
+}
+
+#[test]
+fn work_in_another_service_tier_has_no_list_price() {
+    let settings = |tier: Value| {
+        record(
+            1,
+            "event_msg",
+            json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": tier}}),
+        )
+    };
+    let context = |tier: Value| record(1, "turn_context", json!({"model": "gpt-5.4", "service_tier": tier}));
+    for (other, standard) in [
+        (settings(json!("priority")), settings(json!("default"))),
+        (context(json!("flex")), context(Value::Null)),
+    ] {
+        let mut records = thread(0, json!({"id": "t"}), &[(1, 3_000, 3_000), (2, 7_000, 4_000)]);
+        records.insert(2, other);
+        let run = inspect_one(&records);
+        assert_eq!(run.stages.total.usd, None);
+        assert_says(&run, "service tier");
+        records.insert(4, standard);
+        let run = inspect_one(&records);
+        assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.01), true));
+    }
+}

@@ -56,7 +56,7 @@ fn a_file_that_is_no_transcript_gets_its_name_the_cause_and_the_fix() {
         (b"\x89PNG\r\n\0\xff", "it is not JSON"),
         (b"{\n  \"type\": \"module\"\n}\n", "its JSON is not that of"),
         (b"[\n{\"info\":\n", "its JSON is broken at line 3"),
-        (b"\xff\xfe{\0}\0", "it is UTF-16"),
+        (b"\x28\xb5\x2f\xfd\0", "it is damaged"),
     ];
     for (bytes, cause) in files {
         let folder = Folder::new().with_bytes("odd.jsonl", bytes);

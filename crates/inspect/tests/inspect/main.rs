@@ -8,4 +8,6 @@ mod codex;
 mod damage;
 mod opencode;
 mod outside;
+mod storage;
 mod support;
+mod untidy;

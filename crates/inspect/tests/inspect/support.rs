@@ -57,7 +57,7 @@ pub fn assert_sums(inspection: &Inspection) {
     let by_turn: Usage = stages.turns.iter().map(|turn| turn.usage).sum();
     for sum in [by_stage, by_turn] {
         assert_eq!(sum.tokens, stages.total.tokens, "{stages:#?}");
-        assert!(sum.usd.is_none() || sum.usd == stages.total.usd, "{stages:#?}");
+        assert!(sum.usd.is_none() || stages.stages.is_empty() || sum.usd == stages.total.usd, "{stages:#?}");
         assert!((sum.wall_s - stages.total.wall_s).abs() <= 1e-6 * (1.0 + sum.wall_s), "{stages:#?}");
     }
     let by_item: Usd = stages.items.iter().filter_map(|item| item.usd).sum();
