@@ -37,8 +37,14 @@ pub fn document(id: usize, model: &str, reply: &Reply, tokens: Tokens) -> Value 
     })
 }
 
-pub fn error_event() -> Value {
-    json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } })
+pub fn error(code: &str, message: &str) -> Value {
+    json!({ "type": "error", "error": { "type": code, "message": message } })
+}
+
+/// Moves a response's writes to the one-hour cache.
+pub fn cache_for_an_hour(document: &mut Value) {
+    let usage = &mut document["usage"];
+    usage["cache_creation"] = json!({ "ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": usage["cache_creation_input_tokens"] });
 }
 
 fn block(block: &Block) -> Value {

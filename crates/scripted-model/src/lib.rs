@@ -3,6 +3,8 @@
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod anthropic;
+mod cache;
+mod faults;
 mod openai;
 mod owner;
 pub mod rehearsal;

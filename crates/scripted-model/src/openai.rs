@@ -42,9 +42,13 @@ pub fn document(id: usize, model: &str, reply: &Reply, tokens: Tokens) -> Value 
     })
 }
 
-pub fn error_event() -> Value {
-    let error = json!({ "code": "server_error", "message": "Overloaded" });
-    json!({ "type": "response.failed", "sequence_number": 3, "response": { "status": "failed", "error": error } })
+pub fn error(code: &str, message: &str) -> Value {
+    json!({ "error": { "type": "invalid_request_error", "code": code, "message": message, "param": null } })
+}
+
+pub fn error_event(code: &str, message: &str, sequence_number: usize) -> Value {
+    let response = json!({ "status": "failed", "error": { "code": code, "message": message } });
+    json!({ "type": "response.failed", "sequence_number": sequence_number, "response": response })
 }
 
 /// A call's name may be `namespace.name`, and a string as its input makes it free-form.

@@ -19,6 +19,10 @@ pub struct Reply {
     pub output: Option<u64>,
     pub delay: Duration,
     pub fault: Option<Fault>,
+    /// Whether a stream's fault comes after its last block, and not within its first.
+    pub fails_late: bool,
+    /// How much older every cached prompt is once this has been served, as after a long wait.
+    pub ages_the_cache: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +31,12 @@ pub enum Fault {
         code: u16,
         headers: Vec<(&'static str, String)>,
         message: String,
+    },
+    /// An error with this `code` at OpenAI, or `type` at Anthropic. Without a status it ends a stream.
+    Coded {
+        status: Option<u16>,
+        code: &'static str,
+        message: &'static str,
     },
     /// The connection drops before the response begins.
     Reset,
@@ -38,6 +48,8 @@ pub enum Fault {
     ErrorFirst,
     /// The stream ends in good order, but without the final usage.
     Unfinished,
+    /// The response is whole, but states no usage, as at some proxies.
+    NoUsage,
     /// The stream stays open after its first events.
     Stall,
 }
@@ -74,6 +86,14 @@ impl Reply {
 
     pub fn failing(self, fault: Fault) -> Self {
         Self { fault: Some(fault), ..self }
+    }
+
+    pub fn failing_late(self, fault: Fault) -> Self {
+        Self { fails_late: true, ..self.failing(fault) }
+    }
+
+    pub fn aging_the_cache(self, by: Duration) -> Self {
+        Self { ages_the_cache: by, ..self }
     }
 
     pub fn billed(self, tokens: Tokens) -> Self {

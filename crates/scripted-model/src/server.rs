@@ -1,38 +1,28 @@
 //! The HTTP side of the scripted model.
 
-use std::collections::HashMap;
-use std::convert::Infallible;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use flow_bench_agents::request::{ModelRequest, Piece, read_from_any_cli};
-use flow_bench_protocol::ledger::{Block, Thread};
-use flow_bench_protocol::text::json_line;
+use flow_bench_agents::request::{ModelRequest, read_from_any_cli};
+use flow_bench_protocol::ledger::Block;
 use flow_bench_protocol::usage::Tokens;
-use flow_bench_wire::{Endpoint, Provider, event_text};
-use futures::{StreamExt, stream};
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::body::{Frame, Incoming};
+use flow_bench_wire::{Endpoint, Provider};
+use http::{HeaderMap, Request, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::cache::{self, BYTES_PER_TOKEN, Cache};
+use crate::faults::{self, Body, whole};
 use crate::render::document;
 use crate::reply::{Fault, Reply};
 use crate::script::Script;
-use crate::{anthropic, openai, seal};
-
-const BYTES_PER_TOKEN: u64 = 4;
-/// The end of a prompt, after the last cache breakpoint.
-const UNCACHED_TOKENS: u64 = 3;
-
-type Body = UnsyncBoxBody<Bytes, io::Error>;
+use crate::{anthropic, seal};
 
 /// Serves until it is dropped.
 pub struct ScriptedModel {
@@ -56,8 +46,8 @@ pub struct Served {
 struct State {
     script: Box<dyn Script>,
     requests: usize,
-    /// The size of each conversation's cached prefix.
-    cached: HashMap<(Thread, String), u64>,
+    cache: Cache,
+    checks_the_history: bool,
     served: Option<Vec<Served>>,
 }
 
@@ -71,9 +61,9 @@ impl ScriptedModel {
         Self::listen(Box::new(script), Some(Vec::new())).await
     }
 
-    /// As when a provider's cache has expired.
-    pub fn forget_the_cache(&self) {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).cached.clear();
+    /// As for an account from before Anthropic bound thinking to the history that came before it.
+    pub fn accept_a_changed_history(&self) {
+        lock(&self.state).checks_the_history = false;
     }
 
     pub fn url(&self) -> &str {
@@ -81,13 +71,14 @@ impl ScriptedModel {
     }
 
     pub fn served(&self) -> Vec<Served> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).served.clone().unwrap_or_default()
+        lock(&self.state).served.clone().unwrap_or_default()
     }
 
     async fn listen(script: Box<dyn Script>, served: Option<Vec<Served>>) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let state = Arc::new(Mutex::new(State { script, requests: 0, cached: HashMap::new(), served }));
+        let state = State { script, requests: 0, cache: Cache::default(), checks_the_history: true, served };
+        let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         let server = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -106,10 +97,18 @@ impl ScriptedModel {
 }
 
 impl State {
-    fn serve(&mut self, request: &ModelRequest, headers: &HeaderMap, body: &Bytes) -> (usize, Reply, Tokens) {
+    /// Returns the reply, and the document that it makes if nothing fails.
+    fn serve(
+        &mut self,
+        provider: Provider,
+        request: &ModelRequest,
+        headers: &HeaderMap,
+        body: &Bytes,
+    ) -> (Reply, Value) {
         self.requests += 1;
-        let seals = seal::returned_in(&serde_json::from_slice(body).unwrap_or_default());
-        let mut reply = match seals {
+        let json: Value = serde_json::from_slice(body).unwrap_or_default();
+        let seals = seal::returned_in(&json, self.checks_the_history);
+        let mut reply = match &seals {
             Ok(_) => self.script.reply(request),
             Err(complaint) => Reply::error(400, complaint),
         };
@@ -120,10 +119,16 @@ impl State {
                 call.id = format!("call_{:05}_{index}", self.requests);
             }
         }
+        let lifetime = cache::lifetime(provider, &json);
         let tokens = match reply.fault {
-            Some(Fault::Status { .. }) => Tokens::default(),
-            _ => reply.tokens.unwrap_or_else(|| self.estimate(request, &reply, body.len() as u64)),
+            Some(Fault::Status { .. } | Fault::Coded { status: Some(_), .. } | Fault::ErrorFirst) => {
+                Tokens::default()
+            }
+            _ => {
+                reply.tokens.unwrap_or_else(|| self.cache.bill(request, &reply, body.len() as u64, lifetime))
+            }
         };
+        self.cache.age(reply.ages_the_cache);
         if let Some(served) = &mut self.served {
             served.push(Served {
                 request: request.clone(),
@@ -133,21 +138,17 @@ impl State {
                 seals: seals.unwrap_or_default(),
             });
         }
-        (self.requests, reply, tokens)
+        let mut message = document(provider, self.requests, &request.model, &reply, tokens);
+        seal::bind(&mut message, &json);
+        if lifetime == cache::AN_HOUR {
+            anthropic::cache_for_an_hour(&mut message);
+        }
+        (reply, message)
     }
+}
 
-    /// Bills like a provider with a prompt cache: what the conversation sent before is read, the rest written.
-    fn estimate(&mut self, request: &ModelRequest, reply: &Reply, bytes: u64) -> Tokens {
-        let opening = request.pieces.iter().find_map(|piece| match piece {
-            Piece::User(text) => Some(text.trim_end().to_owned()),
-            _ => None,
-        });
-        let prompt = (bytes / BYTES_PER_TOKEN).saturating_sub(UNCACHED_TOKENS);
-        let before = self.cached.insert((request.thread.clone(), opening.unwrap_or_default()), prompt);
-        let cache_read = before.unwrap_or(0).min(prompt);
-        let output = reply.output.unwrap_or(json_line(&reply.blocks).len() as u64 / BYTES_PER_TOKEN);
-        Tokens { input: UNCACHED_TOKENS, output, cache_read, cache_write: prompt - cache_read }
-    }
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn respond(state: Arc<Mutex<State>>, request: Request<Incoming>) -> io::Result<Response<Body>> {
@@ -163,63 +164,9 @@ async fn respond(state: Arc<Mutex<State>>, request: Request<Incoming>) -> io::Re
         }
         _ => return Ok(whole(404, &provider.error_body("not_found_error", "no such endpoint"))),
     };
-    let (id, reply, tokens) =
-        state.lock().unwrap_or_else(PoisonError::into_inner).serve(&request, &head.headers, &body);
+    let (reply, message) = lock(&state).serve(provider, &request, &head.headers, &body);
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
-    let message = document(provider, id, &request.model, &reply, tokens);
-    Ok(match reply.fault {
-        Some(Fault::Status { code, headers, message }) => {
-            let kind = if code < 500 { "invalid_request_error" } else { "api_error" };
-            let mut response = whole(code, &provider.error_body(kind, &message));
-            for (name, value) in headers {
-                response.headers_mut().extend(
-                    HeaderValue::try_from(value).map(|value| (http::HeaderName::from_static(name), value)),
-                );
-            }
-            response
-        }
-        Some(Fault::Reset) => return Err(io::Error::other("scripted reset")),
-        None if !request.streaming => whole(200, &message),
-        fault => streamed(provider, provider.events(&message), fault),
-    })
-}
-
-fn whole(status: u16, body: &Value) -> Response<Body> {
-    let body = Full::from(body.to_string()).map_err(|never: Infallible| match never {});
-    let mut response = Response::new(body.boxed_unsync());
-    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    response.headers_mut().insert("content-type", HeaderValue::from_static("application/json"));
-    response
-}
-
-fn streamed(provider: Provider, mut events: Vec<Value>, fault: Option<Fault>) -> Response<Body> {
-    if fault.is_some() {
-        events.truncate(3.min(events.len() - 1));
-    }
-    if matches!(fault, Some(Fault::ErrorFirst)) {
-        events.retain(|event| event["type"] == "response.created");
-    }
-    if matches!(fault, Some(Fault::ErrorEvent | Fault::ErrorFirst)) {
-        events.push(match provider {
-            Provider::Anthropic => anthropic::error_event(),
-            Provider::OpenAi => openai::error_event(),
-        });
-    }
-    let end = match fault {
-        Some(Fault::Cut) => stream::once(async {
-            // What came before must be flushed first.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            Err(io::Error::other("scripted cut"))
-        })
-        .boxed(),
-        Some(Fault::Stall) => stream::pending().boxed(),
-        _ => stream::empty().boxed(),
-    };
-    let frames = stream::iter(events).map(|event| Ok(Frame::data(Bytes::from(event_text(&event)))));
-    let body = StreamBody::new(frames.chain(end));
-    let mut response = Response::new(body.boxed_unsync());
-    response.headers_mut().insert("content-type", HeaderValue::from_static("text/event-stream"));
-    response
+    faults::response(provider, &reply, message, request.streaming)
 }

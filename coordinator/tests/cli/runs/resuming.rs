@@ -92,6 +92,7 @@ async fn four_breaks_in_one_turn_cost_the_requests_in_flight(player: Player) {
     let model_name = player.1.trim_start_matches("openai/");
     let world = world(player).configure(json!({"prices": {model_name: price}, "caps": {"usd": 100}}));
     let (world, model) = serve(world, script).await;
+    model.accept_a_changed_history();
     let run = |budget: u32| {
         format!("run --suite suite --out out --budget-usd {budget} --sandbox {}", quick_sandbox())
     };
