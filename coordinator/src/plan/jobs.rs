@@ -109,7 +109,10 @@ impl Plan {
 /// A replay's clock says nothing, so a run that time ended is ended where its recording does.
 fn replay_from(recording: &Bundle, run: &mut Run) {
     let (ledger, _) = recorded(recording);
-    let agents: Vec<_> = ledger.iter().filter(|line| line.actor == Actor::Agent && line.complete).collect();
+    let agents: Vec<_> = ledger
+        .iter()
+        .filter(|line| line.actor == Actor::Agent && line.complete && line.spend_only.is_none())
+        .collect();
     if agents.last().is_some_and(|last| !last.tool_calls.is_empty()) {
         run.config.caps.requests = Some(agents.len() as u32);
     }

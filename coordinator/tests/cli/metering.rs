@@ -100,19 +100,6 @@ async fn a_background_subagent_is_one_turn_whose_last_words_reach_the_owner_and_
 }
 
 #[tokio::test]
-async fn a_cut_stream_is_retried_and_the_figures_say_that_they_are_a_lower_bound() {
-    for fault in [Fault::Cut, Fault::ErrorEvent] {
-        let script = steps([nth(1, bash(SOLVE).failing(fault)), nth(2, Reply::say("Done."))]);
-        let (world, ran, _) = World::new().play("bare", script).await;
-        ran.exits(0);
-        let stages = world.json("out/runs/bare-r1/stages.json");
-        assert_eq!(counts(&stages["total"]), [300, 1 + 20, 3000, 600]);
-        assert_eq!(stages["incomplete_requests"], 1);
-        assert!(stages["caveats"].to_string().contains("lower bound"));
-    }
-}
-
-#[tokio::test]
 async fn a_rate_limit_is_waited_out_and_charged_to_no_stage() {
     let script = steps([
         Reply::status(429, &[("retry-after", "2")]),
@@ -152,7 +139,7 @@ async fn the_clock_runs_while_one_subagent_works_and_another_waits_out_a_rate_li
 }
 
 #[tokio::test]
-async fn each_send_that_is_reset_is_a_lower_bound_and_uses_up_no_cap() {
+async fn each_send_that_is_reset_is_spend_and_uses_up_no_cap() {
     let reset = Reply::default().failing(Fault::Reset);
     let script = steps([reset.clone(), reset, nth(1, bash(SOLVE)), nth(2, Reply::say("Done."))]);
     let (world, ran, model) =
@@ -163,8 +150,8 @@ async fn each_send_that_is_reset_is_a_lower_bound_and_uses_up_no_cap() {
         world.lines("out/spend.jsonl").iter().map(|line| line["complete"].clone()).collect();
     assert_eq!((json!(complete), model.served().len()), (json!([false, false, true, true]), 4));
     let stages = world.json("out/runs/bare-r1/stages.json");
-    assert_eq!((counts(&stages["total"]), &stages["incomplete_requests"]), (times(3), &json!(2)));
-    assert!(stages["caveats"].to_string().contains("lower bound"));
+    assert_eq!((counts(&stages["total"]), &stages["incomplete_requests"]), (times(3), &json!(0)));
+    assert_eq!((&stages["provider"]["broken_requests"], &stages["caveats"]), (&json!(2), &json!([])));
 }
 
 #[tokio::test]

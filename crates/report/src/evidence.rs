@@ -58,6 +58,8 @@ impl Dialogue {
     ) -> Self {
         exchanges.iter_mut().for_each(secrets::mask_exchange);
         conversation.iter_mut().for_each(secrets::mask_turn);
+        // The agent never saw a try that the provider broke, and the run's figures do not count it.
+        let ledger = ledger.iter().filter_map(LedgerLine::own).collect();
         Self { ledger, exchanges, conversation }
     }
 }

@@ -24,9 +24,11 @@ impl Opening {
             _ => return Self::Begun,
         };
         let status = match ApiError::of(error).kind {
-            ErrorKind::Limit => 429,
+            ErrorKind::Account | ErrorKind::Limit => 429,
             ErrorKind::Provider => 503,
-            ErrorKind::ContextOverflow | ErrorKind::Refusal | ErrorKind::Other => return Self::Begun,
+            ErrorKind::ContextOverflow | ErrorKind::Refusal | ErrorKind::Invalid | ErrorKind::Other => {
+                return Self::Begun;
+            }
         };
         Self::Refused { status, body: json!({ "type": "error", "error": error }).to_string() }
     }

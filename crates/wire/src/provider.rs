@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::body::ResponseBody;
+use crate::json::items;
 use crate::request::Request;
 use crate::response::{Assembler, ModelResponse};
 use crate::{anthropic, openai};
@@ -38,6 +39,26 @@ impl Provider {
             Self::Anthropic => anthropic::read_request(body),
             Self::OpenAi => openai::read_request(body),
         }
+    }
+
+    /// A short request with none of the history, tools or options of `original`.
+    pub fn fresh_request(self, original: &Value, model: &str) -> Value {
+        let messages = json!([{ "role": "user", "content": "Reply with the word OK." }]);
+        let mut fresh = match self {
+            Self::Anthropic => json!({ "model": model, "max_tokens": 16, "messages": messages }),
+            Self::OpenAi => {
+                json!({ "model": model, "max_output_tokens": 16, "store": false, "input": messages })
+            }
+        };
+        fresh["stream"] = (original["stream"] == true).into();
+        // A subscription serves only requests whose first system blocks name its CLI.
+        let identity = items(&original["system"]).take(2);
+        let identity: Vec<Value> =
+            identity.map(|block| json!({ "type": "text", "text": block["text"] })).collect();
+        if !identity.is_empty() {
+            fresh["system"] = identity.into();
+        }
+        fresh
     }
 
     /// An error in the shape that the provider's clients expect.

@@ -4,6 +4,7 @@ use flow_bench_protocol::limits::MESSAGE_BYTES;
 use serde_json::Value;
 
 use crate::body::{ResponseBody, push_event};
+use crate::json::text_of;
 use crate::opening::Opening;
 use crate::provider::Provider;
 use crate::response::{Assembler, ModelResponse, StopReason};
@@ -16,6 +17,7 @@ pub struct ResponseReader {
     events: Vec<Value>,
     bytes: usize,
     opening: Opening,
+    announcement_end: Option<usize>,
 }
 
 enum Body {
@@ -28,11 +30,40 @@ impl ResponseReader {
         let body =
             if is_event_stream { Body::Events(EventSplitter::default()) } else { Body::Document(Vec::new()) };
         let opening = if is_event_stream { Opening::Undecided } else { Opening::Begun };
-        Self { assembler: provider.assembler(), body, events: Vec::new(), bytes: 0, opening }
+        Self {
+            assembler: provider.assembler(),
+            body,
+            events: Vec::new(),
+            bytes: 0,
+            opening,
+            announcement_end: None,
+        }
     }
 
     /// False once the response is over the size limit, when the rest is no longer read.
-    pub fn feed(&mut self, chunk: &[u8]) -> bool {
+    pub fn feed(&mut self, mut chunk: &[u8]) -> bool {
+        // Line by line until the first event, so that its end is known.
+        while self.events.is_empty()
+            && matches!(self.body, Body::Events(_))
+            && let Some(newline) = chunk.iter().position(|byte| *byte == b'\n')
+        {
+            let (line, rest) = chunk.split_at(newline + 1);
+            chunk = rest;
+            self.read(line);
+            let first = self.events.first().map(|event| text_of(event, "type"));
+            if matches!(first, Some("message_start" | "response.created")) {
+                self.announcement_end = Some(self.bytes);
+            }
+        }
+        self.read(chunk)
+    }
+
+    /// How many bytes of a stream only announce the response, and hold nothing that the model said.
+    pub fn announcement_end(&self) -> Option<usize> {
+        self.announcement_end
+    }
+
+    fn read(&mut self, chunk: &[u8]) -> bool {
         self.bytes += chunk.len();
         if self.bytes > MESSAGE_BYTES {
             return false;

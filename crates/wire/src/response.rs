@@ -6,7 +6,7 @@ use flow_bench_protocol::usage::Usd;
 use serde_json::Value;
 
 use crate::body::ResponseBody;
-use crate::error::ApiError;
+use crate::error::{ApiError, ErrorKind};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelResponse {
@@ -41,6 +41,17 @@ impl ModelResponse {
     /// One that never came to its usage makes a cost a lower bound. One that left it out makes it unknown.
     pub fn broken_off(self) -> Self {
         Self { billed: Some(self.billed.unwrap_or_default()), ..self }
+    }
+
+    /// Whether the provider failed before the response's end, so that asking again may bring a whole one.
+    pub fn has_failed(&self) -> bool {
+        match &self.stop {
+            None => !self.complete,
+            Some(StopReason::Error(error)) => {
+                matches!(error.kind, ErrorKind::Limit | ErrorKind::Provider | ErrorKind::Other)
+            }
+            Some(_) => false,
+        }
     }
 
     /// `None` when it stated no usage, or the table lacks a price. `model` is the one that answered.

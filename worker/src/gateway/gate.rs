@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use flow_bench_wire::{Endpoint, ModelResponse};
-use http::{HeaderMap, StatusCode};
+use flow_bench_wire::{Endpoint, ModelResponse, Provider};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio_util::sync::CancellationToken;
 
 use super::refusal::Refusal;
+
+const BETAS: &str = "anthropic-beta";
 
 /// A request to one of the model API's paths.
 pub struct Request {
@@ -53,8 +55,11 @@ pub trait Observer: Send {
 
     fn retrying(&mut self);
 
-    /// Called before the caller has the response's end, so that its next request cannot slip past a cap.
-    fn ended(self: Box<Self>, last: Relayed);
+    /// The model to send a fresh request to, if only that can show whose fault the last try's error was.
+    fn model_to_probe(&self, last: &Delivery) -> Option<String>;
+
+    /// Called before the caller has the response, so that its next request cannot slip past a cap.
+    fn ended(self: Box<Self>, last: Relayed, probe: Option<Probe>);
 }
 
 /// One try at a request.
@@ -67,11 +72,19 @@ pub struct Relayed {
     pub delivery: Delivery,
 }
 
+/// A fresh request, and how it fared.
+#[derive(Debug)]
+pub struct Probe {
+    pub model: String,
+    pub request_bytes: u64,
+    pub relayed: Relayed,
+}
+
 #[derive(Debug)]
 pub enum Delivery {
     /// The provider said all that it would.
     Whole(ModelResponse),
-    /// The connection to the provider broke in mid-response.
+    /// The provider failed in mid-response: its connection broke, or its stream ended too soon or in an outage.
     Broken(ModelResponse),
     /// The caller hung up first. `None` if nothing was under way at the provider.
     Abandoned(Option<ModelResponse>),
@@ -81,6 +94,24 @@ pub enum Delivery {
 impl Request {
     pub fn header(&self, name: &str) -> Option<String> {
         Some(self.headers.get(name)?.to_str().ok()?.into())
+    }
+
+    /// A short request from the same client, with nothing that the agent or its pack wrote.
+    pub fn fresh(&self, provider: Provider, model: &str) -> Self {
+        let original = serde_json::from_slice(&self.body).unwrap_or_default();
+        let mut headers = self.headers.clone();
+        headers.remove(BETAS);
+        // A proxy may reject any other beta, and a subscription needs these.
+        let is_needed = |beta: &&str| beta.starts_with("oauth-") || beta.starts_with("claude-code-");
+        let betas = self.header(BETAS).unwrap_or_default();
+        let needed: Vec<&str> = betas.split(',').map(str::trim).filter(is_needed).collect();
+        if !needed.is_empty()
+            && let Ok(needed) = HeaderValue::try_from(needed.join(","))
+        {
+            headers.insert(BETAS, needed);
+        }
+        let body = provider.fresh_request(&original, model).to_string().into();
+        Self { endpoint: self.endpoint, target: self.target.clone(), headers, body }
     }
 }
 

@@ -1,5 +1,5 @@
 //! The only way out of a sandbox. It forwards the model API's own paths, swaps the placeholder for the
-//! credential, streams responses through unchanged and prices each.
+//! credential, passes on each whole response unchanged and prices it.
 //!
 //! What may pass, and what a request means, is up to a [`Gate`].
 
@@ -17,7 +17,7 @@ mod transport;
 pub use account::{Account, CredentialKind};
 pub use claude::{SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use credentials::{Credentials, Login};
-pub use gate::{Admission, Answer, Delivery, Gate, Observer, Relayed, Request};
+pub use gate::{Admission, Answer, Delivery, Gate, Observer, Probe, Relayed, Request};
 pub use meter::Meter;
 #[cfg(test)]
 pub use refusal::Failure;

@@ -9,19 +9,9 @@ use jiff::Timestamp;
 /// A subscription's five-hour window is worth waiting for; its weekly one is not.
 const LONGEST_WAIT: Duration = Duration::from_secs(6 * 3600);
 
-/// How the providers say that an account is empty or at its spending limit.
-const OUT_OF_MONEY: [&str; 7] = [
-    "credit balance",
-    "credit_balance",
-    "insufficient_quota",
-    "api usage limits",
-    "usage_limit_exceeded",
-    "spend limit",
-    "spend_limit",
-];
 /// What a subscription may buy once its window is spent. Lacking it matters only if the window is not
 /// said to open again.
-const EXTRA_USAGE: &str = "extra usage";
+const EXTRA_USAGE: [&str; 2] = ["extra usage", "usage credits"];
 
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -43,7 +33,7 @@ pub enum Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RefusalKind {
-    /// The credential is rejected, or the account is empty or at a limit that outlasts any wait.
+    /// The credential is rejected, or the account is empty, disabled or at a limit that outlasts any wait.
     Account,
     Certificate,
     /// The model is unknown, or not open to this account.
@@ -53,7 +43,7 @@ pub enum RefusalKind {
     Policy,
     /// A rate limit or an outage.
     Temporary,
-    /// Anything else that is wrong with this one request.
+    /// An error that may be about this one request, or about something that we do not know.
     Request,
 }
 
@@ -95,16 +85,15 @@ impl Refusal {
         };
         let wait = self.retry_after(now);
         let words = self.body.to_lowercase();
-        let is_out_of_money = OUT_OF_MONEY.iter().any(|sign| words.contains(sign))
-            || (words.contains(EXTRA_USAGE) && wait.is_none());
+        let lacks_extra_usage = wait.is_none() && EXTRA_USAGE.iter().any(|sign| words.contains(sign));
         match (status, ApiError::of_body(&self.body).kind) {
-            (401 | 402, _) => RefusalKind::Account,
-            (400 | 403 | 429, _) if is_out_of_money => RefusalKind::Account,
+            (401 | 402, _) | (_, ErrorKind::Account) => RefusalKind::Account,
+            (400 | 403 | 429, _) if lacks_extra_usage => RefusalKind::Account,
+            (_, ErrorKind::Refusal) => RefusalKind::Policy,
             (403 | 404, _) => RefusalKind::Model,
             _ if wait.is_some_and(|wait| wait > LONGEST_WAIT) => RefusalKind::Account,
             (413, _) | (_, ErrorKind::ContextOverflow) => RefusalKind::ContextOverflow,
             (408 | 409 | 429 | 500.., _) => RefusalKind::Temporary,
-            (_, ErrorKind::Refusal) => RefusalKind::Policy,
             _ => RefusalKind::Request,
         }
     }

@@ -1,11 +1,13 @@
 //! When to send a request again.
 //!
-//! The waiting is done at the gateway and not in the CLI, so that a run's clock can stand still for it.
+//! The waiting is done at the gateway and not in the CLI, so that a run's clock can stand still for it,
+//! and so that all CLIs fare alike.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::gate::Delivery;
 use super::refusal::{Refusal, RefusalKind};
 
 /// About three minutes in all, as in the providers' own clients.
@@ -14,6 +16,8 @@ const BACKOFF_S: [u64; 8] = [1, 2, 4, 8, 16, 32, 60, 60];
 const NAMED_WAITS: usize = 20;
 /// How often a request may be sent and lost. Each time may be charged.
 const LOSSES: usize = 3;
+/// After responses that broke off, which are charged too. Codex asks again as often.
+const AFTER_BREAKS_S: [u64; 5] = [0, 1, 2, 4, 8];
 
 /// Counts the failed tries of one request.
 #[derive(Default)]
@@ -21,11 +25,23 @@ pub struct RetryPolicy {
     backoffs: usize,
     named_waits: usize,
     losses: usize,
+    breaks: usize,
 }
 
 impl RetryPolicy {
-    /// How long to wait before the next try; `None` to give up.
-    pub fn wait_after(&mut self, refusal: &Refusal, now: Timestamp) -> Option<Duration> {
+    /// How long to wait before the next try; `None` if this try is the last.
+    pub fn wait_after(&mut self, delivery: &Delivery, now: Timestamp) -> Option<Duration> {
+        match delivery {
+            Delivery::Refused(refusal) => self.wait_after_refusal(refusal, now),
+            Delivery::Broken(_) => {
+                self.breaks += 1;
+                AFTER_BREAKS_S.get(self.breaks - 1).copied().map(Duration::from_secs)
+            }
+            Delivery::Whole(_) | Delivery::Abandoned(_) => None,
+        }
+    }
+
+    fn wait_after_refusal(&mut self, refusal: &Refusal, now: Timestamp) -> Option<Duration> {
         if refusal.was_lost() {
             self.losses += 1;
         }
@@ -53,7 +69,7 @@ mod tests {
     fn waits_after(refusal: Refusal) -> Vec<u64> {
         let mut policy = RetryPolicy::default();
         let now = Timestamp::from_second(1_000).unwrap();
-        std::iter::from_fn(|| policy.wait_after(&refusal, now)).map(|wait| wait.as_secs()).collect()
+        std::iter::from_fn(|| policy.wait_after_refusal(&refusal, now)).map(|wait| wait.as_secs()).collect()
     }
 
     fn waits(status: u16, headers: &[(&'static str, &str)], body: &str) -> Vec<u64> {
@@ -90,6 +106,7 @@ mod tests {
         assert_eq!(waits(401, &[("retry-after", "1")], ""), [0; 0]);
         assert_eq!(waits(429, &[], r#"{"error":{"code":"insufficient_quota"}}"#), [0; 0]);
         assert_eq!(waits(429, &[], "You have reached your API usage limits"), [0; 0]);
+        assert_eq!(waits(429, &[("retry-after", "1")], "Usage credits are required"), [0; 0]);
         assert_eq!(waits(500, &[], "Context size has been exceeded."), [0; 0]);
         assert_eq!(waits(500, &[("x-should-retry", "false")], ""), [0; 0]);
         assert_eq!(waits_after(Refusal::new(Failure::BadCertificate, String::new())), [0; 0]);

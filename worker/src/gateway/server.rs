@@ -17,7 +17,7 @@ use tracing::Instrument;
 
 use super::account::Account;
 use super::gate::{Admission, Gate, Request};
-use super::relay::{Body, EVENT_STREAM, JSON, Relay, whole};
+use super::relay::{Body, Caller, EVENT_STREAM, JSON, Relay, whole};
 use super::transport::HttpTransport;
 use crate::sandbox::Sandbox;
 
@@ -111,7 +111,9 @@ impl Gateway {
                 return;
             }
         };
-        Relay::new(self.provider, &*self.transport, observer, hung_up).run(request, respond).await;
+        Relay::new(self.provider, &*self.transport, observer, Caller::new(respond, hung_up))
+            .run(request)
+            .await;
     }
 
     fn error(&self, status: StatusCode, message: &str) -> Response<Body> {

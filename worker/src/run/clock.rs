@@ -8,6 +8,8 @@ use std::time::Duration;
 use flow_bench_protocol::ledger::Thread;
 use tokio::time::Instant;
 
+const BACKSTOP: f64 = 2.0;
+
 #[derive(Clone, Default)]
 pub struct Clock(Arc<Mutex<State>>);
 
@@ -42,6 +44,16 @@ pub struct RequestTimer {
 impl Clock {
     pub fn seconds(&self) -> f64 {
         self.change(|state| state.elapsed.as_secs_f64())
+    }
+
+    /// The clock may yet be set back: during a try that the provider may break, and between the responses of
+    /// a run that is being rebuilt. Only a multiple of the cap ends the run then.
+    pub fn has_reached(&self, cap_s: f64, is_rebuilding: bool) -> bool {
+        self.change(|state| {
+            let unsettled: Duration = state.requests.values().map(|request| request.alone).sum();
+            let settled_s = state.elapsed.saturating_sub(unsettled).as_secs_f64();
+            state.elapsed.as_secs_f64() >= cap_s * BACKSTOP || (settled_s >= cap_s && !is_rebuilding)
+        })
     }
 
     pub fn begin_turn(&self) {
@@ -206,6 +218,20 @@ mod tests {
         pass(5).await;
         drop(request);
         assert_eq!((clock.seconds(), clock.idle_since()), (7.0, Some(7.0)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_try_reaches_the_cap_only_once_it_is_whole_or_has_taken_the_run_to_twice_the_cap() {
+        let clock = in_a_turn();
+        let request = sent(&clock, "a");
+        pass(900).await;
+        assert_eq!([600.0, 450.0].map(|cap_s| clock.has_reached(cap_s, false)), [false, true]);
+        request.wait();
+        request.work();
+        pass(700).await;
+        drop(request);
+        assert_eq!([800.0, 600.0].map(|cap_s| clock.has_reached(cap_s, false)), [false, true]);
+        assert!(!clock.has_reached(600.0, true));
     }
 
     #[tokio::test(start_paused = true)]

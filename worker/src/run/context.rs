@@ -8,7 +8,8 @@ use flow_bench_queue::LeaseState;
 
 use super::caps::CapCounter;
 use super::clock::Clock;
-use super::recording::{ColdCache, Journal, Playback};
+use super::prompt_cache::PromptCache;
+use super::recording::{Journal, Playback};
 use super::stop::{Stop, StopSignal};
 use super::traffic::Traffic;
 use super::work::Checkpoints;
@@ -26,7 +27,7 @@ pub struct RunContext {
     pub playback: Playback,
     /// Only a live run has one.
     pub journal: Option<Journal>,
-    pub cold_cache: ColdCache,
+    pub prompt_cache: PromptCache,
     /// A check of the treatment counts against no budget, not even a rehearsal's.
     has_budget: bool,
 }
@@ -49,7 +50,7 @@ impl RunContext {
             checkpoints: Checkpoints::default(),
             playback,
             journal: (run.model_source == ModelSource::Live).then(|| Journal::new(link.clone())),
-            cold_cache: ColdCache::new(profile.provider, run.config.cache_ttl),
+            prompt_cache: PromptCache::new(run.config.cache_ttl),
             has_budget,
         }
     }

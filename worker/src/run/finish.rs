@@ -5,9 +5,9 @@ use bytes::Bytes;
 use flow_bench_agents::summary::{Timeline, summarise};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{Run, RunReport};
-use flow_bench_protocol::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::ledger::{Actor, LedgerLine, SpendOnly, own_cost_bounds};
 use flow_bench_protocol::score::{Flag, FlagKind, OwnerBurden, Score};
-use flow_bench_protocol::stages::{Resumed, Stages};
+use flow_bench_protocol::stages::{ProviderSpend, Resumed, Stages};
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::treatment::Treatment;
 use flow_bench_protocol::usage::Usd;
@@ -61,13 +61,11 @@ impl EndedRun<'_> {
         let ledger = context.meter.ledger();
         let mut artefacts = Artefacts::default();
         artefacts.add("ledger.jsonl", ledger.iter().map(json_line).collect::<String>());
-        let prices = &context.meter.prices;
-        let unbroken: Vec<LedgerLine> =
-            ledger.iter().map(|line| context.cold_cache.as_if_unbroken(line, prices)).collect();
+        let own: Vec<LedgerLine> = ledger.iter().filter_map(LedgerLine::own).collect();
         if let Some(work) = work {
-            self.grade(work, grader, &unbroken, &mut score, &mut artefacts).await;
+            self.grade(work, grader, &own, &mut score, &mut artefacts).await;
         }
-        let stages = stages(&ledger, &unbroken, self.log.timeline.clone(), context);
+        let stages = stages(&ledger, &own, self.log.timeline.clone(), context);
         self.add_transcripts(&mut score, &mut artefacts);
         let (files, left_out) = artefacts.finish();
         score.flags.extend(left_out);
@@ -161,17 +159,13 @@ impl EndedRun<'_> {
     }
 }
 
-/// The figures of a run that was never interrupted, with what a break added apart.
-fn stages(
-    ledger: &[LedgerLine],
-    unbroken: &[LedgerLine],
-    mut timeline: Timeline,
-    context: &RunContext,
-) -> Stages {
+/// The figures of the run on a calm day, with what the provider or a break added apart.
+fn stages(ledger: &[LedgerLine], own: &[LedgerLine], mut timeline: Timeline, context: &RunContext) -> Stages {
     let prices = &context.meter.prices;
-    let cold_cache_usd: Usd =
-        ledger.iter().zip(unbroken).filter_map(|(paid, warm)| Some(paid.usd? - warm.usd?)).sum();
+    let provider = provider_spend(ledger);
     let rebuilt: Vec<&LedgerLine> = ledger.iter().filter(|line| line.rebuilt).collect();
+    let agents: Vec<LedgerLine> = own.iter().filter(|line| line.actor == Actor::Agent).cloned().collect();
+    let (least, most) = own_cost_bounds(&agents, prices);
 
     timeline.prompts = context.traffic.take_prompts();
     timeline.rehearsal = !context.is_live();
@@ -179,12 +173,53 @@ fn stages(
     for line in rebuilt.iter().filter(|line| line.actor == Actor::Owner) {
         timeline.owner_s += line.duration_s + line.waited_s;
     }
-    // The CLI counts the cold cache, which is no mismatch.
     let cli_usd = timeline.cli_usd;
-    timeline.cli_usd = cli_usd.map(|usd| usd - cold_cache_usd);
-    let mut stages = Stages { cli_usd, ..summarise(unbroken, &timeline, prices) };
+    timeline.cli_usd = cli_usd.map(|usd| if is_explained(usd - least, ledger) { least } else { usd });
+    let mut stages = Stages { cli_usd, provider, ..summarise(own, &timeline, prices) };
+    if stages.incomplete_requests > 0 {
+        stages.usd_at_most = most;
+    }
     if context.is_live() && context.playback.had_a_recording() {
+        let cold_cache_usd = provider.cold_cache_usd;
         stages.resumed = Some(Resumed { rebuilt_requests: rebuilt.len() as u32, cold_cache_usd });
     }
     stages
+}
+
+/// What a request was billed beyond what the run's figures count. It is negative for a retry that read what
+/// a broken try had cached.
+fn beyond_its_own(line: &LedgerLine) -> Usd {
+    let own = line.undisturbed.as_ref().and_then(|undisturbed| undisturbed.usd);
+    line.usd.zip(own).map_or(Usd::ZERO, |(paid, own)| paid - own)
+}
+
+fn provider_spend(ledger: &[LedgerLine]) -> ProviderSpend {
+    let mut spend = ProviderSpend::default();
+    for line in ledger {
+        let extra = beyond_its_own(line);
+        match line.spend_only {
+            Some(SpendOnly::Broken) => {
+                spend.broken_requests += 1;
+                spend.broken_usd += line.usd.unwrap_or_default();
+            }
+            Some(SpendOnly::Probe) => {}
+            None if extra > Usd::ZERO => spend.cold_cache_usd += extra,
+            // The run's figures have paid for that part of the broken try.
+            None => spend.broken_usd += extra,
+        }
+    }
+    // A broken try may have stated no usage.
+    spend.broken_usd = spend.broken_usd.max(Usd::ZERO);
+    spend
+}
+
+/// Whether the provider's failures can account for the difference between the CLI's total and ours. The CLI
+/// counts a cold cache, and takes a prompt's counts from a request's first try or from its last.
+fn is_explained(difference: Usd, ledger: &[LedgerLine]) -> bool {
+    let disturbance = |line: &LedgerLine| match line.spend_only {
+        Some(SpendOnly::Broken) => line.usd.unwrap_or_default().dollars(),
+        _ => beyond_its_own(line).dollars().abs(),
+    };
+    let agents = ledger.iter().filter(|line| line.actor == Actor::Agent);
+    difference.dollars().abs() <= agents.map(disturbance).sum::<f64>() + 1e-9
 }

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use flow_bench_agents::request::{self, ModelRequest};
@@ -16,15 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::call::{Call, LiveCall};
 use super::clock::RequestTimer;
 use super::context::RunContext;
+use super::prompt_cache::{FailedTries, Prompt};
 use super::recording::Asked;
-use super::stop::Stop;
 use super::traffic::Opened;
 use super::work::Checkpoint;
 use crate::agent::OWNER_AGENT;
 use crate::gateway::{Account, Admission, Gate, Request};
-
-/// How long a subagent has to ask again after a response broke off.
-const SUBAGENT_RETRY: Duration = Duration::from_secs(15);
 
 /// For one actor of one run.
 pub struct RunGate {
@@ -75,6 +71,7 @@ impl RunGate {
         opened.line.rehearsal = !context.is_live();
         let work_tree = self.look_at_the_work(&opened, &timer).await;
 
+        let prompt = Prompt::of(&request);
         let Opened { line, results, .. } = opened;
         let asked = Asked { request: &request, line: &line, results: &results, work_tree, hung_up };
         let recorded = tokio::select! {
@@ -86,7 +83,7 @@ impl RunGate {
             if recorded.line.status.is_some_and(|status| status < 300) {
                 self.provider_has_answered.store(true, Ordering::Relaxed);
             }
-            let call = Call { context: context.clone(), agent: self.agent, line, results, timer };
+            let call = Call { context: context.clone(), agent: self.agent, line, prompt, results, timer };
             return Some(Admission::Answer(call.rebuild(recorded, request.streaming)));
         }
         if hung_up.is_cancelled() && context.playback.is_under_way() {
@@ -94,29 +91,20 @@ impl RunGate {
         }
         let question = context.playback.question(&asked);
 
-        if self.actor == Actor::Agent && request.thread == Thread::Main {
-            self.check_subagents().await;
-        }
         context.check_budget().await;
         if !self.may_go_on(&request.thread) {
             return None;
         }
         timer.work();
         Some(Admission::Forward(Box::new(LiveCall {
-            call: Call { context: context.clone(), agent: self.agent, line, results, timer },
+            call: Call { context: context.clone(), agent: self.agent, line, prompt, results, timer },
             question,
             account: self.account.clone(),
             is_own_model,
+            own_model: self.first_model.get().filter(|_| !is_own_model).unwrap_or(&request.model).clone(),
+            failed_tries: FailedTries::default(),
             provider_has_answered: self.provider_has_answered.clone(),
         })))
-    }
-
-    /// Stops the run before it builds on a subagent that the provider broke off, so that its next attempt
-    /// goes on from that very request.
-    async fn check_subagents(&self) {
-        if let Some(reason) = self.context.traffic.lasting_subagent_failure(SUBAGENT_RETRY).await {
-            self.context.stop.raise(Stop::Infrastructure(reason));
-        }
     }
 
     fn may_go_on(&self, thread: &Thread) -> bool {

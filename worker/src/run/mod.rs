@@ -19,6 +19,7 @@ mod model_source;
 mod output;
 mod owner;
 mod progress;
+mod prompt_cache;
 mod recording;
 mod runner;
 mod score;

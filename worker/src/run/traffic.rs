@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use flow_bench_agents::attribution::Attributor;
 use flow_bench_agents::bill::Prompts;
@@ -14,11 +13,9 @@ use flow_bench_protocol::limits::{self, TRANSCRIPT_BYTES};
 use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::treatment::AskedFor;
-use tokio::time::Instant;
 
-use super::blame::{RequestEnd, providers_failure};
+use super::blame::RequestEnd;
 
-const TICK: Duration = Duration::from_millis(100);
 const FLAGS_IN_A_TURN: usize = 10;
 
 pub struct Traffic(Mutex<State>);
@@ -102,18 +99,6 @@ impl Traffic {
 
     pub fn agent_has_acted(&self) -> bool {
         self.state().agent_has_acted
-    }
-
-    /// How the provider failed a subagent that does not ask again within `grace`.
-    pub async fn lasting_subagent_failure(&self, grace: Duration) -> Option<String> {
-        let deadline = Instant::now() + grace;
-        loop {
-            let failure = self.state().this_turn.subagent_ends.values().find_map(providers_failure)?;
-            if Instant::now() >= deadline {
-                return Some(failure);
-            }
-            tokio::time::sleep(TICK).await;
-        }
     }
 
     pub fn owners_last(&self) -> Option<RequestEnd> {
@@ -226,28 +211,5 @@ impl TurnTraffic {
             self.asked_for = Some(AskedFor { model: request.model.clone(), effort: request.effort.clone() });
             self.offered = Some(Inventory::offered_in(request));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use flow_bench_agents::loads::LoadDetector;
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_broken_subagent_is_a_failure_only_if_it_does_not_ask_again() {
-        let traffic = Traffic::new(Attributor::new(LoadDetector::new(Vec::new())));
-        let request = ModelRequest { thread: Thread::Subagent("s".into()), ..ModelRequest::default() };
-        let line = traffic.open(Actor::Agent, 1, &request).line;
-        traffic.close(&line, Vec::new(), Vec::new(), RequestEnd::Broken("cut".into()));
-        let grace = Duration::from_secs(15);
-        assert!(traffic.lasting_subagent_failure(grace).await.unwrap().ends_with("cut"));
-
-        let asks_again = async {
-            tokio::time::sleep(Duration::from_secs(8)).await;
-            traffic.open(Actor::Agent, 2, &request);
-        };
-        assert_eq!(tokio::join!(traffic.lasting_subagent_failure(grace), asks_again).0, None);
     }
 }

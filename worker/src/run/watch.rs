@@ -24,8 +24,6 @@ const TO_END_REQUESTS: Duration = Duration::from_secs(5);
 const LINGER_S: f64 = 10.0;
 /// How long a finished turn waits for a shell command in the background, which may be a server.
 const BACKGROUND_COMMAND_S: f64 = 300.0;
-/// Between recorded responses the clock may run ahead of the recording, so the time cap is only a backstop.
-const CAP_WHILE_REBUILDING: f64 = 2.0;
 
 pub struct Watch<'a> {
     pub sandbox: &'a Sandbox,
@@ -151,16 +149,19 @@ impl Watch<'_> {
         if self.is_done(watched) {
             return;
         }
-        let factor = if self.context.playback.is_under_way() { CAP_WHILE_REBUILDING } else { 1.0 };
-        if self.caps.wall_minutes.is_some_and(|cap| self.context.clock.seconds() >= cap * 60.0 * factor) {
+        if self.context.clock.has_reached(self.cap_s(), self.context.playback.is_under_way()) {
             self.context.stop.raise(Stop::Capped(Cap::WallMinutes));
         } else if self.idle_s(watched) > self.caps.stall_minutes * 60.0 {
             watched.has_stalled = true;
         }
     }
 
+    fn cap_s(&self) -> f64 {
+        self.caps.wall_minutes.map_or(f64::INFINITY, |minutes| minutes * 60.0)
+    }
+
     async fn stop(&self, process: Process, watched: &mut Watched) -> Result<()> {
-        watched.end_s = self.context.clock.seconds();
+        watched.end_s = self.context.clock.seconds().min(self.cap_s());
         self.interrupt(process, watched, |chunk, watched| self.read(chunk, watched)).await
     }
 

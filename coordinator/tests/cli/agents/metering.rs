@@ -141,16 +141,20 @@ async fn a_compaction_is_metered_and_hides_no_load() {
 }
 
 #[tokio::test]
-#[ignore = "waits for seven minutes"]
-async fn a_long_rate_limit_fires_no_timer_of_a_cli() {
-    let wait = async |player| {
-        let script = steps([Reply::status(429, &[("retry-after", "400")])]);
-        let (world, ran, model) = play(world(player), "bare", script).await;
+#[ignore = "waits for eleven minutes"]
+async fn a_long_wait_before_a_stream_or_within_it_fires_no_timer_of_a_cli_and_no_cap() {
+    let wait = async |(player, has_begun): (Player, bool)| {
+        let broken = has_begun.then(|| Reply::say("Lost.").failing_late(Fault::Cut));
+        let script = steps(broken.into_iter().chain([Reply::status(429, &[("retry-after", "660")])]));
+        let world = world(player).configure(json!({"caps": {"stall_minutes": 2, "wall_minutes": 5}}));
+        let (world, ran, model) = play(world, "bare", script).await;
         ran.exits(0);
-        let ledger = world.lines("out/runs/bare-r1/ledger.jsonl");
-        let waited = ledger[0]["waited_s"].as_f64().unwrap() >= 400.0;
-        (outcome(&world, "bare"), ledger.len(), model.served().len(), waited)
+        let stages = world.json("out/runs/bare-r1/stages.json");
+        let waited = stages["waited_s"].as_f64().unwrap() >= 660.0;
+        let requests = stages["turns"][0]["requests"].clone();
+        (outcome(&world, "bare"), requests, model.served().len() - usize::from(has_begun), waited)
     };
-    let found = futures::future::join_all([CLAUDE, CODEX, OPENCODE].map(wait)).await;
-    assert_eq!(found, vec![("completed".to_owned(), 1, 2, true); 3]);
+    let cases = [CLAUDE, CODEX, OPENCODE].into_iter().flat_map(|player| [(player, false), (player, true)]);
+    let found = futures::future::join_all(cases.map(wait)).await;
+    assert_eq!(found, vec![("completed".to_owned(), json!(1), 2, true); 6]);
 }

@@ -44,21 +44,11 @@ async fn max_turns_counts_the_models_answers_within_each_turn() {
 #[tokio::test]
 async fn opencodes_runaway_ends_at_the_cap_on_requests_and_has_no_known_cost() {
     let world = world(OPENCODE).configure(json!({"caps": {"requests": 7, "max_turns": 2}}));
-    let unfinished = |_: &ModelRequest| Reply::say("Done.").failing(Fault::Unfinished);
-    let (world, ran, model) = play(world, "bare", unfinished).await;
+    let uncounted = |_: &ModelRequest| Reply::say("Done.").failing(Fault::NoUsage);
+    let (world, ran, model) = play(world, "bare", uncounted).await;
     ran.exits(0);
     assert_eq!((outcome(&world, "bare").as_str(), model.served().len()), ("capped: requests", 7));
     assert_eq!(world.json("out/runs/bare-r1/stages.json")["total"]["usd"], Value::Null);
-}
-
-#[tokio::test]
-async fn a_broken_stream_is_asked_for_again_and_shown() {
-    for (player, fault) in [(CODEX, Fault::Cut), (CODEX, Fault::ErrorEvent), (OPENCODE, Fault::Cut)] {
-        let (world, ran, _) = play(world(player), "bare", steps([Reply::say("Lost.").failing(fault)])).await;
-        ran.exits(0);
-        assert_eq!(outcome(&world, "bare"), "completed");
-        assert_eq!(world.json("out/runs/bare-r1/stages.json")["incomplete_requests"], 1);
-    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! How a run is metered, limited, ended and carried on.
 
+mod bad_day;
 mod credentials;
 mod halts;
 mod limits;

@@ -102,25 +102,17 @@ async fn an_agent_that_kills_its_sandbox_buys_no_second_try() {
 
 #[tokio::test]
 async fn a_failure_of_the_providers_is_retried_shown_and_never_scored() {
-    // The CLI labels each of these `success`.
-    for (reason, again) in [
-        ("kept failing with status 429", Reply::status(429, &[("x-should-retry", "false")])),
-        ("failed in mid-response", Reply::say("Lost.").failing(Fault::ErrorEvent)),
-    ] {
-        let (score, _, ran, world) = ends(json!({"owner": "model"}), again).await;
-        ran.exits(3).says("trying again");
-        assert_eq!(
-            (&score["outcome"], &score["hidden"]),
-            (&json!("infrastructure"), &Value::Null),
-            "{score}"
-        );
-        assert!(score["reason"].as_str().unwrap().contains(reason), "{score}");
-        let spend = world.lines("out/spend.jsonl");
-        assert_eq!(spend.iter().filter(|line| line["usd"] == 0.1).count(), 1, "{reason}");
-        assert!(spend.iter().all(|line| line["actor"] == "agent"), "the owner must not hear of a failure");
-        assert!(world.path("out/attempts/bare-r1.1/ledger.jsonl").exists());
-        assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["n"], 0);
-    }
+    // The CLI labels this `success`.
+    let again = Reply::status(429, &[("x-should-retry", "false")]);
+    let (score, _, ran, world) = ends(json!({"owner": "model"}), again).await;
+    ran.exits(3).says("trying again");
+    assert_eq!((&score["outcome"], &score["hidden"]), (&json!("infrastructure"), &Value::Null), "{score}");
+    assert!(score["reason"].as_str().unwrap().contains("kept failing with status 429"), "{score}");
+    let spend = world.lines("out/spend.jsonl");
+    assert_eq!(spend.iter().filter(|line| line["usd"] == 0.1).count(), 1);
+    assert!(spend.iter().all(|line| line["actor"] == "agent"), "the owner must not hear of a failure");
+    assert!(world.path("out/attempts/bare-r1.1/ledger.jsonl").exists());
+    assert_eq!(world.json("out/results.json")["configs"]["bare"]["hidden"]["n"], 0);
 }
 
 fn usd_of(lines: &[Value]) -> f64 {

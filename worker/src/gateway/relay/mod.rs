@@ -1,46 +1,49 @@
 //! Carries one admitted request to the provider and its response back, reading it on the way.
+//!
+//! The event that announces a response passes at once, and the rest when it is whole. A CLI that got half a
+//! response would run its tools, keep its words or ask in another way, and the run would no longer be that of
+//! a calm day. So the relay sends a broken request again, and the CLI never learns of the break.
 
+mod caller;
 #[cfg(test)]
 mod tests;
 
-use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flow_bench_wire::{Opening, Provider, ResponseReader};
-use futures::{StreamExt, stream};
-use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::body::Frame;
+use flow_bench_wire::{Endpoint, Opening, Provider, ResponseReader};
+use futures::StreamExt;
+use http::{HeaderMap, StatusCode, header};
 use jiff::Timestamp;
-use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
-use super::gate::{Delivery, Observer, Relayed, Request};
+pub use self::caller::{Body, Caller, EVENT_STREAM, JSON, whole};
+use super::gate::{Delivery, Observer, Probe, Relayed, Request};
 use super::refusal::{Failure, Refusal};
 use super::retry::RetryPolicy;
 use super::transport::{Accepted, Transport};
 
 /// After a caller hangs up, the response is read for this long, in case its final usage is about to come.
 const AFTER_HANG_UP: Duration = Duration::from_secs(3);
-pub const EVENT_STREAM: &str = "text/event-stream";
-pub const JSON: &str = "application/json";
-
-pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 pub struct Relay<'a> {
     provider: Provider,
     transport: &'a dyn Transport,
-    hung_up: CancellationToken,
+    caller: Caller,
     /// Taken when it is told of the end.
     observer: Option<Box<dyn Observer>>,
     began: Instant,
     try_began: Instant,
     status: Option<StatusCode>,
-    /// Set from the moment that the provider may be charging.
+    /// Set while the provider may be charging.
     reader: Option<ResponseReader>,
+}
+
+/// A whole response that the caller has yet to get.
+struct Held {
+    bytes: Bytes,
+    /// What follows its closing event.
+    rest: Accepted,
 }
 
 impl<'a> Relay<'a> {
@@ -48,161 +51,116 @@ impl<'a> Relay<'a> {
         provider: Provider,
         transport: &'a dyn Transport,
         observer: Option<Box<dyn Observer>>,
-        hung_up: CancellationToken,
+        caller: Caller,
     ) -> Self {
         let now = Instant::now();
-        Self {
-            provider,
-            transport,
-            hung_up,
-            observer,
-            began: now,
-            try_began: now,
-            status: None,
-            reader: None,
-        }
+        Self { provider, transport, caller, observer, began: now, try_began: now, status: None, reader: None }
     }
 
-    pub async fn run(mut self, request: Request, respond: oneshot::Sender<Response<Body>>) {
-        let hung_up = self.hung_up.clone();
+    pub async fn run(mut self, request: Request) {
+        let hung_up = self.caller.hung_up.clone();
         let give_up = async {
             hung_up.cancelled().await;
             tokio::time::sleep(AFTER_HANG_UP).await;
         };
         tokio::select! {
-            () = self.exchange(request, respond) => {}
+            () = self.exchange(&request) => {}
             () = give_up => {}
         }
-        let partial = self.reader.take().map(|reader| reader.finish().broken_off());
-        self.end(Delivery::Abandoned(partial));
-    }
-
-    async fn exchange(&mut self, request: Request, respond: oneshot::Sender<Response<Body>>) {
-        match self.send(request).await {
-            None => {}
-            Some(Ok(accepted)) => self.stream(accepted, respond).await,
-            Some(Err(refusal)) => {
-                let status = refusal.status().unwrap_or(StatusCode::BAD_GATEWAY);
-                let mut response = whole(status, JSON, refusal.body.clone());
-                response.headers_mut().extend(refusal.headers.clone());
-                // The gateway has tried as often as is worth it.
-                response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
-                self.end(Delivery::Refused(refusal));
-                let _ = respond.send(response);
-            }
+        if let Some(observer) = self.observer.take() {
+            let partial = self.reader.take().map(|reader| reader.finish().broken_off());
+            observer.ended(self.relayed(Delivery::Abandoned(partial)), None);
         }
     }
 
-    /// `None` when the caller hung up while no try was under way.
-    async fn send(&mut self, request: Request) -> Option<Result<Accepted, Refusal>> {
+    async fn exchange(&mut self, request: &Request) {
         let mut policy = RetryPolicy::default();
-        while !self.hung_up.is_cancelled() {
-            let refusal = match self.try_once(&request).await {
-                Ok(accepted) => return Some(Ok(accepted)),
-                Err(refusal) => refusal,
+        while !self.caller.hung_up.is_cancelled() {
+            let (delivery, held) = self.try_once(request).await;
+            let tried = self.relayed(delivery);
+            let Some(wait) = policy.wait_after(&tried.delivery, Timestamp::now()) else {
+                return self.deliver(request, tried, held).await;
             };
-            self.reader = None;
-            self.status = refusal.status();
-            let Some(wait) = policy.wait_after(&refusal, Timestamp::now()) else {
-                return Some(Err(refusal));
+            let why = match &tried.delivery {
+                Delivery::Refused(refusal) => refusal.message(),
+                _ => "its response broke off".into(),
             };
-            tracing::info!("waiting {} s for the provider: {}", wait.as_secs(), refusal.message());
-            let failed = self.relayed(Delivery::Refused(refusal));
+            tracing::info!("waiting {} s for the provider: {why}", wait.as_secs());
             if let Some(observer) = &mut self.observer {
-                observer.will_retry(failed);
+                observer.will_retry(tried);
             }
-            let _ = tokio::time::timeout(wait, self.hung_up.cancelled()).await;
+            let _ = tokio::time::timeout(wait, self.caller.hung_up.cancelled()).await;
             self.try_began = Instant::now();
             if let Some(observer) = &mut self.observer {
                 observer.retrying();
             }
         }
-        None
     }
 
-    /// Holds a stream back until its first event that is more than an acknowledgement, which may be an error.
-    async fn try_once(&mut self, request: &Request) -> Result<Accepted, Refusal> {
+    async fn try_once(&mut self, request: &Request) -> (Delivery, Option<Held>) {
         self.status = None;
         self.reader = Some(ResponseReader::new(self.provider, false));
-        let accepted = self.transport.send(request).await?;
+        let tried = self.fetch(request).await;
+        self.reader = None;
+        tried.unwrap_or_else(|refusal| {
+            self.status = refusal.status();
+            (Delivery::Refused(refusal), None)
+        })
+    }
+
+    async fn fetch(&mut self, request: &Request) -> Result<(Delivery, Option<Held>), Refusal> {
+        let mut accepted = self.transport.send(request).await?;
+        accepted.chunks = accepted.chunks.fuse().boxed();
         self.status = Some(accepted.status);
-
-        let mut reader = self.new_reader(&accepted.headers);
-        let mut rest = accepted.chunks.fuse();
-        let mut held = Vec::new();
-        while *reader.opening() == Opening::Undecided
-            && let Some(chunk) = rest.next().await
+        let new_reader = || ResponseReader::new(self.provider, is_event_stream(&accepted.headers));
+        let reader = self.reader.insert(new_reader());
+        let mut bytes = Vec::new();
+        let mut connection_holds = true;
+        while connection_holds
+            && !reader.has_ended()
+            && let Some(chunk) = accepted.chunks.next().await
         {
-            let goes_on = chunk.as_ref().is_ok_and(|chunk| reader.feed(chunk));
-            held.push(chunk);
-            if !goes_on {
-                break;
-            }
-        }
-        if let Opening::Refused { status, body } = reader.opening() {
-            let status = StatusCode::from_u16(*status).unwrap_or(StatusCode::BAD_GATEWAY);
-            return Err(Refusal::new(Failure::Status(status), self.transport.scrub(body)));
-        }
-        Ok(Accepted { chunks: stream::iter(held).chain(rest).boxed(), ..accepted })
-    }
-
-    async fn stream(&mut self, mut accepted: Accepted, respond: oneshot::Sender<Response<Body>>) {
-        self.reader = Some(self.new_reader(&accepted.headers));
-        let (to_caller, mut received) = mpsc::unbounded_channel();
-        let guard = self.hung_up.clone().drop_guard();
-        let frames = stream::poll_fn(move |context| {
-            let _until_the_body_is_dropped = &guard;
-            received.poll_recv(context)
-        });
-        let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
-        *response.status_mut() = accepted.status;
-        *response.headers_mut() = accepted.headers;
-        let _ = respond.send(response);
-
-        while let Some(chunk) = accepted.chunks.next().await {
-            match chunk.and_then(|chunk| self.read(chunk)) {
-                Ok(chunk) => {
-                    let _ = to_caller.send(Ok(Frame::data(chunk)));
+            connection_holds = chunk.as_ref().is_ok_and(|chunk| reader.feed(chunk));
+            bytes.extend_from_slice(&chunk.unwrap_or_default());
+            match (reader.opening(), reader.announcement_end()) {
+                (Opening::Refused { status, body }, _) => {
+                    let status = StatusCode::from_u16(*status).unwrap_or(StatusCode::BAD_GATEWAY);
+                    return Err(Refusal::new(Failure::Status(status), self.transport.scrub(body)));
                 }
-                Err(error) => {
-                    if let Some(reader) = self.reader.take() {
-                        self.end(Delivery::Broken(reader.finish().broken_off()));
-                    }
-                    let _ = to_caller.send(Err(error));
-                    return;
+                (Opening::Begun, Some(end)) if !self.caller.has_head() => {
+                    self.caller.send_head(accepted.status, &accepted.headers);
+                    self.caller.send(Bytes::copy_from_slice(&bytes[..end]));
                 }
+                _ => {}
             }
         }
-        self.end_whole();
-    }
-
-    fn read(&mut self, chunk: Bytes) -> io::Result<Bytes> {
-        if let Some(reader) = &mut self.reader {
-            if !reader.feed(&chunk) {
-                return Err(io::Error::other("the response is too large"));
-            }
-            if reader.has_ended() {
-                self.end_whole();
-            }
+        let announced = reader.announcement_end().filter(|_| self.caller.has_head()).unwrap_or(0);
+        let response = std::mem::replace(reader, new_reader()).finish();
+        if !connection_holds || (request.endpoint == Endpoint::Generate && response.has_failed()) {
+            return Ok((Delivery::Broken(response.broken_off()), None));
         }
-        Ok(chunk)
+        let held = Held { bytes: Bytes::from(bytes).slice(announced..), rest: accepted };
+        Ok((Delivery::Whole(response), Some(held)))
     }
 
-    fn new_reader(&self, headers: &HeaderMap) -> ResponseReader {
-        let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-        ResponseReader::new(self.provider, kind.is_some_and(|kind| kind.starts_with(EVENT_STREAM)))
-    }
-
-    fn end_whole(&mut self) {
-        if let Some(reader) = self.reader.take() {
-            self.end(Delivery::Whole(reader.finish()));
-        }
-    }
-
-    /// Only the first call counts.
-    fn end(&mut self, delivery: Delivery) {
+    async fn deliver(&mut self, request: &Request, last: Relayed, held: Option<Held>) {
+        let refusal = match &last.delivery {
+            Delivery::Refused(refusal) => refusal.clone(),
+            _ => Refusal::new(Failure::NoResponse, "the provider kept breaking its response off".into()),
+        };
+        let probe = match self.observer.as_ref().and_then(|observer| observer.model_to_probe(&last.delivery))
+        {
+            Some(model) => Some(probe(self.provider, self.transport, request, model).await),
+            None => None,
+        };
         if let Some(observer) = self.observer.take() {
-            observer.ended(self.relayed(delivery));
+            observer.ended(last, probe);
+        }
+        let Some(Held { bytes, mut rest }) = held else { return self.caller.refuse(self.provider, &refusal) };
+        self.caller.send_head(rest.status, &rest.headers);
+        self.caller.send(bytes);
+        while let Some(Ok(chunk)) = rest.chunks.next().await {
+            self.caller.send(chunk);
         }
     }
 
@@ -216,10 +174,14 @@ impl<'a> Relay<'a> {
     }
 }
 
-/// A response that is all there at once.
-pub fn whole(status: StatusCode, content_type: &'static str, body: String) -> Response<Body> {
-    let mut response = Response::new(Full::from(body).map_err(|never| match never {}).boxed_unsync());
-    *response.status_mut() = status;
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
+async fn probe(provider: Provider, transport: &dyn Transport, request: &Request, model: String) -> Probe {
+    let fresh = request.fresh(provider, &model);
+    let mut relay = Relay::new(provider, transport, None, Caller::default());
+    let (delivery, _) = relay.try_once(&fresh).await;
+    Probe { model, request_bytes: fresh.body.len() as u64, relayed: relay.relayed(delivery) }
+}
+
+fn is_event_stream(headers: &HeaderMap) -> bool {
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    kind.is_some_and(|kind| kind.starts_with(EVENT_STREAM))
 }

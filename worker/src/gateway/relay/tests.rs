@@ -2,8 +2,13 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use flow_bench_wire::Endpoint;
+use futures::stream;
+use http::{HeaderValue, Response};
+use http_body_util::BodyExt;
 use serde_json::{Value, json};
+use std::io;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use super::*;
 
@@ -74,8 +79,14 @@ impl Observer for Tries {
 
     fn retrying(&mut self) {}
 
-    fn ended(self: Box<Self>, last: Relayed) {
+    fn model_to_probe(&self, last: &Delivery) -> Option<String> {
+        let is_unknown = matches!(last, Delivery::Refused(refusal) if refusal.body == "unknown");
+        is_unknown.then(|| "m".into())
+    }
+
+    fn ended(self: Box<Self>, last: Relayed, probe: Option<Probe>) {
         self.note(&last);
+        probe.iter().for_each(|probe| self.note(&probe.relayed));
     }
 }
 
@@ -105,7 +116,9 @@ fn launch(tries: Vec<Try>, hung_up: CancellationToken) -> (Tries, oneshot::Recei
             headers: HeaderMap::new(),
             body: Bytes::new(),
         };
-        Relay::new(Provider::Anthropic, &transport, Some(observer), hung_up).run(request, respond).await;
+        Relay::new(Provider::Anthropic, &transport, Some(observer), Caller::new(respond, hung_up))
+            .run(request)
+            .await;
     });
     (noted, response)
 }
@@ -147,12 +160,68 @@ async fn an_outage_is_given_up_after_three_minutes() {
     assert_eq!((tries.len(), tries[8].as_str()), (9, "refused 0 183 0+0"));
 }
 
+fn error(kind: &str) -> Option<Value> {
+    Some(json!({"type": "error", "error": {"type": kind}}))
+}
+
+/// Has a whole block, on which a CLI would act, before it ends like this.
+fn breaks(end: &[(u64, Option<Value>)]) -> Try {
+    let block = Some(json!({"type": "content_block_stop", "index": 0}));
+    Try::Streams([&[(0, start()), (1, block)], end].concat())
+}
+
+async fn text_for_the_caller(tries: Vec<Try>) -> (String, Vec<String>) {
+    let (noted, response) = launch(tries, CancellationToken::new());
+    let body = response.await.unwrap().into_body().collect().await.unwrap().to_bytes();
+    (String::from_utf8(body.into()).unwrap(), noted.noted())
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_stream_that_opens_with_an_outage_is_sent_again_and_one_that_breaks_is_not() {
-    let overloaded =
-        Try::Streams(vec![(2, Some(json!({"type": "error", "error": {"type": "overloaded_error"}})))]);
-    let cut = Try::Streams(vec![(0, start()), (4, None)]);
-    assert_eq!(relay(vec![overloaded, cut], NEVER).await, ["refused 2 0 0+0", "broken 4 3 70+1 $"]);
+async fn the_caller_gets_the_same_bytes_however_often_the_provider_broke_first() {
+    let (calm, _) = text_for_the_caller(vec![Try::Streams(answer(5))]).await;
+    let sent = answer(5).into_iter().map(|(_, event)| format!("data: {}\n\n", event.unwrap()));
+    assert_eq!(calm, sent.collect::<String>());
+    let (text, tries) = text_for_the_caller(vec![
+        Try::Streams(vec![(2, error("overloaded_error"))]),
+        breaks(&[(3, None)]),
+        breaks(&[(0, error("overloaded_error"))]),
+        breaks(&[]),
+        Try::Streams(answer(5)),
+    ])
+    .await;
+    assert_eq!(text, calm);
+    let expected = [
+        "refused 2 0 0+0",
+        "broken 4 3 70+1 $",
+        "broken 1 7 70+1 $",
+        "broken 1 9 70+1 $",
+        "whole 5 12 70+9 $",
+    ];
+    assert_eq!(tries, expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_response_that_always_breaks_is_bought_six_times_and_one_that_is_forbidden_once() {
+    assert_eq!(relay((0..6).map(|_| breaks(&[])).collect(), NEVER).await.len(), 6);
+    let (text, tries) = text_for_the_caller(vec![breaks(&[(0, error("content_filter"))])]).await;
+    assert_eq!((text.contains("content_filter"), tries), (true, vec!["whole 1 0 70+1 $".to_owned()]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_after_a_break_reaches_the_caller_in_its_stream() {
+    let refusal = Refusal::with_status(400, &[], r#"{"error": {"message": "prompt is too long"}}"#);
+    let (text, _) = text_for_the_caller(vec![breaks(&[]), Try::Refuses(0, refusal)]).await;
+    let (announcement, rest) = text.split_once("\n\n").unwrap();
+    assert!(announcement.contains("message_start"), "{text}");
+    assert!(rest.starts_with("event: error\n") && rest.contains("prompt is too long"), "{text}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_in_doubt_is_followed_by_a_fresh_request_that_the_caller_never_sees() {
+    let unknown = Try::Refuses(1, Refusal::with_status(400, &[], "unknown"));
+    let (text, tries) = text_for_the_caller(vec![unknown, Try::Streams(answer(2))]).await;
+    assert_eq!(text, "unknown");
+    assert_eq!(tries, ["refused 1 0 0+0", "whole 2 0 70+9 $"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -165,12 +234,12 @@ async fn after_a_hang_up_the_usage_is_awaited_briefly_and_nothing_is_sent_again(
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_observer_has_the_usage_before_the_caller_has_the_last_event() {
+async fn the_observer_has_the_usage_before_the_caller_has_more_than_the_announcement() {
     let mut events = answer(5);
     events.push((60, None));
     let (noted, response) = launch(vec![Try::Streams(events)], CancellationToken::new());
     let mut body = response.await.unwrap().into_body();
-    for tries_by_then in [0, 1, 1] {
+    for tries_by_then in [0, 1] {
         body.frame().await.unwrap().unwrap();
         assert_eq!(noted.noted().len(), tries_by_then);
     }

@@ -10,7 +10,7 @@ use flow_bench_agents::stream::Ending;
 use flow_bench_protocol::ledger::CutShort;
 use flow_bench_protocol::score::Cap;
 use flow_bench_protocol::text::clip;
-use flow_bench_wire::{ErrorKind, StopReason};
+use flow_bench_wire::{ErrorKind, ModelResponse, StopReason};
 use http::StatusCode;
 use jiff::Timestamp;
 
@@ -32,8 +32,8 @@ pub enum RequestEnd {
     NeverAccepted(String),
     /// The provider will not take back thinking that it signed, as when the account has changed.
     HistoryRejected(String),
-    /// The provider failed in mid-response. The CLI may ask again.
-    Broken(String),
+    /// The provider's policy forbids the request or its response.
+    Forbidden(String),
     HungUp,
     /// The run cannot go on.
     Fatal(Stop),
@@ -47,6 +47,8 @@ pub struct RequestFacts<'a> {
     pub is_own_model: bool,
     /// Whether the provider has answered a request of this run's, in any attempt.
     pub provider_has_answered: bool,
+    /// How a fresh request fared after this one's error.
+    pub probe: Option<&'a Delivery>,
 }
 
 pub struct TurnFacts<'a> {
@@ -65,28 +67,57 @@ pub struct TurnFacts<'a> {
     pub agent_has_acted: bool,
 }
 
-pub fn request_end(facts: &RequestFacts<'_>) -> RequestEnd {
-    if let Delivery::Refused(refusal) = facts.delivery {
-        return refused(refusal, facts);
-    }
-    let Some(response) = facts.delivery.response() else { return RequestEnd::HungUp };
-    match (&response.stop, facts.delivery) {
-        (Some(StopReason::Error(error)), _) => match error.kind {
-            ErrorKind::ContextOverflow => RequestEnd::CutShort(CutShort::ContextOverflow),
-            ErrorKind::Refusal => RequestEnd::CutShort(CutShort::Refusal),
-            ErrorKind::Limit | ErrorKind::Provider | ErrorKind::Other => {
-                RequestEnd::Broken(facts.account.scrub(&error.message))
+/// Whether only a fresh request can show that the error was about this request, and not about the account.
+pub fn needs_a_probe(facts: &RequestFacts<'_>) -> bool {
+    match facts.delivery {
+        Delivery::Refused(refusal) => match refusal.kind(Timestamp::now()) {
+            RefusalKind::Request => {
+                !refusal.is_about_deferred_tools() && !is_about_sealed_thinking(&refusal.message())
             }
+            RefusalKind::Model => {
+                refusal.status() == Some(StatusCode::FORBIDDEN)
+                    && facts.is_own_model
+                    && facts.provider_has_answered
+            }
+            _ => false,
         },
-        (_, Delivery::Abandoned(_)) => RequestEnd::HungUp,
-        (_, Delivery::Broken(_)) => RequestEnd::Broken("the connection broke".into()),
-        (Some(StopReason::MaxTokens), _) => RequestEnd::CutShort(CutShort::MaxTokens),
-        (Some(StopReason::Refusal), _) => RequestEnd::CutShort(CutShort::Refusal),
-        (Some(StopReason::ContextWindowExceeded), _) => RequestEnd::CutShort(CutShort::ContextOverflow),
-        (None, _) if !response.complete => RequestEnd::Broken("the response ended too soon".into()),
-        (None | Some(StopReason::Ended | StopReason::ToolUse | StopReason::Other(_)), _) => {
-            RequestEnd::Answered
+        Delivery::Whole(ModelResponse { stop: Some(StopReason::Error(error)), .. }) => {
+            error.kind == ErrorKind::Invalid && !is_about_sealed_thinking(&error.message)
         }
+        _ => false,
+    }
+}
+
+pub fn request_end(facts: &RequestFacts<'_>) -> RequestEnd {
+    let response = match facts.delivery {
+        Delivery::Refused(refusal) => return refused(refusal, facts),
+        Delivery::Abandoned(_) => return RequestEnd::HungUp,
+        Delivery::Broken(response) => {
+            let how = match &response.stop {
+                Some(StopReason::Error(error)) => facts.account.scrub(&error.message),
+                _ => "the response ended too soon".into(),
+            };
+            let reason = format!("the provider kept failing in mid-response: {how}");
+            return RequestEnd::Fatal(Stop::Infrastructure(reason));
+        }
+        Delivery::Whole(response) => response,
+    };
+    match &response.stop {
+        Some(StopReason::Error(error)) => {
+            let said = facts.account.scrub(&error.message);
+            match error.kind {
+                ErrorKind::ContextOverflow => RequestEnd::CutShort(CutShort::ContextOverflow),
+                ErrorKind::Refusal => RequestEnd::Forbidden(said),
+                ErrorKind::Account => account_rejected(facts.account, "", &said),
+                ErrorKind::Invalid | ErrorKind::Limit | ErrorKind::Provider | ErrorKind::Other => {
+                    rejected(facts, "", &said)
+                }
+            }
+        }
+        Some(StopReason::MaxTokens) => RequestEnd::CutShort(CutShort::MaxTokens),
+        Some(StopReason::Refusal) => RequestEnd::CutShort(CutShort::Refusal),
+        Some(StopReason::ContextWindowExceeded) => RequestEnd::CutShort(CutShort::ContextOverflow),
+        None | Some(StopReason::Ended | StopReason::ToolUse | StopReason::Other(_)) => RequestEnd::Answered,
     }
 }
 
@@ -103,9 +134,8 @@ fn refused(refusal: &Refusal, facts: &RequestFacts<'_>) -> RequestEnd {
         RefusalKind::Model if refusal.status() == Some(StatusCode::NOT_FOUND) => halt(format!(
             "the provider does not know the model {model} (status 404: {said}); check its name and the base URL"
         )),
-        RefusalKind::Account | RefusalKind::Model => {
-            halt(format!("the provider rejected {}{status} ({said}); {}", account.source, account.advice()))
-        }
+        RefusalKind::Model if facts.probe.is_some() => rejected(facts, &status, &said),
+        RefusalKind::Account | RefusalKind::Model => account_rejected(account, &status, &said),
         RefusalKind::Certificate => halt(format!(
             "{said}; check the base URL, or name its authority's file in NODE_EXTRA_CA_CERTS or SSL_CERT_FILE"
         )),
@@ -113,15 +143,38 @@ fn refused(refusal: &Refusal, facts: &RequestFacts<'_>) -> RequestEnd {
             RequestEnd::Fatal(Stop::Infrastructure(format!("the provider kept failing{status}: {said}")))
         }
         RefusalKind::ContextOverflow => RequestEnd::CutShort(CutShort::ContextOverflow),
-        RefusalKind::Policy => RequestEnd::CutShort(CutShort::Refusal),
-        RefusalKind::Request if is_about_sealed_thinking(&said) => {
+        RefusalKind::Policy => RequestEnd::Forbidden(said),
+        RefusalKind::Request => rejected(facts, &status, &said),
+    }
+}
+
+fn account_rejected(account: &Account, status: &str, said: &str) -> RequestEnd {
+    let reason = format!("the provider rejected {}{status} ({said}); {}", account.source, account.advice());
+    RequestEnd::Fatal(Stop::Halt(reason))
+}
+
+/// An error that we do not know is the agent's only if a fresh request works.
+fn rejected(facts: &RequestFacts<'_>, status: &str, said: &str) -> RequestEnd {
+    match facts.probe {
+        _ if is_about_sealed_thinking(said) => {
             RequestEnd::HistoryRejected(format!("the provider rejected its own thinking{status}: {said}"))
         }
-        RefusalKind::Request if facts.provider_has_answered => RequestEnd::CutShort(CutShort::Rejected),
-        RefusalKind::Request => {
-            RequestEnd::NeverAccepted(format!("the provider rejected the first request{status}: {said}"))
+        Some(Delivery::Refused(refusal)) if refusal.kind(Timestamp::now()) == RefusalKind::Temporary => {
+            let reason =
+                format!("the provider rejected a request{status} ({said}), and failed on a fresh one");
+            RequestEnd::Fatal(Stop::Infrastructure(reason))
         }
+        Some(
+            Delivery::Refused(_) | Delivery::Whole(ModelResponse { stop: Some(StopReason::Error(_)), .. }),
+        ) => account_rejected(facts.account, &format!("{status}, for a fresh request too"), said),
+        _ if facts.provider_has_answered => RequestEnd::CutShort(CutShort::Rejected),
+        _ => RequestEnd::NeverAccepted(format!("the provider rejected the first request{status}: {said}")),
     }
+}
+
+/// A request that the provider's policy forbids must not be sent again, so its run ends.
+pub fn forbidden(said: &str) -> Stop {
+    Stop::Failed(format!("{}, by the provider's policy: {said}", describe(CutShort::Refusal)))
 }
 
 pub fn model_refused(model: &str, status: StatusCode, said: &str) -> RequestEnd {
@@ -161,9 +214,8 @@ pub fn turn_stop(facts: &TurnFacts<'_>) -> Option<Stop> {
 }
 
 /// How the provider failed a conversation that ends like this.
-pub fn providers_failure(end: &RequestEnd) -> Option<String> {
+fn providers_failure(end: &RequestEnd) -> Option<String> {
     match end {
-        RequestEnd::Broken(how) => Some(format!("the provider failed in mid-response: {how}")),
         RequestEnd::NeverAccepted(reason) | RequestEnd::HistoryRejected(reason) => Some(reason.clone()),
         _ => None,
     }

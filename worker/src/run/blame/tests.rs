@@ -3,7 +3,7 @@
 use flow_bench_agents::registry::cli;
 use flow_bench_agents::stream::TurnOutput;
 use flow_bench_protocol::job::AgentKind;
-use flow_bench_wire::{ApiError, ModelResponse};
+use flow_bench_wire::ApiError;
 use serde_json::json;
 
 use super::*;
@@ -56,6 +56,7 @@ fn outcome(agent: AgentKind, request: Request, delivery: &Delivery, does: Cli) -
         model: "m",
         is_own_model,
         provider_has_answered: has_acted,
+        probe: None,
     });
     let output = printed(agent, does);
     let exit = Exit { signal: (does == Cli::IsKilled).then(|| "SIGKILL".into()), ..Exit::default() };
@@ -69,7 +70,11 @@ fn outcome(agent: AgentKind, request: Request, delivery: &Delivery, does: Cli) -
         subagents: if is_own_model { Vec::new() } else { vec![&end] },
         agent_has_acted: has_acted,
     };
-    let stop = if let RequestEnd::Fatal(stop) = &end { Some(stop.clone()) } else { turn_stop(&facts) };
+    let stop = match &end {
+        RequestEnd::Fatal(stop) => Some(stop.clone()),
+        RequestEnd::Forbidden(said) => Some(forbidden(said)),
+        _ => turn_stop(&facts),
+    };
     match stop {
         None => "goes on".into(),
         Some(Stop::Failed(reason)) => format!("failed: {reason}"),
@@ -89,6 +94,10 @@ fn error_event(kind: ErrorKind) -> Delivery {
 
 fn status(code: u16, message: &str) -> Delivery {
     Delivery::Refused(Refusal::with_status(code, &[], &json!({"error": {"message": message}}).to_string()))
+}
+
+fn coded(status: u16, code: &str) -> Delivery {
+    Delivery::Refused(Refusal::with_status(status, &[], &json!({"error": {"code": code}}).to_string()))
 }
 
 fn no_status(failure: Failure) -> Delivery {
@@ -119,23 +128,19 @@ fn each_failure_is_booked_to_whoever_caused_it() {
         (Later, answered(), Fails, "failed: the CLI failed"),
         (Later, answered(), ForgetsItsSession, "failed: the CLI did not resume"),
         (Later, Delivery::Abandoned(Some(ModelResponse::default())), IsKilled, "failed: the CLI gave no"),
-        (Later, cut(), IsKilled, "failed: the CLI gave no result"),
+        (
+            Later,
+            status(400, "Output blocked by content filtering policy"),
+            Fails,
+            "failed: the model refused",
+        ),
+        (First, coded(403, "misalignment_policy_violation"), Fails, "failed: the model refused"),
         (OfASubagent, status(403, ""), Finishes, "goes on"),
         (OfASubagent, status(404, ""), Finishes, "goes on"),
         (OfASubagent, status(400, "prompt is too long"), Finishes, "goes on"),
         // Ours, or the provider's.
-        (Later, cut(), Fails, "ours: the provider failed in mid-response"),
-        (Later, cut(), Stalls, "ours: the provider failed in mid-response"),
-        (Later, cut(), Finishes, "ours: the provider failed in mid-response"),
-        (OfASubagent, cut(), Finishes, "ours: the provider failed in mid-response"),
-        (Later, error_event(ErrorKind::Provider), Fails, "ours: the provider failed in mid-response"),
-        (Later, error_event(ErrorKind::Other), Fails, "ours: the provider failed in mid-response"),
-        (
-            Later,
-            Delivery::Whole(ModelResponse::default()),
-            Fails,
-            "ours: the provider failed in mid-response",
-        ),
+        (Later, cut(), Fails, "ours: the provider kept failing in mid-response"),
+        (OfASubagent, cut(), Finishes, "ours: the provider kept failing in mid-response"),
         (Later, status(529, ""), Fails, "ours: the provider kept failing with status 529"),
         (OfASubagent, status(429, ""), Finishes, "ours: the provider kept failing with status 429"),
         (Later, no_status(Failure::NoResponse), Fails, "ours: the provider kept failing"),
@@ -154,6 +159,11 @@ fn each_failure_is_booked_to_whoever_caused_it() {
         (First, status(403, ""), Fails, "halt: the provider rejected"),
         (Later, status(400, "You're out of extra usage."), Fails, "halt: the provider rejected"),
         (OfASubagent, status(400, "Your credit balance is too low"), Finishes, "halt: the provider rejected"),
+        (Later, status(400, "This organization has been disabled."), Fails, "halt: the provider rejected"),
+        (Later, status(400, "We have updated our Consumer Terms"), Fails, "halt: the provider rejected"),
+        (Later, status(429, "Usage credits are required"), Fails, "halt: the provider rejected"),
+        (OfASubagent, coded(403, "account_deactivated"), Finishes, "halt: the provider rejected"),
+        (Later, error_event(ErrorKind::Account), Fails, "halt: the provider rejected"),
         (First, no_status(Failure::BadCertificate), Fails, "halt: said; check the base URL"),
     ];
     for agent in [AgentKind::Claude, AgentKind::Codex, AgentKind::OpenCode] {
@@ -161,5 +171,28 @@ fn each_failure_is_booked_to_whoever_caused_it() {
             let found = outcome(agent, *request, delivery, *does);
             assert!(found.starts_with(expected), "{agent}, {request:?}, {delivery:?}, {does:?}: {found}");
         }
+    }
+}
+
+#[test]
+fn an_unknown_error_is_the_agents_only_if_a_fresh_request_works() {
+    let account = Account::scripted("http://127.0.0.1").unwrap();
+    for delivery in [status(400, "new"), status(403, "new"), status(422, ""), error_event(ErrorKind::Invalid)]
+    {
+        let end = |probe: &Delivery| {
+            let facts = RequestFacts {
+                delivery: &delivery,
+                account: &account,
+                model: "m",
+                is_own_model: true,
+                provider_has_answered: true,
+                probe: Some(probe),
+            };
+            assert!(needs_a_probe(&facts), "{delivery:?}");
+            request_end(&facts)
+        };
+        assert_eq!(end(&stops(StopReason::MaxTokens)), RequestEnd::CutShort(CutShort::Rejected));
+        assert!(matches!(end(&delivery), RequestEnd::Fatal(Stop::Halt(_))), "{delivery:?}");
+        assert!(matches!(end(&status(529, "")), RequestEnd::Fatal(Stop::Infrastructure(_))), "{delivery:?}");
     }
 }

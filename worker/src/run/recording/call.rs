@@ -38,19 +38,21 @@ pub struct RecordedCall {
     /// When it ended, on the run's clock.
     pub end_s: f64,
     pub body: ResponseBody,
-    /// What it would have read from the cache but for a break.
+    /// In a journal of release 2, the tokens that it would have read from the cache but for a break.
+    #[serde(default, skip_serializing)]
     pub recached_tokens: u64,
 }
 
 impl RecordedCall {
-    pub fn new(
-        question: Question,
-        line: LedgerLine,
-        end_s: f64,
-        body: ResponseBody,
-        recached_tokens: u64,
-    ) -> Self {
-        Self { id: uuid::Uuid::new_v4().simple().to_string(), question, line, end_s, body, recached_tokens }
+    pub fn new(question: Question, line: LedgerLine, end_s: f64, body: ResponseBody) -> Self {
+        Self {
+            id: uuid::Uuid::new_v4().simple().to_string(),
+            question,
+            line,
+            end_s,
+            body,
+            recached_tokens: 0,
+        }
     }
 }
 

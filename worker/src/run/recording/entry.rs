@@ -100,7 +100,7 @@ mod tests {
     }
 
     fn call(id: &str) -> Entry {
-        let call = RecordedCall::new(Default::default(), Default::default(), 0.0, Default::default(), 0);
+        let call = RecordedCall::new(Default::default(), Default::default(), 0.0, Default::default());
         Entry::Call(Box::new(RecordedCall { id: id.into(), ..call }))
     }
 

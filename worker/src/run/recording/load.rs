@@ -56,7 +56,7 @@ fn calls_of(agent: &dyn Cli, ledger: Vec<LedgerLine>, exchanges: Vec<Exchange>) 
         let prompt = prompts.get(&line.thread).cloned();
         let question = Question { thread: line.thread.clone(), prompt, results, work_tree: None };
         let end_s = line.at_s + line.duration_s;
-        calls.push(RecordedCall::new(question, line, end_s, body, 0));
+        calls.push(RecordedCall::new(question, line, end_s, body));
     }
     calls
 }

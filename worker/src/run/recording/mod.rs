@@ -2,7 +2,6 @@
 //! replay, those of the run that is replayed.
 
 mod call;
-mod cold_cache;
 mod entry;
 mod fit;
 mod journal;
@@ -11,7 +10,6 @@ mod playback;
 mod renames;
 
 pub use call::{Asked, Question, RecordedCall, document_of};
-pub use cold_cache::ColdCache;
 pub use entry::answered_so_far;
 pub use journal::Journal;
 pub use load::load;

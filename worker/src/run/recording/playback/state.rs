@@ -267,7 +267,7 @@ impl State {
         let line = LedgerLine { status: Some(200), usd: Some(Usd::ZERO), complete: true, ..asked.clone() };
         let provider = if line.actor == Actor::Owner { cli(OWNER).profile().provider } else { self.provider };
         let body = document_of(provider, &line, vec![Block::Text { text: self.last_words.clone() }]);
-        RecordedCall::new(Question::default(), line, asked.at_s, body, 0)
+        RecordedCall::new(Question::default(), line, asked.at_s, body)
     }
 
     /// The run has gone past these calls without asking for them.

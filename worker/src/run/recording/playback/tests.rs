@@ -30,7 +30,7 @@ fn recorded(subagent: Option<&str>, span: (f64, f64), results: &[&str], command:
         results: results.iter().map(|text| result(text)).collect(),
         work_tree: Some("tree".into()),
     };
-    RecordedCall::new(question, line, span.1, body, 0)
+    RecordedCall::new(question, line, span.1, body)
 }
 
 fn playback(purpose: Purpose, calls: Vec<RecordedCall>) -> Playback {
