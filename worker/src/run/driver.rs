@@ -7,7 +7,9 @@ use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
 use flow_bench_protocol::score::{Cap, Flag, FlagKind};
 use tokio::time::Instant;
 
-use super::owner::{Interview, ModelOwner, Situation, canned_decision, requirement_ids};
+use super::owner::{
+    CANNED_REPLY, Interview, ModelOwner, ShownStep, Situation, canned_decision, requirement_ids,
+};
 use super::stop::Stop;
 use super::treatment;
 use super::turn::AgentSession;
@@ -33,9 +35,10 @@ impl Driver<'_, '_> {
         let (absent, taken): (Vec<_>, Vec<_>) = numbered.partition(|(_, step)| step.absent);
         self.session.log.timeline.absent =
             absent.iter().filter_map(|(_, step)| Some(plain_name(step.command.as_ref()?).into())).collect();
-        for (index, (number, step)) in taken.iter().enumerate() {
+        let (numbers, taken): (Vec<u32>, Vec<&Step>) = taken.into_iter().unzip();
+        for (index, (number, step)) in numbers.iter().zip(&taken).enumerate() {
             let first_turn = self.session.log.turns() + 1;
-            self.take_step(*number, step, taken.len() - index - 1).await;
+            self.take_step(*number, step, &taken[index + 1..]).await;
             let lines = self.session.agent_lines(first_turn);
             self.session.proof.treatment.takeovers.extend(treatment::takeovers(*number, &lines));
             if self.session.context.stop.is_raised() {
@@ -48,7 +51,7 @@ impl Driver<'_, '_> {
         self.session.context.playback.end_run();
     }
 
-    async fn take_step(&mut self, number: u32, step: &Step, steps_left: usize) {
+    async fn take_step(&mut self, number: u32, step: &Step, later_steps: &[&Step]) {
         let context = self.session.context;
         let config = &self.session.run.config;
         let mut models = config.agents_models().into_iter();
@@ -63,12 +66,12 @@ impl Driver<'_, '_> {
         }
         let mut interview = Interview::default();
         while self.may_take_a_turn().await {
-            self.session.log.told.extend(told);
+            self.session.log.told.reveal(told);
             self.session.take_turn(number, &prompt, command.take()).await;
             if context.stop.is_raised() {
                 return;
             }
-            let Some(decision) = self.decide(step, steps_left, &mut interview).await else { return };
+            let Some(decision) = self.decide(step, later_steps, &mut interview).await else { return };
             if let Some(turn) = self.session.log.conversation.last_mut() {
                 turn.verdict = Some(decision.clone());
             }
@@ -120,39 +123,47 @@ impl Driver<'_, '_> {
     async fn decide(
         &mut self,
         step: &Step,
-        steps_left: usize,
+        later_steps: &[&Step],
         interview: &mut Interview,
     ) -> Option<OwnerDecision> {
+        let context = self.session.context;
         let log = &self.session.log;
         let Some(owner) = self.owner else {
-            let is_canned = self.session.run.config.owner == OwnerKind::Canned;
-            return is_canned.then(|| canned_decision(log.last_message(), log.owner_replies()));
+            if self.session.run.config.owner != OwnerKind::Canned {
+                return None;
+            }
+            // Earlier releases gave one reply in every step, and their paid responses fit only that one.
+            let may_finish_the_task =
+                later_steps.is_empty() || context.playback.has_recorded(log.turns() + 1, CANNED_REPLY);
+            return Some(canned_decision(log.last_message(), log.owner_replies(), may_finish_the_task));
         };
-        let context = self.session.context;
+        let packs = self.session.setting.packs;
         let situation = Situation {
             brief: self.brief(),
-            step: step.command.as_ref().map_or("the task itself".into(), |command| format!("/{command}")),
-            steps_left,
+            request: &self.session.run.task,
+            step: ShownStep::of(step, packs),
+            later_steps: later_steps.iter().map(|step| ShownStep::of(step, packs)).collect(),
             conversation: &log.conversation,
             documents: &self.session.work.new_documents,
         };
         let began = Instant::now();
-        let decision = owner.decide(&self.session.run.config, &situation, context).await;
+        let reply = owner.decide(&self.session.run.config, &situation, context).await;
         self.session.log.timeline.owner_s += began.elapsed().as_secs_f64();
         if context.stop.is_raised() {
             return None;
         }
 
         let turn = self.session.log.turns();
-        let Some(decision) = decision else {
+        let Some(reply) = reply else {
             self.flag_spent_allowance();
             let changed_code = self.session.work.changed_code_in(turn);
             return Some(interview.without_the_owner(self.session.log.last_message(), changed_code));
         };
+        self.session.log.told.note_stated(reply.stated);
         let used_tools = self.session.agent_lines(turn).iter().any(|line| !line.tool_calls.is_empty());
         let is_owners_last = context.caps.owner_has_spent_its_allowance();
-        let decision =
-            interview.steer(decision, used_tools, is_owners_last || self.is_time_to_wrap_up(steps_left));
+        let must_wrap_up = is_owners_last || self.is_time_to_wrap_up(later_steps.len());
+        let decision = interview.steer(reply.decision, used_tools, must_wrap_up);
         if is_owners_last && decision.action == OwnerAction::WrapUp {
             self.flag_spent_allowance();
         }

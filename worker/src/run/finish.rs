@@ -16,7 +16,6 @@ use super::artefacts::Artefacts;
 use super::blame;
 use super::context::RunContext;
 use super::log::RunLog;
-use super::owner::requirement_ids;
 use super::progress::StageEnds;
 use super::score::{Grader, score_of};
 use super::stop::Stop;
@@ -116,8 +115,7 @@ impl EndedRun<'_> {
             let mut logs = Bundle::default();
             let graded = grader.grade(&patch, &mut logs).await;
             artefacts.add_all(&logs);
-            let listed = requirement_ids(self.run.brief.as_deref().unwrap_or_default());
-            let told = listed.iter().map(|id| (id.clone(), self.log.told.contains(id))).collect();
+            let told = self.log.told.by_requirement(self.run.brief.as_deref().unwrap_or_default());
             let why = graded.as_ref().err().map(|error| format!("grading failed: {error:#}"));
             let mut stage_ends = self.stage_ends.take().unwrap_or_default();
             score.progress = stage_ends.results(&patch, ledger);

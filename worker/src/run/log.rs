@@ -1,17 +1,16 @@
 //! What has happened in a run so far.
 
-use std::collections::BTreeSet;
-
 use flow_bench_agents::summary::Timeline;
 use flow_bench_protocol::record::{ConversationTurn, OwnerAction};
 use flow_bench_protocol::score::Flag;
+
+use super::owner::Told;
 
 #[derive(Default)]
 pub struct RunLog {
     pub timeline: Timeline,
     pub conversation: Vec<ConversationTurn>,
-    /// The requirements that the agent was told.
-    pub told: BTreeSet<String>,
+    pub told: Told,
     pub flags: Vec<Flag>,
     /// Each turn's output, by its path in the run's folder.
     pub outputs: Vec<(String, Vec<u8>)>,

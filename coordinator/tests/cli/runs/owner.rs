@@ -26,6 +26,12 @@ fn prompts(world: &World) -> Vec<String> {
         .collect()
 }
 
+/// Of R1 and R2.
+fn told(world: &World) -> [Value; 2] {
+    let score = world.json("out/runs/bare-r1/score.json");
+    [0, 1].map(|index| score["requirements"][index]["told"].clone())
+}
+
 #[tokio::test]
 async fn the_owner_reads_the_documents_and_what_it_told_stands_beside_what_passed() {
     let script = steps([
@@ -35,7 +41,7 @@ async fn the_owner_reads_the_documents_and_what_it_told_stands_beside_what_passe
         bash("echo 'exports.double = (n) => 2 * n;' >> src/math.js"),
         Reply::say("Anything else?"),
     ])
-    .owner([verdict("answer", "/it halves", &["R2"]), verdict("approve", "Fine.", &[])]);
+    .owner([verdict("answer", "/it halves", &["R2"]), verdict("approve", "Fine.", &["R1"])]);
     let (world, ran, model) = with_owner(json!({})).play("bare", script).await;
     ran.exits(0);
 
@@ -154,12 +160,17 @@ async fn a_bad_reply_is_asked_for_again_and_is_never_the_agents_failure() {
 #[tokio::test]
 async fn the_canned_owner_answers_three_questions_and_a_prompt_arrives_as_typed() {
     let task = "- Use `$(date)`, $HOME and \"quotes\".\n\n\tKeep {brief} \\n as it is.";
-    let world = World::new().configure(json!({"owner": "canned"}));
+    let world = World::new()
+        .configure(json!({"owner": "canned", "configs": {"bare": {"steps": ["{task}", "build"]}}}));
     world.write("suite/tasks/T.md", &format!("\u{feff}{}\r\n", task.replace('\n', "\r\n")));
-    let (world, ran, model) = world.play("bare", steps(std::iter::repeat_n(Reply::say("Shall I?"), 9))).await;
+    let messages = ["Shall I?", "Planned.", "Shall I?", "Shall I?", "Shall I?", "Shall I?"];
+    let (world, ran, model) = world.play("bare", steps(messages.map(Reply::say))).await;
     ran.exits(0);
-    assert_eq!((prompts(&world).len(), owner_prompts(&model).len()), (4, 0));
+    assert_eq!((prompts(&world).len(), owner_prompts(&model).len()), (5, 0));
     assert!(text_of(&model.served()[0].request).contains(task));
+    assert_eq!(told(&world), [Value::Null, Value::Null]);
+    assert!(prompts(&world)[1].contains("Do only what I have asked for so far"));
+    assert!(prompts(&world)[3].contains("until the task is done"));
 }
 
 #[tokio::test]
@@ -169,6 +180,56 @@ async fn a_step_that_quotes_the_brief_has_told_everything() {
         .play("bare", steps([]))
         .await;
     ran.exits(0);
-    let score = world.json("out/runs/bare-r1/score.json");
-    assert_eq!([0, 1].map(|index| score["requirements"][index]["told"].clone()), [true, true]);
+    assert_eq!(told(&world), [true, true]);
+}
+
+#[tokio::test]
+async fn the_owner_knows_the_later_steps_and_what_the_request_states_is_never_untold() {
+    let absent = json!({"say": "/celebrate", "optional": true});
+    let world = with_owner(json!({
+        "packs": {"mine": {"source": "pack"}},
+        "configs": {"bare": {"packs": ["mine"], "steps": ["Ask me about: {task}", absent, "/forge it"]}},
+    }));
+    let file = "---\nname: forge\ndescription: >\n  Writes the code.\n---\nBuild what was agreed.\n";
+    world.write("suite/pack/skills/forge/SKILL.md", file);
+    let correction = json!({"action": "correct", "reply": "No, halve.", "told": ["R2"], "stated": ["R1"]});
+    let script = steps([Reply::say("I propose that half triples."), Reply::say("Shall I build it?")])
+        .owner([Reply::call("StructuredOutput", correction)]);
+    let (world, ran, model) = world.play("bare", script).await;
+    ran.exits(0);
+
+    assert_eq!(prompts(&world)[1..], ["No, halve.", "/forge it"]);
+    assert_eq!(told(&world), [Value::Null, json!(true)]);
+    let shown = |index: usize| {
+        let prompt = &owner_prompts(&model)[index];
+        let document = &prompt[prompt.find("{\n  \"brief\"").unwrap()..];
+        serde_json::Deserializer::from_str(document).into_iter::<Value>().next().unwrap().unwrap()
+    };
+    let forge = json!({"typed": "/forge it", "the_commands_file_begins": file});
+    assert_eq!(shown(0)["request"], "Add `double` and `half`.");
+    assert_eq!(shown(0)["current_step"], json!({"typed": "Ask me about: [the request]"}));
+    assert_eq!(shown(0)["later_steps"], json!([forge]));
+    assert_eq!((&shown(2)["current_step"], &shown(2)["later_steps"]), (&forge, &json!([])));
+}
+
+/// The manual states these of the pinned Claude Code, so a new version that differs must change it.
+#[tokio::test]
+async fn a_native_worktree_starts_from_origin_and_outlasts_a_turn_and_the_end_of_a_cd_is_announced() {
+    let world = World::new().configure(json!({"configs": {"bare": {"steps": ["{task}", "two", "three"]}}}));
+    let script = steps([
+        bash(
+            "touch plan.md && git add . && git commit -qm plan && git worktree add -q by-hand && cd by-hand",
+        ),
+        Reply::say("Moved."),
+        bash("pwd"),
+        Reply::call("EnterWorktree", json!({"name": "native"})),
+        Reply::say("Entered."),
+        bash("pwd; ls"),
+    ]);
+    let (world, ran, model) = world.play("bare", script).await;
+    ran.exits(0);
+    let results = tool_results(&model);
+    assert_eq!([&results[1], &results[3]], ["/repo", "/repo/.claude/worktrees/native\nsrc\ntest"]);
+    assert!(text_of(&model.served()[2].request).contains("/repo (was /repo/by-hand)"));
+    assert_eq!(told(&world), [Value::Null, Value::Null]);
 }

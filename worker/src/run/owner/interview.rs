@@ -3,7 +3,10 @@
 use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
 
 const WRAP_UP: &str = "No more questions, please: use your own recommendations for whatever is still open, and finish this step.";
-const CANNED_REPLY: &str = "Decide that yourself, as you think best, and carry on until the task is done.";
+pub const CANNED_REPLY: &str =
+    "Decide that yourself, as you think best, and carry on until the task is done.";
+/// In a step that others follow, the usual reply would have the agent do their work.
+const CANNED_REPLY_BEFORE_LATER_STEPS: &str = "Decide that yourself, as you think best. Do only what I have asked for so far; I will say when to move on.";
 /// How often a fixed reply is given.
 const FIXED_REPLIES: u32 = 3;
 /// A question is often followed by its options or by a recommendation.
@@ -54,9 +57,10 @@ impl Interview {
 }
 
 /// A fixed reply to whatever looks like a question.
-pub fn canned_decision(message: &str, replies_so_far: u32) -> OwnerDecision {
+pub fn canned_decision(message: &str, replies_so_far: u32, may_finish_the_task: bool) -> OwnerDecision {
     if asks(message) && replies_so_far < FIXED_REPLIES {
-        fixed(OwnerAction::Answer, CANNED_REPLY)
+        let reply = if may_finish_the_task { CANNED_REPLY } else { CANNED_REPLY_BEFORE_LATER_STEPS };
+        fixed(OwnerAction::Answer, reply)
     } else {
         fixed(OwnerAction::Done, "")
     }
@@ -78,9 +82,9 @@ mod tests {
     #[test]
     fn the_canned_owner_sees_a_question_before_its_options_and_tires_after_three() {
         let menu = "**Which store?**\n\n1. Files\n2. SQLite\n\nI recommend files.";
-        assert_eq!(canned_decision(menu, 2).action, OwnerAction::Answer);
-        assert_eq!(canned_decision(menu, 3).action, OwnerAction::Done);
-        assert_eq!(canned_decision("Done: it uses a?.b now.", 0).action, OwnerAction::Done);
+        assert_eq!(canned_decision(menu, 2, true).action, OwnerAction::Answer);
+        assert_eq!(canned_decision(menu, 3, true).action, OwnerAction::Done);
+        assert_eq!(canned_decision("Done: it uses a?.b now.", 0, true).action, OwnerAction::Done);
     }
 
     #[test]

@@ -3,7 +3,10 @@
 mod interview;
 mod model;
 mod prompt;
+mod reply;
+mod told;
 
-pub use interview::{Interview, canned_decision};
-pub use model::{ModelOwner, requirement_ids};
-pub use prompt::Situation;
+pub use interview::{CANNED_REPLY, Interview, canned_decision};
+pub use model::ModelOwner;
+pub use prompt::{ShownStep, Situation};
+pub use told::{Told, requirement_ids};

@@ -1,6 +1,5 @@
 //! The owner as a model that has read the brief.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -9,11 +8,10 @@ use flow_bench_agents::stream::Ending;
 use flow_bench_protocol::job::Config;
 use flow_bench_protocol::ledger::CutShort;
 use flow_bench_protocol::limits::STREAM_LINE_BYTES;
-use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
 use flow_bench_protocol::text::clip;
-use serde_json::{Value, json};
 
 use super::prompt::{SHOWN_BYTES, Situation};
+use super::reply::{OwnerReply, schema};
 use crate::agent::{OWNER_AGENT, owner_command};
 use crate::environment::ReadyEnvironment;
 use crate::gateway::{CredentialKind, Serving};
@@ -42,7 +40,7 @@ impl ModelOwner {
         config: &Config,
         situation: &Situation<'_>,
         context: &RunContext,
-    ) -> Option<OwnerDecision> {
+    ) -> Option<OwnerReply> {
         let asked = tokio::select! {
             biased;
             () = context.stopped() => return None,
@@ -68,7 +66,7 @@ impl ModelOwner {
         config: &Config,
         situation: &Situation<'_>,
         context: &RunContext,
-    ) -> Result<Option<OwnerDecision>> {
+    ) -> Result<Option<OwnerReply>> {
         let mut shown_bytes = SHOWN_BYTES;
         let mut complaint = String::new();
         for _ in 0..TRIES {
@@ -80,8 +78,8 @@ impl ModelOwner {
             let (exit, stream) =
                 self.sandbox.run(&command, STREAM_LINE_BYTES, TIMEOUT).await.context("the owner failed")?;
             let output = OutputReader::read_all(cli(OWNER_AGENT), &stream);
-            if let Some(decision) = usable(output.structured, situation.brief) {
-                return Ok(Some(decision));
+            if let Some(reply) = OwnerReply::read(output.structured, situation.brief) {
+                return Ok(Some(reply));
             }
             complaint = match output.ending {
                 Some(Ending::Failed(said)) => clip(&said, 300),
@@ -94,50 +92,5 @@ impl ModelOwner {
             }
         }
         bail!("the owner gave no usable reply in {TRIES} tries; {complaint}")
-    }
-}
-
-/// The requirements that a brief lists: words such as `R1`.
-pub fn requirement_ids(brief: &str) -> BTreeSet<String> {
-    let is_id = |word: &&str| word.strip_prefix('R').is_some_and(|number| number.parse::<u32>().is_ok());
-    brief.split(|c: char| !c.is_alphanumeric()).filter(is_id).map(Into::into).collect()
-}
-
-fn usable(structured: Option<Value>, brief: &str) -> Option<OwnerDecision> {
-    let mut decision: OwnerDecision = serde_json::from_value(structured?).ok()?;
-    let listed = requirement_ids(brief);
-    decision.told.retain(|id| listed.contains(id));
-    decision.reply = decision.reply.trim().into();
-    match decision.action {
-        // Nothing is sent, so nothing is told.
-        OwnerAction::Done => Some(OwnerDecision { reply: String::new(), told: Vec::new(), ..decision }),
-        _ => (!decision.reply.is_empty()).then_some(decision),
-    }
-}
-
-fn schema() -> Value {
-    json!({
-        "type": "object",
-        "properties": {
-            "action": { "type": "string", "enum": ["answer", "choose", "approve", "continue", "done"] },
-            "reply": { "type": "string" },
-            "told": { "type": "array", "items": { "type": "string" } },
-        },
-        "required": ["action", "reply", "told"],
-        "additionalProperties": false,
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_empty_answer_is_unusable_and_an_invented_requirement_is_not_told() {
-        let reply = |reply: &str| {
-            usable(Some(json!({"action": "answer", "reply": reply, "told": ["R1", "R9"]})), "- R1: x")
-        };
-        assert_eq!(reply(" "), None);
-        assert_eq!(reply("Cents.").unwrap().told, ["R1"]);
     }
 }

@@ -2,20 +2,50 @@
 
 use std::collections::BTreeMap;
 
+use flow_bench_protocol::job::Step;
 use flow_bench_protocol::record::ConversationTurn;
 use flow_bench_protocol::text::json_document;
+use serde::Serialize;
 use serde_json::{Value, json};
+
+use crate::agent::{LoadedPack, skill_of_command};
 
 /// Of all that the agent wrote. At two bytes a token it leaves room for the brief in a context of 200,000.
 pub const SHOWN_BYTES: usize = 240_000;
 const EARLIER_MESSAGE_BYTES: usize = 3_000;
+/// Enough for a step's prompt, or for the description at the top of a skill's file.
+const STEP_BYTES: usize = 1_000;
 /// What JSON puts around one message or document.
 const ENTRY_BYTES: usize = 32;
 
+/// A step as the owner is shown it. The owner knows no pack, so a command's name alone would not do.
+#[derive(Serialize)]
+pub struct ShownStep {
+    typed: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    the_commands_file_begins: Option<String>,
+}
+
+impl ShownStep {
+    pub fn of(step: &Step, packs: &[LoadedPack]) -> Self {
+        let text = step.text.replace("{task}", "[the request]").replace("{brief}", "[your brief]");
+        let text = shorten(&text, STEP_BYTES);
+        let Some(command) = &step.command else {
+            return Self { typed: text, the_commands_file_begins: None };
+        };
+        let beginning = skill_of_command(command, packs).map(|(pack, skill)| {
+            let file = pack.text(&skill.file);
+            file[..fitting_length(file.chars(), STEP_BYTES)].into()
+        });
+        Self { typed: format!("/{command} {text}").trim_end().into(), the_commands_file_begins: beginning }
+    }
+}
+
 pub struct Situation<'a> {
     pub brief: &'a str,
-    pub step: String,
-    pub steps_left: usize,
+    pub request: &'a str,
+    pub step: ShownStep,
+    pub later_steps: Vec<ShownStep>,
     /// Ends with the turn to be answered.
     pub conversation: &'a [ConversationTurn],
     pub documents: &'a BTreeMap<String, String>,
@@ -23,15 +53,17 @@ pub struct Situation<'a> {
 
 impl Situation<'_> {
     /// JSON keeps the agent's words apart from the harness's, and keeps the CLI from reading them as commands.
-    /// Beside the brief it has about `bytes`: a sixth for the latest message, a third for the conversation
-    /// and half for the documents.
+    /// Beside the brief and the steps it has about `bytes`: a sixth for the latest message, a third for the
+    /// conversation, and half for the request and the documents.
     pub fn prompt(&self, bytes: usize) -> String {
+        let request = shorten(self.request, bytes / 6);
         json_document(&json!({
             "brief": self.brief,
-            "conversation": self.earlier_messages(bytes / 3),
+            "request": request,
             "current_step": self.step,
-            "steps_after_this_one": self.steps_left,
-            "documents": self.shown_documents(bytes / 2),
+            "later_steps": self.later_steps,
+            "conversation": self.earlier_messages(bytes / 3),
+            "documents": self.shown_documents((bytes / 2).saturating_sub(json_bytes(&request))),
             "latest_message": self.conversation.last().map(|turn| shorten(&turn.message, bytes / 6)),
         }))
     }
@@ -129,8 +161,9 @@ mod tests {
             documents.insert("short.md".into(), "All of it.".into());
             let situation = Situation {
                 brief: "BRIEF",
-                step: String::new(),
-                steps_left: 0,
+                request: &long,
+                step: ShownStep { typed: String::new(), the_commands_file_begins: None },
+                later_steps: Vec::new(),
                 conversation: &conversation,
                 documents: &documents,
             };

@@ -8,6 +8,7 @@ mod tests;
 use std::time::Duration;
 
 use flow_bench_agents::Cli;
+use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::ledger::Actor;
 use tokio::sync::watch;
 
@@ -35,6 +36,13 @@ impl Playback {
     /// Whether recorded responses are left.
     pub fn is_under_way(&self) -> bool {
         !self.state.borrow().queue.is_empty()
+    }
+
+    /// Whether the recording's responses in that turn were given to that prompt.
+    pub fn has_recorded(&self, turn: u32, prompt: &str) -> bool {
+        let prompt = Some(Digest::of(prompt));
+        let state = self.state.borrow();
+        state.queue.unclaimed().any(|call| call.line.turn == turn && call.question.prompt == prompt)
     }
 
     pub fn kept(&self) -> Vec<Kept> {
