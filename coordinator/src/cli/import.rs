@@ -13,8 +13,11 @@ use crate::import::runs::{self, Choices};
 use crate::import::superpowers_bench;
 
 pub async fn run(args: ImportArgs) -> Result<()> {
-    let has_choices = !args.fields.is_empty() || !args.conditions.is_empty() || args.baseline.is_some();
-    let for_runs = || Failure::input("--field, --where and --baseline are for `import runs`");
+    let has_choices = !args.fields.is_empty()
+        || !args.conditions.is_empty()
+        || args.baseline.is_some()
+        || args.out_of.is_some();
+    let for_runs = || Failure::input("--field, --where, --baseline and --out-of are for `import runs`");
     let (batch, records) = match args.tool {
         Tool::Harbor if has_choices => return Err(for_runs().hint("leave them out")),
         Tool::Harbor => return harbor_tasks(args).await,
@@ -22,8 +25,16 @@ pub async fn run(args: ImportArgs) -> Result<()> {
             return Err(Failure::input("--task is for `import harbor`").hint("leave it out"));
         }
         Tool::Runs => {
-            let choices = Choices { renamed: args.fields, wanted: args.conditions, baseline: args.baseline };
-            runs::read(&args.source, &choices)?
+            let choices = Choices {
+                renamed: args.fields,
+                wanted: args.conditions,
+                baseline: args.baseline,
+                out_of: args.out_of,
+            };
+            let mut notes = Vec::new();
+            let imported = runs::read(&args.source, &choices, &mut notes)?;
+            notes.iter().for_each(|note| terminal::tell(note));
+            imported
         }
         Tool::SuperpowersBench if has_choices => {
             return Err(

@@ -28,9 +28,13 @@ pub struct ImportArgs {
     #[arg(long = "where", value_name = "THEIRS=VALUE", value_parser = assignment)]
     pub conditions: Vec<(String, String)>,
 
-    /// The config that the others are compared with [default: `baseline` or `bare`, else the first]
+    /// The config that the others are compared with [default: one with a name such as `baseline`, `bare` or `without_skill`, else the first]
     #[arg(long, value_name = "ID")]
     pub baseline: Option<String>,
+
+    /// The score that is full marks [default: 1 or 100, as the scores show]
+    #[arg(long, value_name = "N", value_parser = full_marks)]
+    pub out_of: Option<f64>,
 
     /// Print results.json
     #[arg(long)]
@@ -46,12 +50,16 @@ pub struct ImportArgs {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Tool {
-    /// A row for each run: CSV, a JSON array, JSON Lines, or a folder of JSON files
+    /// A row for each run: CSV, JSON, JSON Lines, or folders of JSON files
     Runs,
     /// That tool's results
     SuperpowersBench,
     /// Tasks in Harbor's format. Each is built and run, which needs Docker
     Harbor,
+}
+
+fn full_marks(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|score: &f64| score.is_finite() && *score > 0.0).ok_or("write a number above 0")
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

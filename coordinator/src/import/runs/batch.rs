@@ -6,12 +6,15 @@ use std::path::Path;
 use flow_bench_protocol::batch::{Batch, Imported, ImportedRun, PlannedRun};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::score::{Outcome, Score};
 use flow_bench_protocol::text::clip;
 use flow_bench_protocol::usage::Usd;
 use indexmap::IndexMap;
 
+use super::baseline;
 use super::cells::{DecimalMark, Parsed};
-use super::fields::{self, Choices};
+use super::fields::{self, Choices, Located, Role};
+use super::scale::{self, Plain};
 use super::table::{Row, Table};
 use crate::failure::{Failure, Result};
 use crate::import::unknown;
@@ -19,8 +22,6 @@ use crate::import::unknown;
 const MOST_RUNS: usize = 50_000;
 const MOST_CONFIGS: usize = 200;
 const LONGEST_NAME: usize = 150;
-/// Without `--baseline` it is the config with one of these names, or else the first.
-const BASELINE_NAMES: [&str; 2] = ["baseline", "bare"];
 
 struct Run<'a> {
     place: &'a str,
@@ -31,17 +32,27 @@ struct Run<'a> {
     values: ImportedRun,
 }
 
-pub fn of(source: &Path, table: &Table, choices: &Choices) -> Result<(Batch, Vec<RunRecord>)> {
+pub fn of(
+    source: &Path,
+    table: &Table,
+    choices: &Choices,
+    notes: &mut Vec<String>,
+) -> Result<(Batch, Vec<RunRecord>)> {
     let fields = fields::locate(source, table, choices)?;
     let rows = fields::select(source, table, choices)?;
     if rows.len() > MOST_RUNS {
         return Err(Failure::at(source, format!("it has more than the limit of {MOST_RUNS} runs"))
             .hint("select some with --where"));
     }
-    let numbers = ["score", "usd", "wall_s"].into_iter().filter_map(|name| fields.get(name));
+    let numbers =
+        [Role::Score, Role::Usd, Role::Wall].into_iter().filter_map(|role| fields.get(&role)).flatten();
     let mark = DecimalMark::of(numbers.flat_map(|&field| rows.iter().map(move |row| row.cell(field))));
     let reader = RowReader { table, fields: &fields, mark };
-    let runs = rows.into_iter().map(|row| reader.run(row)).collect::<Result<Vec<_>>>()?;
+    let full_marks = choices.out_of.map_or_else(|| reader.full_marks(&rows), Ok)?;
+    if choices.out_of.is_none() && full_marks != 1.0 {
+        notes.push(format!("Read the scores as out of {full_marks}; --out-of gives another scale"));
+    }
+    let runs = rows.into_iter().map(|row| reader.run(row, full_marks)).collect::<Result<Vec<_>>>()?;
 
     let configs = distinct(&runs, "config", |run| run.config)?;
     let tasks = distinct(&runs, "task", |run| run.task)?;
@@ -52,10 +63,15 @@ pub fn of(source: &Path, table: &Table, choices: &Choices) -> Result<(Batch, Vec
         );
     }
     let planned = number(&runs)?;
-    let records: Vec<_> = planned.iter().zip(&runs).map(|(planned, run)| record(planned, run)).collect();
+    let has_scores = runs.iter().any(|run| run.values.score.is_some());
+    let records: Vec<_> =
+        planned.iter().zip(&runs).map(|(planned, run)| record(planned, run, has_scores)).collect();
+    let their_names = |indexes: &[usize]| {
+        indexes.iter().map(|&index| &*table.fields[index]).collect::<Vec<_>>().join(" or ")
+    };
     let imported = Imported {
         source: source.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into_owned(),
-        fields: fields.iter().map(|(&ours, &index)| (ours.into(), table.fields[index].clone())).collect(),
+        fields: fields.iter().map(|(role, indexes)| (role.name().into(), their_names(indexes))).collect(),
         selected: choices.wanted.iter().map(|(field, value)| format!("{field}={value}")).collect(),
         runs: planned.iter().zip(&runs).map(|(planned, run)| (planned.name.clone(), run.values)).collect(),
     };
@@ -67,7 +83,7 @@ pub fn of(source: &Path, table: &Table, choices: &Choices) -> Result<(Batch, Vec
         tasks,
     );
     let mut batch = Batch::new(id, format!("{} (imported)", imported.source), lock);
-    batch.baseline = Some(baseline(&configs, choices)?.into());
+    batch.baseline = Some(baseline::choose(&configs, choices)?.into());
     batch.runs = planned;
     batch.imported = Some(imported);
     Ok((batch, records))
@@ -75,27 +91,52 @@ pub fn of(source: &Path, table: &Table, choices: &Choices) -> Result<(Batch, Vec
 
 struct RowReader<'a> {
     table: &'a Table,
-    fields: &'a IndexMap<&'static str, usize>,
+    fields: &'a Located,
     mark: DecimalMark,
 }
 
 impl RowReader<'_> {
-    fn run<'a>(&self, row: &'a Row) -> Result<Run<'a>> {
+    fn run<'a>(&self, row: &'a Row, full_marks: f64) -> Result<Run<'a>> {
         Ok(Run {
             place: &row.place,
-            config: self.name(row, "config")?,
-            task: self.name(row, "task")?,
-            rep: self.value(row, "rep", DecimalMark::rep)?,
-            usd: self.value(row, "usd", DecimalMark::usd)?.map(Usd::from),
+            config: self.name(row, Role::Config)?,
+            task: self.name(row, Role::Task)?,
+            rep: self.value(row, Role::Rep, DecimalMark::rep)?,
+            usd: self.value(row, Role::Usd, DecimalMark::usd)?.map(Usd::from),
             values: ImportedRun {
-                score: self.value(row, "score", DecimalMark::score)?,
-                wall_s: self.value(row, "wall_s", DecimalMark::seconds)?,
+                score: self.value(row, Role::Score, |mark, text| mark.score(text, full_marks))?,
+                // No run takes no time: harnesses write a zero for a time that they did not record.
+                wall_s: self.value(row, Role::Wall, DecimalMark::seconds)?.filter(|seconds| *seconds > 0.0),
             },
         })
     }
 
-    fn name<'a>(&self, row: &'a Row, ours: &str) -> Result<&'a str> {
-        let field = self.fields[ours];
+    fn full_marks(&self, rows: &[&Row]) -> Result<f64> {
+        let (mut cells, mut scores) = (Vec::new(), Vec::new());
+        for &row in rows {
+            let Some(field) = self.field(row, Role::Score) else { continue };
+            if let Some(value) = self.mark.plain_score(row.cell(field)) {
+                // A row of totals is refused as no run, and not for its sum of scores.
+                self.name(row, Role::Task)?;
+                cells.push((row, field));
+                scores.push(Plain { config: self.name(row, Role::Config)?, value });
+            }
+        }
+        scale::full_marks(&scores).map_err(|(index, doubt)| {
+            let (row, field) = cells[index];
+            self.problem(row, field, doubt)
+                .hint("put them all on one scale, or say what full marks are with --out-of")
+        })
+    }
+
+    fn field(&self, row: &Row, role: Role) -> Option<usize> {
+        let indexes = self.fields.get(&role)?;
+        indexes.iter().find(|&&index| !row.cell(index).is_empty()).or(indexes.first()).copied()
+    }
+
+    fn name<'a>(&self, row: &'a Row, role: Role) -> Result<&'a str> {
+        let ours = role.name();
+        let field = self.field(row, role).unwrap_or_default();
         let name = row.cell(field);
         if name.is_empty() {
             return Err(self.problem(
@@ -117,10 +158,10 @@ impl RowReader<'_> {
     fn value<T>(
         &self,
         row: &Row,
-        ours: &str,
-        parse: fn(DecimalMark, &str) -> Parsed<T>,
+        role: Role,
+        parse: impl Fn(DecimalMark, &str) -> Parsed<T>,
     ) -> Result<Option<T>> {
-        let Some(&field) = self.fields.get(ours) else { return Ok(None) };
+        let Some(field) = self.field(row, role) else { return Ok(None) };
         parse(self.mark, row.cell(field)).map_err(|problem| self.problem(row, field, problem))
     }
 
@@ -182,17 +223,14 @@ fn number(runs: &[Run<'_>]) -> Result<Vec<PlannedRun>> {
     Ok(planned)
 }
 
-fn baseline<'a>(configs: &[&'a str], choices: &Choices) -> Result<&'a str> {
-    let Some(chosen) = &choices.baseline else {
-        let by_name = configs.iter().find(|config| BASELINE_NAMES.contains(&config.to_lowercase().as_str()));
-        return Ok(by_name.unwrap_or(&configs[0]));
-    };
-    let found = configs.iter().copied().find(|config| config == chosen);
-    found.ok_or_else(|| Failure::unknown("config", chosen, configs.iter().copied()))
-}
-
-fn record(planned: &PlannedRun, run: &Run<'_>) -> RunRecord {
+/// A run with no score is not scored, unless the table is one of costs alone.
+fn record(planned: &PlannedRun, run: &Run<'_>, has_scores: bool) -> RunRecord {
     let mut record = unknown::record(planned.clone(), "import");
+    if has_scores && run.values.score.is_none() {
+        record.outcome = Outcome::Ungraded;
+        record.score = Score::new(Outcome::Ungraded, false);
+        record.score.reason = Some("the imported table has no score for it".into());
+    }
     record.stages.total.usd = run.usd;
     record.stages.total.wall_s = run.values.wall_s.unwrap_or(0.0);
     record

@@ -32,31 +32,41 @@ impl DecimalMark {
         if is_one_of(text, &UNKNOWN) {
             return Ok(None);
         }
-        let plain = match self {
-            Self::Comma if text.contains('.') => {
+        let (mark, separator) = if self == Self::Comma { (',', '.') } else { ('.', ',') };
+        let plain = match without_thousands(text, mark, separator) {
+            Some(plain) => plain,
+            None if !text.contains(separator) => text.to_owned(),
+            None if self == Self::Comma => {
                 return Err("has a point, where other numbers have a decimal comma; write them all alike");
             }
-            Self::Comma => text.replace(',', "."),
-            Self::Point if text.contains(',') => {
+            None => {
                 return Err("has a comma that could mark thousands or decimals; write it with a point alone");
             }
-            Self::Point => text.to_owned(),
         };
-        match plain.replace('\u{2212}', "-").parse::<f64>() {
+        match plain.replace(mark, ".").replace('\u{2212}', "-").parse::<f64>() {
             Ok(number) if number.is_finite() => Ok(Some(number)),
             _ => Err("is not a number; correct it, or leave it empty if it is unknown"),
         }
     }
 
-    pub fn score(self, text: &str) -> Parsed<f64> {
+    /// A score that has no percent sign and is no word, so that its scale is the column's.
+    pub fn plain_score(self, text: &str) -> Option<f64> {
+        self.number(text).ok().flatten()
+    }
+
+    pub fn score(self, text: &str, full_marks: f64) -> Parsed<f64> {
         if let Some(passed) = boolean(text) {
             return Ok(Some(passed.into()));
         }
         let score = match text.strip_suffix('%') {
             Some(percent) => self.number(percent.trim_end())?.map(|percent| percent / 100.0),
-            None => self.number(text)?,
+            None => self.number(text)?.map(|score| score / full_marks),
         };
-        within(score, 1.0, "is out of range; give a score from 0 to 1, or true or false")
+        within(
+            score,
+            1.0,
+            "is out of range; give scores from 0 to 1 or to 100, or say what full marks are with --out-of",
+        )
     }
 
     pub fn usd(self, text: &str) -> Parsed<f64> {
@@ -81,6 +91,20 @@ impl DecimalMark {
             Ok(Some(rep)) if rep.fract() == 0.0 && (0.0..1e9).contains(&rep) => Ok(Some(rep as u32)),
             _ => Err("is not a whole number from 0 up; correct it, or leave it empty"),
         }
+    }
+}
+
+/// `None` unless the number's digits are surely in groups of three: `1,234` alone may have a decimal comma.
+fn without_thousands(text: &str, mark: char, separator: char) -> Option<String> {
+    let (whole, fraction) = text.split_at(text.find(mark).unwrap_or(text.len()));
+    let groups: Vec<_> = whole.split([separator, ' ', '\u{a0}', '\u{202f}']).collect();
+    let (first, rest) = groups.split_first()?;
+    let is_grouped = (1..=3).contains(&first.len()) && rest.iter().all(|group| group.len() == 3);
+    let is_sure = !fraction.is_empty() || rest.len() > 1 || !whole.contains(separator);
+    if is_grouped && is_sure && !fraction.contains(separator) {
+        Some(groups.concat() + fraction)
+    } else {
+        None
     }
 }
 
@@ -129,6 +153,17 @@ mod tests {
     }
 
     #[test]
+    fn thousands_are_read_where_nothing_else_can_be_meant() {
+        for text in ["4,321.5", "4 321.5"] {
+            assert_eq!(DecimalMark::Point.seconds(text), Ok(Some(4321.5)));
+        }
+        for text in ["4.321,5", "4\u{a0}321,5"] {
+            assert_eq!(DecimalMark::Comma.seconds(text), Ok(Some(4321.5)));
+        }
+        assert!(["43,21.5", "4.5,321", "4 32"].iter().all(|text| DecimalMark::Point.seconds(text).is_err()));
+    }
+
+    #[test]
     fn a_cost_is_read_as_it_was_written_with_either_mark_and_no_text_gives_one_out_of_range() {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         for _ in 0..1_000 {
@@ -139,7 +174,7 @@ mod tests {
             let noise: String = (0..4).map(|_| pieces[random.random_range(0..pieces.len())]).collect();
             let mark = DecimalMark::of([noise.as_str()].into_iter());
             assert!(
-                mark.score(&noise).ok().flatten().is_none_or(|score| (0.0..=1.0).contains(&score)),
+                mark.score(&noise, 1.0).ok().flatten().is_none_or(|score| (0.0..=1.0).contains(&score)),
                 "{noise}"
             );
             assert!(

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use csv::{Reader, ReaderBuilder, StringRecord, Trim};
 
-use super::table::{Row, Table, is_same_name};
+use super::fields::{Choices, Role};
+use super::table::{Row, Table};
 use crate::failure::{Failure, Result};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// The fields by which the header is recognised.
+const REQUIRED: [Role; 2] = [Role::Config, Role::Task];
 /// Titles and comments may stand above the header.
 const MOST_ROWS_ABOVE: usize = 50;
 
-/// `required` are the fields by which the header is recognised.
-pub fn read(path: &Path, text: &str, required: [&str; 2]) -> Result<Table> {
-    let Some((separator, above, header)) = find_header(text, required) else {
+pub fn read(path: &Path, text: &str, choices: &Choices) -> Result<Table> {
+    let Some((separator, above, header)) = find_header(text, choices) else {
         return Err(Failure::at(path, "it is empty").hint("name a table with a row for each run"));
     };
     let mut table = Table::default();
@@ -25,7 +27,7 @@ pub fn read(path: &Path, text: &str, required: [&str; 2]) -> Result<Table> {
         }
         columns.push(index);
     }
-    if required.iter().any(|name| !has_field(&header, name)) {
+    if required_fields(&header, choices) < REQUIRED.len() {
         // The caller names the field that is missing.
         return Ok(table);
     }
@@ -66,21 +68,21 @@ fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-fn has_field(record: &StringRecord, name: &str) -> bool {
-    record.iter().any(|cell| is_same_name(cell, name))
+fn required_fields(record: &StringRecord, choices: &Choices) -> usize {
+    REQUIRED.into_iter().filter(|&role| record.iter().any(|cell| choices.is(role, cell))).count()
 }
 
 /// The separator, the number of rows above the header, and the header. That is the first row with the required
 /// fields, or else the first of those with the most cells.
-fn find_header(text: &str, required: [&str; 2]) -> Option<(u8, usize, StringRecord)> {
+fn find_header(text: &str, choices: &Choices) -> Option<(u8, usize, StringRecord)> {
     let mut best = None;
     let mut best_fit = (0, 0);
     for separator in SEPARATORS {
         for (above, record) in
             reader(text, separator).into_records().take(MOST_ROWS_ABOVE).flatten().enumerate()
         {
-            let found = required.iter().filter(|name| has_field(&record, name)).count();
-            if found == required.len() {
+            let found = required_fields(&record, choices);
+            if found == REQUIRED.len() {
                 return Some((separator, above, record));
             }
             let fit = (found, record.iter().filter(|cell| !cell.is_empty()).count());

@@ -1,11 +1,17 @@
-//! Makes a batch of a table of runs: CSV, a JSON array, JSON Lines, or a folder of JSON files.
+//! Makes a batch of a table of runs: CSV, JSON, JSON Lines, or folders of JSON files.
 
+mod baseline;
 mod batch;
 mod cells;
 mod csv;
 mod fields;
+mod folder;
 mod json;
+mod layout;
+mod scale;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
@@ -17,9 +23,15 @@ use self::table::{MOST_BYTES, Table};
 use crate::failure::Result;
 use crate::files;
 
-pub fn read(source: &Path, choices: &Choices) -> Result<(Batch, Vec<RunRecord>)> {
-    let table = if source.is_dir() { json::read_folder(source)? } else { read_file(source, choices)? };
-    batch::of(source, &table, choices)
+/// `notes` is told what the user did not choose and should know, such as a file that was passed over.
+pub fn read(source: &Path, choices: &Choices, notes: &mut Vec<String>) -> Result<(Batch, Vec<RunRecord>)> {
+    choices.check()?;
+    let table = if source.is_dir() {
+        folder::entries(source, choices, notes)?.into_iter().collect()
+    } else {
+        read_file(source, choices)?
+    };
+    batch::of(source, &table, choices, notes)
 }
 
 fn read_file(path: &Path, choices: &Choices) -> Result<Table> {
@@ -30,10 +42,8 @@ fn read_file(path: &Path, choices: &Choices) -> Result<Table> {
         _ => text.trim_start().starts_with(['[', '{']),
     };
     if is_json {
-        let mut table = Table::default();
-        json::add_rows(&mut table, path, &text)?;
-        Ok(table)
+        Ok(json::entries(path, &text, choices)?.into_iter().collect())
     } else {
-        csv::read(path, &text, [choices.their_name("config"), choices.their_name("task")])
+        csv::read(path, &text, choices)
     }
 }

@@ -15,6 +15,27 @@ pub struct Table {
     pub rows: Vec<Row>,
 }
 
+/// An object of a JSON file. Of two cells with the same field, the later counts.
+#[derive(Clone)]
+pub struct Entry {
+    pub place: String,
+    pub cells: Vec<(String, String)>,
+}
+
+impl FromIterator<Entry> for Table {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut table = Self::default();
+        for Entry { place, cells } in entries {
+            let mut row = Row::new(place);
+            for (field, text) in cells {
+                row.set(table.fields.insert_full(field).0, &text);
+            }
+            table.rows.push(row);
+        }
+        table
+    }
+}
+
 pub struct Row {
     /// Such as `runs.csv:12`.
     pub place: String,
@@ -39,6 +60,8 @@ impl Row {
 
 /// Spreadsheets and people change a heading's case, and what stands between its words.
 pub fn is_same_name(ours: &str, theirs: &str) -> bool {
-    let plain = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
-    plain(ours) == plain(theirs)
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| !matches!(c, ' ' | '_' | '-')).flat_map(char::to_lowercase)
+    }
+    letters(ours).eq(letters(theirs))
 }

@@ -32,7 +32,8 @@ async fn every_form_of_a_table_gives_the_same_batch_and_an_empty_cell_is_unknown
         [1, 1]
     );
     assert_eq!(results["configs"]["pack"]["wall_s"]["mean"], 20.0);
-    assert_eq!([&results["comparisons"]["pack"]["usd"]["ratio"], &results["spend"]["usd"]], [2.0, 3.0]);
+    // The run with no score is in no config's cost, and is spend.
+    assert_eq!([&results["configs"]["bare"]["usd"]["mean"], &results["spend"]["usd"]], [0.25, 3.0]);
 
     let spreadsheet = "\u{feff}sep=;\r\nOur runs;;;;;;\r\n\r\n Config ;TASK;Rep;Score;USD;Wall S;\r\n\
         pack;a;1;TRUE;$0,5;20;\r\n;;;;;;\r\n# a note\r\npack;b;1,0;25%;\"1,5\";N/A;\r\nbare;a;1;false;0,25;10;\r\nbare;b;1;;0,75;30;";
