@@ -116,18 +116,18 @@ impl Pipeline {
         let mut untried: HashSet<String> = missing.into_iter().map(|run| run.name).collect();
         let mut stopped = HashSet::new();
         loop {
-            let mut wave = flow_bench_report::next_wave(&folder)?;
-            for stop in wave.stops.iter().filter(|stop| stopped.insert(stop.config.clone())) {
-                terminal::tell(&stop.sentence);
+            let mut wave = waves::next(&folder)?;
+            for stop in wave.stopped.iter().filter(|stop| stopped.insert(stop.config.clone())) {
+                terminal::tell(&flow_bench_report::stop_sentence(stop));
                 self.session.stop_config(&stop.config);
             }
-            wave.runs.retain(|run| untried.remove(&run.name));
-            if wave.runs.is_empty() {
+            wave.next.retain(|run| untried.remove(&run.name));
+            if wave.next.is_empty() {
                 return Ok(());
             }
-            order::interleave(&mut wave.runs, self.session.batch.seed);
-            terminal::tell(&format!("The next wave has {}.", count(wave.runs.len(), "run")));
-            self.run_with_the_model(wave.runs).await?;
+            order::interleave(&mut wave.next, self.session.batch.seed);
+            terminal::tell(&format!("The next wave has {}.", count(wave.next.len(), "run")));
+            self.run_with_the_model(wave.next).await?;
         }
     }
 

@@ -15,10 +15,8 @@ pub fn run(MatrixArgs { batch: args, lock, until_decided, mut like }: MatrixArgs
     options::go_on_if_unfinished(&mut request);
     let draft = Draft::new(&request, |suite, budget| engine::require_prices(&request, suite, budget))?;
     let mut batch = draft.batch.clone();
-    let mut runs = order::add_to(&mut batch, order::runs(&draft.plan, repeat, request.template.as_ref())?);
-    if until_decided {
-        flow_bench_report::plan_looks(&mut batch, &runs)?;
-    }
+    let runs = order::runs(&draft.plan, repeat, request.template.as_ref())?;
+    let mut runs = waves::add_runs(&mut batch, draft.store(), runs, until_decided)?;
     if let Some((store, folder)) = draft.store().zip(request.out.clone()) {
         if until_decided {
             runs = waves::needed(&folder, &draft.batch, &runs)?;

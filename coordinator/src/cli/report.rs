@@ -14,12 +14,8 @@ use crate::failure::{Failure, Result};
 pub fn run(args: &ReportArgs) -> Result<()> {
     let batches = if args.batches.is_empty() { vec![latest()?] } else { args.batches.clone() };
     let out = out_folder(&batches, args.out.as_deref())?;
-    let options = Options {
-        baseline: args.baseline.clone(),
-        max_cost: args.max_cost,
-        min_gain: args.min_gain,
-        gate: args.fail_on_regression,
-    };
+    let options =
+        Options { baseline: args.baseline.clone(), max_cost: args.max_cost, min_gain: args.min_gain };
     let report = Report::of(&batches, &options)?;
     fs::create_dir_all(out).map_err(|error| StoreError::unwritable(out, &error))?;
     show(&report, out, args.json)?;

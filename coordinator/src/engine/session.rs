@@ -22,7 +22,7 @@ use super::recorder::Recorder;
 use super::scheduler::Queued;
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
-use crate::plan::{Oracles, Plan, Programs, Submission, order};
+use crate::plan::{Oracles, Plan, Programs, Submission, order, waves};
 
 pub const PATCH_FILE: &str = "diff.patch";
 /// Stored patches that are graded between two writes to the batch.
@@ -118,10 +118,7 @@ impl Session {
         }
         // On a copy, so that a refusal leaves the batch as it was.
         let mut batch = self.batch.clone();
-        let runs = order::add_to(&mut batch, runs);
-        if until_decided {
-            flow_bench_report::plan_looks(&mut batch, &runs)?;
-        }
+        let runs = waves::add_runs(&mut batch, Some(self.store()), runs, until_decided)?;
         self.folder.save(&batch)?;
         self.batch = batch;
         Ok(runs)

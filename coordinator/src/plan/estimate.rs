@@ -8,7 +8,9 @@ use flow_bench_protocol::batch::{Batch, PlannedRun};
 use flow_bench_protocol::job::Config;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usd;
-use flow_bench_report::{Design, Forecast};
+use flow_bench_report::forecast_sentences;
+use flow_bench_store::dataset;
+use flow_bench_verdict::forecast::{Design, Forecast, forecast};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -59,7 +61,9 @@ impl Estimate {
     /// Adds what the design can show, and what the `earlier` batches say of cost and time.
     pub fn forecast(&mut self, batch: &Batch, parallel: usize, earlier: &[PathBuf]) -> Result<()> {
         let design = Design { batch, to_run: &self.runs, budget: self.budget_usd, parallel };
-        self.forecast = Some(flow_bench_report::forecast(&design, earlier)?);
+        let earlier =
+            earlier.iter().map(|folder| dataset::read(folder)).collect::<std::result::Result<_, _>>()?;
+        self.forecast = Some(forecast(&design, earlier));
         Ok(())
     }
 
@@ -98,7 +102,7 @@ impl fmt::Display for Estimate {
             writeln!(out, "  {id:<width$}  {times:>3} × {agent} on {model}, {packs}; each at most {caps}")?;
         }
         write!(out, "{}", self.ceiling())?;
-        for sentence in self.forecast.iter().flat_map(Forecast::sentences) {
+        for sentence in self.forecast.iter().flat_map(forecast_sentences) {
             write!(out, "\n{sentence}")?;
         }
         if !self.unedited.is_empty() {

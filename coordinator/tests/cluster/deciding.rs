@@ -74,6 +74,27 @@ async fn plan_needs_no_credential_writes_nothing_and_learns_from_a_pilot() {
 }
 
 #[tokio::test]
+async fn more_runs_of_configs_that_were_judged_are_one_more_look_and_a_report_is_none() {
+    let (cluster, _worker) = bare_against_dear().await;
+    let world = &cluster.world;
+    let earlier_looks = || world.json("out/results.json")["comparisons"]["dear"]["earlier_looks"].take();
+    let matrix = "matrix --suite suite --out out --task t0,t1";
+    cluster.spawn(&format!("{matrix} --config bare")).exits(0).await;
+    let first = cluster.spawn(matrix).exits(0).await;
+    assert_eq!(earlier_looks(), 0);
+    let batch = world.read("out/batch.json");
+    world.run("report out --max-cost 2").await.exits(0);
+    world.run("plan --out out --repeat 2").await.exits(0);
+    assert_eq!(world.read("out/batch.json"), batch);
+
+    let advised = first.stdout.lines().find_map(|line| line.strip_prefix("  flow-bench ")).unwrap();
+    cluster.spawn(advised).exits(0).await.says("Stay with bare");
+    assert_eq!(earlier_looks(), 1);
+    cluster.spawn("matrix --lock out --out out").exits(0).await.says("already done");
+    assert_eq!(earlier_looks(), 1);
+}
+
+#[tokio::test]
 async fn until_decided_needs_a_rule() {
     let cluster = Cluster::new().await;
     cluster.spawn("matrix --suite suite --out out --until-decided").exits(2).await.says("worth");

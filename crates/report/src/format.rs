@@ -170,6 +170,18 @@ fn without_middle(text: &str, most: usize) -> String {
     format!("{start}…{end}")
 }
 
+/// A path that leads out of the current folder becomes its last name, since a report may be published. A remote
+/// address stays as it is.
+pub fn without_folders(source: &str) -> String {
+    let is_file_url = source.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:"));
+    let leads_out =
+        is_file_url || source.starts_with(['/', '~']) || source.split('/').any(|part| part == "..");
+    if !leads_out {
+        return source.into();
+    }
+    source.rsplit('/').find(|part| !matches!(*part, "" | "." | "..")).unwrap_or(".").into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

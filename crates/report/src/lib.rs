@@ -1,7 +1,7 @@
-//! Batch folders to statistics and reports.
+//! The words and pictures of a decision.
 //!
-//! Data flows one way: the store reads the files, [`analysis`] computes every figure once with [`stats`], `view`
-//! puts the figures into words and tables, and `render` lays those out as files.
+//! Data flows one way: the store reads the files, `flow_bench_verdict` decides, [`analysis`] adds the figures that
+//! decide nothing, `view` puts it all into words and tables, and `render` lays those out as files.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
@@ -13,18 +13,15 @@ mod render;
 mod report;
 mod secrets;
 mod show;
-pub mod stats;
 mod view;
-mod wave;
 
 pub use crate::analysis::Options;
 pub use crate::analysis::error::ReportError;
-pub use crate::analysis::forecast::{Design, Forecast, forecast};
-pub use crate::analysis::looks::plan_looks;
 pub use crate::gate::Gate;
 pub use crate::render::atif;
 pub use crate::render::json::results_schema;
 pub use crate::render::terminal::{stage_table, unmetered_bill, unmetered_stage_table};
 pub use crate::report::Report;
 pub use crate::show::RunViewer;
-pub use crate::wave::{Stop, Wave, next_wave};
+pub use crate::view::forecast::forecast_sentences;
+pub use crate::view::worth::stop_sentence;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_store::{StoreError, folder};
 
+use crate::analysis::earlier::RESULTS_FILE;
 use crate::analysis::error::ReportError;
 use crate::analysis::{Analysis, Options};
 use crate::gate::Gate;
@@ -43,7 +44,7 @@ impl Report {
 
     /// Writes every report into `dir`, which must exist.
     pub fn write(&self, dir: &Path) -> Result<(), StoreError> {
-        folder::replace(dir, "results.json", &self.json())?;
+        folder::replace(dir, RESULTS_FILE, &self.json())?;
         folder::replace(dir, "results.md", &render::markdown::results(&self.view))?;
         folder::replace(
             dir,
@@ -81,7 +82,6 @@ impl Report {
         render::json::results(&self.analysis, &self.view)
     }
 
-    /// With a rule, load the report with [`Options::gate`], so that its answer is for these tasks.
     pub fn gate(&self) -> Gate {
         Gate::of(&self.analysis)
     }

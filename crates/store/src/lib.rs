@@ -5,6 +5,7 @@
 mod append_log;
 mod attempt;
 mod claim;
+pub mod dataset;
 mod error;
 pub mod folder;
 mod journal;

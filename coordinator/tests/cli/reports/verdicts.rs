@@ -38,6 +38,24 @@ async fn the_gate_fails_a_dearer_config_unless_the_rule_says_that_it_is_worth_it
 }
 
 #[tokio::test]
+async fn the_gate_changes_no_stored_answer() {
+    let world = World::new();
+    // The pack wins two tasks of four in every run: sure on these tasks, and open for others.
+    let mut table = String::from("config,task,score,usd\n");
+    for task in [0, 1, 2, 3].repeat(5) {
+        table += &format!("bare,t{task},0,1\npack,t{task},{},1.2\n", task % 2);
+    }
+    world.write("rows.csv", &table);
+    world.run("import runs rows.csv --out b").await.exits(0);
+    world.run("report b --max-cost 1.5 --min-gain 10").await.exits(0);
+    let files = || ["results.json", "report.html", "batch.json"].map(|name| world.read(&format!("b/{name}")));
+    let before = files();
+    assert_eq!(world.json("b/results.json")["comparisons"]["pack"]["worth"], "cannot_tell");
+    world.run("report b --max-cost 1.5 --min-gain 10 --fail-on-regression").await.exits(0);
+    assert_eq!(files(), before);
+}
+
+#[tokio::test]
 async fn several_batches_make_one_report_and_are_left_as_they_were() {
     let world = World::new();
     imported(&world, "stored", &[("bare", 1.0)]).await;

@@ -5,20 +5,18 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::batch::{Derivation, WorthRule};
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
-use flow_bench_store::StoreError;
+use flow_bench_store::{StoreError, dataset};
+use flow_bench_verdict::Decision;
+use flow_bench_verdict::stopping::{StoppedConfig, set_saved_runs_aside};
 
-use super::comparison::{Pair, Side};
-use super::dataset::{Dataset, Kind};
+use super::dataset::{Dataset, Kind, Run};
+use super::earlier::EarlierAnswers;
 use super::error::ReportError;
 use super::figures::ConfigFigures;
 use super::identity::Difference;
-use super::looks::Schedule;
 use super::merge;
 use super::metric::{Metric, Metrics};
 use super::spend::Spend;
-use super::stopping::{StoppedConfig, Stopping, worth_at};
-use super::worth::{Measured, Reason, Worth};
-use crate::stats::{Claim, alpha_each};
 
 /// What takes the place of the batch's own settings.
 #[derive(Clone, Debug, Default)]
@@ -27,23 +25,21 @@ pub struct Options {
     pub max_cost: Option<f64>,
     /// In points.
     pub min_gain: Option<f64>,
-    /// The report serves a gate, so that `worth` speaks of these tasks.
-    pub gate: bool,
 }
 
 pub struct Analysis {
     pub data: Dataset,
+    pub decision: Decision,
+    /// What an earlier release said of this batch.
+    pub earlier: Option<EarlierAnswers>,
     pub spend: Spend,
     pub rehearsal: bool,
     /// In the order of [`Dataset::configs`].
     pub configs: Vec<ConfigFigures>,
     /// The same on the tasks that all have, if that leaves some runs out.
     on_common_tasks: Option<Vec<ConfigFigures>>,
-    /// How many configs share each question's 5% chance of a false verdict.
-    pub contenders: usize,
-    /// The metric that stands for quality. A count of requirements does only if every task has as many.
+    /// The metric that stands for quality. A count of requirements does only where it says the same as the score.
     pub quality: Metric,
-    pub stopped: Vec<StoppedConfig>,
     /// What kept the runs of several batches apart.
     pub differences: Vec<Difference>,
 }
@@ -53,17 +49,18 @@ struct Loaded {
     data: Dataset,
     spend: Spend,
     stopped: Vec<StoppedConfig>,
+    earlier: Option<EarlierAnswers>,
     differences: Vec<Difference>,
 }
 
 impl Loaded {
     fn one(dir: &Path) -> Result<Self, StoreError> {
-        let mut data = Dataset::load(dir)?;
+        let mut data = dataset::read(dir)?;
+        data.runs.iter_mut().for_each(|run| crate::secrets::mask_record(&mut run.record));
         let spend = Spend::load(dir, &data)?;
-        let stopping = Stopping::of(&data);
-        let saved: HashSet<_> = stopping.saved.iter().map(|run| &run.name).collect();
-        data.saved = data.missing.extract_if(.., |run| saved.contains(&run.name)).collect();
-        Ok(Self { data, spend, stopped: stopping.stopped, differences: Vec::new() })
+        let stopped = set_saved_runs_aside(&mut data);
+        let earlier = EarlierAnswers::read(dir, &data.batch);
+        Ok(Self { data, spend, stopped, earlier, differences: Vec::new() })
     }
 
     fn all(dirs: &[PathBuf]) -> Result<Self, ReportError> {
@@ -76,7 +73,7 @@ impl Loaded {
             parts.push((part.data, part.spend));
         }
         let (data, spend, differences) = merge::merge(parts)?;
-        Ok(Self { data, spend, stopped: Vec::new(), differences })
+        Ok(Self { data, spend, stopped: Vec::new(), earlier: None, differences })
     }
 
     fn apply(&mut self, options: &Options) -> Result<(), ReportError> {
@@ -115,34 +112,29 @@ impl Loaded {
 
 impl Analysis {
     pub fn load(dir: &Path) -> Result<Self, StoreError> {
-        Ok(Self::new(Loaded::one(dir)?, Claim::TasksLikeThese))
+        Ok(Self::new(Loaded::one(dir)?))
     }
 
     pub fn of(dirs: &[PathBuf], options: &Options) -> Result<Self, ReportError> {
         let mut loaded = Loaded::all(dirs)?;
         loaded.apply(options)?;
-        Ok(Self::new(loaded, if options.gate { Claim::TheseTasks } else { Claim::TasksLikeThese }))
+        Ok(Self::new(loaded))
     }
 
-    fn new(Loaded { data, spend, stopped, differences }: Loaded, worth_claim: Claim) -> Self {
-        let contenders = data.contenders();
-        let comparer = Comparer { data: &data, schedule: Schedule::of(&data), contenders, worth_claim };
-        let mut configs = Vec::new();
-        for (place, id) in data.configs.iter().enumerate() {
-            let mut config = ConfigFigures::of(&data, place, &data.scored_runs_of(id));
-            if let Some(baseline) = config.baseline {
-                comparer.compare(&mut config, &data.configs[baseline]);
-            }
-            configs.push(config);
-        }
+    fn new(Loaded { data, spend, stopped, earlier, differences }: Loaded) -> Self {
+        let decision = Decision::of(&data, stopped);
+        let figures = |(place, id): (usize, &String)| {
+            ConfigFigures::of(&data, &decision, place, &data.scored_runs_of(id))
+        };
+        let configs: Vec<_> = data.configs.iter().enumerate().map(figures).collect();
         Self {
             spend,
             rehearsal: data.is_rehearsal(),
-            on_common_tasks: on_common_tasks(&data, &configs),
+            on_common_tasks: on_common_tasks(&data, &decision, &configs),
             configs,
-            contenders,
             quality: quality_metric(&data),
-            stopped,
+            decision,
+            earlier,
             differences,
             data,
         }
@@ -203,55 +195,11 @@ impl Analysis {
     }
 }
 
-/// What all of a report's comparisons share.
-struct Comparer<'a> {
-    data: &'a Dataset,
-    schedule: Option<Schedule<'a>>,
-    contenders: usize,
-    worth_claim: Claim,
-}
-
-impl Comparer<'_> {
-    fn compare(&self, config: &mut ConfigFigures, baseline: &str) {
-        let data = self.data;
-        let side = |id: &str| Side { runs: data.scored_runs_of(id), counts: data.counts(id) };
-        // The runs of several batches do not fall into one batch's looks.
-        let (alpha, reached) = match &self.schedule {
-            None => (alpha_each(self.contenders), None),
-            Some(schedule) if data.is_merged() => (schedule.strictest_level(), None),
-            Some(schedule) => {
-                let look = schedule.reached(&config.id, baseline);
-                (schedule.level(look), Some((schedule, look)))
-            }
-        };
-        let pair =
-            Pair { ours: side(&config.id), theirs: side(baseline), alpha, rehearsal: data.is_rehearsal() };
-        config.against_baseline = pair.compare(Metrics::of(data.kind()).compared);
-
-        let Some(rule) = data.batch.worth else { return };
-        let mut worth = match reached {
-            None => Worth::of(
-                rule,
-                &Measured::of(pair.ours.runs),
-                &Measured::of(pair.theirs.runs),
-                self.worth_claim,
-                alpha,
-            ),
-            Some((schedule, look)) => {
-                // Some of the tasks speak for the others only as tasks like these.
-                let claim =
-                    if look < schedule.last_look() { Claim::TasksLikeThese } else { self.worth_claim };
-                worth_at(schedule, rule, [&config.id, baseline], look, claim)
-            }
-        };
-        if pair.rehearsal {
-            worth.reason = Reason::Rehearsal;
-        }
-        config.worth = Some(worth);
-    }
-}
-
-fn on_common_tasks(data: &Dataset, configs: &[ConfigFigures]) -> Option<Vec<ConfigFigures>> {
+fn on_common_tasks(
+    data: &Dataset,
+    decision: &Decision,
+    configs: &[ConfigFigures],
+) -> Option<Vec<ConfigFigures>> {
     let with_runs = || configs.iter().filter(|config| !config.tasks.is_empty());
     let all = data.scored_tasks();
     let is_common = |task: &usize| with_runs().all(|config| config.tasks.contains_key(task));
@@ -262,10 +210,7 @@ fn on_common_tasks(data: &Dataset, configs: &[ConfigFigures]) -> Option<Vec<Conf
     let restricted = |config: &ConfigFigures| {
         let mut runs = data.scored_runs_of(&config.id);
         runs.retain(|run| common.contains(&run.task));
-        let mut figures = ConfigFigures::of(data, config.place, &runs);
-        figures.against_baseline = config.against_baseline.clone();
-        figures.worth = config.worth;
-        figures
+        ConfigFigures::of(data, decision, config.place, &runs)
     };
     Some(configs.iter().map(restricted).collect())
 }
@@ -274,7 +219,8 @@ fn quality_metric(data: &Dataset) -> Metric {
     let scored = || data.runs.iter().filter(|run| run.is_scored());
     let totals: HashSet<_> =
         scored().filter_map(|run| run.record.score.grade.hidden).map(|tally| tally.total).collect();
-    if data.kind() == Kind::Flow && totals.len() <= 1 && scored().all(|run| run.imported.is_none()) {
+    let is_plain = |run: &Run| run.imported.is_none() && run.record.score.breakage().is_none();
+    if data.kind() == Kind::Flow && totals.len() <= 1 && scored().all(is_plain) {
         Metric::Hidden
     } else {
         Metrics::of(data.kind()).score

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use flow_bench_verdict::Decision;
+use flow_bench_verdict::comparison::Comparison;
+use flow_bench_verdict::counts::RunCounts;
+use flow_bench_verdict::stats::{Estimate, Sample};
+use flow_bench_verdict::worth::Worth;
+
 use super::bill::BillFigures;
-use super::comparison::Comparison;
-use super::counts::RunCounts;
 use super::dataset::{Dataset, Run};
 use super::metric::{Metric, Metrics};
 use super::progress::ProgressFigures;
 use super::skills::SkillFigures;
 use super::stages::StageFigures;
-use super::worth::Worth;
-use crate::stats::{Estimate, Sample};
 
 pub struct ConfigFigures {
     /// Among the dataset's configs.
@@ -36,8 +38,8 @@ pub struct ConfigFigures {
 }
 
 impl ConfigFigures {
-    /// Over `runs`, which are scored runs of the config at `place`, and with no comparison yet.
-    pub(super) fn of(data: &Dataset, place: usize, runs: &[&Run]) -> Self {
+    /// Over `runs`, which are scored runs of the config at `place`.
+    pub(super) fn of(data: &Dataset, decision: &Decision, place: usize, runs: &[&Run]) -> Self {
         let measure = |&metric: &Metric| {
             let sample = metric.sample(runs);
             let estimate = Estimate::of(&sample, metric.scale());
@@ -48,6 +50,7 @@ impl ConfigFigures {
             *tasks.entry(run.task).or_default() += 1;
         }
         let stages = StageFigures::of(runs, &data.batch);
+        let contest = decision.contest(place);
         Self {
             place,
             id: data.configs[place].clone(),
@@ -59,9 +62,9 @@ impl ConfigFigures {
             progress: ProgressFigures::of(runs, &stages),
             stages,
             skills: SkillFigures::of(runs),
-            baseline: data.baseline_of(place),
-            against_baseline: Vec::new(),
-            worth: None,
+            baseline: contest.map(|contest| contest.against),
+            against_baseline: contest.map(|contest| contest.comparisons.clone()).unwrap_or_default(),
+            worth: contest.and_then(|contest| contest.worth),
         }
     }
 

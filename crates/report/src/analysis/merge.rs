@@ -1,11 +1,12 @@
 //! Several batches as one. Configs and tasks of one name are pooled only if nothing that counts differs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use flow_bench_protocol::batch::PlannedRun;
+use flow_bench_protocol::batch::{Growth, PlannedRun};
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::selection::Selection;
+use flow_bench_verdict::growth;
 use indexmap::IndexMap;
 
 use super::dataset::{Dataset, Run};
@@ -61,6 +62,8 @@ struct Merger {
     seen_runs: HashSet<(String, String, String)>,
     /// The same without the time, for the runs that were only planned.
     seen_plans: HashSet<(String, String, String)>,
+    /// And for the times that a batch grew, by their place in it.
+    seen_growths: HashSet<(String, usize)>,
 }
 
 impl Merger {
@@ -80,6 +83,7 @@ impl Merger {
         if batches().any(|batch| batch.imported.is_none()) {
             batch.imported = None;
         }
+        batch.grown.clear();
         batch.runs.clear();
         batch.lock.configs.clear();
         batch.lock.tasks.clear();
@@ -108,6 +112,7 @@ impl Merger {
             batch_ids: HashSet::new(),
             seen_runs: HashSet::new(),
             seen_plans: HashSet::new(),
+            seen_growths: HashSet::new(),
         }
     }
 
@@ -125,6 +130,16 @@ impl Merger {
             known.extend(new);
         }
 
+        let rename = |ids: &BTreeSet<String>| ids.iter().filter_map(|id| configs.get(id)).cloned().collect();
+        for (place, growth) in part.batch.grown.iter().enumerate() {
+            if self.seen_growths.insert((part.batch.id.clone(), place)) {
+                let growth =
+                    Growth { judged: rename(&growth.judged), configs: rename(&growth.configs), ..*growth };
+                self.data.batch.grown.push(growth);
+            }
+        }
+
+        let earlier_runs = self.data.runs.len();
         let id = &part.batch.id;
         let is_copy = !self.batch_ids.insert(id.clone());
         if !is_copy {
@@ -158,6 +173,17 @@ impl Merger {
             }
         }
         self.data.sources.extend(part.sources);
+        self.note_growth(earlier_runs);
+    }
+
+    /// Each batch had a report of its own, so adding one's runs to the others' is another look. Either may have
+    /// been made first.
+    fn note_growth(&mut self, earlier_runs: usize) {
+        let (earlier, added) = self.data.runs.split_at(earlier_runs);
+        let [earlier, added] = [earlier, added]
+            .map(|runs| runs.iter().filter(|run| run.is_scored()).map(|run| run.record.config.as_str()));
+        let either = [growth::of(added.clone(), earlier.clone()), growth::of(earlier, added)];
+        self.data.batch.grown.extend(either.into_iter().flatten().max_by_key(|growth| growth.judged.len()));
     }
 
     /// The folder's name, or else the batch's number.
@@ -218,7 +244,7 @@ impl Merger {
 
     fn finish(mut self) -> Result<(Dataset, Spend, Vec<Difference>), ReportError> {
         self.data.arrange();
-        self.data.check_totals()?;
+        flow_bench_store::dataset::check_totals(&self.data)?;
         let mut differences = [self.configs.differences, self.tasks.differences].concat();
         if let Some((from, first)) = self.batches.first() {
             for (name, identity) in &self.batches {

@@ -2,24 +2,17 @@
 
 pub mod batch;
 pub mod bill;
-pub mod comparison;
-pub mod counts;
-pub mod dataset;
+pub mod earlier;
 pub mod error;
 pub mod figures;
-pub mod forecast;
 pub mod identity;
-pub mod looks;
 mod merge;
-pub mod metric;
 pub mod progress;
-#[cfg(test)]
-mod simulation;
 pub mod skills;
 pub mod spend;
 pub mod stages;
-pub mod stopping;
-pub mod worth;
+
+pub use flow_bench_verdict::{dataset, metric};
 
 pub use self::batch::{Analysis, Options};
 pub use self::figures::ConfigFigures;

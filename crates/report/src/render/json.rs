@@ -4,19 +4,22 @@ use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::batch::WorthRule;
 use flow_bench_protocol::text::json_document;
 use flow_bench_protocol::usage::Usd;
+use flow_bench_verdict::advice::Advice;
+use flow_bench_verdict::comparison::{Comparison, ToTell, Verdict, Withheld};
+use flow_bench_verdict::contest::Contest;
+use flow_bench_verdict::counts::RunCounts;
+use flow_bench_verdict::stats::{Claim, Estimate};
+use flow_bench_verdict::worth::{Answer, Reason};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::bill::BillFigures;
-use crate::analysis::comparison::{Comparison, ToTell, Verdict, Withheld};
-use crate::analysis::counts::RunCounts;
+use crate::analysis::earlier::EarlierAnswers;
 use crate::analysis::metric::Metric;
 use crate::analysis::progress::ProgressFigures;
 use crate::analysis::skills::Pooled;
-use crate::analysis::worth::{Answer, Reason};
 use crate::analysis::{Analysis, ConfigFigures};
-use crate::stats::{Claim, Estimate};
 use crate::view::page::View;
 
 /// The figures of a batch. Null always means unknown or not applicable, never zero.
@@ -31,8 +34,11 @@ pub struct Results<'a> {
     notice: Option<&'a str>,
     /// The config that the others are compared with. Null in a selection batch, where each has its own.
     baseline: Option<&'a str>,
+    /// The config that the heading names. Null while that is not settled, and where nothing is compared.
+    choice: Option<&'a str>,
     /// By config and metric. A flow batch has `hidden` (requirements passed), `score` (the share of a task's
-    /// requirements passed), `solved` (1 if all passed, else 0), `usd`, `wall_s`, `usd_cold`,
+    /// requirements passed, or 0 if the run broke what worked), `solved` (1 if all passed, with no bug and nothing
+    /// broken), `usd`, `wall_s`, `usd_cold`,
     /// `tokens`, `bugs`, `suite` and `typecheck` (shares from 0 to 1), `lines_added`, `lines_removed`, `files`,
     /// `tests_added`, `replies` and `words_read`. A selection batch has `pass`, `precision`, `recall` and
     /// `f1` (from 0 to 1), `wall_s`, `replies` and, unless it was imported, `usd` and `tokens`. A batch of
@@ -41,10 +47,12 @@ pub struct Results<'a> {
     /// By config.
     details: IndexMap<&'a str, Details<'a>>,
     /// By config, against its baseline.
-    comparisons: IndexMap<&'a str, Comparisons<'a>>,
+    comparisons: IndexMap<&'a str, AgainstBaseline<'a>>,
     /// What `worth` goes by. Null without one.
     worth_rule: Option<Rule>,
     spend: Spent,
+    /// What the report of an earlier release said of this batch. Null in one that never had such a report.
+    earlier_answers: Option<&'a EarlierAnswers>,
     /// Sentences for people. Their wording may change.
     caveats: &'a [String],
 }
@@ -99,6 +107,23 @@ struct Rule {
 }
 
 #[derive(Serialize, JsonSchema)]
+struct AgainstBaseline<'a> {
+    #[serde(flatten)]
+    comparisons: Comparisons<'a>,
+    /// What would settle it. Null when it is settled.
+    advice: Option<Advice>,
+    /// For a config with a pack, if the bare config of its own agent and model is not the baseline.
+    against_bare: Option<AgainstBare<'a>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AgainstBare<'a> {
+    config: &'a str,
+    #[serde(flatten)]
+    comparisons: Comparisons<'a>,
+}
+
+#[derive(Serialize, JsonSchema)]
 struct Comparisons<'a> {
     /// On these tasks, by metric: `hidden`, `score`, `usd` and `wall_s`, or `f1` and `usd`.
     #[serde(flatten)]
@@ -110,6 +135,10 @@ struct Comparisons<'a> {
     /// What `worth` speaks of.
     worth_claim: Option<Claim>,
     worth_reason: Option<Reason>,
+    /// The halves of the rule that are not settled: `gain`, `cost`, both or none.
+    worth_open: Vec<&'a str>,
+    /// How often the two configs were judged before, and then got more runs. Each time widens the intervals.
+    earlier_looks: usize,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -155,10 +184,15 @@ struct Spent {
     usd: Option<Usd>,
     /// Some request had no price, broke off or is not in the log, or an attempt never reported its end.
     lower_bound: bool,
-    /// The part of `usd` that resumed runs paid to cache their history again. Null when none was resumed.
+    /// The part of `usd` that runs paid to cache their history again, after a break or a wait. Like the three fields
+    /// after it, it is in no config's figures, and is null when nothing interrupted any run.
     cold_cache_usd: Option<Usd>,
-    /// The part of `usd` that resumed runs paid for requests that a break lost. Null when none was resumed.
+    /// The part of `usd` that resumed runs paid for requests that a break lost.
     lost_usd: Option<Usd>,
+    /// The responses that the provider broke off, and that were asked for again.
+    broken_requests: Option<u64>,
+    /// The part of `usd` that they cost.
+    broken_usd: Option<Usd>,
 }
 
 pub fn results(analysis: &Analysis, view: &View) -> String {
@@ -173,22 +207,40 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
         min_gain: rule.min_gain,
         given_afterwards: batch.worth_given_afterwards,
     };
+    let decision = &analysis.decision;
+    let id = |place: usize| analysis.data.configs[place].as_str();
+    let against_baseline = |contest: &Contest| AgainstBaseline {
+        comparisons: comparisons(contest),
+        advice: decision.advice[contest.config],
+        against_bare: decision.against_bare[contest.config]
+            .as_ref()
+            .map(|contest| AgainstBare { config: id(contest.against), comparisons: comparisons(contest) }),
+    };
     json_document(&Results {
         version: FORMAT_VERSION,
         batch: &analysis.data.batch.id,
         rehearsal: analysis.rehearsal,
         notice: view.notice,
         baseline: analysis.baseline().map(|baseline| baseline.id.as_str()),
+        choice: decision.choice.config().map(id),
         configs: configs().map(|config| (config.id.as_str(), estimates(config))).collect(),
         details: configs().map(|config| (config.id.as_str(), details(analysis, config))).collect(),
-        comparisons: analysis.pairs().map(|(c, _)| (c.id.as_str(), comparisons(c))).collect(),
+        comparisons: decision
+            .contests
+            .iter()
+            .flatten()
+            .map(|contest| (id(contest.config), against_baseline(contest)))
+            .collect(),
         worth_rule: batch.worth.map(rule),
         spend: Spent {
             usd: analysis.spend.known(),
             lower_bound: analysis.spend.is_lower_bound(),
             cold_cache_usd: analysis.spend.breaks.map(|breaks| breaks.cold_cache_usd),
             lost_usd: analysis.spend.breaks.map(|breaks| breaks.lost_usd),
+            broken_requests: analysis.spend.breaks.map(|breaks| breaks.broken_requests),
+            broken_usd: analysis.spend.breaks.map(|breaks| breaks.broken_usd),
         },
+        earlier_answers: analysis.earlier.as_ref(),
         caveats: &view.caveats,
     })
     .chars()
@@ -230,17 +282,21 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
     }
 }
 
-fn comparisons(config: &ConfigFigures) -> Comparisons<'static> {
-    let all = || config.against_baseline.iter();
+fn comparisons(contest: &Contest) -> Comparisons<'static> {
+    let all = || contest.comparisons.iter();
+    let halves =
+        contest.worth.iter().flat_map(|worth| [("gain", worth.is_gain_open), ("cost", worth.is_cost_open)]);
     let weighing_tasks_alike = all().filter(|comparison| comparison.metric != Metric::Hidden);
     Comparisons {
         these_tasks: all().map(|comparison| (comparison.metric.key(), compared(comparison))).collect(),
         across_tasks: weighing_tasks_alike
             .map(|comparison| (comparison.metric.key(), across_tasks(comparison)))
             .collect(),
-        worth: config.worth.map(|worth| worth.answer()),
-        worth_claim: config.worth.map(|worth| worth.claim),
-        worth_reason: config.worth.map(|worth| worth.reason),
+        worth: contest.worth.map(|worth| worth.answer()),
+        worth_claim: contest.worth.map(|worth| worth.claim),
+        worth_reason: contest.worth.map(|worth| worth.reason),
+        worth_open: halves.filter(|&(_, is_open)| is_open).map(|(half, _)| half).collect(),
+        earlier_looks: contest.earlier_looks,
     }
 }
 
@@ -267,8 +323,16 @@ fn across_tasks(comparison: &Comparison) -> Option<AcrossTasks> {
     })
 }
 
-/// Fields that flow-bench 0.1 did not write, and that the schema therefore does not require.
-const LATER_FIELDS: [&str; 14] = [
+/// Fields that an earlier release did not write, and that the schema therefore does not require.
+const LATER_FIELDS: &[&str] = &[
+    "choice",
+    "earlier_answers",
+    "advice",
+    "against_bare",
+    "worth_open",
+    "earlier_looks",
+    "broken_requests",
+    "broken_usd",
     "worth_rule",
     "worth",
     "worth_claim",

@@ -10,6 +10,12 @@ pub fn results(view: &View) -> String {
     let mut blocks = vec![format!("# Results: {}", escape(&view.suite))];
     blocks.extend(view.notice.map(|notice| format!("> **{notice}**")));
     blocks.extend(view.choice.iter().map(|sentence| format!("**{}**", escape(sentence))));
+    blocks.extend(view.alerts.iter().map(|sentence| paragraph(sentence)));
+    if let Some(step) = &view.advice {
+        blocks.push(paragraph(&step.text));
+        // One line that is indented stays code, whatever it holds.
+        blocks.extend(step.command.iter().map(|command| format!("    {}", command.shareable)));
+    }
     blocks.extend(view.headline.iter().map(|sentence| format!("**{}**", escape(sentence))));
     for sentences in [view.terms.join(" "), view.narrower.join(" "), view.further_details().join(" ")] {
         if !sentences.is_empty() {

@@ -28,17 +28,28 @@ pub fn summary(view: &View) -> String {
     if !view.to_tell.rows.is_empty() {
         blocks.push(table(&view.to_tell));
     }
-    let notes = view.caveats.iter().chain([&view.spend]).map(|note| wrap(note, "- "));
+    let notes = view
+        .caveats
+        .iter()
+        .filter(|note| !view.alerts.contains(note))
+        .chain([&view.spend])
+        .map(|note| wrap(note, "- "));
     blocks.push(notes.collect::<Vec<_>>().join("\n"));
     let notice = view.notice.map(String::from);
     let answer = notice
         .iter()
         .chain(&view.choice)
+        .chain(&view.alerts)
         .chain(&view.headline)
         .chain(&view.details)
         .chain([&view.scope])
         .map(|sentence| wrap(sentence, ""));
     blocks.push(answer.collect::<Vec<_>>().join("\n"));
+    if let Some(step) = &view.advice {
+        // The command is not wrapped, so that it can be copied.
+        let command = step.command.as_ref().map(|command| format!("\n  {}", command.exact));
+        blocks.push(wrap(&step.text, "") + &command.unwrap_or_default());
+    }
     if !view.summary.rows.is_empty() {
         blocks.push(comparison(&view.summary));
     }

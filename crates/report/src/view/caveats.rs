@@ -8,12 +8,12 @@ use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::Outcome;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
+use flow_bench_verdict::bounds::UNFINISHED_FACTOR;
+use flow_bench_verdict::counts::went_live_early;
 
 use super::runs::{named, runs_by};
-use crate::analysis::counts::went_live_early;
 use crate::analysis::dataset::Run;
 use crate::analysis::identity::Subject;
-use crate::analysis::looks::has_outgrown;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
@@ -24,7 +24,9 @@ const TOLERANCE: f64 = 0.005;
 /// The gravest first.
 pub fn all(analysis: &Analysis) -> Vec<String> {
     let mut caveats = [
+        super::earlier::changes(analysis),
         about_the_logs(analysis),
+        about_lost_runs(analysis),
         about_batches(analysis),
         about_versions(analysis),
         about_configs(analysis),
@@ -68,7 +70,18 @@ fn about_the_logs(analysis: &Analysis) -> Vec<String> {
     caveats
 }
 
-/// What kept the runs of several batches apart, and what the planned looks do not cover.
+fn about_lost_runs(analysis: &Analysis) -> Vec<String> {
+    let contests = analysis.decision.contests.iter().flatten();
+    if analysis.rehearsal || contests.flat_map(|contest| contest.counts).all(|counts| counts.lost() == 0) {
+        return Vec::new();
+    }
+    vec![format!(
+        "Each verdict holds whatever the runs without a score would have scored, and if an unfinished one had cost \
+         up to {UNFINISHED_FACTOR} times more or less than its like."
+    )]
+}
+
+/// What kept the runs of several batches apart.
 fn about_batches(analysis: &Analysis) -> Vec<String> {
     let mut caveats = Vec::new();
     for difference in &analysis.differences {
@@ -88,12 +101,6 @@ fn about_batches(analysis: &Analysis) -> Vec<String> {
     let data = &analysis.data;
     if data.batch.imported.is_none() && data.runs.iter().any(|run| run.imported.is_some()) {
         caveats.push("Imported tasks are paired by name alone.".into());
-    }
-    if data.batch.looks.as_ref().is_some_and(|looks| data.is_merged() || has_outgrown(&data.batch, looks)) {
-        caveats.push(
-            "Some runs are outside the planned looks, so the chance of a wrong answer may be above 5%."
-                .into(),
-        );
     }
     caveats
 }
@@ -193,6 +200,9 @@ fn about_empty_cells(analysis: &Analysis) -> Vec<String> {
         match unknown.len() {
             0 => {}
             all if all == imported.len() => caveats.push(format!("The imported runs have no {what}.")),
+            _ if metric == Metric::Score => {
+                caveats.push(format!("Not scored, since the table has no score: {}.", named(&unknown)))
+            }
             _ => caveats
                 .push(format!("Imported without a {what}, so left out of that figure: {}.", named(&unknown))),
         }
@@ -230,7 +240,7 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
                 pair.is_some_and(|(ours, theirs)| differs(ours, theirs))
             });
         }
-        let score = baseline.sample(analysis.quality);
+        let score = baseline.sample(Metric::Score);
         let is_perfect = score.runs() > 0 && score.mean() == score.ceiling();
         if is_perfect && !analysis.rehearsal && !analysis.challengers().is_empty() {
             let baseline = format::name(&baseline.id);

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use flow_bench_protocol::text::count;
+use flow_bench_verdict::comparison::{Conclusion, ToTell, Verdict, Withheld};
+use flow_bench_verdict::stats::{Claim, Contrast};
 
 use super::figures;
 use super::table::{Cell, Chip, Link, Table, Tone};
-use crate::analysis::comparison::{Conclusion, ToTell, Verdict, Withheld};
 use crate::analysis::metric::Metric;
-use crate::analysis::worth::Answer;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::stats::{Claim, Contrast};
 
 const MOST_NAMES: usize = 3;
 
@@ -41,6 +40,7 @@ pub fn label(metric: Metric, conclusion: &Conclusion) -> &'static str {
         (Err(Withheld::MostlyCapped), _) => "not ranked: capped",
         (Err(Withheld::Unpriced), _) => "no verdict: unpriced",
         (Err(Withheld::LowerBound), _) => "no verdict: lower bound",
+        (Err(Withheld::LostRuns), _) => "no verdict: lost runs",
         (Err(Withheld::NoData), _) => "no verdict: no data",
     }
 }
@@ -66,7 +66,8 @@ pub fn reason(withheld: Withheld) -> &'static str {
         Withheld::Rehearsal => "this is a rehearsal",
         Withheld::MostlyCapped => "most runs of a config were capped",
         Withheld::Unpriced => "some runs have no price",
-        Withheld::LowerBound => "the lower cost is only a lower bound",
+        Withheld::LowerBound => "a cost that is only a lower bound could change it",
+        Withheld::LostRuns => "the runs that have no score could change it",
         Withheld::NoData => "there are no figures to compare",
     }
 }
@@ -80,7 +81,7 @@ pub fn scope(analysis: &Analysis) -> String {
     let configs = data.configs.iter().filter_map(|id| data.batch.lock.configs.get(id));
     let models: BTreeSet<_> = configs.map(|config| format::name(&config.model)).collect();
     if let Some(imported) = &data.batch.imported {
-        scope += &format!(", imported from {}.", format::name(&imported.source));
+        scope += &format!(", imported from {}.", format::name(&format::without_folders(&imported.source)));
     } else if analysis.rehearsal {
         scope += ", with the scripted model.";
     } else {
@@ -96,7 +97,13 @@ pub fn scope(analysis: &Analysis) -> String {
 pub fn runs_and_tasks(analysis: &Analysis) -> String {
     let data = &analysis.data;
     let scored: usize = analysis.configs.iter().map(|config| config.counts.scored()).sum();
-    let runs = format!("{scored} of {} scored", count(data.runs.len() + data.missing.len(), "run"));
+    let planned = count(data.runs.len() + data.missing.len(), "run");
+    let has_scores = analysis.configs.iter().any(|config| config.estimate(analysis.metrics().score).n > 0);
+    let runs = if scored > 0 && !has_scores {
+        format!("{planned} with no score")
+    } else {
+        format!("{scored} of {planned} scored")
+    };
     match data.scored_tasks().len() {
         0 => runs,
         tasks => format!("{runs}, on {}", count(tasks, "task")),
@@ -129,7 +136,7 @@ pub fn summary(analysis: &Analysis) -> Table {
     {
         note += &format!(" Differences and ratios are against {}", format::name(&baseline.id));
         note += if has_both_claims(analysis) {
-            ", for tasks like these: a ratio is the typical task's. "
+            ", for tasks like these: a ratio is the typical task's, unless its verdict goes against the total. "
         } else {
             ". "
         };
@@ -141,7 +148,7 @@ pub fn summary(analysis: &Analysis) -> Table {
 
 pub fn about_intervals(analysis: &Analysis) -> String {
     let looks = analysis.data.batch.looks.as_ref().map_or(1, |looks| looks.after.len());
-    let mut text = match (analysis.contenders, looks) {
+    let mut text = match (analysis.decision.contenders, looks) {
         (1, 1) => "Their intervals are at 95%.".into(),
         (1, looks) => format!("Their intervals are widened to hold at all {looks} looks."),
         (configs, 1) => format!("Their intervals are widened to hold for {configs} configs at once."),
@@ -149,6 +156,18 @@ pub fn about_intervals(analysis: &Analysis) -> String {
             format!("Their intervals are widened to hold for {configs} configs at all {looks} looks.")
         }
     };
+    let earlier_looks =
+        analysis.decision.contests.iter().flatten().map(|contest| contest.earlier_looks).max();
+    if let Some(earlier_looks @ 1..) = earlier_looks {
+        if (analysis.decision.contenders, looks) == (1, 1) {
+            text.clear();
+        }
+        text += &format!(
+            " Runs were added after an answer was known, so this is look {}, and its intervals are wider for that.",
+            earlier_looks + 1
+        );
+        text = text.trim_start().into();
+    }
     if analysis.rehearsal {
         text += " A rehearsal gets no verdicts.";
     }
@@ -217,20 +236,17 @@ pub fn two_claims(analysis: &Analysis) -> Table {
     Table::new("Two claims", columns).note(note).rows(rows)
 }
 
-pub fn gap(metric: Metric, plan: &ToTell) -> String {
+fn gap(metric: Metric, plan: &ToTell) -> String {
     match metric {
-        Metric::Hidden if format::number(plan.gap) == "1" => "1 requirement".into(),
-        Metric::Hidden => format!("{} requirements", format::number(plan.gap)),
         _ if metric.is_score() => format!("{:.0} points", plan.gap * 100.0),
         _ => format::ratio(plan.gap),
     }
 }
 
+/// For a selection batch, whose tasks are fixed.
 pub fn to_tell(analysis: &Analysis) -> Table {
     let mut rows = Vec::new();
-    let is_open =
-        |config: &&ConfigFigures| config.worth.is_none_or(|worth| worth.answer() == Answer::CannotTell);
-    for config in analysis.configs.iter().filter(is_open) {
+    for config in &analysis.configs {
         for metric in analysis.questions() {
             let Some(plan) = config.comparison(metric).and_then(|comparison| comparison.to_tell) else {
                 continue;
@@ -254,9 +270,6 @@ pub fn to_tell(analysis: &Analysis) -> Table {
     if !data.is_imported() && !data.is_merged() && data.batch.derived.is_none() && data.batch.looks.is_none()
     {
         table = table.note("A higher --repeat with the same --out adds only the new runs.");
-    }
-    if has_both_claims(analysis) {
-        table = table.note("For tasks like these, add tasks and not repeats.");
     }
     table.rows(rows)
 }

@@ -1,8 +1,9 @@
 //! Each metric's mean, median and interval, in words.
 
+use flow_bench_verdict::counts::RunCounts;
+
 use super::page::Section;
 use super::table::{Cell, Link, Table};
-use crate::analysis::counts::RunCounts;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;

@@ -1,56 +1,52 @@
 //! A forecast in words.
 
 use flow_bench_protocol::text::count;
+use flow_bench_verdict::forecast::{Forecast, SmallestGaps};
 
 use super::comparisons::claim_words;
 use super::worth;
-use crate::analysis::forecast::{Forecast, SmallestGaps};
 use crate::format;
 
-impl Forecast {
-    pub fn sentences(&self) -> Vec<String> {
-        let mut sentences = vec![self.expectation()];
-        if let Some((lasts, budget)) = self.budget_lasts.zip(self.budget_usd) {
-            let outlook = if lasts { "should last" } else { "will probably not last" };
+pub fn forecast_sentences(forecast: &Forecast) -> Vec<String> {
+    let mut sentences = vec![expectation(forecast)];
+    if let Some((lasts, budget)) = forecast.budget_lasts.zip(forecast.budget_usd) {
+        let outlook = if lasts { "should last" } else { "will probably not last" };
+        sentences.push(format!("The budget, with {} left, {outlook}.", format::dollars(budget.dollars())));
+    }
+    if let Some(gaps) = &forecast.smallest_gaps {
+        sentences.push(smallest_gaps(gaps));
+    }
+    if let Some(rule) = forecast.worth {
+        sentences.push(format!("Worth it means {}.", worth::rule(rule)));
+        let is_coarser = |gaps: &SmallestGaps| gaps.score.is_none_or(|gap| gap * 100.0 > rule.min_gain.abs());
+        if forecast.smallest_gaps.as_ref().is_some_and(is_coarser) {
             sentences
-                .push(format!("The budget, with {} left, {outlook}.", format::dollars(budget.dollars())));
+                .push("These runs can seldom tell scores apart so finely; more tasks would help.".into());
         }
-        if let Some(gaps) = &self.smallest_gaps {
-            sentences.push(smallest_gaps(gaps));
-        }
-        if let Some(rule) = self.worth {
-            sentences.push(format!("Worth it means {}.", worth::rule(rule)));
-            let is_coarser =
-                |gaps: &SmallestGaps| gaps.score.is_none_or(|gap| gap * 100.0 > rule.min_gain.abs());
-            if self.smallest_gaps.as_ref().is_some_and(is_coarser) {
-                sentences
-                    .push("These runs can seldom tell scores apart so finely; more tasks would help.".into());
-            }
-        }
-        sentences
     }
+    sentences
+}
 
-    fn expectation(&self) -> String {
-        let Some(usd) = self.expected_usd else {
-            return "The expected cost is unknown, with no earlier batch or pilot of these configs to go by."
-                .into();
-        };
-        let about = if self.unknown_configs.is_empty() { "about" } else { "at least" };
-        let mut text = format!(
-            "Going by {}, expect {about} {}",
-            count(self.earlier_runs, "earlier run"),
-            format::rough_dollars(usd)
-        );
-        if let Some(seconds) = self.expected_s {
-            text += &format!(" and {}, before set-up and grading", format::duration(seconds));
-        }
-        text += ".";
-        if !self.unknown_configs.is_empty() {
-            let names: Vec<_> = self.unknown_configs.iter().map(|config| format::name(config)).collect();
-            text += &format!(" Nothing is known of {}.", format::list(&names, 3));
-        }
-        text
+fn expectation(forecast: &Forecast) -> String {
+    let Some(usd) = forecast.expected_usd else {
+        return "The expected cost is unknown, with no earlier batch or pilot of these configs to go by."
+            .into();
+    };
+    let about = if forecast.unknown_configs.is_empty() { "about" } else { "at least" };
+    let mut text = format!(
+        "Going by {}, expect {about} {}",
+        count(forecast.earlier_runs, "earlier run"),
+        format::rough_dollars(usd)
+    );
+    if let Some(seconds) = forecast.expected_s {
+        text += &format!(" and {}, before set-up and grading", format::duration(seconds));
     }
+    text += ".";
+    if !forecast.unknown_configs.is_empty() {
+        let names: Vec<_> = forecast.unknown_configs.iter().map(|config| format::name(config)).collect();
+        text += &format!(" Nothing is known of {}.", format::list(&names, 3));
+    }
+    text
 }
 
 fn smallest_gaps(gaps: &SmallestGaps) -> String {

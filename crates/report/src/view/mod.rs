@@ -1,12 +1,14 @@
 //! What the reports say, free of any markup. Renderers only lay it out and escape it.
 
+mod advice;
 pub mod bill;
 mod caveats;
 pub mod chart;
 pub mod comparisons;
+mod earlier;
 mod figures;
 pub mod flow;
-mod forecast;
+pub mod forecast;
 pub mod page;
 mod provenance;
 pub mod run_page;

@@ -9,6 +9,10 @@ pub struct View {
     pub notice: Option<&'static str>,
     /// Which config to choose, and why. `None` where nothing is compared.
     pub choice: Option<String>,
+    /// What must be read with the choice: what broke, what was passed over, and what an earlier release said.
+    pub alerts: Vec<String>,
+    /// What would settle the choice, while it is open.
+    pub advice: Option<NextStep>,
     /// What a stranger needs to read the answer: what was asked of the agent, and what the words mean.
     pub terms: Vec<String>,
     /// The answer, in a sentence or two.
@@ -49,6 +53,18 @@ impl View {
         let is_given = |detail: &String| self.terms.contains(detail) || self.narrower.contains(detail);
         self.details.iter().filter(|detail| !is_given(detail)).map(String::as_str).collect()
     }
+}
+
+pub struct NextStep {
+    pub text: String,
+    pub command: Option<Command>,
+}
+
+pub struct Command {
+    /// For the terminal, with the folders as they were given.
+    pub exact: String,
+    /// For files, which may be published and so hold no path of this machine.
+    pub shareable: String,
 }
 
 pub struct Card {

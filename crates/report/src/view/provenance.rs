@@ -46,7 +46,8 @@ pub fn section(data: &Dataset) -> Section {
 }
 
 fn of_import(imported: &Imported) -> Section {
-    let mut rows = vec![vec![Cell::new("Imported from"), Cell::new(&imported.source)]];
+    let mut rows =
+        vec![vec![Cell::new("Imported from"), Cell::new(format::without_folders(&imported.source))]];
     for (ours, theirs) in &imported.fields {
         rows.push(vec![Cell::new(format!("Read as {ours}")), Cell::new(theirs)]);
     }
@@ -93,11 +94,19 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
         );
     }
     if let Some(breaks) = spend.breaks {
+        let broken =
+            format!("{} that the provider broke off", count(breaks.broken_requests as usize, "request"));
+        let parts = [
+            (breaks.broken_usd, broken.as_str()),
+            (breaks.cold_cache_usd, "a cold cache"),
+            (breaks.lost_usd, "lost requests"),
+        ];
+        let parts = parts.iter().skip(usize::from(breaks.broken_requests == 0));
+        let parts: Vec<_> =
+            parts.map(|(usd, what)| format!("{} for {what}", format::dollars(usd.dollars()))).collect();
         text += &format!(
-            " Of that, interruptions added {} for a cold cache and {} for lost requests, which is in no config's \
-             figures.",
-            format::dollars(breaks.cold_cache_usd.dollars()),
-            format::dollars(breaks.lost_usd.dollars()),
+            " Of that, interruptions added {}, which is in no config's figures.",
+            format::list(&parts, 3)
         );
     }
     text
@@ -108,7 +117,7 @@ fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
     let mut facts = vec![
         ("Batch", batch.id.clone()),
         ("Begun", batch.created.strftime("%Y-%m-%d %H:%M UTC").to_string()),
-        ("Suite", batch.suite.clone()),
+        ("Suite", format::without_folders(&batch.suite)),
         ("flow-bench", batch.flow_bench.clone()),
         ("Seed of the run order", batch.seed.to_string()),
         ("Prices as of", lock.prices.dated.clone()),
@@ -201,7 +210,7 @@ fn pack_row(name: &str, pack: &LockedPack) -> Vec<Cell> {
     let name = Cell::new(name);
     vec![
         if pack.stand_in { name.detail("a stand-in, not the real pack") } else { name },
-        Cell::new(&pack.source),
+        Cell::new(format::without_folders(&pack.source)),
         Cell::known(pack.release.clone()),
         Cell::known(pack.commit.as_ref().map(|commit| commit.chars().take(12).collect())),
         Cell::new(pack.files.short()),

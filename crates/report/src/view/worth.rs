@@ -2,15 +2,15 @@
 
 use flow_bench_protocol::batch::WorthRule;
 use flow_bench_protocol::text::count;
+use flow_bench_verdict::stats::Claim;
+use flow_bench_verdict::stopping::{StopCause, StoppedConfig};
+use flow_bench_verdict::worth::{Answer, Reason, Worth};
 
 use super::comparisons::{claim_words, contrast};
 use super::table::{Cell, Table, Tone};
 use crate::analysis::metric::Metric;
-use crate::analysis::stopping::{StopCause, StoppedConfig};
-use crate::analysis::worth::{Answer, Reason, Worth};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::stats::Claim;
 
 /// Such as `at most 1.5× the cost, for a gain of 10 points or more`.
 pub fn rule(rule: WorthRule) -> String {
@@ -32,6 +32,7 @@ pub fn rule(rule: WorthRule) -> String {
 pub fn reason(worth: &Worth) -> String {
     let gain = worth.gain.map(|gain| contrast(Metric::Score, gain)).unwrap_or(format::UNKNOWN.into());
     let cost = worth.cost.map(|cost| contrast(Metric::Usd, cost)).unwrap_or(format::UNKNOWN.into());
+    let bill = worth.bill.map_or(format::UNKNOWN.into(), format::ratio);
     match worth.reason {
         Reason::InsideRule => format!("its gain, {gain}, and its cost, {cost}, are inside the rule"),
         Reason::TooDear => format!("its cost, {cost}, is over the limit"),
@@ -39,14 +40,19 @@ pub fn reason(worth: &Worth) -> String {
         Reason::NoRoom => "the baseline leaves no room for the gain asked".into(),
         Reason::Rehearsal => "this is a rehearsal".into(),
         Reason::TooFewRuns => "too few runs have a score and a cost".into(),
-        Reason::AcrossLimit => {
-            format!("its gain, {gain}, or its cost, {cost}, may lie on either side of the rule")
-        }
-        Reason::CostUnderstated => {
-            "a cap, a missing price or a broken response makes a figure a lower bound".into()
+        Reason::AcrossLimit => match (worth.is_gain_open, worth.is_cost_open) {
+            (true, true) => {
+                format!("its gain, {gain}, and its cost, {cost}, may each lie on either side of the rule")
+            }
+            (true, false) => format!("its gain, {gain}, may be more or less than the rule asks"),
+            (false, _) => format!("its cost, {cost}, may be over or under the limit"),
+        },
+        Reason::LostRuns => "the runs that have no score could change the answer".into(),
+        Reason::CostUnderstated => "a cap or an unknown cost could change the answer".into(),
+        Reason::BillUnderLimit => {
+            format!("the typical task, at {cost}, is over the limit, though its total bill, {bill}, is not")
         }
         Reason::BillOverLimit => {
-            let bill = worth.bill.map_or(format::UNKNOWN.into(), format::ratio);
             format!("its total bill, {bill}, is over the limit, though the typical task is not")
         }
     }
@@ -125,7 +131,7 @@ pub fn table(analysis: &Analysis) -> Table {
         .rows(rows)
 }
 
-pub fn stop(stopped: &StoppedConfig) -> String {
+pub fn stop_sentence(stopped: &StoppedConfig) -> String {
     let config = format::name(&stopped.config);
     let when = match stopped.looks {
         [0, _] => "before its first look".into(),

@@ -20,10 +20,10 @@ fn without_a_rule_it_goes_no_further_than_the_verdicts() {
             steady(5, 3.0),
             "Choose pack over bare if the gain is worth its price (+100.0 points at 3.00× the cost).",
         ),
-        (steady(0, 0.5), "Consider pack: it costs less than bare, and no loss has been shown"),
+        (steady(0, 0.5), "Not settled: pack costs less than bare (0.0 points at 0.50× the cost), but a loss"),
         (
             steady(0, 3.0),
-            "Stay with bare for now: pack has not been shown to score higher (0.0 points at 3.00×",
+            "Not settled: cannot tell whether pack scores higher than bare (0.0 points at 3.00×",
         ),
     ] {
         assert_has(
@@ -39,7 +39,7 @@ fn a_gain_that_may_be_below_the_rule_is_named_and_not_chosen() {
     fixture.batch.worth = Some(WorthRule { max_cost: None, min_gain: 99.0 });
     assert_has(
         &Reported::of(&fixture).file("report.html"),
-        "<h1>Too early to choose: pack scores higher than bare",
+        "<h1>Not settled: pack may or may not be worth it, since its gain, +100.0 (",
     );
 }
 
@@ -50,7 +50,7 @@ fn a_capped_config_is_never_the_choice() {
     of_pack.for_each(|record| end_as(record, Outcome::Capped));
     assert_has(
         &Reported::of(&fixture).file("report.html"),
-        "<h1>These runs do not say which config to choose.",
+        "<h1>Not settled: pack is not ranked against bare, since most runs",
     );
 }
 

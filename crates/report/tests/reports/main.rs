@@ -1,5 +1,9 @@
 //! Batch folders in, reports out, through the crate's public interface.
 
+#[cfg(test)]
+mod advice;
+#[cfg(test)]
+mod answers;
 mod atif;
 mod bill;
 mod breaks;
@@ -12,6 +16,8 @@ mod logs;
 mod merged;
 mod outputs;
 mod pages;
+#[cfg(test)]
+mod properties;
 mod selection;
 #[path = "../support/mod.rs"]
 mod support;

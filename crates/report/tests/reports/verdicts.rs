@@ -81,9 +81,11 @@ fn a_mostly_capped_config_or_baseline_is_not_ranked() {
 }
 
 #[test]
-fn an_unpriced_run_withholds_the_verdict_on_cost_alone() {
-    let mut fixture = two_configs(&BASELINE, &DEAR);
+fn an_unpriced_run_withholds_the_verdict_on_cost_alone_and_only_if_it_could_change_it() {
+    let mut fixture = two_configs(&BASELINE, &DEAR.repeat(2));
     unprice(fixture.run("pack", 4, 5.0));
+    assert_eq!(Reported::of(&fixture).at("/comparisons/pack/usd/verdict"), "worse");
+    unprice(fixture.run("bare", 4, 1.0));
     let reported = Reported::of(&fixture);
     assert_eq!(reported.at("/comparisons/pack/usd/withheld"), "unpriced");
     assert_eq!(reported.at("/comparisons/pack/wall_s/verdict"), "worse");

@@ -2,16 +2,20 @@
 
 use flow_bench_protocol::batch::{PlannedRun, WorthRule};
 use flow_bench_protocol::score::Outcome;
-use flow_bench_report::{Design, Options, Wave, forecast, next_wave, plan_looks};
+use flow_bench_report::{Options, forecast_sentences, stop_sentence};
+use flow_bench_store::dataset;
+use flow_bench_verdict::forecast::{Design, forecast};
+use flow_bench_verdict::looks::{Refusal, plan_looks};
+use flow_bench_verdict::stopping::Stopping;
 use serde_json::json;
 
 use crate::support::{Fixture, end_as, unprice};
 use crate::{Reported, assert_has, folder_of};
 
-const RULE: WorthRule = WorthRule { max_cost: Some(1.5), min_gain: 10.0 };
+pub const RULE: WorthRule = WorthRule { max_cost: Some(1.5), min_gain: 10.0 };
 
 /// One run of each config on each task. A config is its name, the requirements that it passes of 5, and its cost.
-fn suite(tasks: usize, configs: &[(&str, u32, f64)]) -> Fixture {
+pub fn suite(tasks: usize, configs: &[(&str, u32, f64)]) -> Fixture {
     let mut fixture = Fixture::new();
     fixture.batch.worth = Some(RULE);
     for task in 0..tasks {
@@ -23,7 +27,7 @@ fn suite(tasks: usize, configs: &[(&str, u32, f64)]) -> Fixture {
     fixture
 }
 
-fn answer(fixture: &Fixture) -> [String; 2] {
+pub fn answer(fixture: &Fixture) -> [String; 2] {
     let reported = Reported::of(fixture);
     ["worth", "worth_reason"]
         .map(|field| reported.json["comparisons"]["pack"][field].as_str().unwrap_or("").to_owned())
@@ -104,7 +108,6 @@ fn a_rule_given_afterwards_is_marked_so() {
 
 #[test]
 fn the_gate_takes_the_rule_for_these_tasks_and_fails_unless_the_answer_is_yes() {
-    let gated = |fixture: &Fixture| Reported::with(&[fixture], &Options { gate: true, ..Options::default() });
     // Measurably dearer, but within the rule. It gains on two tasks of four, in every run.
     let mut fixture = Fixture::new();
     fixture.batch.worth = Some(RULE);
@@ -113,31 +116,35 @@ fn the_gate_takes_the_rule_for_these_tasks_and_fails_unless_the_answer_is_yes() 
         fixture.staged_run("pack", task, passed, &[("direct", 1.2)]);
     }
     assert_eq!(answer(&fixture)[0], "cannot_tell");
-    gated(&fixture).assert_gate("passed", "");
-    assert_has(&gated(&fixture).file("results.md"), "On these tasks, pack is worth it.");
-    gated(&suite(4, &[("bare", 2, 1.0), ("pack", 2, 1.0)]))
+    Reported::of(&fixture).assert_gate("passed", "");
+    Reported::of(&suite(4, &[("bare", 2, 1.0), ("pack", 2, 1.0)]))
         .assert_gate("failed", "cannot tell whether pack is worth it");
     fixture.batch.rehearsal = true;
-    gated(&fixture).assert_gate("failed", "rehearsal");
+    Reported::of(&fixture).assert_gate("failed", "rehearsal");
+}
+
+#[cfg(test)]
+fn next_wave(fixture: &Fixture) -> Stopping {
+    Stopping::of(&dataset::read(folder_of(fixture).path()).unwrap())
 }
 
 /// Plays `--until-decided` over `whole`, which has every run's record. `stored` configs have theirs from the start.
 /// Returns the batch as it is left, and the last wave.
 #[cfg(test)]
-fn until_decided(whole: Fixture, stored: &[&str]) -> (Fixture, Wave) {
+fn until_decided(whole: Fixture, stored: &[&str]) -> (Fixture, Stopping) {
     let (records, mut unmade): (Vec<_>, Vec<_>) =
         whole.records.into_iter().partition(|run| stored.contains(&run.config.as_str()));
     let mut fixture = Fixture { batch: whole.batch, records };
     let order = fixture.batch.runs.clone();
     plan_looks(&mut fixture.batch, &order).unwrap();
     loop {
-        let wave = next_wave(folder_of(&fixture).path()).unwrap();
-        if wave.runs.is_empty() {
+        let wave = next_wave(&fixture);
+        if wave.next.is_empty() {
             return (fixture, wave);
         }
         fixture
             .records
-            .extend(unmade.extract_if(.., |record| wave.runs.iter().any(|run| run.name == record.name)));
+            .extend(unmade.extract_if(.., |record| wave.next.iter().any(|run| run.name == record.name)));
     }
 }
 
@@ -146,10 +153,13 @@ fn each_config_stops_once_it_is_settled_and_the_baseline_with_the_last() {
     let (fixture, wave) =
         until_decided(suite(36, &[("bare", 2, 1.0), ("dear", 5, 4.5), ("good", 5, 1.3)]), &[]);
     assert_has(
-        &wave.stops[0].sentence,
+        &stop_sentence(&wave.stopped[0]),
         "Stopped dear at look 1 of 4. On tasks like these, dear is not worth it",
     );
-    assert_has(&wave.stops[1].sentence, "Stopped good at look 2 of 4. On tasks like these, good is worth it");
+    assert_has(
+        &stop_sentence(&wave.stopped[1]),
+        "Stopped good at look 2 of 4. On tasks like these, good is worth it",
+    );
     assert_eq!(wave.saved.len(), 27 + 18 + 18);
 
     let reported = Reported::of(&fixture);
@@ -159,8 +169,7 @@ fn each_config_stops_once_it_is_settled_and_the_baseline_with_the_last() {
     // 27 × $4.50 + 18 × $1.30 + 18 × $1.
     assert_has(&reported.file("results.md"), "Stopping early saved 63 of 108 planned runs, about $160.");
     assert!(!reported.file("results.md").contains("partial"));
-    Reported::with(&[&fixture], &Options { gate: true, ..Options::default() })
-        .assert_gate("failed", "Stopped dear");
+    reported.assert_gate("failed", "Stopped dear");
 }
 
 #[test]
@@ -176,9 +185,9 @@ fn the_report_of_a_stopped_batch_uses_the_bound_of_its_look() {
 fn a_wave_that_was_interrupted_decides_nothing_and_is_finished_first() {
     let (mut fixture, _) = until_decided(suite(36, &[("bare", 2, 1.0), ("pack", 5, 4.5)]), &[]);
     end_as(&mut fixture.records[17], Outcome::Cancelled);
-    let wave = next_wave(folder_of(&fixture).path()).unwrap();
-    assert_eq!(wave.runs.iter().map(|run| &run.name).collect::<Vec<_>>(), ["pack-t8-r1"]);
-    assert!(wave.stops.is_empty() && wave.saved.is_empty());
+    let wave = next_wave(&fixture);
+    assert_eq!(wave.next.iter().map(|run| &run.name).collect::<Vec<_>>(), ["pack-t8-r1"]);
+    assert!(wave.stopped.is_empty() && wave.saved.is_empty());
     assert_eq!(answer(&fixture)[0], "cannot_tell");
 }
 
@@ -187,7 +196,7 @@ fn without_room_for_the_gain_a_config_is_stopped() {
     let perfect = || suite(36, &[("bare", 5, 1.0), ("pack", 5, 1.0)]);
     let (fixture, wave) = until_decided(perfect(), &["bare"]);
     assert_has(
-        &wave.stops[0].sentence,
+        &stop_sentence(&wave.stopped[0]),
         "Stopped pack before its first look: there is no room for the gain asked",
     );
     assert_eq!(wave.saved.len(), 36);
@@ -195,7 +204,7 @@ fn without_room_for_the_gain_a_config_is_stopped() {
     Reported::of(&fixture).assert_gate("failed", "no room");
 
     let (_, wave) = until_decided(perfect(), &[]);
-    assert_has(&wave.stops[0].sentence, "Stopped pack at look 2 of 4: there is no room");
+    assert_has(&stop_sentence(&wave.stopped[0]), "Stopped pack at look 2 of 4: there is no room");
 }
 
 #[test]
@@ -204,7 +213,7 @@ fn an_open_question_and_a_rehearsal_run_to_the_end() {
     rehearsal.batch.rehearsal = true;
     for whole in [suite(12, &[("bare", 2, 1.0), ("pack", 5, 1.5)]), rehearsal] {
         let (fixture, wave) = until_decided(whole, &[]);
-        assert_eq!((fixture.records.len(), wave.stops.len()), (24, 0));
+        assert_eq!((fixture.records.len(), wave.stopped.len()), (24, 0));
     }
 }
 
@@ -216,19 +225,19 @@ fn one_task_is_decided_in_waves_of_repetitions() {
     whole.runs("pack", &[(5, 9.0); 12]);
     let (fixture, wave) = until_decided(whole, &[]);
     assert_eq!(fixture.records.len(), 6);
-    assert_has(&wave.stops[0].sentence, "On these tasks, pack is not worth it");
+    assert_has(&stop_sentence(&wave.stopped[0]), "On these tasks, pack is not worth it");
 }
 
 #[test]
 fn looks_need_a_rule_and_a_baseline_and_cannot_be_stretched() {
-    let refusal = |fixture: &mut Fixture| plan_looks(&mut fixture.batch, &[]).unwrap_err().to_string();
-    assert_has(&refusal(&mut Fixture::new()), "needs a rule");
-    assert_has(&refusal(&mut suite(8, &[("pack", 2, 1.0)])), "needs runs of the suite's `baseline`");
+    let refusal = |fixture: &mut Fixture| plan_looks(&mut fixture.batch, &[]).unwrap_err();
+    assert_eq!(refusal(&mut Fixture::new()), Refusal::NoRule);
+    assert_eq!(refusal(&mut suite(8, &[("pack", 2, 1.0)])), Refusal::NothingToCompare);
     let mut fixture = suite(8, &[("bare", 2, 1.0), ("pack", 2, 1.0)]);
     plan_looks(&mut fixture.batch, &[]).unwrap();
     fixture.plan("pack", "t0");
-    assert_has(&refusal(&mut fixture), "cannot add tasks or repetitions");
-    assert_has(&Reported::of(&fixture).at("/caveats").to_string(), "outside the planned looks");
+    assert_eq!(refusal(&mut fixture), Refusal::Outgrown);
+    assert_eq!(Reported::of(&fixture).at("/comparisons/pack/earlier_looks"), 1);
 }
 
 #[test]
@@ -238,29 +247,32 @@ fn a_forecast_goes_by_earlier_runs_and_never_takes_unknown_for_zero() {
     pilot.staged_run("bare", "t1", 3, &[("direct", 3.0)]);
     pilot.staged_run("pack", "t0", 3, &[("direct", 5.0)]).stages.owner.usd = Some(1.0.into());
     let pilot = folder_of(&pilot);
-    let earlier = [pilot.path().to_owned()];
+    let earlier = || vec![dataset::read(pilot.path()).unwrap()];
     let planned = suite(12, &[("bare", 0, 1.0), ("pack", 0, 1.0), ("new", 0, 1.0)]).batch;
     let known: Vec<PlannedRun> = planned.runs.iter().filter(|run| run.config != "new").cloned().collect();
     let design =
         |to_run, budget: f64| Design { batch: &planned, to_run, budget: Some(budget.into()), parallel: 4 };
 
     // bare: $1, $3 and ten times their mean. pack: twelve times $6. A dollar of the agent's takes 100 s.
-    let found = forecast(&design(&known, 100.0), &earlier).unwrap();
+    let found = forecast(&design(&known, 100.0), earlier());
     assert_eq!(
         (found.expected_usd, found.expected_s, found.budget_lasts),
         (Some(96.0), Some(8_400.0 / 4.0), Some(true))
     );
-    assert_eq!(forecast(&design(&known, 90.0), &earlier).unwrap().budget_lasts, Some(false));
+    assert_eq!(forecast(&design(&known, 90.0), earlier()).budget_lasts, Some(false));
 
-    let partly = forecast(&design(&planned.runs, 100.0), &earlier).unwrap();
+    let partly = forecast(&design(&planned.runs, 100.0), earlier());
     assert_eq!(partly.budget_lasts, None);
-    assert_has(&partly.sentences()[0], "expect at least $96");
-    assert_has(&partly.sentences()[0], "Nothing is known of new.");
+    assert_has(&forecast_sentences(&partly)[0], "expect at least $96");
+    assert_has(&forecast_sentences(&partly)[0], "Nothing is known of new.");
 
-    let blind = forecast(&design(&planned.runs, 100.0), &[]).unwrap();
+    let blind = forecast(&design(&planned.runs, 100.0), Vec::new());
     assert_eq!(blind.expected_usd, None);
     // Two configs share the 5%: exp((2.593 + 0.876) × √((0.2² + 2 × 0.38²) / 12)).
-    assert_has(&blind.sentences()[1], "On tasks like these, 12 tasks × 1 run can show a cost gap of 1.78×");
+    assert_has(
+        &forecast_sentences(&blind)[1],
+        "On tasks like these, 12 tasks × 1 run can show a cost gap of 1.78×",
+    );
 }
 
 #[test]
@@ -269,10 +281,10 @@ fn a_forecast_learns_nothing_from_a_rehearsal() {
     fixture.batch.rehearsal = true;
     let dir = folder_of(&fixture);
     let design = Design { batch: &fixture.batch, to_run: &fixture.batch.runs, budget: None, parallel: 1 };
-    let found = forecast(&design, &[dir.path().to_owned()]).unwrap();
+    let found = forecast(&design, vec![dataset::read(dir.path()).unwrap()]);
     assert_eq!(found.expected_usd, None);
     assert_has(
-        &found.sentences()[1],
+        &forecast_sentences(&found)[1],
         "cannot show even a large gap in cost, and cannot show even a large gap in score",
     );
 }
@@ -286,7 +298,7 @@ fn a_forecast_says_when_the_rule_is_finer_than_the_runs_can_show() {
         let mut batch = suite(tasks, &[("bare", 0, 1.0), ("pack", 0, 1.0)]).batch;
         batch.worth = Some(WorthRule { min_gain, ..RULE });
         let design = Design { batch: &batch, to_run: &batch.runs, budget: None, parallel: 1 };
-        let said = forecast(&design, &[]).unwrap().sentences().join(" ");
+        let said = forecast_sentences(&forecast(&design, Vec::new())).join(" ");
         assert_eq!(said.contains("more tasks would help"), is_too_fine, "{said}");
     }
 }

@@ -88,7 +88,7 @@ pub fn decided() -> Fixture {
             }
         }
     }
-    flow_bench_report::plan_looks(&mut fixture.batch, &[]).unwrap();
+    flow_bench_verdict::looks::plan_looks(&mut fixture.batch, &[]).unwrap();
     fixture
 }
 

@@ -9,12 +9,11 @@ use flow_bench_protocol::batch::Batch;
 use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::text::json_document;
 use flow_bench_store::log;
+use flow_bench_verdict::stopping::Stopping;
 
 use super::error::ExportError;
 use super::run::Run;
 use super::trajectory;
-use crate::analysis::dataset::Dataset;
-use crate::analysis::stopping::Stopping;
 
 /// Writes `<run>.json` for each of `only_runs`, or for every run if it is empty, and returns the paths.
 /// Nothing is written unless every run can be read and none of the files exists.
@@ -49,7 +48,7 @@ fn finished_runs(dir: &Path, batch: &Batch, only_runs: &[String]) -> Result<Vec<
     let is_chosen = |name: &String| only_runs.is_empty() || only_runs.contains(name);
     let mut unfinished: BTreeSet<&String> = planned().filter(|name| is_chosen(name)).collect();
     if only_runs.is_empty() && batch.looks.is_some() {
-        for saved in Stopping::of(&Dataset::load(dir)?).saved {
+        for saved in Stopping::of(&flow_bench_store::dataset::read(dir)?).saved {
             unfinished.remove(&saved.name);
         }
     }

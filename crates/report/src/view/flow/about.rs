@@ -25,7 +25,9 @@ pub fn tasks(analysis: &Analysis) -> Option<String> {
         1 => format!("The task is named {name}{text}"),
         several => format!("There are {several} tasks, such as {name}{text}"),
     };
-    Some(format!("{which} Hidden tests check each requirement, and the score is the share that pass."))
+    Some(format!(
+        "{which} Hidden tests check each requirement, and the score is the share that pass, or 0 if a run broke what worked."
+    ))
 }
 
 /// A batch has only a digest of the task. Its words are in the first prompt of a run that began with them.

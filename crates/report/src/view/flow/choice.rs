@@ -1,136 +1,168 @@
-//! Which config to choose, and each config's answer in a few words. Both only restate verdicts.
+//! The choice as a heading, and each config's answer in a few words.
 
-use super::headline::why_nothing_is_compared;
-use crate::analysis::comparison::{Verdict, Withheld};
+use flow_bench_verdict::choice::{Choice, Ground};
+use flow_bench_verdict::comparison::{Verdict, Withheld};
+use flow_bench_verdict::contest::Contest;
+use flow_bench_verdict::worth::{Answer, Reason};
+
 use crate::analysis::metric::Metric;
-use crate::analysis::worth::Answer;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::table::{Cell, Tone};
+use crate::view::table::{Cell, Table, Tone};
+use crate::view::{comparisons, worth};
+
+const MOST_RIVALS: usize = 3;
 
 pub fn sentence(analysis: &Analysis) -> Option<String> {
-    if why_nothing_is_compared(analysis).is_some() {
-        return None;
+    match &analysis.decision.choice {
+        Choice::NothingCompared(_) => None,
+        Choice::Settled { config, ground, .. } => Some(settled(analysis, *config, *ground)),
+        Choice::Open(open) => Some(unsettled(analysis, analysis.decision.contest(*open.first()?)?)),
     }
-    let baseline = format::name(&analysis.baseline()?.id);
-    Some(match analysis.data.batch.worth {
-        Some(_) => by_the_rule(analysis, &baseline),
-        None => by_the_verdicts(analysis, &baseline),
-    })
 }
 
-fn by_the_rule(analysis: &Analysis, baseline: &str) -> String {
-    let with = |answer| those(analysis, |config| config.worth.map(|worth| worth.answer()) == Some(answer));
-    let worth_it = with(Answer::Yes);
-    let mut promising = with(Answer::CannotTell);
-    promising.retain(|config| verdict(config, Metric::Score) == Ok(Verdict::Better));
-    if let Some(best) = highest_scoring(&promising).filter(|_| worth_it.is_empty()) {
-        let name = format::name(&best.id);
-        return format!(
-            "Too early to choose: {name} scores higher than {baseline}{}, but may not be worth it.",
-            gaps(best)
-        );
-    }
-    let Some(best) = highest_scoring(&worth_it) else {
-        return match analysis.challengers() {
-            [only] if with(Answer::No).len() == 1 => {
-                format!("Stay with {baseline}: {} is not worth it{}.", format::name(&only.id), gaps(only))
-            }
-            all if with(Answer::No).len() == all.len() => {
-                format!("Stay with {baseline}: no other config is worth it.")
-            }
-            _ => format!("Stay with {baseline} for now: no other config has been shown to be worth it."),
-        };
-    };
-    let why = match worth_it.len() {
-        1 => "it is worth it".into(),
-        several => format!("of the {several} configs that are worth it, it scored highest"),
-    };
-    format!("Choose {} over {baseline}: {why}{}.", format::name(&best.id), gaps(best))
+fn name(analysis: &Analysis, place: usize) -> String {
+    format::name(&analysis.data.configs[place])
 }
 
-fn by_the_verdicts(analysis: &Analysis, baseline: &str) -> String {
-    let cost_is = |config: &ConfigFigures, wanted| verdict(config, Metric::Usd) == Ok(wanted);
-    let quality_is = |config: &ConfigFigures, wanted| verdict(config, Metric::Score) == Ok(wanted);
-    let better = those(analysis, |config| quality_is(config, Verdict::Better));
-    if let Some(best) = highest_scoring(&better) {
-        let name = format::name(&best.id);
-        let which = if better.len() > 1 {
-            format!(", the best of {} that score higher,", better.len())
-        } else {
-            String::new()
-        };
-        return if cost_is(best, Verdict::Better) {
-            format!("Choose {name}{which} over {baseline}: it scores higher and costs less{}.", gaps(best))
-        } else {
-            format!("Choose {name}{which} over {baseline} if the gain is worth its price{}.", gaps(best))
-        };
-    }
-    let cheaper =
-        those(analysis, |config| cost_is(config, Verdict::Better) && quality_is(config, Verdict::CannotTell));
-    let ratio = |config: &ConfigFigures| gap(config, Metric::Usd).unwrap_or(1.0);
-    if let Some(cheapest) = cheaper.into_iter().min_by(|ours, theirs| ratio(ours).total_cmp(&ratio(theirs))) {
-        let name = format::name(&cheapest.id);
-        return format!(
-            "Consider {name}: it costs less than {baseline}, and no loss has been shown{}.",
-            gaps(cheapest)
-        );
-    }
-    let ranked = those(analysis, |config| verdict(config, Metric::Score).is_ok()).len();
-    let dearer = those(analysis, |config| cost_is(config, Verdict::Worse)).len();
-    let stay = format!("Stay with {baseline} for now: no other config has been shown to score higher");
-    match (analysis.challengers(), dearer) {
-        _ if ranked == 0 => "These runs do not say which config to choose.".into(),
-        ([only], _) => {
-            format!(
-                "Stay with {baseline} for now: {} has not been shown to score higher{}.",
-                format::name(&only.id),
-                gaps(only)
-            )
+fn settled(analysis: &Analysis, config: usize, ground: Ground) -> String {
+    let baseline = name(analysis, 0);
+    let only = analysis.decision.contest(1).filter(|_| analysis.configs.len() == 2);
+    let contest = analysis.decision.contest(config).or(only);
+    let name = name(analysis, contest.map_or(config, |contest| contest.config));
+    let gaps = contest.map(gaps).unwrap_or_default();
+    match (ground, only) {
+        (Ground::WorthIt, _) => format!("Choose {name} over {baseline}: it is worth it{gaps}."),
+        (Ground::BetterAndCheaper, _) => {
+            format!("Choose {name} over {baseline}: it scores higher and costs less{gaps}.")
         }
-        (_, 0) => format!("{stay}."),
-        (all, dearer) if dearer == all.len() => format!("{stay}, and each costs more."),
-        (all, 1) => format!("{stay}, and 1 of the {} costs more.", all.len()),
-        (all, dearer) => format!("{stay}, and {dearer} of the {} cost more.", all.len()),
+        (Ground::Better, _) => format!("Choose {name} over {baseline} if the gain is worth its price{gaps}."),
+        (Ground::Cheaper, _) => {
+            format!("Consider {name}: it costs less than {baseline}, and no loss has been shown{gaps}.")
+        }
+        (Ground::NoneIsWorthIt, Some(_)) => format!("Stay with {baseline}: {name} is not worth it{gaps}."),
+        (Ground::NoneIsWorthIt, None) => format!("Stay with {baseline}: no other config is worth it."),
+        (Ground::NoneIsBetter, Some(contest)) if contest.verdict(Metric::Score) == Ok(Verdict::Worse) => {
+            format!("Stay with {baseline}: {name} scores lower{gaps}.")
+        }
+        (Ground::NoneIsBetter, Some(_)) => {
+            format!("Stay with {baseline}: {name} gains little or nothing{gaps}.")
+        }
+        (Ground::NoneIsBetter, None) => {
+            format!("Stay with {baseline}: the other configs gain little or nothing.")
+        }
     }
 }
 
-fn those(analysis: &Analysis, holds: impl Fn(&ConfigFigures) -> bool) -> Vec<&ConfigFigures> {
-    analysis.challengers().iter().filter(|config| holds(config)).collect()
+/// Says which half of the question is open, and leaves the other out of doubt.
+fn unsettled(analysis: &Analysis, contest: &Contest) -> String {
+    let baseline = name(analysis, contest.against);
+    let name = name(analysis, contest.config);
+    let gaps = gaps(contest);
+    let Some(found) = &contest.worth else {
+        let score = contest.comparison(Metric::Score).and_then(|score| score.leading().contrast?.interval);
+        let range = score.map(|ends| format!(" It may be {} points.", format::range(ends, format::points)));
+        let range = range.unwrap_or_default();
+        return match contest.verdict(Metric::Score) {
+            Err(why) => format!(
+                "Not settled: {name} is not ranked against {baseline}, since {}.",
+                comparisons::reason(why)
+            ),
+            Ok(_) if contest.is_cheaper() => {
+                format!(
+                    "Not settled: {name} costs less than {baseline}{gaps}, but a loss in score is not ruled out.{range}"
+                )
+            }
+            Ok(_) => {
+                format!("Not settled: cannot tell whether {name} scores higher than {baseline}{gaps}.{range}")
+            }
+        };
+    };
+    let has_limit = analysis.data.batch.worth.is_some_and(|rule| rule.max_cost.is_some());
+    let settled_half = match (found.is_gain_open, found.is_cost_open) {
+        (true, false) if has_limit => "'s cost is within the limit, but",
+        (false, true) => " gains enough, but",
+        _ => " may or may not be worth it, since",
+    };
+    let gaps = if found.reason == Reason::AcrossLimit { "" } else { gaps.as_str() };
+    format!("Not settled: {name}{settled_half} {}{gaps}.", worth::reason(found))
 }
 
-fn verdict(config: &ConfigFigures, metric: Metric) -> Result<Verdict, Withheld> {
-    config.comparison(metric).map_or(Err(Withheld::NoData), |comparison| comparison.leading().verdict)
-}
-
-fn gap(config: &ConfigFigures, metric: Metric) -> Option<f64> {
-    Some(config.comparison(metric)?.leading().contrast?.value)
-}
-
-fn highest_scoring<'a>(configs: &[&'a ConfigFigures]) -> Option<&'a ConfigFigures> {
-    let gain = |config: &ConfigFigures| gap(config, Metric::Score).unwrap_or(f64::MIN);
-    configs.iter().copied().max_by(|ours, theirs| gain(ours).total_cmp(&gain(theirs)))
-}
-
-/// Such as ` (+12.0 points at 1.10× the cost)`.
-fn gaps(config: &ConfigFigures) -> String {
-    let Some(points) = gap(config, Metric::Score).map(format::points) else { return String::new() };
-    let at_least = if config.counts.understates_cost() { "no less than " } else { "" };
-    match gap(config, Metric::Usd).filter(|_| verdict(config, Metric::Usd) != Err(Withheld::Unpriced)) {
-        Some(ratio) => format!(" ({points} points at {at_least}{} the cost)", format::ratio(ratio)),
+/// Such as ` (+12.0 points at 1.10× the cost)`. The cost is the total bill's.
+fn gaps(contest: &Contest) -> String {
+    let Some(points) = contest.gain().map(format::points) else { return String::new() };
+    let [ours, theirs] = contest.counts;
+    let bound = match (ours.understates_cost(), theirs.understates_cost()) {
+        (false, false) => "",
+        (true, false) if ours.unpriced == 0 => "no less than ",
+        _ => "about ",
+    };
+    match contest.bill().filter(|_| contest.verdict(Metric::Usd) != Err(Withheld::Unpriced)) {
+        Some(ratio) => format!(" ({points} points at {bound}{} the cost)", format::ratio(ratio)),
         None => format!(" ({points} points, at an unknown cost)"),
     }
 }
 
+/// Why the dearer configs were not chosen, and how the chosen pack does against its own agent and model.
+pub fn rivals(analysis: &Analysis) -> Vec<String> {
+    let Choice::Settled { config, passed_over, .. } = &analysis.decision.choice else { return Vec::new() };
+    let passed_over = passed_over.iter().take(MOST_RIVALS).map(|duel| {
+        let how = match duel.worth.map(|worth| worth.answer()) {
+            Some(Answer::No) => "is not worth it against",
+            Some(_) => "has not been shown to be worth it against",
+            None => "has not been shown to score higher than",
+        };
+        format!(
+            "{} costs more, and {how} {}{}.",
+            name(analysis, duel.config),
+            name(analysis, duel.against),
+            gaps(duel)
+        )
+    });
+    let against_bare = analysis.decision.against_bare[*config].iter().map(|contest| {
+        format!(
+            "Against {}, which has its agent and model and no pack: {}{}.",
+            name(analysis, contest.against),
+            in_brief(analysis, contest).text,
+            gaps(contest)
+        )
+    });
+    passed_over.chain(against_bare).collect()
+}
+
+pub fn against_bare(analysis: &Analysis) -> Table {
+    let row = |contest: &Contest| {
+        let gap = |metric| match contest.comparison(metric) {
+            Some(comparison) => comparisons::conclusion_cell(metric, comparison.leading()),
+            None => Cell::known(None),
+        };
+        let config = |place: usize| Cell::config(place, &analysis.data.configs[place]);
+        vec![
+            config(contest.config),
+            config(contest.against),
+            gap(Metric::Score),
+            gap(Metric::Usd),
+            in_brief(analysis, contest),
+        ]
+    };
+    let columns = ["Config", "Against", Metric::Score.label(), Metric::Usd.label(), "Answer"];
+    Table::new("Each pack against its own agent and model", columns)
+        .rows(analysis.decision.against_bare.iter().flatten().map(row))
+}
+
 /// Empty where there is nothing to say.
 pub fn answer(analysis: &Analysis, config: &ConfigFigures) -> Cell {
+    let Some(contest) = analysis.decision.contest(config.place) else {
+        return if analysis.baseline().is_some() { Cell::muted("baseline") } else { Cell::default() };
+    };
+    in_brief(analysis, contest)
+}
+
+fn in_brief(analysis: &Analysis, contest: &Contest) -> Cell {
     use Verdict::{Better, CannotTell, Worse};
 
-    if config.baseline.is_none() {
-        return if analysis.baseline().is_some() { Cell::muted("baseline") } else { Cell::default() };
-    }
-    let verdicts = (verdict(config, Metric::Score), verdict(config, Metric::Usd));
-    let (text, tone) = match (config.worth.map(|worth| worth.answer()), verdicts) {
+    let verdicts = (contest.verdict(Metric::Score), contest.verdict(Metric::Usd));
+    let (text, tone) = match (contest.worth.map(|worth| worth.answer()), verdicts) {
         _ if analysis.rehearsal => return Cell::default(),
         (Some(Answer::Yes), _) => ("worth it", Tone::Good),
         (Some(Answer::No), _) => ("not worth it", Tone::Bad),

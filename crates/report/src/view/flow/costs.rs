@@ -1,13 +1,13 @@
 //! What lies behind the cost: the cache, the kinds of token, the models and each pack's standing overhead.
 
 use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_verdict::stats::{Paired, Sample};
 
 use super::delivery::mean_of;
 use super::stages;
 use crate::analysis::metric::{Metric, sample_of};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::stats::{Paired, Sample};
 use crate::view::figures;
 use crate::view::page::Section;
 use crate::view::table::{Cell, Table};

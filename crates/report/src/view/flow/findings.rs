@@ -1,10 +1,9 @@
 //! The honest reading of a batch, as paragraphs that name the runs behind each number.
 
-use flow_bench_protocol::text::count;
+use flow_bench_verdict::comparison::Comparison;
 
 use super::headline::{self, Sizes};
 use super::treatment;
-use crate::analysis::comparison::Comparison;
 use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
@@ -13,10 +12,20 @@ use crate::view::page::Finding;
 use crate::view::runs::{named, run_names, runs_by};
 use crate::view::{comparisons, figures};
 
-pub fn all(analysis: &Analysis, details: &[String], scope: &str, caveats: &[String]) -> Vec<Finding> {
+/// `answer` is the heading, and what stands under it.
+pub fn all(
+    analysis: &Analysis,
+    answer: &[String],
+    details: &[String],
+    scope: &str,
+    caveats: &[String],
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
     let scored = || analysis.comparable().iter().filter(|config| config.counts.scored() > 0);
+    for (place, sentence) in answer.iter().enumerate() {
+        add(u8::from(place > 0), sentence.clone());
+    }
     add(0, headline::sentences(analysis, Sizes::LeftOut).join(" "));
     for (place, detail) in details.iter().enumerate() {
         add(if place < 4 { 1 } else { 3 }, detail.clone());
@@ -30,9 +39,6 @@ pub fn all(analysis: &Analysis, details: &[String], scope: &str, caveats: &[Stri
     } else {
         for config in scored() {
             add(2, measured(analysis, config));
-        }
-        if let Some(plan) = quality_plan(analysis) {
-            add(1, plan);
         }
     }
     for config in scored().filter(|config| treatment::is_stacked(analysis, &config.id)) {
@@ -79,20 +85,6 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
         }
         _ => text + ".",
     }
-}
-
-/// The cheapest way to settle a question of quality.
-fn quality_plan(analysis: &Analysis) -> Option<String> {
-    let plans = analysis.challengers().iter();
-    let plans = plans.filter_map(|config| Some((config, config.comparison(analysis.quality)?.to_tell?)));
-    let (config, plan) = plans.min_by_key(|(_, plan)| plan.more_runs)?;
-    Some(format!(
-        "“Cannot tell” does not mean equal. Going by {}, detecting a gap of {} would take about {}{}.",
-        run_names(&analysis.data.scored_runs_of(&config.id)),
-        comparisons::gap(analysis.quality, &plan),
-        count(plan.more_runs as usize, "more run"),
-        plan.more_usd.map(|usd| format!(" and {}", format::rough_dollars(usd))).unwrap_or_default(),
-    ))
 }
 
 /// What a rehearsal's records show about the harness.

@@ -1,12 +1,13 @@
 //! The answer in a few sentences, and what was observed. The tables have the rest.
 
 use flow_bench_protocol::text::count;
+use flow_bench_verdict::choice::{Choice, Lack};
+use flow_bench_verdict::comparison::{Conclusion, Verdict};
+use flow_bench_verdict::stats::Claim;
 
-use crate::analysis::comparison::{Conclusion, Verdict};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::stats::Claim;
 use crate::view::{comparisons, worth};
 
 /// The configs that get a sentence of their own on what was observed.
@@ -88,23 +89,19 @@ pub fn details(analysis: &Analysis) -> Vec<String> {
         );
     }
 
-    sentences.extend(analysis.stopped.iter().map(worth::stop));
+    sentences.extend(analysis.decision.stopped.iter().map(worth::stop_sentence));
     sentences.extend(worth::saving(analysis));
     sentences
 }
 
 pub fn why_nothing_is_compared(analysis: &Analysis) -> Option<&'static str> {
-    if analysis.configs.iter().all(|config| config.counts.scored() == 0) {
-        Some("No run has been scored, so there is nothing to compare.")
-    } else if analysis.rehearsal {
-        Some("A rehearsal of the harness: no verdict on any pack.")
-    } else if analysis.configs.len() == 1 {
-        Some("One config ran, so there is nothing to compare.")
-    } else if analysis.baseline().is_none() {
-        Some("The batch has no runs of a baseline, so its configs are not compared.")
-    } else {
-        None
-    }
+    let Choice::NothingCompared(lack) = analysis.decision.choice else { return None };
+    Some(match lack {
+        Lack::NoScoredRun => "No run has been scored, so there is nothing to compare.",
+        Lack::Rehearsal => "A rehearsal of the harness: no verdict on any pack.",
+        Lack::OneConfig => "One config ran, so there is nothing to compare.",
+        Lack::NoBaseline => "The batch has no runs of a baseline, so its configs are not compared.",
+    })
 }
 
 struct Wording {

@@ -2,6 +2,7 @@
 
 pub(super) mod about;
 mod bill;
+mod breakage;
 pub(super) mod charts;
 mod choice;
 mod costs;
@@ -18,7 +19,7 @@ use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::page::{Card, Section, View};
 use crate::view::worth;
-use crate::view::{caveats, comparisons, figures, provenance, runs};
+use crate::view::{advice, caveats, comparisons, earlier, figures, provenance, runs};
 
 /// Every chart that a flow batch can have.
 pub const CHART_NAMES: [&str; 9] = [
@@ -61,7 +62,8 @@ pub fn view(analysis: &Analysis) -> View {
     sections.retain(|section| {
         !section.tables.is_empty() || (section.menu.is_some() && !section.charts.is_empty())
     });
-    let mut answers = vec![worth::table(analysis), comparisons::two_claims(analysis)];
+    let mut answers =
+        vec![worth::table(analysis), choice::against_bare(analysis), comparisons::two_claims(analysis)];
     answers.retain(|table| !table.rows.is_empty());
     let scope = comparisons::scope(analysis);
     let details = headline::details(analysis);
@@ -71,20 +73,28 @@ pub fn view(analysis: &Analysis) -> View {
         about: about::config(&analysis.data, &config.id),
         answer: choice::answer(analysis, config),
     };
+    let choice = choice::sentence(analysis);
+    let alerts =
+        [breakage::sentences(analysis), choice::rivals(analysis), earlier::changes(analysis)].concat();
+    let advice = advice::next_step(analysis);
+    let answer: Vec<_> =
+        choice.iter().chain(&alerts).chain(advice.iter().map(|step| &step.text)).cloned().collect();
     View {
-        choice: choice::sentence(analysis),
+        choice,
+        alerts,
+        advice,
         terms: about::tasks(analysis).into_iter().chain(worth::about_rule(analysis)).collect(),
-        suite: format::name(&analysis.data.batch.suite),
+        suite: format::name(&format::without_folders(&analysis.data.batch.suite)),
         notice: analysis.notice(),
         headline: headline::sentences(analysis, headline::Sizes::Given),
         narrower: headline::narrower(analysis),
-        findings: findings::all(analysis, &details, &scope, &caveats),
+        findings: findings::all(analysis, &answer, &details, &scope, &caveats),
         details,
         scope,
         summary: comparisons::summary(analysis),
         cards: analysis.comparable().iter().map(card).collect(),
         answers,
-        to_tell: comparisons::to_tell(analysis),
+        to_tell: advice::table(analysis),
         caveats,
         spend: provenance::spend(&analysis.spend, &analysis.data.batch),
         lead_charts,

@@ -13,6 +13,7 @@ use crate::view::table::{Cell, Link, Table};
 
 /// Means of the same scores in another order can differ in their last bit.
 const SAME: f64 = 1e-9;
+const MOST_CELLS_PER_FIGURE: usize = 5;
 
 pub fn section(analysis: &Analysis) -> Section {
     let configs: Vec<_> = analysis.configs.iter().filter(|config| config.counts.scored() > 0).collect();
@@ -20,11 +21,18 @@ pub fn section(analysis: &Analysis) -> Section {
     let table = match tasks[..] {
         _ if configs.len() < 2 => Table::default(),
         [only] => by_requirement(analysis, &configs, only),
+        _ if is_mostly_empty(&configs, tasks.len()) => Table::default(),
         _ => by_task(analysis, &configs, &tasks),
     };
     let intro = "A cell rests on few runs, so it shows where to look, and is no verdict. In a browser, it is green \
                  above the baseline and red below it, and leads to the run that did worst.";
     Section::new("tasks", "Where each config helped, and where it hurt", intro, vec![table]).leading("Tasks")
+}
+
+/// Such a map would grow with tasks times configs, and not with the runs. “Means by task” has the same figures.
+fn is_mostly_empty(configs: &[&ConfigFigures], tasks: usize) -> bool {
+    let filled: usize = configs.iter().map(|config| config.tasks.len()).sum();
+    tasks * configs.len() > MOST_CELLS_PER_FIGURE * filled
 }
 
 fn table(title: &str, first: &str, configs: &[&ConfigFigures]) -> Table {

@@ -1,9 +1,9 @@
 //! The answer in two sentences, and the honest reading behind it.
 
 use flow_bench_protocol::text::count;
+use flow_bench_verdict::comparison::Verdict;
 use indexmap::IndexMap;
 
-use crate::analysis::comparison::Verdict;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;

@@ -38,7 +38,7 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
     let caveats = caveats::all(analysis, selection);
     let scope = caveats::scope(analysis, selection);
     View {
-        suite: format::name(&analysis.data.batch.suite),
+        suite: format::name(&format::without_folders(&analysis.data.batch.suite)),
         notice: analysis.notice(),
         headline: findings::headline(analysis),
         findings: findings::all(analysis, &scope, &caveats),
@@ -46,6 +46,8 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         summary: conditions::summary(analysis),
         cards: Vec::new(),
         choice: None,
+        alerts: Vec::new(),
+        advice: None,
         narrower: Vec::new(),
         terms: vec![conditions::F1.into()],
         details: Vec::new(),

@@ -1,6 +1,0 @@
-//! Seeded simulations of what the intervals, verdicts and rules promise. `--nocapture` prints the figures.
-
-mod intervals;
-mod trials;
-mod verdicts;
-mod worth;

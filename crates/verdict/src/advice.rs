@@ -1,0 +1,198 @@
+//! What would settle a contest that is still open.
+
+use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::limits::MOST_REPEATS;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::bounds::Bounded;
+use crate::choice::Standing;
+use crate::comparison::Withheld;
+use crate::contest::Contest;
+use crate::dataset::Dataset;
+use crate::metric::Metric;
+use crate::side::Side;
+use crate::stats::{Claim, FEWEST_TASKS, SMALLEST_SHARE_OF_CEILING, Scale, repeats_needed, tasks_needed};
+use crate::worth::{Evidence, Reason, Worth};
+
+/// Closer to a rule's limit than this, it hardly matters which side a config is on: 5 points, or a tenth of the cost.
+pub const NEAR_GAIN: f64 = 0.05;
+pub const NEAR_COST: f64 = 1.1;
+/// A batch that lacks this share of its runs is to be finished before more are planned.
+const UNDER_WAY: f64 = 0.2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Advice {
+    /// Planned runs have yet to finish.
+    Finish { more_runs: usize, more_usd: Option<f64> },
+    /// So many more runs of the two configs would settle it, four times in five.
+    Grow {
+        /// Zero when the same tasks are to be repeated.
+        more_tasks: usize,
+        /// Runs of each config on each task, counting those already made.
+        repeat: usize,
+        more_runs: usize,
+        /// With the owner. Null when unpriced.
+        more_usd: Option<f64>,
+    },
+    /// More runs are not needed, or would not help.
+    NoMoreRuns { because: Obstacle },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    /// The whole interval is near the rule's limit.
+    AtTheLimit,
+    /// The baseline scores so well that these tasks have no room for the gain asked.
+    NoRoom,
+    /// It would take more repeats or tasks than a batch can have.
+    OutOfReach,
+    MostlyCapped,
+    UnknownCost,
+    /// Runs that are invalid, or were imported without a score, would decide it.
+    LostRuns,
+    /// The typical task and the total bill are on opposite sides of the limit.
+    BillDisagrees,
+    /// The two have no score of the same task.
+    NoData,
+}
+
+impl Advice {
+    /// `None` when the contest is settled. `has_room` is false for a config that was stopped for lack of it.
+    pub(crate) fn of(data: &Dataset, contest: &Contest, has_room: bool) -> Option<Self> {
+        if Standing::of(contest) != Standing::Open || data.is_rehearsal() {
+            return None;
+        }
+        if !has_room {
+            return Some(Self::NoMoreRuns { because: Obstacle::NoRoom });
+        }
+        let sides =
+            [contest.config, contest.against].map(|place| Side::of(data, &data.configs[place], |_, _| true));
+        let prices = sides.each_ref().map(|side| side.prices().mean());
+        let price_of = |runs: [usize; 2]| {
+            let each = runs.into_iter().zip(prices).filter(|&(runs, _)| runs > 0);
+            each.map(|(runs, price)| Some(runs as f64 * price?)).sum::<Option<f64>>()
+        };
+        let unfinished = sides.each_ref().map(Side::unfinished);
+        let more_runs = unfinished[0][0] + unfinished[1][0];
+        let size = size_that_settles(contest, data.batch.worth);
+        // A few unfinished runs settle nothing, and the command that adds runs finishes them too.
+        let planned: usize = sides.iter().map(|side| side.counts.total()).sum();
+        let is_under_way = data.batch.looks.is_some() || more_runs as f64 >= UNDER_WAY * planned as f64;
+        let size = match size {
+            _ if more_runs > 0 && (is_under_way || size.is_err()) => {
+                return Some(Self::Finish {
+                    more_runs,
+                    more_usd: price_of(unfinished.map(|[_, to_buy]| to_buy)),
+                });
+            }
+            Ok(size) => size,
+            Err(because) => return Some(Self::NoMoreRuns { because }),
+        };
+        let tasks = contest.evidence.score.seen.as_ref()?.tasks();
+        let made = sides
+            .each_ref()
+            .map(|side| tasks.iter().map(|&task| side.final_runs_on(task)).collect::<Vec<_>>());
+        let (more_tasks, repeat, runs) = if tasks.len() < FEWEST_TASKS {
+            (0, size, made.map(|made| made.iter().map(|&made| size.saturating_sub(made)).sum()))
+        } else {
+            let repeat = made.iter().flatten().copied().max()?;
+            let lacking = |made: Vec<usize>| size * repeat - made.iter().sum::<usize>();
+            (size - tasks.len(), repeat, made.map(lacking))
+        };
+        Some(Self::Grow { more_tasks, repeat, more_runs: runs[0] + runs[1], more_usd: price_of(runs) })
+    }
+}
+
+/// The tasks in all or, with too few to speak of others, the repeats of each.
+fn size_that_settles(contest: &Contest, rule: Option<WorthRule>) -> Result<usize, Obstacle> {
+    let evidence = &contest.evidence;
+    if contest.counts.iter().any(|counts| counts.is_mostly_capped()) {
+        return Err(Obstacle::MostlyCapped);
+    }
+    if evidence.score.seen.is_none() {
+        let has_lost = contest.counts.iter().any(|counts| counts.lost() > 0);
+        return Err(if has_lost { Obstacle::LostRuns } else { Obstacle::NoData });
+    }
+    match rule.zip(contest.worth) {
+        Some((rule, _)) if rule.min_gain >= 0.0 && contest.is_against_perfect() => Err(Obstacle::NoRoom),
+        Some((rule, worth)) => size_by_rule(rule, &worth, evidence, contest.levels),
+        None if contest.verdict(Metric::Score) == Err(Withheld::LostRuns) => Err(Obstacle::LostRuns),
+        None => {
+            let question = Question { pair: &evidence.score, limit: 0.0, near: SMALLEST_SHARE_OF_CEILING };
+            question.size(contest.levels)
+        }
+    }
+}
+
+pub(crate) fn size_by_rule(
+    rule: WorthRule,
+    worth: &Worth,
+    evidence: &Evidence,
+    levels: [f64; 2],
+) -> Result<usize, Obstacle> {
+    match worth.reason {
+        Reason::LostRuns => return Err(Obstacle::LostRuns),
+        Reason::CostUnderstated => return Err(Obstacle::UnknownCost),
+        Reason::BillOverLimit | Reason::BillUnderLimit => return Err(Obstacle::BillDisagrees),
+        _ => {}
+    }
+    let mut open = Vec::new();
+    if worth.is_gain_open {
+        open.push(Question { pair: &evidence.score, limit: rule.min_gain / 100.0, near: NEAR_GAIN });
+    }
+    if let Some(limit) = rule.max_cost.filter(|_| worth.is_cost_open) {
+        open.push(Question { pair: &evidence.cost, limit, near: NEAR_COST });
+    }
+    // One half that is outside the rule makes a no. A yes takes both.
+    let outside = open.iter().filter(|question| question.looks_outside(levels[0]));
+    if let Some(size) = outside.filter_map(|question| question.size(levels).ok()).min() {
+        return Ok(size);
+    }
+    open.iter().try_fold(0, |most, question| Ok(most.max(question.size(levels)?)))
+}
+
+/// Which side of a limit a contrast is on.
+pub(crate) struct Question<'a> {
+    pub pair: &'a Bounded,
+    pub limit: f64,
+    /// The smallest difference from the limit, or ratio to it, that is worth telling.
+    pub near: f64,
+}
+
+impl Question<'_> {
+    fn claim(&self) -> Claim {
+        Claim::widest(self.pair.tasks())
+    }
+
+    fn looks_outside(&self, alpha: f64) -> bool {
+        self.pair.contrast(self.claim(), alpha).is_some_and(|contrast| match self.pair.scale {
+            Scale::Score => contrast.value < self.limit,
+            Scale::Amount => contrast.value > self.limit,
+        })
+    }
+
+    /// `levels` are those of this look and of the next.
+    pub(crate) fn size(&self, [level, next_level]: [f64; 2]) -> Result<usize, Obstacle> {
+        let scale = self.pair.scale;
+        if self.pair.is_unbounded() {
+            return Err(Obstacle::UnknownCost);
+        }
+        let contrast = self.pair.contrast(self.claim(), level);
+        let (paired, contrast) = self.pair.seen.as_ref().zip(contrast).ok_or(Obstacle::UnknownCost)?;
+        let is_near = |value: f64| scale.distance(value, self.limit) <= self.near;
+        if self.pair.interval(self.claim(), level).is_some_and(|ends| ends.into_iter().all(is_near)) {
+            return Err(Obstacle::AtTheLimit);
+        }
+        let gap = scale.distance(contrast.value, self.limit).max(self.near);
+        let size = match self.claim() {
+            Claim::TheseTasks => repeats_needed(paired, scale, gap, next_level)
+                .filter(|&repeats| repeats <= MOST_REPEATS)
+                .map(|repeats| repeats as usize),
+            Claim::TasksLikeThese => tasks_needed(paired, scale, self.limit, gap, next_level),
+        };
+        size.ok_or(Obstacle::OutOfReach)
+    }
+}

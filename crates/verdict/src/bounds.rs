@@ -1,0 +1,147 @@
+//! The one rule for what is unknown. A lost score or an unknown cost lies between bounds, and an answer stands if
+//! it is the same at both.
+
+use crate::stats::{Claim, Contrast, Observation, Paired, Sample, Scale};
+
+/// A run that never finished would have taken at most this many times what its like took, and at least the inverse.
+/// Runs of real pull requests vary by 38%, which makes this over four standard deviations.
+pub const UNFINISHED_FACTOR: f64 = 5.0;
+
+/// What is known of one planned run, on one metric.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    pub task: usize,
+    /// What the figures have of it.
+    pub seen: Option<f64>,
+    pub bounds: Bounds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bounds {
+    /// The upper end may be infinite.
+    Between([f64; 2]),
+    /// The amount of a run that never finished, which had `spent` this much and may not pass its `cap`.
+    Unfinished { spent: f64, cap: f64 },
+}
+
+impl Reading {
+    pub fn exact(task: usize, value: f64) -> Self {
+        Self { task, seen: Some(value), bounds: Bounds::Between([value; 2]) }
+    }
+
+    fn is_exact(&self) -> bool {
+        self.seen.is_some_and(|value| self.bounds == Bounds::Between([value; 2]))
+    }
+}
+
+/// Two configs on one metric: as they were seen, and in the two extreme cases.
+#[derive(Clone, Debug)]
+pub struct Bounded {
+    pub scale: Scale,
+    pub seen: Option<Paired>,
+    /// The cases with the lowest and with the highest contrast. `None` when every value is known.
+    extremes: Option<[Case; 2]>,
+}
+
+#[derive(Clone, Debug)]
+enum Case {
+    Finite(Paired),
+    /// An amount has no upper bound.
+    Unbounded,
+}
+
+impl Bounded {
+    pub fn of(scale: Scale, ours: &[Reading], theirs: &[Reading]) -> Self {
+        let [our_seen, their_seen] = [ours, theirs].map(seen);
+        let seen = Paired::of(&our_seen, &their_seen);
+        if seen.is_none() || ours.iter().chain(theirs).all(Reading::is_exact) {
+            return Self { scale, seen, extremes: None };
+        }
+        let ratio = seen.as_ref().and_then(Paired::ratio).unwrap_or(1.0);
+        let [our_low, our_high] = ends(ours, &our_seen, &their_seen, ratio);
+        let [their_low, their_high] = ends(theirs, &their_seen, &our_seen, 1.0 / ratio);
+        let case = |ours: &Sample, theirs: &Sample| match Paired::of(ours, theirs) {
+            Some(paired) if paired.means().iter().all(|mean| mean.is_finite()) => Case::Finite(paired),
+            _ => Case::Unbounded,
+        };
+        Self { scale, seen, extremes: Some([case(&our_low, &their_high), case(&our_high, &their_low)]) }
+    }
+
+    /// For a count that has no bounds, and no verdict of its own.
+    pub fn known(scale: Scale, ours: &Sample, theirs: &Sample) -> Self {
+        Self { scale, seen: Paired::of(ours, theirs), extremes: None }
+    }
+
+    /// The same pair, as if the runs that are unknown had never been planned.
+    pub fn as_seen(&self) -> Self {
+        Self { scale: self.scale, seen: self.seen.clone(), extremes: None }
+    }
+
+    pub fn is_unbounded(&self) -> bool {
+        self.extremes.iter().flatten().any(|case| matches!(case, Case::Unbounded))
+    }
+
+    /// The tasks that both configs have a value of.
+    pub fn tasks(&self) -> usize {
+        self.seen.as_ref().map_or(0, |paired| paired.tasks().len())
+    }
+
+    /// Of the values that were seen.
+    pub fn contrast(&self, claim: Claim, alpha: f64) -> Option<Contrast> {
+        Contrast::of(self.seen.as_ref()?, self.scale, claim, alpha)
+    }
+
+    /// The interval that holds those of both extreme cases.
+    pub fn interval(&self, claim: Claim, alpha: f64) -> Option<[f64; 2]> {
+        self.hull(|paired| Contrast::of(paired, self.scale, claim, alpha)?.interval)
+    }
+
+    /// The least and the most that the ratio of the totals can be.
+    pub fn ratio_of_totals(&self) -> Option<[f64; 2]> {
+        self.hull(|paired| {
+            let [ours, theirs] = paired.means();
+            Some([ours / theirs; 2]).filter(|[ratio, _]| !ratio.is_nan())
+        })
+    }
+
+    fn hull(&self, of: impl Fn(&Paired) -> Option<[f64; 2]>) -> Option<[f64; 2]> {
+        let Some(extremes) = &self.extremes else { return of(self.seen.as_ref()?) };
+        let mut hull = [f64::INFINITY, f64::NEG_INFINITY];
+        for (case, limit) in extremes.iter().zip([0.0, f64::INFINITY]) {
+            let [low, high] = match case {
+                Case::Finite(paired) => of(paired)?,
+                Case::Unbounded => [limit; 2],
+            };
+            hull = [hull[0].min(low), hull[1].max(high)];
+        }
+        Some(hull)
+    }
+}
+
+fn seen(readings: &[Reading]) -> Sample {
+    let observe =
+        |reading: &Reading| Some(Observation { task: reading.task, value: reading.seen?, ceiling: 1.0 });
+    readings.iter().filter_map(observe).collect()
+}
+
+/// One config's runs, all at their lower bounds and all at their upper ones. `ratio` is its own to the other's.
+fn ends(readings: &[Reading], own: &Sample, other: &Sample, ratio: f64) -> [Sample; 2] {
+    let own_mean = own.mean().unwrap_or_default();
+    let like = |task| match (own.on_task(task), other.on_task(task)) {
+        (Some((_, mean)), _) => mean,
+        (None, Some((_, mean))) => mean * ratio,
+        (None, None) => own_mean,
+    };
+    let bounds = |reading: &Reading| match reading.bounds {
+        Bounds::Between(bounds) => bounds,
+        Bounds::Unfinished { spent, cap } => {
+            let like = like(reading.task).min(cap);
+            [like / UNFINISHED_FACTOR, (like * UNFINISHED_FACTOR).min(cap).max(spent)]
+        }
+    };
+    [0, 1].map(|end| {
+        let observe =
+            |reading: &Reading| Observation { task: reading.task, value: bounds(reading)[end], ceiling: 1.0 };
+        readings.iter().map(observe).collect()
+    })
+}

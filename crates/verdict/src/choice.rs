@@ -1,0 +1,186 @@
+//! Which config to choose.
+
+use flow_bench_protocol::batch::WorthRule;
+
+use crate::comparison::{Verdict, Withheld};
+use crate::contest::{Contest, Judge};
+use crate::metric::Metric;
+use crate::stats::SMALLEST_SHARE_OF_CEILING;
+use crate::worth::Answer;
+
+/// Configs are named by their places in the dataset.
+#[derive(Clone, Debug)]
+pub enum Choice {
+    NothingCompared(Lack),
+    Settled {
+        config: usize,
+        ground: Ground,
+        /// The dearer configs that beat the baseline too, each against the cheaper one that it did not beat.
+        passed_over: Vec<Contest>,
+    },
+    /// The configs that may yet beat the baseline, the most promising first.
+    Open(Vec<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    NoScoredRun,
+    Rehearsal,
+    OneConfig,
+    NoBaseline,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ground {
+    WorthIt,
+    /// The baseline stays, by the rule.
+    NoneIsWorthIt,
+    BetterAndCheaper,
+    /// With no rule to say whether the gain is worth its price.
+    Better,
+    /// And a loss that matters is ruled out.
+    Cheaper,
+    /// The baseline stays, with no rule: a gain that matters is ruled out.
+    NoneIsBetter,
+}
+
+/// How one config stands against the baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Wins(Ground),
+    Loses,
+    Open,
+}
+
+impl Standing {
+    pub(crate) fn of(contest: &Contest) -> Self {
+        if let Some(worth) = &contest.worth {
+            return match worth.answer() {
+                Answer::Yes => Self::Wins(Ground::WorthIt),
+                Answer::No => Self::Loses,
+                Answer::CannotTell => Self::Open,
+            };
+        }
+        let is_cheaper = contest.is_cheaper();
+        let score = contest.comparison(Metric::Score).map(|score| score.leading());
+        let [low, high] = score.and_then(|score| score.bounds).unwrap_or([-1.0, 1.0]);
+        match contest.verdict(Metric::Score) {
+            Ok(Verdict::Better) if is_cheaper => Self::Wins(Ground::BetterAndCheaper),
+            Ok(Verdict::Better) => Self::Wins(Ground::Better),
+            Ok(Verdict::Worse) => Self::Loses,
+            Ok(Verdict::CannotTell) if is_cheaper && low > -SMALLEST_SHARE_OF_CEILING => {
+                Self::Wins(Ground::Cheaper)
+            }
+            Ok(Verdict::CannotTell) if is_cheaper => Self::Open,
+            Ok(Verdict::CannotTell) if high < SMALLEST_SHARE_OF_CEILING || contest.is_against_perfect() => {
+                Self::Loses
+            }
+            Ok(Verdict::CannotTell) | Err(_) => Self::Open,
+        }
+    }
+}
+
+impl Contest {
+    /// By the claim that leads.
+    pub fn verdict(&self, metric: Metric) -> Result<Verdict, Withheld> {
+        self.comparison(metric).map_or(Err(Withheld::NoData), |comparison| comparison.leading().verdict)
+    }
+
+    pub fn is_cheaper(&self) -> bool {
+        self.verdict(Metric::Usd) == Ok(Verdict::Better)
+    }
+}
+
+impl Choice {
+    /// `contests` are those against the baseline.
+    pub(crate) fn of(judge: &Judge<'_>, contests: &[&Contest]) -> Self {
+        if let Some(lack) = lack(judge) {
+            return Self::NothingCompared(lack);
+        }
+        let rule = judge.data.batch.worth;
+        let mut by_cost = contests.to_vec();
+        let cost = |contest: &Contest| contest.bill().unwrap_or(f64::INFINITY);
+        by_cost.sort_by(|ours, theirs| cost(ours).total_cmp(&cost(theirs)));
+
+        let mut chosen: Option<(usize, Ground)> = None;
+        let mut passed_over = Vec::new();
+        // The cheaper configs that look good enough, and are not yet shown to be.
+        let mut likely: Vec<&Contest> = Vec::new();
+        for &contest in &by_cost {
+            let ground = match Standing::of(contest) {
+                Standing::Wins(ground) => ground,
+                Standing::Open if looks_worth_it(contest, rule) => {
+                    likely.push(contest);
+                    continue;
+                }
+                Standing::Open | Standing::Loses => continue,
+            };
+            let cheaper =
+                chosen.iter().map(|&(config, _)| config).chain(likely.iter().map(|rival| rival.config));
+            let mut duels =
+                cheaper.map(|rival| judge.contest(contest.config, rival, rule.map(for_paying_more)));
+            match duels.find(|duel| !earns_its_price(duel)) {
+                Some(duel) => passed_over.push(duel),
+                None => chosen = Some((contest.config, ground)),
+            }
+        }
+        if let Some((config, ground)) = chosen {
+            return Self::Settled { config, ground, passed_over };
+        }
+
+        let mut open: Vec<_> =
+            by_cost.into_iter().filter(|contest| Standing::of(contest) == Standing::Open).collect();
+        if open.is_empty() {
+            let ground = if rule.is_some() { Ground::NoneIsWorthIt } else { Ground::NoneIsBetter };
+            return Self::Settled { config: 0, ground, passed_over };
+        }
+        let gain = |contest: &Contest| contest.gain().unwrap_or(f64::MIN);
+        let is_likely = |contest: &Contest| looks_worth_it(contest, rule) || contest.is_cheaper();
+        open.sort_by(|ours, theirs| {
+            is_likely(theirs).cmp(&is_likely(ours)).then(gain(theirs).total_cmp(&gain(ours)))
+        });
+        Self::Open(open.into_iter().map(|contest| contest.config).collect())
+    }
+
+    /// `None` while it is not settled.
+    pub fn config(&self) -> Option<usize> {
+        match self {
+            Self::Settled { config, .. } => Some(*config),
+            Self::NothingCompared(_) | Self::Open(_) => None,
+        }
+    }
+}
+
+fn lack(judge: &Judge<'_>) -> Option<Lack> {
+    let data = judge.data;
+    if !data.runs.iter().any(|run| run.is_scored()) {
+        Some(Lack::NoScoredRun)
+    } else if data.is_rehearsal() {
+        Some(Lack::Rehearsal)
+    } else if data.configs.len() == 1 {
+        Some(Lack::OneConfig)
+    } else if !data.has_baseline() {
+        Some(Lack::NoBaseline)
+    } else {
+        None
+    }
+}
+
+/// Whether what was seen is inside the rule, however unsure that is.
+fn looks_worth_it(contest: &Contest, rule: Option<WorthRule>) -> bool {
+    let Some(rule) = rule else { return false };
+    let is_within = |max_cost: f64| contest.bill().is_some_and(|bill| bill <= max_cost);
+    contest.gain().is_some_and(|gain| gain >= rule.min_gain / 100.0) && rule.max_cost.is_none_or(is_within)
+}
+
+/// A rule may tolerate a loss, but nobody pays more for one.
+fn for_paying_more(rule: WorthRule) -> WorthRule {
+    WorthRule { min_gain: rule.min_gain.max(0.0), ..rule }
+}
+
+fn earns_its_price(duel: &Contest) -> bool {
+    match &duel.worth {
+        Some(worth) => worth.answer() == Answer::Yes,
+        None => duel.verdict(Metric::Score) == Ok(Verdict::Better),
+    }
+}

@@ -1,0 +1,153 @@
+//! One config against another: every comparison, and whether it is worth it.
+
+use flow_bench_protocol::batch::WorthRule;
+
+use crate::bounds::Bounded;
+use crate::comparison::{Comparison, Pair};
+use crate::counts::RunCounts;
+use crate::dataset::Dataset;
+use crate::growth;
+use crate::looks::{Schedule, has_outgrown};
+use crate::metric::{Metric, Metrics};
+use crate::side::{Side, lowest_score};
+use crate::stats::{Claim, Scale, alpha_each};
+use crate::worth::{Evidence, Reason, Worth};
+
+#[derive(Clone, Debug)]
+pub struct Contest {
+    /// The two configs' places in the dataset.
+    pub config: usize,
+    pub against: usize,
+    /// How often the two were judged before, and then got more runs.
+    pub earlier_looks: usize,
+    /// One for each compared metric.
+    pub comparisons: Vec<Comparison>,
+    /// `None` without a rule.
+    pub worth: Option<Worth>,
+    /// The same for these tasks alone. `None` too while only some of them have run.
+    pub(crate) worth_on_these_tasks: Option<Worth>,
+    pub(crate) evidence: Evidence,
+    /// Of the runs that it goes by: the config's and the other's.
+    pub counts: [RunCounts; 2],
+    /// The chance of error that each interval has, and that it would have at one more look.
+    pub(crate) levels: [f64; 2],
+}
+
+impl Contest {
+    pub fn comparison(&self, metric: Metric) -> Option<&Comparison> {
+        self.comparisons.iter().find(|comparison| comparison.metric == metric)
+    }
+
+    /// The difference in mean score, on the tasks that both have.
+    pub fn gain(&self) -> Option<f64> {
+        self.evidence.score.seen.as_ref().map(|paired| paired.difference())
+    }
+
+    /// The ratio of the total costs, on the tasks that both have.
+    pub fn bill(&self) -> Option<f64> {
+        self.evidence.cost.seen.as_ref()?.ratio()
+    }
+
+    /// Whether the other config passed everything, every time.
+    pub fn is_against_perfect(&self) -> bool {
+        self.evidence.score.seen.as_ref().is_some_and(|paired| paired.means()[1] >= 1.0)
+    }
+}
+
+/// What all of a dataset's contests share.
+pub struct Judge<'a> {
+    pub data: &'a Dataset,
+    pub schedule: Option<Schedule<'a>>,
+    /// How many configs share each question's 5% chance of a false verdict.
+    pub contenders: usize,
+    is_rehearsal: bool,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(data: &'a Dataset) -> Self {
+        Self {
+            data,
+            schedule: Schedule::of(data),
+            contenders: data.contenders(),
+            is_rehearsal: data.is_rehearsal(),
+        }
+    }
+
+    pub fn contest(&self, config: usize, against: usize, rule: Option<WorthRule>) -> Contest {
+        let data = self.data;
+        let ids = [config, against].map(|place| data.configs[place].as_str());
+        let early_look = self.early_look(ids);
+        // Cheap runs finish first, so those of a wave that is still under way would bias an answer.
+        let includes = |task: &str, rep: u32| match early_look.zip(self.schedule.as_ref()) {
+            Some((look, schedule)) => schedule.look_of(task, rep) <= look,
+            None => true,
+        };
+        let [ours, theirs] = ids.map(|id| Side::of(data, id, includes));
+        let earlier_looks = self.earlier_looks(ids);
+        let levels = [self.level(ids, early_look), growth::level_after(earlier_looks + 1, self.alpha())];
+
+        let metrics = Metrics::of(data.kind());
+        let bounded = |metric, scale| Bounded::of(scale, &ours.readings(metric), &theirs.readings(metric));
+        let evidence = Evidence {
+            score: bounded(metrics.score, Scale::Score),
+            cost: bounded(Metric::Usd, Scale::Amount),
+            counts: [ours.counts, theirs.counts],
+        };
+        let worth_for = |claim: Claim| {
+            let rule = rule?;
+            let mut worth = Worth::of(rule, &evidence, claim, levels[0]);
+            if self.is_rehearsal {
+                worth.reason = Reason::Rehearsal;
+            } else if ours.counts.scored() == 0
+                && 1.0 - lowest_score(&theirs.readings(metrics.score)) < rule.min_gain / 100.0
+            {
+                worth.reason = Reason::NoRoom;
+            }
+            Some(worth)
+        };
+        let pair = Pair { ours: &ours, theirs: &theirs, levels, is_rehearsal: self.is_rehearsal };
+        Contest {
+            config,
+            against,
+            earlier_looks,
+            comparisons: pair.compare(metrics.compared),
+            worth: worth_for(Claim::TasksLikeThese),
+            // Some of the tasks speak for the others only as tasks like these.
+            worth_on_these_tasks: if early_look.is_none() { worth_for(Claim::TheseTasks) } else { None },
+            counts: evidence.counts,
+            evidence,
+            levels,
+        }
+    }
+
+    fn alpha(&self) -> f64 {
+        alpha_each(self.contenders)
+    }
+
+    /// The latest planned look that both configs have completed, unless that is the last.
+    fn early_look(&self, [config, against]: [&str; 2]) -> Option<usize> {
+        let schedule = self.schedule.as_ref().filter(|_| !self.data.is_merged())?;
+        Some(schedule.reached(config, against)).filter(|look| (1..schedule.last_look()).contains(look))
+    }
+
+    fn has_outgrown_its_looks(&self) -> bool {
+        self.data.batch.looks.as_ref().is_some_and(|looks| has_outgrown(&self.data.batch, looks))
+    }
+
+    /// Release 2 recorded no growth, but runs outside its planned looks show it.
+    fn earlier_looks(&self, ids: [&str; 2]) -> usize {
+        growth::earlier_looks(&self.data.batch, ids).max(self.has_outgrown_its_looks().into())
+    }
+
+    fn level(&self, ids: [&str; 2], early_look: Option<usize>) -> f64 {
+        let alpha = growth::level_after(self.earlier_looks(ids), self.alpha());
+        let Some(schedule) = &self.schedule else { return alpha };
+        match early_look {
+            // The runs of several batches do not fall into one batch's looks.
+            _ if self.data.is_merged() => schedule.levels(alpha).into_iter().fold(alpha, f64::min),
+            Some(look) if self.has_outgrown_its_looks() => schedule.levels(self.alpha())[look - 1],
+            None if self.has_outgrown_its_looks() => alpha,
+            look => schedule.levels(alpha)[look.unwrap_or(schedule.last_look()) - 1],
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! All that is decided about a set of runs.
+
+use crate::advice::Advice;
+use crate::choice::Choice;
+use crate::contest::{Contest, Judge};
+use crate::dataset::Dataset;
+use crate::gate::Gate;
+use crate::stopping::{StopCause, StoppedConfig};
+
+/// Each list is in the order of [`Dataset::configs`].
+pub struct Decision {
+    /// How many configs share each question's 5% chance of a false verdict.
+    pub contenders: usize,
+    /// Each config against its baseline.
+    pub contests: Vec<Option<Contest>>,
+    /// Each config with a pack against the bare config of its own agent and model, if that is not the baseline.
+    pub against_bare: Vec<Option<Contest>>,
+    /// What would settle each contest against the baseline that is still open.
+    pub advice: Vec<Option<Advice>>,
+    pub choice: Choice,
+    pub gate: Gate,
+    pub stopped: Vec<StoppedConfig>,
+}
+
+impl Decision {
+    /// `stopped` is what [`crate::stopping::set_saved_runs_aside`] returned, before the rule or baseline was replaced.
+    pub fn of(data: &Dataset, stopped: Vec<StoppedConfig>) -> Self {
+        let judge = Judge::new(data);
+        let against = |other: fn(&Dataset, usize) -> Option<usize>| -> Vec<Option<Contest>> {
+            let contest = |place| Some(judge.contest(place, other(data, place)?, data.batch.worth));
+            (0..data.configs.len()).map(contest).collect()
+        };
+        let contests = against(Dataset::baseline_of);
+        let advise = |contest: &Option<Contest>| {
+            let contest = contest.as_ref().filter(|_| data.selection().is_none())?;
+            let has_no_room = |stop: &StoppedConfig| {
+                stop.config == data.configs[contest.config] && matches!(stop.cause, StopCause::NoRoom(_))
+            };
+            Advice::of(data, contest, !stopped.iter().any(has_no_room))
+        };
+        let compared: Vec<_> = contests.iter().flatten().collect();
+        Self {
+            contenders: judge.contenders,
+            against_bare: against(Dataset::bare_twin_of),
+            advice: contests.iter().map(advise).collect(),
+            choice: Choice::of(&judge, &compared),
+            gate: Gate::of(data, &compared, &stopped),
+            contests,
+            stopped,
+        }
+    }
+
+    pub fn contest(&self, config: usize) -> Option<&Contest> {
+        self.contests.get(config)?.as_ref()
+    }
+}

@@ -1,0 +1,177 @@
+//! The gate for CI. It goes by the decision, and says whatever it could not check.
+
+use crate::comparison::{Comparison, Verdict, Withheld};
+use crate::contest::Contest;
+use crate::dataset::Dataset;
+use crate::metric::{Metric, Metrics};
+use crate::stopping::StoppedConfig;
+use crate::worth::{Answer, Reason, Worth};
+
+/// From the mildest to the gravest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    /// Every config is worth it or, without a rule, was not shown to be worse.
+    Passed,
+    /// No config is known to fail, but one lacks the runs for a pass to mean anything.
+    NothingToJudge,
+    Failed,
+}
+
+#[derive(Clone, Debug)]
+pub enum Gate {
+    /// Without a rule, a rehearsal passes.
+    Rehearsal,
+    NothingToCompare,
+    /// By the place of the config that each is about.
+    Judged(Vec<(usize, Finding)>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Finding {
+    Stopped(StoppedConfig),
+    /// The answer is no, or cannot be told.
+    NotShownWorthIt(Worth),
+    /// Measurably worse on these metrics.
+    Regression(Vec<Metric>),
+    /// No run finished where all of the baseline's did, and it looks worse in every way.
+    NeverFinished(Vec<Metric>),
+    /// The config at this place lost runs that might have changed the result.
+    TooManyLost(usize),
+    NoCommonTask,
+    /// The config at this place lost runs, and the result is the same whatever they were.
+    SomeLost(usize),
+    /// Without a reason, there were too few runs for an interval.
+    NotJudged(Metric, Option<Withheld>),
+}
+
+impl Finding {
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Stopped(_) | Self::NotShownWorthIt(_) | Self::Regression(_) | Self::NeverFinished(_) => {
+                Status::Failed
+            }
+            Self::TooManyLost(_) | Self::NoCommonTask => Status::NothingToJudge,
+            Self::SomeLost(_) | Self::NotJudged(..) => Status::Passed,
+        }
+    }
+}
+
+impl Gate {
+    pub(crate) fn of(data: &Dataset, contests: &[&Contest], stopped: &[StoppedConfig]) -> Self {
+        if data.is_rehearsal() && data.batch.worth.is_none() && !data.scored_tasks().is_empty() {
+            return Self::Rehearsal;
+        }
+        if contests.is_empty() {
+            return Self::NothingToCompare;
+        }
+        // Time is too noisy on shared machines.
+        let gated = [Metrics::of(data.kind()).score, Metric::Usd];
+        let mut all = Vec::new();
+        for contest in contests {
+            let found = match contest.worth {
+                Some(worth) => {
+                    let stop = stopped.iter().find(|stopped| stopped.config == data.configs[contest.config]);
+                    by_the_rule(contest, worth, stop)
+                }
+                None => without_a_rule(
+                    contest,
+                    gated.iter().filter_map(|&metric| contest.comparison(metric)).collect(),
+                ),
+            };
+            all.extend(found.into_iter().map(|finding| (contest.config, finding)));
+        }
+        Self::Judged(all)
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Rehearsal => Status::Passed,
+            Self::NothingToCompare => Status::NothingToJudge,
+            Self::Judged(found) => {
+                found.iter().map(|(_, finding)| finding.status()).max().unwrap_or(Status::Passed)
+            }
+        }
+    }
+}
+
+/// A gate guards its own tasks. So where the answer for others is open, the one for these will do.
+fn by_the_rule(contest: &Contest, worth: Worth, stop: Option<&StoppedConfig>) -> Vec<Finding> {
+    let worth = match contest.worth_on_these_tasks {
+        Some(narrower) if worth.answer() == Answer::CannotTell => narrower,
+        _ => worth,
+    };
+    let has_run = contest.counts[0].scored() > 0;
+    let finding = match (worth.answer(), stop) {
+        (Answer::Yes, _) => return sides_that_lost_runs(contest).map(Finding::SomeLost).collect(),
+        (_, Some(stop)) => Finding::Stopped(stop.clone()),
+        (Answer::No, None) if has_run => Finding::NotShownWorthIt(worth),
+        _ => {
+            lack_of_runs(contest, worth.reason == Reason::LostRuns).unwrap_or(Finding::NotShownWorthIt(worth))
+        }
+    };
+    vec![finding]
+}
+
+fn without_a_rule(contest: &Contest, gated: Vec<&Comparison>) -> Vec<Finding> {
+    let [ours, theirs] = contest.counts;
+    let worse = gated.iter().filter(|found| is_measurably_worse(contest, found)).map(|found| found.metric);
+    let worse: Vec<_> = worse.collect();
+    if !worse.is_empty() {
+        return vec![Finding::Regression(worse)];
+    }
+    let only_baseline_finishes = ours.completed == 0 && theirs.completed == theirs.scored();
+    if only_baseline_finishes && gated.iter().all(|found| looks_worse(found)) {
+        return vec![Finding::NeverFinished(gated.iter().map(|found| found.metric).collect())];
+    }
+    let losses_hide_it =
+        gated.iter().any(|found| found.these_tasks.verdict == Err(Withheld::LostRuns) && looks_worse(found));
+    if let Some(lack) = lack_of_runs(contest, losses_hide_it) {
+        return vec![lack];
+    }
+    let mut warnings: Vec<_> = sides_that_lost_runs(contest).map(Finding::SomeLost).collect();
+    for found in gated {
+        match found.these_tasks.verdict {
+            Err(withheld) => warnings.push(Finding::NotJudged(found.metric, Some(withheld))),
+            Ok(_) if found.these_tasks.bounds.is_none() => {
+                warnings.push(Finding::NotJudged(found.metric, None))
+            }
+            Ok(_) => {}
+        }
+    }
+    warnings
+}
+
+fn sides_that_lost_runs(contest: &Contest) -> impl Iterator<Item = usize> {
+    let sides = [contest.config, contest.against].into_iter().zip(contest.counts);
+    sides.filter(|(_, counts)| counts.lost() > 0).map(|(place, _)| place)
+}
+
+/// With half of a side's runs lost, the absence of a regression says nothing, whatever the bounds are.
+fn lack_of_runs(contest: &Contest, losses_matter: bool) -> Option<Finding> {
+    for (place, counts) in [contest.config, contest.against].into_iter().zip(contest.counts) {
+        if 2 * counts.scored() <= counts.total() || (losses_matter && counts.lost() > 0) {
+            return Some(Finding::TooManyLost(place));
+        }
+    }
+    contest.gain().is_none().then_some(Finding::NoCommonTask)
+}
+
+/// A config's own caps are no excuse: they only understate its cost, and its score is what it delivers under them.
+fn is_measurably_worse(contest: &Contest, found: &Comparison) -> bool {
+    [&found.these_tasks, found.leading()].into_iter().any(|conclusion| match conclusion.verdict {
+        Ok(verdict) => verdict == Verdict::Worse,
+        Err(Withheld::MostlyCapped) => {
+            let is_sound = found.metric.is_score() || !contest.counts[1].is_mostly_capped();
+            is_sound && conclusion.measured == Some(Verdict::Worse)
+        }
+        Err(_) => false,
+    })
+}
+
+fn looks_worse(found: &Comparison) -> bool {
+    match found.these_tasks.contrast {
+        Some(contrast) if found.metric.is_score() => contrast.value < 0.0,
+        Some(contrast) => contrast.value > 1.0,
+        None => false,
+    }
+}

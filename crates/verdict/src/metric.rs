@@ -1,0 +1,239 @@
+//! What is measured of each run.
+
+use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::usage::Usd;
+
+use crate::dataset::{Kind, Run};
+use crate::stats::{Observation, Sample, Scale};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Metric {
+    Hidden,
+    Score,
+    Solved,
+    Usd,
+    Wall,
+    UsdCold,
+    Tokens,
+    Bugs,
+    Suite,
+    Typecheck,
+    LinesAdded,
+    LinesRemoved,
+    Files,
+    TestsAdded,
+    Replies,
+    WordsRead,
+    Pass,
+    Precision,
+    Recall,
+    F1,
+}
+
+/// The metrics of one kind of batch.
+pub struct Metrics {
+    pub all: &'static [Metric],
+    /// The one by which quality is judged, from 0 to 1.
+    pub score: Metric,
+    /// Those that get a verdict.
+    pub compared: &'static [Metric],
+    /// Those shown for each run.
+    pub listed: &'static [Metric],
+}
+
+impl Metrics {
+    pub fn of(kind: Kind) -> &'static Self {
+        match kind {
+            Kind::Flow => &FLOW,
+            Kind::ImportedFlow => &IMPORTED_FLOW,
+            Kind::Selection => &SELECTION,
+            Kind::ImportedSelection => &IMPORTED_SELECTION,
+        }
+    }
+}
+
+const FLOW: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[
+            Hidden,
+            Score,
+            Solved,
+            Usd,
+            Wall,
+            UsdCold,
+            Tokens,
+            Bugs,
+            Suite,
+            Typecheck,
+            LinesAdded,
+            LinesRemoved,
+            Files,
+            TestsAdded,
+            Replies,
+            WordsRead,
+        ],
+        score: Score,
+        compared: &[Hidden, Score, Usd, Wall],
+        listed: &[Hidden, Usd, Wall, Tokens, Bugs, Suite, Replies],
+    }
+};
+
+const IMPORTED_FLOW: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[Score, Solved, Usd, Wall],
+        score: Score,
+        compared: &[Score, Usd, Wall],
+        listed: &[Score, Usd, Wall],
+    }
+};
+
+const SELECTION: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[Pass, Precision, Recall, F1, Usd, Wall, Tokens, Replies],
+        score: F1,
+        compared: &[F1, Usd],
+        listed: &[Pass, Precision, Recall, F1, Usd, Wall, Replies],
+    }
+};
+
+/// superpowers-bench records no cost.
+const IMPORTED_SELECTION: Metrics = {
+    use Metric::*;
+    Metrics {
+        all: &[Pass, Precision, Recall, F1, Wall, Replies],
+        score: F1,
+        compared: &[F1],
+        listed: &[Pass, Precision, Recall, F1],
+    }
+};
+
+impl Metric {
+    /// Its name in `results.json` and `runs.csv`.
+    pub fn key(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn label(self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Hidden => ("hidden", "Requirements passed"),
+            Self::Score => ("score", "Score"),
+            Self::Solved => ("solved", "Tasks solved"),
+            Self::Usd => ("usd", "Cost"),
+            Self::Wall => ("wall_s", "Time"),
+            Self::UsdCold => ("usd_cold", "Cost from a cold cache"),
+            Self::Tokens => ("tokens", "Tokens"),
+            Self::Bugs => ("bugs", "Bugs shipped"),
+            Self::Suite => ("suite", "Test suite green"),
+            Self::Typecheck => ("typecheck", "Type check green"),
+            Self::LinesAdded => ("lines_added", "Lines added"),
+            Self::LinesRemoved => ("lines_removed", "Lines removed"),
+            Self::Files => ("files", "Files touched"),
+            Self::TestsAdded => ("tests_added", "Tests added"),
+            Self::Replies => ("replies", "Replies given"),
+            Self::WordsRead => ("words_read", "Words to read"),
+            Self::Pass => ("pass", "Pass"),
+            Self::Precision => ("precision", "Precision"),
+            Self::Recall => ("recall", "Recall"),
+            Self::F1 => ("f1", "F1"),
+        }
+    }
+
+    /// `None` for counts, which are often zero and have no ceiling: neither interval suits them.
+    pub fn scale(self) -> Option<Scale> {
+        match self {
+            Self::Hidden
+            | Self::Score
+            | Self::Solved
+            | Self::Suite
+            | Self::Typecheck
+            | Self::Pass
+            | Self::Precision
+            | Self::Recall
+            | Self::F1 => Some(Scale::Score),
+            Self::Usd | Self::Wall | Self::UsdCold | Self::Tokens => Some(Scale::Amount),
+            Self::Bugs
+            | Self::LinesAdded
+            | Self::LinesRemoved
+            | Self::Files
+            | Self::TestsAdded
+            | Self::Replies
+            | Self::WordsRead => None,
+        }
+    }
+
+    /// Whether configs are compared by its difference, and not by its ratio.
+    pub fn is_score(self) -> bool {
+        self.scale() == Some(Scale::Score)
+    }
+
+    /// Whether a response that broke off makes it a lower bound.
+    pub fn is_metered(self) -> bool {
+        matches!(self, Self::Usd | Self::UsdCold | Self::Tokens)
+    }
+
+    /// `None` when the run does not say.
+    pub fn of(self, run: &Run) -> Option<f64> {
+        match (self, run.imported) {
+            (Self::Score, Some(imported)) => imported.score,
+            (Self::Solved, Some(imported)) => Some(f64::from(imported.score? == 1.0)),
+            (Self::Wall, Some(imported)) => imported.wall_s,
+            (Self::Usd, _) => run.usd.map(|[least, _]| least),
+            (_, None) => self.of_record(&run.record),
+            (_, Some(_)) => None,
+        }
+    }
+
+    fn of_record(self, record: &RunRecord) -> Option<f64> {
+        let grade = &record.score.grade;
+        let stages = &record.stages;
+        let diff = grade.diff.as_ref().map(|diff| diff.all);
+        let skills = record.skill_grade();
+        let effort = record.selection.as_ref().map(|run| run.usage);
+        match self {
+            Self::Score => record.score.share(),
+            Self::Solved => record.score.is_solved().map(f64::from),
+            Self::Hidden => grade.hidden.map(|tally| tally.passed.into()),
+            Self::Usd => stages.total.usd.map(Usd::dollars),
+            Self::Wall => effort.map_or(Some(stages.total.wall_s), |effort| effort.wall_clock_seconds),
+            Self::UsdCold => stages.usd_cold.map(Usd::dollars),
+            Self::Tokens => Some(stages.total.tokens.total() as f64),
+            Self::Bugs => grade.bugs.map(f64::from),
+            Self::Suite => grade.suite.map(f64::from),
+            Self::Typecheck => grade.typecheck.map(f64::from),
+            Self::LinesAdded => diff.map(|diff| diff.added as f64),
+            Self::LinesRemoved => diff.map(|diff| diff.removed as f64),
+            Self::Files => diff.map(|diff| diff.files as f64),
+            Self::TestsAdded => grade.tests_added.map(f64::from),
+            Self::Replies => {
+                effort.map_or(Some(record.score.owner.replies), |effort| effort.auto_responses).map(f64::from)
+            }
+            Self::WordsRead => Some(record.score.owner.words_read as f64),
+            Self::Pass => skills.map(|grade| grade.pass.into()),
+            Self::Precision => skills.map(|grade| grade.precision),
+            Self::Recall => skills.map(|grade| grade.recall),
+            Self::F1 => skills.map(|grade| grade.f1),
+        }
+    }
+
+    pub fn sample(self, runs: &[&Run]) -> Sample {
+        let observe = |run: &&Run| {
+            let ceiling =
+                if self == Self::Hidden { run.record.score.grade.hidden?.total.into() } else { 1.0 };
+            Some(Observation { task: run.task, value: self.of(run)?, ceiling })
+        };
+        runs.iter().filter_map(observe).collect()
+    }
+}
+
+/// Any other amount, over the runs in which it is known.
+pub fn sample_of(runs: &[&Run], value: impl Fn(&RunRecord) -> Option<f64>) -> Sample {
+    let observe = |run: &&Run| Some(Observation { task: run.task, value: value(&run.record)?, ceiling: 0.0 });
+    runs.iter().filter_map(observe).collect()
+}

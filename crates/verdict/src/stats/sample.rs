@@ -1,0 +1,264 @@
+//! A metric's values, grouped by task.
+
+use std::collections::BTreeMap;
+
+/// A smaller gap would take without end to confirm, and would change no choice.
+pub const SMALLEST_SHARE_OF_CEILING: f64 = 0.1;
+const SMALLEST_RATIO: f64 = 1.2;
+/// A task's ratio counts as at most this many times the median task's, and at least the inverse. Otherwise one run
+/// that cost nothing would leave no logarithm, and so no verdict on all the others.
+const FURTHEST_FROM_MEDIAN: f64 = 50.0;
+
+/// The kind of quantity, which decides its interval and how two configs are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    /// Between zero and a known ceiling; compared as a difference.
+    Score,
+    /// Not negative and skewed to the right, like money and time; compared as a ratio.
+    Amount,
+}
+
+impl Scale {
+    /// What a comparison of equals gives.
+    pub fn parity(self) -> f64 {
+        match self {
+            Self::Score => 0.0,
+            Self::Amount => 1.0,
+        }
+    }
+
+    /// How far apart two contrasts are: a difference from 0 up, or a ratio from 1 up.
+    pub fn distance(self, ours: f64, theirs: f64) -> f64 {
+        match self {
+            Self::Score => (ours - theirs).abs(),
+            Self::Amount => (ours / theirs).max(theirs / ours),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    /// Equal for runs of the same task.
+    pub task: usize,
+    pub value: f64,
+    /// The best possible value of a score. Amounts ignore it.
+    pub ceiling: f64,
+}
+
+/// A summary of values, such as the runs of one config on one task.
+#[derive(Clone, Copy, Debug)]
+pub struct Group {
+    pub runs: f64,
+    pub mean: f64,
+    /// With Bessel's correction; `None` for one run.
+    pub variance: Option<f64>,
+    pub ceiling: f64,
+}
+
+impl Group {
+    /// Without values, the mean is not a number.
+    pub fn of(values: &[f64], ceiling: f64) -> Self {
+        let runs = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / runs;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Self { runs, mean, variance: (values.len() > 1).then(|| squares / (runs - 1.0)), ceiling }
+    }
+
+    /// What its spread is measured against.
+    pub fn unit(&self, scale: Scale) -> f64 {
+        match scale {
+            Scale::Score => self.ceiling,
+            Scale::Amount => self.mean,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    tasks: BTreeMap<usize, Group>,
+    sorted: Vec<f64>,
+}
+
+impl FromIterator<Observation> for Sample {
+    fn from_iter<I: IntoIterator<Item = Observation>>(observations: I) -> Self {
+        let mut tasks = BTreeMap::<usize, (Vec<f64>, f64)>::new();
+        let mut sorted = Vec::new();
+        for Observation { task, value, ceiling } in observations {
+            let (values, highest) = tasks.entry(task).or_default();
+            values.push(value);
+            *highest = ceiling.max(*highest);
+            sorted.push(value);
+        }
+        sorted.sort_by(f64::total_cmp);
+        let tasks = tasks.into_iter().map(|(task, (values, ceiling))| (task, Group::of(&values, ceiling)));
+        Self { tasks: tasks.collect(), sorted }
+    }
+}
+
+impl Sample {
+    pub const EMPTY: Self = Self { tasks: BTreeMap::new(), sorted: Vec::new() };
+
+    pub fn runs(&self) -> usize {
+        self.sorted.len()
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// The mean of the tasks' means, so that a task which lost a run does not count for less.
+    pub fn mean(&self) -> Option<f64> {
+        self.mean_over_tasks(|group| group.mean)
+    }
+
+    pub fn median(&self) -> Option<f64> {
+        let last = self.sorted.len().checked_sub(1)?;
+        Some(self.sorted[last / 2].midpoint(self.sorted[last.div_ceil(2)]))
+    }
+
+    /// What the mean would be if every run were perfect.
+    pub fn ceiling(&self) -> Option<f64> {
+        self.mean_over_tasks(|group| group.ceiling)
+    }
+
+    /// The share that one run of `task` has in the mean.
+    pub fn weight(&self, task: usize) -> f64 {
+        self.tasks.get(&task).map_or(0.0, |group| 1.0 / (group.runs * self.tasks() as f64))
+    }
+
+    /// The runs of `task`, and their mean.
+    pub fn on_task(&self, task: usize) -> Option<(usize, f64)> {
+        self.tasks.get(&task).map(|group| (group.runs as usize, group.mean))
+    }
+
+    /// The tasks' runs. Without repeats, the tasks' means stand in as the runs of one task.
+    pub(super) fn groups_with_repeats(&self) -> Option<Vec<Group>> {
+        let groups: Vec<_> = self.tasks.values().copied().collect();
+        if has_repeats(&groups) {
+            return Some(groups);
+        }
+        let means: Vec<_> = groups.iter().map(|group| group.mean).collect();
+        (means.len() > 1).then(|| vec![Group::of(&means, highest_ceiling(&groups))])
+    }
+
+    fn mean_over_tasks(&self, value: impl Fn(&Group) -> f64) -> Option<f64> {
+        (self.tasks() > 0).then(|| self.tasks.values().map(value).sum::<f64>() / self.tasks() as f64)
+    }
+}
+
+/// Two configs on the tasks that both have runs of; at least one.
+#[derive(Clone, Debug)]
+pub struct Paired {
+    pub(super) ours: Vec<Group>,
+    pub(super) theirs: Vec<Group>,
+    tasks: Vec<usize>,
+}
+
+impl Paired {
+    pub fn of(ours: &Sample, theirs: &Sample) -> Option<Self> {
+        let shared = ours.tasks.keys().copied().filter(|task| theirs.tasks.contains_key(task));
+        let tasks: Vec<_> = shared.collect();
+        let groups = |sample: &Sample| tasks.iter().map(|task| sample.tasks[task]).collect();
+        (!tasks.is_empty()).then(|| Self { ours: groups(ours), theirs: groups(theirs), tasks: tasks.clone() })
+    }
+
+    pub fn tasks(&self) -> &[usize] {
+        &self.tasks
+    }
+
+    /// Our mean less theirs.
+    pub fn difference(&self) -> f64 {
+        mean(&self.ours) - mean(&self.theirs)
+    }
+
+    /// Our mean and theirs.
+    pub fn means(&self) -> [f64; 2] {
+        [mean(&self.ours), mean(&self.theirs)]
+    }
+
+    /// What a mean score would be if every run were perfect.
+    pub fn ceiling(&self) -> f64 {
+        mean_ceiling(&self.theirs)
+    }
+
+    pub fn smallest_gap_that_matters(&self, scale: Scale) -> f64 {
+        match scale {
+            Scale::Score => SMALLEST_SHARE_OF_CEILING * self.ceiling(),
+            Scale::Amount => SMALLEST_RATIO,
+        }
+    }
+
+    /// Our mean over theirs. `None` if either is zero.
+    pub fn ratio(&self) -> Option<f64> {
+        let ratio = mean(&self.ours) / mean(&self.theirs);
+        (ratio > 0.0 && ratio.is_finite()).then_some(ratio)
+    }
+
+    /// Of the tasks' means.
+    pub(super) fn differences(&self) -> Group {
+        let differences: Vec<_> = self.pairs().map(|(ours, theirs)| ours.mean - theirs.mean).collect();
+        Group::of(&differences, 0.0)
+    }
+
+    /// Of the tasks' means. `None` if the median task has a zero on one side.
+    pub(super) fn log_ratios(&self) -> Option<Group> {
+        Some(Group::of(&self.each_log_ratio()?, 0.0))
+    }
+
+    pub(super) fn each_log_ratio(&self) -> Option<Vec<f64>> {
+        let log = |(ours, theirs): (&Group, &Group)| {
+            if ours.mean == theirs.mean { 0.0 } else { (ours.mean / theirs.mean).ln() }
+        };
+        let logs: Vec<_> = self.pairs().map(log).collect();
+        let mut sorted = logs.clone();
+        sorted.sort_by(f64::total_cmp);
+        let last = sorted.len() - 1;
+        let median =
+            Some(sorted[last / 2].midpoint(sorted[last.div_ceil(2)])).filter(|log| log.is_finite())?;
+        let reach = FURTHEST_FROM_MEDIAN.ln();
+        Some(logs.into_iter().map(|log| log.clamp(median - reach, median + reach)).collect())
+    }
+
+    /// The runs of one config on one task, on average.
+    pub(super) fn mean_runs(&self) -> f64 {
+        let runs: f64 = self.pairs().map(|(ours, theirs)| ours.runs + theirs.runs).sum();
+        runs / (2 * self.tasks.len()) as f64
+    }
+
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&Group, &Group)> {
+        self.ours.iter().zip(&self.theirs)
+    }
+
+    pub(super) fn has_repeats(&self) -> bool {
+        has_repeats(&self.ours) && has_repeats(&self.theirs)
+    }
+}
+
+fn mean(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| group.mean).sum::<f64>() / groups.len() as f64
+}
+
+pub(super) fn mean_ceiling(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| group.ceiling).sum::<f64>() / groups.len() as f64
+}
+
+pub(super) fn highest_ceiling(groups: &[Group]) -> f64 {
+    groups.iter().map(|group| group.ceiling).fold(0.0, f64::max)
+}
+
+/// Whether repeats say at least as much about the noise as the spread between tasks does.
+fn has_repeats(groups: &[Group]) -> bool {
+    let freedom: f64 = groups.iter().map(|group| group.runs - 1.0).sum();
+    freedom >= (groups.len() as f64 - 1.0).max(1.0)
+}
+
+/// The variance of the tasks that have one, relative to each task's `unit`. A task with one run borrows it.
+pub(super) fn pooled_relative_variance(groups: &[Group], unit: impl Fn(&Group) -> f64) -> Option<f64> {
+    let mut squares = 0.0;
+    let mut freedom = 0.0;
+    for group in groups.iter().filter(|group| unit(group) > 0.0) {
+        squares += group.variance.unwrap_or(0.0) / unit(group).powi(2) * (group.runs - 1.0);
+        freedom += group.runs - 1.0;
+    }
+    (freedom > 0.0).then(|| squares / freedom)
+}
