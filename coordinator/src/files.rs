@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 use flow_bench_protocol::bundle::{Bundle, BundleError, File};
 use flow_bench_protocol::limits::{self, BUNDLE_BYTES, BUNDLE_FILES, TEXT_FILE_BYTES};
@@ -13,6 +14,7 @@ use crate::failure::{Failure, Result};
 
 /// Never part of a suite or a pack.
 const CLUTTER: [&str; 5] = [".git", "node_modules", ".DS_Store", "Thumbs.db", "__pycache__"];
+const LEADS_NOWHERE: &str = "is a link that leads nowhere, or in a circle";
 
 pub fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     let fail = |error| Failure::at(path, error);
@@ -76,25 +78,65 @@ pub enum Ignored {
     Keep,
 }
 
+/// What to do with one entry of a folder.
+pub enum Admission {
+    Read,
+    Skip,
+    /// A link that must not be followed, and why.
+    Gap(&'static str),
+}
+
+/// A link that was not followed.
+pub struct Gap {
+    /// Within the folder.
+    pub path: String,
+    /// The rest of a sentence that begins with the path.
+    pub cause: &'static str,
+}
+
 /// A link is read as the file that it points to, and is left out if that lies outside the folder.
 pub fn read_tree(folder: &Path, ignored: Ignored) -> Result<Bundle> {
+    let root = folder.canonicalize().map_err(|error| Failure::at(folder, error))?;
+    let (bundle, gaps) = read_admitted(folder, ignored, move |_, target| match target {
+        Some(target) if !target.starts_with(&root) => Admission::Gap("links to something outside its folder"),
+        _ => Admission::Read,
+    })?;
+    for Gap { path, cause } in gaps.iter().filter(|gap| gap.cause != LEADS_NOWHERE) {
+        tracing::warn!("{} {cause}, and is left out", folder.join(path).display());
+    }
+    Ok(bundle)
+}
+
+/// `admit` gets each entry's path within the folder, and the real path of a link's target.
+pub fn read_admitted(
+    folder: &Path,
+    ignored: Ignored,
+    admit: impl Fn(&Path, Option<&Path>) -> Admission + Send + Sync + 'static,
+) -> Result<(Bundle, Vec<Gap>)> {
     let root = folder.canonicalize().map_err(|error| Failure::at(folder, error))?;
     if !root.is_dir() {
         return Err(Failure::at(folder, "it is not a folder"));
     }
+    let (sender, gaps) = mpsc::channel();
     let inside = root.clone();
+    let note_gap = move |link: &Path, cause| {
+        let path = link.strip_prefix(&inside).unwrap_or(link).to_string_lossy().into_owned();
+        let _ = sender.send(Gap { path, cause });
+    };
     let mut walk = ignore::WalkBuilder::new(&root);
     walk.standard_filters(false).git_ignore(ignored == Ignored::Skip).require_git(false).follow_links(true);
+    let (inside, note_refusal) = (root.clone(), note_gap.clone());
     walk.filter_entry(move |entry| {
-        let escapes = entry.path_is_symlink()
-            && !entry.path().canonicalize().is_ok_and(|target| target.starts_with(&inside));
-        if escapes {
-            tracing::warn!(
-                "{} links to something outside its folder, and is left out",
-                entry.path().display()
-            );
+        if CLUTTER.iter().any(|name| entry.file_name() == *name) {
+            return false;
         }
-        !escapes && !CLUTTER.iter().any(|name| entry.file_name() == *name)
+        let target = if entry.path_is_symlink() { entry.path().canonicalize().map(Some) } else { Ok(None) };
+        let path = entry.path().strip_prefix(&inside).unwrap_or(entry.path());
+        let admission = target.map_or(Admission::Gap(LEADS_NOWHERE), |target| admit(path, target.as_deref()));
+        if let Admission::Gap(cause) = admission {
+            note_refusal(entry.path(), cause);
+        }
+        matches!(admission, Admission::Read)
     });
     let mut bundle = Bundle::default();
     for (index, entry) in walk.build().enumerate() {
@@ -109,8 +151,13 @@ pub fn read_tree(folder: &Path, ignored: Ignored) -> Result<Bundle> {
             {
                 return Err(Failure::input(error));
             }
-            // A link that leads nowhere, or in a circle.
-            Err(_) => continue,
+            Err(error) => {
+                let is_clutter = |path: &&Path| CLUTTER.iter().any(|name| path.ends_with(name));
+                if let Some(link) = path_of(&error).filter(|path| !is_clutter(path)) {
+                    note_gap(link, LEADS_NOWHERE);
+                }
+                continue;
+            }
         };
         let Some(meta) = entry.metadata().ok().filter(|meta| meta.is_file()) else { continue };
         let relative = entry.path().strip_prefix(&root).ok().and_then(Path::to_str);
@@ -124,7 +171,17 @@ pub fn read_tree(folder: &Path, ignored: Ignored) -> Result<Bundle> {
             .add_file(relative, file)
             .map_err(|error| Failure::at(folder, error).hint("remove what is not needed from it"))?;
     }
-    Ok(bundle)
+    let mut gaps: Vec<Gap> = gaps.try_iter().collect();
+    gaps.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok((bundle, gaps))
+}
+
+fn path_of(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => path_of(err),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ const LANGUAGE_SERVERS_FILE: &str = ".lsp.json";
 pub struct Contents {
     /// The plugin manifest; empty if there is none.
     pub manifest: Map<String, Value>,
+    /// The files and folders that it names for skills, commands and subagents.
+    pub named_paths: Vec<String>,
     pub skills: Skills,
     pub subagents: Vec<Subagent>,
     pub hooks: Hooks,
@@ -48,7 +50,9 @@ pub fn read(files: &Bundle, folder: &Path, listing: &Map<String, Value>) -> Resu
     // Plugins that share a folder have only the skills that their marketplace names.
     let is_exclusive = listing.contains_key("skills");
     let command_roots = reader.paths_or("commands");
+    let named_paths = ["skills", "commands", "agents"].into_iter().flat_map(|key| reader.paths(key));
     Ok(Contents {
+        named_paths: named_paths.map(Into::into).collect(),
         skills: Skills::find(files, folder, &reader.paths("skills"), is_exclusive, &command_roots)?,
         subagents: reader.subagents(),
         hooks,

@@ -3,9 +3,11 @@
 mod fetch;
 mod manifest;
 mod marketplace;
+mod reach;
 mod reading;
 mod skills;
 mod source;
+mod whole;
 
 use std::path::Path;
 
@@ -24,7 +26,9 @@ pub use source::Origin;
 use crate::failure::{Failure, Result};
 use crate::suite::settings::entries::PackEntry;
 use crate::suite::settings::name::name_problem;
+use reading::Read;
 use source::Found;
+use whole::MissingPart;
 
 pub struct ResolvedPack {
     pub pack: Pack,
@@ -72,11 +76,14 @@ fn stand_in(entry: &PackEntry) -> PackEntry {
 
 fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result<ResolvedPack> {
     let folder = found.folder.as_deref().unwrap_or(suite);
-    let is_project_folder = found.folder.is_some() && folder.ends_with(PROJECT_FOLDER);
-    let (mut files, unused_settings) = match &found.folder {
-        Some(folder) if is_project_folder => reading::project_folder(folder, found.repo.as_deref())?,
-        Some(folder) => (reading::pack_files(folder)?, Vec::new()),
-        None => Default::default(),
+    let is_project_folder =
+        found.repo.is_some() || (found.folder.is_some() && folder.ends_with(PROJECT_FOLDER));
+    let Read { mut files, gaps, unused_settings } = match &found.folder {
+        Some(folder) if is_project_folder => {
+            reading::project_folder(folder, &found.root, found.repo.as_deref())?
+        }
+        Some(folder) => reading::pack_folder(folder, &found.root)?,
+        None => Read::default(),
     };
     let contents = manifest::read(&files, folder, &found.listing)?;
     let text_of = |key: &str| contents.manifest.get(key).and_then(Value::as_str).map(str::to_owned);
@@ -99,7 +106,9 @@ fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result
         programs: None,
         command: entry.command.clone(),
     };
-    choose(&mut pack, entry, &contents)?;
+    let missing = whole::missing_parts(&files, gaps, &unused_settings, &contents, entry);
+    choose(&mut pack, entry, &contents, &missing)?;
+    whole::require(&pack, &files, &contents, entry, &missing, folder)?;
     refuse_what_cannot_run(&pack, &contents, &found, folder)?;
     reading::refuse_answers(folder, suite)?;
     if pack.install == Install::Plugin || !found.listing.is_empty() {
@@ -122,16 +131,18 @@ fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result
         command: pack.command.clone(),
         packages: Default::default(),
     };
+    let unused_settings = unused_settings.into_iter().map(|(key, _)| key).collect();
     Ok(ResolvedPack { pack, lock, files, added_files, contents, unused_settings })
 }
 
 /// Gives the pack the parts that its entry and its kind of install let through.
-fn choose(pack: &mut Pack, entry: &PackEntry, contents: &Contents) -> Result<()> {
+fn choose(pack: &mut Pack, entry: &PackEntry, contents: &Contents, missing: &[MissingPart]) -> Result<()> {
     if entry.install == Install::Command {
         return Ok(());
     }
     let servers: Vec<&str> = contents.servers.keys().map(String::as_str).collect();
-    pack.skills = contents.skills.choose(entry, &servers)?;
+    let missing: Vec<&str> = missing.iter().map(|part| part.name.as_str()).collect();
+    pack.skills = contents.skills.choose(entry, &servers, &missing)?;
     if entry.install == Install::SkillsCli {
         return Ok(());
     }

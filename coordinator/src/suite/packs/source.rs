@@ -25,6 +25,8 @@ pub enum Origin<'a> {
 #[derive(Default)]
 pub struct Found {
     pub folder: Option<PathBuf>,
+    /// The top of the source that holds `folder`.
+    pub root: PathBuf,
     pub source: String,
     pub commit: Option<String>,
     pub tag: Option<String>,
@@ -40,6 +42,7 @@ pub struct Found {
 pub fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refresh) -> Result<Found> {
     let mut found = find_root(entry, suite, origin, refresh)?;
     let Some(mut folder) = found.folder.take() else { return Ok(found) };
+    found.root.clone_from(&folder);
     // `--pack` may name the pack itself, or a copy of its source.
     let applies =
         |folder: &Path, path: &str| !matches!(origin, Origin::Path(_)) || folder.join(path).exists();
@@ -66,7 +69,8 @@ pub fn find(entry: &PackEntry, suite: &Path, origin: Origin<'_>, refresh: Refres
                     if let Origin::Locked(pack) = origin { pack.plugin_commit.as_ref() } else { None };
                 let checkout = fetch::checkout(&url, locked.unwrap_or(&reference), refresh)?;
                 found.plugin_commit = Some(checkout.commit);
-                subfolder(&checkout.folder, &path)?
+                found.root = checkout.folder;
+                subfolder(&found.root, &path)?
             }
         };
     } else if is_looked_into && folder.join(PROJECT_FOLDER).is_dir() {
@@ -82,6 +86,7 @@ fn has_parts_of_its_own(folder: &Path) -> bool {
         ignore::WalkBuilder::new(folder)
             .standard_filters(false)
             .hidden(true)
+            .follow_links(true)
             .max_depth(Some(depth))
             .build()
             .flatten()

@@ -1,5 +1,7 @@
 //! Wherever a pack is kept, and however it is laid out, all of it reaches the model.
 
+use std::os::unix::fs::symlink;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -24,6 +26,9 @@ async fn every_layout_reaches_the_model() {
         ("top/tidy/SKILL.md", described("MARK-top")),
         ("agents/agents/trimmer.md", described("MARK-agent")),
         ("mono/tools/kit/skills/sub/SKILL.md", described("MARK-subfolder")),
+        ("team/.agents/skills/linked/SKILL.md", described("MARK-linked")),
+        ("team/notes/style.md", "MARK-notes\n".into()),
+        ("team/.claude/skills/own/SKILL.md", described("MARK-own")),
         ("team/.claude/commands/ops/deploy.md", described("MARK-command")),
         (
             "team/.claude/settings.json",
@@ -32,6 +37,13 @@ async fn every_layout_reaches_the_model() {
         ("team/.claude/settings.local.json", r#"{"env": {"B": "PRIVATE"}}"#.into()),
     ] {
         world.write(&format!("suite/packs/{path}"), &text);
+    }
+    for (target, link) in [
+        ("../../.agents/skills/linked", ".claude/skills/linked"),
+        ("../../../notes", ".agents/skills/linked/notes"),
+        ("../../../notes/style.md", ".claude/skills/own/style.md"),
+    ] {
+        symlink(target, world.path(&format!("suite/packs/team/{link}"))).unwrap();
     }
     world.write_program("suite/packs/team/.claude/hooks/say", "echo MARK-hook is here to stay");
     world.write_program("suite/tools/deep/run", "echo MARK-files");
@@ -45,14 +57,16 @@ async fn every_layout_reaches_the_model() {
         "configs": {"all": {"packs": ["top", "agents", "mono", "team"], "steps": ["/ops:deploy"]}},
     }));
     let (world, ran, model) = world
-        .play("all", steps([bash("tools/deep/run; grep -rl 'PRIVAT[E]' ~/packs /repo; echo end")]))
+        .play("all", steps([bash("tools/deep/run; cat .claude/skills/{linked/notes,own}/style.md; grep -rl 'PRIVAT[E]' ~/packs /repo; echo end")]))
         .await;
     ran.exits(0).says("of its settings only the hooks are taken, and not env");
     let text = text_of(&model.served()[0].request);
-    for mark in ["MARK-top", "MARK-agent", "MARK-subfolder", "The body of MARK-command", "MARK-hook"] {
+    for mark in
+        ["MARK-top", "MARK-agent", "MARK-linked", "MARK-subfolder", "The body of MARK-command", "MARK-hook"]
+    {
         assert!(text.contains(mark), "{mark}");
     }
-    assert_eq!(tool_results(&model), ["MARK-files\nend"]);
+    assert_eq!(tool_results(&model), ["MARK-files\nMARK-notes\nMARK-notes\nend"]);
     assert_eq!(world.read("out/runs/all-r1/diff.patch"), "");
 }
 
@@ -134,14 +148,72 @@ async fn a_pack_brings_neither_the_suite_that_it_holds_nor_what_it_links_to() {
     world.write("skills/tidy/SKILL.md", &described("MARK-own"));
     world.write("theirs/.claude/projects/one", "");
     world.write("theirs/.claude/commands/go.md", "Go.");
-    std::os::unix::fs::symlink(world.path("suite/hidden"), world.path("theirs/.claude/rules")).unwrap();
+    symlink(world.path("suite/hidden"), world.path("theirs/.claude/rules")).unwrap();
     let world = world.configure(json!({
         "packs": {"own": {"source": ".."}, "theirs": {"source": "../theirs"}},
         "configs": {"both": {"packs": ["own", "theirs"], "steps": ["/tidy"]}},
     }));
+    world
+        .run("plan --suite suite")
+        .await
+        .exits(2)
+        .says("rules is a link that leads out of the pack's source");
+    let world = world.configure(json!({"packs": {"theirs": {"without": ["rules"]}}}));
     let search =
         "grep -rlE '(HIDDEN|REFERENCE|BRIEF)-MARKER' ~/packs/own/suite ~/packs/theirs /repo; echo end";
     let (_, ran, model) = world.play("both", steps([bash(search)])).await;
-    ran.exits(0).says("is a link, and is left out");
+    ran.exits(0);
     assert_eq!(tool_results(&model), ["end"]);
+}
+
+#[tokio::test]
+async fn a_pack_that_would_load_in_part_is_refused_until_its_entry_does_without_the_part() {
+    enum Entry {
+        Link(&'static str),
+        File(&'static str),
+    }
+    use Entry::*;
+    let lfs = "version https://git-lfs.github.com/spec/v1\n";
+    for (path, entry, problem, name) in [
+        ("kit/skills/far", Link("../../../elsewhere"), "leads out of the pack's source", "far"),
+        ("kit/skills/gone", Link("nowhere"), "leads nowhere", "gone"),
+        ("kit/skills/own/key", Link("../../../.env"), "a private file", "key"),
+        ("kit/skills/own/all", Link("../../.."), "in a circle", "all"),
+        ("kit/skills/own/tests", Link("../../../bench/hidden"), "the answers of a suite", "tests"),
+        ("kit/skills/own/logo.png", File(lfs), "Git LFS", "logo.png"),
+        ("kit/.gitmodules", File("[submodule \"a\"]\n\tpath = skills/more\n"), "a submodule", "more"),
+        (
+            "kit/.claude-plugin/plugin.json",
+            File(r#"{"skills": ["./skills/own", "./lost"]}"#),
+            "manifest",
+            "lost",
+        ),
+        ("kit/extras/deep/stray/SKILL.md", File("Stray."), "lies apart", "stray"),
+    ] {
+        let world = World::new();
+        for file in [
+            "kit/skills/own/SKILL.md",
+            ".env",
+            "bench/hidden/a",
+            "bench/tasks/a",
+            "bench/reference/a",
+            "bench/configs.json",
+        ] {
+            world.write(&format!("source/{file}"), &described("MARK-own"));
+        }
+        world.write("elsewhere/SKILL.md", &described("MARK-far"));
+        // No run would use this one.
+        symlink(world.path("elsewhere"), world.path("source/kit/result")).unwrap();
+        match entry {
+            Link(target) => symlink(target, world.path(&format!("source/{path}"))).unwrap(),
+            File(text) => world.write(&format!("source/{path}"), text),
+        }
+        let world = world.configure(json!({
+            "packs": {"kit": {"source": "../source", "path": "kit"}},
+            "configs": {"kit": {"packs": ["kit"], "steps": ["{task}"]}},
+        }));
+        world.run("plan --suite suite").await.exits(2).says(problem).says("would load in part");
+        let world = world.configure(json!({"packs": {"kit": {"without": [name]}}}));
+        world.run("plan --suite suite").await.exits(0);
+    }
 }
