@@ -4,3 +4,4 @@ mod commits;
 mod history;
 mod repo;
 mod runners;
+mod test_files;

@@ -57,10 +57,12 @@ async fn go() {
 }
 
 #[tokio::test]
-async fn pip_and_pytest_with_a_test_that_can_never_pass_here() {
-    let project = "[project]\nname = 'sums'\nversion = '1'\ndescription = 'd'\n[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n";
+async fn pytest_with_a_plugin_from_poetrys_group_and_a_test_that_can_never_pass_here() {
+    let project = "[tool.poetry]\nname = 'sums'\nversion = '1'\ndescription = 'd'\nauthors = []\n\
+        [tool.poetry.group.dev.dependencies]\npytest-mock = '^3.12'\n\
+        [build-system]\nrequires = ['poetry-core']\nbuild-backend = 'poetry.core.masonry.api'\n";
     let tests =
-        "import sums\ndef test_two(): assert sums.TWO == 2\ndef test_pager(): open('/no/such/pager')\n";
+        "import sums\ndef test_two(mocker): assert sums.TWO == 2\ndef test_pager(): open('/no/such/pager')\n";
     let change = [("src/sums.py", "TWO = 2\n"), ("tests/test_sums.py", tests)];
     let repo = proves(&[("pyproject.toml", project), ("src/sums.py", "\n")], &change, "1 requirement").await;
     assert_eq!(repo["ignored_tests"], json!(["test_pager"]));
@@ -98,6 +100,26 @@ async fn yarn_with_an_early_vitest_whose_settings_ask_for_coverage() {
     let change = [("a.mjs", "export const two = 2;\n"), ("a.test.mjs", test)];
     let repo = proves(&before, &change, "1 requirement").await;
     assert!(repo.to_string().contains("yarn install"), "{repo}");
+}
+
+#[tokio::test]
+async fn a_peer_dependency_is_installed_without_a_lockfile() {
+    let checker =
+        json!({ "name": "checker", "version": "1.0.0", "peerDependencies": { "is-number": "7.0.0" } });
+    let before = [
+        ("package.json", r#"{"devDependencies": {"checker": "file:checker"}}"#),
+        (".npmrc", "install-links=true\n"),
+        ("checker/package.json", &*checker.to_string()),
+        ("checker/index.js", "module.exports = require('is-number');\n"),
+    ];
+    let change = [
+        ("src/two.js", "exports.two = () => 2;\n"),
+        (
+            "two.test.js",
+            &*format!("require('checker');\n{}", test_of("two", "two()", 2).replace("../", "./")),
+        ),
+    ];
+    proves(&before, &change, "1 requirement").await;
 }
 
 #[tokio::test]

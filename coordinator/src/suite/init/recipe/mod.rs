@@ -7,6 +7,8 @@ mod node;
 mod node_project;
 mod paths;
 mod python;
+mod python_groups;
+mod python_needs;
 
 use flow_bench_protocol::bundle::Bundle;
 

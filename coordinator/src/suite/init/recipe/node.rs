@@ -172,7 +172,11 @@ impl Runner {
             project.package.scripts().any(|(name, command)| name == "test" && command.contains(runner.word()))
         };
         let imported = by_import.into_iter().find(|(name, _)| imports(name)).map(|(_, runner)| runner);
-        imported.or(packages.clone().chain([Self::Node]).find(is_called)).or(packages.next())
+        // Node's runner takes a plain script of assertions for one test.
+        let runs_a_script =
+            project.package.scripts().any(|(name, command)| name == "test" && command.starts_with("node "));
+        let called = packages.clone().chain([Self::Node]).find(is_called);
+        imported.or(called).or(packages.next()).or(runs_a_script.then_some(Self::Node))
     }
 
     /// The files to give it. Vitest and jest skip those that their settings leave out, but mocha and Node run

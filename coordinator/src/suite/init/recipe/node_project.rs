@@ -114,7 +114,8 @@ impl<'a> Project<'a> {
             Some("pnpm-lock.yaml") => self.pnpm_install(),
             Some("yarn.lock") => self.yarn_install(),
             Some(_) => "npm ci || npm ci --legacy-peer-deps".into(),
-            None => "npm install --legacy-peer-deps".into(),
+            // The last resort leaves out peer dependencies, which a runner may need.
+            None => "npm install || npm install --force || npm install --legacy-peer-deps".into(),
         };
         let run = if root.is_empty() { run } else { format!("{}{{ {run}; }}", enter(root)) };
         Some(InstallEntry { run, files })

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_worker::TestRole;
 use toml::{Table, Value};
 
 use super::model::{Recipe, Unit};
 use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};
+use super::python_needs::{Declared, Need, Needs};
 use crate::suite::dependencies;
 use crate::suite::init::change::Change;
 use crate::suite::settings::entries::InstallEntry;
@@ -14,20 +16,7 @@ use crate::suite::tree::Tree;
 const DEFAULT_PYTHON: &str = "3.12";
 /// Sandboxes have `/repo/.venv/bin` on their path.
 const PIP: &str = "/repo/.venv/bin/pip install --quiet --no-cache-dir --disable-pip-version-check";
-const FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
-const REQUIREMENTS: [&str; 9] = [
-    "requirements.txt",
-    "requirements-test.txt",
-    "requirements_test.txt",
-    "test-requirements.txt",
-    "requirements-dev.txt",
-    "dev-requirements.txt",
-    "requirements/test.txt",
-    "requirements/tests.txt",
-    "tests/requirements.txt",
-];
-/// How deep groups may include each other.
-const DEEPEST_GROUP: usize = 8;
+const PROJECT_FILES: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "tox.ini"];
 
 struct Project<'a> {
     tree: &'a Tree,
@@ -41,18 +30,25 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         return None;
     }
     let tree = &change.before;
-    let folder = nearest_with(tree, &tests, &["pyproject.toml", "setup.py"]).unwrap_or_default();
+    let folder = nearest_with(tree, &tests, &PROJECT_FILES).unwrap_or_default();
     let project = Project::at(tree, folder);
     let cd = enter(folder);
     let files: Vec<&str> = tests.iter().map(|path| below(folder, path)).collect();
     let hidden = format!("{cd}python -m pytest -q --junitxml=$JUNIT{}", arguments("", &files));
     let typecheck = project.mypy().map(|paths| format!("{cd}python -m mypy --cache-dir=/dev/null{paths}"));
+    let old = || change.old_tests().filter(|path| path.starts_with(folder) && path.ends_with(".py"));
+    // Unittest's names, such as `tests.py`, are not among pytest's own.
+    let is_overlooked = |path: &str| {
+        change.tests_before.role(path) == Some(TestRole::Conventional)
+            && !(path.ends_with("_test.py")
+                || path.rsplit('/').next().is_some_and(|name| name.starts_with("test_")))
+    };
+    let names = if old().any(is_overlooked) { " -o 'python_files=test*.py *_test.py'" } else { "" };
     // 5 is pytest's code for finding no tests.
     let own_tests = move |left_out: &[&str]| {
-        format!("{cd}python -m pytest -q{} || [ $? = 5 ]", arguments("--ignore=", left_out))
+        format!("{cd}python -m pytest -q{names}{} || [ $? = 5 ]", arguments("--ignore=", left_out))
     };
     let unit = |path: &str| Unit { id: below(folder, path).into(), shown_as: below(folder, path).into() };
-    let old = || change.old_tests().filter(|path| path.starts_with(folder) && path.ends_with(".py"));
     let version = pinned_version(&tree.text(".python-version"), 2).unwrap_or(DEFAULT_PYTHON.into());
     Some(Recipe {
         image: Some(format!("python:{version}-slim-bookworm")),
@@ -87,7 +83,10 @@ impl<'a> Project<'a> {
     }
 
     fn is_package(&self) -> bool {
-        let is_declined = self.get(&["tool", "uv", "package"]).and_then(Value::as_bool) == Some(false);
+        let is_declined =
+            [["tool", "uv", "package"], ["tool", "poetry", "package-mode"], ["tool", "pdm", "distribution"]]
+                .iter()
+                .any(|keys| self.get(keys).and_then(Value::as_bool) == Some(false));
         let is_described = self.get(&["project"]).is_some() || self.get(&["build-system"]).is_some();
         self.has("setup.py") || (is_described && !is_declined)
     }
@@ -101,34 +100,6 @@ impl<'a> Project<'a> {
             .join("\n");
         let name = regex::Regex::new(r#"(?m)(?:^|[\s(,])name\s*=\s*["']?([\w.-]+)"#).ok()?.captures(&text)?;
         Some(name[1].into())
-    }
-
-    fn extra(&self) -> Option<&'static str> {
-        FOR_TESTS.into_iter().find(|name| self.get(&["project", "optional-dependencies", name]).is_some())
-    }
-
-    /// The group for tests, and one that has mypy.
-    fn groups(&self, with_mypy: bool) -> Vec<&str> {
-        let Some(groups) = self.get(&["dependency-groups"]).and_then(Value::as_table) else {
-            return Vec::new();
-        };
-        let mut chosen = Vec::from_iter(FOR_TESTS.into_iter().find(|name| groups.contains_key(*name)));
-        let has_mypy = |name: &&str| self.group(name, 0).iter().any(|wanted| wanted.starts_with("mypy"));
-        if with_mypy && !chosen.iter().any(has_mypy) {
-            chosen.extend(groups.keys().map(String::as_str).find(has_mypy));
-        }
-        chosen
-    }
-
-    fn group(&self, name: &str, depth: usize) -> Vec<&str> {
-        let mut wanted = Vec::new();
-        for entry in self.list(&["dependency-groups", name]) {
-            match entry.get("include-group").and_then(Value::as_str) {
-                Some(other) if depth < DEEPEST_GROUP => wanted.extend(self.group(other, depth + 1)),
-                _ => wanted.extend(entry.as_str()),
-            }
-        }
-        wanted
     }
 
     /// What mypy must be given, if the project uses it.
@@ -163,54 +134,72 @@ impl<'a> Project<'a> {
         projects.iter().any(|project| project.folder == self.folder).then_some((root, projects))
     }
 
+    /// The names of the repo's own packages.
+    fn own_names(&self) -> Vec<String> {
+        match self.uv_workspace() {
+            Some((_, projects)) => projects.iter().filter_map(Self::name).collect(),
+            None => Vec::from_iter(self.name()),
+        }
+    }
+
+    fn declared(&self) -> Declared {
+        Declared::read(self.tree, self.folder, &self.own_names())
+    }
+
     fn install(&self, with_mypy: bool) -> InstallEntry {
+        let declared = self.declared();
         let mut run = "python3 -m venv .venv && ".to_owned();
         let mut files = Vec::new();
-        let mut wanted = BTreeSet::from(["pytest"]);
-        if with_mypy {
-            wanted.insert("mypy");
-        }
-        let mut own_names = Vec::from_iter(self.name());
-        let mut lists = Vec::new();
-        if let Some((root, projects)) = self.uv_workspace() {
-            run += &format!(
-                "{PIP} --target /tmp/uv uv && ({}/tmp/uv/bin/uv export --quiet --frozen --no-cache --no-hashes \
-                 --no-emit-workspace --no-default-groups{}{} --output-file /tmp/locked.txt) && ",
-                enter(self.folder),
-                arguments("--group=", &self.groups(with_mypy)),
-                arguments("--extra=", self.extra().as_slice()),
-            );
-            lists.push("/tmp/locked.txt".to_owned());
+        let workspace = self.uv_workspace();
+        if let Some((root, projects)) = &workspace {
+            run += &format!("{PIP} --target /tmp/uv uv && ");
             files.push(format!("{root}uv.lock"));
             files.extend(projects.iter().map(|project| format!("{}pyproject.toml", project.folder)));
-            own_names = projects.iter().filter_map(Self::name).collect();
-        } else {
-            let extra = ["project", "optional-dependencies", self.extra().unwrap_or_default()];
-            wanted.extend(
-                self.list(&["project", "dependencies"]).chain(self.list(&extra)).filter_map(Value::as_str),
-            );
-            wanted.extend(self.groups(with_mypy).into_iter().flat_map(|group| self.group(group, 0)));
-            // Such as `NAME[extra]`, which the set-up installs from the repo.
-            wanted.retain(|wanted| !own_names.iter().any(|own| wanted.split('[').next() == Some(own)));
-            lists.extend(
-                REQUIREMENTS
-                    .iter()
-                    .filter(|list| self.has(list))
-                    .map(|list| format!("{}{list}", self.folder)),
-            );
-            if !lists.is_empty() {
-                // One list may include another.
-                let all =
-                    ["*requirements*.txt", "requirements/*.txt", "tests/requirements.txt", "constraints.txt"];
-                files.extend(all.map(|pattern| format!("{}{pattern}", self.folder)));
-            }
         }
-        run += &format!("{PIP}{}{}", arguments("", &Vec::from_iter(wanted)), arguments("-r ", &lists));
+        let [all, sure] = [Need::Maybe, Need::Sure].map(|level| declared.needs(level, with_mypy));
+        if !all.lists.is_empty() {
+            // One list may include another.
+            files.extend(declared.list_paths().map(globset::escape));
+            files.push(format!("{}*constraints*.txt", self.folder));
+            files.push(format!("{}requirements/*.txt", self.folder));
+        }
+        let install = |needs: &Needs| self.install_command(needs, workspace.is_some(), with_mypy);
+        run += &if all == sure {
+            install(&all)
+        } else {
+            format!("{{ {{ {}; }} || {{ {}; }}; }}", install(&all), install(&sure))
+        };
         // A dependency may have brought a later release of the repo itself.
+        let own_names = self.own_names();
         if !own_names.is_empty() {
             run += &format!(" && /repo/.venv/bin/pip uninstall --quiet --yes{}", arguments("", &own_names));
         }
         InstallEntry { run, files }
+    }
+
+    /// Each list is installed by itself, since pip refuses to mix a list that has hashes with one that has none.
+    /// Pinned versions come before the ranges, which then leave them as they are.
+    fn install_command(&self, needs: &Needs, is_locked: bool, with_mypy: bool) -> String {
+        let mut steps: Vec<String> =
+            needs.lists.iter().map(|list| format!("{PIP}{}", arguments("-r ", &[list]))).collect();
+        let mut wanted: BTreeSet<&str> = needs.unlocked.iter().map(String::as_str).collect();
+        if is_locked {
+            steps.push(format!(
+                "({}/tmp/uv/bin/uv export --quiet --frozen --no-cache --no-hashes --no-emit-workspace \
+                 --no-default-groups{}{} --output-file /tmp/locked.txt) && {PIP} -r /tmp/locked.txt",
+                enter(self.folder),
+                arguments("--group=", &Vec::from_iter(&needs.groups)),
+                arguments("--extra=", &Vec::from_iter(&needs.extras)),
+            ));
+        } else {
+            wanted.extend(needs.lockable.iter().map(String::as_str));
+        }
+        wanted.insert("pytest");
+        if with_mypy {
+            wanted.insert("mypy");
+        }
+        steps.push(format!("{PIP}{}", arguments("", &Vec::from_iter(wanted))));
+        steps.join(" && ")
     }
 
     /// Installs the repo's own packages, so that they are read from the work copy.
@@ -225,7 +214,15 @@ impl<'a> Project<'a> {
         }
         let is_uv_application = !others.is_empty() && self.get(&["build-system"]).is_none();
         if self.is_package() && !is_uv_application {
-            places.push(self.extra().map_or(self.place(), |extra| format!("{}[{extra}]", self.place())));
+            let mut extras = self.declared().needs(Need::Sure, false).extras;
+            // A `setup.py` may work out its extras as it runs, and pip only warns of one that it lacks.
+            if extras.is_empty()
+                && self.tree.text(&format!("{}setup.py", self.folder)).contains("extras_require")
+            {
+                extras.extend(["test", "testing", "tests"].map(String::from));
+            }
+            let extras = Vec::from_iter(extras).join(",");
+            places.push(if extras.is_empty() { self.place() } else { format!("{}[{extras}]", self.place()) });
         }
         if places.is_empty() { None } else { Some(format!("{PIP}{}", arguments("-e ", &places))) }
     }
