@@ -113,6 +113,8 @@ pub enum Fact {
     /// The session had a history before the transcript's first record.
     Midway,
     Response(Response),
+    /// A request that the CLI made for itself, outside every conversation, such as for a summary.
+    SideCall(Response),
     /// It follows the response that asked for the skill.
     Loaded {
         skill: String,

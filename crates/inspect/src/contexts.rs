@@ -52,7 +52,17 @@ impl Contexts {
 
     /// Takes each request once, in order, when all its records have been read.
     pub fn charge(&mut self, request: &Request, names: &Names, prices: &PriceTable, bill: &mut Bill) {
-        let Growth { thread, is_cleared, additions } = &request.growth;
+        let model = request.model.map_or("", |model| &names[model]);
+        let billed = request.billed().filter(|billed| billed.tokens.prompt() > 0);
+        let charge =
+            billed.map(|billed| Charge::of(model, &billed, &request.iterations, request.usd, prices));
+        let Some(Growth { thread, is_cleared, additions }) = &request.growth else {
+            let source = if request.is_summary { Source::COMPACTION } else { Source::SIDE };
+            if let Some(charge) = charge.filter(|_| !request.is_copy) {
+                LoggedContext::charge_whole(&source, &charge, bill);
+            }
+            return;
+        };
         let mut start =
             if thread.is_some() { Source::subagent(&names[request.place.stage]) } else { Source::CLI };
         if thread.is_some() && !self.sized.contains_key(thread) && !request.is_copy {
@@ -63,13 +73,11 @@ impl Contexts {
             context.clear();
         }
         context.add(additions, bill);
-        let Some(billed) = request.billed().filter(|billed| billed.tokens.prompt() > 0) else { return };
-        let model = request.model.map_or("", |model| &names[model]);
-        let charge = Charge::of(model, &billed, &request.iterations, request.usd, prices);
+        let Some(charge) = charge else { return };
         if request.is_summary {
             context.clear();
             if !request.is_copy {
-                LoggedContext::charge_summary(&charge, bill);
+                LoggedContext::charge_whole(&Source::COMPACTION, &charge, bill);
             }
             return;
         }

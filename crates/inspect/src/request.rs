@@ -27,7 +27,8 @@ pub struct Request {
     pub is_copy: bool,
     pub is_summary: bool,
     pub has_reasoning: bool,
-    pub growth: Growth,
+    /// `None` for a request that the CLI made outside every conversation.
+    pub growth: Option<Growth>,
 }
 
 /// How a conversation changed between its last request and this one.

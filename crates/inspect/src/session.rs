@@ -40,6 +40,8 @@ pub struct Session<'a> {
     closed_turn: Option<usize>,
     clock: Clock,
     requests: Vec<Request>,
+    /// The time and index of each of the main thread's requests.
+    main_requests: Vec<(Millis, usize)>,
     /// How many of `requests` are in the tally.
     tallied: usize,
     /// How many came from earlier files. A copy of such a file adds no time to them.
@@ -55,6 +57,7 @@ pub struct Session<'a> {
     running: RunningTotal,
     logged_total: Option<Spend>,
     compactions: usize,
+    logged_compactions: usize,
 }
 
 /// The typed command in force.
@@ -82,6 +85,7 @@ impl<'a> Session<'a> {
             closed_turn: None,
             clock: Clock::default(),
             requests: Vec::new(),
+            main_requests: Vec::new(),
             tallied: 0,
             from_earlier_files: 0,
             by_id: HashMap::new(),
@@ -93,6 +97,7 @@ impl<'a> Session<'a> {
             running: RunningTotal::default(),
             logged_total: None,
             compactions: 0,
+            logged_compactions: 0,
         }
     }
 
@@ -132,6 +137,7 @@ impl<'a> Session<'a> {
             Fact::CommandDelegated { at } => self.command_delegated(at),
             Fact::Busy(at) => self.clock.saw_work(at),
             Fact::Midway => self.contexts.begins_midway |= self.requests.is_empty() && !is_subagents_file,
+            Fact::SideCall(response) => self.side_call(response),
             Fact::Response(response) => self.response(response),
             Fact::Loaded { skill, by_subagent } => self.loaded(&skill, by_subagent || is_subagents_file),
             Fact::Delegated { call, subagent } => self.delegations.started(&call, subagent),
@@ -198,7 +204,7 @@ impl<'a> Session<'a> {
         }
         if !is_covered {
             self.tally.gaps.add(Gap::UnloggedCommand, unlogged);
-            self.tally.gaps.add(Gap::Compaction, self.compactions);
+            self.tally.gaps.add(Gap::Compaction, self.compactions.saturating_sub(self.logged_compactions));
             self.tally.gaps.add(Gap::MissingSubagent, self.delegations.unheard());
         }
         for (skill, carrier) in self.loads {
@@ -355,9 +361,38 @@ impl<'a> Session<'a> {
             is_copy,
             is_summary: response.is_summary,
             has_reasoning: false,
-            growth,
+            growth: Some(growth),
         });
+        if subagent.is_none() {
+            self.main_requests.extend(response.at.map(|at| (at, index)));
+        }
         index
+    }
+
+    /// Such a request belongs where the main thread was at the time.
+    fn side_call(&mut self, response: Response) {
+        let id = response.id.as_ref().map(|id| self.tally.fingerprint(id));
+        let is_copy = self.is_copy(&response, id);
+        let before = self.main_requests.partition_point(|(at, _)| Some(*at) <= response.at);
+        let place = match self.main_requests.get(before.saturating_sub(1)) {
+            Some(&(_, index)) => self.requests[index].place,
+            None => self.place_of_orphan(),
+        };
+        self.logged_compactions += usize::from(response.is_summary);
+        self.requests.push(Request {
+            place,
+            model: response.model.as_deref().map(|model| self.tally.names.intern(model)),
+            metering: response.metering,
+            iterations: response.iterations.into(),
+            usd: response.usd,
+            tool_calls: 0,
+            wall_s: 0.0,
+            is_main: false,
+            is_copy,
+            is_summary: response.is_summary,
+            has_reasoning: false,
+            growth: None,
+        });
     }
 
     /// Whether another session's log had this response, under the same id or a new one.

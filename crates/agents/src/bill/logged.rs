@@ -79,11 +79,11 @@ impl LoggedContext {
         bill.charge_output(&Source::GENERATED, charge);
     }
 
-    /// Charges a request that only summarised the history.
-    pub fn charge_summary(charge: &Charge, bill: &mut Bill) {
-        let item = bill.item(&Source::COMPACTION);
+    /// Charges the whole of a request to one item, as when it only summarised the history.
+    pub fn charge_whole(source: &Source, charge: &Charge, bill: &mut Bill) {
+        let item = bill.item(source);
         bill.charge_prompt(&[bill.segment(item, charge.tokens.prompt() as f64 * BYTES_PER_TOKEN)], charge);
-        bill.charge_output(&Source::COMPACTION, charge);
+        bill.charge_output(source, charge);
     }
 
     /// The request is over. With no count of its output, its reasoning may explain any growth.

@@ -123,6 +123,8 @@ struct Events {
     last_usage: (String, (Option<Billed>, Vec<Iteration>)),
     /// The message that each thread is streaming, under `--include-partial-messages`.
     streaming: HashMap<Option<String>, String>,
+    /// The model of the CLI's last own request for each purpose.
+    side_models: HashMap<String, String>,
 }
 
 /// What a call's result may bring.
@@ -152,6 +154,9 @@ impl Reader for Events {
             "user" | "assistant" => self.message(record, subagent, facts),
             "attachment" => {
                 let attachment = parsed(record.attachment);
+                if attachment["type"] == "model_call" {
+                    facts.extend(self.side_call(&attachment, record.timestamp.and_then(millis)));
+                }
                 add(additions::attachment(&attachment, record.rendered), subagent, facts);
                 facts.push(Fact::Offered(additions::offered(&attachment)));
                 Ok(())
@@ -196,6 +201,7 @@ impl Events {
             command: None,
             last_usage: Default::default(),
             streaming: HashMap::new(),
+            side_models: HashMap::new(),
         }
     }
 
@@ -258,6 +264,26 @@ impl Events {
             parts.chain(&mut billed).for_each(|billed| billed.special_tier = true);
         }
         (billed, iterations)
+    }
+
+    /// Newer releases log the CLI's own requests beside the subagents': one record as each is sent, and one
+    /// for what came back.
+    fn side_call(&mut self, call: &Value, at: Option<Millis>) -> Option<Fact> {
+        let source = text_of(call, "source");
+        if let Some(model) = call["sent"]["model"].as_str() {
+            self.side_models.insert(source.into(), model.into());
+        }
+        let came = call.get("came")?;
+        let (billed, iterations) = self.usage(&came["usage"]);
+        Some(Fact::SideCall(Response {
+            id: came["requestId"].as_str().map(Into::into),
+            model: self.side_models.get(source).cloned(),
+            metering: billed.map_or(Metering::Missing, Metering::Final),
+            iterations,
+            is_summary: source == "compact",
+            at,
+            ..Response::default()
+        }))
     }
 
     fn partial_message(&mut self, wrapper: &Value) -> Option<Response> {

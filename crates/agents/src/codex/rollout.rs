@@ -67,6 +67,21 @@ struct Envelope<'a> {
     payload: Option<&'a RawValue>,
 }
 
+/// Most events only repeat a message or a tool's output, so their kind is read before the rest.
+#[derive(Deserialize)]
+struct EventKind<'a> {
+    #[serde(rename = "type", default)]
+    kind: &'a str,
+    #[serde(borrow)]
+    item: Option<Box<EventKind<'a>>>,
+}
+
+impl<'a> EventKind<'a> {
+    fn item_kind(&self) -> &'a str {
+        self.item.as_ref().map_or("", |item| item.kind)
+    }
+}
+
 impl Reader for Rollout {
     fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
         let envelope: Envelope<'_> = serde_json::from_str(line)?;
@@ -85,16 +100,25 @@ impl Reader for Rollout {
                 let record = payload()?;
                 // Codex's migration of a subagent's older log marks its own work as inherited too.
                 if !is_inherited || record["thread_id"].as_str() == self.session.as_deref() {
-                    self.usage_record(&record, at, facts);
+                    self.usage_record(&record, at, facts)?;
                 }
             }
             "event_msg" => {
-                let event = payload()?;
-                if event["type"] == "thread_settings_applied" {
-                    self.is_in_other_tier = false;
-                    self.note_tier(&event["thread_settings"]);
-                } else if !is_inherited {
-                    self.event(&event, at, facts);
+                let event: EventKind<'_> = serde_json::from_str(envelope.payload.map_or("", RawValue::get))?;
+                match (event.kind, event.item_kind()) {
+                    ("thread_settings_applied", _) => {
+                        self.is_in_other_tier = false;
+                        self.note_tier(&payload()?["thread_settings"]);
+                    }
+                    _ if is_inherited => {}
+                    ("user_message", _) | ("item_completed", "UserMessage") => {
+                        self.start(Fact::Prompt { command: None, at }, facts)
+                    }
+                    ("task_started", _) => self.start(Fact::Woken { at }, facts),
+                    ("token_count", _) => self.token_count(&payload()?["info"], at, facts)?,
+                    // Codex stores no usage for a response that was cut off.
+                    ("turn_aborted", _) => facts.push(Fact::Interrupted),
+                    _ => {}
                 }
             }
             _ if is_inherited => {}
@@ -136,23 +160,22 @@ impl Rollout {
         }
     }
 
-    fn event(&mut self, event: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
-        let start = match text_of(event, "type") {
-            "user_message" => Fact::Prompt { command: None, at },
-            "item_completed" if event["item"]["type"] == "UserMessage" => Fact::Prompt { command: None, at },
-            "task_started" => Fact::Woken { at },
-            "token_count" => return self.token_count(&event["info"], at, facts),
-            // Codex stores no usage for a response that was cut off.
-            "turn_aborted" => return facts.push(Fact::Interrupted),
-            _ => return,
-        };
+    fn start(&mut self, start: Fact, facts: &mut Vec<Fact>) {
         self.flush(facts);
         self.has_uncounted_record = false;
         facts.push(start);
     }
 
-    fn usage_record(&mut self, record: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
-        let Some(used) = tokens(&record["usage"]).filter(|used| used.total() > 0) else { return };
+    fn usage_record(
+        &mut self,
+        record: &Value,
+        at: Option<Millis>,
+        facts: &mut Vec<Fact>,
+    ) -> Result<(), Unread> {
+        let used = tokens(&record["usage"]).ok_or(Unread::Malformed)?;
+        if used.total() == 0 {
+            return Ok(());
+        }
         self.note_tier(record);
         self.flush(facts);
         self.has_uncounted_record = true;
@@ -165,15 +188,20 @@ impl Rollout {
             response.model = Some(model.into());
         }
         self.last = Some((response, id.into()));
+        Ok(())
     }
 
-    fn token_count(&mut self, info: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
-        let Some(total) = tokens(&info["total_token_usage"]) else { return };
+    fn token_count(&mut self, info: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) -> Result<(), Unread> {
+        // Before the first response, the event has only rate limits.
+        if info.is_null() {
+            return Ok(());
+        }
+        let total = tokens(&info["total_token_usage"]).ok_or(Unread::Malformed)?;
         let is_first = self.total.is_none();
         let before = self.total.replace(total).unwrap_or_default();
         // The event is repeated whenever a rate limit changes.
         if total == before && total.total() > 0 {
-            return;
+            return Ok(());
         }
         // Some logs have only the running total, which starts afresh if it falls.
         let growth = if total.total() < before.total() { total } else { total.beyond(before) };
@@ -188,7 +216,7 @@ impl Rollout {
         let original = self.origin.as_deref().map(name_in);
         if !std::mem::take(&mut self.has_uncounted_record) {
             if used.total() == 0 && self.calls.is_empty() {
-                return;
+                return Ok(());
             }
             self.note_tier(info);
             self.flush(facts);
@@ -201,6 +229,7 @@ impl Rollout {
             // The count follows the results of the response's calls, whose time is the response's too.
             response.at = at;
         }
+        Ok(())
     }
 
     fn response(&mut self, used: Option<Tokens>, at: Option<Millis>) -> Response {

@@ -244,3 +244,12 @@ fn work_in_another_service_tier_has_no_list_price() {
         assert_eq!((dollars(&run.stages.total), run.lower_bound), (Some(0.01), true));
     }
 }
+
+#[test]
+fn usage_that_cannot_be_read_is_not_taken_for_none() {
+    let mut records = thread(0, json!({"id": "t"}), &[(1, 10, 10)]);
+    records.push(record(2, "event_msg", json!({"type": "token_count", "info": null})));
+    assert!(!inspect_one(&records).lower_bound);
+    records.push(counted(3, json!({"input_tokens": "30", "output_tokens": "0"}), Value::Null));
+    assert!(inspect_one(&records).lower_bound);
+}

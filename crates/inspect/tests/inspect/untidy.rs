@@ -171,3 +171,29 @@ fn claudes_other_service_tiers_are_not_priced_as_the_standard_one_even_by_its_ow
         assert_says(&run, "service tier");
     }
 }
+
+#[test]
+fn claudes_log_of_its_own_requests_gives_a_compaction_its_usage_and_its_stage() {
+    let main = [
+        typed("/plan"),
+        assistant("a", 500, 0, &[]),
+        json!({"type": "system", "subtype": "compact_boundary"}),
+        user("Now the rest."),
+        user("Go."),
+        typed("/tidy"),
+        assistant("b", 1_000, 0, &[]),
+    ];
+    let call = |fields: Value| {
+        let attachment = with(json!({"type": "model_call", "source": "compact"}), fields);
+        json!({"type": "attachment", "attachment": attachment})
+    };
+    let came = json!({"came": {"requestId": "r", "usage": {"input_tokens": 2_000, "output_tokens": 100}}});
+    let calls = [call(json!({"sent": {"model": MODEL}})), user("Summarise."), call(came)];
+    let folder = Folder::new().with("s.jsonl", &session("s", &main));
+    assert!(folder.inspect().lower_bound);
+    let folder =
+        folder.with("s/subagents/model-calls/calls.jsonl.record", &subagent("model-calls", 1, &calls));
+    let run = folder.try_inspect(&["s.jsonl"]).unwrap();
+    assert_eq!((costs(&run), run.lower_bound), (vec![("plan", Some(0.006)), ("tidy", Some(0.002))], false));
+    assert_eq!(item(&run, "summaries").unwrap().usd, Some(0.005.into()));
+}
