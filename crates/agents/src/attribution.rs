@@ -1,54 +1,22 @@
-//! The stage of each request.
-//!
-//! A request's stage is its step's slash command; in a step without one, the skill that loaded last;
-//! before any skill, `direct`. The request that asks for a skill still belongs to the stage before, and a
-//! subagent's requests belong to the stage that started it.
+//! Follows a metered run: what each request adds, and its stage by the rule of [`crate::stages`].
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use flow_bench_protocol::ledger::{Block, SkillLoad, Thread, ToolResult};
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::stages::DIRECT;
+use flow_bench_protocol::text::clip;
 
+use crate::carriers::Carried;
 use crate::cli::Cli;
 use crate::conversation::{ModelRequest, Piece, SkillMark, call_of};
-use crate::loads::LoadDetector;
+use crate::deed::Delegation;
+use crate::loads::{KnownSkill, LoadDetector};
 use crate::outline::outline;
 use crate::registry;
 use crate::source::Part;
+use crate::stages::{Library, StageRule};
 
-/// The stage rule alone, for whatever knows the threads and loads.
-#[derive(Default)]
-pub struct StageRule {
-    command: Option<String>,
-    /// Whether the main thread has yet to send the command.
-    just_typed: bool,
-    in_force: Option<String>,
-    subagents: HashMap<String, String>,
-}
-
-impl StageRule {
-    pub fn begin_step(&mut self, command: Option<&str>) {
-        self.command = command.map(|command| plain_name(command).to_owned());
-        self.just_typed = command.is_some();
-    }
-
-    pub fn loaded(&mut self, skill: &str) {
-        self.in_force = Some(skill.into());
-    }
-
-    /// The stage of the main thread's next request.
-    pub fn current(&self) -> &str {
-        self.command.as_deref().or(self.in_force.as_deref()).unwrap_or(DIRECT)
-    }
-
-    /// `started_in` is asked only the first time that a subagent is seen.
-    pub fn of_subagent(&mut self, id: &str, started_in: impl FnOnce() -> Option<String>) -> String {
-        let current = self.current().to_owned();
-        self.subagents.entry(id.into()).or_insert_with(|| started_in().unwrap_or(current)).clone()
-    }
-}
+const DESCRIPTION_CHARS: usize = 80;
 
 /// Follows one run's requests and responses.
 pub struct Attributor {
@@ -58,15 +26,32 @@ pub struct Attributor {
     detector: LoadDetector,
     hasher: RandomState,
     seen: HashSet<u64>,
+    /// Whether the main thread has yet to send the step's command.
+    just_typed: bool,
     /// By name, so that a compaction that retells a load does not repeat it.
     loaded: HashSet<String>,
-    /// The prompt of each subagent that a response asked for, and that response's stage.
-    delegations: Vec<(String, String)>,
+    /// By the id of each subagent that has made a request.
+    subagents: HashMap<String, Origin>,
+    /// The prompt of each subagent that a response has asked for, and that has made no request yet.
+    awaited: Vec<(String, Origin)>,
+    /// The id and first texts of each subagent that no response has asked for yet. A CLI may start one while
+    /// the response is still streaming.
+    early: Vec<(String, Vec<String>)>,
+}
+
+/// How a subagent came to be.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    pub description: String,
+    pub stage: String,
+    /// Its stage is not that of the request that started it.
+    pub has_own_stage: bool,
 }
 
 /// What one request adds to the run.
 #[derive(Debug, Default)]
 pub struct Attribution {
+    /// The response may still show that it is an earlier stage's.
     pub stage: String,
     pub loads: Vec<SkillLoad>,
     pub failed_skill_calls: Vec<String>,
@@ -76,16 +61,34 @@ pub struct Attribution {
 }
 
 impl Attributor {
-    pub fn new(detector: LoadDetector) -> Self {
+    /// `library` has the suite's phases and the skills' other files.
+    pub fn new(known: Vec<KnownSkill>, mut library: Library) -> Self {
+        for skill in &known {
+            library.add_skill(&skill.name, &skill.body);
+            library.add_folder(&skill.name, &skill.folder_name);
+        }
         Self {
-            rule: StageRule::default(),
+            rule: StageRule::new(library),
             cli: None,
-            detector,
+            detector: LoadDetector::new(known),
             hasher: RandomState::new(),
             seen: HashSet::new(),
+            just_typed: false,
             loaded: HashSet::new(),
-            delegations: Vec::new(),
+            subagents: HashMap::new(),
+            awaited: Vec::new(),
+            early: Vec::new(),
         }
+    }
+
+    pub fn begin_step(&mut self, command: Option<&str>) {
+        self.rule.begin_step(command);
+        self.just_typed = command.is_some();
+    }
+
+    /// By their ids.
+    pub fn subagents(&self) -> &HashMap<String, Origin> {
+        &self.subagents
     }
 
     pub fn request(&mut self, request: &ModelRequest) -> Attribution {
@@ -109,28 +112,95 @@ impl Attributor {
                 found.loads.push(load);
             }
         }
+        for piece in &fresh {
+            self.learn_from(piece, cli, request);
+        }
         found.stage = match &request.thread {
-            Thread::Subagent(id) => self.rule.of_subagent(id, || delegating_stage(&self.delegations, &fresh)),
+            Thread::Subagent(id) => self.stage_of_subagent(id, &fresh),
             Thread::Main | Thread::Compaction | Thread::Side => {
-                if let Some(load) = found.loads.last() {
-                    self.rule.loaded(&load.name);
-                }
+                found.loads.iter().for_each(|load| self.rule.loaded(&load.name));
                 self.rule.current().into()
             }
         };
-        found.parts = outline(request, &found.stage, &self.detector.carriers);
+        found.parts = outline(request, &found.stage, &mut self.detector);
         found
     }
 
-    pub fn response(&mut self, stage: &str, blocks: &[Block]) {
-        let Some(cli) = self.cli else { return };
+    /// `stage` is the one that the request got. Returns the stage that it has in the light of its response.
+    pub fn response(&mut self, thread: &Thread, stage: &str, blocks: &[Block]) -> String {
+        let mut stage = stage.to_owned();
+        let Some(cli) = self.cli else { return stage };
         for block in blocks {
             let Block::ToolCall(call) = block else { continue };
-            let prompt = cli.delegated_prompt(call).unwrap_or_default().trim();
-            if !prompt.is_empty() {
-                self.delegations.push((prompt.into(), stage.into()));
+            let deed = cli.deed(call);
+            if *thread == Thread::Main {
+                self.rule.acted(&deed);
+                self.rule.current().clone_into(&mut stage);
+            }
+            if let Some(delegation) = &deed.delegation {
+                self.delegated(&stage, delegation);
             }
         }
+        stage
+    }
+
+    /// Keeps the text of a skill or template that no pack has given, and bills a skill for its other files.
+    fn learn_from(&mut self, piece: &Piece, cli: &dyn Cli, request: &ModelRequest) {
+        let library = &mut self.rule.library;
+        match (piece, self.detector.carriers.skills_in(piece)) {
+            (Piece::User(text) | Piece::Result(ToolResult { text, .. }), [carried]) => {
+                if !self.detector.knows(&carried.skill) {
+                    library.add_skill(&carried.skill, text);
+                }
+            }
+            (Piece::Result(result), []) if !result.is_error => {
+                let Some(call) = call_of(result, &request.pieces) else { return };
+                let skills = library.add_output(&cli.deed(call).paths, &result.text);
+                let carried = skills.into_iter().map(|skill| Carried { skill, bytes: None });
+                self.detector.carriers.note(piece, carried.collect());
+            }
+            _ => {}
+        }
+    }
+
+    fn delegated(&mut self, starter: &str, delegation: &Delegation) {
+        let stage = self.rule.delegated(starter, delegation);
+        let prompt = delegation.prompt.trim();
+        let description = match delegation.description.trim() {
+            "" => prompt.lines().next().unwrap_or_default(),
+            description => description,
+        };
+        let origin = Origin {
+            description: clip(description, DESCRIPTION_CHARS),
+            has_own_stage: stage != starter,
+            stage,
+        };
+        match self.early.iter().position(|(_, texts)| texts.iter().any(|text| text == prompt)) {
+            Some(place) => {
+                self.subagents.insert(self.early.remove(place).0, origin);
+            }
+            None => self.awaited.push((prompt.into(), origin)),
+        }
+    }
+
+    fn stage_of_subagent(&mut self, id: &str, fresh: &[&Piece]) -> String {
+        if let Some(origin) = self.subagents.get(id) {
+            return origin.stage.clone();
+        }
+        let mut texts = Vec::new();
+        for piece in fresh {
+            if let Piece::User(text) = piece {
+                texts.push(text.trim().to_owned());
+            }
+        }
+        let origin = match self.awaited.iter().rposition(|(prompt, _)| texts.contains(prompt)) {
+            Some(place) => self.awaited.remove(place).1,
+            None => {
+                self.early.push((id.into(), texts));
+                Origin { stage: self.rule.current().into(), ..Origin::default() }
+            }
+        };
+        self.subagents.entry(id.into()).or_insert(origin).stage.clone()
     }
 
     /// Each request repeats the history; this is what it adds. A compaction or side call adds nothing:
@@ -142,7 +212,7 @@ impl Attributor {
             return Vec::new();
         }
         // A compaction may have dropped an earlier copy, so that the count does not tell.
-        let just_typed = request.thread == Thread::Main && std::mem::take(&mut self.rule.just_typed);
+        let just_typed = request.thread == Thread::Main && std::mem::take(&mut self.just_typed);
         let latest = request.pieces.iter().rfind(|piece| matches!(piece, Piece::User(_)));
         let is_just_injected = |piece: &Piece, text: &str| {
             just_typed
@@ -165,12 +235,6 @@ impl Attributor {
     }
 }
 
-fn delegating_stage(delegations: &[(String, String)], fresh: &[&Piece]) -> Option<String> {
-    let was_given =
-        |prompt: &str| fresh.iter().any(|piece| matches!(piece, Piece::User(text) if text.trim() == prompt));
-    delegations.iter().rev().find(|(prompt, _)| was_given(prompt)).map(|(_, stage)| stage.clone())
-}
-
 #[cfg(test)]
 mod tests {
     use flow_bench_protocol::ledger::ToolCall;
@@ -191,7 +255,7 @@ mod tests {
 
     #[test]
     fn stages_follow_commands_then_skills_and_subagents_keep_their_origin() {
-        let mut run = Attributor::new(LoadDetector::new(Vec::new()));
+        let mut run = Attributor::new(Vec::new(), Library::default());
         let mut history = vec![Piece::User("task".into())];
         assert_eq!(stage(&mut run, Thread::Main, &history), "direct");
 
@@ -201,7 +265,7 @@ mod tests {
         history.extend(skill_call("2", "p:plan", false));
         assert_eq!(stage(&mut run, Thread::Main, &history), "plan");
         let delegate = ToolCall { id: "3".into(), name: "Agent".into(), input: json!({"prompt": "look"}) };
-        run.response("plan", &[Block::ToolCall(delegate)]);
+        run.response(&Thread::Main, "plan", &[Block::ToolCall(delegate)]);
 
         history.extend(skill_call("4", "build", false));
         assert_eq!(stage(&mut run, Thread::Main, &history), "build");
@@ -210,10 +274,10 @@ mod tests {
         assert_eq!(stage(&mut run, Thread::Subagent("s".into()), &late_subagent), "plan");
         assert_eq!(stage(&mut run, Thread::Main, &history), "build");
 
-        run.rule.begin_step(Some("p:review"));
+        run.begin_step(Some("p:review"));
         history.extend(skill_call("6", "tdd", false));
         assert_eq!(stage(&mut run, Thread::Main, &history), "review");
-        run.rule.begin_step(None);
+        run.begin_step(None);
         assert_eq!(stage(&mut run, Thread::Main, &history), "tdd");
     }
 }

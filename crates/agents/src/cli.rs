@@ -8,6 +8,7 @@ use flow_bench_wire::{Provider, Request};
 use serde_json::Value;
 
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
+use crate::deed::Deed;
 use crate::log::{Files, Head};
 use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
@@ -80,8 +81,10 @@ pub trait Cli: Sync {
     /// The plain name of the skill that a call of the skill tool asks for.
     fn requested_skill<'a>(&self, call: &'a ToolCall) -> Option<&'a str>;
 
-    /// What a call would tell a subagent, if it starts one.
+    /// What a call would tell a subagent, if it starts one or writes to one.
     fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str>;
+
+    fn deed(&self, call: &ToolCall) -> Deed;
 
     /// Whether the result of a shell command says that it printed nothing.
     fn printed_nothing(&self, result: &str) -> bool;

@@ -42,6 +42,8 @@ pub struct LoadDetector {
     /// What each thread has seen of each skill that it has not yet loaded, for reads in several pieces.
     partly_read: HashMap<(Thread, usize), BTreeSet<usize>>,
     pub(crate) carriers: Carriers,
+    /// The skills in each text of a hook. Every request repeats those texts.
+    in_hooks: HashMap<String, Vec<Carried>>,
 }
 
 struct Signature {
@@ -73,7 +75,28 @@ impl LoadDetector {
             patterns.extend(lines);
         }
         let lines = AhoCorasick::new(patterns).ok();
-        Self { skills, lines, places, partly_read: HashMap::new(), carriers: Carriers::default() }
+        Self {
+            skills,
+            lines,
+            places,
+            partly_read: HashMap::new(),
+            carriers: Carriers::default(),
+            in_hooks: HashMap::new(),
+        }
+    }
+
+    pub fn knows(&self, skill: &str) -> bool {
+        self.skills.iter().any(|known| known.name == skill)
+    }
+
+    /// The skills whose bodies a hook's text holds. That uses a skill, and is no load.
+    pub(crate) fn in_hook_text(&mut self, text: &str) -> &[Carried] {
+        if !self.in_hooks.contains_key(text) {
+            let found = self.bodies_in(&Thread::Side, text, LoadRoute::FileRead, |_| false);
+            self.partly_read.retain(|(thread, _), _| *thread != Thread::Side);
+            self.in_hooks.insert(text.into(), self.carried(&found, None));
+        }
+        &self.in_hooks[text]
     }
 
     /// `fresh` is what the request's thread has not sent before.

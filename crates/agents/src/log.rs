@@ -11,6 +11,7 @@ use flow_bench_protocol::usage::{Tokens, Usage, Usd};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::deed::Deed;
 use crate::source::Part;
 
 /// Milliseconds since 1970.
@@ -120,6 +121,18 @@ pub enum Fact {
         skill: String,
         by_subagent: bool,
     },
+    /// A skill's text, as the model got it.
+    SkillText {
+        skill: String,
+        text: String,
+    },
+    /// The same as [`Fact::Added`], for the result of a call whose `paths` may be a skill's files.
+    Printed {
+        subagent: Option<String>,
+        part: Part,
+        paths: Vec<String>,
+        text: String,
+    },
     /// The name under which the subagent of a call keeps its own log.
     Delegated {
         call: String,
@@ -194,6 +207,7 @@ pub struct Call {
     pub id: String,
     /// Whether it can start a subagent.
     pub delegates: bool,
+    pub deed: Deed,
     pub at: Option<Millis>,
 }
 
@@ -273,6 +287,10 @@ impl From<serde_json::Error> for Unread {
 
 pub(crate) fn millis(timestamp: &str) -> Option<Millis> {
     timestamp.parse().ok().map(Timestamp::as_millisecond)
+}
+
+pub(crate) fn skill_text(skill: &str, text: &str) -> Fact {
+    Fact::SkillText { skill: skill.into(), text: text.into() }
 }
 
 pub(crate) fn loaded(skill: &str) -> Fact {

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use flow_bench_protocol::ledger::Thread;
 
-use crate::carriers::{Carried, Carriers};
+use crate::carriers::Carried;
 use crate::conversation::{ModelRequest, Piece};
+use crate::loads::LoadDetector;
 use crate::registry;
 use crate::source::{Part, Source};
 
@@ -16,7 +17,7 @@ const PRINTING_SHARE: f64 = 1.25;
 const PRINTING_BYTES: f64 = 1_000.0;
 
 /// `stage` is the request's.
-pub fn outline(request: &ModelRequest, stage: &str, carriers: &Carriers) -> Vec<Part> {
+pub fn outline(request: &ModelRequest, stage: &str, detector: &mut LoadDetector) -> Vec<Part> {
     if request.thread == Thread::Side {
         return vec![Source::SIDE.part(1)];
     }
@@ -27,23 +28,26 @@ pub fn outline(request: &ModelRequest, stage: &str, carriers: &Carriers) -> Vec<
     let mut tools = HashMap::new();
     for (place, piece) in request.pieces.iter().enumerate() {
         let bytes = piece.bytes();
-        let carried = carriers.skills_in(piece);
         match piece {
-            Piece::Context(text) => parts.extend(cli.context_parts(text, place)),
+            Piece::Context(text) => {
+                parts.extend(with_hooks_skills(text, cli.context_parts(text, place), detector));
+            }
             Piece::User(_) if summary_request == Some(place) => {
                 // Results that follow it are quoted from it.
                 let is_quoted = |piece: &&Piece| matches!(piece, Piece::Result(_) | Piece::Quoted { .. });
                 let quoted = request.pieces[place..].iter().filter(is_quoted);
                 parts.push(Source::COMPACTION.part(bytes.saturating_sub(quoted.map(Piece::bytes).sum())));
             }
-            Piece::User(text) => parts.extend(shares(cli.author_of(text).part(bytes), carried)),
+            Piece::User(text) => {
+                parts.extend(shares(cli.author_of(text).part(bytes), detector.carriers.skills_in(piece)))
+            }
             Piece::Call(call) => {
                 tools.insert(&call.id, &call.name);
                 parts.push(Source::READ_BACK.part(bytes));
             }
             Piece::Result(result) => {
                 let tool = tools.get(&result.call_id).map_or(Source::UNKNOWN_TOOL, |name| Source::tool(name));
-                parts.extend(shares(tool.part(bytes), carried));
+                parts.extend(shares(tool.part(bytes), detector.carriers.skills_in(piece)));
             }
             Piece::Quoted { tool, .. } => parts.push(Source::tool(tool).part(bytes)),
             Piece::Said(_) => parts.push(Source::READ_BACK.part(bytes)),
@@ -59,6 +63,25 @@ pub fn outline(request: &ModelRequest, stage: &str, carriers: &Carriers) -> Vec<
         }
     }
     parts
+}
+
+/// `parts` are the consecutive stretches of `text`. A skill pays for its body where a hook has brought it.
+fn with_hooks_skills(text: &str, parts: Vec<Part>, detector: &mut LoadDetector) -> Vec<Part> {
+    let mut split = Vec::new();
+    let mut start = 0;
+    for mut part in parts {
+        let stretch = text.get(start..start + part.bytes).unwrap_or_default();
+        start += part.bytes;
+        if part.source == Source::HOOK {
+            for carried in detector.in_hook_text(stretch) {
+                let bytes = carried.bytes.unwrap_or_default().min(part.bytes);
+                part.bytes -= bytes;
+                split.push(Source::skill(&carried.skill).part(bytes));
+            }
+        }
+        split.push(part);
+    }
+    split
 }
 
 /// The place of the text that asks for a summary.

@@ -3,6 +3,8 @@
 
 use flow_bench_protocol::pack::plain_name;
 
+use crate::deed::paths_in;
+use crate::log::{Fact, skill_text};
 use crate::source::{Part, Source};
 
 const FILE_NAME: &str = "/SKILL.md";
@@ -10,10 +12,13 @@ const FILE_NAME: &str = "/SKILL.md";
 /// `readers` are the CLI's tools that read or run something. An edit's result may quote the file too, but
 /// whoever edits a skill is not following it.
 pub fn may_read(readers: &[&str], tool: &str, input: &str) -> bool {
-    readers.contains(&tool) && input.contains(FILE_NAME)
+    readers.contains(&tool) && (input.contains(FILE_NAME) || input.contains("skills/"))
 }
 
 pub fn skills_read<'a>(input: &str, output: &'a str) -> Vec<&'a str> {
+    if !input.contains(FILE_NAME) {
+        return Vec::new();
+    }
     let mut lines = output.lines().map(without_number);
     let mut skills = Vec::new();
     while let Some(line) = lines.next() {
@@ -28,6 +33,37 @@ pub fn skills_read<'a>(input: &str, output: &'a str) -> Vec<&'a str> {
         }
     }
     skills
+}
+
+/// What a tool's result adds to a conversation. `skills` are those that it loaded, and `input` is the call's
+/// if [`may_read`] holds for it.
+pub(crate) fn result_facts(
+    part: Part,
+    skills: &[impl AsRef<str>],
+    (input, output): (&str, &str),
+    subagent: Option<&str>,
+) -> Vec<Fact> {
+    let subagent = subagent.map(String::from);
+    let paths = paths_in(input);
+    if skills.is_empty() && !paths.is_empty() {
+        return vec![Fact::Printed { subagent, part, paths, text: output.into() }];
+    }
+    let added = |part| Fact::Added { subagent: subagent.clone(), part };
+    let mut facts: Vec<Fact> = shared(part, skills).into_iter().map(added).collect();
+    if let [skill] = skills {
+        facts.push(skill_text(skill.as_ref(), output));
+    }
+    facts
+}
+
+/// A hook's text, of which a skill's file has the part from its front matter on.
+pub(crate) fn hook_parts(text: &str, bytes: usize) -> Vec<Part> {
+    let file = text.split_once("---\nname:").map_or("", |(_, file)| file);
+    let Some((name, _)) = file.split_once('\n').filter(|(_, rest)| rest.contains("---\n")) else {
+        return vec![Source::HOOK.part(bytes)];
+    };
+    let skill = Source::skill(plain_name(name.trim().trim_matches(['"', '\'']))).part(file.len().min(bytes));
+    vec![Source::HOOK.part(bytes - skill.bytes), skill]
 }
 
 /// A tool's result, shared evenly among the skills that it brought if it brought any.

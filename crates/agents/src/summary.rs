@@ -1,12 +1,16 @@
 //! A run's ledger and timeline, summed into `stages.json`.
 
+use std::collections::HashMap;
+
 use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
 use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::stages::Stages;
+use flow_bench_protocol::stages::{Stages, Subagent};
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::{Usage, Usd};
+use indexmap::IndexMap;
 
 use crate::accumulator::{Accumulator, PartlyPriced, Place};
+use crate::attribution::Origin;
 use crate::bill::Prompts;
 use crate::cache;
 
@@ -19,6 +23,8 @@ pub struct Timeline {
     pub turns: Vec<TurnSpan>,
     pub touches: Vec<Touch>,
     pub prompts: Prompts,
+    /// By their ids.
+    pub subagents: HashMap<String, Origin>,
     pub owner_s: f64,
     pub waited_s: f64,
     pub absent: Vec<String>,
@@ -56,7 +62,7 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
         for line in &lines {
             add_request(&mut sums, turn, line);
         }
-        for (stage, wall_s) in time_by_stage(span, &lines) {
+        for (stage, wall_s) in time_by_stage(span, &lines, timeline) {
             sums.add_usage(Place { stage, turn }, Usage { wall_s, ..Usage::default() });
         }
         for touch in timeline.touches.iter().filter(|touch| touch.turn == span.turn) {
@@ -82,7 +88,10 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
         waited_s: timeline.waited_s,
         ..sums.finish(PartlyPriced::Unknown)
     };
-    summary.items = timeline.prompts.itemise(&agent, prices).finish(summary.total.usd);
+    let mut bill = timeline.prompts.itemise(&agent, prices);
+    summary.start_up.extend(bill.start_up.take());
+    summary.items = bill.finish(summary.total.usd);
+    summary.subagents = subagents(&agent, timeline);
     summary.caveats = caveats(&summary);
     summary
 }
@@ -108,13 +117,39 @@ fn add_models(sums: &mut Accumulator, line: &LedgerLine, prices: &PriceTable) {
     }
 }
 
-/// Cuts a turn's time at each main-thread request. Subagents run inside that time, so they add none.
-fn time_by_stage<'a>(span: &'a TurnSpan, lines: &[&'a LedgerLine]) -> Vec<(&'a str, f64)> {
+fn subagents(lines: &[&LedgerLine], timeline: &Timeline) -> Vec<Subagent> {
+    let mut subagents: IndexMap<&str, Subagent> = IndexMap::new();
+    for line in lines {
+        let Thread::Subagent(id) = &line.thread else { continue };
+        let subagent = subagents.entry(id).or_insert_with(|| Subagent {
+            description: timeline.subagents.get(id).map(|it| it.description.clone()).unwrap_or_default(),
+            model: line.model.clone(),
+            stage: line.stage.clone(),
+            ..Subagent::default()
+        });
+        subagent.requests += 1;
+        subagent.usage += Usage { wall_s: line.duration_s, ..line.usage() };
+    }
+    subagents.into_values().collect()
+}
+
+/// Cuts a turn's time at each request of the main thread, or of a subagent with a stage of its own. Other
+/// subagents run inside that time, so they add none.
+fn time_by_stage<'a>(
+    span: &'a TurnSpan,
+    lines: &[&'a LedgerLine],
+    timeline: &Timeline,
+) -> Vec<(&'a str, f64)> {
+    let holds_the_clock = |line: &&&LedgerLine| match &line.thread {
+        Thread::Main => true,
+        Thread::Subagent(id) => timeline.subagents.get(id).is_some_and(|origin| origin.has_own_stage),
+        Thread::Compaction | Thread::Side => false,
+    };
     let mut stage: &str = lines.first().map_or(&span.stage, |line| &line.stage);
     let mut since = millis(span.start_s);
     let end = millis(span.end_s.max(span.start_s));
     let mut parts = Vec::new();
-    for line in lines.iter().filter(|line| line.thread == Thread::Main) {
+    for line in lines.iter().filter(holds_the_clock) {
         if line.stage != stage {
             let at = millis(line.at_s).clamp(since, end);
             parts.push((stage, (at - since) / 1000.0));

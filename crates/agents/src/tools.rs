@@ -1,6 +1,7 @@
 //! What a scripted model can ask of any CLI.
 
 use flow_bench_protocol::ledger::ToolCall;
+use flow_bench_protocol::text::clip;
 use serde_json::Value;
 
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +20,11 @@ pub enum ToolUse<'a> {
 /// The server gives the call its id.
 pub fn call(tool: &str, input: Value) -> ToolCall {
     ToolCall { id: String::new(), name: tool.into(), input }
+}
+
+/// The description of a subagent: its prompt's first line.
+pub fn title_of(prompt: &str) -> String {
+    clip(prompt.trim_start_matches(['#', ' ', '\n']).lines().next().unwrap_or_default(), 40)
 }
 
 /// For a CLI whose tools for editing vary with the model.

@@ -13,7 +13,8 @@ mod junit;
 use std::hint::black_box;
 
 use flow_bench_agents::attribution::Attributor;
-use flow_bench_agents::loads::{KnownSkill, LoadDetector};
+use flow_bench_agents::loads::KnownSkill;
+use flow_bench_agents::stages::Library;
 use flow_bench_agents::stream::{Inventory, TurnOutput};
 use flow_bench_agents::summary::{Timeline, summarise};
 use flow_bench_agents::{Cli, registry};
@@ -53,7 +54,7 @@ fn request(cli: &dyn Cli, data: &[u8], written: &str) {
         pack: "mine".into(),
         body: written.replace("\\n", "\n"),
     };
-    let mut attributor = Attributor::new(LoadDetector::new(vec![skill]));
+    let mut attributor = Attributor::new(vec![skill], Library::default());
     black_box((attributor.request(&request), Inventory::offered_in(&request)));
 }
 

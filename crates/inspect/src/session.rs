@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_agents::attribution::StageRule;
 use flow_bench_agents::log::{Fact, Head, Identity, Millis, Response, Scope, Spend, Totals};
+use flow_bench_agents::skill_file;
+use flow_bench_agents::stages::StageRule;
 use flow_bench_protocol::bill::ItemKind;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::PriceTable;
@@ -140,6 +141,12 @@ impl<'a> Session<'a> {
             Fact::SideCall(response) => self.side_call(response),
             Fact::Response(response) => self.response(response),
             Fact::Loaded { skill, by_subagent } => self.loaded(&skill, by_subagent || is_subagents_file),
+            Fact::SkillText { skill, text } => self.rule.library.add_skill(&skill, &text),
+            Fact::Printed { subagent, part, paths, text } => {
+                for part in skill_file::shared(part, &self.rule.library.add_output(&paths, &text)) {
+                    self.take(Fact::Added { subagent: subagent.clone(), part });
+                }
+            }
             Fact::Delegated { call, subagent } => self.delegations.started(&call, subagent),
             Fact::Added { subagent, part } => {
                 let thread = self.thread(subagent.as_deref());
@@ -152,7 +159,10 @@ impl<'a> Session<'a> {
                 let thread = self.thread(subagent.as_deref());
                 self.contexts.clear(thread);
             }
-            Fact::Offered(skills) => self.tally.offered.extend(skills),
+            Fact::Offered(skills) => {
+                skills.iter().for_each(|skill| self.rule.library.add_skill(skill, ""));
+                self.tally.offered.extend(skills);
+            }
             Fact::Totals(totals) if totals.scope == Scope::Log => self.logged_total = Some(totals.running),
             Fact::Totals(totals) => self.totals(&totals),
             Fact::Compacted => self.compactions += 1,
@@ -243,6 +253,10 @@ impl<'a> Session<'a> {
     fn begin_turn(&mut self, command: Option<&str>, is_typed: bool, at: Option<Millis>) {
         self.end_command();
         self.rule.begin_step(command);
+        // A stream's turn begins at its total, and again with the next file.
+        if self.turn.is_some() {
+            self.rule.begin_turn();
+        }
         let name = command.map(|command| self.tally.names.intern(plain_name(command)));
         self.command = name.map(|name| Command { name, is_new: is_typed, is_expanded: false });
         self.turn = None;
@@ -310,8 +324,21 @@ impl<'a> Session<'a> {
                 || self.calls_and_totals.insert(self.tally.fingerprint((id, &call.id)))
             {
                 request.tool_calls = request.tool_calls.saturating_add(1);
+                let names = &mut self.tally.names;
+                if request.is_main {
+                    // An earlier call of this response may already have loaded a skill.
+                    let before = names.intern(self.rule.current());
+                    self.rule.acted(&call.deed);
+                    if self.rule.current() != &names[before] {
+                        request.place.stage = names.intern(self.rule.current());
+                    }
+                }
                 if call.delegates && !request.is_copy {
-                    self.delegations.called(call, request.place);
+                    let mut place = request.place;
+                    if let Some(delegation) = &call.deed.delegation {
+                        place.stage = names.intern(&self.rule.delegated(&names[place.stage], delegation));
+                    }
+                    self.delegations.called(call, place);
                 }
             }
         }

@@ -7,6 +7,7 @@ use flow_bench_agents::accumulator::{self, Accumulator, PartlyPriced};
 use flow_bench_agents::bill::Bill;
 use flow_bench_agents::log::{Metering, Millis};
 use flow_bench_agents::source::Source;
+use flow_bench_protocol::bill::ItemKind;
 use flow_bench_protocol::prices::{Billed, PriceTable};
 use flow_bench_protocol::stages::Activity;
 use flow_bench_protocol::usage::{Usage, Usd};
@@ -154,7 +155,11 @@ impl Tally {
         }
         stages.caveats = caveats::sentences(&stages, &self.unpriced, &self.gaps, &self.counts);
         let lower_bound = caveats::is_lower_bound(&stages, &self.unpriced, &self.gaps, &self.counts);
-        let never_loaded = self.offered.into_iter().filter(|skill| !stages.skills.contains(skill)).collect();
+        let mut never_loaded = Vec::from_iter(self.offered);
+        never_loaded.retain(|skill| !stages.skills.contains(skill));
+        for item in stages.items.iter().filter(|item| item.kind == ItemKind::Skill) {
+            never_loaded.retain(|skill| *skill != item.name);
+        }
         Inspection { stages, never_loaded, lower_bound, counts: self.counts }
     }
 }

@@ -57,7 +57,7 @@ impl EndedRun<'_> {
             score.flags.extend(misfits.map(|detail| Flag { kind: FlagKind::WentLiveEarly, detail }));
         }
 
-        let ledger = context.meter.ledger();
+        let ledger = context.traffic.with_final_stages(context.meter.ledger());
         let mut artefacts = Artefacts::default();
         artefacts.add("ledger.jsonl", ledger.iter().map(json_line).collect::<String>());
         let own: Vec<LedgerLine> = ledger.iter().filter_map(LedgerLine::own).collect();
@@ -166,6 +166,7 @@ fn stages(ledger: &[LedgerLine], own: &[LedgerLine], mut timeline: Timeline, con
     let (least, most) = own_cost_bounds(&agents, prices);
 
     timeline.prompts = context.traffic.take_prompts();
+    timeline.subagents = context.traffic.subagents();
     timeline.rehearsal = !context.is_live();
     timeline.waited_s = ledger.iter().map(|line| line.waited_s).sum();
     for line in rebuilt.iter().filter(|line| line.actor == Actor::Owner) {

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use flow_bench_agents::attribution::Attributor;
-use flow_bench_agents::loads::{KnownSkill, LoadDetector};
 use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{ModelSource, OwnerKind, Run, RunReport, Step};
 use flow_bench_protocol::ledger::Actor;
 use flow_bench_protocol::limits::TEXT_FILE_BYTES;
-use flow_bench_protocol::pack::split_front_matter;
 use futures::future::OptionFuture;
 
 use super::context::RunContext;
@@ -23,6 +20,7 @@ use super::model_source::Source;
 use super::owner::ModelOwner;
 use super::recording;
 use super::score::Grader;
+use super::traffic;
 use super::treatment::{self, Inventories, Proof};
 use super::turn::AgentSession;
 use super::work::WorkTracker;
@@ -70,7 +68,7 @@ impl Runner {
             installed::start(run, account.kind, environment, link),
             start_grader(run, environment, link),
         )?;
-        let context = Arc::new(RunContext::new(run, Attributor::new(detector(&packs)), playback, link));
+        let context = Arc::new(RunContext::new(run, traffic::attributor(run, &packs), playback, link));
         let setting = Setting::new(&run.config, &packs, account.kind);
         let owner = owners_account.zip(owners_sandbox);
         let owner =
@@ -138,21 +136,6 @@ impl Runner {
         *artefacts = files;
         Ok(report)
     }
-}
-
-fn detector(packs: &[LoadedPack]) -> LoadDetector {
-    let mut known = Vec::new();
-    for loaded in packs {
-        for skill in &loaded.pack.skills {
-            known.push(KnownSkill {
-                name: skill.name.clone(),
-                folder_name: skill.folder_name().into(),
-                pack: loaded.pack.name.clone(),
-                body: split_front_matter(&loaded.text(&skill.file)).1.into(),
-            });
-        }
-    }
-    LoadDetector::new(known)
 }
 
 fn start_owner(

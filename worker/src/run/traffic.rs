@@ -3,18 +3,23 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use flow_bench_agents::attribution::Attributor;
+use flow_bench_agents::attribution::{Attributor, Origin};
 use flow_bench_agents::bill::Prompts;
+use flow_bench_agents::loads::KnownSkill;
 use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::stages::Library;
 use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::FORMAT_VERSION;
+use flow_bench_protocol::job::Run;
 use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
 use flow_bench_protocol::limits::{self, TRANSCRIPT_BYTES};
+use flow_bench_protocol::pack::split_front_matter;
 use flow_bench_protocol::score::{Flag, FlagKind};
 use flow_bench_protocol::text::json_line;
 use flow_bench_protocol::treatment::AskedFor;
 
 use super::blame::RequestEnd;
+use crate::agent::LoadedPack;
 
 const FLAGS_IN_A_TURN: usize = 10;
 
@@ -23,8 +28,10 @@ pub struct Traffic(Mutex<State>);
 struct State {
     attributor: Attributor,
     turn: u32,
-    /// That of the main thread's last request in this turn.
-    main_stage: Option<String>,
+    /// The stage that the work has been in since it was last looked at, in this turn.
+    working_stage: Option<String>,
+    /// The stage of each request whose response showed a return to an earlier skill, by its `seq`.
+    returns: HashMap<u32, String>,
     this_turn: TurnTraffic,
     /// `exchanges.jsonl`.
     exchanges: String,
@@ -58,8 +65,29 @@ pub struct Opened {
     pub line: LedgerLine,
     /// Those that no earlier request brought.
     pub results: Vec<ToolResult>,
-    /// The stage that the main thread has left with it.
+    /// The stage that has ended with it, or that its response may yet end.
     pub ended_stage: Option<String>,
+}
+
+pub fn attributor(run: &Run, packs: &[LoadedPack]) -> Attributor {
+    let mut known = Vec::new();
+    let mut library = Library::new(run.phases.clone());
+    for loaded in packs {
+        for skill in &loaded.pack.skills {
+            known.push(KnownSkill {
+                name: skill.name.clone(),
+                folder_name: skill.folder_name().into(),
+                pack: loaded.pack.name.clone(),
+                body: split_front_matter(&loaded.text(&skill.file)).1.into(),
+            });
+            let Some(folder) = skill.folder() else { continue };
+            let files = loaded.files.subtree(folder);
+            for path in files.paths().filter(|path| path.ends_with(".md") && !path.ends_with("SKILL.md")) {
+                library.add_file(&skill.name, path, &files.text(path).unwrap_or_default());
+            }
+        }
+    }
+    Attributor::new(known, library)
 }
 
 impl Traffic {
@@ -67,7 +95,8 @@ impl Traffic {
         Self(Mutex::new(State {
             attributor,
             turn: 0,
-            main_stage: None,
+            working_stage: None,
+            returns: HashMap::new(),
             this_turn: TurnTraffic::default(),
             exchanges: String::new(),
             exchanges_are_cut: false,
@@ -78,13 +107,14 @@ impl Traffic {
     }
 
     pub fn begin_step(&self, command: Option<&str>) {
-        self.state().attributor.rule.begin_step(command);
+        self.state().attributor.begin_step(command);
     }
 
     pub fn begin_turn(&self, turn: u32) {
         let mut state = self.state();
         state.turn = turn;
-        state.main_stage = None;
+        state.working_stage = None;
+        state.attributor.rule.begin_turn();
         state.this_turn.main_end = None;
         state.this_turn.subagent_ends.clear();
     }
@@ -115,6 +145,26 @@ impl Traffic {
 
     pub fn take_prompts(&self) -> Prompts {
         std::mem::take(&mut self.state().prompts)
+    }
+
+    /// By their ids.
+    pub fn subagents(&self) -> HashMap<String, Origin> {
+        self.state().attributor.subagents().clone()
+    }
+
+    /// A line is written before its response has been read, which may change its stage or a subagent's.
+    pub fn with_final_stages(&self, mut ledger: Vec<LedgerLine>) -> Vec<LedgerLine> {
+        let state = self.state();
+        for line in ledger.iter_mut().filter(|line| line.actor == Actor::Agent) {
+            let stage = match &line.thread {
+                Thread::Subagent(id) => state.attributor.subagents().get(id).map(|origin| &origin.stage),
+                Thread::Main | Thread::Compaction | Thread::Side => state.returns.get(&line.seq),
+            };
+            if let Some(stage) = stage {
+                line.stage.clone_from(stage);
+            }
+        }
+        ledger
     }
 
     /// A request is tried again under a new number.
@@ -154,11 +204,10 @@ impl Traffic {
         if let Thread::Subagent(id) = &request.thread {
             state.this_turn.subagent_ends.remove(id);
         }
-        let mut ended_stage = None;
         if request.thread == Thread::Main {
             state.this_turn.note_context(request);
-            ended_stage = state.main_stage.replace(line.stage.clone()).filter(|stage| *stage != line.stage);
         }
+        let ended_stage = state.hand_the_work_to(&line);
         Opened { line, results: found.results, ended_stage }
     }
 
@@ -173,8 +222,14 @@ impl Traffic {
             state.owners_last = Some(end);
             return;
         }
-        state.attributor.response(&line.stage, &exchange.response);
-        state.agent_has_acted |= matches!(end, RequestEnd::Answered | RequestEnd::CutShort(_));
+        if matches!(end, RequestEnd::Answered | RequestEnd::CutShort(_)) {
+            state.agent_has_acted = true;
+            let stage = state.attributor.response(&line.thread, &line.stage, &exchange.response);
+            if stage != line.stage {
+                state.working_stage = Some(stage.clone());
+                state.returns.insert(line.seq, stage);
+            }
+        }
         if is_kept {
             state.this_turn.exchanges.push(exchange);
         }
@@ -193,6 +248,24 @@ impl Traffic {
 }
 
 impl State {
+    /// Returns the stage whose work must be looked at before this request goes on. A response's tools may run
+    /// before it has been read, so that is also done wherever the response may return to an earlier skill.
+    fn hand_the_work_to(&mut self, line: &LedgerLine) -> Option<String> {
+        let rule = &self.attributor.rule;
+        let may_return = match &line.thread {
+            Thread::Main => rule.may_return(),
+            // A reviewer only reads, and may do so while another subagent writes.
+            Thread::Subagent(id)
+                if self.attributor.subagents().get(id).is_some_and(|origin| origin.has_own_stage)
+                    && !rule.library.is_review(&line.stage) =>
+            {
+                false
+            }
+            Thread::Subagent(_) | Thread::Compaction | Thread::Side => return None,
+        };
+        self.working_stage.replace(line.stage.clone()).filter(|stage| may_return || *stage != line.stage)
+    }
+
     fn keep(&mut self, exchange: &Exchange) -> bool {
         let text = json_line(exchange);
         self.exchanges_are_cut |= self.exchanges.len() + text.len() > TRANSCRIPT_BYTES;

@@ -54,6 +54,15 @@ impl Charge {
         }
     }
 
+    /// The prompt's first tokens, by how they were billed.
+    pub fn first_tokens(&self, tokens: f64) -> Tokens {
+        let tokens = tokens.round() as u64;
+        let cache_read = tokens.min(self.tokens.cache_read);
+        let cache_write = (tokens - cache_read).min(self.tokens.cache_write);
+        let input = (tokens - cache_read - cache_write).min(self.tokens.input);
+        Tokens { input, output: 0, cache_read, cache_write }
+    }
+
     /// The cost of the prompt's first tokens. A cache holds a prefix: reads come first, then writes.
     pub fn of_first(&self, tokens: f64) -> f64 {
         let stretches = [

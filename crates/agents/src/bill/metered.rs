@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use flow_bench_protocol::bill::ItemKind;
 use flow_bench_protocol::ledger::{LedgerLine, Thread};
 use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::usage::{Tokens, Usage, Usd};
 use indexmap::IndexSet;
 
 use super::charge::Charge;
@@ -47,7 +49,7 @@ impl Prompts {
     /// `lines` are the agent's, in order of `seq`.
     pub fn itemise(&self, lines: &[&LedgerLine], prices: &PriceTable) -> Bill {
         let mut bill = Bill::default();
-        let items: Vec<usize> = self.sources.iter().map(|source| bill.item(source)).collect();
+        let mut items: Vec<usize> = self.sources.iter().map(|source| bill.item(source)).collect();
         let mut conversations: HashMap<(&Thread, &str), Known> = HashMap::new();
         let mut subagents = HashSet::new();
         for line in lines {
@@ -72,6 +74,14 @@ impl Prompts {
             if line.thread == Thread::Side {
                 *known = Known::default();
             }
+            if matches!(line.thread, Thread::Subagent(_)) {
+                // A subagent's stage may have been settled only after its first request.
+                let start = bill.item(&Source::subagent(&line.stage));
+                let sources = self.sources.iter().zip(&mut items);
+                sources
+                    .filter(|(source, _)| source.kind == ItemKind::Subagent)
+                    .for_each(|(_, it)| *it = start);
+            }
             let keys = numbered(stretches);
             let segment = |key: &(Stretch, u32)| {
                 let ((source, bytes), _) = *key;
@@ -83,6 +93,9 @@ impl Prompts {
             let mut context: Vec<Segment> = keys.iter().map(segment).collect();
             sizing::size(&mut context, charge.tokens.prompt() as f64, known.last_output);
             bill.charge_prompt(&context, &charge);
+            if line.thread == Thread::Main && bill.start_up.is_none() {
+                bill.start_up = Some((line.stage.clone(), start_up(&context, &charge, line.usd.is_some())));
+            }
 
             // A summariser may be sent less than the conversation goes on with.
             if line.thread != Thread::Compaction {
@@ -93,6 +106,22 @@ impl Prompts {
         }
         bill
     }
+}
+
+/// What a first request paid for the CLI's own prompt and tools.
+fn start_up(context: &[Segment], charge: &Charge, is_priced: bool) -> Usage {
+    let mut tokens = Tokens::default();
+    let mut cost = 0.0;
+    let mut start = 0.0;
+    for segment in context {
+        let end = start + segment.tokens;
+        if segment.kind == ItemKind::Cli {
+            tokens += charge.first_tokens(end).beyond(charge.first_tokens(start));
+            cost += charge.of_first(end) - charge.of_first(start);
+        }
+        start = end;
+    }
+    Usage { tokens, usd: if is_priced { Some(Usd::from_pico(cost as i64)) } else { None }, wall_s: 0.0 }
 }
 
 fn numbered(stretches: &[Stretch]) -> Vec<(Stretch, u32)> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use flow_bench_protocol::bill::{Item, ItemKind};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::usage::{Usage, Usd};
 use indexmap::IndexMap;
 
 use super::charge::Charge;
@@ -16,6 +16,8 @@ const ROUNDING: f64 = 1e-6;
 #[derive(Default)]
 pub struct Bill {
     items: IndexMap<Source, Sum>,
+    /// What a run's first request paid for the CLI's own text, and that request's stage.
+    pub start_up: Option<(String, Usage)>,
 }
 
 /// Amounts are in picodollars.
@@ -94,7 +96,13 @@ impl Bill {
             estimated: sum.is_estimated,
         };
         let mut items: Vec<Item> = self.items.into_iter().map(item).collect();
-        items.retain(|item| item.tokens > 0 || item.usd > Some(Usd::ZERO) || item.times > Some(0));
+        // A skill's item also says that it was used.
+        items.retain(|item| {
+            item.kind == ItemKind::Skill
+                || item.tokens > 0
+                || item.usd > Some(Usd::ZERO)
+                || item.times > Some(0)
+        });
         items.sort_by_key(|item| Reverse((item.usd, item.tokens)));
 
         let rounded: Usd = items.iter().filter_map(|item| item.usd).sum();

@@ -9,6 +9,7 @@ use super::dialect::skill_mark;
 use super::record::Block;
 use super::sources::{author_of, context_parts};
 use crate::conversation::{SkillMark, entries, name_of};
+use crate::skill_file::hook_parts;
 use crate::source::{FRAME_BYTES, Part, Source};
 
 /// A picture takes some 1,500 tokens, however long its encoding is.
@@ -64,8 +65,12 @@ pub fn attachment(attachment: &Value, rendered: Option<&RawValue>) -> Vec<Part> 
         }
         "skill_listing" => Source::SKILL_LIST,
         "instructions" | "nested_memory" => Source::INSTRUCTIONS,
-        "hook_additional_context" => Source::HOOK,
-        kind if kind.starts_with("hook_") => return vec![Source::HOOK.part(rendered)],
+        "hook_additional_context" => {
+            let texts: Vec<&str> = items(&attachment["content"]).filter_map(Value::as_str).collect();
+            let bytes = if rendered > 0 { rendered } else { size(&attachment["content"]) };
+            return hook_parts(&texts.join("\n"), bytes);
+        }
+        kind if kind.starts_with("hook_") => return hook_parts(text_of(attachment, "content"), rendered),
         _ => return vec![Source::CLI.part(rendered)],
     };
     vec![source.part(if rendered > 0 { rendered } else { size(&attachment["content"]) })]

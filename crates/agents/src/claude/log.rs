@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use flow_bench_protocol::bill::ItemKind;
 use flow_bench_protocol::job::AgentKind;
 use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::prices::{Billed, Iteration};
@@ -15,7 +16,7 @@ use super::record::{Block, Kind, Message, Record};
 use super::{additions, stream, tools, totals};
 use crate::log::{
     Call, Fact, Files, Fork, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Totals,
-    Unread, millis,
+    Unread, millis, skill_text,
 };
 use crate::skill_file;
 use crate::source::{Part, Source};
@@ -334,7 +335,11 @@ impl Events {
                 self.tool_result(block, record.tool_use_result, subagent, facts);
                 facts.extend(at.map(Fact::Busy));
             } else {
-                add(additions::user_block(block, &mut self.command), subagent, facts);
+                let parts = additions::user_block(block, &mut self.command);
+                if let [Part { source: Source { kind: ItemKind::Skill, name }, .. }] = &parts[..] {
+                    facts.push(skill_text(name, &block.text));
+                }
+                add(parts, subagent, facts);
             }
         }
         if blocks.iter().any(|block| block.kind == "tool_result") {
@@ -422,7 +427,7 @@ impl Events {
         // A skill may be set to run in a subagent.
         let delegates = matches!(awaited, Awaited::Subagent | Awaited::Skill(_));
         self.awaited.insert(id.into(), (Source::tool(&block.name), awaited));
-        Call { id: id.into(), delegates, at }
+        Call { id: id.into(), delegates, deed: tools::deed(&block.name, &parsed(block.input)), at }
     }
 
     fn tool_result(
@@ -435,12 +440,14 @@ impl Events {
         let call = block.tool_use_id.unwrap_or_default();
         let (tool, awaited) = self.awaited.remove(call).unwrap_or((Source::UNKNOWN_TOOL, Awaited::Output));
         let mut skills = Vec::new();
+        let mut read = (String::new(), String::new());
         match awaited {
             _ if block.is_error == Some(true) => {}
             Awaited::Skill(skill) => skills.push(skill),
             Awaited::SkillFile { input } => {
                 let output = joined_text(&parsed(block.content));
                 skills.extend(skill_file::skills_read(&input, &output).into_iter().map(String::from));
+                read = (input, output);
             }
             Awaited::Subagent => {
                 let subagent = parsed(details)["agentId"].as_str().unwrap_or(call).into();
@@ -448,7 +455,8 @@ impl Events {
             }
             Awaited::Output => {}
         }
-        add(skill_file::shared(tool.part(additions::result_bytes(block)), &skills), subagent, facts);
+        let part = tool.part(additions::result_bytes(block));
+        facts.extend(skill_file::result_facts(part, &skills, (&read.0, &read.1), subagent));
         facts.extend(skills.into_iter().map(|skill| Fact::Loaded { skill, by_subagent: subagent.is_some() }));
     }
 }

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use crate::cli::{Cli, Profile};
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark, slash_command};
+use crate::deed::Deed;
 use crate::log::Head;
 use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
@@ -104,6 +105,10 @@ impl Cli for Claude {
 
     fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
         call.input["prompt"].as_str()
+    }
+
+    fn deed(&self, call: &ToolCall) -> Deed {
+        tools::deed(&call.name, &call.input)
     }
 
     fn printed_nothing(&self, result: &str) -> bool {

@@ -2,9 +2,11 @@
 
 use flow_bench_protocol::ledger::ToolCall;
 use flow_bench_protocol::pack::plain_name;
+use flow_bench_wire::json::text_of;
 use serde_json::{Value, json};
 
-use crate::tools::{ToolUse, call};
+use crate::deed::{Deed, Work};
+use crate::tools::{ToolUse, call, title_of};
 
 pub const SKILL: &str = "Skill";
 pub const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
@@ -19,6 +21,21 @@ pub fn skill_in(input: &Value) -> Option<&str> {
     input["skill"].as_str().or(input["command"].as_str())
 }
 
+pub fn deed(tool: &str, input: &Value) -> Deed {
+    let text = |key| text_of(input, key);
+    match tool {
+        "Bash" => Deed::shell(text("command")),
+        "Read" => Deed::read(text("file_path")),
+        "Write" | "Edit" | "MultiEdit" => Deed::write(text("file_path")),
+        "NotebookEdit" => Deed::of(Work::Code),
+        "TodoWrite" | "TaskCreate" | "TaskUpdate" => Deed::of(Work::Track),
+        _ if SUBAGENT_TOOLS.contains(&tool) => {
+            Deed::delegate(text("description"), text("subagent_type"), text("prompt"))
+        }
+        _ => Deed::default(),
+    }
+}
+
 pub fn printed_nothing(result: &str) -> bool {
     matches!(result.trim(), "" | "(Bash completed with no output)")
 }
@@ -30,7 +47,7 @@ pub fn tool_call(tool_use: ToolUse<'_>) -> ToolCall {
         ToolUse::LoadSkill(name) => call(SKILL, json!({ "skill": name })),
         ToolUse::Delegate(prompt) => call(
             "Agent",
-            json!({ "description": "Second look", "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false }),
+            json!({ "description": title_of(prompt), "prompt": prompt, "subagent_type": "general-purpose", "run_in_background": false }),
         ),
     }
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::rollout::{Rollout, SPAWN_TOOL, copied_from, tokens};
 use super::stream;
+use crate::deed::Deed;
 use crate::log::{
     Call, Fact, Files, Fork, Format, Head, Metering, Process, Reader, Response, Scope, Spend, Totals, Unread,
     loaded,
@@ -94,7 +95,7 @@ impl Exec {
         let calls = match text_of(item, "type") {
             "error" => return,
             "agent_message" | "reasoning" => Vec::new(),
-            _ => vec![Call { id: id.clone(), delegates, at: None }],
+            _ => vec![Call { id: id.clone(), delegates, deed: Deed::default(), at: None }],
         };
         facts.push(Fact::Response(Response { metering: Metering::ByTurn, calls, ..Response::default() }));
         let skills = skill_file::skills_read(text_of(item, "command"), text_of(item, "aggregated_output"));

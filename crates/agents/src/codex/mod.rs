@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::cli::{Cli, Profile};
 use crate::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
+use crate::deed::Deed;
 use crate::log::Head;
 use crate::source::{Part, Source};
 use crate::stream::TurnOutput;
@@ -87,6 +88,10 @@ impl Cli for Codex {
 
     fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
         call.input["message"].as_str()
+    }
+
+    fn deed(&self, call: &ToolCall) -> Deed {
+        tools::deed(&call.name, &call.input)
     }
 
     fn printed_nothing(&self, result: &str) -> bool {

@@ -14,7 +14,9 @@ use serde_json::value::RawValue;
 use super::dialect::{injected_skill, offers, user_piece};
 use super::{sources, tools};
 use crate::conversation::Piece;
-use crate::log::{Call, Fact, Identity, Metering, Millis, Reader, Response, Unread, added, loaded, millis};
+use crate::log::{
+    Call, Fact, Identity, Metering, Millis, Reader, Response, Unread, added, loaded, millis, skill_text,
+};
 use crate::skill_file;
 use crate::source::{FRAME_BYTES, Source};
 
@@ -288,16 +290,16 @@ impl Rollout {
             }
             self.after_usage.push(added(Source::READ_BACK.part(input_bytes + FRAME_BYTES)));
             self.tools.insert(call.id.clone(), Source::tool(&call.name));
-            self.calls.push(Call { id: call.id, delegates, at });
+            let deed = tools::deed(&call.name, &call.input);
+            self.calls.push(Call { id: call.id, delegates, deed, at });
         } else if let Some(tool) = self.tools.remove(text_of(item, "call_id")) {
             let output = joined_text(&item["output"]);
-            let input = self.reads.remove(text_of(item, "call_id"));
-            let skills = input.map(|input| skill_file::skills_read(&input, &output)).unwrap_or_default();
+            let input = self.reads.remove(text_of(item, "call_id")).unwrap_or_default();
+            let skills = skill_file::skills_read(&input, &output);
             let facts =
                 if self.calls.is_empty() && self.last.is_none() { facts } else { &mut self.after_usage };
-            facts.extend(
-                skill_file::shared(tool.part(output.len() + FRAME_BYTES), &skills).into_iter().map(added),
-            );
+            let part = tool.part(output.len() + FRAME_BYTES);
+            facts.extend(skill_file::result_facts(part, &skills, (&input, &output), None));
             facts.extend(skills.into_iter().map(loaded));
         } else {
             for text in items(&item["content"]).map(|part| text_of(part, "text")) {
@@ -315,7 +317,7 @@ impl Rollout {
 fn user_text(text: &str, facts: &mut Vec<Fact>) {
     if let Some(skill) = injected_skill(text) {
         facts.push(added(Source::skill(skill).part(text.len())));
-        facts.push(loaded(skill));
+        facts.extend([skill_text(skill, text), loaded(skill)]);
     } else if matches!(user_piece(text.into()), Piece::Context(_)) {
         context(text, facts);
     } else {

@@ -1,10 +1,12 @@
 //! Codex's tools, which differ with the model: newer ones call them from JavaScript.
 
 use flow_bench_protocol::ledger::ToolCall;
+use flow_bench_wire::json::{items, text_of};
 use serde_json::{Value, json};
 
 use super::dialect::offers;
 use crate::conversation::{ModelRequest, Piece, call_of};
+use crate::deed::{Deed, Work};
 use crate::tools::{ToolUse, call, quoted, write_command};
 
 pub const SUBAGENT_TOOLS: [&str; 4] = [SPAWN, WAIT, OLDER_SPAWN, OLDER_WAIT];
@@ -15,6 +17,26 @@ const OLDER_SPAWN: &str = "multi_agent_v1.spawn_agent";
 const OLDER_WAIT: &str = "multi_agent_v1.wait_agent";
 /// A tool returns after this long at the latest, whether or not its work is done.
 const LONGEST_WAIT_MS: u32 = 600_000;
+
+pub fn deed(tool: &str, input: &Value) -> Deed {
+    let text = |key| text_of(input, key);
+    // A freeform tool's input is one text.
+    let freeform = input.as_str().unwrap_or(text("input"));
+    match tool.rsplit('.').next().unwrap_or(tool) {
+        "exec_command" => Deed::shell(text("cmd")),
+        "shell_command" => Deed::shell(text("command")),
+        "shell" => {
+            Deed::shell(&items(&input["command"]).filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
+        }
+        "exec" if freeform.contains("tools.update_plan(") => Deed::of(Work::Track),
+        // The commands are strings in a script.
+        "exec" => Deed::shell(&freeform.replace("\\n", "\n")),
+        "apply_patch" => Deed::patch(freeform),
+        "update_plan" => Deed::of(Work::Track),
+        "spawn_agent" => Deed::delegate(text("task_name"), text("agent_type"), text("message")),
+        _ => Deed::default(),
+    }
+}
 
 /// A command's output follows a heading with its time and status.
 pub fn printed_nothing(result: &str) -> bool {

@@ -14,7 +14,7 @@ use super::dialect::injected_skill;
 use super::{stream, tools};
 use crate::log::{
     Call, Export, Fact, Files, Fork, Format, Head, Identity, Metering, Millis, Reader, Response, Unread,
-    added, loaded,
+    added, loaded, skill_text,
 };
 use crate::skill_file;
 use crate::source::{FRAME_BYTES, Source};
@@ -147,6 +147,7 @@ impl Reader for Messages {
                 for text in items(parts).map(|part| text_of(part, "text")) {
                     let skill = injected_skill(text);
                     facts.push(added(skill.map_or(Source::PROMPT, Source::skill).part(text.len())));
+                    facts.extend(skill.map(|skill| skill_text(skill, text)));
                     facts.extend(skill.map(loaded));
                 }
             }
@@ -231,12 +232,12 @@ impl Step {
         if has_succeeded {
             skills.extend(tools::requested_skill(&call));
         }
-        if has_succeeded && skill_file::may_read(&tools::READERS, &call.name, &input) {
-            skills.extend(skill_file::skills_read(&input, output));
-        }
+        let may_read = has_succeeded && skill_file::may_read(&tools::READERS, &call.name, &input);
+        let read = if may_read { input.as_str() } else { "" };
+        skills.extend(skill_file::skills_read(read, output));
         self.after_usage.push(added(Source::READ_BACK.part(input.len() + FRAME_BYTES)));
         let result = Source::tool(&call.name).part(output.len() + FRAME_BYTES);
-        self.after_usage.extend(skill_file::shared(result, &skills).into_iter().map(added));
+        self.after_usage.extend(skill_file::result_facts(result, &skills, (read, output), None));
         self.after_usage.extend(skills.into_iter().map(loaded));
         for moment in ["start", "end"] {
             self.after_usage.extend(state["time"][moment].as_i64().map(Fact::Busy));
@@ -245,7 +246,8 @@ impl Step {
         if delegates && let Some(subagent) = state["metadata"]["sessionId"].as_str() {
             self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: subagent.into() });
         }
-        self.calls.push(Call { id: call.id, delegates, at: state["time"]["start"].as_i64() });
+        let deed = tools::deed(&call.name, &call.input);
+        self.calls.push(Call { id: call.id, delegates, deed, at: state["time"]["start"].as_i64() });
     }
 
     /// `response` has what `finish` does not state.

@@ -2,9 +2,11 @@
 
 use flow_bench_protocol::ledger::ToolCall;
 use flow_bench_protocol::pack::plain_name;
-use serde_json::json;
+use flow_bench_wire::json::text_of;
+use serde_json::{Value, json};
 
-use crate::tools::{ToolUse, call, write_command};
+use crate::deed::{Deed, Work};
+use crate::tools::{ToolUse, call, title_of, write_command};
 
 pub const SKILL: &str = "skill";
 pub const SUBAGENT: &str = "task";
@@ -13,6 +15,19 @@ pub const READERS: [&str; 2] = ["read", "bash"];
 
 pub fn requested_skill(call: &ToolCall) -> Option<&str> {
     if call.name == SKILL { call.input["name"].as_str().map(plain_name) } else { None }
+}
+
+pub fn deed(tool: &str, input: &Value) -> Deed {
+    let text = |key| text_of(input, key);
+    match tool {
+        "bash" => Deed::shell(text("command")),
+        "read" => Deed::read(text("filePath")),
+        "write" | "edit" | "multiedit" => Deed::write(text("filePath")),
+        "apply_patch" | "patch" => Deed::patch(text("patchText")),
+        "todowrite" => Deed::of(Work::Track),
+        SUBAGENT => Deed::delegate(text("description"), text("subagent_type"), text("prompt")),
+        _ => Deed::default(),
+    }
 }
 
 pub fn printed_nothing(result: &str) -> bool {
@@ -26,7 +41,7 @@ pub fn tool_call(tool_use: ToolUse<'_>) -> ToolCall {
         ToolUse::LoadSkill(name) => call(SKILL, json!({ "name": name })),
         ToolUse::Delegate(prompt) => call(
             SUBAGENT,
-            json!({ "description": "Second look", "prompt": prompt, "subagent_type": "general" }),
+            json!({ "description": title_of(prompt), "prompt": prompt, "subagent_type": "general" }),
         ),
     }
 }

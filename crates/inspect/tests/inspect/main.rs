@@ -8,6 +8,7 @@ mod codex;
 mod damage;
 mod opencode;
 mod outside;
+mod stages;
 mod storage;
 mod support;
 mod untidy;

@@ -1,0 +1,14 @@
+//! The stage rule, which a metered run and `inspect` share. It knows no pack.
+//!
+//! `rule` follows which skill is in force, `library` holds the skills' texts and templates as far as they are
+//! known, and `wording` reads what a skill's text asks for.
+
+mod library;
+mod rule;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+pub use library::Library;
+pub use rule::StageRule;
+pub use wording::{Mention, REVIEW, Role, Wording, names_a_review, role};
