@@ -7,3 +7,4 @@ mod loads;
 mod metering;
 mod outcomes;
 mod packs;
+mod stages;

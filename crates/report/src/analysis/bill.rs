@@ -34,7 +34,7 @@ pub struct BillFigures {
     pub runs: usize,
     /// The dearest first.
     pub items: Vec<MeanItem>,
-    /// The skills of the config's packs that no scored run loaded.
+    /// The skills of the config's packs that no scored run used: by a load, a hook or their files.
     pub never_loaded: Vec<String>,
 }
 
@@ -99,6 +99,11 @@ pub fn never_loaded(runs: &[&Run], batch: &Batch) -> Vec<String> {
     let mut skills: BTreeSet<&str> = installed.chain(offered).map(|skill| plain_name(skill)).collect();
     for loaded in runs.iter().flat_map(|run| &run.record.stages.skills) {
         skills.remove(loaded.as_str());
+    }
+    // A skill that a hook brought, or whose files were used, has an item and no load.
+    let items = runs.iter().flat_map(|run| &run.record.stages.items);
+    for item in items.filter(|item| item.kind == ItemKind::Skill) {
+        skills.remove(item.name.as_str());
     }
     skills.into_iter().map(String::from).collect()
 }

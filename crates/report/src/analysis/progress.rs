@@ -15,11 +15,22 @@ pub struct StageGain {
     /// The runs that entered it.
     pub runs: usize,
     pub usd: f64,
+    /// The part of `usd` that sent the CLI's own prompt and tools for the first time.
+    pub start_up_usd: f64,
     /// The share of a task's requirements that it added, from -1 to 1.
     pub score: f64,
     /// The runs in which more requirements passed after it than before, and those in which fewer did.
     pub raised: usize,
     pub lowered: usize,
+    /// False for a stage of reviewer subagents. What is mended after their reports is the gain of the stage that
+    /// mends it.
+    pub is_graded: bool,
+    /// In some run it, or a stage that ended later, raised the score.
+    #[serde(skip)]
+    pub precedes_a_gain: bool,
+    /// The mean place of its last end among a run's ends.
+    #[serde(skip)]
+    pub ends_at: f64,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -35,9 +46,11 @@ pub struct ProgressFigures {
 /// How one run's score moved.
 struct Course<'a> {
     start: f64,
-    /// Each stage's name, with the spend so far and the score as it ended.
-    ends: Vec<(&'a str, f64, f64)>,
+    stages: IndexMap<&'a str, StageGain>,
 }
+
+/// A change of score below this is rounding.
+const NO_CHANGE: f64 = 1e-9;
 
 impl ProgressFigures {
     pub fn of(scored: &[&Run], order: &StageFigures) -> Self {
@@ -49,22 +62,18 @@ impl ProgressFigures {
         let mut start = 0.0;
         for (run, course) in runs.iter().zip(&courses) {
             let weight = scores.weight(run.task);
-            let mut before = (0.0, course.start);
             start += course.start * weight;
-            let mut of_run: IndexMap<&str, (f64, f64)> = IndexMap::new();
-            for &(stage, usd, score) in &course.ends {
-                let sum = of_run.entry(stage).or_default();
-                sum.0 += usd - before.0;
-                sum.1 += score - before.1;
-                before = (usd, score);
-            }
-            for (stage, (usd, score)) in of_run {
+            for (stage, of_run) in &course.stages {
                 let gain = stages.entry(stage).or_default();
                 gain.runs += 1;
-                gain.usd += usd * weight;
-                gain.score += score * weight;
-                gain.raised += usize::from(score > 1e-9);
-                gain.lowered += usize::from(score < -1e-9);
+                gain.usd += of_run.usd * weight;
+                gain.start_up_usd += of_run.start_up_usd * weight;
+                gain.score += of_run.score * weight;
+                gain.raised += usize::from(of_run.score > NO_CHANGE);
+                gain.lowered += usize::from(of_run.score < -NO_CHANGE);
+                gain.is_graded |= of_run.is_graded;
+                gain.precedes_a_gain |= of_run.precedes_a_gain;
+                gain.ends_at += (of_run.ends_at - gain.ends_at) / gain.runs as f64;
             }
         }
         let entered = stages.into_iter().filter(|(_, gain)| gain.runs > 0);
@@ -75,19 +84,55 @@ impl ProgressFigures {
     pub fn total_usd(&self) -> f64 {
         self.stages.iter().map(|stage| stage.usd).sum()
     }
+
+    pub fn start_up_usd(&self) -> f64 {
+        self.stages.iter().map(|stage| stage.start_up_usd).sum()
+    }
 }
 
-/// `None` unless all of it is known.
+impl StageGain {
+    pub fn usd_without_start_up(&self) -> f64 {
+        self.usd - self.start_up_usd
+    }
+}
+
+/// `None` unless all of it is known. A stage costs what `stages.json` says, which is not what was spent between
+/// two ends if a reviewer worked in that time.
 fn course(run: &Run) -> Option<Course<'_>> {
-    let score = &run.record.score;
+    let (score, costs) = (&run.record.score, &run.record.stages);
     let total = score.grade.hidden?.total;
     if total == 0 || score.progress.is_empty() {
         return None;
     }
     let share = |passed: u32| f64::from(passed) / f64::from(total);
-    let mut ends = Vec::new();
-    for end in &score.progress {
-        ends.push((end.stage.as_str(), end.usd?.dollars(), share(end.passed?)));
+    let start = share(score.passed_untouched?);
+    let mut stages: IndexMap<&str, StageGain> = IndexMap::new();
+    for stage in &costs.stages {
+        let start_up = costs.start_up.get(&stage.name).and_then(|usage| usage.usd).unwrap_or_default();
+        let usd = stage.usage.usd?.dollars();
+        stages
+            .insert(&stage.name, StageGain { usd, start_up_usd: start_up.dollars(), ..StageGain::default() });
     }
-    Some(Course { start: share(score.passed_untouched?), ends })
+    let mut before = start;
+    for (place, end) in score.progress.iter().enumerate() {
+        // A run that stopped here with something broken would have scored nothing.
+        let after = if end.broke { 0.0 } else { share(end.passed?) };
+        let gain = stages.entry(&end.stage).or_default();
+        gain.score += after - before;
+        gain.is_graded = true;
+        gain.ends_at = place as f64;
+        if after > before + NO_CHANGE {
+            stages.values_mut().for_each(|earlier| earlier.precedes_a_gain |= earlier.is_graded);
+        }
+        before = after;
+    }
+    // Reviewers come with the stages before them.
+    let mut latest: f64 = 0.0;
+    for gain in stages.values_mut() {
+        latest = latest.max(gain.ends_at);
+        if !gain.is_graded {
+            gain.ends_at = latest;
+        }
+    }
+    Some(Course { start, stages })
 }

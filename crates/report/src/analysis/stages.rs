@@ -2,22 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flow_bench_agents::stages::{REVIEW, names_a_review};
 use flow_bench_protocol::batch::Batch;
 use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::stages::DIRECT;
+use flow_bench_protocol::stages::{DIRECT, Subagent};
 use flow_bench_protocol::usage::Usage;
 use indexmap::IndexMap;
 
 use super::dataset::Run;
 use super::metric::{Metric, sample_of};
 
+/// What reports call the cost that every config pays to start.
+pub const START_UP: &str = "start-up";
+
 /// In the order in which reports show them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
+    /// Sending the CLI's own prompt for the first time. No stage is in this phase.
+    StartUp,
     /// Work done with no skill in force, which may be of any phase.
     Direct,
     /// By its place in the suite's map.
     Mapped(usize),
+    /// A review, in a suite whose map has no such phase.
+    Review,
     Unmapped,
 }
 
@@ -27,6 +35,9 @@ impl Phase {
         match batch.phases.values().position(has_stage) {
             Some(place) => Self::Mapped(place),
             None if stage == DIRECT => Self::Direct,
+            None if names_a_review(stage) => {
+                batch.phases.get_index_of(REVIEW).map_or(Self::Review, Self::Mapped)
+            }
             None => Self::Unmapped,
         }
     }
@@ -35,12 +46,17 @@ impl Phase {
     pub fn name(self, batch: &Batch) -> Option<&str> {
         match self {
             Self::Mapped(place) => batch.phases.get_index(place).map(|(name, _)| name.as_str()),
-            Self::Direct | Self::Unmapped => None,
+            Self::Review => Some(REVIEW),
+            Self::StartUp | Self::Direct | Self::Unmapped => None,
         }
     }
 
     pub fn label(self, batch: &Batch) -> &str {
-        self.name(batch).unwrap_or(if self == Self::Direct { "no skill" } else { "unmapped" })
+        match self {
+            Self::StartUp => START_UP,
+            Self::Direct => "no skill",
+            Self::Mapped(_) | Self::Review | Self::Unmapped => self.name(batch).unwrap_or("unmapped"),
+        }
     }
 }
 
@@ -70,7 +86,17 @@ impl MeanUsage {
 pub struct Part {
     /// The scored runs that entered it.
     pub runs: usize,
+    /// Without the start-up that a stage paid for.
     pub mean: MeanUsage,
+    pub with_start_up: MeanUsage,
+}
+
+/// The subagents that have a description, a model and a stage in common.
+pub struct SubagentGroup {
+    pub description: String,
+    pub model: String,
+    pub stage: String,
+    pub part: Part,
 }
 
 pub struct StageFigures {
@@ -78,6 +104,8 @@ pub struct StageFigures {
     pub stages: Vec<(String, Phase, Part)>,
     pub phases: BTreeMap<Phase, Part>,
     pub models: BTreeMap<String, Part>,
+    /// The dearest first.
+    pub subagents: Vec<SubagentGroup>,
     /// Optional steps that the pack lacks. They did not run, which is not the same as being free.
     pub absent: Vec<String>,
 }
@@ -114,16 +142,27 @@ impl Sum {
 
     fn finish(&self) -> Part {
         let usd = if self.has_unpriced_part { None } else { self.usd };
-        Part { runs: self.runs, mean: MeanUsage { usd, tokens: self.tokens, wall_s: self.wall_s } }
+        let mean = MeanUsage { usd, tokens: self.tokens, wall_s: self.wall_s };
+        Part { runs: self.runs, mean, with_start_up: mean }
     }
 }
 
 impl StageFigures {
+    /// The start-up, and then each stage without it. They sum to the total.
+    pub fn rows(&self) -> impl Iterator<Item = (&str, Phase, &Part)> {
+        let start_up = self.phases.get(&Phase::StartUp).map(|part| (START_UP, Phase::StartUp, part));
+        start_up
+            .into_iter()
+            .chain(self.stages.iter().map(|(name, phase, part)| (name.as_str(), *phase, part)))
+    }
+
     pub fn of(runs: &[&Run], batch: &Batch) -> Self {
         let all = sample_of(runs, |record| Some(record.stages.total.wall_s));
         let priced = Metric::Usd.sample(runs);
         let mut stages = IndexMap::<&str, (Phase, Sum, f64)>::new();
         let mut phases = BTreeMap::<Phase, Sum>::new();
+        let mut with_start_up = BTreeMap::<&str, Sum>::new();
+        let mut subagents = IndexMap::<[&str; 3], Sum>::new();
         let mut models = BTreeMap::<&str, Sum>::new();
         for run in runs {
             let of_run = &run.record.stages;
@@ -132,9 +171,17 @@ impl StageFigures {
             for (place, stage) in of_run.stages.iter().enumerate() {
                 let first = || (Phase::of(&stage.name, batch), Sum::default(), 0.0);
                 let (phase, sum, places) = stages.entry(&stage.name).or_insert_with(first);
-                sum.add(&stage.usage, weight);
+                let usage = of_run.without_start_up(stage);
+                sum.add(&usage, weight);
                 *places += place as f64;
-                phases.entry(*phase).or_default().add(&stage.usage, weight);
+                phases.entry(*phase).or_default().add(&usage, weight);
+                with_start_up.entry(&stage.name).or_default().add(&stage.usage, weight);
+            }
+            for usage in of_run.start_up.values() {
+                phases.entry(Phase::StartUp).or_default().add(usage, weight);
+            }
+            for Subagent { description, model, stage, usage, .. } in &of_run.subagents {
+                subagents.entry([description, model, stage]).or_default().add(usage, weight);
             }
             for (model, usage) in &of_run.models {
                 models.entry(model).or_default().add(usage, weight);
@@ -143,11 +190,19 @@ impl StageFigures {
         let mean_place = |(_, sum, places): &(Phase, Sum, f64)| places / sum.runs as f64;
         stages.sort_by(|_, ours, _, theirs| mean_place(ours).total_cmp(&mean_place(theirs)));
         let absent = runs.iter().flat_map(|run| &run.record.stages.absent).map(|name| plain_name(name));
+        let stage = |(&name, (phase, sum, _)): (&&str, &(Phase, Sum, f64))| {
+            (name.into(), *phase, Part { with_start_up: with_start_up[name].finish().mean, ..sum.finish() })
+        };
+        subagents.sort_by(|_, ours, _, theirs| theirs.usd.unwrap_or(0.0).total_cmp(&ours.usd.unwrap_or(0.0)));
+        let group = |(&[description, model, stage], sum): (&[&str; 3], &Sum)| SubagentGroup {
+            description: description.into(),
+            model: model.into(),
+            stage: stage.into(),
+            part: sum.finish(),
+        };
         Self {
-            stages: stages
-                .iter()
-                .map(|(&name, (phase, sum, _))| (name.into(), *phase, sum.finish()))
-                .collect(),
+            stages: stages.iter().map(stage).collect(),
+            subagents: subagents.iter().map(group).collect(),
             phases: phases.iter().map(|(&phase, sum)| (phase, sum.finish())).collect(),
             models: models.iter().map(|(&model, sum)| (model.into(), sum.finish())).collect(),
             absent: absent.collect::<BTreeSet<_>>().into_iter().map(String::from).collect(),

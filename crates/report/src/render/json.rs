@@ -92,6 +92,8 @@ struct StageMean<'a> {
     /// The scored runs that entered it. The others count as zero.
     runs: usize,
     usd: Option<f64>,
+    /// The part of `usd` that sent the CLI's own prompt and tools for the first time.
+    start_up_usd: Option<f64>,
     tokens: f64,
     wall_s: f64,
 }
@@ -263,8 +265,9 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
         name,
         phase: phase.name(&analysis.data.batch),
         runs: part.runs,
-        usd: part.mean.usd,
-        tokens: part.mean.tokens,
+        usd: part.with_start_up.usd,
+        start_up_usd: part.with_start_up.usd.zip(part.mean.usd).map(|(with, without)| with - without),
+        tokens: part.with_start_up.tokens,
         wall_s: part.mean.wall_s,
     });
     Details {

@@ -6,6 +6,7 @@ use flow_bench_protocol::stages::Stages;
 use flow_bench_protocol::text::count;
 use flow_bench_protocol::usage::Usage;
 
+use crate::analysis::stages::START_UP;
 use crate::format::{self, UNKNOWN, one_line};
 use crate::view::bill;
 use crate::view::page::View;
@@ -99,8 +100,11 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
     };
     let mut grid = grid(false);
     grid.set_header(["Stage", "Requests", "Input", "Cache write", "Cache read", "Output", "Cost", "Time"]);
+    for usage in stages.start_up.values() {
+        grid.add_row(row(START_UP, String::new(), usage));
+    }
     for stage in &stages.stages {
-        grid.add_row(row(&stage.name, stage.activity.requests.to_string(), &stage.usage));
+        grid.add_row(row(&stage.name, stage.activity.requests.to_string(), &stages.without_start_up(stage)));
     }
     for name in &stages.absent {
         grid.add_row([format::name(name), "absent".into()]);

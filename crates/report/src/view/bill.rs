@@ -27,6 +27,9 @@ pub fn label(kind: ItemKind, name: &str) -> String {
         ItemKind::Subagent => format!("Subagents' start, in {name}"),
         ItemKind::Compaction => "Compaction".into(),
         ItemKind::Side => "The CLI's side calls".into(),
+        ItemKind::Unattributed if name == "earlier history" => {
+            "Earlier history, with the CLI's prompt".into()
+        }
         ItemKind::Unattributed => "Unattributed".into(),
     }
 }
@@ -44,7 +47,9 @@ pub fn table(stages: &Stages, never_loaded: &[String]) -> Table {
     let total = stages.total.usd.map(|usd| usd.dollars());
     let row = |item: &Item| {
         let mut name = label(item.kind, &item.name);
-        if let Some(times) = item.times {
+        if item.kind == ItemKind::Skill && item.times == Some(0) {
+            name += " (used without a load)";
+        } else if let Some(times) = item.times {
             name += &format!(
                 " ({})",
                 count(times as usize, if item.kind == ItemKind::Skill { "load" } else { "start" })
@@ -53,7 +58,8 @@ pub fn table(stages: &Stages, never_loaded: &[String]) -> Table {
         vec![
             Cell::new(name),
             Cell::known(item.usd.map(|usd| amount(usd.dollars(), item.estimated))),
-            share(item.usd.unwrap_or_default().dollars(), total.unwrap_or_default()),
+            item.usd
+                .map_or(Cell::known(None::<String>), |usd| share(usd.dollars(), total.unwrap_or_default())),
             Cell::known(item.reread_usd.map(|usd| amount(usd.dollars(), item.estimated))),
             if item.tokens > 0 { Cell::new(format::whole(item.tokens as f64)) } else { Cell::default() },
         ]

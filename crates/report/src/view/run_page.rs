@@ -7,6 +7,7 @@ use flow_bench_protocol::score::Check;
 use flow_bench_protocol::usage::{Usage, Usd};
 
 use super::chart::{Bar, Chart, Plot, Segment};
+use super::flow::stages::{ABOUT_START_UP, described};
 use super::flow::{charts, delivery, treatment};
 use super::table::{Cell, Link, Table, Tone};
 use super::transcript::{self, Stretch};
@@ -15,7 +16,7 @@ use crate::analysis::Analysis;
 use crate::analysis::bill::never_loaded;
 use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
-use crate::analysis::stages::Phase;
+use crate::analysis::stages::{Phase, START_UP};
 use crate::evidence::{Document, Evidence, clean};
 use crate::format;
 
@@ -72,6 +73,7 @@ impl<'a> RunPage<'a> {
                 .rows(notes.map(|(kind, detail)| vec![Cell::new(kind), Cell::new(detail)])),
             selection::loads::of_run(record),
             stages(run, &data.batch),
+            subagents(run),
             progress(run),
             bill::table(&record.stages, &never_loaded(&[run], &data.batch)),
             checks(record),
@@ -154,6 +156,7 @@ fn progress(run: &Run) -> Table {
         let passed = end
             .passed
             .map_or(Cell::muted("not graded"), |passed| Cell::new(format!("{passed} of {}", tally.total)));
+        let passed = if end.broke { passed.tone(Tone::Bad).detail("broke what worked") } else { passed };
         vec![
             Cell { link: calls_of(&end.stage, run), ..Cell::new(&end.stage) },
             Cell::known(end.usd.map(Usd::dollars).map(format::dollars)),
@@ -195,12 +198,31 @@ fn stages(run: &Run, batch: &Batch) -> Table {
     let ran = record.stages.stages.iter().map(|stage| {
         let counts = [stage.activity.requests, stage.activity.tool_calls].map(|n| Cell::new(n.to_string()));
         let name = Cell { link: calls_of(&stage.name, run), ..Cell::new(&stage.name) };
-        [&[name][..], &amounts(&stage.usage), &counts, &[phase(&stage.name)]].concat()
+        [&[name][..], &amounts(&record.stages.without_start_up(stage)), &counts, &[phase(&stage.name)]]
+            .concat()
     });
     let absent =
         |name: &String| [vec![Cell::new(name)], vec![Cell::muted("absent"); 5], vec![phase(name)]].concat();
     let columns = ["Stage", "Cost", "Tokens", "Time", "Requests", "Tool calls", "Phase"];
-    Table::new("Stages", columns).rows(ran.chain(record.stages.absent.iter().map(absent)))
+    let start_up = |usage: &Usage| {
+        [&[Cell::new(START_UP)][..], &amounts(usage)[..2], &vec![Cell::default(); 4]].concat()
+    };
+    let rows = record.stages.start_up.values().map(start_up).chain(ran);
+    let table = Table::new("Stages", columns).rows(rows.chain(record.stages.absent.iter().map(absent)));
+    if record.stages.start_up.is_empty() { table } else { table.note(ABOUT_START_UP) }
+}
+
+fn subagents(run: &Run) -> Table {
+    let rows = run.record.stages.subagents.iter().map(|subagent| {
+        vec![
+            described(&subagent.description),
+            Cell::known(subagent.usage.usd.map(Usd::dollars).map(format::dollars)),
+            Cell::new(format::name(&subagent.model)),
+            Cell { link: calls_of(&subagent.stage, run), ..Cell::new(format::name(&subagent.stage)) },
+            Cell::new(subagent.requests.to_string()),
+        ]
+    });
+    Table::new("Subagents", ["Subagent", "Cost", "Model", "Stage", "Requests"]).rows(rows)
 }
 
 fn checks(record: &RunRecord) -> Table {

@@ -3,6 +3,8 @@
 use flow_bench_protocol::bill::{Item, ItemKind};
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::StageResult;
+use flow_bench_protocol::stages::Subagent;
+use flow_bench_protocol::usage::Usage;
 use serde_json::json;
 
 use crate::support::Fixture;
@@ -76,13 +78,70 @@ fn a_stage_that_comes_back_is_summed_and_a_run_without_every_grade_is_left_out()
     reported.assert_near("/details/bare/progress/stages/0/score", 0.7);
     reported.assert_near("/details/bare/progress/stages/1/score", -0.1);
     for part in [
-        "In bare, review took 33% of the cost, and no more requirements passed after it in any run.",
         "| build | bare | $4.00 | 67% | +70.0 (up in 2 of 2) |",
         "| review | bare | $2.00 | 33% | -10.0 (down in 1 of 2) |",
         "Left out of bare: 1 run without a grade",
     ] {
         assert_has(&reported.file("results.md"), part);
     }
+    // In one run, more requirements passed after the first review.
+    assert!(!reported.file("results.md").contains("no more requirements passed"));
+}
+
+#[test]
+fn the_start_up_and_reviewers_have_their_own_rows_and_only_a_late_stage_is_called_idle() {
+    let mut fixture = Fixture::new();
+    let stages = [("ask", 2.0), ("drive", 3.0), ("set-up", 1.5), ("drive/review", 2.5), ("ship", 1.0)];
+    let record = fixture.staged_run("bare", "F1", 5, &stages);
+    let zero = Some(0);
+    ends(
+        record,
+        &[
+            ("ask", 2.0, zero),
+            ("drive", 2.5, zero),
+            ("set-up", 4.0, zero),
+            ("drive", 9.0, Some(5)),
+            ("ship", 10.0, Some(5)),
+        ],
+    );
+    let usage = |usd: f64| Usage { usd: Some(usd.into()), ..Usage::default() };
+    record.stages.start_up.insert("ask".into(), usage(1.6));
+    record.stages.subagents.push(Subagent {
+        description: "Check card 1".into(),
+        model: "small".into(),
+        stage: "drive/review".into(),
+        requests: 2,
+        usage: usage(2.5),
+    });
+
+    let reported = Reported::of(&fixture);
+    for figures in ["/details/bare/stages/0", "/details/bare/progress/stages/0"] {
+        reported.assert_near(&format!("{figures}/usd"), 2.0);
+        reported.assert_near(&format!("{figures}/start_up_usd"), 1.6);
+    }
+    assert_eq!(*reported.at("/details/bare/stages/3/phase"), json!("review"));
+    for part in [
+        "In bare, ship took 10% of the cost, and no more requirements passed after it in any run.",
+        "| start-up | bare | $1.60 | 16% |",
+        "| ask | bare | $0.40 | 4% |",
+        "| drive | bare | $3.00 | 30% | +100.0",
+        "| drive/review | bare | $2.50 | 25% | only reviews |",
+        "| Check card 1 | $2.50 | small | drive/review | 1 of 1 |",
+    ] {
+        assert_has(&reported.file("results.md"), part);
+    }
+}
+
+#[test]
+fn a_stage_that_leaves_something_broken_gains_nothing_until_a_later_one_mends_it() {
+    let mut fixture = Fixture::new();
+    let record = fixture.staged_run("bare", "F1", 5, &[("build", 4.0), ("review", 2.0)]);
+    ends(record, &[("build", 4.0, Some(5)), ("review", 6.0, Some(5))]);
+    record.score.progress[0].broke = true;
+
+    let reported = Reported::of(&fixture);
+    reported.assert_near("/details/bare/progress/stages/0/score", 0.0);
+    reported.assert_near("/details/bare/progress/stages/1/score", 1.0);
 }
 
 #[test]

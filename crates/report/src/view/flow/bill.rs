@@ -87,24 +87,20 @@ fn skills(configs: &[&ConfigFigures]) -> Table {
                 Cell::new(format::name(&item.name)),
                 Cell::config(config.place, &config.id),
                 Cell::new(format!("{} of {}", item.runs, config.bill.runs)),
-                Cell::known(loads.map(format::number)),
-                Cell::known(loads.map(|loads| format::whole(item.tokens / loads))),
+                loads.map_or(Cell::muted("none"), |loads| Cell::new(format::number(loads))),
+                Cell::new(format::whole(item.tokens)),
                 Cell::new(amount(item.usd, item.estimated)),
                 share(item.usd, config.bill.total()),
             ]);
         }
     }
-    let columns = [
-        "Skill",
-        "Config",
-        "Runs that loaded it",
-        "Loads per run",
-        "Tokens per load",
-        "Cost per run",
-        "Share",
-    ];
+    let columns =
+        ["Skill", "Config", "Runs that used it", "Loads per run", "Tokens per run", "Cost per run", "Share"];
     Table::new("What each skill's text cost", columns)
-        .note("This is the cost of its body alone. The work that it sets off is its stage's cost.")
+        .note(
+            "This is the cost of its body, whether a load or a hook brought it, of its other files and of what its \
+             scripts printed. The work that it sets off is its stage's cost.",
+        )
         .note(ESTIMATE)
         .rows(rows)
 }

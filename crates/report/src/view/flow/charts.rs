@@ -15,13 +15,14 @@ use crate::view::{comparisons, figures};
 /// The mark is the phase's initial, or two letters where phases share one. A digit would read as a value.
 pub fn fill(phase: Phase, batch: &Batch) -> Fill {
     let hue = match phase {
-        Phase::Direct => Hue::Neutral,
+        Phase::StartUp | Phase::Direct => Hue::Neutral,
         Phase::Mapped(place) => Hue::Numbered(place),
+        Phase::Review => Hue::Numbered(batch.phases.len()),
         Phase::Unmapped => Hue::Leftover,
     };
     let start = |phase: Phase, letters| phase.label(batch).chars().take(letters).collect::<String>();
-    let all = (0..batch.phases.len()).map(Phase::Mapped).chain([Phase::Direct, Phase::Unmapped]);
-    let is_shared = all.filter(|&other| start(other, 1) == start(phase, 1)).count() > 1;
+    let mut all = (0..batch.phases.len()).map(Phase::Mapped).chain([Phase::Direct, Phase::Unmapped]);
+    let is_shared = all.any(|other| other != phase && start(other, 1) == start(phase, 1));
     Fill { hue, mark: format::one_line(&start(phase, if is_shared { 2 } else { 1 })).to_uppercase() }
 }
 
@@ -32,11 +33,7 @@ pub fn legend(phases: impl IntoIterator<Item = Phase>, batch: &Batch) -> Vec<(Sy
 
 /// Cost, tokens and time.
 pub fn by_stage(analysis: &Analysis) -> Vec<Chart> {
-    let chart = |metric| {
-        stacked(analysis, metric, "stage", |config| {
-            config.stages.stages.iter().map(|(name, phase, part)| (name.as_str(), *phase, part)).collect()
-        })
-    };
+    let chart = |metric| stacked(analysis, metric, "stage", |config| config.stages.rows().collect());
     MeanUsage::METRICS.into_iter().filter_map(chart).collect()
 }
 
@@ -74,7 +71,11 @@ fn stacked<'a>(
                 fill: fill(phase, &analysis.data.batch),
                 label: format::name(label),
                 value,
-                link: if grouping == "stage" { typical_calls(analysis, config, label) } else { None },
+                link: if grouping == "stage" && phase != Phase::StartUp {
+                    typical_calls(analysis, config, label)
+                } else {
+                    None
+                },
             })
         });
         let mut notes = vec![figures::runs_in_brief(&config.counts)];

@@ -11,7 +11,7 @@ mod findings;
 mod headline;
 mod progress;
 mod scatter;
-mod stages;
+pub(super) mod stages;
 mod task_map;
 pub(super) mod treatment;
 
@@ -48,6 +48,7 @@ pub fn view(analysis: &Analysis) -> View {
             bill::section(analysis),
             Section { charts: by_stage.collect(), ..stages::by_stage(analysis) },
             Section { charts: charts::by_phase(analysis), ..stages::by_phase(analysis) },
+            stages::subagents(analysis),
             bill::items(analysis),
             delivery::requirements(analysis),
             delivery::burden(analysis),

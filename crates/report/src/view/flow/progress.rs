@@ -3,9 +3,10 @@
 use flow_bench_protocol::text::count;
 
 use super::scatter::score_axis;
-use super::stages::{amount, typical_calls};
+use super::stages::{ABOUT_START_UP, amount, typical_calls};
 use crate::analysis::metric::Metric;
 use crate::analysis::progress::StageGain;
+use crate::analysis::stages::START_UP;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::chart::{Axis, Chart, Dot, Plot, Scatter, Series, Symbol};
@@ -20,15 +21,23 @@ pub fn section(analysis: &Analysis) -> Section {
     if configs.iter().all(|config| config.progress.stages.len() < 2) {
         configs.clear();
     }
-    let rows = configs
-        .iter()
-        .flat_map(|config| config.progress.stages.iter().map(|gain| row(analysis, config, gain)));
+    let mut rows = Vec::new();
+    for config in &configs {
+        rows.extend(start_up_row(config));
+        rows.extend(config.progress.stages.iter().map(|gain| row(analysis, config, gain)));
+    }
     let mut table = Table::new(
         "Each stage's cost and gain",
         ["Stage", "Config", "Cost", "Share of cost", "Points gained"],
     )
     .note(&format!("Means per run{}.", comparisons::on_common_tasks(analysis)))
     .rows(rows);
+    if configs.iter().any(|config| config.progress.start_up_usd() > 0.0) {
+        table = table.note(ABOUT_START_UP);
+    }
+    if configs.iter().flat_map(|config| &config.progress.stages).any(|gain| !gain.is_graded) {
+        table = table.note("What is mended after a reviewer's report counts for the stage that mends it.");
+    }
     for config in analysis.comparable().iter().filter(|config| config.progress.runs < config.runs()) {
         let lacking = count(config.runs() - config.progress.runs, "run");
         table = table.note(&format!(
@@ -48,26 +57,38 @@ pub fn section(analysis: &Analysis) -> Section {
     Section { charts: Vec::from_iter(chart(analysis, &configs)), ..section }.leading("Stages")
 }
 
-fn share(config: &ConfigFigures, gain: &StageGain) -> Option<f64> {
+fn share(config: &ConfigFigures, usd: f64) -> Option<f64> {
     let total = config.progress.total_usd();
-    (total > 0.0).then(|| gain.usd / total)
+    (total > 0.0).then(|| usd / total)
+}
+
+fn cells(name: Cell, config: &ConfigFigures, usd: f64, points: Cell) -> Vec<Cell> {
+    vec![
+        name,
+        Cell::config(config.place, &config.id),
+        amount(config, Metric::Usd, Some(usd)),
+        Cell::known(share(config, usd).map(format::percent)).bar(share(config, usd), 1.0),
+        points,
+    ]
+}
+
+fn start_up_row(config: &ConfigFigures) -> Option<Vec<Cell>> {
+    let usd = config.progress.start_up_usd();
+    if usd > 0.0 { Some(cells(Cell::new(START_UP), config, usd, Cell::default())) } else { None }
 }
 
 fn row(analysis: &Analysis, config: &ConfigFigures, gain: &StageGain) -> Vec<Cell> {
     let points = Cell::new(format::points(gain.score));
     let points = match (gain.raised, gain.lowered) {
+        _ if !gain.is_graded => Cell::muted("only reviews"),
         (0, 0) => points.tone(Tone::Muted),
         (raised, 0) => points.tone(Tone::Good).detail(format!("up in {raised} of {}", gain.runs)),
         (0, lowered) => points.tone(Tone::Bad).detail(format!("down in {lowered} of {}", gain.runs)),
         (raised, lowered) => points.detail(format!("up in {raised}, down in {lowered} of {}", gain.runs)),
     };
-    vec![
-        Cell { link: typical_calls(analysis, config, &gain.stage), ..Cell::new(format::name(&gain.stage)) },
-        Cell::config(config.place, &config.id),
-        amount(config, Metric::Usd, Some(gain.usd)),
-        Cell::known(share(config, gain).map(format::percent)).bar(share(config, gain), 1.0),
-        points,
-    ]
+    let name =
+        Cell { link: typical_calls(analysis, config, &gain.stage), ..Cell::new(format::name(&gain.stage)) };
+    cells(name, config, gain.usd_without_start_up(), points)
 }
 
 /// Of the stages that came after the last gain, since an earlier one cannot be expected to pass a test.
@@ -77,14 +98,16 @@ fn dearest_idle_stage(configs: &[&ConfigFigures]) -> Option<String> {
     for config in configs.iter().filter(|config| !config.counts.is_mostly_capped()) {
         let stages = &config.progress.stages;
         let Some(last_gain) = stages.iter().rposition(|gain| gain.raised > 0) else { continue };
-        idle.extend(stages[last_gain + 1..].iter().map(|gain| (config, gain)));
+        // A skill that was called on the way comes after its caller in this order, and still before the gain.
+        let late = stages[last_gain + 1..].iter().filter(|gain| gain.is_graded && !gain.precedes_a_gain);
+        idle.extend(late.map(|gain| (config, gain)));
     }
     let (config, gain) = idle.into_iter().max_by(|ours, theirs| ours.1.usd.total_cmp(&theirs.1.usd))?;
     Some(format!(
         "In {}, {} took {} of the cost, and no more requirements passed after it in any run.",
         format::name(&config.id),
         format::name(&gain.stage),
-        format::percent(share(config, gain)?),
+        format::percent(share(config, gain.usd_without_start_up())?),
     ))
 }
 
@@ -119,7 +142,9 @@ fn line(analysis: &Analysis, config: &ConfigFigures, widest: f64) -> Series {
     let mut usd = 0.0;
     let mut score = config.progress.start;
     let mut path = vec![(dot(usd, score, "at the start", None), String::new())];
-    for gain in &config.progress.stages {
+    let mut stages: Vec<&StageGain> = config.progress.stages.iter().collect();
+    stages.sort_by(|ours, theirs| ours.ends_at.total_cmp(&theirs.ends_at));
+    for gain in stages {
         usd += gain.usd;
         score += gain.score;
         let stage = format::name(&gain.stage);
