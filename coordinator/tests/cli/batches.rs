@@ -55,7 +55,15 @@ async fn the_demo_gives_ten_runs_and_the_same_spread_to_every_config() {
     };
     assert_eq!(
         stages("sp-r1"),
-        ["direct", "brainstorming", "writing-plans", "executing-plans", "requesting-code-review"]
+        [
+            "direct",
+            "brainstorming",
+            "writing-plans",
+            "executing-plans",
+            "using-git-worktrees",
+            "executing-plans/review",
+            "requesting-code-review"
+        ]
     );
     assert_eq!(
         stages("both-r1"),
