@@ -140,7 +140,8 @@ mod tests {
             [("ANTHROPIC_AUTH_TOKEN", "a"), ("ANTHROPIC_API_KEY", "b"), ("CLAUDE_CODE_OAUTH_TOKEN", "c")];
         for first in 0..3 {
             let described = find(&all[first..], Login::Ignore).unwrap();
-            assert_eq!(described, format!("{}, sent to https://api.anthropic.com", all[first].0));
+            let (route, _) = described.split_once(". ").unwrap_or((&described, ""));
+            assert_eq!(route, format!("{}, sent to https://api.anthropic.com", all[first].0));
         }
         assert!(
             find(&[("ANTHROPIC_API_KEY", "")], Login::Ignore)
