@@ -120,20 +120,22 @@ async fn a_batch_has_the_same_scores_costs_and_answer_on_a_bad_day_and_the_rest_
         [&bad["configs"]["bare"]["score"]["mean"], &bad["configs"]["mine"]["score"]["mean"]],
         [0.0, 1.0]
     );
-    for pointer in
-        ["/configs/bare/usd", "/configs/mine/usd", "/comparisons/mine/usd", "/comparisons/mine/worth"]
-    {
+    for pointer in [
+        "/configs/bare/usd",
+        "/configs/mine/usd",
+        "/comparisons/mine/usd",
+        "/comparisons/mine/worth",
+        "/comparisons/mine/worth_reason",
+        "/choice",
+    ] {
         assert_eq!(bad.pointer(pointer), Some(calm.pointer(pointer).expect(pointer)), "{pointer}");
     }
 
     let spend = |results: &Value, key: &str| results["spend"][key].as_f64().unwrap_or_default();
-    let added = |key: &str| -> f64 {
-        bad_runs.iter().map(|run| run["stages"]["provider"][key].as_f64().unwrap()).sum()
-    };
-    let broken = added("broken_requests");
+    let broken = spend(&bad, "broken_requests");
     assert!(broken >= 4.0 && spend(&bad, "cold_cache_usd") > 0.02, "{broken} broken: {}", bad["spend"]);
     assert!((spend(&bad, "usd") - billed_usd(&model)).abs() < 1e-6, "{}", bad["spend"]);
-    let shown_apart = added("broken_usd") + spend(&bad, "cold_cache_usd");
+    let shown_apart = spend(&bad, "broken_usd") + spend(&bad, "cold_cache_usd");
     assert!((spend(&bad, "usd") - spend(&calm, "usd") - shown_apart).abs() < 1e-6, "{}", bad["spend"]);
 }
 

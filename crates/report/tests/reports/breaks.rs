@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use flow_bench_protocol::grading::GRADING_RULES;
 use flow_bench_protocol::record::LeaseLine;
 use flow_bench_protocol::score::{Flag, FlagKind, Outcome, Tally};
 use flow_bench_protocol::stages::Resumed;
@@ -116,7 +117,9 @@ fn runs_of_other_rules_or_versions_are_not_pooled_in_silence() {
     fixture.records[0].score.grade.grading_rules = None;
     assert_has(
         &caveats(&fixture),
-        "different rules: version 1 (bare-r1); version 2 (bare-r2). `flow-bench regrade`",
+        &format!(
+            "different rules: version 1 (bare-r1); version {GRADING_RULES} (bare-r2). `flow-bench regrade`"
+        ),
     );
     fixture.records[1].score.grade.grading_rules = None;
     assert_has(&caveats(&fixture), "older rules, which can give a wrong score. `flow-bench regrade`");
