@@ -2,14 +2,14 @@
 //!
 //! It knows no pack. A typed command does the work of its phase; a start-up hook's text sends it through
 //! one offered skill for each phase; with neither, it goes straight to work. A skill that builds is followed as
-//! its own text allows: through the skills that it calls on the way, its scripts, and subagents from its
+//! its own text allows: through the building skills that it names, its scripts, and subagents from its
 //! templates. The work is a given patch, the same for every config, so a rehearsal ranks nothing.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use flow_bench_agents::loads::invoked_skill;
 use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_agents::stages::{Mention, REVIEW, Role, Wording, role};
+use flow_bench_agents::stages::{REVIEW, Role, Wording, role};
 use flow_bench_protocol::job::Question;
 use flow_bench_protocol::ledger::Thread;
 use flow_bench_protocol::pack::plain_name;
@@ -146,13 +146,12 @@ impl Rehearsal {
             return Vec::new();
         };
         let wording = Wording::of(text);
-        let is_called_on_the_way = |skill: &String| {
+        let is_named = |skill: &String| {
             self.is_in(BUILD, skill)
                 && !self.followed.contains(skill)
-                && wording.mention_of(plain_name(skill)) == Some(Mention::BeforeMoreWork)
+                && wording.mention_of(plain_name(skill)).is_some()
         };
-        let mut callees: Vec<String> =
-            offered_skills(request).into_iter().filter(is_called_on_the_way).collect();
+        let mut callees: Vec<String> = offered_skills(request).into_iter().filter(is_named).collect();
         callees.sort_by_key(|skill| text.find(plain_name(skill)));
         let mut steps: Vec<Step> = callees.into_iter().take(MOST_CALLEES).map(Step::Enter).collect();
 

@@ -129,7 +129,7 @@ impl RunGate {
     /// Returns the work tree's fingerprint, if tools have run and none is running that could be changing it.
     async fn look_at_the_work(&self, opened: &Opened, timer: &RequestTimer) -> Option<String> {
         let context = &self.context;
-        if opened.ended_stage.is_some() {
+        if opened.is_in_a_new_stage {
             context.link.doing(&opened.line.stage);
         }
         let checkpoint = Checkpoint {

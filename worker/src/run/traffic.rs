@@ -28,6 +28,8 @@ pub struct Traffic(Mutex<State>);
 struct State {
     attributor: Attributor,
     turn: u32,
+    /// The stage that the main thread's last request in this turn began in.
+    main_stage: Option<String>,
     /// The stage that the work has been in since it was last looked at, in this turn.
     working_stage: Option<String>,
     /// The stage of each request whose response showed a return to an earlier skill, by its `seq`.
@@ -67,6 +69,8 @@ pub struct Opened {
     pub results: Vec<ToolResult>,
     /// The stage that has ended with it, or that its response may yet end.
     pub ended_stage: Option<String>,
+    /// The main thread is in another stage than at its last request.
+    pub is_in_a_new_stage: bool,
 }
 
 pub fn attributor(run: &Run, packs: &[LoadedPack]) -> Attributor {
@@ -95,6 +99,7 @@ impl Traffic {
         Self(Mutex::new(State {
             attributor,
             turn: 0,
+            main_stage: None,
             working_stage: None,
             returns: HashMap::new(),
             this_turn: TurnTraffic::default(),
@@ -113,6 +118,7 @@ impl Traffic {
     pub fn begin_turn(&self, turn: u32) {
         let mut state = self.state();
         state.turn = turn;
+        state.main_stage = None;
         state.working_stage = None;
         state.attributor.rule.begin_turn();
         state.this_turn.main_end = None;
@@ -194,7 +200,7 @@ impl Traffic {
             ..LedgerLine::default()
         };
         if actor == Actor::Owner {
-            return Opened { line, results: Vec::new(), ended_stage: None };
+            return Opened { line, results: Vec::new(), ended_stage: None, is_in_a_new_stage: false };
         }
         let found = state.attributor.request(request);
         state.this_turn.failed_skill_calls.extend(found.failed_skill_calls);
@@ -204,11 +210,14 @@ impl Traffic {
         if let Thread::Subagent(id) = &request.thread {
             state.this_turn.subagent_ends.remove(id);
         }
+        let mut is_in_a_new_stage = false;
         if request.thread == Thread::Main {
             state.this_turn.note_context(request);
+            is_in_a_new_stage =
+                state.main_stage.replace(line.stage.clone()).is_some_and(|last| last != line.stage);
         }
         let ended_stage = state.hand_the_work_to(&line);
-        Opened { line, results: found.results, ended_stage }
+        Opened { line, results: found.results, ended_stage, is_in_a_new_stage }
     }
 
     pub fn close(&self, line: &LedgerLine, results: Vec<ToolResult>, response: Vec<Block>, end: RequestEnd) {

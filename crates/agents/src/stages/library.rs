@@ -87,16 +87,26 @@ impl Library {
                 parts.push(part);
             }
         }
-        let under = &parts[parts.iter().rposition(|part| *part == "skills")? + 1..];
-        let (place, skill) = under.iter().enumerate().find_map(|(place, part)| {
+        let (above, under) = parts.split_at(parts.iter().rposition(|part| *part == "skills")?);
+        let under = &under[1..];
+        let known = under.iter().enumerate().find_map(|(place, part)| {
             let name = plain_name(part);
-            Some((place, self.skills.get_key_value(name).map(|(name, _)| name).or(self.folders.get(name))?))
-        })?;
+            let skill = self.skills.get_key_value(name).map(|(name, _)| name).or(self.folders.get(name))?;
+            Some((place, skill.as_str()))
+        });
+        let (place, skill) = match known {
+            Some(known) => known,
+            // A transcript may not list the skills. Whatever lies in a folder such as `.agents/skills` is one.
+            None if above.last()?.len() > 1 && above.last()?.starts_with('.') => {
+                (0, plain_name(under.first().filter(|name| name.starts_with(char::is_alphanumeric))?))
+            }
+            None => return None,
+        };
         let path = under[place + 1..].join("/");
         if path.is_empty() || path.eq_ignore_ascii_case("SKILL.md") {
             return None;
         }
-        Some(SkillFile { skill: skill.clone(), path })
+        Some(SkillFile { skill: skill.into(), path })
     }
 
     /// The template that a subagent's prompt quotes most of, or else one that it tells the subagent to read.

@@ -11,4 +11,4 @@ mod wording;
 
 pub use library::Library;
 pub use rule::StageRule;
-pub use wording::{Mention, REVIEW, Role, Wording, names_a_review, role};
+pub use wording::{REVIEW, Role, Wording, names_a_review, role};

@@ -7,7 +7,7 @@ use super::{Library, StageRule};
 use crate::deed::{Deed, Work};
 
 const SANDBOX: &str =
-    "Branch off into a second checkout, install what it needs, and see that its tests pass.";
+    "Branch off into a second checkout, install what it needs, and test it. If that fails, fix it.";
 const CODER: &str = "You are to implement one card of the board, and then commit it with a clear message.";
 const CRITIC: &str = "You are the reviewer of one card. Compare the commit with it and list what is missing.";
 
@@ -81,6 +81,7 @@ fn a_caller_with_no_files_gets_back_the_work_that_the_set_up_does_not_ask_for() 
         "Use the sandbox skill, then implement each card.",
         "Implement each card. Before you begin, load `sandbox`.",
         "Implement each card.",
+        "Go down the board, one card after another, until none is left. But `sandbox` comes first.",
         "Primero usa `sandbox`. Luego resuelve cada tarjeta del tablero, una por una, hasta el final.",
     ] {
         let mut run = Run::of(&[("drive", text), ("sandbox", SANDBOX)]);
@@ -118,6 +119,19 @@ fn a_skill_that_hands_over_does_not_return_though_it_is_cleared_up_after() {
     assert_eq!(run.edit(), "drive");
     assert_eq!(run.shell(".claude/skills/interview/scripts/stop-server"), "drive");
     assert_eq!(run.edit(), "drive");
+}
+
+#[test]
+fn a_hand_over_that_is_said_outright_is_one_wherever_it_stands() {
+    let skills = [("think", "1. Hand over to `drive`.\n2. Say no more."), ("drive", "Go down the board.")];
+    assert_eq!(Run::of(&skills).load("think").load("drive").edit(), "drive");
+}
+
+#[test]
+fn a_skill_that_nothing_has_listed_is_known_only_in_a_clis_own_folder() {
+    let used = |path: &str| Library::default().add_output(&[path.into()], "");
+    assert_eq!(used("/repo/.claude/skills/kit:audit/prompt.md"), ["audit"]);
+    assert_eq!([used("src/skills/audit/a.js"), used("./skills/audit/a.js")].concat(), [""; 0]);
 }
 
 #[test]

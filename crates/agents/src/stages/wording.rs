@@ -18,8 +18,11 @@ const OBJECT_WITHIN_WORDS: usize = 3;
 /// Words that may stand before an order's verb.
 const LEAD_INS: [&str; 10] =
     ["first", "now", "next", "afterwards", "finally", "always", "please", "you", "must", "should"];
-const SUBAGENT_WORDS: [&str; 8] =
-    ["subagent", "sub-agent", "dispatch", "delegat", "spawn", "agent tool", "task tool", "agents"];
+const SUBAGENT_WORDS: [&str; 7] =
+    ["subagent", "sub-agent", "dispatch", "delegat", "spawn", "agent tool", "task tool"];
+/// What the sentence that names another skill may say of it.
+const SET_UP_WORDS: [&str; 6] = ["first", "before", "set-up", "set up", "setup", "prepar"];
+const HAND_OVER_WORDS: [&str; 5] = ["hand over", "hands over", "hand off", "takes over", "instead of this"];
 /// The verbs of an order to do some work, and the objects that they need, if any.
 const ORDERS: [(Work, &[&str], &[&str]); 6] = [
     (Work::Code, &["implement", "refactor", "fix", "mend", "repair"], &[]),
@@ -54,8 +57,9 @@ pub enum Role {
 pub enum Mention {
     /// As a step with more steps or more work after it.
     BeforeMoreWork,
-    /// Only in its first half.
+    /// As something to do first, or only in its first half.
     Early,
+    /// As a hand-over, or in its second half.
     Late,
 }
 
@@ -138,13 +142,20 @@ impl Wording {
     pub fn mention_of(&self, skill: &str) -> Option<Mention> {
         let ends = self.ends_of_name(&skill.to_lowercase());
         let last = *ends.last()?;
-        if ends.iter().any(|&end| self.has_a_later_step(end)) || !orders(&self.prose[last..]).is_empty() {
-            Some(Mention::BeforeMoreWork)
-        } else if last < self.prose.len() / 2 {
-            Some(Mention::Early)
+        let start = self.prose[..last].rfind(['.', '\n']).map_or(0, |end| end + 1);
+        let sentence = self.prose[start..].split(['.', '\n']).next().unwrap_or_default();
+        let says = |words: &[&str]| words.iter().any(|word| sentence.contains(word));
+        Some(if says(&HAND_OVER_WORDS) {
+            Mention::Late
+        } else if ends.iter().any(|&end| self.has_a_later_step(end))
+            || !orders(&self.prose[last..]).is_empty()
+        {
+            Mention::BeforeMoreWork
+        } else if says(&SET_UP_WORDS) || last < self.prose.len() / 2 {
+            Mention::Early
         } else {
-            Some(Mention::Late)
-        }
+            Mention::Late
+        })
     }
 
     /// A name such as `plan` is an ordinary word too, so the places that mark it as a skill's come first.
@@ -193,10 +204,12 @@ fn without_line_number(line: &str) -> &str {
 }
 
 /// The work that some clause orders. An order begins with its verb, which "do not write code" and "ready to
-/// implement" do not.
+/// implement" do not. What a text orders only "if" something goes wrong is not its own work.
 fn orders(prose: &str) -> Vec<Work> {
     let mut found = Vec::new();
-    let clauses = prose.split(['\n', '.', ',', ';', ':', '!', '?']);
+    let is_conditional = |sentence: &&str| matches!(letters(sentence).next(), Some("if" | "unless"));
+    let sentences = prose.split(['\n', '.', '!', '?']).filter(|sentence| !is_conditional(sentence));
+    let clauses = sentences.flat_map(|sentence| sentence.split([',', ';', ':']));
     for clause in clauses.flat_map(|clause| clause.split(" and ")).flat_map(|clause| clause.split("then ")) {
         let words = clause.split_whitespace().map(|word| word.trim_matches(['*', '_', '#', '-', ')']));
         let is_a_lead_in = |word: &&str| LEAD_INS.contains(word) || word.chars().all(|c| c.is_ascii_digit());
