@@ -8,7 +8,7 @@ use flow_bench_protocol::pack::plain_name;
 use flow_bench_protocol::stages::DIRECT;
 
 use super::library::{Library, SkillFile};
-use super::wording::{Mention, REVIEW, Role, role};
+use super::wording::{Mention, REVIEW, Role, only_looks, role};
 use crate::deed::{Deed, Delegation, Work};
 
 /// A long session forgets the skills before these.
@@ -237,6 +237,10 @@ impl StageRule {
             Some(delegation) if is_in_review && role(&delegation.description) == Some(Role::Builder) => {
                 Some(Work::Code)
             }
+            // Any skill may have the code searched.
+            Some(delegation) if only_looks(&delegation.agent_type) || only_looks(&delegation.description) => {
+                None
+            }
             _ => deed.work,
         }
     }
@@ -257,16 +261,21 @@ impl StageRule {
             return None;
         }
         for (place, frame) in self.chain.iter().enumerate().skip(1).rev() {
-            match frame.link {
-                Link::OnTheWay => return Some(place - 1),
-                Link::Early if frame.replies < 2 => return Some(place - 1),
-                Link::Unclear if frame.replies == 0 => {
-                    // Nearly every text speaks of writing something, so only code and subagents tell.
-                    if work > Work::Document && self.asks_for(&self.chain[place - 1], work) == Some(true) {
-                        return Some(place - 1);
-                    }
-                }
+            let caller_asks_for = |work| self.asks_for(&self.chain[place - 1], work) == Some(true);
+            let returns = match frame.link {
+                Link::OnTheWay => true,
+                // A skill that only points to others names them early too, and orders no work itself.
+                Link::Early if frame.replies < 2 => work == Work::Code || caller_asks_for(Work::Code),
+                Link::Unclear if frame.replies == 0 => match work {
+                    Work::Code | Work::Commit => caller_asks_for(Work::Code),
+                    Work::Delegate => caller_asks_for(Work::Delegate) && caller_asks_for(Work::Code),
+                    // Nearly every text speaks of writing something down.
+                    Work::Document | Work::Track => false,
+                },
                 Link::Early | Link::Unclear | Link::ForGood => return None,
+            };
+            if returns {
+                return Some(place - 1);
             }
         }
         None

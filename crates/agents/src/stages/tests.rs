@@ -107,6 +107,7 @@ fn a_called_skill_keeps_the_work_that_it_asks_for() {
         Run::of(&[("drive", drive), ("sandbox", SANDBOX), ("red-green", "Write a failing test first.")]);
     assert_eq!(run.load("drive").load("sandbox").load("red-green").edit(), "red-green");
     assert_eq!(run.shell("git commit -am x"), "red-green");
+    assert_eq!(run.delegate("Find the tests", "List them."), "red-green");
     assert_eq!(run.shell(".claude/skills/drive/scripts/tick"), "drive");
 }
 
@@ -141,6 +142,10 @@ fn neither_a_router_nor_an_old_skill_takes_the_work_of_the_skill_that_the_user_i
     let skills =
         [("router", router), ("interview", "Ask."), ("mend", "Fix the fault."), ("paint", "Be bold.")];
     assert_eq!(Run::of(&skills).load("router").load("interview").reply().reply().edit(), "interview");
+    assert_eq!(
+        Run::of(&skills).load("router").load("interview").delegate("Routes", "List them."),
+        "interview"
+    );
     assert_eq!(Run::of(&skills).load("mend").reply().load("paint").edit(), "paint");
 }
 
@@ -179,6 +184,14 @@ fn within_a_typed_step_only_a_review_is_a_stage_and_it_ends_with_the_next_change
         assert_eq!(run.delegate("Style", "Read the diff."), "two-reviews");
         assert_eq!(run.shell(change), "make");
     }
+}
+
+#[test]
+fn a_review_that_the_agent_chose_keeps_its_own_fixes_and_ends_with_their_commit() {
+    let mut run =
+        Run::of(&[("drive", "Implement each card."), ("review", "Read it, and fix what you find.")]);
+    assert_eq!(run.load("drive").load("review").edit(), "review");
+    assert_eq!(run.shell("git commit -am x"), "drive");
 }
 
 #[test]

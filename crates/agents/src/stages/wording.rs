@@ -11,6 +11,7 @@ pub const REVIEW: &str = "review";
 const REVIEW_WORDS: [&str; 3] = ["review", "reviewer", "reviewing"];
 const BUILD_WORDS: [&str; 7] =
     ["implement", "implementer", "implementing", "fix", "fixer", "address", "apply"];
+const SEARCH_WORDS: [&str; 5] = ["explore", "explorer", "find", "research", "search"];
 /// A role is named this early in a text, or not at all.
 const ROLE_WITHIN_WORDS: usize = 30;
 /// An order's object comes this soon after its verb.
@@ -85,6 +86,11 @@ pub fn role(text: &str) -> Option<Role> {
             None
         }
     })
+}
+
+/// Whether a subagent's type or description begins by saying that it only searches.
+pub fn only_looks(text: &str) -> bool {
+    letters(text).next().is_some_and(|first| SEARCH_WORDS.iter().any(|word| word.eq_ignore_ascii_case(first)))
 }
 
 /// Whether the name of a skill or stage says that it is a review.

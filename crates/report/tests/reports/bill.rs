@@ -123,7 +123,7 @@ fn the_start_up_and_reviewers_have_their_own_rows_and_only_a_late_stage_is_calle
     for part in [
         "In bare, ship took 10% of the cost, and no more requirements passed after it in any run.",
         "| start-up | bare | $1.60 | 16% |",
-        "| ask | bare | $0.40 | 4% |",
+        "| ask | bare | $0.400 | 4% |",
         "| drive | bare | $3.00 | 30% | +100.0",
         "| drive/review | bare | $2.50 | 25% | only reviews |",
         "| Check card 1 | $2.50 | small | drive/review | 1 of 1 |",
