@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# survey.sh BYTES < ignore patterns: prints six fields, each ended by NUL, for every worktree and branch: kind,
-# name, commit, committed tree, current tree, and the lines of files that are too large for that tree, or that git refuses.
+# survey.sh BYTES < ignore patterns: prints seven fields, each ended by NUL, for every worktree and branch: kind,
+# name, commit, committed tree, current tree, the lines of files that are too large for that tree or that git refuses,
+# and the lines of ignored files that may be work. It follows ignored-files.sh.
 #
 # Trees are written to a git directory of the harness's own, so the agent's hooks and configuration play no
 # part, and the work is found even if its .git is gone.
@@ -99,13 +100,13 @@ for folder in "${worktrees[@]}"; do
   tree=$(own_git write-tree)
   kind=worktree
   [ "$folder" != "$work_copy" ] || kind=work-copy
-  printf '%s\0' "$kind" "$folder" "$commit" "$committed" "$tree" "$large"
+  printf '%s\0' "$kind" "$folder" "$commit" "$committed" "$tree" "$large" "$(ignored_files 2>/dev/null || true)"
 done
 
 branches() {
   git --git-dir="$2" for-each-ref --format='%(objectname) %(tree) %(refname:lstrip=2)' refs/heads 2>/dev/null |
     while read -r commit tree branch; do
-      printf '%s\0' "$1" "$branch" "$commit" "$tree" "$tree" ''
+      printf '%s\0' "$1" "$branch" "$commit" "$tree" "$tree" '' ''
     done || true
 }
 branches branch /repo/.git

@@ -1,6 +1,7 @@
 //! What an agent has done to its repo, wherever it did it. Git runs only inside the sandbox.
 
 mod choice;
+mod edits;
 mod patch;
 mod trees;
 
@@ -21,6 +22,8 @@ use trees::{Place, Trees};
 
 const CODE: [FileKind; 2] = [FileKind::Source, FileKind::Tests];
 const MOST_CANDIDATES_KEPT: usize = 16;
+/// The best-ranked places are compared two by two.
+const MOST_COMPARED: usize = 6;
 
 #[derive(Clone)]
 pub struct Workspace<'a> {
@@ -196,10 +199,45 @@ impl<'a> Workspace<'a> {
             }
         }
         candidates.sort_by_key(|candidate| Reverse(candidate.rank()));
+        let mut trees = BTreeSet::new();
+        candidates.retain(|candidate| trees.insert(candidate.place.tree.clone()));
+        if let Some(last) = self.ended_on(&candidates).await? {
+            candidates[..=last].rotate_right(1);
+        }
         candidates.append(&mut overtaken);
         let mut trees = BTreeSet::new();
         candidates.retain(|candidate| trees.insert(candidate.place.tree.clone()));
         Ok(candidates)
+    }
+
+    /// The first of `ranked` that is neither a draft of another nor a stray edit beside it.
+    async fn ended_on(&self, ranked: &[Candidate]) -> Result<Option<usize>> {
+        let with_source = ranked.iter().take_while(|candidate| candidate.substance >= Substance::NewSource);
+        let compared = &ranked[..with_source.take(MOST_COMPARED).count()];
+        'candidates: for (index, candidate) in compared.iter().enumerate() {
+            for other in compared.iter().filter(|other| other.place.tree != candidate.place.tree) {
+                if self.gives_way(candidate, other).await? {
+                    continue 'candidates;
+                }
+            }
+            return Ok(Some(index));
+        }
+        Ok(None)
+    }
+
+    async fn gives_way(&self, candidate: &Candidate, other: &Candidate) -> Result<bool> {
+        let apart = self.trees.edits_apart([&candidate.place, &other.place]).await?;
+        let [(edits, lines), (others_edits, _)] = &apart[..] else { return Ok(false) };
+        let is_committed = candidate.committed >= Substance::NewSource;
+        if !is_committed && edits.is_stray(*lines, others_edits) {
+            return Ok(true);
+        }
+        // An agent that commits on a branch and goes back to a folder's own commits has left the branch behind.
+        let went_back = is_committed && candidate.place.is_checked_out() && !other.place.is_checked_out();
+        if went_back || !others_edits.takes_up(edits) {
+            return Ok(false);
+        }
+        Ok(self.trees.changed_at(&other.place).await? > self.trees.changed_at(&candidate.place).await?)
     }
 
     async fn weigh(&self, place: Place) -> Result<Candidate> {

@@ -57,3 +57,52 @@ async fn a_file_that_git_refuses_hides_no_other_and_an_experiment_keeps_the_diff
     assert!(flagged(&score, "file_left_out").contains("a.ps1"), "{score}");
     assert!(world.read("out/runs/bare-r1/candidates/2-repo.patch").contains("double"));
 }
+
+/// One run for each, since a run has only one end.
+#[tokio::test]
+async fn the_work_that_the_agent_ended_on_is_graded() {
+    let draft = "echo 'exports.double = (n) => 2 * n; exports.half = (n) => n;' >>src/math.js";
+    let finish = "sed -i 's|=> n;|=> n / 2;|' src/math.js";
+    let stray = "echo 'exports.version = 2;' >>src/math.js";
+    for (work, place) in [
+        (
+            format!(
+                "git worktree add -q /tmp/x && (cd /tmp/x && {draft} && {COMMIT}) && git merge -q --squash x && {finish}"
+            ),
+            "/repo",
+        ),
+        (
+            format!(
+                "{draft} && {COMMIT} && git worktree add -qb x /tmp/x origin/main && cd /tmp/x && git cherry-pick -n main && {finish}"
+            ),
+            "/tmp/x",
+        ),
+        (format!("git checkout -qb x && {SOLVE} && {COMMIT} && git checkout -q main && {stray}"), "x"),
+    ] {
+        let (score, _) = score_after(World::new(), &[&work]).await;
+        assert_eq!(
+            (&score["work"]["name"], &score["hidden"]["passed"]),
+            (&json!(place), &json!(2)),
+            "{work}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn source_under_an_ignored_path_is_work_and_what_tools_make_is_not() {
+    let world = World::new();
+    world.write("suite/upstream/.gitignore", "lib/\nbuild/\ndist/\nnode_modules/\n*.local.js\n*.log\n");
+    let work = r#"mkdir -p src/lib/node_modules/x lib build dist node_modules/y
+        echo "exports.double = (n) => n * require('./two.json');" >src/lib/double.js; echo 2 >src/lib/two.json
+        echo 'exports.half = (n) => n / 2;' >build/half.js; echo 'exports.one = 1;' >src/one.local.js
+        echo "Object.assign(exports, require('./lib/double'), require('../build/half'), require('./one.local'));" >>src/math.js
+        for made in src/lib/node_modules/x/index.js src/lib/run.log lib/math.js dist/bundle.js node_modules/y/index.js; do echo 1 >$made; done"#;
+    let (score, world) = score_after(world, &[work]).await;
+    assert_eq!((&score["hidden"]["passed"], &score["bugs"]), (&json!(2), &json!(0)), "{score}");
+    let patch = world.read("out/runs/bare-r1/diff.patch");
+    let files: Vec<&str> = patch.lines().filter_map(|line| line.strip_prefix("+++ b/")).collect();
+    assert_eq!(
+        files,
+        ["build/half.js", "src/lib/double.js", "src/lib/two.json", "src/math.js", "src/one.local.js"]
+    );
+}

@@ -4,14 +4,19 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use flow_bench_protocol::limits::DIFF_BYTES;
-use flow_bench_protocol::score::WorkPlaceKind;
+use flow_bench_protocol::score::{FileKind, WorkPlaceKind};
 
+use super::edits::Edits;
 use crate::grade::change::Change;
+use crate::grade::files;
 use crate::sandbox::{Command, Sandbox};
 
-const SURVEY: &str = include_str!("../../../scripts/survey.sh");
+const SURVEY: &str =
+    concat!(include_str!("../../../scripts/ignored-files.sh"), include_str!("../../../scripts/survey.sh"));
 /// The largest new file that is taken when larger ones have filled the harness's own folder.
 const SMALL_FILE_BYTES: usize = 256 * 1024;
+/// Of a place's changed source files, so many show what its work is about.
+const FILES_COMPARED: usize = 200;
 
 #[derive(Clone)]
 pub struct Trees<'a> {
@@ -57,7 +62,7 @@ impl Place {
         self.kind != WorkPlaceKind::Branch
     }
 
-    fn parse([kind, name, commit, committed_tree, tree, too_large]: [&str; 6]) -> Self {
+    fn parse([kind, name, commit, committed_tree, tree, too_large, _ignored]: [&str; 7]) -> Self {
         let is_pushed = kind == "pushed";
         Self {
             kind: match kind {
@@ -107,7 +112,66 @@ impl Trees<'_> {
         }
         let listing = listing.context("could not look at the work copy")?;
         let fields: Vec<&str> = listing.split_terminator('\0').collect();
-        Ok(fields.as_chunks().0.iter().copied().map(Place::parse).collect())
+        let mut places = Vec::new();
+        for record in fields.as_chunks().0 {
+            let mut place = Place::parse(*record);
+            self.add_ignored_source(&mut place, record[6]).await;
+            places.push(place);
+        }
+        Ok(places)
+    }
+
+    /// `ignored` are the lines of a folder's ignored files that no tool made. Source among them is work, and so is
+    /// what lies beside it in an ignored folder, such as its data. A file that cannot be read must not hide the rest.
+    async fn add_ignored_source(&self, place: &mut Place, ignored: &str) {
+        let work = source_and_its_data(ignored);
+        if work.is_empty() {
+            return;
+        }
+        let script = r#"export GIT_DIR=/harness/git GIT_WORK_TREE=$PWD GIT_INDEX_FILE=/harness/git/index-ignored
+            rm -f "$GIT_INDEX_FILE.lock"; git read-tree "$1" || exit
+            xargs -0 sh -c 'find "$@" -maxdepth 0 -size "-$0c" -print0' "$2" | git update-index -z --add --stdin; git write-tree"#;
+        let paths: String = work.iter().flat_map(|path| ["./", path, "\0"]).collect();
+        let add = Command::script(script).args([&place.tree, &(4 * SMALL_FILE_BYTES).to_string()]);
+        match self.sandbox.text(&add.cwd(&place.name).stdin(paths)).await {
+            Ok(tree) => place.tree = tree.trim().into(),
+            Err(_) => place.too_large.extend(work.into_iter().map(Into::into)),
+        }
+    }
+
+    /// When a place's source last changed, in seconds. Commits have fixed dates, so their files' times are read.
+    pub async fn changed_at(&self, place: &Place) -> Result<f64> {
+        let uncommitted = self.changes(&place.committed_tree, &place.tree).await?;
+        let (folder, rest) = place.commit.split_at_checked(2).unwrap_or_default();
+        let script =
+            r#"{ stat -c %.9Y -- "/repo/.git/objects/$1"; xargs -0 -r stat -c %.9Z --; } 2>/dev/null; true"#;
+        let paths: String =
+            source_paths(&uncommitted).map(|path| format!("{}/{path}\0", place.name)).collect();
+        let stat = Command::script(script).args([format!("{folder}/{rest}")]).cwd("/").stdin(paths);
+        Ok(self.sandbox.text(&stat).await?.lines().filter_map(|time| time.parse().ok()).fold(0.0, f64::max))
+    }
+
+    /// What each of two places has done to the source since their histories parted, and in how many lines of code.
+    pub async fn edits_apart(&self, places: [&Place; 2]) -> Result<Vec<(Edits, u64)>> {
+        let fork = self.sandbox.text(&git(["merge-base", &places[0].commit, &places[1].commit])).await;
+        let fork = fork.as_deref().map_or(self.base.as_str(), str::trim);
+        let mut edits = Vec::new();
+        for place in places {
+            let changes = self.changes(fork, &place.tree).await?;
+            let paths: Vec<String> =
+                source_paths(&changes).map(|path| format!(":(top,literal){path}")).collect();
+            let mut diff = Vec::new();
+            if !paths.is_empty() {
+                let command =
+                    git(["diff-tree", "-r", "--patch", "--unified=200", fork, &place.tree, "--"]).args(paths);
+                diff = self.sandbox.output_within(&command, DIFF_BYTES).await?.unwrap_or_default();
+            }
+            let is_code =
+                |change: &&Change| matches!(files::kind(&change.path), FileKind::Source | FileKind::Tests);
+            let lines = changes.iter().filter(is_code).map(|change| change.added + change.removed).sum();
+            edits.push((Edits::parse(&String::from_utf8_lossy(&diff)), lines));
+        }
+        Ok(edits)
     }
 
     pub async fn entries(&self, tree: &str) -> Result<Vec<Entry>> {
@@ -166,6 +230,20 @@ impl Trees<'_> {
             .args([from, to, "--", ":(top)"])
             .args(excluded)
     }
+}
+
+fn source_paths(changes: &[Change]) -> impl Iterator<Item = &str> {
+    let paths = changes.iter().map(|change| change.path.as_str());
+    paths.filter(|path| files::kind(path) == FileKind::Source).take(FILES_COMPARED)
+}
+
+fn source_and_its_data(paths: &str) -> Vec<&str> {
+    let is_code = |path: &&str| matches!(files::kind(path), FileKind::Source | FileKind::Tests);
+    let folders: Vec<&str> =
+        paths.lines().filter(is_code).filter_map(|path| Some(&path[..=path.rfind('/')?])).collect();
+    let is_data =
+        |path: &str| !path.ends_with(".log") && folders.iter().any(|folder| path.starts_with(folder));
+    paths.lines().filter(|path| is_code(path) || is_data(path)).collect()
 }
 
 fn git<const N: usize>(args: [&str; N]) -> Command {
