@@ -17,7 +17,7 @@ mod worker;
 
 pub use gateway::{Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use grade::files::{fixture_folder, is_runner_file, kind as file_kind, kind_given};
-pub use grade::test_files::{TestFiles, TestRole, tests_among};
+pub use grade::test_files::{TestFiles, TestRole};
 pub use link::Link;
 pub use run::answered_so_far;
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, Saved, connect};

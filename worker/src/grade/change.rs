@@ -1,5 +1,7 @@
 //! The files that a diff changes.
 
+use std::collections::BTreeSet;
+
 use flow_bench_protocol::score::DiffStat;
 
 use super::files;
@@ -25,10 +27,11 @@ impl Change {
     }
 }
 
-pub fn diff_stat(changes: &[Change]) -> DiffStat {
+pub fn diff_stat(changes: &[Change], tests: &BTreeSet<String>) -> DiffStat {
     let mut stat = DiffStat::default();
     for change in changes {
-        for counts in [&mut stat.all, stat.by_kind.entry(files::kind(&change.path)).or_default()] {
+        let kind = files::kind_given(&change.path, tests.contains(&change.path));
+        for counts in [&mut stat.all, stat.by_kind.entry(kind).or_default()] {
             counts.added += change.added;
             counts.removed += change.removed;
             counts.files += 1;

@@ -6,7 +6,6 @@ use flow_bench_protocol::grading::Oracle;
 use flow_bench_protocol::score::{Check, CheckStatus, HiddenTest};
 
 use super::junit::{Case, CaseResult};
-use super::locate;
 use super::names::{plain_name, unique_names};
 use super::roles::{Role, role};
 
@@ -17,49 +16,48 @@ pub struct Checks {
     pub bugs: u32,
 }
 
-/// What two gradings of the reference make of the hidden tests.
+/// What several runs of the reference make of the hidden tests.
 pub struct Listed {
     pub checks: Checks,
     pub tests: Vec<HiddenTest>,
     pub unstable: Vec<String>,
 }
 
-/// An unstable test is left out, unless it belongs to a named requirement: that then fails.
-pub fn list(first: &[Case], second: &[Case], names_have_roles: bool) -> Listed {
-    let mut tests = Vec::new();
-    for (case, name) in first.iter().zip(unique_names(first)) {
-        tests.push(HiddenTest::new(name, case.identity.clone()));
-    }
-    let again = locate::results(&tests, second);
+pub fn tests_of(cases: &[Case]) -> Vec<HiddenTest> {
+    let named = cases.iter().zip(unique_names(cases));
+    named.map(|(case, name)| HiddenTest::new(name, case.identity.clone())).collect()
+}
 
+/// `later` has the results of [`tests_of`] `first` in each later run. A test that they differ on is left out.
+pub fn list(first: &[Case], later: &[Vec<Option<CaseResult>>], names_have_roles: bool) -> Listed {
     let mut numbered: BTreeMap<u32, Check> = BTreeMap::new();
     let mut checks = Checks::default();
     let mut unstable = Vec::new();
     let mut kept = Vec::new();
-    for ((case, test), again) in first.iter().zip(tests).zip(again) {
+    for (index, (case, test)) in first.iter().zip(tests_of(first)).enumerate() {
         let name = test.name.clone();
-        if again.is_some() {
+        let again = || later.iter().map(|results| results[index]);
+        if again().any(|result| result.is_some()) {
             kept.push(test);
         }
-        if case.result == CaseResult::Skipped && again.is_none_or(|again| again == CaseResult::Skipped) {
+        if case.result == CaseResult::Skipped && again().flatten().all(|result| result == CaseResult::Skipped)
+        {
             continue;
         }
-        let role = if names_have_roles { role(&plain_name(case)) } else { None };
-        let is_stable = again == Some(case.result);
-        if !is_stable {
-            unstable.push(name.clone());
+        if again().any(|result| result != Some(case.result)) {
+            unstable.push(name);
+            continue;
         }
-        let passed = is_stable && case.result == CaseResult::Passed;
-        let status = if passed { CheckStatus::Passed } else { CheckStatus::Failed };
+        let status =
+            if case.result == CaseResult::Passed { CheckStatus::Passed } else { CheckStatus::Failed };
         let alone = Check { id: name.clone(), status, told: None, tests: vec![name.clone()], message: None };
-        match role {
+        match if names_have_roles { role(&plain_name(case)) } else { None } {
             Some(Role::Requirement(number)) => {
                 let empty = Check { id: format!("R{number}"), tests: Vec::new(), ..alone };
                 let check = numbered.entry(number).or_insert(empty);
                 check.status = check.status.max(status);
                 check.tests.push(name);
             }
-            _ if !is_stable => {}
             Some(Role::Probe) => checks.probes.push(alone),
             None => checks.requirements.push(alone),
         }
@@ -69,18 +67,11 @@ pub fn list(first: &[Case], second: &[Case], names_have_roles: bool) -> Listed {
     Listed { checks, tests: kept, unstable }
 }
 
-/// `unreported` is the status of a test that is not among `cases`.
-pub fn judge(oracle: &Oracle, cases: &[Case], unreported: CheckStatus) -> Checks {
-    let tests = &oracle.reference.tests;
-    let results: HashMap<&String, Option<CaseResult>> =
-        tests.iter().map(|test| &test.name).zip(locate::results(tests, cases)).collect();
-    let status_of = |test: &String| match results.get(test).copied().flatten() {
-        Some(CaseResult::Passed) => CheckStatus::Passed,
-        Some(CaseResult::Failed) => CheckStatus::Failed,
-        // Runners skip the tests whose set-up failed.
-        Some(CaseResult::Skipped) => CheckStatus::CouldNotLoad,
-        None => unreported,
-    };
+/// `statuses` are those of the reference's tests.
+pub fn judge(oracle: &Oracle, statuses: &[CheckStatus]) -> Checks {
+    let by_name: HashMap<&String, &CheckStatus> =
+        oracle.reference.tests.iter().map(|test| &test.name).zip(statuses).collect();
+    let status_of = |test: &String| by_name.get(test).map_or(CheckStatus::CouldNotLoad, |status| **status);
     let judged = |check: &Check| {
         let status = check.tests.iter().map(status_of).filter(|status| *status != CheckStatus::Passed).min();
         Check { status: status.unwrap_or(CheckStatus::Passed), message: None, ..check.clone() }
@@ -107,10 +98,13 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::super::junit::Report;
+    use super::super::locate;
     use super::*;
 
     fn listed(first: &str, second: &str, roles: bool) -> Listed {
-        list(&Report::parse(first.as_bytes()).cases, &Report::parse(second.as_bytes()).cases, roles)
+        let [first, second] = [first, second].map(|xml| Report::parse(xml.as_bytes()).cases);
+        let later = [&first, &second, &first].map(|cases| locate::results(&tests_of(&first), cases));
+        list(&first, &later, roles)
     }
 
     fn statuses(checks: &[Check]) -> Vec<(&str, CheckStatus)> {
@@ -143,14 +137,15 @@ mod tests {
     }
 
     #[test]
-    fn an_unstable_test_is_left_out_unless_it_is_part_of_a_named_requirement() {
+    fn an_unstable_test_is_left_out_even_of_a_named_requirement() {
         let first =
             "<testcase name='firm'/><testcase name='at 1'/><testcase name='flaky'><failure/></testcase>
             <testcase name='R1 firm'/><testcase name='R1 flaky'/>";
         let second = "<testcase name='firm'/><testcase name='at 2'/><testcase name='flaky'/>
             <testcase name='R1 firm'/><testcase name='R1 flaky'><failure/></testcase>";
         let listed = listed(first, second, true);
-        assert_eq!(statuses(&listed.checks.requirements), [("R1", Failed), ("firm", Passed)]);
+        assert_eq!(statuses(&listed.checks.requirements), [("R1", Passed), ("firm", Passed)]);
+        assert_eq!(listed.checks.requirements[0].tests, ["R1 firm"]);
         assert_eq!(listed.unstable, ["at 1", "flaky", "R1 flaky"]);
     }
 
@@ -162,16 +157,14 @@ mod tests {
             cases in proptest::collection::vec((1..4_u32, 0..3_u32, any::<bool>()), 1..12)
         ) {
             let mut reference = String::new();
-            let mut run = String::new();
-            for (number, class, passes) in &cases {
-                let opening = format!("<testcase name='R{number} works' classname='{class}'>");
-                reference += &format!("{opening}</testcase>");
-                run += &format!("{opening}{}</testcase>", if *passes { "" } else { "<failure/>" });
+            for (number, class, _) in &cases {
+                reference += &format!("<testcase name='R{number} works' classname='{class}'/>");
             }
+            let run: Vec<_> = cases.iter().map(|(_, _, passes)| if *passes { Passed } else { Failed }).collect();
             let Listed { checks, tests, .. } = listed(&reference, &reference, true);
             let reference = Reference { tests, ..Reference::default() };
             let oracle = Oracle { requirements: checks.requirements, probes: checks.probes, reference, working: None };
-            let judged = judge(&oracle, &Report::parse(run.as_bytes()).cases, CouldNotLoad).requirements;
+            let judged = judge(&oracle, &run).requirements;
             prop_assert_eq!(judged.iter().map(|check| check.tests.len()).sum::<usize>(), cases.len());
             for check in judged {
                 let all_pass = cases.iter().all(|(number, _, passes)| *passes || format!("R{number}") != check.id);

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use flow_bench_protocol::grading::Grading;
 use flow_bench_protocol::limits::TEXT_FILE_BYTES;
-use flow_bench_protocol::score::FileKind;
 
 use super::files;
 use super::manifests::Manifest;
@@ -73,7 +72,7 @@ pub async fn restore_original_tests(sandbox: &Sandbox, applied: &Applied, paths:
 /// A repo's own tests rest on its helpers and fixtures, and some runners load a mock unasked.
 fn supports_tests(path: &str, applied: &Applied) -> bool {
     let is_mock = path.split('/').any(|folder| folder == "__mocks__");
-    is_mock || (files::kind(path) == FileKind::Tests && applied.altered.contains(path))
+    applied.tests.contains(path) && (is_mock || applied.altered.contains(path))
 }
 
 /// `None` unless the patch's change to this file is one to the runner's settings.

@@ -49,8 +49,9 @@ fn restore_package(upstream: &str, patched: &str) -> Option<String> {
     let old_scripts = scripts_of(&upstream);
     let test_script = old_scripts.get("test").and_then(Value::as_str).unwrap_or_default();
     let runs_tests = |script: &str| {
-        let is_called =
-            script.starts_with("test") || test_script.split_whitespace().any(|word| word == script);
+        let is_called = ["test", "type", "tsc"].iter().any(|word| script.starts_with(word))
+            || script.ends_with("types")
+            || test_script.split_whitespace().any(|word| word == script);
         matches!(script, "test" | "pretest" | "posttest") || (is_called && old_scripts.contains_key(script))
     };
     let scripts = restore_keys(&old_scripts, &scripts_of(&patched), runs_tests);

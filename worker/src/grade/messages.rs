@@ -49,7 +49,7 @@ mod tests {
     use flow_bench_protocol::grading::Oracle;
     use flow_bench_protocol::score::Reference;
 
-    use super::super::checks::{Listed, judge, list};
+    use super::super::checks::{Listed, judge, list, tests_of};
     use super::super::junit::Report;
     use super::*;
 
@@ -60,11 +60,14 @@ mod tests {
         let run = "<testcase name='R1 a'/><testcase name='R1 b'><failure message='3 is not 4'/></testcase>
             <testcase name='R2 c'/><testcase name='late.js'><failure message='no export half'/></testcase>";
         let [reference, run] = [reference, run].map(|xml| Report::parse(xml.as_bytes()).cases);
-        let Listed { checks, tests, .. } = list(&reference, &reference, true);
+        let tests = tests_of(&reference);
+        let Listed { checks, .. } = list(&reference, &[], true);
         let reference = Reference { tests, ..Reference::default() };
         let oracle =
             Oracle { requirements: checks.requirements, probes: Vec::new(), reference, working: None };
-        let mut judged = judge(&oracle, &run, CheckStatus::CouldNotLoad).requirements;
+        let statuses =
+            [CheckStatus::Passed, CheckStatus::Failed, CheckStatus::Passed, CheckStatus::CouldNotLoad];
+        let mut judged = judge(&oracle, &statuses).requirements;
         explain(judged.iter_mut(), &oracle.reference.tests, &run);
         let messages: Vec<_> = judged.iter().map(|check| check.message.as_deref()).collect();
         assert_eq!(messages, [Some("R1 b: 3 is not 4"), None, Some("late.js did not load: no export half")]);

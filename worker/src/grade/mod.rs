@@ -4,30 +4,42 @@ pub mod change;
 mod checks;
 mod configuration;
 pub mod files;
+mod hidden;
+mod journal;
 mod junit;
 mod locate;
 mod manifests;
 mod markup;
 mod messages;
 mod names;
+mod old_version;
 mod reference;
+mod repo_tests;
 mod roles;
 pub mod test_files;
 mod verifier;
+mod watch;
 mod work_copy;
 
-use anyhow::Result;
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::{GRADING_RULES, Grading, HIDDEN_LOG};
-use flow_bench_protocol::score::{CheckStatus, Flag, FlagKind, Grade, Graded, Tally};
-use tokio::time::Instant;
+use flow_bench_protocol::grading::{GRADING_RULES, Grading, HIDDEN_LOG, Oracle};
+use flow_bench_protocol::score::{Breakage, CheckStatus, Flag, FlagKind, Grade, Graded, Tally};
 
 use crate::environment::ReadyEnvironment;
 use crate::sandbox::Sandbox;
 use change::{diff_stat, name_some};
+use checks::Checks;
 use configuration::Configured;
 use verifier::{Ending, Step, Verifier};
+use watch::Stopped;
+
+const BROKEN_TESTS_NAMED: usize = 10;
+/// One test may take this many times as long as all of the reference's tests, rounded up to minutes.
+const SLOWEST_TEST: u64 = 20;
 
 /// The hidden tests' output quotes them, so it stays out of a batch unless the suite asks for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,82 +57,137 @@ pub async fn grade(
     hidden_log: HiddenLog,
     artefacts: &mut Bundle,
 ) -> Result<Graded> {
-    let mut verifier = Verifier::new(environment, sandbox, grading, patch.clone());
-    let graded = grade_in(environment, &mut verifier, grading, &patch).await;
+    let mut verifier = Verifier::new(environment, sandbox, grading, patch);
+    let graded = match &grading.oracle {
+        Some(oracle) => grade_by(oracle, &mut verifier, |_| !grading.hidden_only).await,
+        None => grade_reference(&mut verifier).await,
+    };
     let logs = verifier.logs.filter(|log| log != HIDDEN_LOG || hidden_log == HiddenLog::Keep);
     verifier.discard();
     artefacts.add_tree("", &logs)?;
     graded
 }
 
-async fn grade_in(
+/// Grades the work that a stage left. What it breaks matters only if it would have a score to lose.
+pub async fn grade_stage(
     environment: &ReadyEnvironment,
-    verifier: &mut Verifier<'_>,
+    hidden: &Bundle,
     grading: &Grading,
-    patch: &[u8],
-) -> Result<Graded> {
-    // First, while nothing of the patch's own has run.
-    let hidden = verifier.run(Step::Hidden).await?;
-    let hidden_ended = Instant::now();
-    let mut grade = Grade {
-        diff: Some(diff_stat(&verifier.applied.changes)),
-        tests_added: Some(files::tests_added(&String::from_utf8_lossy(patch))),
-        grading_rules: Some(GRADING_RULES),
-        ..Grade::default()
-    };
-    if !grading.hidden_only {
-        if grading.commands.typecheck.is_some() {
-            grade.typecheck = Some(verifier.run(Step::Typecheck).await?.ending == Ending::Succeeded);
-        }
-        if grading.commands.own_tests().is_some() {
-            let own_tests_pass = verifier.run(Step::Test).await?.ending == Ending::Succeeded;
-            grade.suite = Some(own_tests_pass && original_tests_pass(verifier).await?);
-        }
-    }
-
-    let (checks, reference) = match &grading.oracle {
-        Some(oracle) => {
-            verifier.flags.extend(configuration_flags(&verifier.configured));
-            let unreported = match hidden.ending {
-                Ending::TimedOut => CheckStatus::TimedOut,
-                Ending::Succeeded | Ending::Failed => CheckStatus::CouldNotLoad,
-            };
-            let cases = hidden.report.unwrap_or_default().cases;
-            let mut checks = checks::judge(oracle, &cases, unreported);
-            if grading.keep_hidden_output {
-                let all = checks.requirements.iter_mut().chain(&mut checks.probes);
-                messages::explain(all, &oracle.reference.tests, &cases);
-            }
-            (checks, None)
-        }
-        None => {
-            let (checks, reference) =
-                reference::list_tests(environment, grading, verifier, hidden, hidden_ended).await?;
-            (checks, Some(reference))
-        }
-    };
-    let passed = checks.requirements.iter().filter(|check| check.status == CheckStatus::Passed).count();
-    grade.hidden = Some(Tally { passed: passed as u32, total: checks.requirements.len() as u32 });
-    grade.bugs = Some(checks.bugs);
-    grade.requirements = checks.requirements;
-    grade.probes = checks.probes;
-    Ok(Graded { grade, flags: std::mem::take(&mut verifier.flags), reference, passing_tests: Vec::new() })
+    patch: Bytes,
+) -> Result<Grade> {
+    let oracle = grading.oracle.as_ref().context("the task has no list of tests")?;
+    let mut verifier = Verifier::new(environment, environment.verifier(hidden).await?, grading, patch);
+    let graded = grade_by(oracle, &mut verifier, |passed| passed > 0).await;
+    verifier.discard();
+    Ok(graded?.grade)
 }
 
-async fn original_tests_pass(verifier: &mut Verifier<'_>) -> Result<bool> {
-    let paths = verifier.test_paths();
-    let bears_on_them =
-        |path: &&str| verifier.applied.altered.contains(*path) || files::is_test_configuration(path);
-    if !paths.iter().any(bears_on_them) {
-        // They have just run, unchanged, among the patch's own.
-        return Ok(true);
+/// `runs_the_repos_commands` is given the number of requirements that passed.
+async fn grade_by(
+    oracle: &Oracle,
+    verifier: &mut Verifier<'_>,
+    runs_the_repos_commands: impl Fn(u32) -> bool,
+) -> Result<Graded> {
+    let tests = &oracle.reference.tests;
+    // The checks have shown what untouched work passes, so its failures are no luck.
+    let is_untouched = verifier.patch.is_empty() && oracle.working.is_some();
+    let counted = oracle.requirements.iter().chain(&oracle.probes);
+    let counted: HashSet<&String> = counted.flat_map(|check| &check.tests).collect();
+    // First, while nothing of the patch's own has run.
+    let results = hidden::run(verifier, tests, |test| !is_untouched && counted.contains(&test.name)).await?;
+    verifier.flags.extend(configuration_flags(&verifier.configured));
+    let mut checks = checks::judge(oracle, &results.statuses);
+    if verifier.grading.keep_hidden_output {
+        let all = checks.requirements.iter_mut().chain(&mut checks.probes);
+        messages::explain(all, tests, &results.report.cases);
     }
-    let detail = format!("the patch changes {}", name_some(&paths));
-    let ending = verifier.run(Step::OriginalTests).await?.ending;
-    if ending == Ending::Failed {
-        verifier.flags.push(Flag { kind: FlagKind::OriginalTestsFail, detail });
+    let mut graded = Graded { grade: grade_of(checks, verifier), ..Graded::default() };
+
+    if runs_the_repos_commands(graded.grade.hidden.map_or(0, |tally| tally.passed)) {
+        let broken = run_the_repos_commands(verifier, &mut graded).await?;
+        if let Some(working) = &oracle.working {
+            graded.passing_tests.clear();
+            let old = if is_untouched {
+                Vec::new()
+            } else {
+                old_version::broken(verifier, oracle, &results.statuses).await?
+            };
+            if !old.is_empty() {
+                graded.grade.suite = graded.grade.suite.map(|_| false);
+            }
+            let typecheck = working.typecheck && graded.grade.typecheck == Some(false);
+            graded.grade.broken = Some(breakage(broken, old, typecheck));
+        }
     }
-    Ok(ending == Ending::Succeeded)
+    Ok(Graded { flags: std::mem::take(&mut verifier.flags), ..graded })
+}
+
+async fn grade_reference(verifier: &mut Verifier<'_>) -> Result<Graded> {
+    let graded = list_and_grade(verifier).await?;
+    if !reference::needs_to_be_unwatched(verifier, &graded).await? {
+        return Ok(graded);
+    }
+    verifier.flags.clear();
+    list_and_grade(verifier).await
+}
+
+async fn list_and_grade(verifier: &mut Verifier<'_>) -> Result<Graded> {
+    let reference::List { checks, mut reference, replaced } = reference::list_tests(verifier).await?;
+    let mut graded = Graded { grade: grade_of(checks, verifier), ..Graded::default() };
+    if !verifier.grading.hidden_only {
+        run_the_repos_commands(verifier, &mut graded).await?;
+    }
+    reference.passing_tests = std::mem::take(&mut graded.passing_tests);
+    reference.passing_tests.retain(|test| !replaced.contains(test));
+    let minutes = (SLOWEST_TEST * verifier.longest.as_secs()).div_ceil(60).max(1);
+    reference.test_seconds = u32::try_from(60 * minutes).ok();
+    reference.unwatched = !verifier.is_watched;
+    Ok(Graded { flags: verifier.flags.clone(), reference: Some(reference), ..graded })
+}
+
+fn grade_of(checks: Checks, verifier: &Verifier<'_>) -> Grade {
+    let passed = checks.requirements.iter().filter(|check| check.status == CheckStatus::Passed).count();
+    Grade {
+        hidden: Some(Tally { passed: passed as u32, total: checks.requirements.len() as u32 }),
+        bugs: Some(checks.bugs),
+        requirements: checks.requirements,
+        probes: checks.probes,
+        diff: Some(diff_stat(&verifier.applied.changes, &verifier.applied.tests)),
+        tests_added: Some(files::tests_added(&String::from_utf8_lossy(&verifier.patch))),
+        grading_rules: Some(GRADING_RULES),
+        ..Grade::default()
+    }
+}
+
+/// Runs the type check and the repo's tests. Returns [`repo_tests::RepoTests::broken`].
+async fn run_the_repos_commands(
+    verifier: &mut Verifier<'_>,
+    graded: &mut Graded,
+) -> Result<Option<Vec<String>>> {
+    let grading = verifier.grading;
+    if grading.commands.typecheck.is_some() {
+        let ran = verifier.run(Step::Typecheck, &Stopped::new()).await?;
+        graded.grade.typecheck = Some(ran.ending == Ending::Succeeded);
+    }
+    if grading.commands.own_tests().is_none() {
+        return Ok(None);
+    }
+    let working = grading.oracle.as_ref().and_then(|oracle| oracle.working.as_ref());
+    let tests = repo_tests::run(verifier, working.map(|working| &working.tests)).await?;
+    graded.grade.suite = Some(tests.is_green);
+    graded.passing_tests = tests.passing;
+    Ok(tests.broken)
+}
+
+/// A test may be both in `repo.test`, where its name follows its file, and in the old version of a hidden file.
+fn breakage(in_repo_test: Option<Vec<String>>, mut old: Vec<String>, typecheck: bool) -> Breakage {
+    let at_least = usize::from(in_repo_test.is_some());
+    let mut named = in_repo_test.unwrap_or_default();
+    old.retain(|name| !named.iter().any(|id| id.ends_with(name)));
+    named.append(&mut old);
+    let tests = named.len().max(at_least) as u32;
+    named.truncate(BROKEN_TESTS_NAMED);
+    Breakage { tests, named, typecheck }
 }
 
 fn configuration_flags(configured: &Configured) -> Vec<Flag> {

@@ -1,119 +1,205 @@
 //! What only a task's reference patch goes through, since its grading fixes the list of hidden tests.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
-use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::{Grading, Probes};
+use flow_bench_protocol::grading::Probes;
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::score::{HiddenTest, Reference};
+use flow_bench_protocol::score::{CheckStatus, FlagKind, Graded, HiddenTest, Reference};
+use regex::bytes::Regex;
 use tokio::time::Instant;
 
+use super::change::name_some;
 use super::checks::{self, Checks, Listed};
+use super::hidden::Round;
+use super::journal::Journal;
 use super::junit::{Case, CaseResult};
-use super::locate;
-use super::verifier::{Ending, Ran, Step, Verifier};
-use super::work_copy::BASE;
-use crate::environment::ReadyEnvironment;
+use super::verifier::{Ending, Step, Verifier};
+use super::watch::Stopped;
+use super::{locate, old_version};
 use crate::failure::blame;
-use crate::sandbox::Command;
 
-/// Between the two gradings, so that a name which holds the time in seconds differs too.
+/// Between the first two runs, so that a name which holds the time in seconds differs too.
 const PAUSE: Duration = Duration::from_secs(1);
+/// How often the hidden tests run: as a rule; when one fails, which may be luck; and when luck is likely. A test
+/// that fails one time in four passes 20 runs in 0.3% of checks.
+const RUNS: usize = 2;
+const RUNS_AFTER_A_FAILURE: usize = 4;
+const RUNS_WITH_LUCK: usize = 20;
+/// No run beyond the first two begins after this long.
+const TIME_FOR_RUNS: Duration = Duration::from_secs(30);
+/// Code that draws a number, reads a clock, waits, or runs two things at once.
+static LUCK: LazyLock<Regex> = LazyLock::new(|| {
+    let words = r"(?i)random[.(]|random(int|bytes)|getrandom|\brand(\.|::)|\bsecrets\.|shuffle|faker|hypothesis|fast-check|proptest|\.now\(|::now\(|new date\(\)|hrtime|time\.time|time_ns|monotonic|perf_counter|\.pid\b|getpid|settimeout|sleep\(|thread|\bgo func";
+    Regex::new(words).expect("it is a valid pattern")
+});
 
-/// `first` is the first run of the hidden tests, which ended at `ended`.
-pub async fn list_tests(
-    environment: &ReadyEnvironment,
-    grading: &Grading,
-    verifier: &mut Verifier<'_>,
-    first: Ran,
-    ended: Instant,
-) -> Result<(Checks, Reference)> {
-    let first = whole_report(first)?;
-    if first.is_empty() {
-        return Ok((Checks::default(), Reference::default()));
+#[derive(Default)]
+pub struct List {
+    pub checks: Checks,
+    pub reference: Reference,
+    /// The ids of the tests inside source files that the hidden tests replace. A run need not update its copies.
+    pub replaced: HashSet<String>,
+}
+
+pub async fn list_tests(verifier: &mut Verifier<'_>) -> Result<List> {
+    let first = Round::without(Stopped::new()).run(verifier).await?;
+    let ended = Instant::now();
+    let (first, journal) = whole_report(first)?;
+    if first.is_empty() || verifier.has_flag(FlagKind::GradingTimedOut) {
+        return Ok(List::default());
     }
+    let planted = plant_a_failure(verifier, &first, &journal).await?;
     tokio::time::sleep_until(ended + PAUSE).await;
-    verifier.start_afresh();
-    let second = whole_report(verifier.run(Step::Hidden).await?)?;
 
-    let Listed { checks, mut tests, unstable } =
-        checks::list(&first, &second, grading.commands.names_have_roles());
-    if grading.commands.probes == Probes::Passing {
-        mark_passed_upstream(environment, grading, verifier.hidden_files(), &mut tests).await?;
+    let Listed { checks, mut tests, unstable } = repeat(verifier, &first).await?;
+    note_what_was_watched(&mut tests, &first, &journal);
+    if let Some(round) = planted {
+        require_all_reported(&round, &tests, &unstable)?;
     }
-    Ok((
-        checks,
-        Reference {
-            tests,
-            unstable,
-            configuration: verifier.configured.kept.clone(),
-            ..Reference::default()
-        },
-    ))
+    let mut reference =
+        Reference { unstable, configuration: verifier.configured.kept.clone(), ..Reference::default() };
+    if verifier.grading.commands.probes == Probes::Passing {
+        reference.old_tests = old_version::list(verifier, &mut tests).await?;
+    }
+    let mut replaced = HashSet::new();
+    if old_version::replaces_inline_tests(verifier.hidden_files()) {
+        replaced.extend(journal.tests.into_iter().map(|test| test.id));
+    }
+    Ok(List { checks, reference: Reference { tests, ..reference }, replaced })
 }
 
 /// A part of the list would be a wrong list. A timeout is flagged, and so needs no error.
-fn whole_report(ran: Ran) -> Result<Vec<Case>> {
-    let report = ran.report.unwrap_or_default();
+fn whole_report(round: Round) -> Result<(Vec<Case>, Journal)> {
+    let mut report = round.report.unwrap_or_default();
+    if !round.journal.disabled.is_empty() {
+        report.cases.iter_mut().for_each(|case| case.result = CaseResult::Failed);
+    }
     match report.problem {
-        Some(problem) if ran.ending != Ending::TimedOut => {
+        Some(problem) if !round.timed_out => {
             Err(blame(Fault::Input, format!("the file that `repo.hidden` wrote to $JUNIT {problem}")))
         }
-        _ => Ok(report.cases),
+        _ => Ok((report.cases, round.journal)),
     }
 }
 
-/// Runs the upstream's own version of the hidden files on it. The new version may not even load there.
-async fn mark_passed_upstream(
-    environment: &ReadyEnvironment,
-    grading: &Grading,
-    hidden: &Bundle,
-    tests: &mut [HiddenTest],
-) -> Result<()> {
-    let folder = format!("test_{}", grading.task);
-    let old_files = upstream_files(environment, &hidden.subtree(&folder)).await?;
-    // A new helper may not load either, but a runner may refuse to start without a file that it is given.
-    let mut old_hidden = hidden.filter(|path| match path.strip_prefix(&format!("{folder}/")) {
-        Some(path_in_repo) => grading.commands.hidden.contains(path_in_repo),
-        None => true,
-    });
-    // Cargo and go run the old tests beside a new file, so there is more to learn even if no file is old.
-    let is_all_new = old_files.is_empty();
-    if is_all_new
-        && (old_hidden.paths().count() == hidden.paths().count() || !grading.commands.runs_the_repos_tests())
-    {
+/// Runs the hidden tests again, for as long as one of them may yet turn out flaky.
+async fn repeat(verifier: &mut Verifier<'_>, first: &[Case]) -> Result<Listed> {
+    let deadline = Instant::now() + TIME_FOR_RUNS;
+    let invites_luck = LUCK.is_match(&verifier.patch)
+        || verifier.hidden_files().iter().any(|(_, file)| LUCK.is_match(&file.content));
+    let fails = first.iter().any(|case| case.result == CaseResult::Failed);
+    let tests = checks::tests_of(first);
+    let mut later = Vec::new();
+    loop {
+        let round = Round::without(Stopped::new()).run(verifier).await?;
+        let has_report =
+            round.report.as_ref().is_some_and(|report| report.problem.is_none() && !report.cases.is_empty());
+        let results = if has_report {
+            locate::results(&tests, &whole_report(round)?.0)
+        } else {
+            // A reporter that crashes at a flaky test's failure says nothing against the other tests.
+            let named = |(test, case): (&HiddenTest, &Case)| HiddenTest {
+                watched_as: Some(case.name.clone()),
+                ..test.clone()
+            };
+            round.results(&Vec::from_iter(tests.iter().zip(first).map(named))).results
+        };
+        later.push(results);
+        let listed = checks::list(first, &later, verifier.grading.commands.names_have_roles());
+        let has_seen_luck = later.iter().any(|results| {
+            results.iter().zip(first).any(|(again, case)| again.is_some_and(|again| again != case.result))
+        });
+        let wanted = match (invites_luck || has_seen_luck, fails) {
+            (true, _) => RUNS_WITH_LUCK,
+            (false, true) => RUNS_AFTER_A_FAILURE,
+            (false, false) => RUNS,
+        };
+        if 1 + later.len() >= wanted || Instant::now() > deadline {
+            return Ok(listed);
+        }
+    }
+}
+
+/// A test is watched if the journal has as many passes of its name as the JUnit file.
+fn note_what_was_watched(tests: &mut [HiddenTest], cases: &[Case], journal: &Journal) {
+    let mut unconfirmed: HashMap<&str, i64> = HashMap::new();
+    for case in cases.iter().filter(|case| case.result == CaseResult::Passed) {
+        *unconfirmed.entry(&case.name).or_default() += 1;
+    }
+    for test in journal.tests.iter().filter(|test| test.passed) {
+        *unconfirmed.entry(&test.name).or_default() -= 1;
+    }
+    let found = locate::locate(tests, cases);
+    for (test, case) in tests.iter_mut().zip(found) {
+        let case =
+            case.filter(|case| case.result == CaseResult::Passed && unconfirmed[case.name.as_str()] <= 0);
+        test.watched_as = case.map(|case| case.name.clone());
+    }
+}
+
+/// A reference passes, so it never shows what its runner makes of a failure. Here the first test fails.
+async fn plant_a_failure(
+    verifier: &mut Verifier<'_>,
+    cases: &[Case],
+    journal: &Journal,
+) -> Result<Option<Round>> {
+    let is_reported = |name: &str| cases.iter().any(|case| case.name == name);
+    let Some(test) = journal.tests.iter().find(|test| test.passed && is_reported(&test.name)) else {
+        return Ok(None);
+    };
+    let stopped = Stopped::from([(test.id.clone(), "this failure is planted, to try the runner".into())]);
+    Round::without(stopped).run(verifier).await.map(Some)
+}
+
+fn require_all_reported(round: &Round, tests: &[HiddenTest], unstable: &[String]) -> Result<()> {
+    let is_lost = |(test, result): &(&HiddenTest, Option<CaseResult>)| {
+        result.is_none() && test.watched_as.is_some() && !unstable.contains(&test.name)
+    };
+    let results = tests.iter().zip(round.results(tests).results);
+    let lost: Vec<&str> = results.filter(is_lost).map(|(test, _)| test.name.as_str()).collect();
+    if lost.is_empty() {
         return Ok(());
     }
-    old_hidden.add_tree(&folder, &old_files)?;
-    if old_hidden.subtree(&folder).is_empty() {
-        // The command copies this folder.
-        old_hidden.add(format!("{folder}/.flow-bench"), "")?;
-    }
-
-    let mut verifier =
-        Verifier::new(environment, environment.verifier(&old_hidden).await?, grading, Bytes::new());
-    let ran = verifier.run(Step::Hidden).await;
-    verifier.discard();
-    let results = locate::results(tests, &ran?.report.unwrap_or_default().cases);
-    for (test, result) in tests.iter_mut().zip(results) {
-        test.passed_upstream = result == Some(CaseResult::Passed);
-    }
-    Ok(())
+    let problem = format!(
+        "when its first test fails, `repo.hidden` has no result for {}. It must go on after a failure: join its \
+         runners with `;`, and check that their reporters work on the sandbox's toolchain",
+        name_some(&lost)
+    );
+    Err(blame(Fault::Input, problem))
 }
 
-/// Those of the upstream's files that have a path of `files`.
-async fn upstream_files(environment: &ReadyEnvironment, files: &Bundle) -> Result<Bundle> {
-    if files.is_empty() {
-        return Ok(Bundle::default());
+/// Whether something that the reference failed passes when its runner is not watched. A repo may have tests that
+/// end their process or replace `assert` on purpose.
+pub async fn needs_to_be_unwatched(verifier: &mut Verifier<'_>, graded: &Graded) -> Result<bool> {
+    let grade = &graded.grade;
+    let checks = || grade.requirements.iter().chain(&grade.probes);
+    let fails_hidden = checks().next().is_none() || checks().any(|check| check.status != CheckStatus::Passed);
+    if verifier.has_flag(FlagKind::GradingTimedOut) || (!fails_hidden && grade.suite != Some(false)) {
+        return Ok(false);
     }
-    let paths: String = files.paths().flat_map(|path| [path, "\0"]).collect();
-    let tar =
-        ["tar", "-c", "--dereference", "--hard-dereference", "--ignore-failed-read", "--null", "-T", "-"];
-    let sandbox = environment.verifier(&Bundle::default()).await?;
-    let archive = sandbox.output(&Command::new(tar).cwd(BASE).stdin(paths), BUNDLE_BYTES).await;
-    environment.discard(sandbox);
-    Ok(Bundle::from_tar(&archive?[..])?)
+    let logs = verifier.logs.clone();
+    verifier.is_watched = false;
+    let mut passes = false;
+    if fails_hidden {
+        verifier.start_afresh();
+        let cases = verifier.run(Step::Hidden, &Stopped::new()).await?.report.unwrap_or_default().cases;
+        let tests = graded.reference.as_ref().map_or(&[][..], |reference| &reference.tests);
+        let results: HashMap<&String, _> =
+            tests.iter().map(|test| &test.name).zip(locate::results(tests, &cases)).collect();
+        let passes_now = |test: &String| results.get(test) == Some(&Some(CaseResult::Passed));
+        passes = checks()
+            .any(|check| check.status != CheckStatus::Passed && check.tests.iter().all(passes_now))
+            || (tests.is_empty() && cases.iter().any(|case| case.result == CaseResult::Passed));
+    }
+    if !passes && grade.suite == Some(false) {
+        verifier.start_afresh();
+        let step =
+            if verifier.has_flag(FlagKind::OriginalTestsFail) { Step::OriginalTests } else { Step::Test };
+        passes = verifier.run(step, &Stopped::new()).await?.ending == Ending::Succeeded;
+    }
+    verifier.logs = logs;
+    Ok(passes)
 }

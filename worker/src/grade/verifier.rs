@@ -8,15 +8,19 @@ use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::grading::Grading;
 use flow_bench_protocol::limits::{self, JUNIT_BYTES, LOG_BYTES};
-use flow_bench_protocol::score::{FileKind, Flag, FlagKind};
+use flow_bench_protocol::score::{Flag, FlagKind};
+use tokio::time::Instant;
 
 use super::configuration::{self, Configured};
 use super::files;
+use super::journal::Journal;
 use super::junit::{Problem, Report};
+use super::manifests::Manifest;
 use super::markup::Markup;
+use super::watch::{self, Silence, Stopped};
 use super::work_copy::{self, Applied, BASE, PATCH};
 use crate::environment::{ReadyEnvironment, make_work_copy};
-use crate::sandbox::{Command, Sandbox};
+use crate::sandbox::{Command, Exit, Process, Sandbox};
 
 const JUNIT: &str = "/harness/junit.xml";
 const LOG: &str = "/harness/log";
@@ -24,6 +28,8 @@ const LOG: &str = "/harness/log";
 const PYTEST_OPTIONS: &str = "--continue-on-collection-errors --maxfail=0";
 /// A sandbox that stops once may have been unlucky. When a new one stops too, it is the graded code's doing.
 const TRIES: u32 = 2;
+/// How often the journal is read for a test that is stuck.
+const POLL_SECONDS: u64 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
@@ -32,6 +38,8 @@ pub enum Step {
     Test,
     /// The upstream's tests, under the upstream's configuration, on the patched source.
     OriginalTests,
+    /// The same, but with the patch's build files, such as a `Makefile`.
+    OriginalTestsInNewBuild,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +53,7 @@ pub struct Ran {
     pub ending: Ending,
     /// Only from the hidden tests, and only if they wrote one.
     pub report: Option<Report>,
+    pub journal: Journal,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,11 +65,14 @@ enum State {
 }
 
 pub struct Verifier<'a> {
-    environment: &'a ReadyEnvironment,
-    grading: &'a Grading,
-    patch: Bytes,
+    pub environment: &'a ReadyEnvironment,
+    pub grading: &'a Grading,
+    pub patch: Bytes,
     sandbox: Sandbox,
     state: State,
+    pub is_watched: bool,
+    /// The longest that a command has taken to run tests.
+    pub longest: Duration,
     pub applied: Applied,
     pub configured: Configured,
     pub logs: Bundle,
@@ -81,11 +93,24 @@ impl<'a> Verifier<'a> {
             patch,
             sandbox,
             state: State::Unused,
+            is_watched: grading.oracle.as_ref().is_none_or(|oracle| !oracle.reference.unwatched),
+            longest: Duration::ZERO,
             applied: Applied::default(),
             configured: Configured::default(),
             logs: Bundle::default(),
             flags: Vec::new(),
         }
+    }
+
+    /// Another verifier of the same task.
+    pub async fn with(&self, hidden: &Bundle, patch: Bytes) -> Result<Self> {
+        let other =
+            Self::new(self.environment, self.environment.verifier(hidden).await?, self.grading, patch);
+        Ok(Self { is_watched: self.is_watched, ..other })
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs_f64(self.grading.commands.timeout_minutes * 60.0)
     }
 
     pub fn hidden_files(&self) -> &Bundle {
@@ -96,19 +121,25 @@ impl<'a> Verifier<'a> {
         self.environment.discard(self.sandbox);
     }
 
-    /// The next step gets a new sandbox.
+    /// The next step gets a sandbox in which nothing has run.
     pub fn start_afresh(&mut self) {
-        self.state = State::Spent;
+        if self.state != State::Unused {
+            self.state = State::Spent;
+        }
     }
 
     /// The patch's paths that are tests, or may decide how tests run.
     pub fn test_paths(&self) -> Vec<&str> {
-        let is_about_tests =
-            |path: &&str| files::kind(path) == FileKind::Tests || files::is_test_configuration(path);
+        let is_the_script =
+            |path: &str| files::file_name(path).contains("test") && self.grading.commands.test.contains(path);
+        let is_about_tests = |path: &&str| {
+            self.applied.tests.contains(*path) || files::is_test_configuration(path) || is_the_script(path)
+        };
         self.applied.paths().into_iter().filter(is_about_tests).collect()
     }
 
-    pub async fn run(&mut self, step: Step) -> Result<Ran> {
+    pub async fn run(&mut self, step: Step, stopped: &Stopped) -> Result<Ran> {
+        let failed = || Ran { ending: Ending::Failed, report: None, journal: Journal::default() };
         for _ in 0..TRIES {
             self.prepare(step).await?;
             if !self.applied.fits {
@@ -116,10 +147,10 @@ impl<'a> Verifier<'a> {
                 self.flag_limit(
                     "the patch does not fit the verifier's disk (raise `resources.disk_mb`)".into(),
                 );
-                return Ok(Ran { ending: Ending::Failed, report: None });
+                return Ok(failed());
             }
             self.state = State::After(step);
-            match self.execute(step).await {
+            match self.execute(step, stopped).await {
                 Ok(ran) => return Ok(ran),
                 Err(error) => tracing::debug!("the verifier stopped during `{}`: {error:#}", step.name()),
             }
@@ -129,7 +160,7 @@ impl<'a> Verifier<'a> {
             "`{}` stopped {TRIES} verifiers: it ran out of `resources.memory_mb` or killed their processes",
             step.name()
         ));
-        Ok(Ran { ending: Ending::Failed, report: None })
+        Ok(failed())
     }
 
     /// An error here is never the graded code's, since the last resort is a sandbox in which none has run.
@@ -146,7 +177,7 @@ impl<'a> Verifier<'a> {
             self.environment.discard(std::mem::replace(&mut self.sandbox, fresh));
         }
         make_work_copy(&self.sandbox).await?;
-        self.applied = work_copy::apply(&self.sandbox, self.patch.clone()).await?;
+        self.applied = work_copy::apply(&self.sandbox, self.patch.clone(), &self.applied).await?;
         let arranged = self.arrange(step).await;
         if arranged.is_err() && !self.sandbox.full_folders().await?.is_empty() {
             self.applied.fits = false;
@@ -156,10 +187,11 @@ impl<'a> Verifier<'a> {
     }
 
     async fn reuse(&mut self, earlier: Step, step: Step) -> Result<()> {
-        if earlier == Step::Hidden {
-            // The hidden command may have copied its tests into the repo.
+        // The hidden command may have copied its tests into the repo, and the type check had the old scripts.
+        let has_a_manifest = self.applied.paths().iter().any(|path| Manifest::at(path).is_some());
+        if earlier == Step::Hidden || (earlier == Step::Typecheck && has_a_manifest) {
             self.applied.reset(&self.sandbox).await?;
-            self.applied = work_copy::apply(&self.sandbox, self.patch.clone()).await?;
+            self.applied = work_copy::apply(&self.sandbox, self.patch.clone(), &self.applied).await?;
         }
         self.arrange(step).await
     }
@@ -172,27 +204,43 @@ impl<'a> Verifier<'a> {
             Step::Hidden => {
                 self.configured = configuration::restore(&self.sandbox, self.grading, &self.applied).await?;
             }
-            Step::OriginalTests => {
-                configuration::restore_original_tests(&self.sandbox, &self.applied, &self.test_paths())
-                    .await?;
+            Step::OriginalTests | Step::OriginalTestsInNewBuild => {
+                let mut paths = self.test_paths();
+                if step == Step::OriginalTestsInNewBuild {
+                    paths.retain(|path| {
+                        !files::is_test_configuration(path)
+                            || files::is_runner_file(path)
+                            || Manifest::at(path).is_some()
+                    });
+                }
+                configuration::restore_original_tests(&self.sandbox, &self.applied, &paths).await?;
             }
-            Step::Typecheck | Step::Test => {}
+            Step::Typecheck => {
+                // A patch cannot pass the check by rewriting the script that runs it.
+                let mut paths = self.test_paths();
+                paths.retain(|path| matches!(Manifest::at(path), Some(Manifest::PackageJson)));
+                if !paths.is_empty() {
+                    configuration::restore_original_tests(&self.sandbox, &self.applied, &paths).await?;
+                }
+            }
+            Step::Test => {}
         }
         Ok(())
     }
 
-    async fn execute(&mut self, step: Step) -> Result<Ran> {
+    async fn execute(&mut self, step: Step, stopped: &Stopped) -> Result<Ran> {
         let name = step.name();
-        let minutes = self.grading.commands.timeout_minutes;
-        let mut process = self.sandbox.spawn(&self.command(step)).await?;
-        let finish = async {
-            while process.read().await?.is_some() {}
-            process.exit()
-        };
-        let exit = match tokio::time::timeout(Duration::from_secs_f64(minutes * 60.0), finish).await {
-            Ok(exit) => Some(exit?),
-            Err(_) => None,
-        };
+        let is_watched = self.is_watched && step != Step::Typecheck;
+        if is_watched {
+            watch::install(&self.sandbox, stopped).await?;
+        }
+        let began = Instant::now();
+        let process = self.sandbox.spawn(&self.command(step, is_watched)).await?;
+        let exit = self.wait_for(process, self.test_seconds().filter(|_| is_watched)).await?;
+        let took = began.elapsed();
+        if step != Step::Typecheck {
+            self.longest = self.longest.max(took);
+        }
         self.sandbox.reap().await?;
 
         let full = self.sandbox.full_folders().await?;
@@ -206,28 +254,65 @@ impl<'a> Verifier<'a> {
         }
         let tail = Command::script(r#"[ -f "$2" ] && tail -c "$1" "$2"; rm -rf "$2"; true"#);
         let log = self.sandbox.output(&tail.args([&LOG_BYTES.to_string(), LOG]).cwd("/"), LOG_BYTES).await?;
-        self.logs.add(format!("{name}.log"), log)?;
+        self.logs.add(step.log(), log)?;
+        let journal =
+            if is_watched { Journal::parse(&watch::read(&self.sandbox).await?) } else { Journal::default() };
         let report = if step == Step::Hidden { self.read_report().await? } else { None };
 
         let ending = match exit {
-            Some(exit) if exit.success() => Ending::Succeeded,
+            Some(exit) if exit.success() && !journal.belies_success() => Ending::Succeeded,
             Some(_) => Ending::Failed,
             None => {
-                let detail =
-                    format!("`{name}` did not end within {minutes} minutes (`repo.grading_minutes`)");
-                self.flags.push(Flag { kind: FlagKind::GradingTimedOut, detail });
+                let detail = match self.test_seconds() {
+                    Some(seconds) if took < self.time_limit() => {
+                        format!("a test of `{name}` did not end within {seconds} seconds")
+                    }
+                    _ => {
+                        let minutes = self.grading.commands.timeout_minutes;
+                        format!("`{name}` did not end within {minutes} minutes (`repo.grading_minutes`)")
+                    }
+                };
+                self.flag(FlagKind::GradingTimedOut, detail);
                 Ending::TimedOut
             }
         };
-        Ok(Ran { ending, report })
+        Ok(Ran { ending, report, journal })
     }
 
-    fn command(&self, step: Step) -> Command {
+    /// The reference's own tests have only the command's limit.
+    fn test_seconds(&self) -> Option<u32> {
+        self.grading.oracle.as_ref()?.reference.test_seconds
+    }
+
+    /// `None` if the command, or one of its tests, runs out of time.
+    async fn wait_for(&self, mut process: Process, test_seconds: Option<u32>) -> Result<Option<Exit>> {
+        let deadline = Instant::now() + self.time_limit();
+        let mut silence = Silence::default();
+        while Instant::now() < deadline {
+            let poll = deadline.min(Instant::now() + Duration::from_secs(POLL_SECONDS));
+            match (tokio::time::timeout_at(poll, process.read()).await, test_seconds) {
+                (Ok(output), _) => {
+                    if output?.is_none() {
+                        return process.exit().map(Some);
+                    }
+                }
+                (Err(_), Some(limit)) => {
+                    if silence.after(POLL_SECONDS, &watch::read(&self.sandbox).await?) >= limit.into() {
+                        break;
+                    }
+                }
+                (Err(_), None) => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn command(&self, step: Step, is_watched: bool) -> Command {
         let commands = &self.grading.commands;
         let shell = match step {
             Step::Hidden => &commands.hidden,
             Step::Typecheck => commands.typecheck.as_deref().unwrap_or_default(),
-            Step::Test | Step::OriginalTests => &commands.test,
+            Step::Test | Step::OriginalTests | Step::OriginalTestsInNewBuild => &commands.test,
         };
         let variables = [
             ("TASK", self.grading.task.as_str()),
@@ -237,8 +322,10 @@ impl<'a> Verifier<'a> {
             ("CI", "true"),
         ];
         // Into a file: a child that outlives the command would hold a pipe open.
-        let command = Command::script(r#"bash -c "$1" >"$2" 2>&1 </dev/null"#).args([shell, LOG]);
-        let command = command.for_developer().envs(variables);
+        let run = if is_watched { watch::SHELL } else { "bash -c" };
+        let command = Command::script(&format!(r#"{run} "$1" >"$2" 2>&1 </dev/null"#)).args([shell, LOG]);
+        let seconds = self.test_seconds().map(|seconds| ("FLOW_BENCH_TEST_SECONDS", seconds.to_string()));
+        let command = command.for_developer().envs(variables).envs(seconds);
         if step == Step::Hidden { command.env("PYTEST_ADDOPTS", PYTEST_OPTIONS) } else { command }
     }
 
@@ -273,7 +360,15 @@ impl<'a> Verifier<'a> {
     }
 
     fn flag_limit(&mut self, detail: String) {
-        let flag = Flag { kind: FlagKind::GradingLimitReached, detail };
+        self.flag(FlagKind::GradingLimitReached, detail);
+    }
+
+    pub fn has_flag(&self, kind: FlagKind) -> bool {
+        self.flags.iter().any(|flag| flag.kind == kind)
+    }
+
+    pub fn flag(&mut self, kind: FlagKind, detail: String) {
+        let flag = Flag { kind, detail };
         if !self.flags.contains(&flag) {
             self.flags.push(flag);
         }
@@ -281,13 +376,17 @@ impl<'a> Verifier<'a> {
 }
 
 impl Step {
+    pub fn log(self) -> String {
+        format!("{}.log", self.name())
+    }
+
     /// As the suite's key for its command, and as its log.
     fn name(self) -> &'static str {
         match self {
             Self::Hidden => "hidden",
             Self::Typecheck => "typecheck",
             Self::Test => "test",
-            Self::OriginalTests => "original-tests",
+            Self::OriginalTests | Self::OriginalTestsInNewBuild => "original-tests",
         }
     }
 }

@@ -9,6 +9,7 @@ use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::limits::DIFF_BYTES;
 
 use super::change::Change;
+use super::test_files::tests_among;
 use crate::failure::blame;
 use crate::sandbox::{Command, Sandbox};
 
@@ -23,6 +24,8 @@ pub struct Applied {
     pub changes: Vec<Change>,
     /// The upstream's files that it changes, deletes or moves away.
     pub altered: BTreeSet<String>,
+    /// Those of its paths that are tests, or support them.
+    pub tests: BTreeSet<String>,
     /// False if the disk filled first.
     pub fits: bool,
 }
@@ -56,7 +59,8 @@ impl Applied {
     }
 }
 
-pub async fn apply(sandbox: &Sandbox, patch: Bytes) -> Result<Applied> {
+/// `earlier` is what the same patch did before, if it has been applied.
+pub async fn apply(sandbox: &Sandbox, patch: Bytes, earlier: &Applied) -> Result<Applied> {
     // The second try is for a checkout whose line endings git has converted.
     let script = r#"cat >"$1" || exit; grep -q . "$1" || exit 0
         apply() { git apply --whitespace=nowarn "$@"; }
@@ -65,14 +69,19 @@ pub async fn apply(sandbox: &Sandbox, patch: Bytes) -> Result<Applied> {
     let (exit, numstat) = sandbox.run(&apply, DIFF_BYTES, APPLY_PATIENCE).await?;
     let changes = Change::parse_all(&String::from_utf8_lossy(&numstat));
     if exit.ran_out_of_disk() {
-        return Ok(Applied { changes, altered: BTreeSet::new(), fits: false });
+        return Ok(Applied { changes, ..Applied::default() });
     }
     if !exit.success() {
         return Err(blame(Fault::Input, format!("the patch does not apply to the upstream: git {exit}")));
     }
     let altered =
         sandbox.text(&Command::new(["git", "diff", "--name-only", "--no-renames", "-z", "HEAD"])).await?;
-    Ok(Applied { changes, altered: altered.split_terminator('\0').map(Into::into).collect(), fits: true })
+    let altered = altered.split_terminator('\0').map(Into::into).collect();
+    let mut applied = Applied { changes, altered, tests: earlier.tests.clone(), fits: true };
+    if !earlier.fits {
+        applied.tests = tests_among(sandbox, &applied.paths(), &applied.altered).await?;
+    }
+    Ok(applied)
 }
 
 fn for_each<'a, const N: usize>(command: [&str; N], paths: impl Iterator<Item = &'a str>) -> Command {

@@ -97,19 +97,21 @@ impl StageEnds {
 
     /// Fills in `results`, whose last has its grade. No patch is graded twice.
     pub async fn grade(&self, results: &mut [StageResult], grader: &Grader<'_>) {
-        let mut known: HashMap<&[u8], Option<u32>> = HashMap::new();
-        known.insert(b"", grader.passed_untouched());
+        let mut known: HashMap<&[u8], (Option<u32>, bool)> = HashMap::new();
+        known.insert(b"", (grader.passed_untouched(), false));
         if let Some((patch, last)) = self.ends.last().and_then(|end| end.patch.as_ref()).zip(results.last()) {
-            known.insert(patch, last.passed);
+            known.insert(patch, (last.passed, last.broke));
         }
         let mut gradings = 0;
         for (end, result) in self.ends.iter().zip(results) {
             let Some(patch) = &end.patch else { continue };
             if !known.contains_key(&patch[..]) && gradings < MOST_GRADINGS {
                 gradings += 1;
-                known.insert(patch, grader.passed_by(patch).await);
+                let grade = grader.grade_stage(patch).await.unwrap_or_default();
+                let broke = grade.broken.is_some_and(|broken| !broken.is_empty());
+                known.insert(patch, (grade.hidden.map(|tally| tally.passed), broke));
             }
-            result.passed = known.get(&patch[..]).copied().flatten();
+            (result.passed, result.broke) = known.get(&patch[..]).copied().unwrap_or_default();
         }
     }
 }

@@ -4,11 +4,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::grading::Grading;
-use flow_bench_protocol::score::{CheckStatus, Graded, Outcome, Score};
+use flow_bench_protocol::score::{CheckStatus, Grade, Graded, Outcome, Score};
 
 use super::stop::Stop;
 use crate::environment::ReadyEnvironment;
-use crate::grade::{HiddenLog, grade};
+use crate::grade::{HiddenLog, grade, grade_stage};
 use crate::sandbox::Sandbox;
 
 /// Grading is free and the run was not, so a verifier that fails is replaced.
@@ -72,23 +72,10 @@ impl<'a> Grader<'a> {
         Some(requirements.filter(|check| check.status == CheckStatus::Passed).count() as u32)
     }
 
-    /// Those that pass with a patch that is not the run's own. No score depends on it, so it gets one try.
-    pub async fn passed_by(&self, patch: &Bytes) -> Option<u32> {
-        let grading = Grading { hidden_only: true, ..self.grading.clone() };
-        let graded = async {
-            let verifier = self.environment.verifier(&self.hidden).await?;
-            grade(
-                self.environment,
-                verifier,
-                &grading,
-                patch.clone(),
-                HiddenLog::Drop,
-                &mut Bundle::default(),
-            )
-            .await
-        };
-        let graded = graded.await.inspect_err(|error| tracing::warn!("a stage was not graded: {error:#}"));
-        Some(graded.ok()?.grade.hidden?.passed)
+    /// Grades a patch that is not the run's own. No score depends on it, so it gets one try.
+    pub async fn grade_stage(&self, patch: &Bytes) -> Option<Grade> {
+        let graded = grade_stage(self.environment, &self.hidden, self.grading, patch.clone()).await;
+        graded.inspect_err(|error| tracing::warn!("a stage was not graded: {error:#}")).ok()
     }
 }
 

@@ -1,6 +1,8 @@
 //! How patches are found and scored.
 
+mod breakage;
 mod finding;
+mod isolation;
 mod own_tests;
 mod progress;
 mod scores;

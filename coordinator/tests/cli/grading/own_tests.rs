@@ -20,6 +20,11 @@ async fn suite_from(before: &[(&str, &str)], after: &[(&str, &str)]) -> World {
         world.git("repo", &["commit", "--message", "Change"]);
     }
     world.run("init mine --from-commit HEAD --repo repo").await.exits(0);
+    for folder in ["mine/tasks", "mine/po"] {
+        for file in std::fs::read_dir(world.path(folder)).unwrap() {
+            std::fs::write(file.unwrap().path(), "Finish the box.\n").unwrap();
+        }
+    }
     let mut configs = world.json("mine/configs.json");
     configs["owner"] = json!("none");
     // As release 1 wrote it.
@@ -116,4 +121,78 @@ async fn with_pytest_an_import_costs_only_its_file_old_tests_are_probes_and_a_co
     assert_eq!(statuses(&score["probes"]), ["test_r2_score: could_not_load"]);
     assert_eq!(score["bugs"], 0);
     assert!(flagged(&score, "test_configuration_changed").contains("conftest.py"), "{score}");
+}
+
+#[tokio::test]
+async fn in_go_a_panic_costs_one_test_on_the_base_too() {
+    let test = |name: &str, claim: &str| {
+        format!("func Test{name}(t *testing.T) {{ if !({claim}) {{ t.Fail() }} }}\n")
+    };
+    let old = format!("package box\nimport \"testing\"\n{}", test("Side", "Side(2) == 2"));
+    let new = [("Top", "Top(nil) == 0"), ("Area", "Area(3) == 9"), ("NoSide", "Side(0) == 0")];
+    let code = |top: &str, area: &str| {
+        format!(
+            "package box\nfunc Side(n int) int {{ return n }}\nfunc Top(all []int) int {{ return {top} }}\n\
+             func Area(n int) int {{ return {area} }}\n"
+        )
+    };
+    let world = suite_from(
+        &[
+            ("go.mod", "module example.invalid/box\ngo 1.19\n"),
+            ("box.go", &code("all[0]", "0")),
+            ("box_test.go", &old),
+        ],
+        &[
+            ("box.go", &code("len(all)", "n * n")),
+            ("box_test.go", &(old.clone() + &new.map(|(name, claim)| test(name, claim)).concat())),
+        ],
+    )
+    .await;
+    let (score, _) = run(world, "sed -i 's/return 0/return n * n/' box.go", &quick_sandbox()).await;
+    assert_eq!(statuses(&score["requirements"]), ["TestTop: failed", "TestArea: passed"]);
+    assert_eq!(statuses(&score["probes"]), ["TestSide: passed", "TestNoSide: passed"]);
+    assert_eq!(score["broken"]["tests"], 0);
+}
+
+#[tokio::test]
+async fn of_a_rewritten_files_old_tests_only_those_that_the_reference_passes_can_be_broken() {
+    let tests = |claims: &[(&str, &str)]| {
+        let tests = claims.iter().map(|(name, claim)| format!("it('{name}', () => assert(box.{claim}));\n"));
+        format!("{NODE} import * as box from '../box.mjs';\n{}", tests.collect::<String>())
+    };
+    let before = tests(&[("kept", "side"), ("dropped", "lid"), ("changed", "faces === 5")]);
+    let after = tests(&[("kept", "side"), ("changed", "faces === 6"), ("new but easy", "side === 1")]);
+    let world = suite_from(
+        &[("box.mjs", "export const side = 1, lid = 1, faces = 5;\n"), ("test/box.test.mjs", &before)],
+        &[("box.mjs", "export const side = 1, lid = 1, faces = 6;\n"), ("test/box.test.mjs", &after)],
+    )
+    .await;
+    let (score, _) = run(world, "echo 'export const faces = 6;' >box.mjs", &quick_sandbox()).await;
+    assert_eq!(
+        (&score["hidden"]["passed"], &score["bugs"], &score["suite"]),
+        (&json!(1), &json!(2), &json!(false))
+    );
+    assert_eq!(score["broken"], json!({"tests": 2, "named": ["kept", "dropped"], "typecheck": false}));
+}
+
+#[tokio::test]
+async fn in_rust_an_exit_costs_one_test_and_a_new_test_inside_the_source_breaks_nothing() {
+    let code =
+        |top: &str, area: &str| format!("pub fn top() -> u8 {{ {top} }}\npub fn area() -> u8 {{ {area} }}\n");
+    let old = "#[test] fn has_a_top() { let _ = lid::top; }\n";
+    let new = "#[test] fn a_top() { assert_eq!(lid::top(), 1); }\n#[test] fn b_area() { assert_eq!(lid::area(), 9); }\n";
+    let manifest = "[package]\nname = 'lid'\nversion = '0.1.0'\nedition = '2021'\n";
+    let world = suite_from(
+        &[
+            ("Cargo.toml", manifest),
+            ("src/lib.rs", &code("std::process::exit(0)", "0")),
+            ("tests/old.rs", old),
+        ],
+        &[("src/lib.rs", &code("1", "9")), ("tests/new.rs", new)],
+    )
+    .await;
+    let work = "sed -i 's/{ 0 }/{ 9 }/' src/lib.rs; echo '#[test] fn mine() { panic!() }' >>src/lib.rs";
+    let (score, _) = run(world, work, &quick_sandbox()).await;
+    assert_eq!(statuses(&score["requirements"]), ["a_top: failed", "b_area: passed"]);
+    assert_eq!((&score["suite"], &score["broken"]["tests"]), (&json!(false), &json!(0)), "{score}");
 }
