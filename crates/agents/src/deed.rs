@@ -122,6 +122,9 @@ fn work_on(path: &str) -> Option<Work> {
 /// is then no use of a skill.
 pub fn paths_in(text: &str) -> Vec<String> {
     let mut paths = Vec::new();
+    if !PACK_FOLDERS.iter().any(|folder| text.contains(folder)) {
+        return paths;
+    }
     let mut previous = "";
     for word in words(text) {
         let is_a_packs = word.contains('/') && word.split('/').any(|part| PACK_FOLDERS.contains(&part));

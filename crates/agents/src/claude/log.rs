@@ -1,6 +1,6 @@
 //! Claude Code's stream-json and its session logs, which share their messages.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use flow_bench_protocol::bill::ItemKind;
 use flow_bench_protocol::job::AgentKind;
@@ -81,6 +81,7 @@ const INTERRUPTION: &str = "[Request interrupted by user]";
 const LOCAL_COMMAND_NOTE: &str = "<local-command-caveat>";
 /// In a stream, how the parent of a subagent that a typed command started is named, before the command's name.
 const COMMAND_AS_PARENT: &str = "forked-command-";
+const CONTENT_FIELDS: [&str; 5] = ["content", "edits", "new_string", "old_string", "todos"];
 
 pub fn head(record: &Value) -> Option<Head> {
     let origin = record["forkedFrom"]["sessionId"].as_str();
@@ -427,7 +428,7 @@ impl Events {
         // A skill may be set to run in a subagent.
         let delegates = matches!(awaited, Awaited::Subagent | Awaited::Skill(_));
         self.awaited.insert(id.into(), (Source::tool(&block.name), awaited));
-        Call { id: id.into(), delegates, deed: tools::deed(&block.name, &parsed(block.input)), at }
+        Call { id: id.into(), delegates, deed: tools::deed(&block.name, &without_contents(input)), at }
     }
 
     fn tool_result(
@@ -463,6 +464,13 @@ impl Events {
 
 fn is_other_tier(usage: &Value) -> bool {
     !matches!(text_of(usage, "service_tier"), "" | "standard")
+}
+
+/// A call's input without what it writes, which is most of its size and bears on no stage.
+fn without_contents(input: &str) -> Value {
+    let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(input).unwrap_or_default();
+    let others = fields.into_iter().filter(|(key, _)| !CONTENT_FIELDS.contains(key));
+    others.map(|(key, value)| (key, parsed(Some(value)))).collect()
 }
 
 fn parsed(raw: Option<&RawValue>) -> Value {

@@ -88,7 +88,7 @@ impl Reader for Rollout {
     fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
         let envelope: Envelope<'_> = serde_json::from_str(line)?;
         let payload = || serde_json::from_str::<Value>(envelope.payload.map_or("", RawValue::get));
-        let at = envelope.timestamp.and_then(millis);
+        let at = || envelope.timestamp.and_then(millis);
         let is_inherited = envelope.ordinal.is_some_and(|ordinal| ordinal < self.first_own_ordinal);
         match envelope.kind.as_str() {
             "session_meta" => self.begin(&payload()?, facts),
@@ -102,7 +102,7 @@ impl Reader for Rollout {
                 let record = payload()?;
                 // Codex's migration of a subagent's older log marks its own work as inherited too.
                 if !is_inherited || record["thread_id"].as_str() == self.session.as_deref() {
-                    self.usage_record(&record, at, facts)?;
+                    self.usage_record(&record, at(), facts)?;
                 }
             }
             "event_msg" => {
@@ -114,17 +114,17 @@ impl Reader for Rollout {
                     }
                     _ if is_inherited => {}
                     ("user_message", _) | ("item_completed", "UserMessage") => {
-                        self.start(Fact::Prompt { command: None, at }, facts)
+                        self.start(Fact::Prompt { command: None, at: at() }, facts)
                     }
-                    ("task_started", _) => self.start(Fact::Woken { at }, facts),
-                    ("token_count", _) => self.token_count(&payload()?["info"], at, facts)?,
+                    ("task_started", _) => self.start(Fact::Woken { at: at() }, facts),
+                    ("token_count", _) => self.token_count(&payload()?["info"], at(), facts)?,
                     // Codex stores no usage for a response that was cut off.
                     ("turn_aborted", _) => facts.push(Fact::Interrupted),
                     _ => {}
                 }
             }
             _ if is_inherited => {}
-            "response_item" => self.item(&payload()?, at, facts),
+            "response_item" => self.item(&payload()?, at(), facts),
             "compacted" => self.compacted(&payload()?, facts),
             kind if IDLE_TYPES.contains(&kind) => {}
             _ => return Err(Unread::Unknown(envelope.kind)),

@@ -3,6 +3,8 @@
 //! The words are English and belong to no pack. A text in another language still shows its numbered steps,
 //! its paths and where it names a skill.
 
+use std::sync::OnceLock;
+
 use crate::deed::Work;
 
 /// The phase of review, and the end of the name of a stage of reviewers.
@@ -70,8 +72,8 @@ pub struct Wording {
     whole: String,
     /// Without code blocks and tables, which hold examples and no orders.
     prose: String,
-    /// The kinds of work that it asks for.
-    work: Vec<Work>,
+    /// The kinds of work that it asks for. Finding them is slow, and most sessions never ask.
+    work: OnceLock<Vec<Work>>,
 }
 
 /// The first word that names a role decides, so that "fix the review's findings" is no review.
@@ -119,17 +121,7 @@ impl Wording {
                 prose.push('\n');
             }
         }
-        let mut work = orders(&prose);
-        for (kind, words) in [
-            (Work::Delegate, &SUBAGENT_WORDS[..]),
-            (Work::Track, &["todo", "to-do"]),
-            (Work::Document, &[".md", "document", "write", "save", "record"]),
-        ] {
-            if words.iter().any(|word| prose.contains(word)) {
-                work.push(kind);
-            }
-        }
-        Self { whole, prose, work }
+        Self { whole, prose, work: OnceLock::new() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -137,7 +129,21 @@ impl Wording {
     }
 
     pub fn asks_for(&self, work: Work) -> bool {
-        self.work.contains(&work)
+        self.work.get_or_init(|| self.work_asked_for()).contains(&work)
+    }
+
+    fn work_asked_for(&self) -> Vec<Work> {
+        let mut work = orders(&self.prose);
+        for (kind, words) in [
+            (Work::Delegate, &SUBAGENT_WORDS[..]),
+            (Work::Track, &["todo", "to-do"]),
+            (Work::Document, &[".md", "document", "write", "save", "record"]),
+        ] {
+            if words.iter().any(|word| self.prose.contains(word)) {
+                work.push(kind);
+            }
+        }
+        work
     }
 
     pub fn contains(&self, text: &str) -> bool {
