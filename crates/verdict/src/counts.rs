@@ -46,7 +46,7 @@ impl RunCounts {
         }
         if record.outcome.is_scored() {
             self.unpriced += usize::from(run.usd.is_none());
-            self.lower_bound += usize::from(run.usd.is_some_and(|[low, high]| low < high));
+            self.lower_bound += usize::from(run.has_inexact_cost());
             self.resumed += usize::from(record.stages.resumed.is_some());
             self.went_live_early += usize::from(went_live_early(record));
         }

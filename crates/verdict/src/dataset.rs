@@ -52,6 +52,10 @@ impl Run {
         self.record.outcome.is_scored()
     }
 
+    pub fn has_inexact_cost(&self) -> bool {
+        self.usd.is_some_and(|[least, most]| least < most)
+    }
+
     fn has_score(&self) -> bool {
         match self.imported {
             Some(imported) => imported.score.is_some(),

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::batch::{Derivation, WorthRule};
+use flow_bench_protocol::job::OwnerKind;
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
 use flow_bench_store::{StoreError, dataset};
 use flow_bench_verdict::Decision;
@@ -57,6 +58,7 @@ impl Loaded {
     fn one(dir: &Path) -> Result<Self, StoreError> {
         let mut data = dataset::read(dir)?;
         data.runs.iter_mut().for_each(|run| crate::secrets::mask_record(&mut run.record));
+        forget_told_without_an_owner(&mut data);
         let spend = Spend::load(dir, &data)?;
         let stopped = set_saved_runs_aside(&mut data);
         let earlier = EarlierAnswers::read(dir, &data.batch);
@@ -192,6 +194,16 @@ impl Analysis {
     /// Each config that has a baseline, and that baseline.
     pub fn pairs(&self) -> impl Iterator<Item = (&ConfigFigures, &ConfigFigures)> {
         self.configs.iter().filter_map(|config| Some((config, self.baseline_of(config)?)))
+    }
+}
+
+/// Releases 1 and 2 stored “not told” even where there was no owner who could have told anything.
+fn forget_told_without_an_owner(data: &mut Dataset) {
+    let configs = &data.batch.lock.configs;
+    for Run { record, .. } in &mut data.runs {
+        if configs.get(&record.config).is_some_and(|config| config.owner != OwnerKind::Model) {
+            record.score.grade.requirements.iter_mut().for_each(|check| check.told = None);
+        }
     }
 }
 

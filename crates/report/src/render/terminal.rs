@@ -10,6 +10,7 @@ use crate::analysis::stages::START_UP;
 use crate::format::{self, UNKNOWN, one_line};
 use crate::view::bill;
 use crate::view::page::View;
+use crate::view::runs::provider_added;
 use crate::view::table::{Cell, Table};
 
 const WIDTH: u16 = 100;
@@ -129,6 +130,7 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
         let broken = count(stages.incomplete_requests as usize, "response");
         blocks.push(format!("- {broken} broke off, so tokens and cost are a lower bound."));
     }
+    blocks.extend(provider_added(stages).map(|added| wrap(&(added + "."), "- ")));
     blocks.extend(stages.caveats.iter().map(|caveat| wrap(&one_line(caveat), "- ")));
     blocks.join("\n") + "\n"
 }

@@ -12,7 +12,7 @@ pub mod forecast;
 pub mod page;
 mod provenance;
 pub mod run_page;
-mod runs;
+pub mod runs;
 pub mod selection;
 pub mod table;
 pub mod transcript;

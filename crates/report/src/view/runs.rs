@@ -3,9 +3,11 @@
 use std::hash::Hash;
 
 use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{FlagKind, Outcome};
-use flow_bench_protocol::text::count;
-use indexmap::IndexMap;
+use flow_bench_protocol::score::{Breakage, FlagKind, Outcome};
+use flow_bench_protocol::stages::Stages;
+use flow_bench_protocol::text::{clip, count};
+use flow_bench_protocol::usage::Usd;
+use indexmap::{IndexMap, IndexSet};
 
 use super::figures;
 use super::page::Section;
@@ -17,6 +19,8 @@ use crate::format;
 
 /// Beyond this, runs are named by their first and last.
 const MOST_RUN_NAMES: usize = 6;
+const MOST_TEST_NAMES: usize = 10;
+const TEST_NAME_CHARS: usize = 50;
 
 pub fn section(analysis: &Analysis) -> Section {
     let configs = analysis.configs.iter().enumerate();
@@ -69,14 +73,16 @@ pub fn value(run: &Run, metric: Metric) -> Cell {
             _ => Cell::known(None),
         },
         (Some(_), Some(tally)) if metric == Metric::Hidden => {
-            Cell::new(format!("{} of {}", tally.passed, tally.total))
+            let cell = Cell::new(format!("{} of {}", tally.passed, tally.total));
+            match record.score.breakage() {
+                Some(_) => cell.tone(Tone::Bad).detail("scores 0: it broke what worked"),
+                None => cell,
+            }
         }
         (Some(green), _) if matches!(metric, Metric::Suite | Metric::Typecheck | Metric::Pass) => {
             if green > 0.0 { Cell::new("yes") } else { Cell::new("no").tone(Tone::Bad) }
         }
-        (Some(value), _) => {
-            Cell::new(figures::write_bounded(metric, value, record.stages.incomplete_requests > 0))
-        }
+        (Some(value), _) => Cell::new(figures::write_bounded(metric, value, run.has_inexact_cost())),
     }
 }
 
@@ -100,12 +106,54 @@ pub fn notes(record: &RunRecord) -> Vec<(&'static str, String)> {
         ("Cache collapse", format!("{lost} tokens were cached again in turn {}", collapse.turn))
     });
     reason
+        .chain(score.breakage().map(|broken| ("Broke what worked", what_broke(&[broken], MOST_TEST_NAMES))))
         .chain(problems.map(|problem| ("Treatment", problem.clone())))
         .chain(score.flags.iter().map(|flag| (flag_label(flag.kind), flag.detail.clone())))
         .chain(stages.caveats.iter().map(|caveat| ("Metering", caveat.clone())))
         .chain(collapses)
         .chain(resumed)
+        .chain(provider_added(stages).map(|added| ("Provider", added)))
         .collect()
+}
+
+/// `None` on a calm day.
+pub fn provider_added(stages: &Stages) -> Option<String> {
+    let spend = &stages.provider;
+    // A resumed run's cold cache may be the break's doing, and has a note of its own.
+    let has_waited = spend.cold_cache_usd > Usd::ZERO && stages.resumed.is_none();
+    (spend.broken_requests > 0 || has_waited).then(|| {
+        format!(
+            "Interruptions added {} for {} and {} for a cold cache, which is in no figure",
+            format::dollars(spend.broken_usd.dollars()),
+            count(spend.broken_requests as usize, "broken response"),
+            format::dollars(spend.cold_cache_usd.dollars()),
+        )
+    })
+}
+
+/// Such as `up to 61 of the repo's tests (such as “adds”) and the type check`.
+pub fn what_broke(breakages: &[Breakage], most_names: usize) -> String {
+    let mut parts = Vec::new();
+    let most = breakages.iter().map(|broken| broken.tests).max().unwrap_or(0);
+    if most > 0 {
+        let up_to = if breakages.iter().all(|broken| broken.tests == most) { "" } else { "up to " };
+        let named: IndexSet<_> = breakages.iter().flat_map(|broken| &broken.named).collect();
+        let quote = |name: &&String| format!("“{}”", format::one_line(&clip(name, TEST_NAME_CHARS)));
+        let named: Vec<_> = named.iter().take(most_names).map(quote).collect();
+        let such_as = if named.is_empty() {
+            String::new()
+        } else {
+            format!(" (such as {})", format::list(&named, most_names))
+        };
+        parts.push(format!("{up_to}{most} of the repo's tests{such_as}"));
+    }
+    if breakages.iter().any(|broken| broken.typecheck) {
+        parts.push("the type check".into());
+    }
+    if parts.is_empty() {
+        parts.push("the repo's tests".into());
+    }
+    parts.join(" and ")
 }
 
 fn flag_label(kind: FlagKind) -> &'static str {

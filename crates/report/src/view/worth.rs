@@ -30,7 +30,8 @@ pub fn rule(rule: WorthRule) -> String {
 
 /// A clause that can follow "since".
 pub fn reason(worth: &Worth) -> String {
-    let gain = worth.gain.map(|gain| contrast(Metric::Score, gain)).unwrap_or(format::UNKNOWN.into());
+    let in_points = |gain| contrast(Metric::Score, gain).replacen(" (", " points (", 1);
+    let gain = worth.gain.map_or(format::UNKNOWN.into(), in_points);
     let cost = worth.cost.map(|cost| contrast(Metric::Usd, cost)).unwrap_or(format::UNKNOWN.into());
     let bill = worth.bill.map_or(format::UNKNOWN.into(), format::ratio);
     match worth.reason {
@@ -126,9 +127,7 @@ pub fn table(analysis: &Analysis) -> Table {
         let answer = answer.detail(claim_words(worth.claim).to_lowercase());
         rows.push(vec![Cell::config(config.place, &config.id), answer, Cell::new(reason(worth))]);
     }
-    Table::new("Whether each config is worth it", ["Config", "Answer", "Because"])
-        .note("Gains are in points of score.")
-        .rows(rows)
+    Table::new("Whether each config is worth it", ["Config", "Answer", "Because"]).rows(rows)
 }
 
 pub fn stop_sentence(stopped: &StoppedConfig) -> String {

@@ -42,7 +42,7 @@ fn the_first_screen_says_which_half_is_open_and_the_tasks_dollars_and_command() 
     let page = reported.file("report.html");
     let budget = (9.0 * 2.6 + 1.5 * 2.6 * more).ceil();
     for shown in [page.split("class=\"terms\"").next().unwrap(), &reported.report.terminal()] {
-        assert_has(shown, "cost is within the limit, but its gain, +44.4 (");
+        assert_has(shown, "cost is within the limit, but its gain, +44.4 points (");
         assert_has(shown, &format!("{more} more tasks would settle it"));
         assert_has(shown, "flow-bench matrix --out ");
         assert_has(shown, &format!(" --config bare,pack --repeat 1 --budget-usd {budget}"));

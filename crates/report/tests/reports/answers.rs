@@ -5,6 +5,7 @@ use std::fs;
 use flow_bench_protocol::batch::{Imported, ImportedRun, WorthRule};
 use flow_bench_protocol::record::RunRecord;
 use flow_bench_protocol::score::{Breakage, Outcome};
+use flow_bench_protocol::stages::ProviderSpend;
 use serde_json::{Value, json};
 
 use crate::support::examples::typical;
@@ -43,6 +44,8 @@ fn a_config_that_breaks_the_repo_scores_nothing_and_the_first_screen_says_what_b
         assert_has(shown, "“sums a bill”) and the type check.");
         assert_has(shown, "A bug was shipped by pack (12 of 12 runs).");
     }
+    let with_note = reported.run_pages().into_iter().filter(|page| page.contains("Broke what worked"));
+    assert_eq!(with_note.count(), 12);
     fixture.batch.worth = None;
     Reported::of(&fixture).assert_gate("failed", "measurably worse than bare: points of score -40.0");
 }
@@ -200,12 +203,29 @@ fn a_stored_batch_says_that_its_answer_changed_however_often_it_is_reported() {
 }
 
 #[test]
+fn what_the_provider_added_is_spend_and_no_cost_of_a_config() {
+    let mut fixture = suite(12, &[("bare", 0, 1.0), ("pack", 5, 1.0)]);
+    let calm = Reported::of(&fixture);
+    fixture.records[1].stages.provider =
+        ProviderSpend { broken_requests: 2, broken_usd: 0.5.into(), cold_cache_usd: 0.25.into() };
+    let reported = Reported::of(&fixture);
+    for same in ["/configs", "/comparisons", "/choice"] {
+        assert_eq!(reported.at(same), calm.at(same));
+    }
+    reported.assert_near("/spend/broken_usd", 0.5);
+    assert_has(
+        &reported.file("results.md"),
+        "$0.500 for 2 requests that the provider broke off, $0.250 for a cold cache",
+    );
+}
+
+#[test]
 fn no_file_holds_a_path_of_the_host() {
-    let mut fixture = typical(false, 2);
-    fixture.records.pop();
-    fixture.batch.suite = "/home/someone/work/bench/".into();
+    let mut fixture = suite(4, &[("bare", 2, 1.0), ("pack", 3, 1.0)]);
+    fixture.batch.lock.packs = typical(false, 1).batch.lock.packs;
+    fixture.batch.suite = "/home/a-login/work/bench/".into();
     for (pack, source) in
-        fixture.batch.lock.packs.values_mut().zip(["file:///home/someone/kit", "../someone/kit"])
+        fixture.batch.lock.packs.values_mut().zip(["file:///home/a-login/kit", "../a-login/kit"])
     {
         pack.source = source.into();
     }
@@ -214,7 +234,7 @@ fn no_file_holds_a_path_of_the_host() {
     let folder = reported.dir.path().to_str().unwrap();
     let mut outputs = reported.outputs();
     assert_has(&outputs.pop().unwrap(), &format!("--out {folder}"));
-    assert!(outputs.iter().all(|file| !file.contains("someone") && !file.contains(folder)));
+    assert!(outputs.iter().all(|file| !file.contains("a-login") && !file.contains(folder)));
 }
 
 #[test]

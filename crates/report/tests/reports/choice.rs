@@ -39,7 +39,7 @@ fn a_gain_that_may_be_below_the_rule_is_named_and_not_chosen() {
     fixture.batch.worth = Some(WorthRule { max_cost: None, min_gain: 99.0 });
     assert_has(
         &Reported::of(&fixture).file("report.html"),
-        "<h1>Not settled: pack may or may not be worth it, since its gain, +100.0 (",
+        "<h1>Not settled: pack may or may not be worth it, since its gain, +100.0 points (",
     );
 }
 

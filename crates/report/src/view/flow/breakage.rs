@@ -1,15 +1,14 @@
 //! What each config's runs broke, and the bugs that they shipped.
 
 use flow_bench_protocol::score::Breakage;
-use flow_bench_protocol::text::{clip, count};
-use indexmap::IndexSet;
+use flow_bench_protocol::text::count;
 
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
+use crate::view::runs::what_broke;
 
 const MOST_CONFIGS: usize = 3;
 const MOST_TESTS: usize = 2;
-const TEST_NAME_CHARS: usize = 50;
 
 pub fn sentences(analysis: &Analysis) -> Vec<String> {
     let mut sentences = Vec::new();
@@ -44,30 +43,12 @@ fn breakages(analysis: &Analysis, config: &ConfigFigures) -> Vec<Breakage> {
     analysis.data.scored_runs_of(&config.id).iter().filter_map(|run| run.record.score.breakage()).collect()
 }
 
-/// Such as `pack broke what worked in 3 of 9 runs: up to 61 of the repo's tests, such as “adds”, and the type check.`
 fn clause(config: &ConfigFigures, breakages: &[Breakage]) -> String {
-    let mut parts = Vec::new();
-    let most = breakages.iter().map(|broken| broken.tests).max().unwrap_or(0);
-    if most > 0 {
-        let up_to = if breakages.iter().all(|broken| broken.tests == most) { "" } else { "up to " };
-        let named: IndexSet<_> = breakages.iter().flat_map(|broken| &broken.named).collect();
-        let quote = |name: &&String| format!("“{}”", format::one_line(&clip(name, TEST_NAME_CHARS)));
-        let named: Vec<_> = named.iter().take(MOST_TESTS).map(quote).collect();
-        let such_as =
-            if named.is_empty() { String::new() } else { format!(" (such as {})", named.join(" and ")) };
-        parts.push(format!("{up_to}{most} of the repo's tests{such_as}"));
-    }
-    if breakages.iter().any(|broken| broken.typecheck) {
-        parts.push("the type check".into());
-    }
-    if parts.is_empty() {
-        parts.push("the repo's tests".into());
-    }
     format!(
         "{} broke what worked in {} of {}: {}.",
         format::name(&config.id),
         breakages.len(),
         count(config.runs(), "run"),
-        parts.join(" and ")
+        what_broke(breakages, MOST_TESTS)
     )
 }

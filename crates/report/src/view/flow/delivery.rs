@@ -22,8 +22,8 @@ pub fn requirements(analysis: &Analysis) -> Section {
     for (task, runs) in by_task {
         tables.push(check_grid(analysis.data.task_name(task), &runs));
     }
-    let intro = "A config that asks gets told more, so a higher score may only show that it asked. A failing \
-                 bug probe is a bug shipped.";
+    let intro = "A config that asks gets told more, so a higher score may only show that it asked. What the \
+                 request itself states counts as neither told nor not told. A failing bug probe is a bug shipped.";
     Section::new("requirements", "Each requirement, run by run", intro, tables)
 }
 
