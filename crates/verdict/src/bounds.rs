@@ -1,5 +1,5 @@
 //! The one rule for what is unknown. A lost score or an unknown cost lies between bounds, and an answer stands if
-//! it is the same at both.
+//! the case that is least favourable to it gives it too.
 
 use crate::stats::{Claim, Contrast, Observation, Paired, Sample, Scale};
 
@@ -91,30 +91,26 @@ impl Bounded {
         Contrast::of(self.seen.as_ref()?, self.scale, claim, alpha)
     }
 
-    /// The interval that holds those of both extreme cases.
+    /// From the lower end of the lowest case's interval to the upper end of the highest's.
     pub fn interval(&self, claim: Claim, alpha: f64) -> Option<[f64; 2]> {
-        self.hull(|paired| Contrast::of(paired, self.scale, claim, alpha)?.interval)
+        self.span(|paired| Contrast::of(paired, self.scale, claim, alpha)?.interval)
     }
 
     /// The least and the most that the ratio of the totals can be.
     pub fn ratio_of_totals(&self) -> Option<[f64; 2]> {
-        self.hull(|paired| {
+        self.span(|paired| {
             let [ours, theirs] = paired.means();
             Some([ours / theirs; 2]).filter(|[ratio, _]| !ratio.is_nan())
         })
     }
 
-    fn hull(&self, of: impl Fn(&Paired) -> Option<[f64; 2]>) -> Option<[f64; 2]> {
+    fn span(&self, of: impl Fn(&Paired) -> Option<[f64; 2]>) -> Option<[f64; 2]> {
         let Some(extremes) = &self.extremes else { return of(self.seen.as_ref()?) };
-        let mut hull = [f64::INFINITY, f64::NEG_INFINITY];
-        for (case, limit) in extremes.iter().zip([0.0, f64::INFINITY]) {
-            let [low, high] = match case {
-                Case::Finite(paired) => of(paired)?,
-                Case::Unbounded => [limit; 2],
-            };
-            hull = [hull[0].min(low), hull[1].max(high)];
-        }
-        Some(hull)
+        let end = |end: usize| match &extremes[end] {
+            Case::Finite(paired) => Some(of(paired)?[end]),
+            Case::Unbounded => Some([0.0, f64::INFINITY][end]),
+        };
+        Some([end(0)?, end(1)?])
     }
 }
 

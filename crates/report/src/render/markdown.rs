@@ -12,8 +12,7 @@ pub fn results(view: &View) -> String {
     blocks.extend(view.choice.iter().map(|sentence| format!("**{}**", escape(sentence))));
     blocks.extend(view.alerts.iter().map(|sentence| paragraph(sentence)));
     if let Some(step) = &view.advice {
-        blocks.push(paragraph(&step.text));
-        // One line that is indented stays code, whatever it holds.
+        blocks.push(paragraph(&step.text_and_intro()));
         blocks.extend(step.command.iter().map(|command| format!("    {}", command.shareable)));
     }
     blocks.extend(view.headline.iter().map(|sentence| format!("**{}**", escape(sentence))));

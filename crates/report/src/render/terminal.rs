@@ -50,7 +50,7 @@ pub fn summary(view: &View) -> String {
     if let Some(step) = &view.advice {
         // The command is not wrapped, so that it can be copied.
         let command = step.command.as_ref().map(|command| format!("\n  {}", command.exact));
-        blocks.push(wrap(&step.text, "") + &command.unwrap_or_default());
+        blocks.push(wrap(&step.text_and_intro(), "") + &command.unwrap_or_default());
     }
     if !view.summary.rows.is_empty() {
         blocks.push(comparison(&view.summary));

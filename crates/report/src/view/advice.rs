@@ -19,7 +19,7 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
     let Choice::Open(open) = &analysis.decision.choice else { return None };
     let config = *open.first()?;
     let advice = analysis.decision.advice[config]?;
-    let how = match advice {
+    let intro = match advice {
         Advice::NoMoreRuns { .. } => {
             return Some(NextStep { text: sentence(analysis, advice), command: None });
         }
@@ -29,8 +29,12 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
     };
     let command = |show: fn(&str, &str) -> String| Commands { analysis, config, show }.of(advice);
     Some(NextStep {
-        text: format!("{} {how}", sentence(analysis, advice)),
-        command: Some(Command { exact: command(|path, _| path.into()), shareable: command(shareable) }),
+        text: sentence(analysis, advice),
+        command: Some(Command {
+            intro,
+            exact: command(|path, _| path.into()),
+            shareable: command(shareable),
+        }),
     })
 }
 
@@ -95,18 +99,20 @@ fn obstacle(analysis: &Analysis, obstacle: Obstacle) -> String {
     }
 }
 
-/// A folder within the current one keeps its way from there. Of any other, only the reader knows where it is.
+/// A folder within the current one keeps its way from there. Of any other, only the reader knows where it is. A
+/// word that could be taken for markup is left to the terminal too.
 fn shareable(path: &str, placeholder: &str) -> String {
     let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
     let within = here.and_then(|here| Path::new(path).strip_prefix(here).ok()?.to_str().map(String::from));
     let path = within.as_deref().map_or(path, |within| if within.is_empty() { "." } else { within });
-    if format::without_folders(path) == path { path.into() } else { placeholder.into() }
+    let is_plain = path.chars().all(|c| c.is_alphanumeric() || " ._-/,@+".contains(c));
+    if is_plain && format::without_folders(path) == path { path.into() } else { placeholder.into() }
 }
 
 struct Commands<'a> {
     analysis: &'a Analysis,
     config: usize,
-    /// How a path is written, given the placeholder that may stand for it.
+    /// How a path or a name is written, given the placeholder that may stand for it.
     show: fn(&str, &str) -> String,
 }
 
@@ -130,9 +136,9 @@ impl Commands<'_> {
             };
             return folders.iter().map(finish).collect::<Vec<_>>().join(" && ");
         };
-        let configs = quote(&format!("{},{}", data.configs[0], data.configs[self.config]));
+        let configs = self.word(&format!("{},{}", data.configs[0], data.configs[self.config]), "CONFIGS");
         let tasks = self.analysis.configs[self.config].tasks.keys().map(|&task| data.task_name(task));
-        let same_tasks = format!(" --task {}", quote(&tasks.collect::<Vec<_>>().join(",")));
+        let same_tasks = format!(" --task {}", self.word(&tasks.collect::<Vec<_>>().join(","), "TASKS"));
         let last = folders.last().map_or("", |folder| folder.trim_end_matches('/'));
         if !data.is_imported() && !data.is_merged() && data.batch.derived.is_none() {
             let tasks = if more_tasks == 0 { same_tasks.as_str() } else { "" };
@@ -153,7 +159,7 @@ impl Commands<'_> {
                 0 => (same_tasks.as_str(), repeat.saturating_sub(made).max(1)),
                 _ => (" --task NEW_TASKS", repeat),
             };
-            let suite = quote(&(self.show)(&data.batch.suite, "SUITE"));
+            let suite = self.word(&data.batch.suite, "SUITE");
             format!(
                 "flow-bench matrix --suite {suite} --out {more} --config {configs}{tasks} --repeat {repeat}"
             )
@@ -165,6 +171,10 @@ impl Commands<'_> {
             quote(&format!("{last}-all")),
             self.terms()
         )
+    }
+
+    fn word(&self, text: &str, placeholder: &str) -> String {
+        quote(&(self.show)(text, placeholder))
     }
 
     /// Empty if the batch's own will do.
@@ -182,7 +192,7 @@ impl Commands<'_> {
         if !data.batch.worth_given_afterwards {
             return String::new();
         }
-        let mut flags = format!(" --baseline {}", quote(&data.configs[0]));
+        let mut flags = format!(" --baseline {}", self.word(&data.configs[0], "BASELINE"));
         if let Some(rule) = data.batch.worth {
             flags.extend(rule.max_cost.map(|max_cost| format!(" --max-cost {max_cost}")));
             flags += &format!(" --min-gain {}", rule.min_gain);

@@ -26,11 +26,11 @@ pub fn all(analysis: &Analysis) -> Vec<String> {
     let mut caveats = [
         super::earlier::changes(analysis),
         about_the_logs(analysis),
-        about_lost_runs(analysis),
         about_batches(analysis),
         about_versions(analysis),
         about_configs(analysis),
         about_runs(analysis),
+        about_lost_runs(analysis),
     ]
     .concat();
     if analysis.data.smoke_runs > 0 {

@@ -60,7 +60,19 @@ pub struct NextStep {
     pub command: Option<Command>,
 }
 
+impl NextStep {
+    /// For where the command follows.
+    pub fn text_and_intro(&self) -> String {
+        match &self.command {
+            Some(command) => format!("{} {}", self.text, command.intro),
+            None => self.text.clone(),
+        }
+    }
+}
+
 pub struct Command {
+    /// The words that lead up to it.
+    pub intro: &'static str,
     /// For the terminal, with the folders as they were given.
     pub exact: String,
     /// For files, which may be published and so hold no path of this machine.

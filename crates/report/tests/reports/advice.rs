@@ -48,6 +48,8 @@ fn the_first_screen_says_which_half_is_open_and_the_tasks_dollars_and_command() 
         assert_has(shown, &format!(" --config bare,pack --repeat 1 --budget-usd {budget}"));
     }
 
+    assert!(!reported.file("FINDINGS.md").contains("and run:"));
+
     let mut grown = promising(9 + more as usize);
     let added = grown.batch.runs[18..].to_vec();
     growth::record(&mut grown.batch, ["bare", "pack"].repeat(9), &added);

@@ -110,7 +110,7 @@ fn some_runs(fixture: &Fixture, random: &mut ChaCha8Rng) -> Vec<usize> {
 }
 
 #[test]
-fn lost_scores_leave_exactly_the_answers_that_the_worst_and_the_best_case_share() {
+fn lost_scores_leave_exactly_the_answers_that_the_least_favourable_case_gives() {
     let mut seen = [0; 3];
     each_batch(|seed, mut fixture, random| {
         let lost = some_runs(&fixture, random);
@@ -123,7 +123,7 @@ fn lost_scores_leave_exactly_the_answers_that_the_worst_and_the_best_case_share(
         if contest(&decision).comparison(Metric::Score).unwrap().tasks != 3
             || fixture.batch.lock.tasks.len() == 3
         {
-            assert_eq!(found, if worst == best { worst } else { 0 }, "seed {seed}");
+            assert_eq!([found == 1, found == -1], [worst == 1, best == -1], "seed {seed}");
         }
         seen[(found + 1) as usize] += 1;
     });

@@ -28,7 +28,7 @@ pub fn all(
     }
     add(0, headline::sentences(analysis, Sizes::LeftOut).join(" "));
     for (place, detail) in details.iter().enumerate() {
-        add(if place < 4 { 1 } else { 3 }, detail.clone());
+        add(if place < 2 { 1 } else { 3 }, detail.clone());
     }
     add(0, scope.into());
     if analysis.rehearsal {
@@ -44,7 +44,7 @@ pub fn all(
     for config in scored().filter(|config| treatment::is_stacked(analysis, &config.id)) {
         add(4, stacking(analysis, config));
     }
-    for (place, caveat) in caveats.iter().enumerate() {
+    for (place, caveat) in caveats.iter().filter(|caveat| !answer.contains(caveat)).enumerate() {
         add(if place < 2 { 1 } else { 3 }, caveat.clone());
     }
     findings
