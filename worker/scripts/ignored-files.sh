@@ -27,8 +27,9 @@ is_made() {
     return 1
   fi
   [ ! -e "$path/CACHEDIR.TAG" ] && [ ! -e "$path/pyvenv.cfg" ] || return 0
-  # Builds write beside a project's manifest.
-  [ "$parent" = . ] || compgen -G "$parent/package.json" >/dev/null || compgen -G "$parent/*.toml" >/dev/null || return 1
+  # Most builds write beside a project's manifest. Elsewhere, `lib` and `build` are ordinary names.
+  [[ $parent == . || -e $parent/package.json || $name == @(dist|_build|htmlcov) ]] ||
+    compgen -G "$parent/*.toml" >/dev/null || return 1
   if grep -qsiE "(out-?dir|outfile|output|dest| -[do] )\W{0,6}$name\b" \
     "$parent"/{package.json,tsconfig*.json,*.config.*,Makefile}; then
     return 0
@@ -48,6 +49,8 @@ ignored_files() {
       # shellcheck disable=SC2053
       [[ /$root/ != */$pattern/* ]] || continue 2
     done
+    # Git also lists a folder that is not ignored itself, if all that it holds is.
+    [[ $root != */ ]] || own_git check-ignore --quiet --no-index -- "./${root%/}" || continue
     is_made "$root" || roots+=(":(literal)$root")
   done < <(own_git ls-files -z --others --ignored --exclude-standard --directory)
   [ ${#roots[@]} -eq 0 ] ||

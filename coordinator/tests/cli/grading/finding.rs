@@ -96,13 +96,20 @@ async fn source_under_an_ignored_path_is_work_and_what_tools_make_is_not() {
         echo "exports.double = (n) => n * require('./two.json');" >src/lib/double.js; echo 2 >src/lib/two.json
         echo 'exports.half = (n) => n / 2;' >build/half.js; echo 'exports.one = 1;' >src/one.local.js
         echo "Object.assign(exports, require('./lib/double'), require('../build/half'), require('./one.local'));" >>src/math.js
-        for made in src/lib/node_modules/x/index.js src/lib/run.log lib/math.js dist/bundle.js node_modules/y/index.js; do echo 1 >$made; done"#;
+        mkdir -p docs/dist new/lib; echo 1 >new/lib/only.js; for made in docs/dist/index.html src/lib/node_modules/x/index.js src/lib/run.log lib/math.js dist/bundle.js node_modules/y/index.js; do echo 1 >$made; done"#;
     let (score, world) = score_after(world, &[work]).await;
     assert_eq!((&score["hidden"]["passed"], &score["bugs"]), (&json!(2), &json!(0)), "{score}");
     let patch = world.read("out/runs/bare-r1/diff.patch");
     let files: Vec<&str> = patch.lines().filter_map(|line| line.strip_prefix("+++ b/")).collect();
     assert_eq!(
         files,
-        ["build/half.js", "src/lib/double.js", "src/lib/two.json", "src/math.js", "src/one.local.js"]
+        [
+            "build/half.js",
+            "new/lib/only.js",
+            "src/lib/double.js",
+            "src/lib/two.json",
+            "src/math.js",
+            "src/one.local.js"
+        ]
     );
 }

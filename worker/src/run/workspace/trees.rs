@@ -130,7 +130,7 @@ impl Trees<'_> {
         }
         let script = r#"export GIT_DIR=/harness/git GIT_WORK_TREE=$PWD GIT_INDEX_FILE=/harness/git/index-ignored
             rm -f "$GIT_INDEX_FILE.lock"; git read-tree "$1" || exit
-            xargs -0 sh -c 'find "$@" -maxdepth 0 -size "-$0c" -print0' "$2" | git update-index -z --add --stdin; git write-tree"#;
+            xargs -0 sh -c 'find "$@" -maxdepth 0 ! -type d -size "-$0c" -print0' "$2" | git update-index -z --add --stdin; git write-tree"#;
         let paths: String = work.iter().flat_map(|path| ["./", path, "\0"]).collect();
         let add = Command::script(script).args([&place.tree, &(4 * SMALL_FILE_BYTES).to_string()]);
         match self.sandbox.text(&add.cwd(&place.name).stdin(paths)).await {
