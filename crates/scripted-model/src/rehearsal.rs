@@ -54,6 +54,8 @@ pub struct Rehearsal {
 
 enum Step {
     Act(Action),
+    /// Loads one of a phase's skills.
+    OneOf(Vec<String>),
     /// Loads a skill that builds, unless it has been followed already.
     Enter(String),
     /// Plans from the text of the skill that has just loaded.
@@ -120,6 +122,11 @@ impl Rehearsal {
         loop {
             let steps = match self.agenda.pop_front()? {
                 Step::Act(action) => return Some(action),
+                Step::OneOf(skills) => match named_last(skills, request) {
+                    Some(skill) if self.is_in(BUILD, &skill) => vec![Step::Enter(skill)],
+                    Some(skill) => return Some(Action::LoadSkill(skill)),
+                    None => Vec::new(),
+                },
                 Step::Enter(skill) if self.followed.insert(skill.clone()) => {
                     vec![Step::Act(Action::LoadSkill(skill)), Step::Follow]
                 }
@@ -199,16 +206,16 @@ impl Rehearsal {
         let prefixed: Vec<String> = offered.iter().filter(|skill| skill.contains(':')).cloned().collect();
         let offered = if prefixed.is_empty() { offered } else { prefixed };
         for phase in PHASES {
-            let skill = offered.iter().find(|skill| self.is_in(phase, skill));
-            let enter =
-                |skill| if phase == BUILD { Step::Enter(skill) } else { Step::Act(Action::LoadSkill(skill)) };
-            self.agenda.extend(skill.cloned().map(enter));
+            let skills: Vec<String> =
+                offered.iter().filter(|skill| self.is_in(phase, skill)).cloned().collect();
+            let has_a_skill = !skills.is_empty();
+            self.agenda.push_back(Step::OneOf(skills));
             let asked_for = match phase {
                 "clarify" => prompt.to_lowercase().contains("ask me"),
                 BUILD => !self.scenario.has_build_step,
                 _ => false,
             };
-            if skill.is_some() || asked_for {
+            if has_a_skill || asked_for {
                 self.plan(phase);
             }
         }
@@ -259,6 +266,17 @@ impl Rehearsal {
         }
         actions
     }
+}
+
+/// The one that the loaded skills' texts name last, as a skill names the one after it; or else the first.
+fn named_last(skills: Vec<String>, request: &ModelRequest) -> Option<String> {
+    for text in latest_texts(request).filter(|text| text.contains(FOLDER_NOTE)) {
+        let places = skills.iter().filter_map(|skill| Some((text.rfind(plain_name(skill))?, skill)));
+        if let Some((_, skill)) = places.max() {
+            return Some(skill.clone());
+        }
+    }
+    skills.into_iter().next()
 }
 
 /// What tools and the user have said, the latest first.
