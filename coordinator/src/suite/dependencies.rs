@@ -48,7 +48,7 @@ pub fn files(tree: &Tree, patterns: &[String]) -> Result<Bundle> {
             "package.json" => package(&text(), named(name) > 1),
             "package-lock.json" if named("package.json") == 1 => package_lock(&text()),
             "Cargo.toml" => cargo_manifest(&text(), named(name) > 1),
-            _ if name.ends_with(".txt") || name.ends_with(".in") && path.contains("req") => {
+            _ if name.ends_with(".txt") || (name.ends_with(".in") && path.contains("req")) => {
                 Some(requirements(&text()))
             }
             _ => None,

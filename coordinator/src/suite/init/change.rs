@@ -78,12 +78,16 @@ impl Change {
         if changed.iter().all(|path| file_kind(path) == FileKind::Documents) {
             return Ok(Err(Unfit::NoTests));
         }
-        let before = Tree::at(&source.folder, &span.base)?;
         let after = Tree::at(&source.folder, &span.tip)?;
+        let tests_after = source.test_files(&span.tip, &after);
+        if !changed.iter().any(|path| tests_after.has(path) || path.ends_with(".rs")) {
+            return Ok(Err(Unfit::NoTests));
+        }
+        let before = Tree::at(&source.folder, &span.base)?;
         let mut change = Self {
             span: span.clone(),
             tests_before: source.test_files(&span.base, &before),
-            tests_after: source.test_files(&span.tip, &after),
+            tests_after,
             before,
             after,
             test_links: BTreeMap::new(),

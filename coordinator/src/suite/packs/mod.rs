@@ -55,7 +55,7 @@ pub fn resolve(
     let is_stand_in = matches!(origin, Origin::StandIn);
     let entry = if is_stand_in { &stand_in(entry) } else { entry };
     let found = source::find(entry, suite, origin, refresh).map_err(in_pack)?;
-    let mut resolved = assemble(name, entry, suite, found).map_err(in_pack)?;
+    let mut resolved = assemble(name, entry, suite, found, origin).map_err(in_pack)?;
     resolved.lock.stand_in = is_stand_in;
     Ok(resolved)
 }
@@ -74,7 +74,13 @@ fn stand_in(entry: &PackEntry) -> PackEntry {
     }
 }
 
-fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result<ResolvedPack> {
+fn assemble(
+    name: &str,
+    entry: &PackEntry,
+    suite: &Path,
+    found: Found,
+    origin: Origin<'_>,
+) -> Result<ResolvedPack> {
     let folder = found.folder.as_deref().unwrap_or(suite);
     let is_project_folder =
         found.repo.is_some() || (found.folder.is_some() && folder.ends_with(PROJECT_FOLDER));
@@ -108,7 +114,10 @@ fn assemble(name: &str, entry: &PackEntry, suite: &Path, found: Found) -> Result
     };
     let missing = whole::missing_parts(&files, gaps, &unused_settings, &contents, entry);
     choose(&mut pack, entry, &contents, &missing)?;
-    whole::require(&pack, &files, &contents, entry, &missing, folder)?;
+    // A batch that has begun goes on with, and is replayed with, the very files that it locked.
+    if !matches!(origin, Origin::Locked(_)) {
+        whole::require(&pack, &files, &contents, entry, &missing, folder)?;
+    }
     refuse_what_cannot_run(&pack, &contents, &found, folder)?;
     reading::refuse_answers(folder, suite)?;
     if pack.install == Install::Plugin || !found.listing.is_empty() {

@@ -138,7 +138,9 @@ impl<'a> Evidence<'a> {
         if is_conventional {
             return Some(TestRole::Conventional);
         }
-        if language == Language::Script && declares_cases && lines.assert() {
+        // Vitest lets the program's own files hold tests.
+        let is_in_source = lines.any(|line| line.contains("import.meta.vitest"));
+        if language == Language::Script && declares_cases && lines.assert() && !is_in_source {
             return Some(TestRole::Declared);
         }
         None

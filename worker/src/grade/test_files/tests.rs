@@ -54,6 +54,7 @@ fn source_is_the_programs_whatever_it_is_named() {
         ("src/commands/test.js", "", PROGRAM),
         ("src/commands/test/run.js", "", PROGRAM),
         ("src/load_test.js", "", PROGRAM),
+        ("src/main.js", &format!("if (import.meta.vitest) {{\n{GLOBAL_CASE}}}"), PROGRAM),
         (
             "test/all.js",
             "import '../src/test/render.js';\nimport '../src/load_test.js';\nimport './shapes.js';",

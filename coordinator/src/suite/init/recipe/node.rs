@@ -77,8 +77,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let patterns = pathspecs(&all, below(folder, project.package.folder), is_configured);
     let own_tests = move |left_out: &[&str]| {
         let excluded: Vec<String> = left_out.iter().map(|path| format!(":(exclude,literal){path}")).collect();
+        // Mocha adds the files that its settings name to those that it is given.
+        let ignored = if runner == Runner::Mocha { arguments("--exclude=", left_out) } else { String::new() };
         format!(
-            "{start}git ls-files -zco --exclude-standard --{}{} | {{ grep -zvxFf <(git ls-files -d) || true; }} | xargs -0r {program} {}",
+            "{start}git ls-files -zco --exclude-standard --{}{} | {{ grep -zvxFf <(git ls-files -d) || true; }} | xargs -0r {program}{ignored} {}",
             arguments("", &patterns),
             arguments("", &excluded),
             runner.plain_options()

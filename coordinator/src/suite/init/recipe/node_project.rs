@@ -114,6 +114,7 @@ impl<'a> Project<'a> {
             Some("pnpm-lock.yaml") => self.pnpm_install(),
             Some("yarn.lock") => self.yarn_install(),
             Some(_) => "npm ci || npm ci --legacy-peer-deps".into(),
+            None if self.has("pnpm-workspace.yaml") => self.pnpm_install(),
             // The last resort leaves out peer dependencies, which a runner may need.
             None => "npm install || npm install --force || npm install --legacy-peer-deps".into(),
         };
@@ -145,7 +146,8 @@ impl<'a> Project<'a> {
         };
         let version = self.pinned("pnpm").filter(is_runnable).or(by_format);
         let mut run = version.map(|version| global(&format!("pnpm@{version}"))).unwrap_or_default();
-        run += "pnpm install --frozen-lockfile --config.engine-strict=false";
+        let frozen = if lockfile.is_empty() { "--no-frozen-lockfile" } else { "--frozen-lockfile" };
+        run += &format!("pnpm install {frozen} --config.engine-strict=false");
         let package = below(self.root.folder, self.package.folder).trim_end_matches('/');
         if !package.is_empty() {
             run += &arguments("--filter ", &[".", &format!("{{./{package}}}...")]);

@@ -165,11 +165,7 @@ impl Groups {
     fn add_tox(&mut self, list: impl Fn(&str) -> Vec<String>, project: &Value) {
         let groups =
             list("dependency_groups").into_iter().flat_map(|name| dependency_group(project, &name, 0));
-        self.add(
-            Kind::Tool,
-            "test",
-            list("deps").into_iter().chain(own_extras(list("extras"))).chain(groups),
-        );
+        self.add(Kind::Tool, "tox", list("deps").into_iter().chain(own_extras(list("extras"))).chain(groups));
     }
 
     fn read_setup_cfg(&mut self, text: &str) {
@@ -185,15 +181,14 @@ impl Groups {
         }
     }
 
-    /// The file is a program, so only the lists that it spells out can be read.
+    /// The file is a program, so only the lists that it spells out can be read. The set-up runs it, and so
+    /// installs what the program itself needs.
     fn read_setup_py(&mut self, text: &str) {
         for list in NAMED_LIST.captures_iter(text) {
             let name = list[1].to_lowercase();
             let items = QUOTED.captures_iter(&list[2]).filter_map(|item| item.get(1).or(item.get(2)));
             let items: Vec<String> = items.map(|item| item.as_str().into()).collect();
-            if name == "install_requires" {
-                self.add(Kind::Main, "", items);
-            } else if list[0].starts_with(['"', '\'']) && text.contains("extras_require") {
+            if list[0].starts_with(['"', '\'']) && text.contains("extras_require") {
                 self.add(Kind::Extra, &list[1], items);
             } else if name.contains("req") || name.contains("dep") {
                 self.add(Kind::Tool, &name, items);

@@ -7,7 +7,7 @@ use super::python_groups::{self, Group, Kind, package_of, plain_name};
 use crate::suite::tree::Tree;
 
 const FOR_TESTS: [&str; 6] = ["test", "tests", "testing", "pytest", "unittest", "unittests"];
-const FOR_DEVELOPERS: [&str; 6] = ["dev", "devel", "develop", "development", "default", "local"];
+const FOR_DEVELOPERS: [&str; 7] = ["dev", "devel", "develop", "development", "default", "local", "tox"];
 /// These words of a requirements file's path say nothing of what it is for.
 const NEUTRAL_WORDS: [&str; 8] = ["requirements", "reqs", "txt", "in", "base", "common", "main", "prod"];
 
