@@ -22,8 +22,8 @@ pub use in_sandbox::tests_among;
 use runners::Runners;
 use search::{Language, Lines, Repo};
 
-/// Code in a path with one of these words is for the repo's developers, so what it imports need not be the program's.
-const DEVELOPERS_WORDS: [&str; 20] = [
+/// Code in a path with one of these words is no part of the program, so neither need its imports be.
+const TESTING_WORDS: [&str; 11] = [
     "test",
     "tests",
     "testing",
@@ -34,17 +34,11 @@ const DEVELOPERS_WORDS: [&str; 20] = [
     "mocks",
     "fixture",
     "fixtures",
-    "bench",
-    "benches",
-    "benchmark",
-    "benchmarks",
-    "example",
-    "examples",
-    "docs",
-    "scripts",
-    "stories",
     "noxfile",
 ];
+/// The same holds for these. Such code may use a runner's functions, and is no test for that.
+const SIDE_WORDS: [&str; 9] =
+    ["bench", "benches", "benchmark", "benchmarks", "example", "examples", "docs", "scripts", "stories"];
 const HELPER_WORDS: [&str; 4] = ["setup", "util", "helper", "common"];
 
 /// What a file is to the tests. A later variant is stronger evidence that the runner runs the file.
@@ -140,7 +134,12 @@ impl<'a> Evidence<'a> {
         }
         // Vitest lets the program's own files hold tests.
         let is_in_source = lines.any(|line| line.contains("import.meta.vitest"));
-        if language == Language::Script && declares_cases && lines.assert() && !is_in_source {
+        if language == Language::Script
+            && declares_cases
+            && lines.assert()
+            && !is_in_source
+            && !has_a_word(path, &SIDE_WORDS)
+        {
             return Some(TestRole::Declared);
         }
         None
@@ -216,7 +215,8 @@ impl<'a> Evidence<'a> {
         let is_the_programs = |path: &&str| {
             let is_source = Language::of(path).is_some() && !file_name(path).contains(".config.");
             let is_for_developers = files::is_runner_file(path)
-                || path.split(|c: char| !c.is_alphanumeric()).any(|word| DEVELOPERS_WORDS.contains(&word));
+                || has_a_word(path, &TESTING_WORDS)
+                || has_a_word(path, &SIDE_WORDS);
             let is_an_entry_list = path.ends_with("package.json");
             (is_source || is_an_entry_list) && !is_for_developers && !roles.contains_key(path)
         };
@@ -247,4 +247,8 @@ impl<'a> Evidence<'a> {
             None => false,
         }
     }
+}
+
+fn has_a_word(path: &str, words: &[&str]) -> bool {
+    path.split(|c: char| !c.is_alphanumeric()).any(|word| words.contains(&word))
 }

@@ -84,6 +84,7 @@ fn tests_are_found_where_a_runner_finds_them_by_default() {
         ("spec/net_spec.rb", "", FOUND),
         ("lib/api_spec.rb", "", PROGRAM),
         ("elsewhere/net.js", GLOBAL_CASE, DECLARED),
+        ("elsewhere/net.bench.js", GLOBAL_CASE, PROGRAM),
     ]);
 }
 

@@ -43,7 +43,12 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
             && !(path.ends_with("_test.py")
                 || path.rsplit('/').next().is_some_and(|name| name.starts_with("test_")))
     };
-    let names = if old().any(is_overlooked) { " -o 'python_files=test*.py *_test.py'" } else { "" };
+    let is_configured = |path: &str| change.tests_before.role(path) == Some(TestRole::Configured);
+    let names = if old().any(is_overlooked) && !old().any(is_configured) {
+        " -o 'python_files=test*.py *_test.py'"
+    } else {
+        ""
+    };
     // 5 is pytest's code for finding no tests.
     let own_tests = move |left_out: &[&str]| {
         format!("{cd}python -m pytest -q{names}{} || [ $? = 5 ]", arguments("--ignore=", left_out))
@@ -98,7 +103,9 @@ impl<'a> Project<'a> {
         let text = ["setup.cfg", "setup.py"]
             .map(|file| self.tree.text(&format!("{}{file}", self.folder)))
             .join("\n");
-        let name = regex::Regex::new(r#"(?m)(?:^|[\s(,])name\s*=\s*["']?([\w.-]+)"#).ok()?.captures(&text)?;
+        let name = regex::Regex::new(r#"(?m)(?:^name\s*=\s*["']?|[\s(,]name\s*=\s*["'])([\w.-]+)"#)
+            .ok()?
+            .captures(&text)?;
         Some(name[1].into())
     }
 
