@@ -60,11 +60,8 @@ async fn a_commit_becomes_a_task_and_no_object_ref_or_reflog_of_the_future_reach
     let work = bash("echo 'exports.double = (n) => 2 * n;' > src/math.js");
     let model = ScriptedModel::start_recording(steps([bash(&search), work])).await.unwrap();
     let world = world.with_model(&model);
-    world
-        .run(&format!("run --suite mine --out out --sandbox {}", quick_sandbox()))
-        .await
-        .exits(0)
-        .says("EDIT ME");
+    accept_texts(&world);
+    world.run(&format!("run --suite mine --out out --sandbox {}", quick_sandbox())).await.exits(0);
     assert_eq!(tool_results(&model)[0].split_whitespace().collect::<Vec<_>>(), ["3", "searched"]);
     assert!(text_of(&model.served()[0].request).contains("Offer double"));
     let score = world.json("out/runs/bare-r1/score.json");

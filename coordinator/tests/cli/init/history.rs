@@ -67,6 +67,7 @@ async fn sound_changes_become_tasks_that_share_an_install_and_none_shows_a_later
     assert_eq!(listing(&world), before);
     assert_eq!(world.json("mine/configs.json")["configs"]["no-instructions"]["repo_instructions"], false);
 
+    accept_texts(&world);
     // The later task's base has the earlier task's solution, which shows that the search can find one.
     let search = "for git in /repo /env/repo ~/origin.git; do git -C $git cat-file --batch-all-objects --batch; done >/tmp/all
         grep -rhaos 'SOLUTION-O[F]-[a-z]*' /tmp/all /repo /env /harness ~ | sort -u | xargs echo found; ls -d dist";

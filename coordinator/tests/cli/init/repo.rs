@@ -31,3 +31,12 @@ pub fn test_of(module: &str, call: &str, expected: i32) -> String {
 pub fn tasks_of(world: &World) -> Vec<String> {
     world.json("mine/configs.json")["tasks"].as_object().unwrap().keys().cloned().collect()
 }
+
+/// Deletes the first line of each task and brief, as a person does who has read them.
+pub fn accept_texts(world: &World) {
+    for id in tasks_of(world) {
+        for path in [format!("mine/tasks/{id}.md"), format!("mine/po/{id}-brief.md")] {
+            world.write(&path, world.read(&path).split_once('\n').unwrap().1);
+        }
+    }
+}

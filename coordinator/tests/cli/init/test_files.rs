@@ -49,9 +49,7 @@ async fn source_with_a_tests_name_is_graded_a_linked_fixture_is_kept_and_the_rew
     configs["owner"] = json!("none");
     configs["configs"] = json!({ "right": { "steps": ["RIGHT"] }, "wrecks": { "steps": ["WRECKS"] } });
     world.write("mine/configs.json", &configs.to_string());
-    for text in [format!("mine/tasks/{id}.md"), format!("mine/po/{id}-brief.md")] {
-        world.write(&text, "Offer more.\n");
-    }
+    accept_texts(&world);
     let right = "echo 'exports.double = require(\"../test/new.js\");' >>src/spec/rules.js
         echo 'module.exports = (n) => n + n;' >src/test/new.js; echo 'exports.a = 1;' >src/test/rates.js
         echo 'exports.b = 2;' >api_spec.js; echo 'exports.c = 3;' >src/e2e/seal.js; echo >>test.js";
