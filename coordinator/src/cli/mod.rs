@@ -34,6 +34,8 @@ use self::args::{Cli, Command};
 use crate::failure::{Failure, Result};
 
 pub fn main() -> ExitCode {
+    // Batches, suites, the cache and temporary folders all hold copies of a repo that may be private.
+    rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
     let cli = Cli::parse();
     terminal::start_logging(cli.log_format);
     let ran = match tokio::runtime::Runtime::new() {

@@ -160,7 +160,9 @@ fn with_password(address: &str, password: &str) -> String {
 pub async fn backend(sandbox: SandboxChoice, suite: Option<PathBuf>) -> Result<Arc<dyn Backend>> {
     // The binary holds the bundled suites, hidden tests and all.
     let conceal = suite.into_iter().chain(std::env::current_exe()).collect();
-    let settings = SandboxSettings { choice: sandbox, cache: cache::root(), conceal };
+    // Docker needs no cache, so it is bubblewrap that says when there can be none.
+    let cache = cache::folder("").unwrap_or_else(|_| cache::root());
+    let settings = SandboxSettings { choice: sandbox, cache, conceal };
     flow_bench_worker::connect(&settings).await.map_err(Failure::input)
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::StoreError;
@@ -94,9 +93,7 @@ fn replace_with(
 ) -> Result<(), StoreError> {
     let path = folder.join(name);
     let unwritable = |error| StoreError::unwritable(&path, &error);
-    let for_everyone = fs::Permissions::from_mode(0o666);
-    let mut draft =
-        tempfile::Builder::new().permissions(for_everyone).tempfile_in(folder).map_err(unwritable)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
     fill(draft.as_file_mut()).map_err(unwritable)?;
     draft.persist(&path).map_err(|failed| unwritable(failed.error))?;
     Ok(())

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Once;
@@ -25,8 +25,9 @@ use super::toolchain::{Language, Toolchain};
 use crate::network::{Downloads, certificates};
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin";
-/// Started by root, bubblewrap's user would still be root on the host, so it is started as `nobody`.
-const NOBODY: u32 = 65534;
+/// Started by root, bubblewrap's user would still be root on the host, so it is started as this user and group.
+/// Debian and systemd give the number to no account. Any process of `nobody` could read the sandboxes' files.
+const HOST_ID: u32 = 65521;
 /// Not `/usr/local` or `/usr/src`, where people keep their own things.
 const SYSTEM: [&str; 15] = [
     "/usr/bin",
@@ -179,6 +180,7 @@ impl Bubblewrap {
         ] {
             fs::write(root.join("etc").join(name), content)?;
         }
+        open_to_the_sandbox(&root.join("etc"))?;
         publish(&root, &tools)
     }
 
@@ -213,15 +215,19 @@ impl Bubblewrap {
         };
         for folder in [parent.clone(), self.cache.join("tools"), self.environments.root.clone()] {
             fs::create_dir_all(&folder).with_context(fix)?;
+            fs::set_permissions(&folder, Permissions::from_mode(0o711)).with_context(fix)?;
         }
+        fs::set_permissions(&self.cache, Permissions::from_mode(if is_root() { 0o710 } else { 0o700 }))
+            .with_context(fix)?;
         let folder = Scratch::new_in(&parent).with_context(fix)?;
         if is_root() {
-            std::os::unix::fs::chown(folder.path(), Some(NOBODY), Some(NOBODY))?;
+            chown(&self.cache, None, Some(HOST_ID))?;
+            chown(folder.path(), Some(HOST_ID), Some(HOST_ID))?;
             let shut =
                 |above: &&Path| fs::metadata(above).is_ok_and(|meta| meta.permissions().mode() & 0o001 == 0);
-            if let Some(shut) = self.cache.ancestors().find(shut) {
+            if let Some(shut) = self.cache.ancestors().skip(1).find(shut) {
                 bail!(
-                    "sandboxes started by root run as `nobody`, who cannot enter {}; \
+                    "sandboxes started by root run as another user, who cannot enter {}; \
                      set FLOW_BENCH_CACHE to a folder outside it",
                     shut.display()
                 );
@@ -310,6 +316,7 @@ impl Backend for Bubblewrap {
             Purpose::Verify { hidden, .. } => {
                 let scratch = self.scratch()?;
                 hidden.write_to(scratch.path())?;
+                open_to_the_sandbox(scratch.path())?;
                 command.arg("--ro-bind").arg(scratch.path()).arg("/hidden");
                 Some(scratch)
             }
@@ -325,7 +332,7 @@ impl Backend for Bubblewrap {
         // Without a cgroup, memory can be bounded only for each process.
         let processes = spec.resources.processes;
         let kib = u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10;
-        let start = format!("ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
+        let start = format!("umask 022; ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
         command.args([
             "--remount-ro",
             "/dev",
@@ -381,9 +388,25 @@ fn bwrap() -> Command {
     // A group of its own keeps a terminal's Ctrl-C from killing a run before it can stop in good order.
     command.current_dir("/").stdin(Stdio::null()).process_group(0).kill_on_drop(true);
     if is_root() {
-        command.uid(NOBODY).gid(NOBODY);
+        command.uid(HOST_ID).gid(HOST_ID);
     }
     command
+}
+
+/// All that flow-bench writes is private to its user, and root's sandboxes run as another.
+fn open_to_the_sandbox(path: &Path) -> std::io::Result<()> {
+    let meta = fs::symlink_metadata(path)?;
+    if meta.is_symlink() {
+        return Ok(());
+    }
+    let is_executable = meta.permissions().mode() & 0o100 != 0;
+    fs::set_permissions(path, Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))?;
+    if meta.is_dir() {
+        for entry in fs::read_dir(path)? {
+            open_to_the_sandbox(&entry?.path())?;
+        }
+    }
+    Ok(())
 }
 
 fn missing_tools() -> Option<String> {

@@ -38,7 +38,8 @@ impl Installed {
             Language::Go => &["bin", "lib", "pkg", "src", "go.env", "VERSION"],
         };
         let parts = parts.iter().map(|part| self.root.join(part)).filter(|part| part.exists());
-        let script = r#"mkdir "$0" && { cp -RLl "$@" "$0" || cp -RL --remove-destination "$@" "$0"; }"#;
+        let script =
+            r#"umask 022; mkdir "$0" && { cp -RLl "$@" "$0" || cp -RL --remove-destination "$@" "$0"; }"#;
         let copied = Command::new("sh").args(["-c", script]).arg(folder).args(parts).output().await?;
         let said = String::from_utf8_lossy(&copied.stderr);
         ensure!(copied.status.success(), "cannot copy {}: {}", self.root.display(), said.trim());

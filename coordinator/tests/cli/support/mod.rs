@@ -297,7 +297,7 @@ pub fn quick_sandbox() -> String {
     sandboxes().remove(0)
 }
 
-/// Tools and environments take long to install, so tests share them. Root's sandboxes run as `nobody`,
+/// Tools and environments take long to install, so tests share them. Root's sandboxes run as another user,
 /// who must be able to reach them.
 pub fn shared_cache() -> PathBuf {
     let cache =
