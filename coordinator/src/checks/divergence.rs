@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine};
 use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::recording::recorded;
 use flow_bench_protocol::score::{CheckStatus, Score};
 use flow_bench_protocol::text::clip;
 use schemars::JsonSchema;
@@ -112,8 +111,8 @@ fn summary(record: &RunRecord) -> String {
 
 /// The first recorded tool call that was not made again, or that succeeded only once.
 fn first_other_turn(old: &Bundle, new: &Bundle) -> Option<String> {
-    let (ledger, then): (Vec<LedgerLine>, Vec<Exchange>) = recorded(old);
-    let (_, now) = recorded(new);
+    let ledger: Vec<LedgerLine> = old.lines("ledger.jsonl");
+    let [then, now] = [old, new].map(|files| files.lines::<Exchange>("exchanges.jsonl"));
     let failed = |exchanges: &[Exchange]| -> HashMap<String, bool> {
         exchanges
             .iter()

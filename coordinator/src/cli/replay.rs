@@ -6,7 +6,7 @@ use std::path::Path;
 use flow_bench_protocol::batch::{Derivation, PlannedRun};
 use flow_bench_protocol::job::Platform;
 use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::recording::RECORDING_FILES;
+use flow_bench_protocol::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
 use flow_bench_protocol::text::{count, json_document};
 use flow_bench_protocol::{FORMAT_VERSION, NEWER_SANDBOX, REPLAY_NOTICE};
 use flow_bench_store::{folder, log, read_run_files};
@@ -37,8 +37,10 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     let original = Original::read(&folder, &choice)?;
     let plan = the_same_plan(&original, &original.narrow(choice))?;
     let recording = |run: &PlannedRun| {
-        let files = original.files(&run.name, &RECORDING_FILES)?;
-        Ok(Mode::Replay(files.filter(|path| RECORDING_FILES.contains(&path))))
+        let files = original.files(&run.name, &EARLIER_RECORDING_FILES)?;
+        Ok(Mode::Replay(
+            files.filter(|path| path == RECORDING_FILE || EARLIER_RECORDING_FILES.contains(&path)),
+        ))
     };
     original.runs.iter().try_for_each(|(run, _)| recording(run).map(drop))?;
 

@@ -9,8 +9,7 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::digest::Digest;
 use flow_bench_protocol::grading::{Grading, Oracle};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
-use flow_bench_protocol::ledger::Actor;
-use flow_bench_protocol::recording::recorded;
+use flow_bench_protocol::ledger::{Actor, LedgerLine};
 
 use super::inputs::Plan;
 use super::selection;
@@ -108,7 +107,7 @@ impl Plan {
 
 /// A replay's clock says nothing, so a run that time ended is ended where its recording does.
 fn replay_from(recording: &Bundle, run: &mut Run) {
-    let (ledger, _) = recorded(recording);
+    let ledger: Vec<LedgerLine> = recording.lines("ledger.jsonl");
     let agents: Vec<_> = ledger
         .iter()
         .filter(|line| line.actor == Actor::Agent && line.complete && line.spend_only.is_none())

@@ -13,8 +13,16 @@ pub fn read(
     header: impl Fn(&str) -> Option<String>,
     body: &[u8],
 ) -> Result<ModelRequest, serde_json::Error> {
+    Ok(read_json(agent, header, &serde_json::from_slice(body)?))
+}
+
+pub fn read_json(
+    agent: AgentKind,
+    header: impl Fn(&str) -> Option<String>,
+    body: &serde_json::Value,
+) -> ModelRequest {
     let cli = registry::cli(agent);
-    let mut request = cli.profile().provider.read_request(&serde_json::from_slice(body)?);
+    let mut request = cli.profile().provider.read_request(body);
     let model = std::mem::take(&mut request.model);
     let effort = request.effort.take();
     let web_access = request.web_access.take();
@@ -22,7 +30,7 @@ pub fn read(
     let tools = request.tools.clone();
     let tool_bytes = request.tool_bytes;
     let (thread, pieces) = cli.read_request(&header, request);
-    Ok(ModelRequest { agent, model, effort, thread, streaming, tools, tool_bytes, pieces, web_access })
+    ModelRequest { agent, model, effort, thread, streaming, tools, tool_bytes, pieces, web_access }
 }
 
 /// For the scripted model, which is not told which CLI is calling. A request with no CLI's own header is

@@ -77,6 +77,15 @@ impl Bundle {
     }
 
     /// In path order.
+    /// The lines of a JSONL file that parse; none if there is no such file.
+    pub fn lines<T: serde::de::DeserializeOwned>(&self, path: &str) -> Vec<T> {
+        self.text(path)
+            .unwrap_or_default()
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &File)> {
         self.files.iter().map(|(path, file)| (path.as_str(), file))
     }

@@ -17,6 +17,8 @@ pub const MESSAGE_BYTES: usize = 40 * MIB;
 pub const STREAM_LINE_BYTES: usize = 16 * MIB;
 /// The output of all of a run's turns together, and likewise its recorded exchanges.
 pub const TRANSCRIPT_BYTES: usize = 96 * MIB;
+/// A run's recording, and what one attempt adds to its journal.
+pub const RECORDING_BYTES: usize = BUNDLE_BYTES;
 pub const DIFF_BYTES: usize = 32 * MIB;
 pub const JUNIT_BYTES: usize = 16 * MIB;
 /// The end of a test command's output that is kept.

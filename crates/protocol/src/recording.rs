@@ -1,10 +1,6 @@
 //! A run's responses, kept so that they can be served again.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::bundle::Bundle;
-use crate::ledger::{Exchange, LedgerLine};
 
 /// One line of the journal of a run that has not ended for good. Only workers read the entries.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,13 +10,6 @@ pub struct JournalLine {
     pub entry: serde_json::Value,
 }
 
-pub const RECORDING_FILES: [&str; 2] = ["ledger.jsonl", "exchanges.jsonl"];
-
-/// The requests and responses among a run's files.
-pub fn recorded(files: &Bundle) -> (Vec<LedgerLine>, Vec<Exchange>) {
-    fn lines<T: DeserializeOwned>(text: Option<String>) -> Vec<T> {
-        text.unwrap_or_default().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
-    }
-    let [ledger, exchanges] = RECORDING_FILES.map(|name| files.text(name));
-    (lines(ledger), lines(exchanges))
-}
+pub const RECORDING_FILE: &str = "recording.jsonl";
+/// What a run of release 1 or 2 is replayed from, since it has no recording.
+pub const EARLIER_RECORDING_FILES: [&str; 2] = ["ledger.jsonl", "exchanges.jsonl"];

@@ -30,7 +30,7 @@ pub fn bind(response: &mut Value, request: &Value) {
 }
 
 /// The signatures and encrypted contents in a request's history. The error says what was altered.
-pub fn returned_in(body: &Value, checks_the_history: bool) -> Result<Vec<String>, String> {
+pub fn returned_in(body: &Value) -> Result<Vec<String>, String> {
     let mut seals = Vec::new();
     let mut before_each = None;
     for (index, message) in items(&body["messages"]).enumerate() {
@@ -45,7 +45,7 @@ pub fn returned_in(body: &Value, checks_the_history: bool) -> Result<Vec<String>
             if !is_intact {
                 return Err(format!("{at}: Invalid `{field}` in `{}` block", text_of(block, "type")));
             }
-            if checks_the_history && before_each.get_or_insert_with(|| histories(body))[index] != history {
+            if before_each.get_or_insert_with(|| histories(body))[index] != history {
                 return Err(format!("{at}: {BOUND_ELSEWHERE}"));
             }
             seals.push(seal.into());
@@ -131,7 +131,7 @@ mod tests {
     fn changed(pointer: &str, value: Value) -> Result<Vec<String>, String> {
         let mut body = carried_on();
         *body.pointer_mut(pointer).unwrap() = value;
-        returned_in(&body, true)
+        returned_in(&body)
     }
 
     #[test]
@@ -140,9 +140,9 @@ mod tests {
         assert!(changed("/messages/1/content/1/data", json!("a.b~c")).unwrap_err().contains("`data`"));
         let reasoning = |content: String| {
             let item = json!({"type": "reasoning", "summary": [{"text": "a"}], "encrypted_content": content});
-            returned_in(&json!({"input": [item]}), true)
+            returned_in(&json!({"input": [item]}))
         };
-        assert_eq!((reasoning(encrypted("a")).unwrap().len(), reasoning(encrypted("b")).is_err()), (1, true));
+        assert_eq!((reasoning(encrypted("a")).unwrap().len(), reasoning(encrypted("b")).is_err()), (1));
     }
 
     #[test]

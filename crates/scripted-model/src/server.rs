@@ -47,7 +47,6 @@ struct State {
     script: Box<dyn Script>,
     requests: usize,
     cache: Cache,
-    checks_the_history: bool,
     served: Option<Vec<Served>>,
 }
 
@@ -61,11 +60,6 @@ impl ScriptedModel {
         Self::listen(Box::new(script), Some(Vec::new())).await
     }
 
-    /// As for an account from before Anthropic bound thinking to the history that came before it.
-    pub fn accept_a_changed_history(&self) {
-        lock(&self.state).checks_the_history = false;
-    }
-
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -77,7 +71,7 @@ impl ScriptedModel {
     async fn listen(script: Box<dyn Script>, served: Option<Vec<Served>>) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let state = State { script, requests: 0, cache: Cache::default(), checks_the_history: true, served };
+        let state = State { script, requests: 0, cache: Cache::default(), served };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         let server = tokio::spawn(async move {
@@ -107,7 +101,7 @@ impl State {
     ) -> (Reply, Value) {
         self.requests += 1;
         let json: Value = serde_json::from_slice(body).unwrap_or_default();
-        let seals = seal::returned_in(&json, self.checks_the_history);
+        let seals = seal::returned_in(&json);
         let mut reply = match &seals {
             Ok(_) => self.script.reply(request),
             Err(complaint) => Reply::error(400, complaint),

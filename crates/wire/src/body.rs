@@ -1,5 +1,6 @@
 //! A response as the provider sent it, to be sent again. Whatever is signed or encrypted stays as it was.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ const DELTA_TEXT: [&str; 4] = ["/delta", "/delta/text", "/delta/thinking", "/del
 /// OpenAI repeats these parts of the request in several events.
 const ECHOED: [&str; 2] = ["instructions", "tools"];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ResponseBody {
     Events(Vec<Value>),
@@ -73,7 +74,7 @@ pub(crate) fn push_event(events: &mut Vec<Value>, mut event: Value) {
     events.push(event);
 }
 
-fn edit_inputs(value: &mut Value, edit: &dyn Fn(&mut Value)) {
+pub(crate) fn edit_inputs(value: &mut Value, edit: &dyn Fn(&mut Value)) {
     let (key, is_json_text) = match text_of(value, "type") {
         "tool_use" | "custom_tool_call" | "response.custom_tool_call_input.done" => ("input", false),
         "response.custom_tool_call_input.delta" => ("delta", false),

@@ -5,6 +5,7 @@
 pub mod anthropic;
 mod body;
 mod error;
+pub mod history;
 pub mod json;
 pub mod openai;
 mod opening;

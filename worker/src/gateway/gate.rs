@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use flow_bench_wire::{Endpoint, ModelResponse, Provider};
+use flow_bench_wire::{Endpoint, ModelResponse, Provider, ResponseBody};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio_util::sync::CancellationToken;
 
@@ -31,7 +31,11 @@ pub trait Gate: Send + Sync {
 }
 
 pub enum Admission {
-    Forward(Box<dyn Observer>),
+    Forward {
+        observer: Box<dyn Observer>,
+        /// Sent in place of the request's own.
+        body: Option<Bytes>,
+    },
     /// For a request that costs nothing.
     ForwardUnobserved,
     /// The provider is not asked.
@@ -58,8 +62,9 @@ pub trait Observer: Send {
     /// The model to send a fresh request to, if only that can show whose fault the last try's error was.
     fn model_to_probe(&self, last: &Delivery) -> Option<String>;
 
-    /// Called before the caller has the response, so that its next request cannot slip past a cap.
-    fn ended(self: Box<Self>, last: Relayed, probe: Option<Probe>);
+    /// Called before the caller has the response, so that its next request cannot slip past a cap. Returns
+    /// the response that the caller is to get, if that is not the provider's own.
+    fn ended(self: Box<Self>, last: Relayed, probe: Option<Probe>) -> Option<ResponseBody>;
 }
 
 /// One try at a request.

@@ -94,12 +94,15 @@ impl Gateway {
 
     async fn handle(
         self,
-        request: Request,
+        mut request: Request,
         respond: oneshot::Sender<Response<Body>>,
         hung_up: CancellationToken,
     ) {
         let observer = match self.gate.admit(&request, &hung_up).await {
-            Admission::Forward(observer) => Some(observer),
+            Admission::Forward { observer, body } => {
+                request.body = body.unwrap_or(request.body);
+                Some(observer)
+            }
             Admission::ForwardUnobserved => None,
             Admission::Answer(answer) => {
                 let content_type = if answer.is_event_stream { EVENT_STREAM } else { JSON };

@@ -4,6 +4,7 @@ pub mod change;
 mod checks;
 mod configuration;
 pub mod files;
+mod grader;
 mod hidden;
 mod journal;
 mod junit;
@@ -34,6 +35,7 @@ use crate::sandbox::Sandbox;
 use change::{diff_stat, name_some};
 use checks::Checks;
 use configuration::Configured;
+pub use grader::Grader;
 use verifier::{Ending, Step, Verifier};
 use watch::Stopped;
 

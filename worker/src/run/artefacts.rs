@@ -26,8 +26,12 @@ impl Artefacts {
             self.bytes = bytes;
             self.files += 1;
         } else {
-            self.left_out.push(path.into());
+            self.leave_out(path);
         }
+    }
+
+    pub fn leave_out(&mut self, path: &str) {
+        self.left_out.push(path.into());
     }
 
     pub fn add_all(&mut self, files: &Bundle) {

@@ -5,7 +5,7 @@ use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::Run;
 use futures::future::OptionFuture;
 
-use super::treatment::{RepoInstructions, pack_files};
+use super::turns::treatment::{RepoInstructions, pack_files};
 use crate::agent::{Installer, LoadedPack, agent};
 use crate::environment::ReadyEnvironment;
 use crate::gateway::CredentialKind;

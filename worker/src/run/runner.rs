@@ -7,32 +7,22 @@ use flow_bench_agents::stream::Inventory;
 use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{ModelSource, OwnerKind, Run, RunReport, Step};
 use flow_bench_protocol::ledger::Actor;
-use flow_bench_protocol::limits::TEXT_FILE_BYTES;
 use futures::future::OptionFuture;
 
-use super::context::RunContext;
-use super::driver::Driver;
-use super::finish::EndedRun;
-use super::gate::RunGate;
+use super::calls::{Calls, RunGate};
+use super::finish::finish;
 use super::installed::{self, Installed};
-use super::log::RunLog;
 use super::model_source::Source;
-use super::owner::ModelOwner;
-use super::recording;
-use super::score::Grader;
-use super::traffic;
-use super::treatment::{self, Inventories, Proof};
-use super::turn::AgentSession;
-use super::work::WorkTracker;
-use super::workspace::Workspace;
+use super::turns::treatment::{self, Inventories, Proof};
+use super::turns::{AgentSession, Driver, ModelOwner};
+use super::work::{WorkTracker, Workspace};
 use crate::agent::{LoadedPack, OWNER_AGENT, Setting, provider_of, skill_of_command};
 use crate::environment::ReadyEnvironment;
 use crate::gateway::{Account, Credentials, Gateway};
+use crate::grade::Grader;
 use crate::link::Link;
+use crate::recording;
 use crate::sandbox::Sandbox;
-
-/// Where the sandbox's `gh` keeps a pull request's text.
-const PULL_REQUEST: &str = "/harness/pr.md";
 
 pub struct Runner {
     credentials: Credentials,
@@ -55,7 +45,7 @@ impl Runner {
         let provider = provider_of(run.config.agent);
         let source = Source::start(run, &self.credentials, link).await?;
         let account = source.account(provider)?;
-        let playback = recording::load(run, link).await?;
+        let earlier = recording::load(run, link).await?;
         let owners_account = match run.config.owner {
             OwnerKind::Model => Some(source.account(provider_of(OWNER_AGENT))?),
             OwnerKind::Canned | OwnerKind::None => None,
@@ -68,37 +58,27 @@ impl Runner {
             installed::start(run, account.kind, environment, link),
             start_grader(run, environment, link),
         )?;
-        let context = Arc::new(RunContext::new(run, traffic::attributor(run, &packs), playback, link));
+        let calls = Arc::new(Calls::new(run, &packs, earlier, link));
         let setting = Setting::new(&run.config, &packs, account.kind);
         let owner = owners_account.zip(owners_sandbox);
-        let owner =
-            owner.map(|(account, sandbox)| start_owner(run, account, sandbox, &context)).transpose()?;
+        let owner = owner.map(|(account, sandbox)| start_owner(run, account, sandbox, &calls)).transpose()?;
+
         let mut proof = Proof::new(&packs, &own);
-        proof.extensions.repos_events.clone_from(&instructions.hook_events);
         if instructions.has_extensions() {
             proof.allow(self.inventories.of_repo(&own, setting, environment).await?);
         }
-        proof.seek(instructions.sought_files(&sandbox, &packs).await?);
+        let sought = instructions.sought_files(&sandbox, &packs).await?;
         let added = packs.iter().flat_map(LoadedPack::paths_in_the_repo);
         let workspace =
             Workspace::open(&sandbox, added.chain(instructions.removed.iter().map(String::as_str))).await?;
-        proof.instructions.removed = instructions.removed;
-        proof.instructions.replaced.clone_from(&workspace.replaced);
-        let gate = RunGate::new(context.clone(), account.clone(), Actor::Agent, &run.config);
-        let gateway = Gateway::new(provider, account, Arc::new(gate))?.serve(&sandbox);
+        proof.note_repo(instructions, sought, &workspace.replaced);
+        let work = WorkTracker::new(workspace, grader.is_some());
 
-        let mut session = AgentSession {
-            run,
-            setting,
-            sandbox: &sandbox,
-            context: &context,
-            work: WorkTracker::new(workspace, grader.is_some()),
-            proof,
-            log: RunLog::default(),
-        };
-        Driver { session: &mut session, own: &own, owner: owner.as_ref() }
-            .drive(&steps(run, &packs, &own))
-            .await;
+        let gate = RunGate::new(calls.clone(), account.clone(), Actor::Agent, &run.config);
+        let gateway = Gateway::new(provider, account, Arc::new(gate))?.serve(&sandbox);
+        let mut session =
+            AgentSession { run, setting, own: &own, sandbox: &sandbox, calls: &calls, work, proof };
+        let log = Driver::drive(run, &steps(run, &packs, &own), &calls, &mut session, owner.as_ref()).await;
         if run.model_source == ModelSource::TreatmentCheck {
             session.try_the_packs().await;
         }
@@ -106,46 +86,20 @@ impl Runner {
         // Nothing may spend, or change the work, while it is collected.
         let _ = sandbox.reap().await;
         gateway.finish().await;
-        let AgentSession { work, proof, mut log, .. } = session;
-        let mut treatment = proof.treatment;
-        treatment.packs = proof.extensions.packs;
-        treatment.instructions = Some(proof.instructions);
-        let deliverable = work.workspace.deliverable().await;
-        let pull_request = sandbox.read(PULL_REQUEST, TEXT_FILE_BYTES).await.unwrap_or_default();
-        let document_words = work.document_words();
-        let WorkTracker { touches, snapshot, stage_ends, .. } = work;
-        log.timeline.touches = touches;
+        let left = session.collect().await;
         environment.discard(sandbox);
         if let Some(owner) = owner {
             owner.close(environment).await;
         }
-
-        treatment.collisions = treatment::collisions(&packs, &own, &context.meter.ledger());
-        treatment.shared_hook_events = treatment::shared_hook_events(&packs);
-        let ended = EndedRun {
-            run,
-            context: &context,
-            log,
-            treatment,
-            snapshot,
-            stage_ends,
-            document_words,
-            pull_request,
-        };
-        let (report, files) = ended.finish(deliverable, grader).await;
+        let (report, files) = finish(run, &calls, link, log, left, grader).await;
         *artefacts = files;
         Ok(report)
     }
 }
 
-fn start_owner(
-    run: &Run,
-    account: Arc<Account>,
-    sandbox: Sandbox,
-    context: &Arc<RunContext>,
-) -> Result<ModelOwner> {
+fn start_owner(run: &Run, account: Arc<Account>, sandbox: Sandbox, calls: &Arc<Calls>) -> Result<ModelOwner> {
     let credential = account.kind;
-    let gate = RunGate::new(context.clone(), account.clone(), Actor::Owner, &run.config);
+    let gate = RunGate::new(calls.clone(), account.clone(), Actor::Owner, &run.config);
     let gateway = Gateway::new(provider_of(OWNER_AGENT), account, Arc::new(gate))?.serve(&sandbox);
     Ok(ModelOwner { sandbox, gateway, credential })
 }

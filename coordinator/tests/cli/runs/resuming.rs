@@ -43,12 +43,12 @@ const OUTAGE_AT: u64 = 5;
 /// The response before it spends the budget.
 const BUDGET_AT: u64 = 6;
 
-/// Times, ids and a temporary name differ in each attempt, and that name is needed after the last break.
+/// Times, ids, the order of lines and a temporary name differ in each attempt, and that name is needed after the last break.
 fn long_turn(request: &ModelRequest) -> Action {
     let text = text_of(request);
     let folder = text.split_whitespace().rfind(|word| word.starts_with("/tmp/tmp.")).unwrap_or_default();
     match steps_done(request) {
-        0 => shell("mktemp -d; date; cat /proc/sys/kernel/random/uuid; node --test # step-0"),
+        0 => shell("mktemp -d; date; cat /proc/sys/kernel/random/uuid; node --test; seq 20 | shuf # step-0"),
         1 => shell(&format!("echo before > {folder}/kept # step-1")),
         2 => delegate("Look around, step-2."),
         step @ 3..=5 => shell(&format!("echo {step} >> {folder}/kept # step-{step}")),
@@ -92,7 +92,6 @@ async fn four_breaks_in_one_turn_cost_the_requests_in_flight(player: Player) {
     let model_name = player.1.trim_start_matches("openai/");
     let world = world(player).configure(json!({"prices": {model_name: price}, "caps": {"usd": 100}}));
     let (world, model) = serve(world, script).await;
-    model.accept_a_changed_history();
     let run = |budget: u32| {
         format!("run --suite suite --out out --budget-usd {budget} --sandbox {}", quick_sandbox())
     };
@@ -130,6 +129,13 @@ async fn four_breaks_in_one_turn_cost_the_requests_in_flight(player: Player) {
     assert_eq!(others.iter().filter(|served| served.request.thread != Thread::Main).count(), 2);
     // The server refuses altered thinking, and all of it came back: Anthropic's API has two kinds.
     assert_eq!(main[10].seals.len(), if player == CLAUDE { 14 } else { 7 });
+
+    // To the model it was one run: what its first tool printed never changed.
+    let first_results: BTreeSet<String> =
+        main[1..].iter().map(|served| results_in(&served.request).remove(0)).collect();
+    assert_eq!(first_results.len(), 1, "{first_results:#?}");
+    let recording = world.lines(&format!("{RUN}/recording.jsonl"));
+    assert_eq!(recording.len(), 8 + others.len());
 
     let mut unbroken = Tokens { output: others.len() as u64, ..Tokens::default() };
     (0..=7).for_each(|step| unbroken += warm(step));
@@ -220,28 +226,23 @@ async fn the_owner_and_background_subagents_are_rebuilt_at_their_time_and_count_
 }
 
 #[tokio::test]
-async fn another_test_result_or_work_tree_sends_a_run_live_early_and_the_flag_outlasts_the_next_break() {
-    for (command, why) in [
-        ("echo $((RANDOM * 999 + RANDOM)) tests passed", "Bash gave another result"),
-        ("date +%N > STAMP.md", "the work tree was not the same"),
-    ] {
-        let mut outages = 0;
-        let script = move |request: &ModelRequest| match steps_done(request) {
-            0 => bash(&format!("{command} # step-0")),
-            1 => bash(&format!("{SOLVE} # step-1")),
-            _ if outages == 2 => Reply::say("Done."),
-            _ => {
-                outages += 1;
-                outage()
-            }
-        };
-        let (world, ran, model) = World::new().play("bare", script).await;
-        ran.exits(3);
-        world.run_config("bare").await.exits(0);
-        let asked: Vec<u64> = model.served().iter().map(|served| steps_done(&served.request)).collect();
-        assert_eq!(asked, [0, 1, 2, 1, 2, 1, 2]);
-        let detail = format!("in turn 1, {why}, so 1 of 2 recorded responses went unused");
-        let flag = json!({"kind": "went_live_early", "detail": detail});
-        assert_eq!(flags(&world), json!([flag, flag]));
-    }
+async fn another_work_tree_sends_a_run_live_early_and_the_flag_outlasts_the_next_break() {
+    let mut outages = 0;
+    let script = move |request: &ModelRequest| match steps_done(request) {
+        0 => bash("date +%N > STAMP.md # step-0"),
+        1 => bash(&format!("{SOLVE} # step-1")),
+        _ if outages == 2 => Reply::say("Done."),
+        _ => {
+            outages += 1;
+            outage()
+        }
+    };
+    let (world, ran, model) = World::new().play("bare", script).await;
+    ran.exits(3);
+    world.run_config("bare").await.exits(0);
+    let asked: Vec<u64> = model.served().iter().map(|served| steps_done(&served.request)).collect();
+    assert_eq!(asked, [0, 1, 2, 1, 2, 1, 2]);
+    let detail = "in turn 1, the work tree was not the same, so 1 of 2 recorded responses went unused";
+    let flag = json!({"kind": "went_live_early", "detail": detail});
+    assert_eq!(flags(&world), json!([flag, flag]));
 }

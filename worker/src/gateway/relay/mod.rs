@@ -11,7 +11,7 @@ mod tests;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flow_bench_wire::{Endpoint, Opening, Provider, ResponseReader};
+use flow_bench_wire::{Endpoint, Opening, Provider, ResponseBody, ResponseReader};
 use futures::StreamExt;
 use http::{HeaderMap, StatusCode, header};
 use jiff::Timestamp;
@@ -153,10 +153,19 @@ impl<'a> Relay<'a> {
             Some(model) => Some(probe(self.provider, self.transport, request, model).await),
             None => None,
         };
-        if let Some(observer) = self.observer.take() {
-            observer.ended(last, probe);
+        let edited = self.observer.take().and_then(|observer| observer.ended(last, probe));
+        let Some(Held { mut bytes, mut rest }) = held else {
+            return self.caller.refuse(self.provider, &refusal);
+        };
+        if let Some(mut edited) = edited {
+            if let ResponseBody::Events(events) = &mut edited
+                && self.caller.has_head()
+            {
+                // The caller has had the event that announced the response.
+                events.drain(..events.len().min(1));
+            }
+            bytes = edited.to_text().into();
         }
-        let Some(Held { bytes, mut rest }) = held else { return self.caller.refuse(self.provider, &refusal) };
         self.caller.send_head(rest.status, &rest.headers);
         self.caller.send(bytes);
         while let Some(Ok(chunk)) = rest.chunks.next().await {

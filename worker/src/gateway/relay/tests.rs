@@ -84,9 +84,10 @@ impl Observer for Tries {
         is_unknown.then(|| "m".into())
     }
 
-    fn ended(self: Box<Self>, last: Relayed, probe: Option<Probe>) {
+    fn ended(self: Box<Self>, last: Relayed, probe: Option<Probe>) -> Option<ResponseBody> {
         self.note(&last);
         probe.iter().for_each(|probe| self.note(&probe.relayed));
+        None
     }
 }
 
