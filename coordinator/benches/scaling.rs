@@ -9,7 +9,7 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use rig::Cluster;
 use support::{Reply, SOLVE, ScriptedModel, World, bash, quick_sandbox};
 

@@ -6,9 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use flow_bench_protocol::bundle::{Bundle, BundleError, File};
-use flow_bench_protocol::limits::{self, BUNDLE_BYTES, BUNDLE_FILES, TEXT_FILE_BYTES};
-use flow_bench_protocol::text::normalise;
+use flow_bench_base::bundle::{Bundle, BundleError, File};
+use flow_bench_base::limits::{self, BUNDLE_BYTES, BUNDLE_FILES, TEXT_FILE_BYTES};
+use flow_bench_base::text::normalise;
 
 use crate::failure::{Failure, Result};
 

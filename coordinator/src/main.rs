@@ -1,6 +1,6 @@
 //! The `flow-bench` command: reads a suite, plans a batch, hands its jobs to workers and reports.
 //!
-//! Each folder uses only those after it: `cli`, `import`, `checks`, `engine`, `plan`, `suite`. All use the
+//! Each folder uses only those after it: `cli`, `tasks`, `import`, `checks`, `engine`, `plan`, `suite`. All use the
 //! files beside this one.
 
 mod cache;
@@ -13,6 +13,7 @@ mod git;
 mod import;
 mod plan;
 mod suite;
+mod tasks;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::Progress;
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::{Lease, LeaseState, Queue};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;

@@ -4,7 +4,8 @@
 use std::sync::Once;
 
 use anyhow::Result;
-use flow_bench_protocol::job::{Fault, Resources};
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::stored::environment::Resources;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::failure::blame;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::PRODUCT_VERSION;
-use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, Job, JobReport, REPORT_FILE};
-use flow_bench_protocol::text::json_line;
 use flow_bench_queue::{Lease, Queue, WorkerInfo};
 use futures::{FutureExt, future};
 use tokio_util::sync::CancellationToken;

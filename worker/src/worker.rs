@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
 use flow_bench_queue::LeaseState;
 

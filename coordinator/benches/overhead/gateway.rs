@@ -1,6 +1,6 @@
 //! What the tunnel and the gateway add to a request of 200 kB, until the end of its response.
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 
 use crate::support::{Reply, ScriptedModel, World, bash};
 use crate::timing::cleared;

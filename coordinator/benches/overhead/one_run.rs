@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 
 use crate::harbor;
 use crate::rig::Process;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{CheckStatus, Score};
-use flow_bench_protocol::text::clip;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::ledger::{Block, Exchange, LedgerLine};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{CheckStatus, Score};
 use schemars::JsonSchema;
 use serde::Serialize;
 

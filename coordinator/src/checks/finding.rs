@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flow_bench_protocol::text::{count, printable};
+use flow_bench_base::text::{count, printable};
 use flow_bench_protocol::{PRODUCT_VERSION, REHEARSAL_NOTICE};
 use serde::Serialize;
 

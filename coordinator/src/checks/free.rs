@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::batch::Derivation;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::grading::GRADING_RULES;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::grading::GRADING_RULES;
 use flow_bench_protocol::job::{JobReport, Work};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::Check;
+use flow_bench_protocol::stored::batch::Derivation;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::Check;
 use flow_bench_store::log;
 use indexmap::IndexMap;
 

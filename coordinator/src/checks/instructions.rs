@@ -1,6 +1,6 @@
 //! Says, before any spend, what a config does with the repo's own instructions for agents.
 
-use flow_bench_protocol::treatment::Instructions;
+use flow_bench_protocol::stored::treatment::Instructions;
 
 use super::finding::{Finding, Status, some_of};
 

@@ -1,7 +1,7 @@
 //! What to show of a grading that went wrong.
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::score::{FlagKind, Graded};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::stored::score::{FlagKind, Graded};
 
 const LINES_SHOWN: usize = 25;
 

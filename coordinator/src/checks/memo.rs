@@ -1,10 +1,10 @@
 //! Remembers the results of free checks. A job names all of its inputs, so its digest is the key.
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::{Job, JobReport};
-use flow_bench_protocol::score::{CheckStatus, Outcome};
-use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::stored::score::{CheckStatus, Outcome};
 use flow_bench_store::folder;
 
 use crate::cache;

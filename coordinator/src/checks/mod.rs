@@ -1,10 +1,9 @@
 //! Checks of a suite, before any money is spent on it. They return findings, and the hidden tests that count.
 
-pub mod candidates;
 pub mod divergence;
 mod finding;
 mod free;
-mod graders;
+pub mod graders;
 mod instructions;
 pub mod log_tail;
 mod memo;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::pack::{Hooks, Install, plain_name};
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::treatment::PackProof;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::text::count;
+use flow_bench_protocol::job::pack::{Hooks, plain_name};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::config::Install;
+use flow_bench_protocol::stored::treatment::PackProof;
 
 use super::finding::{Finding, Status, some_of};
 use crate::plan::Plan;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::pack::{PACKAGES_FILE, PROGRAMS_FILE, Pack};
 use flow_bench_protocol::job::{JobReport, Work};
-use flow_bench_protocol::pack::{PACKAGES_FILE, PROGRAMS_FILE, Pack};
 use flow_bench_store::folder;
 
 use super::finding::some_of;

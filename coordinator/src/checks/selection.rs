@@ -1,9 +1,10 @@
 //! Holds a selection suite against its pack's files, which needs no sandbox.
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::pack::{Skill, split_front_matter};
-use flow_bench_protocol::selection::{Detection, Expectation, Selection};
-use flow_bench_protocol::text::count;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::front_matter::split_front_matter;
+use flow_bench_base::text::count;
+use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::stored::selection::{Detection, Expectation, Selection};
 
 use super::finding::{Finding, Status};
 use crate::failure::suggest;

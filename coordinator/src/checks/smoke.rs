@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::job::{Config, OwnerKind, Run, RunReport, Work};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::job::{Run, RunReport, Work};
+use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::config::{Config, OwnerKind};
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::RunKey;
 
 use super::finding::{Finding, Status};

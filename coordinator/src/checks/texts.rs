@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::score::FileKind;
-use flow_bench_protocol::text::{clip, count};
+use flow_bench_base::text::{clip, count};
+use flow_bench_protocol::stored::score::FileKind;
 use flow_bench_worker::file_kind;
 
 use super::finding::{Finding, Status};
 use crate::plan::Plan;
-use crate::suite::init::is_bare_declaration;
+use crate::suite::declarations::is_bare_declaration;
 use crate::suite::marks::{EDIT_ME, split_interface};
 use crate::suite::patch_lines::{changed_lines, is_comment};
 

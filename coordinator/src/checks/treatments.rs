@@ -1,12 +1,11 @@
 //! Checks each config against the scripted model: its commands load the packs' own files, its hooks' text
 //! reaches a request, and its steps fit its caps.
 
-use flow_bench_protocol::job::{
-    Caps, Config, Fault, JobReport, ModelSource, OwnerKind, RunReport, Step, Work,
-};
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::treatment::AskedFor;
+use flow_bench_base::text::count;
+use flow_bench_protocol::job::{Fault, JobReport, ModelSource, RunReport, Work};
+use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind, Step};
+use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::treatment::AskedFor;
 
 use super::finding::{Finding, Status};
 use super::memo::{self, Reuse};

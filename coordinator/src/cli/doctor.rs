@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use flow_bench_protocol::text::json_document;
+use flow_bench_base::text::json_document;
 use flow_bench_queue::Queue;
 use flow_bench_wire::Provider;
 use serde::Serialize;
@@ -60,7 +60,7 @@ pub async fn run(args: DoctorArgs) -> Result<()> {
             "redis",
             true,
             workers.await.map(|workers| {
-                format!("it answers, and has {}", flow_bench_protocol::text::count(workers.len(), "worker"))
+                format!("it answers, and has {}", flow_bench_base::text::count(workers.len(), "worker"))
             }),
         ));
     }

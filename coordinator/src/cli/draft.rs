@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::record::ConversationTurn;
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::record::ConversationTurn;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::read_run_files;
 use flow_bench_worker::Login;
 
@@ -16,10 +16,10 @@ use crate::engine::pool::PoolOptions;
 use crate::engine::{Request, Session, Spending};
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, order};
-use crate::suite::init::draft;
 use crate::suite::marks::EDIT_ME;
 use crate::suite::packs::Refresh;
 use crate::suite::{self, Suite};
+use crate::tasks::history::draft;
 
 /// The batch of the drafting runs, inside the suite. It keeps what was paid for.
 const DRAFTS: &str = "drafts";

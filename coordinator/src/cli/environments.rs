@@ -1,6 +1,6 @@
 //! `environments`.
 
-use flow_bench_protocol::text::{count, json_document, printable};
+use flow_bench_base::text::{count, json_document, printable};
 use flow_bench_worker::Saved;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! `export`.
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_report::atif::{self, ExportError};
 
 use super::args::ExportArgs;

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_store::BatchFolder;
 
 use super::args::import::{ImportArgs, Tool};
 use super::{report, terminal};
 use crate::failure::{Failure, Result};
-use crate::import::harbor::{self, LEFT_OUT_FILE};
 use crate::import::runs::{self, Choices};
 use crate::import::superpowers_bench;
+use crate::tasks::harbor::{self, LEFT_OUT_FILE};
 
 pub async fn run(args: ImportArgs) -> Result<()> {
     let has_choices = !args.fields.is_empty()

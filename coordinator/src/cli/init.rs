@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::text::{count, printable};
+use flow_bench_base::text::{count, printable};
 use flow_bench_store::folder;
 
 use super::args::init::InitArgs;
 use super::draft;
 use super::terminal::{self, quote};
-use crate::checks::candidates::{Dropped, Search};
 use crate::engine::pool::PoolOptions;
 use crate::failure::{Failure, Kind, Result};
-use crate::suite::init::{Candidate, Change, Source, Target};
 use crate::suite::marks::EDIT_ME;
+use crate::tasks::candidates::{Dropped, Search};
+use crate::tasks::history::{Candidate, Change, Source, Target};
 
 const DROPPED_FILE: &str = "dropped.txt";
 const REASONS_SHOWN: usize = 5;

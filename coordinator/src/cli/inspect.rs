@@ -1,7 +1,7 @@
 //! `inspect`.
 
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::text::json_document;
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::stored::prices::PriceTable;
 
 use super::args::InspectArgs;
 use super::terminal;

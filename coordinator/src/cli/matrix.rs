@@ -1,6 +1,6 @@
 //! `run` and `matrix`.
 
-use flow_bench_protocol::record::SMOKE_TAG;
+use flow_bench_protocol::stored::record::SMOKE_TAG;
 use flow_bench_store::log;
 
 use super::args::{BatchArgs, MatrixArgs};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::stored::batch::Batch;
 use flow_bench_store::log;
 use flow_bench_worker::Login;
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use flow_bench_base::text::count;
 use flow_bench_protocol::REHEARSAL_NOTICE;
-use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::text::count;
+use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::log;
 
 use super::{prompt, report, terminal};

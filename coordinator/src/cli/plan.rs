@@ -1,6 +1,6 @@
 //! `plan`. It takes `matrix`'s arguments, and needs no credential, sandbox or queue.
 
-use flow_bench_protocol::text::json_document;
+use flow_bench_base::text::json_document;
 use flow_bench_store::{RunKey, RunStore};
 
 use super::args::{BatchArgs, MatrixArgs};

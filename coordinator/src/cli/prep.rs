@@ -1,6 +1,6 @@
 //! `prep`.
 
-use flow_bench_protocol::text::{count, json_document};
+use flow_bench_base::text::{count, json_document};
 
 use super::args::PrepArgs;
 use super::pipeline::Pipeline;

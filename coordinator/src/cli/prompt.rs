@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::AsFd;
 
-use flow_bench_protocol::text::printable;
+use flow_bench_base::text::printable;
 
 use super::terminal;
 use crate::failure::{Failure, Result};

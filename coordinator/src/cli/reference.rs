@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory};
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::ledger::{Exchange, LedgerLine};
-use flow_bench_protocol::record::{ConversationTurn, RunRecord, SpendLine};
-use flow_bench_protocol::score::Score;
-use flow_bench_protocol::selection::SkillGrade;
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::text::json_document;
-use flow_bench_protocol::treatment::Treatment;
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::ledger::{Exchange, LedgerLine};
+use flow_bench_protocol::stored::record::{ConversationTurn, RunRecord, SpendLine};
+use flow_bench_protocol::stored::score::Score;
+use flow_bench_protocol::stored::selection::SkillGrade;
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::treatment::Treatment;
 use indexmap::IndexMap;
 use schemars::schema_for;
 

@@ -1,8 +1,8 @@
 //! `regrade`: a batch's stored patches against changed hidden tests.
 
-use flow_bench_protocol::batch::{Batch, Derivation, LockedTask};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::{Batch, Derivation, LockedTask};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::Attempt;
 
 use super::args::DeriveArgs;

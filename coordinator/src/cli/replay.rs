@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use flow_bench_protocol::batch::{Derivation, PlannedRun};
-use flow_bench_protocol::job::Platform;
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
-use flow_bench_protocol::text::{count, json_document};
+use flow_bench_base::text::{count, json_document};
+use flow_bench_protocol::stored::batch::{Derivation, PlannedRun};
+use flow_bench_protocol::stored::environment::Platform;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
 use flow_bench_protocol::{FORMAT_VERSION, NEWER_SANDBOX, REPLAY_NOTICE};
 use flow_bench_store::{folder, log, read_run_files};
 use schemars::JsonSchema;

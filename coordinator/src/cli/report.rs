@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::BATCH_FILE;
+use flow_bench_protocol::stored::batch::BATCH_FILE;
 use flow_bench_report::{Gate, Options, Report};
 use flow_bench_store::StoreError;
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use flow_bench_protocol::REHEARSAL_NOTICE;
-use flow_bench_protocol::batch::{Batch, PlannedRun};
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_report::RunViewer;
 use flow_bench_store::{log, under_way};
 

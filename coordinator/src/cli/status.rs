@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use flow_bench_base::text::{clip, count, json_document};
 use flow_bench_protocol::job::Progress;
-use flow_bench_protocol::text::{clip, count, json_document};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::{BatchOverview, LeasedJob, WorkerInfo};
 use serde::Serialize;
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use flow_bench_protocol::text::printable;
+use flow_bench_base::text::printable;
 use indicatif::ProgressDrawTarget;
 use tracing_subscriber::EnvFilter;
 

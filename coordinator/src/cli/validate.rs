@@ -1,6 +1,6 @@
 //! `validate`.
 
-use flow_bench_protocol::text::json_document;
+use flow_bench_base::text::json_document;
 use serde_json::json;
 
 use super::args::ValidateArgs;

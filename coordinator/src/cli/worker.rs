@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::{Job, JobReport};
 use flow_bench_wire::Provider;
 use flow_bench_worker::{Executor, Link, Login, Worker, serve};

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::{Budget, Event, Queue, Result};
 use futures::future;
 

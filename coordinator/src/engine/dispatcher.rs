@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
+use flow_bench_base::text::count;
 use flow_bench_protocol::job::{JobReport, Progress};
-use flow_bench_protocol::text::count;
 use flow_bench_queue::{Event as QueueEvent, EventKind, Result as QueueResult};
 use flow_bench_store::RunStore;
 

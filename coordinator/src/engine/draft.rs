@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, PlannedRun};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, Lock, PlannedRun};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::{BatchFolder, RunKey, RunStore, log};
 
 use super::request::Request;

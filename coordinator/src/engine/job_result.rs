@@ -1,11 +1,11 @@
 //! What a worker sends back, and what that means for scheduling.
 
+use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, JobReport, REPORT_FILE, RunReport};
-use flow_bench_protocol::score::{Outcome, Score};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::treatment::Treatment;
+use flow_bench_protocol::stored::score::{Outcome, Score};
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::treatment::Treatment;
 
 use super::scheduler::End;
 

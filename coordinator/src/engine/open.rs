@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use flow_bench_protocol::PRODUCT_VERSION;
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::grading::GRADING_RULES;
+use flow_bench_protocol::job::grading::GRADING_RULES;
+use flow_bench_protocol::stored::batch::Batch;
 use flow_bench_store::BatchFolder;
 use flow_bench_worker::Credentials;
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::job::{Config, OwnerKind};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_agents::cli::registry;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::config::{Config, OwnerKind};
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_worker::Credentials;
 
 use super::pool;

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use flow_bench_base::text::{clip, count, printable};
 use flow_bench_protocol::job::Progress;
-use flow_bench_protocol::ledger::{Actor, LedgerLine};
-use flow_bench_protocol::text::{clip, count, printable};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::stored::usage::Usd;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::job_id::JobId;

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use flow_bench_base::text::count;
 use flow_bench_protocol::PRODUCT_VERSION;
-use flow_bench_protocol::batch::{Batch, Lock, PlannedRun};
 use flow_bench_protocol::job::{Progress, RunReport};
-use flow_bench_protocol::record::SMOKE_TAG;
-use flow_bench_protocol::recording::JournalLine;
-use flow_bench_protocol::text::count;
+use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun};
+use flow_bench_protocol::stored::record::SMOKE_TAG;
+use flow_bench_protocol::stored::recording::JournalLine;
 use flow_bench_store::{Attempt, Origin, RunKey, RunStore, StoreError};
 
 use super::job_id::JobId;

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::record::SMOKE_TAG;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::record::SMOKE_TAG;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_worker::Login;
 
 use super::pool::PoolOptions;

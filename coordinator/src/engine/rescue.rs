@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::{JobReport, REPORT_FILE};
-use flow_bench_protocol::text::json_line;
 use flow_bench_store::{Attempt, folder};
 
 use super::job_id::JobId;

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::count;
 use flow_bench_protocol::NEWER_SANDBOX;
-use flow_bench_protocol::batch::{Batch, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::grading::HIDDEN_LOG;
-use flow_bench_protocol::job::{JobReport, ModelSource, Platform, Work};
-use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::text::count;
+use flow_bench_protocol::job::grading::HIDDEN_LOG;
+use flow_bench_protocol::job::{JobReport, ModelSource, Work};
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
+use flow_bench_protocol::stored::environment::Platform;
+use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::{Attempt, BatchFolder, RunKey, RunStore};
 
 use super::batch_queue::BatchQueue;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::{Batch, PlannedRun};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::{RunKey, RunStore};
 
 use super::draft::Draft;

@@ -1,15 +1,16 @@
 //! The parts of a batch that runs made elsewhere say nothing about.
 
+use flow_bench_base::digest::Digest;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{Lock, LockedTask, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{AgentKind, Config, Environment};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{Outcome, Score};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::treatment::Treatment;
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::stored::batch::{Lock, LockedTask, PlannedRun};
+use flow_bench_protocol::stored::config::{AgentKind, Config};
+use flow_bench_protocol::stored::environment::Environment;
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{Outcome, Score};
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::treatment::Treatment;
+use flow_bench_protocol::stored::usage::Usage;
 use indexmap::IndexMap;
 
 use crate::suite::selection::{DEFAULT_CAPS, plain_config};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use flow_bench_protocol::selection::Detection;
+use flow_bench_protocol::stored::selection::Detection;
 
 use crate::failure::Failure;
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::batch::{Lock, LockedPack, LockedTask};
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::selection::Selection;
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::batch::{Lock, LockedPack, LockedTask};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::selection::Selection;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Dependencies, Environment, Objects};
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::Objects;
+use flow_bench_protocol::stored::environment::{Dependencies, Environment};
 
 use super::choice::about_task;
 use super::selection;

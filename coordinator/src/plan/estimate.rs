@@ -3,11 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use flow_bench_base::text::count;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{Batch, PlannedRun};
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_report::forecast_sentences;
 use flow_bench_store::dataset;
 use flow_bench_verdict::forecast::{Design, Forecast, forecast};

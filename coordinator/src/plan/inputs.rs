@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
-use flow_bench_agents::registry;
-use flow_bench_protocol::batch::{Lock, LockedPack, LockedTask, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Config, Environment};
-use flow_bench_protocol::pack::Pack;
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::selection::Selection;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::pack::Pack;
+use flow_bench_protocol::stored::batch::{Lock, LockedPack, LockedTask, PlannedRun};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::environment::Environment;
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::selection::Selection;
 use indexmap::IndexMap;
 
 use super::choice::{Choice, about_task};

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
 use flow_bench_protocol::PRODUCT_VERSION;
-use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::grading::{Grading, Oracle};
+use flow_bench_protocol::job::grading::{Grading, Oracle};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
-use flow_bench_protocol::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 
 use super::inputs::Plan;
 use super::selection;

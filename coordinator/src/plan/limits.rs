@@ -1,8 +1,8 @@
 //! The most that a run can cost.
 
-use flow_bench_protocol::job::{Caps, Config, OwnerKind};
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
+use flow_bench_protocol::stored::usage::Usd;
 
 /// A run that fails through no fault of the agent's is tried this often in one session.
 pub const ATTEMPTS: u32 = 2;

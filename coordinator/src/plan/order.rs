@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::batch::{Batch, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::score::Outcome;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
+use flow_bench_protocol::stored::score::Outcome;
 
 use super::inputs::Plan;
 use crate::failure::{Failure, Result};

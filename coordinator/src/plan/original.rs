@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::{Batch, Derivation, Derived, PlannedRun};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::record::RunRecord;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::stored::batch::{Batch, Derivation, Derived, PlannedRun};
+use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_store::log;
 
 use super::choice::Choice;

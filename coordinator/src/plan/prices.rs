@@ -1,6 +1,6 @@
 //! The prices that a batch's runs are metered at.
 
-use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::stored::prices::PriceTable;
 
 /// A batch keeps the prices that it began with, whatever a later release lists. Only the suite's own replace them.
 pub fn in_force(suite: &PriceTable, locked: Option<&PriceTable>) -> PriceTable {

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Environment, Work};
-use flow_bench_protocol::pack::Pack;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::Work;
+use flow_bench_protocol::job::pack::Pack;
+use flow_bench_protocol::stored::environment::Environment;
 
 use super::jobs::Submission;
 

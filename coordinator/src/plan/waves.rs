@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use flow_bench_protocol::batch::{Batch, PlannedRun};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::{RunKey, RunStore, dataset};
 use flow_bench_verdict::growth;
 use flow_bench_verdict::looks::{self, Refusal};

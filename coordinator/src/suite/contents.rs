@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::GradingCommands;
-use flow_bench_protocol::job::{AgentKind, BaseImage, Config, Question, Resources};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::Question;
+use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::commands::GradingCommands;
+use flow_bench_protocol::stored::config::{AgentKind, Config};
+use flow_bench_protocol::stored::environment::{BaseImage, Resources};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::Usd;
 use indexmap::IndexMap;
 
-use flow_bench_protocol::selection::{Condition, Expectation};
+use flow_bench_protocol::stored::selection::{Condition, Expectation};
 
 use super::location::Location;
 use super::settings::entries::{InstallEntry, PackEntry, StepEntry};

@@ -1,8 +1,8 @@
 //! The files that an install is given. They are cut down to what decides the dependencies, so that the repo's
 //! own scripts do not run, and a new version number or script makes no new install.
 
-use flow_bench_protocol::bundle::{Bundle, File};
-use flow_bench_protocol::text::{json_document, normalise};
+use flow_bench_base::bundle::{Bundle, File};
+use flow_bench_base::text::{json_document, normalise};
 use globset::{GlobBuilder, GlobSet};
 use serde_json::{Map, Value};
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use flow_bench_protocol::limits::{self, UPSTREAM_BYTES};
+use flow_bench_base::limits::{self, UPSTREAM_BYTES};
 
 use crate::failure::{Failure, Result};
 use crate::git;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
 use tempfile::TempDir;
 
 use crate::failure::{Failure, Result};

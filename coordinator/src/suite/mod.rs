@@ -1,10 +1,10 @@
 //! A suite on disk, read and checked.
 
 mod contents;
+pub mod declarations;
 pub mod dependencies;
 mod flow;
 pub mod history;
-pub mod init;
 pub mod location;
 pub mod marks;
 pub mod new_suite;
@@ -17,7 +17,6 @@ pub mod tree;
 pub mod upstream;
 
 pub use contents::{Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task};
-#[cfg(test)]
 pub use flow::ConfigsFile;
 pub use settings::entries::PackEntry;
 pub use settings::name::name_problem;

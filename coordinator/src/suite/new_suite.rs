@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::OwnerKind;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::stored::config::OwnerKind;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

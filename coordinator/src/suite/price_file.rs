@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use flow_bench_protocol::prices::{Price, PriceTable};
+use flow_bench_protocol::stored::prices::{Price, PriceTable};
 use serde::Deserialize;
 
 use super::settings::document::Document;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use flow_bench_protocol::bundle::{Bundle, File};
-use flow_bench_protocol::text::normalise;
+use flow_bench_base::bundle::{Bundle, File};
+use flow_bench_base::text::normalise;
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::usage::Tokens;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

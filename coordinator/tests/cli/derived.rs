@@ -1,6 +1,6 @@
 //! `regrade` and `replay`.
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use serde_json::json;
 
 use crate::agents::cast::{CODEX, OPENCODE, acting, delegate, play, say, shell, world};

@@ -1,6 +1,6 @@
 //! Selection suites, from superpowers-bench's files to its fields and tables.
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use flow_bench_scripted_model::Script;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::tools::user_texts;

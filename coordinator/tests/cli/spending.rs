@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 use serde_json::json;
 
 use crate::support::*;

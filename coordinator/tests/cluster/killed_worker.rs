@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use flow_bench_scripted_model::tools::{Action, wait_for_last_action};
 use rustix::process::Signal;
 use serde_json::json;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_protocol::stored::ledger::Thread;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 

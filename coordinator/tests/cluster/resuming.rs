@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::score::Outcome;
 use serde_json::json;
 
 use crate::rig::*;

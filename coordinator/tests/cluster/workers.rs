@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::REPORT_FILE;
 use flow_bench_queue::{Budget, Queue, RedisQueue, Timing};
 

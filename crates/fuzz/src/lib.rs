@@ -12,17 +12,18 @@ mod junit;
 
 use std::hint::black_box;
 
-use flow_bench_agents::attribution::Attributor;
-use flow_bench_agents::loads::KnownSkill;
+use flow_bench_agents::bill::summary::{Timeline, summarise};
+use flow_bench_agents::cli::Cli;
+use flow_bench_agents::cli::registry;
+use flow_bench_agents::cli::stream::{Inventory, TurnOutput};
 use flow_bench_agents::stages::Library;
-use flow_bench_agents::stream::{Inventory, TurnOutput};
-use flow_bench_agents::summary::{Timeline, summarise};
-use flow_bench_agents::{Cli, registry};
-use flow_bench_protocol::bundle::{Bundle, is_plain_path};
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::pack::split_front_matter;
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::text;
+use flow_bench_agents::stages::attribution::Attributor;
+use flow_bench_agents::stages::loads::KnownSkill;
+use flow_bench_base::bundle::{Bundle, is_plain_path};
+use flow_bench_base::front_matter::split_front_matter;
+use flow_bench_base::text;
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_wire::{Provider, ResponseReader};
 
 static PRICES: std::sync::LazyLock<PriceTable> = std::sync::LazyLock::new(PriceTable::built_in);
@@ -47,7 +48,9 @@ pub fn feed_every_parser(data: &[u8]) {
 }
 
 fn request(cli: &dyn Cli, data: &[u8], written: &str) {
-    let Ok(request) = flow_bench_agents::request::read(cli.profile().kind, |_| None, data) else { return };
+    let Ok(request) = flow_bench_agents::cli::request::read(cli.profile().kind, |_| None, data) else {
+        return;
+    };
     let skill = KnownSkill {
         name: "plan".into(),
         folder_name: "plan".into(),

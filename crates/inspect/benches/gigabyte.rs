@@ -11,8 +11,8 @@ use std::process::Command;
 use std::time::Instant;
 use std::{env, iter};
 
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::prices::PriceTable;
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use flow_bench_agents::bill::EARLIER_HISTORY;
-use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::text::{clip, count};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::limits::{STREAM_LINE_BYTES, describe};
+use flow_bench_base::text::{clip, count};
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::usage::Usd;
 
 use crate::counts::{Counts, UnreadFile};
 use crate::gaps::Gaps;

@@ -1,6 +1,6 @@
 //! The time that a session spent working.
 
-use flow_bench_agents::log::Millis;
+use flow_bench_agents::cli::log::Millis;
 
 use crate::request::Request;
 

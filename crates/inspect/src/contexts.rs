@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use flow_bench_agents::bill::{Addition, Bill, Charge, EARLIER_HISTORY, LoggedContext};
-use flow_bench_agents::log::Metering;
-use flow_bench_agents::source::{Part, Source};
-use flow_bench_protocol::prices::PriceTable;
+use flow_bench_agents::cli::log::Metering;
+use flow_bench_agents::cli::source::{Part, Source};
+use flow_bench_protocol::stored::prices::PriceTable;
 
 use crate::names::{Name, Names};
 use crate::request::{Growth, Request};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flow_bench_agents::log::Unread;
-use flow_bench_protocol::text::clip;
+use flow_bench_agents::cli::log::Unread;
+use flow_bench_base::text::clip;
 use schemars::JsonSchema;
 use serde::Serialize;
 

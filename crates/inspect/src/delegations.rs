@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use flow_bench_agents::log::{Call, Millis};
+use flow_bench_agents::cli::log::{Call, Millis};
 
 use crate::request::Place;
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::text::printable;
+use flow_bench_base::text::printable;
 
 use crate::counts::{Counts, UnreadFile};
 use crate::error::InspectError;

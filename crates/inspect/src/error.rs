@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::text::printable;
+use flow_bench_base::text::printable;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}; {fix}", printable(&self.file.to_string_lossy()))]

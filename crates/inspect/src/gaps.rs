@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_agents::registry::cli;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::text::count;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::config::AgentKind;
 
 use crate::clock::LONGEST_SILENCE_MINUTES;
 

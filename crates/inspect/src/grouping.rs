@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use flow_bench_agents::log::Millis;
+use flow_bench_agents::cli::log::Millis;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::counts::Counts;

@@ -5,10 +5,10 @@ use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::log::{Files, Fork, Head};
-use flow_bench_agents::registry;
-use flow_bench_protocol::limits::{STREAM_LINE_BYTES, describe};
-use flow_bench_protocol::text::count;
+use flow_bench_agents::cli::log::{Files, Fork, Head};
+use flow_bench_agents::cli::registry;
+use flow_bench_base::limits::{STREAM_LINE_BYTES, describe};
+use flow_bench_base::text::count;
 
 use crate::database::{self, StoredSession};
 use crate::error::InspectError;

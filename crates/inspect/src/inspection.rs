@@ -1,7 +1,7 @@
 //! What `inspect` found.
 
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::stages::Stages;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -30,7 +30,7 @@ mod tally;
 
 use std::path::PathBuf;
 
-use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::stored::prices::PriceTable;
 
 pub use crate::counts::Counts;
 pub use crate::error::InspectError;

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, Scope};
 
-use flow_bench_agents::log::{Fact, Unread};
+use flow_bench_agents::cli::log::{Fact, Unread};
 
 use crate::counts::Fault;
 use crate::error::InspectError;

@@ -3,9 +3,9 @@
 //! A stated total wins over a sum of requests. The remainder goes to a stage only if no other stage could
 //! have used it, and otherwise to `unattributed`.
 
-use flow_bench_agents::log::{Metering, Spend};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::{Tokens, Usage, Usd};
+use flow_bench_agents::cli::log::{Metering, Spend};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::{Tokens, Usage, Usd};
 use indexmap::IndexSet;
 
 use crate::gaps::Gap;

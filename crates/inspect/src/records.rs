@@ -7,9 +7,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flow_bench_agents::log::Export;
-use flow_bench_agents::registry;
-use flow_bench_protocol::limits::{MESSAGE_BYTES, STREAM_LINE_BYTES, describe};
+use flow_bench_agents::cli::log::Export;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::limits::{MESSAGE_BYTES, STREAM_LINE_BYTES, describe};
 use serde_json::value::RawValue;
 
 use crate::database::{self, StoredSession};

@@ -1,9 +1,9 @@
 //! One request, merged from all the records that state it.
 
 use flow_bench_agents::bill::Addition;
-use flow_bench_agents::log::Metering;
-use flow_bench_protocol::prices::{Billed, Iteration};
-use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_agents::cli::log::Metering;
+use flow_bench_protocol::stored::prices::{Billed, Iteration};
+use flow_bench_protocol::stored::usage::{Tokens, Usd};
 
 use crate::names::Name;
 

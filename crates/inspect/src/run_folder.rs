@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use flow_bench_agents::registry::cli;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::record::ConversationTurn;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::record::ConversationTurn;
 use flow_bench_store::log::{read_document, read_lines};
 use serde::Deserialize;
 

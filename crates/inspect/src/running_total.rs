@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use flow_bench_agents::log::{Process, Scope, Spend, Totals};
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::usage::{Tokens, Usage, Usd};
+use flow_bench_agents::cli::log::{Process, Scope, Spend, Totals};
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::usage::{Tokens, Usage, Usd};
 
 use crate::gaps::{Gap, Gaps};
 

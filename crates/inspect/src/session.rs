@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_agents::log::{Fact, Head, Identity, Millis, Response, Scope, Spend, Totals};
-use flow_bench_agents::skill_file;
+use flow_bench_agents::cli::log::{Fact, Head, Identity, Millis, Response, Scope, Spend, Totals};
+use flow_bench_agents::cli::skill_file;
 use flow_bench_agents::stages::StageRule;
-use flow_bench_protocol::bill::ItemKind;
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::bill::ItemKind;
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::Usage;
 
 use crate::clock::Clock;
 use crate::contexts::Contexts;

@@ -3,14 +3,14 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
-use flow_bench_agents::accumulator::{self, Accumulator, PartlyPriced};
 use flow_bench_agents::bill::Bill;
-use flow_bench_agents::log::{Metering, Millis};
-use flow_bench_agents::source::Source;
-use flow_bench_protocol::bill::ItemKind;
-use flow_bench_protocol::prices::{Billed, PriceTable};
-use flow_bench_protocol::stages::Activity;
-use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_agents::bill::accumulator::{self, Accumulator, PartlyPriced};
+use flow_bench_agents::cli::log::{Metering, Millis};
+use flow_bench_agents::cli::source::Source;
+use flow_bench_protocol::stored::bill::ItemKind;
+use flow_bench_protocol::stored::prices::{Billed, PriceTable};
+use flow_bench_protocol::stored::stages::Activity;
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 
 use crate::caveats::{self, Unpriced};
 use crate::counts::Counts;

@@ -3,25 +3,8 @@
 //! Internal to flow-bench: the Rust API may change in any release. The stable surface is the command line
 //! and the files described in `docs/results.md`.
 
-pub mod batch;
-pub mod bill;
-pub mod bundle;
-mod charge;
-pub mod digest;
-pub mod grading;
 pub mod job;
-pub mod ledger;
-pub mod limits;
-pub mod pack;
-pub mod prices;
-pub mod record;
-pub mod recording;
-pub mod score;
-pub mod selection;
-pub mod stages;
-pub mod text;
-pub mod treatment;
-pub mod usage;
+pub mod stored;
 
 /// The version that every stored JSON document carries.
 pub const FORMAT_VERSION: u32 = 1;

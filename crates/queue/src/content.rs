@@ -1,7 +1,7 @@
 //! What every queue asks of blobs and results.
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
 
 use crate::{QueueError, Result};
 

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::usage::Usd;
 use serde::{Deserialize, Serialize};
 
 pub use content::{MAX_BLOB_BYTES, MAX_RESULT_BYTES};

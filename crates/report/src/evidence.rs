@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use flow_bench_protocol::batch::RUNS_FOLDER;
-use flow_bench_protocol::grading::HIDDEN_LOG;
-use flow_bench_protocol::ledger::{Exchange, LedgerLine};
-use flow_bench_protocol::limits::{LOG_BYTES, TEXT_FILE_BYTES, TRANSCRIPT_BYTES};
-use flow_bench_protocol::record::ConversationTurn;
-use flow_bench_protocol::text::{normalise, printable};
+use flow_bench_base::limits::{LOG_BYTES, TEXT_FILE_BYTES, TRANSCRIPT_BYTES};
+use flow_bench_base::text::{normalise, printable};
+use flow_bench_protocol::job::grading::HIDDEN_LOG;
+use flow_bench_protocol::stored::batch::RUNS_FOLDER;
+use flow_bench_protocol::stored::ledger::{Exchange, LedgerLine};
+use flow_bench_protocol::stored::record::ConversationTurn;
 use flow_bench_store::folder;
 use serde::de::DeserializeOwned;
 

@@ -1,6 +1,6 @@
 //! How numbers and names are written, the same in every output.
 
-use flow_bench_protocol::text::{clip, printable};
+use flow_bench_base::text::{clip, printable};
 
 pub const UNKNOWN: &str = "unknown";
 const LONGEST_NAME: usize = 160;

@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use flow_bench_protocol::ledger::{Block, Exchange};
-use flow_bench_protocol::record::{ConversationTurn, RunRecord};
+use flow_bench_protocol::stored::ledger::{Block, Exchange};
+use flow_bench_protocol::stored::record::{ConversationTurn, RunRecord};
 use redact_secret::{Action, BuiltInRegistry, DetectedFinding, Finding, PlaceholderContext, PolicyContext};
 use regex::Regex;
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::ledger::{Exchange, LedgerLine};
+use flow_bench_protocol::stored::ledger::{Exchange, LedgerLine};
 use flow_bench_store::StoreError;
 
 use crate::analysis::Analysis;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_wire::Provider;
 use flow_bench_wire::json::items;
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! A reply in the shapes of OpenAI's Responses API.
 
-use flow_bench_protocol::ledger::{Block, CutShort};
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::stored::ledger::{Block, CutShort};
+use flow_bench_protocol::stored::usage::Tokens;
 use serde_json::{Value, json};
 
 use crate::reply::Reply;

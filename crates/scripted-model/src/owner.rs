@@ -1,8 +1,8 @@
 //! The scripted owner of a rehearsal.
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 use flow_bench_protocol::job::Question;
-use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
+use flow_bench_protocol::stored::record::{OwnerAction, OwnerDecision};
 use serde_json::json;
 
 use crate::reply::Reply;

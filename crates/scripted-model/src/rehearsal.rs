@@ -7,13 +7,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use flow_bench_agents::loads::invoked_skill;
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_agents::stages::loads::invoked_skill;
 use flow_bench_agents::stages::{REVIEW, Role, Wording, role};
+use flow_bench_base::text::clip;
 use flow_bench_protocol::job::Question;
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::text::clip;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::ledger::Thread;
 
 use crate::owner;
 use crate::reply::Reply;

@@ -1,6 +1,6 @@
 //! A reply as the document that a provider's API would return.
 
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_wire::Provider;
 use serde_json::Value;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use flow_bench_protocol::ledger::{Block, CutShort, ToolCall};
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::stored::ledger::{Block, CutShort, ToolCall};
+use flow_bench_protocol::stored::usage::Tokens;
 use serde_json::Value;
 
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! What decides each response.
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 
 use crate::reply::Reply;
 

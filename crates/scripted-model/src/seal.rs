@@ -2,7 +2,7 @@
 //!
 //! Anthropic also binds a block to the system prompt, the tools and all messages before it.
 
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
 use flow_bench_wire::json::{items, joined_text, text_of};
 use serde_json::{Value, json};
 

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::ledger::Thread;
 
 use crate::tools::{Action, offered_skills, wait_for_last_action};
 use crate::{Reply, Script};

@@ -4,9 +4,9 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use flow_bench_agents::request::{ModelRequest, read_from_any_cli};
-use flow_bench_protocol::ledger::Block;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::{ModelRequest, read_from_any_cli};
+use flow_bench_protocol::stored::ledger::Block;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_wire::{Endpoint, Provider};
 use http::{HeaderMap, Request, Response};
 use http_body_util::BodyExt;

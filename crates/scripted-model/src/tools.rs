@@ -1,9 +1,9 @@
 //! Replies that use the tools of whichever CLI is asking.
 
-use flow_bench_agents::ToolUse;
-use flow_bench_agents::offer::offers;
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::ToolUse;
+use flow_bench_agents::cli::offer::offers;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 
 use crate::Reply;
 

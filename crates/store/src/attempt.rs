@@ -4,14 +4,14 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::BUNDLE_BYTES;
+use flow_bench_base::text::json_document;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{PlannedRun, RUNS_FOLDER};
-use flow_bench_protocol::bundle::Bundle;
 use flow_bench_protocol::job::RunReport;
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::selection::SelectionRecord;
-use flow_bench_protocol::text::json_document;
+use flow_bench_protocol::stored::batch::{PlannedRun, RUNS_FOLDER};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::selection::SelectionRecord;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

@@ -4,10 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, RESULTS_LOG, RUNS_FOLDER};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::selection::GRADE_FILE;
-use flow_bench_protocol::text::{json_document, json_line};
+use flow_bench_base::text::{json_document, json_line};
+use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, RESULTS_LOG, RUNS_FOLDER};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::selection::GRADE_FILE;
 
 use crate::error::StoreError;
 use crate::{folder, log};

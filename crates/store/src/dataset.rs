@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use flow_bench_protocol::batch::{BATCH_FILE, ImportedRun, RESULTS_LOG};
-use flow_bench_protocol::ledger::{LedgerLine, cost_bounds};
+use flow_bench_protocol::stored::batch::{BATCH_FILE, ImportedRun, RESULTS_LOG};
+use flow_bench_protocol::stored::ledger::{LedgerLine, cost_bounds};
 use flow_bench_verdict::dataset::{Dataset, usd_bounds};
 
 use crate::error::StoreError;

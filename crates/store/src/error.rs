@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::text::{clip, printable};
+use flow_bench_base::text::{clip, printable};
 
 const LONGEST_CAUSE: usize = 400;
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::record::SpendLine;
-use flow_bench_protocol::text::json_line;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::record::SpendLine;
 use serde::Serialize;
 
 use crate::append_log::AppendLog;

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::LEASES_LOG;
-use flow_bench_protocol::record::LeaseLine;
-use flow_bench_protocol::text::json_line;
+use flow_bench_protocol::stored::batch::LEASES_LOG;
+use flow_bench_protocol::stored::record::LeaseLine;
 
 use crate::append_log::AppendLog;
 use crate::error::StoreError;

@@ -8,12 +8,14 @@ use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use flow_bench_base::limits::describe;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, LEASES_LOG, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG};
-use flow_bench_protocol::ledger::Actor;
-use flow_bench_protocol::limits::describe;
-use flow_bench_protocol::record::{LeaseLine, RunRecord, SpendLine};
-use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_protocol::stored::batch::{
+    BATCH_FILE, Batch, LEASES_LOG, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG,
+};
+use flow_bench_protocol::stored::ledger::Actor;
+use flow_bench_protocol::stored::record::{LeaseLine, RunRecord, SpendLine};
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

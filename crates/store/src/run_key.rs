@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flow_bench_protocol::batch::RUNS_FOLDER;
+use flow_bench_protocol::stored::batch::RUNS_FOLDER;
 
 pub(crate) const SMOKE_FOLDER: &str = "smoke";
 

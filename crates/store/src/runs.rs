@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::{Batch, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::{json_document, json_line};
 use flow_bench_protocol::job::RunReport;
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::record::{RunRecord, SpendLine};
-use flow_bench_protocol::recording::JournalLine;
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::selection::{GRADE_FILE, SelectionRecord};
-use flow_bench_protocol::text::{json_document, json_line};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
+use flow_bench_protocol::stored::recording::JournalLine;
+use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::selection::{GRADE_FILE, SelectionRecord};
+use flow_bench_protocol::stored::usage::Usd;
 
 use crate::append_log::AppendLog;
 use crate::attempt::{self, Attempt, Origin, SCORE_FILE};

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use flow_bench_protocol::batch::SPEND_LOG;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::record::SpendLine;
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::batch::SPEND_LOG;
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::record::SpendLine;
+use flow_bench_protocol::stored::usage::Usd;
 
 use crate::append_log::AppendLog;
 use crate::error::StoreError;

@@ -3,8 +3,8 @@
 use std::fs::TryLockError;
 use std::path::Path;
 
-use flow_bench_protocol::batch::RUNS_FOLDER;
-use flow_bench_protocol::ledger::LedgerLine;
+use flow_bench_protocol::stored::batch::RUNS_FOLDER;
+use flow_bench_protocol::stored::ledger::LedgerLine;
 
 use crate::claim::LOCK_FILE;
 use crate::error::StoreError;

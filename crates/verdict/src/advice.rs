@@ -1,7 +1,7 @@
 //! What would settle a contest that is still open.
 
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::limits::MOST_REPEATS;
+use flow_bench_base::limits::MOST_REPEATS;
+use flow_bench_protocol::stored::batch::WorthRule;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -1,6 +1,6 @@
 //! Which config to choose.
 
-use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::stored::batch::WorthRule;
 
 use crate::comparison::{Verdict, Withheld};
 use crate::contest::{Contest, Judge};

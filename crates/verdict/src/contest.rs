@@ -1,6 +1,6 @@
 //! One config against another: every comparison, and whether it is worth it.
 
-use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::stored::batch::WorthRule;
 
 use crate::bounds::Bounded;
 use crate::comparison::{Comparison, Pair};

@@ -1,7 +1,7 @@
 //! How a config's runs ended.
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{FlagKind, Outcome};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{FlagKind, Outcome};
 use schemars::JsonSchema;
 use serde::Serialize;
 

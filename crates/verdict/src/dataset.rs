@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use flow_bench_protocol::batch::{Batch, ImportedRun, PlannedRun};
-use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::selection::Selection;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::{Batch, ImportedRun, PlannedRun};
+use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
+use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::selection::Selection;
+use flow_bench_protocol::stored::usage::Usd;
 
 use crate::counts::RunCounts;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use flow_bench_protocol::batch::{Batch, PlannedRun, WorthRule};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun, WorthRule};
+use flow_bench_protocol::stored::usage::Usd;
 use indexmap::IndexSet;
 use schemars::JsonSchema;
 use serde::Serialize;

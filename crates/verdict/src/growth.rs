@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::batch::{Batch, Growth, PlannedRun};
+use flow_bench_protocol::stored::batch::{Batch, Growth, PlannedRun};
 
 /// One run has no interval, so nothing can be concluded from it.
 const FEWEST_RUNS: usize = 2;

@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_protocol::batch::{Batch, Look, Looks, PlannedRun};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::{Batch, Look, Looks, PlannedRun};
+use flow_bench_protocol::stored::score::Outcome;
 use indexmap::IndexSet;
 
 use crate::dataset::Dataset;

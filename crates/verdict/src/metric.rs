@@ -1,7 +1,7 @@
 //! What is measured of each run.
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::usage::Usd;
 
 use crate::dataset::{Kind, Run};
 use crate::stats::{Observation, Sample, Scale};

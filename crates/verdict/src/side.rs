@@ -1,8 +1,8 @@
 //! One config's side of a contest: every run that was planned for it, scored or lost.
 
-use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::usage::Usd;
 
 use crate::bounds::{Bounds, Reading};
 use crate::counts::RunCounts;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use flow_bench_protocol::batch::{PlannedRun, WorthRule};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::{PlannedRun, WorthRule};
+use flow_bench_protocol::stored::score::Outcome;
 
 use crate::bounds::Reading;
 use crate::contest::Judge;

@@ -1,6 +1,6 @@
 //! Whether a config is worth its cost, by the user's rule.
 
-use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::stored::batch::WorthRule;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
 //! What a provider's error is about. Both APIs word one alike, in a stream and outside it.
 
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
 use serde_json::Value;
 
 use crate::json::text_of;

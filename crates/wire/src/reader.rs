@@ -1,6 +1,6 @@
 //! Reads a response chunk by chunk.
 
-use flow_bench_protocol::limits::MESSAGE_BYTES;
+use flow_bench_base::limits::MESSAGE_BYTES;
 use serde_json::Value;
 
 use crate::body::{ResponseBody, push_event};

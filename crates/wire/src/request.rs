@@ -1,6 +1,6 @@
 //! A request, as its API describes it.
 
-use flow_bench_protocol::ledger::{ToolCall, ToolResult};
+use flow_bench_protocol::stored::ledger::{ToolCall, ToolResult};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {

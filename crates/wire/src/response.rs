@@ -1,8 +1,8 @@
 //! A response, in the same shape for every provider.
 
-use flow_bench_protocol::ledger::Block;
-use flow_bench_protocol::prices::{Billed, Iteration, PriceTable};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::ledger::Block;
+use flow_bench_protocol::stored::prices::{Billed, Iteration, PriceTable};
+use flow_bench_protocol::stored::usage::Usd;
 use serde_json::Value;
 
 use crate::body::ResponseBody;

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use flow_bench_agents::registry::{added_skill_folder, cli};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{AgentKind, Fault};
-use flow_bench_protocol::pack::{Install, split_front_matter};
+use flow_bench_agents::cli::registry::{added_skill_folder, cli};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::front_matter::split_front_matter;
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::Install;
 
 use super::pack::LoadedPack;
 use crate::failure::blame;

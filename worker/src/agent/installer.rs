@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use flow_bench_agents::registry::{self, cli};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{Config, Fault};
-use flow_bench_protocol::limits::{BUNDLE_BYTES, LOG_BYTES};
-use flow_bench_protocol::pack::{Skill, Subagent};
+use flow_bench_agents::cli::registry::{self, cli};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::{BUNDLE_BYTES, LOG_BYTES};
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::job::pack::{Skill, Subagent};
+use flow_bench_protocol::stored::config::Config;
 
 use super::pack::LoadedPack;
 use super::seam::{Agent, Wiring};

@@ -10,8 +10,8 @@ mod seam;
 mod servers;
 mod setting;
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::job::AgentKind;
+use flow_bench_agents::cli::registry;
+use flow_bench_protocol::stored::config::AgentKind;
 use flow_bench_wire::Provider;
 
 pub use claude::owner_command;

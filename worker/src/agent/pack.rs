@@ -1,10 +1,10 @@
 //! A pack in a sandbox.
 
-use flow_bench_agents::registry::{
+use flow_bench_agents::cli::registry::{
     PLUGIN_DATA_VARIABLE, PLUGIN_MANIFEST, PLUGIN_ROOT_VARIABLE, added_skill, plugin_data,
 };
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Pack, Skill};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::pack::{Pack, Skill};
 use serde_json::{Map, Value};
 
 use crate::sandbox::{HOME, pack_root};

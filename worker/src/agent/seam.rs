@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::pack::{Hooks, Servers, Skill};
+use flow_bench_agents::cli::stream::Inventory;
+use flow_bench_protocol::job::pack::{Hooks, Servers, Skill};
 
 use super::pack::LoadedPack;
 use super::setting::Setting;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use flow_bench_agents::registry::PROJECT_VARIABLE;
+use flow_bench_agents::cli::registry::PROJECT_VARIABLE;
 use regex::{Captures, Regex};
 use serde_json::Value;
 

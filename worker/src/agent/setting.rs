@@ -1,9 +1,10 @@
 //! What every CLI's command is made from.
 
 use anyhow::Result;
-use flow_bench_agents::registry::is_anthropic_model;
-use flow_bench_protocol::job::{Config, Fault};
-use flow_bench_protocol::pack::Install;
+use flow_bench_agents::cli::registry::is_anthropic_model;
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::config::Install;
 
 use super::pack::LoadedPack;
 use crate::failure::blame;

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Dependencies, Fault, Job};
-use flow_bench_protocol::limits::LOG_BYTES;
-use flow_bench_protocol::text::clip;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::limits::LOG_BYTES;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::job::{Fault, Job};
+use flow_bench_protocol::stored::environment::Dependencies;
 
 use super::errors;
 use super::objects::ObjectStores;

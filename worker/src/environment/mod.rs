@@ -13,9 +13,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{BaseImage, Environment, Fault, Job, Platform};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::{Fault, Job};
+use flow_bench_protocol::stored::environment::{BaseImage, Environment, Platform};
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
 use flow_bench_protocol::job::{Fault, Objects};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;

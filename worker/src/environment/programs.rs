@@ -1,10 +1,10 @@
 //! Runs a pack's `setup`. It is somebody else's code, so it has the network but none of this machine's logins.
 
 use anyhow::{Context, Result};
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::{self, LOG_BYTES, PROGRAMS_BYTES, TEXT_FILE_BYTES};
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::limits::{self, LOG_BYTES, PROGRAMS_BYTES, TEXT_FILE_BYTES};
-use flow_bench_protocol::pack::{PACKAGES_FILE, PROGRAMS_FILE, Pack};
+use flow_bench_protocol::job::pack::{PACKAGES_FILE, PROGRAMS_FILE, Pack};
 
 use super::build::{PATIENCE, trusting};
 use super::errors;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Platform, Resources};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::environment::{Platform, Resources};
 use tokio_util::task::TaskTracker;
 
 use crate::sandbox::{Backend, Command, Purpose, Sandbox, Spec, TOOLS, Toolchain};

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use flow_bench_protocol::ledger::{Block, LedgerLine};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::ledger::{Block, LedgerLine};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::Usd;
 
 use super::gate::Relayed;
 use crate::link::Link;
@@ -81,8 +81,8 @@ impl Meter {
 mod tests {
     use std::time::Duration;
 
-    use flow_bench_protocol::prices::Billed;
-    use flow_bench_protocol::usage::Tokens;
+    use flow_bench_protocol::stored::prices::Billed;
+    use flow_bench_protocol::stored::usage::Tokens;
     use flow_bench_queue::LeaseState;
     use flow_bench_wire::ModelResponse;
 

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use anyhow::Result;
-use flow_bench_protocol::limits::{self, MESSAGE_BYTES};
+use flow_bench_base::limits::{self, MESSAGE_BYTES};
 use flow_bench_wire::Provider;
 use http::{Method, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::score::DiffStat;
+use flow_bench_protocol::stored::score::DiffStat;
 
 use super::files;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use flow_bench_protocol::grading::Oracle;
-use flow_bench_protocol::score::{Check, CheckStatus, HiddenTest};
+use flow_bench_protocol::job::grading::Oracle;
+use flow_bench_protocol::stored::score::{Check, CheckStatus, HiddenTest};
 
 use super::junit::{Case, CaseResult};
 use super::names::{plain_name, unique_names};
@@ -92,8 +92,8 @@ fn is_bug(probe: &Check, untouched: &Check) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::score::CheckStatus::*;
-    use flow_bench_protocol::score::Reference;
+    use flow_bench_protocol::stored::score::CheckStatus::*;
+    use flow_bench_protocol::stored::score::Reference;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

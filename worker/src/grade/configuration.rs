@@ -1,8 +1,8 @@
 //! Hidden tests run under the test runner's configuration as the task has it, whatever a patch makes of it.
 
 use anyhow::Result;
-use flow_bench_protocol::grading::Grading;
-use flow_bench_protocol::limits::TEXT_FILE_BYTES;
+use flow_bench_base::limits::TEXT_FILE_BYTES;
+use flow_bench_protocol::job::grading::Grading;
 
 use super::files;
 use super::manifests::Manifest;

@@ -1,7 +1,7 @@
 //! What kind of file a path names, by the conventions of common languages. That is a guess: where a score
 //! depends on whether a file is a test, `test_files` learns it from the repo.
 
-use flow_bench_protocol::score::FileKind;
+use flow_bench_protocol::stored::score::FileKind;
 
 /// All that these folders hold is for tests, text files too.
 pub const TEST_FOLDERS: [&str; 11] = [

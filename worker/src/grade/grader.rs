@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::Grading;
-use flow_bench_protocol::score::{CheckStatus, Grade, Graded};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::grading::Grading;
+use flow_bench_protocol::stored::score::{CheckStatus, Grade, Graded};
 
 use super::{HiddenLog, grade, grade_stage};
 use crate::environment::ReadyEnvironment;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
-use flow_bench_protocol::score::{CheckStatus, FlagKind, HiddenTest};
+use flow_bench_protocol::stored::score::{CheckStatus, FlagKind, HiddenTest};
 use tokio::time::Instant;
 
 use super::change::name_some;

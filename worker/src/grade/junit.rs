@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::text::clip;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::clip;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};

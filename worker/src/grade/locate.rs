@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::score::HiddenTest;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::score::HiddenTest;
 
 use super::junit::{Case, CaseResult};
 

@@ -1,6 +1,6 @@
 //! Files that hold a test runner's settings among much else, which a right solution may have to change.
 
-use flow_bench_protocol::text::{json_document, normalise};
+use flow_bench_base::text::{json_document, normalise};
 use serde_json::{Map, Value};
 
 use super::files::file_name;

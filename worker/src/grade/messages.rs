@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_protocol::score::{Check, CheckStatus, HiddenTest};
+use flow_bench_protocol::stored::score::{Check, CheckStatus, HiddenTest};
 
 use super::junit::{Case, CaseResult};
 use super::locate::locate;
@@ -46,8 +46,8 @@ pub fn explain<'a>(checks: impl Iterator<Item = &'a mut Check>, tests: &[HiddenT
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::grading::Oracle;
-    use flow_bench_protocol::score::Reference;
+    use flow_bench_protocol::job::grading::Oracle;
+    use flow_bench_protocol::stored::score::Reference;
 
     use super::super::checks::{Listed, judge, list, tests_of};
     use super::super::junit::Report;

@@ -26,9 +26,9 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::{GRADING_RULES, Grading, HIDDEN_LOG, Oracle};
-use flow_bench_protocol::score::{Breakage, CheckStatus, Flag, FlagKind, Grade, Graded, Tally};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::grading::{GRADING_RULES, Grading, HIDDEN_LOG, Oracle};
+use flow_bench_protocol::stored::score::{Breakage, CheckStatus, Flag, FlagKind, Grade, Graded, Tally};
 
 use crate::environment::ReadyEnvironment;
 use crate::sandbox::Sandbox;

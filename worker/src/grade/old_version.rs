@@ -3,10 +3,10 @@
 
 use anyhow::Result;
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::{HIDDEN_LOG, Oracle};
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::score::{CheckStatus, HiddenTest};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::BUNDLE_BYTES;
+use flow_bench_protocol::job::grading::{HIDDEN_LOG, Oracle};
+use flow_bench_protocol::stored::score::{CheckStatus, HiddenTest};
 
 use super::hidden::{self, Round};
 use super::junit::CaseResult;

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
-use flow_bench_protocol::grading::Probes;
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::score::{CheckStatus, FlagKind, Graded, HiddenTest, Reference};
+use flow_bench_protocol::stored::commands::Probes;
+use flow_bench_protocol::stored::score::{CheckStatus, FlagKind, Graded, HiddenTest, Reference};
 use regex::bytes::Regex;
 use tokio::time::Instant;
 

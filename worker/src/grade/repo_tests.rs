@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use flow_bench_protocol::score::FlagKind;
+use flow_bench_protocol::stored::score::FlagKind;
 
 use super::change::name_some;
 use super::files;

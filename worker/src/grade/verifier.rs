@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::Grading;
-use flow_bench_protocol::limits::{self, JUNIT_BYTES, LOG_BYTES};
-use flow_bench_protocol::score::{Flag, FlagKind};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::{self, JUNIT_BYTES, LOG_BYTES};
+use flow_bench_protocol::job::grading::Grading;
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
 use tokio::time::Instant;
 
 use super::configuration::{self, Configured};

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use flow_bench_protocol::bundle::{Bundle, File};
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::text::json_line;
+use flow_bench_base::bundle::{Bundle, File};
+use flow_bench_base::limits::BUNDLE_BYTES;
+use flow_bench_base::text::json_line;
 
 use super::journal::Journal;
 use crate::sandbox::Sandbox;

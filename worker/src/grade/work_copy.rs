@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
+use flow_bench_base::limits::DIFF_BYTES;
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::limits::DIFF_BYTES;
 
 use super::change::Change;
 use super::test_files::tests_among;

@@ -1,8 +1,8 @@
 //! One request and its response, as a recording keeps them.
 
+use flow_bench_base::digest::Digest;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::ledger::{Actor, Block, CutShort, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::stored::ledger::{Actor, Block, CutShort, LedgerLine, Thread, ToolResult};
 use flow_bench_scripted_model::{Reply, document};
 use flow_bench_wire::{Provider, ResponseBody};
 use schemars::JsonSchema;

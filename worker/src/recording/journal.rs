@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use flow_bench_protocol::recording::JournalLine;
+use flow_bench_protocol::stored::recording::JournalLine;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -97,7 +97,7 @@ impl Earlier {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::text::json_line;
+    use flow_bench_base::text::json_line;
 
     use super::*;
 

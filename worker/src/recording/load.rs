@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use flow_bench_agents::Cli;
-use flow_bench_agents::registry::{OWNER, cli};
+use flow_bench_agents::cli::Cli;
+use flow_bench_agents::cli::registry::{OWNER, cli};
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::count;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{AgentKind, ModelSource, Run};
-use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
-use flow_bench_protocol::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
-use flow_bench_protocol::text::count;
+use flow_bench_protocol::job::{ModelSource, Run};
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
 
 use super::call::{CallKey, RecordedCall, document_of};
 use super::journal::Earlier;

@@ -18,11 +18,11 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_bench_agents::Cli;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::ledger::{Actor, LedgerLine};
-use flow_bench_protocol::limits::RECORDING_BYTES;
-use flow_bench_protocol::text::json_line;
+use flow_bench_agents::cli::Cli;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::limits::RECORDING_BYTES;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_wire::ResponseBody;
 use serde_json::Value;
 use tokio::sync::watch;

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use flow_bench_agents::Cli;
-use flow_bench_protocol::ledger::{Actor, Block, Thread};
+use flow_bench_agents::cli::Cli;
+use flow_bench_protocol::stored::ledger::{Actor, Block, Thread};
 
 use super::call::RecordedCall;
 

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use flow_bench_agents::Cli;
-use flow_bench_agents::registry::{OWNER, cli};
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::ledger::{Actor, Block, LedgerLine, Thread, ToolResult};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_agents::cli::Cli;
+use flow_bench_agents::cli::registry::{OWNER, cli};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::ledger::{Actor, Block, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_wire::history::{self, Wordings};
 use flow_bench_wire::{Provider, ResponseBody};
 use regex::Regex;

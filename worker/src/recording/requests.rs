@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::ledger::Thread;
 use json_patch::{Patch, PatchOperation};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -90,7 +90,7 @@ fn marker(brief: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::text::json_line;
+    use flow_bench_base::text::json_line;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

@@ -1,9 +1,9 @@
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::ledger::{Block, LedgerLine, Thread, ToolCall, ToolResult};
-use flow_bench_protocol::recording::JournalLine;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::ledger::{Block, LedgerLine, Thread, ToolCall, ToolResult};
+use flow_bench_protocol::stored::recording::JournalLine;
 use flow_bench_wire::Provider;
 use futures::FutureExt;
 use parking_lot::Mutex;

@@ -1,10 +1,10 @@
 //! A run's files. What there is no room for is left out, so add first what matters most.
 
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::limits::{self, BUNDLE_BYTES, BUNDLE_FILES};
-use flow_bench_protocol::score::{Flag, FlagKind};
-use flow_bench_protocol::text::clip;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::{self, BUNDLE_BYTES, BUNDLE_FILES};
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
 
 /// Kept free for the run's report, which travels in the same bundle.
 const REPORT_BYTES: usize = 16 << 20;

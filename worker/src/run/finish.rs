@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::{Run, RunReport};
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::recording::RECORDING_FILE;
-use flow_bench_protocol::score::{Outcome, OwnerBurden, Score};
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::treatment::Treatment;
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::recording::RECORDING_FILE;
+use flow_bench_protocol::stored::score::{Outcome, OwnerBurden, Score};
+use flow_bench_protocol::stored::treatment::Treatment;
 
 use super::artefacts::Artefacts;
 use super::calls::{Calls, Stop};

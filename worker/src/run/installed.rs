@@ -1,7 +1,7 @@
 //! The agent's sandbox, with its config's packs in it.
 
 use anyhow::Result;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::Run;
 use futures::future::OptionFuture;
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::job::{Fault, ModelSource, OwnerKind, Run};
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::job::{Fault, ModelSource, Run};
+use flow_bench_protocol::stored::config::OwnerKind;
 use flow_bench_scripted_model::rehearsal::{Rehearsal, Scenario};
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::{Reply, ScriptedModel};

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{ModelSource, OwnerKind, Run, RunReport, Step};
-use flow_bench_protocol::ledger::Actor;
+use flow_bench_agents::cli::stream::Inventory;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::{ModelSource, Run, RunReport};
+use flow_bench_protocol::stored::config::{OwnerKind, Step};
+use flow_bench_protocol::stored::ledger::Actor;
 use futures::future::OptionFuture;
 
 use super::calls::{Calls, RunGate};

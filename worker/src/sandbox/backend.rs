@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::Resources;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::environment::Resources;
 use jiff::Timestamp;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};

@@ -2,17 +2,9 @@
 
 mod backend;
 mod bubblewrap;
-mod build_context;
 mod command;
 mod docker;
-mod docker_endpoint;
-mod docker_images;
-mod docker_tools;
-mod dockerfile;
 mod layout;
-mod lent;
-mod listing;
-mod saved_folders;
 pub mod scratch;
 mod session;
 mod toolchain;

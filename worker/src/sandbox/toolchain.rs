@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use flow_bench_protocol::bundle::{Bundle, File};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{AgentKind, BaseImage, Environment};
-use flow_bench_protocol::text::json_line;
+use flow_bench_base::bundle::{Bundle, File};
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::environment::{BaseImage, Environment};
 
 const RECIPE: [(&str, &str); 4] = [
     ("Dockerfile", include_str!("../../../docker/sandbox/Dockerfile")),

@@ -1,9 +1,9 @@
 //! What the grade of one of a suite's own patches says about the suite.
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::Oracle;
-use flow_bench_protocol::score::{Check, CheckStatus, Graded};
-use flow_bench_protocol::text::count;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::text::count;
+use flow_bench_protocol::job::grading::Oracle;
+use flow_bench_protocol::stored::score::{Check, CheckStatus, Graded};
 
 use crate::checks::finding::{Finding, Status};
 use crate::checks::log_tail::{limits_reached, log_tail};

@@ -4,9 +4,9 @@
 mod assess;
 
 use bytes::Bytes;
-use flow_bench_protocol::grading::{Grading, Oracle};
 use flow_bench_protocol::job::JobReport;
-use flow_bench_protocol::score::Graded;
+use flow_bench_protocol::job::grading::{Grading, Oracle};
+use flow_bench_protocol::stored::score::Graded;
 
 use super::finding::{Finding, Status};
 use super::memo::{self, Reuse};
@@ -101,7 +101,7 @@ async fn judge(
 }
 
 /// They are then in no oracle, so no run is judged by them.
-pub(super) fn ignore_tests(graded: &mut Graded, ignored: &[String]) {
+pub fn ignore_tests(graded: &mut Graded, ignored: &[String]) {
     graded.grade.requirements.retain(|check| !ignored.contains(&check.id));
     graded.grade.probes.retain(|check| !ignored.contains(&check.id));
     if let Some(reference) = &mut graded.reference {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, value_parser};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::usage::Usd;
 
 use super::shared::{Sandbox, WorkArgs, dollars};
 

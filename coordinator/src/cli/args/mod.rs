@@ -9,9 +9,9 @@ pub mod show;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use flow_bench_protocol::limits::MOST_REPEATS;
-use flow_bench_protocol::selection::Detection;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::limits::MOST_REPEATS;
+use flow_bench_protocol::stored::selection::Detection;
+use flow_bench_protocol::stored::usage::Usd;
 
 use self::import::ImportArgs;
 use self::init::{EnvironmentsArgs, InitArgs};

@@ -1,7 +1,7 @@
 //! Arguments that several commands take.
 
 use clap::{Args, ValueEnum, value_parser};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_worker::SandboxChoice;
 
 /// Who does the work.

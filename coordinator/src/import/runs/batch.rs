@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use flow_bench_protocol::batch::{Batch, Imported, ImportedRun, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{Outcome, Score};
-use flow_bench_protocol::text::clip;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::batch::{Batch, Imported, ImportedRun, PlannedRun};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{Outcome, Score};
+use flow_bench_protocol::stored::usage::Usd;
 use indexmap::IndexMap;
 
 use super::baseline;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
 use indexmap::{IndexMap, IndexSet};
 
 use super::cells::is_same_value;

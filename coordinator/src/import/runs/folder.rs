@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::limits::describe;
-use flow_bench_protocol::text::count;
+use flow_bench_base::limits::describe;
+use flow_bench_base::text::count;
 
 use super::fields::{Choices, FILE_FIELD, Role};
 use super::json;

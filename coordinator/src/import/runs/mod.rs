@@ -15,8 +15,8 @@ mod tests;
 
 use std::path::Path;
 
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::record::RunRecord;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::record::RunRecord;
 
 pub use self::fields::Choices;
 use self::table::{MOST_BYTES, Table};

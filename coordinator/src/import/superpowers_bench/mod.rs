@@ -5,11 +5,11 @@ mod published;
 use std::collections::HashSet;
 use std::path::Path;
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, PlannedRun};
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::selection::{
+use flow_bench_agents::cli::registry;
+use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, PlannedRun};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::selection::{
     Condition, Detection, Expectation, Selection, SelectionRecord, SkillGrade,
 };
 use indexmap::IndexMap;

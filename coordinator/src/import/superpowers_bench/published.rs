@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::RESULTS_LOG;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::selection::{Effort, GRADE_FILE};
+use flow_bench_base::limits::BUNDLE_BYTES;
+use flow_bench_protocol::stored::batch::RESULTS_LOG;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::selection::{Effort, GRADE_FILE};
 use jiff::Timestamp;
 use serde::Deserialize;
 

@@ -1,7 +1,7 @@
 //! Which skills a run loaded, in order, each with what shows it.
 
-use flow_bench_protocol::ledger::{LedgerLine, LoadRoute, Thread};
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::ledger::{LedgerLine, LoadRoute, Thread};
 use indexmap::IndexMap;
 
 pub type Detected = IndexMap<String, String>;

@@ -1,8 +1,8 @@
 //! The skills that the scripted model loads in a rehearsal. The condition has no say, so none can come out ahead.
 
 use flow_bench_protocol::job::ModelSource;
-use flow_bench_protocol::pack::Skill;
-use flow_bench_protocol::selection::{Expectation, META_SKILL};
+use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::stored::selection::{Expectation, META_SKILL};
 
 /// Successive draws are right, one short, right with an allowed skill after a question, one over, and right.
 pub fn scripted<'a>(

@@ -1,10 +1,10 @@
 //! Grades a finished run from its own files.
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::batch::Lock;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::selection::{Detection, Effort, SelectionRecord};
+use flow_bench_agents::cli::registry;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::stored::batch::Lock;
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::selection::{Detection, Effort, SelectionRecord};
 use flow_bench_store::Attempt;
 
 use super::detect;

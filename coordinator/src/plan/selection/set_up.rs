@@ -1,9 +1,9 @@
 //! From a selection suite to its batch's lock and to each run's job.
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::batch::{Lock, PlannedRun};
+use flow_bench_agents::cli::registry;
 use flow_bench_protocol::job::{ModelSource, Run};
-use flow_bench_protocol::selection::{Detection, Selection};
+use flow_bench_protocol::stored::batch::{Lock, PlannedRun};
+use flow_bench_protocol::stored::selection::{Detection, Selection};
 
 use super::picks;
 use crate::failure::{Failure, Result};

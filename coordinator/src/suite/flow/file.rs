@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::grading::Probes;
-use flow_bench_protocol::job::{AgentKind, CacheTtl, OwnerKind, Resources};
-use flow_bench_protocol::prices::Price;
+use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::commands::Probes;
+use flow_bench_protocol::stored::config::{AgentKind, CacheTtl, OwnerKind};
+use flow_bench_protocol::stored::environment::Resources;
+use flow_bench_protocol::stored::prices::Price;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};

@@ -5,11 +5,11 @@ mod pack;
 mod repo;
 mod task;
 
-use flow_bench_agents::registry;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::limits::MOST_REPEATS;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::job::{Caps, Config, OwnerKind};
-use flow_bench_protocol::limits::MOST_REPEATS;
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
 use indexmap::IndexMap;
 
 pub use self::file::ConfigsFile;

@@ -1,7 +1,7 @@
 //! Checks an entry of `packs` before anything is fetched.
 
-use flow_bench_protocol::bundle::is_plain_path;
-use flow_bench_protocol::pack::Install;
+use flow_bench_base::bundle::is_plain_path;
+use flow_bench_protocol::stored::config::Install;
 
 use crate::failure::Result;
 use crate::suite::settings::entries::PackEntry;

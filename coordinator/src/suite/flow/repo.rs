@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::grading::GradingCommands;
-use flow_bench_protocol::job::BaseImage;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::stored::commands::GradingCommands;
+use flow_bench_protocol::stored::environment::BaseImage;
 
 use super::file::{ConfigsFile, RepoEntry, TaskEntry};
 use crate::failure::{Failure, Result};

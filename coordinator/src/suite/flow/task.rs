@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::Question;
 use indexmap::IndexMap;
 use serde::Deserialize;

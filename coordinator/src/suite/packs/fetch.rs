@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
 use url::Url;
 
 use crate::failure::{Failure, Result};

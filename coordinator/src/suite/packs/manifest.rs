@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use flow_bench_agents::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, SERVERS_FILE};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Hooks, Servers, Subagent};
+use flow_bench_agents::cli::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, SERVERS_FILE};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::pack::{Hooks, Servers, Subagent};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -143,7 +143,7 @@ fn tidy(path: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::pack::Skill;
+    use flow_bench_protocol::job::pack::Skill;
 
     use super::*;
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::registry::MARKETPLACE;
-use flow_bench_protocol::text::count;
+use flow_bench_agents::cli::registry::MARKETPLACE;
+use flow_bench_base::text::count;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

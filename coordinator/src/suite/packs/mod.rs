@@ -11,11 +11,12 @@ mod whole;
 
 use std::path::Path;
 
-use flow_bench_agents::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER};
-use flow_bench_protocol::batch::LockedPack;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Hooks, Install, Pack, Servers, Skill};
-use flow_bench_protocol::text::json_document;
+use flow_bench_agents::cli::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::job::pack::{Hooks, Pack, Servers, Skill};
+use flow_bench_protocol::stored::batch::LockedPack;
+use flow_bench_protocol::stored::config::Install;
 use serde_json::{Value, json};
 use url::Url;
 

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::registry::PROJECT_FOLDER;
-use flow_bench_protocol::batch::{BATCH_FILE, SPEND_LOG};
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_agents::cli::registry::PROJECT_FOLDER;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::stored::batch::{BATCH_FILE, SPEND_LOG};
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Admission, Gap, Ignored};

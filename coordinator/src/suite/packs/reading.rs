@@ -3,10 +3,10 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use flow_bench_agents::registry::{PLUGIN_HOOKS, SERVERS_FILE, SETTINGS_FILE};
-use flow_bench_protocol::bundle::{Bundle, File};
-use flow_bench_protocol::limits::BUNDLE_BYTES;
-use flow_bench_protocol::text::json_document;
+use flow_bench_agents::cli::registry::{PLUGIN_HOOKS, SERVERS_FILE, SETTINGS_FILE};
+use flow_bench_base::bundle::{Bundle, File};
+use flow_bench_base::limits::BUNDLE_BYTES;
+use flow_bench_base::text::json_document;
 use serde_json::{Map, Value, json};
 
 use super::reach::{Reach, SHAREABLE};

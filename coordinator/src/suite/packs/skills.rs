@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Install, Skill, plain_name};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::pack::{Skill, plain_name};
+use flow_bench_protocol::stored::config::Install;
 
 use crate::failure::{Failure, Result};
 use crate::suite::settings::entries::PackEntry;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::registry::{MARKETPLACE, PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER};
-use flow_bench_protocol::batch::LockedPack;
+use flow_bench_agents::cli::registry::{MARKETPLACE, PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER};
+use flow_bench_protocol::stored::batch::LockedPack;
 use serde_json::{Map, Value};
 
 use super::fetch::{self, Refresh};

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use flow_bench_agents::registry::SERVERS_FILE;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::pack::{Pack, Skill};
+use flow_bench_agents::cli::registry::SERVERS_FILE;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::pack::{Pack, Skill};
 use serde_json::{Map, Value, json};
 
 use super::manifest::Contents;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_protocol::job::{AgentKind, Resources};
-use flow_bench_protocol::prices::Price;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::environment::Resources;
+use flow_bench_protocol::stored::prices::Price;
 use indexmap::IndexMap;
 use serde::Deserialize;
 

@@ -2,11 +2,11 @@
 
 pub mod files;
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{Caps, Config, OwnerKind};
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::selection::{Condition, Expectation, META_SKILL};
+use flow_bench_agents::cli::registry;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
+use flow_bench_protocol::stored::selection::{Condition, Expectation, META_SKILL};
 use indexmap::IndexMap;
 
 use self::files::{
@@ -87,7 +87,11 @@ pub fn load(location: Location) -> Result<Suite> {
 }
 
 /// The config of any condition, but for its steps.
-pub fn plain_config(agent: flow_bench_protocol::job::AgentKind, model: &str, caps: Caps) -> Config {
+pub fn plain_config(
+    agent: flow_bench_protocol::stored::config::AgentKind,
+    model: &str,
+    caps: Caps,
+) -> Config {
     Config {
         agent,
         model: model.into(),

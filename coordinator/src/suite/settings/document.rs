@@ -1,7 +1,8 @@
 //! A file of settings, whatever its syntax, and the checks that every kind of suite shares.
 
-use flow_bench_protocol::job::{Caps, Resources};
-use flow_bench_protocol::prices::{Price, PriceTable};
+use flow_bench_protocol::stored::config::Caps;
+use flow_bench_protocol::stored::environment::Resources;
+use flow_bench_protocol::stored::prices::{Price, PriceTable};
 
 use super::entries::CapsEntry;
 use super::name::name_problem;

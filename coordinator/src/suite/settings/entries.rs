@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_protocol::job::{Fallback, Step};
-use flow_bench_protocol::pack::Install;
+use flow_bench_protocol::stored::config::Install;
+use flow_bench_protocol::stored::config::{Fallback, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 

@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_scripted_model::{Script, Served};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! A skill is loaded when its body reaches the model, whichever CLI brings it.
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 use flow_bench_scripted_model::selection::Picker;
 use flow_bench_scripted_model::tools::{offered_skills, user_texts};
 use serde_json::json;

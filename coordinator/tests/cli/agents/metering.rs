@@ -1,8 +1,8 @@
 //! Every figure is held against what the server knows that it served.
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_scripted_model::Script;
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! Caps, crashes and refusals.
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::ledger::CutShort;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::stored::ledger::CutShort;
 use serde_json::{Value, json};
 
 use super::cast::*;

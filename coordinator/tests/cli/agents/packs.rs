@@ -1,6 +1,6 @@
 //! Each kind of install, on Codex and OpenCode.
 
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_protocol::stored::ledger::Thread;
 use flow_bench_scripted_model::selection::Picker;
 use serde_json::json;
 

@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_scripted_model::tools::{Action, wait_for_last_action};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Breaking what worked scores 0, and nothing else does.
 
-use flow_bench_protocol::score::Score;
+use flow_bench_protocol::stored::score::Score;
 use serde_json::{Value, json};
 
 use super::scoring::{flagged, score_after};

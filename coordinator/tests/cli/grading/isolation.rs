@@ -76,7 +76,7 @@ async fn a_command_that_gives_up_at_the_first_failure_is_refused() {
 /// Vitest 5 needs a later Node than 20, on which its reporter crashes at a failure.
 #[tokio::test]
 async fn with_vitest_jest_and_mocha_a_crash_costs_one_test() {
-    let reporter = include_str!("../../../src/suite/init/recipe/jest-reporter.cjs");
+    let reporter = include_str!("../../../src/tasks/history/recipe/jest-reporter.cjs");
     let commands = [
         ("V", "vitest run --globals --reporter=default --reporter=junit --outputFile.junit=$JUNIT pair"),
         ("J", "jest pair --reporters=/hidden/reporter.cjs"),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flow_bench_agents::request::ModelRequest;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_scripted_model::Script;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};

@@ -165,8 +165,12 @@ async fn a_merge_and_a_range_are_each_one_task_and_are_added_to_a_suite_that_kee
 async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
     let (world, change) = history();
     let reply = "<request>Doubling is missing.</request><brief>It must not round.</brief>";
-    let tokens =
-        flow_bench_protocol::usage::Tokens { input: 10_000, output: 1_000, cache_read: 0, cache_write: 0 };
+    let tokens = flow_bench_protocol::stored::usage::Tokens {
+        input: 10_000,
+        output: 1_000,
+        cache_read: 0,
+        cache_write: 0,
+    };
     let model = ScriptedModel::start_recording(steps([Reply::say(reply).billed(tokens)])).await.unwrap();
     let world = world.with_model(&model);
     let draft = format!("init mine --draft --budget-usd 2 --sandbox {}", quick_sandbox());

@@ -1,6 +1,6 @@
 //! `init --from-history`.
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use rustix::process::Signal;
 use serde_json::json;
 

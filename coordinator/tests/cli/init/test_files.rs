@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use serde_json::json;
 
 use super::repo::*;

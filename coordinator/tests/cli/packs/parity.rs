@@ -1,6 +1,6 @@
 //! `project` equals `plugin`: the same calls get the same answers.
 
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_protocol::stored::ledger::Thread;
 use serde_json::json;
 
 use crate::support::*;

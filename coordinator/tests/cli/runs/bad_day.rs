@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_scripted_model::Script;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 use serde_json::json;
 
 use crate::support::*;

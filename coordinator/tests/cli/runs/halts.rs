@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;

@@ -4,9 +4,9 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::{CutShort, Thread};
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_protocol::stored::ledger::{CutShort, Thread};
+use flow_bench_protocol::stored::usage::Tokens;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 //! The simulated owner.
 
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::stored::usage::Tokens;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -118,7 +118,7 @@ async fn an_owner_who_has_spent_its_allowance_wraps_the_interview_up_and_the_run
 
 #[tokio::test]
 async fn an_owner_whose_context_is_small_is_shown_less() {
-    let script = |request: &flow_bench_agents::request::ModelRequest| match text_of(request) {
+    let script = |request: &flow_bench_agents::cli::request::ModelRequest| match text_of(request) {
         text if is_the_owners(request) && text.len() > 60_000 => Reply::error(400, "prompt is too long"),
         _ if is_the_owners(request) => verdict("done", "", &[]),
         text if text.contains("has-written") => Reply::say("Read them."),

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_scripted_model::tools::{Action, wait_for_last_action};
 use rustix::process::Signal;
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_protocol::stored::ledger::Thread;
 use flow_bench_scripted_model::{Reply, Script, ScriptedModel};
 use serde_json::json;
 

@@ -1,7 +1,7 @@
 //! What one request cost, by kind of token.
 
-use flow_bench_protocol::prices::{Billed, Iteration, Price, PriceTable};
-use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_protocol::stored::prices::{Billed, Iteration, Price, PriceTable};
+use flow_bench_protocol::stored::usage::{Tokens, Usd};
 
 /// The usual proportions, for a cost that a CLI states and the table cannot explain.
 const USUAL: Price = Price {

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use flow_bench_protocol::bill::ItemKind;
+use flow_bench_protocol::stored::bill::ItemKind;
 use indexmap::IndexMap;
 
 use super::charge::Charge;
 use super::sizing::{self, BYTES_PER_TOKEN, Segment, tokens_of};
 use super::sums::Bill;
-use crate::source::Source;
+use crate::cli::source::Source;
 
 /// Beyond this many segments the older half is merged by item, so that a long session takes linear time.
 const MOST_SEGMENTS: usize = 48;

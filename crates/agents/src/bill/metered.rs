@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_protocol::bill::ItemKind;
-use flow_bench_protocol::ledger::{LedgerLine, Thread};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::{Tokens, Usage, Usd};
+use flow_bench_protocol::stored::bill::ItemKind;
+use flow_bench_protocol::stored::ledger::{LedgerLine, Thread};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::{Tokens, Usage, Usd};
 use indexmap::IndexSet;
 
 use super::charge::Charge;
 use super::sizing::{self, Segment};
 use super::sums::Bill;
-use crate::source::{Part, Source};
+use crate::cli::source::{Part, Source};
 
 /// A part's source, by its place among the run's, and its bytes. Every request repeats the history, so
 /// this must stay small.

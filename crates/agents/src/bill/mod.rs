@@ -4,10 +4,13 @@
 //! request cost, and `sums` adds up. The pieces come from a gateway's requests (`metered`) or from a CLI's
 //! transcript (`logged`).
 
+pub mod accumulator;
+pub mod cache;
 mod charge;
 mod logged;
 mod metered;
 mod sizing;
+pub mod summary;
 mod sums;
 #[cfg(test)]
 mod tests;

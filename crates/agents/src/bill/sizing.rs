@@ -3,7 +3,7 @@
 //! A piece keeps the size that it got when it came. What the provider counts beyond the known pieces is
 //! the size of the new ones, which share it by their bytes.
 
-use flow_bench_protocol::bill::ItemKind;
+use flow_bench_protocol::stored::bill::ItemKind;
 
 pub const BYTES_PER_TOKEN: f64 = 4.0;
 /// With less growth than this share of what the new bytes suggest, earlier reasoning has been dropped.

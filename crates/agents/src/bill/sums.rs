@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use flow_bench_protocol::bill::{Item, ItemKind};
-use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_protocol::stored::bill::{Item, ItemKind};
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 use indexmap::IndexMap;
 
 use super::charge::Charge;
 use super::sizing::Segment;
-use crate::source::Source;
+use crate::cli::source::Source;
 
 /// A remainder below a millionth of the total is rounding.
 const ROUNDING: f64 = 1e-6;

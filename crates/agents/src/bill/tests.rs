@@ -1,15 +1,15 @@
 //! Every expected amount is worked out by hand, at $2.50 a million for a cache write, $0.10 for a read and
 //! $10 for output.
 
-use flow_bench_protocol::bill::Item;
-use flow_bench_protocol::ledger::{LedgerLine, Thread};
-use flow_bench_protocol::prices::{Billed, PriceTable};
-use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_protocol::stored::bill::Item;
+use flow_bench_protocol::stored::ledger::{LedgerLine, Thread};
+use flow_bench_protocol::stored::prices::{Billed, PriceTable};
+use flow_bench_protocol::stored::usage::{Tokens, Usd};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::Prompts;
-use crate::source::{Part, Source};
+use crate::cli::source::{Part, Source};
 
 const MODEL: &str = "claude-sonnet-5-5";
 

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::job::pack::plain_name;
 
 use super::wording::{REVIEW, Role, Wording, letters, names_a_review, role};
-use crate::deed::{Delegation, paths_in};
+use crate::cli::deed::{Delegation, paths_in};
 
 /// A prompt quotes a template in runs of this many words, however its lines are wrapped.
 const RUN_OF_WORDS: usize = 5;

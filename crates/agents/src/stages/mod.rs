@@ -3,7 +3,11 @@
 //! `rule` follows which skill is in force, `library` holds the skills' texts and templates as far as they are
 //! known, and `wording` reads what a skill's text asks for.
 
+pub mod attribution;
+pub(crate) mod carriers;
 mod library;
+pub mod loads;
+pub(crate) mod outline;
 mod rule;
 #[cfg(test)]
 mod tests;

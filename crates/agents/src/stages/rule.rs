@@ -4,12 +4,12 @@
 //! back along that chain when the agent uses an earlier skill's own files, or does work that the skill in
 //! force does not ask for.
 
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::stages::DIRECT;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::stages::DIRECT;
 
 use super::library::{Library, SkillFile};
 use super::wording::{Mention, REVIEW, Role, only_looks, role};
-use crate::deed::{Deed, Delegation, Work};
+use crate::cli::deed::{Deed, Delegation, Work};
 
 /// A long session forgets the skills before these.
 const LONGEST_CHAIN: usize = 8;

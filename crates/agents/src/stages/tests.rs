@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Library, StageRule};
-use crate::deed::{Deed, Work};
+use crate::cli::deed::{Deed, Work};
 
 const SANDBOX: &str =
     "Branch off into a second checkout, install what it needs, and test it. If that fails, fix it.";

@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use crate::deed::Work;
+use crate::cli::deed::Work;
 
 /// The phase of review, and the end of the name of a stage of reviewers.
 pub const REVIEW: &str = "review";

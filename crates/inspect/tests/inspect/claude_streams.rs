@@ -1,7 +1,7 @@
 //! Claude Code's stream-json.
 
 use flow_bench_inspect::{Inspection, inspect};
-use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::stored::prices::PriceTable;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 //! Files that are damaged, foreign or hostile.
 
-use flow_bench_protocol::limits::STREAM_LINE_BYTES;
+use flow_bench_base::limits::STREAM_LINE_BYTES;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -140,7 +140,7 @@ fn the_largest_numbers_do_not_overflow() {
                 }
             }
             let folder = Folder::new().with("one.jsonl", records.as_array().unwrap());
-            let prices = flow_bench_protocol::prices::PriceTable::built_in();
+            let prices = flow_bench_protocol::stored::prices::PriceTable::built_in();
             assert!(
                 table(&flow_bench_inspect::inspect(&[folder.path("")], &prices).unwrap()).contains("Total")
             );

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use flow_bench_inspect::inspect;
-use flow_bench_protocol::prices::PriceTable;
+use flow_bench_protocol::stored::prices::PriceTable;
 
 use crate::support::*;
 

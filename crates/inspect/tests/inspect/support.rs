@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use flow_bench_inspect::{InspectError, Inspection, inspect};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

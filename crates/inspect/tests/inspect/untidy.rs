@@ -1,7 +1,7 @@
 //! Sessions that begin midway, pause overnight, or have a command whose cost is not logged.
 
 use flow_bench_inspect::Inspection;
-use flow_bench_protocol::bill::{Item, ItemKind};
+use flow_bench_protocol::stored::bill::{Item, ItemKind};
 use serde_json::{Value, json};
 
 use crate::claude_logs::{session, subagent, typed};

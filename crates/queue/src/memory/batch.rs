@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::time::Instant;
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::usage::Usd;
 use uuid::Uuid;
 
 use crate::{Budget, Event, EventKind, Lease, LeaseState, MAX_EVENTS, Timing};

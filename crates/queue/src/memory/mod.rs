@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::usage::Usd;
 use tokio::sync::watch;
 
 use self::batch::Batch;

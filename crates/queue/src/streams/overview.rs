@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::usage::Usd;
 
 use super::link::Lane;
 use super::survey::Survey;

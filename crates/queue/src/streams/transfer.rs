@@ -1,7 +1,7 @@
 //! Blobs and results, in chunks small enough that none of them stalls Redis.
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::keys;

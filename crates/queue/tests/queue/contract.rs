@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
 use flow_bench_queue::{
     Budget, EventKind, LeaseState, MAX_BLOB_BYTES, MAX_EVENTS, MAX_RESULT_BYTES, Queue, Timing, WorkerInfo,
 };

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::{Lease, Queue, RedisQueue};
 
 use crate::support::proxy::{Fault, Proxy};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::{Derivation, WorthRule};
-use flow_bench_protocol::job::OwnerKind;
+use flow_bench_protocol::stored::batch::{Derivation, WorthRule};
+use flow_bench_protocol::stored::config::OwnerKind;
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
 use flow_bench_store::{StoreError, dataset};
 use flow_bench_verdict::Decision;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::bill::ItemKind;
-use flow_bench_protocol::pack::plain_name;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::bill::ItemKind;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use flow_bench_protocol::batch::{Batch, WorthRule};
+use flow_bench_protocol::stored::batch::{Batch, WorthRule};
 use flow_bench_store::log;
 use flow_bench_verdict::comparison::Verdict;
 use flow_bench_verdict::worth::Answer;

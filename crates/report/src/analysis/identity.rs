@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::batch::Batch;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 

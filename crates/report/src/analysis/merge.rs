@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
-use flow_bench_protocol::batch::{Growth, PlannedRun};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::selection::Selection;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::batch::{Growth, PlannedRun};
+use flow_bench_protocol::stored::selection::Selection;
 use flow_bench_verdict::growth;
 use indexmap::IndexMap;
 

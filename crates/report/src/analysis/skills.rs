@@ -1,6 +1,6 @@
 //! Skill selection, counted by load instead of by run.
 
-use flow_bench_protocol::selection::SkillGrade;
+use flow_bench_protocol::stored::selection::SkillGrade;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use flow_bench_protocol::ledger::Actor;
-use flow_bench_protocol::record::{LeaseLine, RunRecord};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::ledger::Actor;
+use flow_bench_protocol::stored::record::{LeaseLine, RunRecord};
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::StoreError;
 use flow_bench_store::log::{self, TornLine};
 

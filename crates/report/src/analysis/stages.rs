@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flow_bench_agents::stages::{REVIEW, names_a_review};
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::stages::{DIRECT, Subagent};
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::stages::{DIRECT, Subagent};
+use flow_bench_protocol::stored::usage::Usage;
 use indexmap::IndexMap;
 
 use super::dataset::Run;

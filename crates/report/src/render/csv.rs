@@ -1,7 +1,7 @@
 //! `runs.csv`: a row for every run, at full precision. An empty field is unknown.
 
-use flow_bench_protocol::batch::PlannedRun;
-use flow_bench_protocol::selection::SkillGrade;
+use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::selection::SkillGrade;
 
 use crate::analysis::Analysis;
 use crate::analysis::dataset::{Kind, Run};

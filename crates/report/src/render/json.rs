@@ -1,9 +1,9 @@
 //! `results.json`. Every field here is a promise to users' scripts.
 
+use flow_bench_base::text::json_document;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::text::json_document;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_verdict::advice::Advice;
 use flow_bench_verdict::comparison::{Comparison, ToTell, Verdict, Withheld};
 use flow_bench_verdict::contest::Contest;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
 
 use super::terminal::{table_above_its_note, wrap};
 use crate::evidence::DIFF;

@@ -1,10 +1,10 @@
 //! Plain text for a terminal of 100 columns.
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
+use flow_bench_base::text::count;
 use flow_bench_protocol::REHEARSAL_NOTICE;
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::usage::Usage;
 
 use crate::analysis::stages::START_UP;
 use crate::format::{self, UNKNOWN, one_line};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_verdict::advice::{Advice, NEAR_COST, NEAR_GAIN, Obstacle};
 use flow_bench_verdict::choice::Choice;
 

@@ -1,8 +1,8 @@
 //! The words of the itemised bill, and the bill of one run or one inspection.
 
-use flow_bench_protocol::bill::{Item, ItemKind};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::bill::{Item, ItemKind};
+use flow_bench_protocol::stored::stages::Stages;
 
 use super::table::{Cell, Table};
 use crate::format;

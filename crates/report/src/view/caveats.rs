@@ -1,13 +1,13 @@
 //! What a reader should know before trusting the figures.
 
+use flow_bench_base::text::count;
 use flow_bench_protocol::NEWER_SANDBOX;
-use flow_bench_protocol::batch::{RESULTS_LOG, SPEND_LOG};
-use flow_bench_protocol::grading::GRADING_RULES;
-use flow_bench_protocol::job::{Config, OwnerKind};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::text::count;
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::job::grading::GRADING_RULES;
+use flow_bench_protocol::stored::batch::{RESULTS_LOG, SPEND_LOG};
+use flow_bench_protocol::stored::config::{Config, OwnerKind};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::usage::Usage;
 use flow_bench_verdict::bounds::UNFINISHED_FACTOR;
 use flow_bench_verdict::counts::went_live_early;
 

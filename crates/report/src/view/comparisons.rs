@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_verdict::comparison::{Conclusion, ToTell, Verdict, Withheld};
 use flow_bench_verdict::stats::{Claim, Contrast};
 

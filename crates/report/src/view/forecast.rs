@@ -1,6 +1,6 @@
 //! A forecast in words.
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_verdict::forecast::{Forecast, SmallestGaps};
 
 use super::comparisons::claim_words;

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::batch::{Batch, Derivation, Imported, Lock, LockedPack, LockedTask};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::job::{CacheTtl, Config, OwnerKind, Step};
-use flow_bench_protocol::pack::Install;
-use flow_bench_protocol::text::{clip, count};
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::{clip, count};
+use flow_bench_protocol::stored::batch::{Batch, Derivation, Imported, Lock, LockedPack, LockedTask};
+use flow_bench_protocol::stored::config::Install;
+use flow_bench_protocol::stored::config::{CacheTtl, Config, OwnerKind, Step};
 
 use super::page::Section;
 use super::table::{Cell, Table};

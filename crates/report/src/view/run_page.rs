@@ -1,10 +1,10 @@
 //! One run in full.
 
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::ledger::{Actor, LedgerLine};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::Check;
-use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::Check;
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 
 use super::chart::{Bar, Chart, Plot, Segment};
 use super::flow::stages::{ABOUT_START_UP, described};

@@ -2,11 +2,11 @@
 
 use std::hash::Hash;
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{Breakage, FlagKind, Outcome};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::text::{clip, count};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::text::{clip, count};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{Breakage, FlagKind, Outcome};
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::usage::Usd;
 use indexmap::{IndexMap, IndexSet};
 
 use super::figures;

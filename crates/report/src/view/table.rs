@@ -1,6 +1,6 @@
 //! A table that every renderer can draw.
 
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
 
 use crate::analysis::dataset::Run;
 use crate::format::{self, UNKNOWN, one_line};

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolCall, ToolResult};
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction};
-use flow_bench_protocol::text::{clip, count};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::text::{clip, count};
+use flow_bench_protocol::stored::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolCall, ToolResult};
+use flow_bench_protocol::stored::record::{ConversationTurn, OwnerAction};
+use flow_bench_protocol::stored::usage::Usd;
 use serde_json::Value;
 
 use crate::evidence::{Dialogue, clean};

@@ -1,7 +1,7 @@
 //! Whether each config is worth it, and why a config was stopped.
 
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_verdict::stats::Claim;
 use flow_bench_verdict::stopping::{StopCause, StoppedConfig};
 use flow_bench_verdict::worth::{Answer, Reason, Worth};

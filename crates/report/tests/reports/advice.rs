@@ -1,7 +1,7 @@
 //! “Cannot tell” says what is open and what would settle it, and a batch that grew takes another look.
 
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_report::Options;
 use flow_bench_verdict::growth;
 

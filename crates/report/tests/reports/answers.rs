@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use flow_bench_protocol::batch::{Imported, ImportedRun, WorthRule};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{Breakage, Outcome};
-use flow_bench_protocol::stages::ProviderSpend;
+use flow_bench_protocol::stored::batch::{Imported, ImportedRun, WorthRule};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{Breakage, Outcome};
+use flow_bench_protocol::stored::stages::ProviderSpend;
 use serde_json::{Value, json};
 
 use crate::support::examples::typical;

@@ -4,12 +4,12 @@
 use std::fs;
 use std::path::PathBuf;
 
-use flow_bench_protocol::batch::{Derivation, Derived};
-use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
-use flow_bench_protocol::prices::Billed;
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::batch::{Derivation, Derived};
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, Thread};
+use flow_bench_protocol::stored::prices::Billed;
+use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_report::atif::export;
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -1,10 +1,10 @@
 //! The bill, what each stage delivered, and the map of tasks.
 
-use flow_bench_protocol::bill::{Item, ItemKind};
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::StageResult;
-use flow_bench_protocol::stages::Subagent;
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::stored::bill::{Item, ItemKind};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::StageResult;
+use flow_bench_protocol::stored::stages::Subagent;
+use flow_bench_protocol::stored::usage::Usage;
 use serde_json::json;
 
 use crate::support::Fixture;

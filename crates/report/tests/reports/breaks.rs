@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use flow_bench_protocol::grading::GRADING_RULES;
-use flow_bench_protocol::record::LeaseLine;
-use flow_bench_protocol::score::{Flag, FlagKind, Outcome, Tally};
-use flow_bench_protocol::stages::Resumed;
-use flow_bench_protocol::text::json_line;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::job::grading::GRADING_RULES;
+use flow_bench_protocol::stored::record::LeaseLine;
+use flow_bench_protocol::stored::score::{Flag, FlagKind, Outcome, Tally};
+use flow_bench_protocol::stored::stages::Resumed;
 
 use crate::support::{Fixture, end_as};
 use crate::{Reported, assert_has, folder_of};

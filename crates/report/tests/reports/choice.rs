@@ -1,7 +1,7 @@
 //! The sentence that says which config to choose.
 
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::score::Outcome;
 
 use crate::support::end_as;
 use crate::support::examples::{crowded, decided};

@@ -1,6 +1,6 @@
 //! Tasks weigh the same, and what holds on these tasks is kept apart from what holds on tasks like these.
 
-use flow_bench_protocol::score::{Outcome, Tally};
+use flow_bench_protocol::stored::score::{Outcome, Tally};
 use serde_json::json;
 
 use crate::support::{Fixture, end_as};

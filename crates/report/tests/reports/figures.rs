@@ -1,7 +1,7 @@
 //! Which runs count, and what is made of unknowns. Expected values are worked out from the inputs.
 
-use flow_bench_protocol::record::SMOKE_TAG;
-use flow_bench_protocol::score::{Grade, Outcome};
+use flow_bench_protocol::stored::record::SMOKE_TAG;
+use flow_bench_protocol::stored::score::{Grade, Outcome};
 use serde_json::json;
 
 use crate::support::{Fixture, end_as, unprice};

@@ -1,6 +1,6 @@
 //! The gate for CI never passes in silence what it has not checked.
 
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::score::Outcome;
 
 use crate::Reported;
 use crate::support::{Fixture, end_as, unprice};

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use flow_bench_protocol::score::{Outcome, Tally};
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_base::text::json_line;
+use flow_bench_protocol::stored::score::{Outcome, Tally};
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_report::Report;
 use flow_bench_store::log::{read_batch, read_records, read_spend};
 

@@ -1,7 +1,7 @@
 //! One report of several batches, and another baseline.
 
-use flow_bench_protocol::batch::{Derivation, Derived};
-use flow_bench_protocol::digest::Digest;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::batch::{Derivation, Derived};
 use flow_bench_report::{Options, Report};
 
 use crate::support::Fixture;

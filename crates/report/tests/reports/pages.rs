@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::treatment::Instructions;
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::treatment::Instructions;
 use flow_bench_report::RunViewer;
 
 use crate::support::examples::{typical, write_with_files};

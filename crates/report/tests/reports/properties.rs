@@ -1,7 +1,7 @@
 //! What every decision keeps to, on seeded batches of many shapes.
 
-use flow_bench_protocol::batch::WorthRule;
-use flow_bench_protocol::score::{Breakage, Outcome, Tally};
+use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::score::{Breakage, Outcome, Tally};
 use flow_bench_verdict::Decision;
 use flow_bench_verdict::advice::Advice;
 use flow_bench_verdict::choice::{Choice, Ground};

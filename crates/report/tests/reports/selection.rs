@@ -1,7 +1,7 @@
 //! Selection batches. Expected figures are worked out in the comments.
 
 use flow_bench_protocol::REHEARSAL_NOTICE;
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_report::Report;
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! When there is a verdict, and what the gate for CI makes of it.
 
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::score::Outcome;
 
 use crate::support::{Fixture, end_as, unprice};
 use crate::{Reported, assert_has};

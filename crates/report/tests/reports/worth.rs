@@ -1,7 +1,7 @@
 //! Whether a config is worth it, when `--until-decided` stops it, and what `plan` expects.
 
-use flow_bench_protocol::batch::{PlannedRun, WorthRule};
-use flow_bench_protocol::score::Outcome;
+use flow_bench_protocol::stored::batch::{PlannedRun, WorthRule};
+use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_report::{Options, forecast_sentences, stop_sentence};
 use flow_bench_store::dataset;
 use flow_bench_verdict::forecast::{Design, forecast};

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use flow_bench_protocol::batch::{LockedPack, WorthRule};
-use flow_bench_protocol::bill::{Item, ItemKind};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{
+use flow_bench_base::digest::Digest;
+use flow_bench_protocol::stored::batch::{LockedPack, WorthRule};
+use flow_bench_protocol::stored::bill::{Item, ItemKind};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{
     Cap, CheckStatus, DiffStat, FileKind, Flag, FlagKind, LineCounts, Outcome, OwnerBurden, StageResult,
     WorkPlace, WorkPlaceKind,
 };
-use flow_bench_protocol::stages::{CacheCollapse, Turn};
-use flow_bench_protocol::treatment::{Collision, CommandProof, HookProof, SharedHookEvent, Takeover};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::stages::{CacheCollapse, Turn};
+use flow_bench_protocol::stored::treatment::{Collision, CommandProof, HookProof, SharedHookEvent, Takeover};
+use flow_bench_protocol::stored::usage::Usd;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 

@@ -10,17 +10,20 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::{json_document, json_line};
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, Lock, LockedTask, PlannedRun, RESULTS_LOG, SPEND_LOG};
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::grading::GRADING_RULES;
-use flow_bench_protocol::job::{Caps, Config, Environment, OwnerKind, Platform, Step};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::record::{RunRecord, SpendLine};
-use flow_bench_protocol::score::{Check, CheckStatus, Grade, Outcome, Score, Tally};
-use flow_bench_protocol::stages::{Activity, DIRECT, Stage, Stages};
-use flow_bench_protocol::text::{json_document, json_line};
-use flow_bench_protocol::usage::{Tokens, Usage};
+use flow_bench_protocol::job::grading::GRADING_RULES;
+use flow_bench_protocol::stored::batch::{
+    BATCH_FILE, Batch, Lock, LockedTask, PlannedRun, RESULTS_LOG, SPEND_LOG,
+};
+use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind, Step};
+use flow_bench_protocol::stored::environment::{Environment, Platform};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
+use flow_bench_protocol::stored::score::{Check, CheckStatus, Grade, Outcome, Score, Tally};
+use flow_bench_protocol::stored::stages::{Activity, DIRECT, Stage, Stages};
+use flow_bench_protocol::stored::usage::{Tokens, Usage};
 
 pub use self::run_files::write_run_files;
 

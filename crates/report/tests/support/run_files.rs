@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use flow_bench_base::text::{json_document, json_line};
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::batch::RUNS_FOLDER;
-use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, ToolCall, ToolResult};
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction, OwnerDecision, RunRecord};
-use flow_bench_protocol::text::{json_document, json_line};
-use flow_bench_protocol::usage::{Usage, Usd};
+use flow_bench_protocol::stored::batch::RUNS_FOLDER;
+use flow_bench_protocol::stored::ledger::{Actor, Block, Exchange, LedgerLine, ToolCall, ToolResult};
+use flow_bench_protocol::stored::record::{ConversationTurn, OwnerAction, OwnerDecision, RunRecord};
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 
 /// Each stage's cost and time, spread evenly over its requests, and one request for the owner.
 pub fn ledger(record: &RunRecord) -> Vec<LedgerLine> {

@@ -1,7 +1,7 @@
 //! Made-up selection batches.
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::selection::{Condition, Effort, Expectation, SelectionRecord};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::selection::{Condition, Effort, Expectation, SelectionRecord};
 
 use super::{Fixture, MODEL};
 

@@ -1,6 +1,6 @@
 //! How often `worth` errs at the edge of its rule, with one look and with four, and what stopping saves.
 
-use flow_bench_protocol::batch::WorthRule;
+use flow_bench_protocol::stored::batch::WorthRule;
 use rand::RngExt;
 
 use super::trials::{MOST_ERRORS, Random, Runs, bounded, costs, means, print};

@@ -1,6 +1,6 @@
 //! A request of the Messages API.
 
-use flow_bench_protocol::ledger::{ToolCall, ToolResult};
+use flow_bench_protocol::stored::ledger::{ToolCall, ToolResult};
 use serde_json::Value;
 
 use crate::json::{items, joined_text, size, text_of};

@@ -1,6 +1,6 @@
 //! A response of the Messages API.
 
-use flow_bench_protocol::ledger::{Block, ToolCall};
+use flow_bench_protocol::stored::ledger::{Block, ToolCall};
 use serde_json::Value;
 
 use super::request::tool_call;

@@ -1,6 +1,6 @@
 //! The `usage` of a message, which may be stated several times as it grows.
 
-use flow_bench_protocol::prices::{Billed, Iteration};
+use flow_bench_protocol::stored::prices::{Billed, Iteration};
 use serde_json::Value;
 
 use crate::json::{items, text_of};

@@ -1,8 +1,8 @@
 //! A response of the Responses API.
 
-use flow_bench_protocol::ledger::Block;
-use flow_bench_protocol::prices::Billed;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::stored::ledger::Block;
+use flow_bench_protocol::stored::prices::Billed;
+use flow_bench_protocol::stored::usage::Tokens;
 use serde_json::Value;
 
 use super::request::tool_call;

@@ -1,6 +1,6 @@
-use flow_bench_protocol::ledger::{Block, ToolCall};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_protocol::stored::ledger::{Block, ToolCall};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::usage::{Tokens, Usd};
 use serde_json::{Value, json};
 
 use crate::{ErrorKind, ModelResponse, Provider, ResponseReader, StopReason};

@@ -1,5 +1,5 @@
-use flow_bench_protocol::ledger::{Block, ToolCall};
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::stored::ledger::{Block, ToolCall};
+use flow_bench_protocol::stored::usage::Tokens;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};

@@ -1,7 +1,7 @@
 //! Makes a pack's hooks run as they would in a person's session, and runs each once by itself.
 
-use flow_bench_agents::registry::PROJECT_VARIABLE;
-use flow_bench_protocol::pack::Hooks;
+use flow_bench_agents::cli::registry::PROJECT_VARIABLE;
+use flow_bench_protocol::job::pack::Hooks;
 use regex::Regex;
 use serde_json::{Value, json};
 

@@ -1,11 +1,13 @@
 //! Installs packs for Claude Code.
 
 use anyhow::Result;
-use flow_bench_agents::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER, SERVERS_FILE};
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::pack::{Hooks, Install, Servers, Skill, field, with_field};
-use flow_bench_protocol::text::json_document;
+use flow_bench_agents::cli::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER, SERVERS_FILE};
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::front_matter::{field, with_field};
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::job::pack::{Hooks, Servers, Skill};
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::Install;
 use serde_json::{Map, Value, json};
 
 use super::placement::Placement;

@@ -7,9 +7,10 @@ mod settings;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::job::{CacheTtl, Config};
-use flow_bench_protocol::pack::{Skill, field};
+use flow_bench_agents::cli::stream::Inventory;
+use flow_bench_base::front_matter::field;
+use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::stored::config::{CacheTtl, Config};
 use serde_json::Value;
 
 use self::placement::Placement;

@@ -3,7 +3,8 @@
 //! Project scope cannot give a subagent, a command or a server the name that it has in a plugin. So with
 //! `install: project`, such parts of a plugin are loaded as a plugin all the same.
 
-use flow_bench_protocol::pack::{Install, Skill};
+use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::stored::config::Install;
 
 use crate::agent::pack::LoadedPack;
 

@@ -1,11 +1,11 @@
 //! The files in a sandbox from which Claude Code takes hooks and MCP servers.
 
 use anyhow::Result;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::TEXT_FILE_BYTES;
+use flow_bench_base::text::json_document;
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::limits::TEXT_FILE_BYTES;
-use flow_bench_protocol::pack::{Hooks, Servers};
-use flow_bench_protocol::text::json_document;
+use flow_bench_protocol::job::pack::{Hooks, Servers};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 

@@ -2,11 +2,13 @@
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::job::{AgentKind, Fault};
-use flow_bench_protocol::pack::{Install, Skill};
-use flow_bench_protocol::text::json_document;
+use flow_bench_agents::cli::stream::Inventory;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::Install;
 use serde_json::{Value, json};
 
 use super::install::{SHARED_SKILLS, shared_skills};

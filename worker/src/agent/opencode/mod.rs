@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::job::{AgentKind, Fault};
-use flow_bench_protocol::pack::{Skill, split_front_matter};
+use flow_bench_agents::cli::stream::Inventory;
+use flow_bench_base::front_matter::split_front_matter;
+use flow_bench_protocol::job::Fault;
+use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::stored::config::AgentKind;
 use serde_json::{Value, json};
 
 use super::install::shared_skills;

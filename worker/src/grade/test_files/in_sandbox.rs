@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use flow_bench_protocol::limits::BUNDLE_BYTES;
+use flow_bench_base::limits::BUNDLE_BYTES;
 
 use super::TestFiles;
 use crate::grade::files::is_test_configuration;

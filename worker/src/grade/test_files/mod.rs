@@ -14,7 +14,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flow_bench_protocol::score::FileKind;
+use flow_bench_protocol::stored::score::FileKind;
 
 use super::files::{self, file_name};
 use imports::Imports;

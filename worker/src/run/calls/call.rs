@@ -4,12 +4,14 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::request::{ModelRequest, waits_for_subagent};
-use flow_bench_protocol::job::{AgentKind, Config};
-use flow_bench_protocol::ledger::{Actor, Block, CutShort, LedgerLine, SpendOnly, Thread, ToolResult};
-use flow_bench_protocol::score::FlagKind;
-use flow_bench_protocol::text::clip;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::request::{ModelRequest, waits_for_subagent};
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::config::{AgentKind, Config};
+use flow_bench_protocol::stored::ledger::{
+    Actor, Block, CutShort, LedgerLine, SpendOnly, Thread, ToolResult,
+};
+use flow_bench_protocol::stored::score::FlagKind;
 use flow_bench_wire::{ApiError, ResponseBody, StopReason};
 use http::StatusCode;
 use serde_json::Value;

@@ -1,9 +1,9 @@
 //! Counts a run's requests against its caps, and the owner's against its allowance.
 
-use flow_bench_protocol::job::Caps;
-use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
-use flow_bench_protocol::score::Cap;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::config::Caps;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, Thread};
+use flow_bench_protocol::stored::score::Cap;
+use flow_bench_protocol::stored::usage::Usd;
 use parking_lot::Mutex;
 
 pub struct CapCounter {

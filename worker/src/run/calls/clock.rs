@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_bench_protocol::ledger::Thread;
+use flow_bench_protocol::stored::ledger::Thread;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

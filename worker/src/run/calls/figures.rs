@@ -1,10 +1,10 @@
 //! A run's figures as they would be on a calm day, with what the provider or a break added apart.
 
-use flow_bench_agents::summary::{Timeline, summarise};
-use flow_bench_protocol::ledger::{Actor, LedgerLine, SpendOnly, own_cost_bounds};
-use flow_bench_protocol::prices::PriceTable;
-use flow_bench_protocol::stages::{ProviderSpend, Resumed, Stages};
-use flow_bench_protocol::usage::Usd;
+use flow_bench_agents::bill::summary::{Timeline, summarise};
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, SpendOnly, own_cost_bounds};
+use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_protocol::stored::stages::{ProviderSpend, Resumed, Stages};
+use flow_bench_protocol::stored::usage::Usd;
 
 pub fn stages(
     ledger: &[LedgerLine],

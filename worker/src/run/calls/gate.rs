@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use flow_bench_agents::request;
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::ledger::Actor;
-use flow_bench_protocol::score::FlagKind;
+use flow_bench_agents::cli::request;
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::ledger::Actor;
+use flow_bench_protocol::stored::score::FlagKind;
 use flow_bench_wire::Endpoint;
 use http::StatusCode;
 use tokio_util::sync::CancellationToken;

@@ -13,13 +13,13 @@ mod stop;
 pub mod tests;
 mod traffic;
 
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::summary::Timeline;
+use flow_bench_agents::bill::summary::Timeline;
+use flow_bench_agents::cli::registry::cli;
 use flow_bench_protocol::job::{ModelSource, Run};
-use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread};
-use flow_bench_protocol::score::{Flag, FlagKind};
-use flow_bench_protocol::stages::Stages;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, Thread};
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::LeaseState;
 
 use super::work::{CheckpointReceiver, Checkpoints};

@@ -6,12 +6,12 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use flow_bench_agents::cache::read_instead;
-use flow_bench_agents::request::{ModelRequest, Piece};
-use flow_bench_protocol::job::CacheTtl;
-use flow_bench_protocol::ledger::{Actor, LedgerLine, Thread, Undisturbed};
-use flow_bench_protocol::prices::{Billed, PriceTable};
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_agents::bill::cache::read_instead;
+use flow_bench_agents::cli::request::{ModelRequest, Piece};
+use flow_bench_protocol::stored::config::CacheTtl;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, Thread, Undisturbed};
+use flow_bench_protocol::stored::prices::{Billed, PriceTable};
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_wire::Provider;
 use parking_lot::Mutex;
 use tokio::time::Instant;

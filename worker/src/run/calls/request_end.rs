@@ -1,6 +1,6 @@
 //! How a request ended, and whose doing that was, by the provider's status and stop reason.
 
-use flow_bench_protocol::ledger::CutShort;
+use flow_bench_protocol::stored::ledger::CutShort;
 use flow_bench_wire::{ErrorKind, ModelResponse, StopReason};
 use http::StatusCode;
 use jiff::Timestamp;

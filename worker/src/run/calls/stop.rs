@@ -1,6 +1,6 @@
 //! Why a run ends before its last step.
 
-use flow_bench_protocol::score::Cap;
+use flow_bench_protocol::stored::score::Cap;
 use tokio::sync::watch;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

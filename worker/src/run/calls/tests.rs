@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_bench_protocol::job::{Caps, ModelSource, Run};
-use flow_bench_protocol::ledger::{Actor, Block, LedgerLine};
-use flow_bench_protocol::prices::{Billed, PriceTable};
-use flow_bench_protocol::score::Cap;
-use flow_bench_protocol::usage::Tokens;
+use flow_bench_protocol::job::{ModelSource, Run};
+use flow_bench_protocol::stored::config::Caps;
+use flow_bench_protocol::stored::ledger::{Actor, Block, LedgerLine};
+use flow_bench_protocol::stored::prices::{Billed, PriceTable};
+use flow_bench_protocol::stored::score::Cap;
+use flow_bench_protocol::stored::usage::Tokens;
 use flow_bench_wire::{Endpoint, Provider};
 use http::StatusCode;
 use serde_json::{Value, json};

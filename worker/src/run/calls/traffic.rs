@@ -2,20 +2,20 @@
 
 use std::collections::HashMap;
 
-use flow_bench_agents::attribution::{Attributor, Origin};
 use flow_bench_agents::bill::Prompts;
-use flow_bench_agents::loads::KnownSkill;
-use flow_bench_agents::request::ModelRequest;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_agents::cli::stream::Inventory;
 use flow_bench_agents::stages::Library;
-use flow_bench_agents::stream::Inventory;
+use flow_bench_agents::stages::attribution::{Attributor, Origin};
+use flow_bench_agents::stages::loads::KnownSkill;
+use flow_bench_base::front_matter::split_front_matter;
+use flow_bench_base::limits::{self, TRANSCRIPT_BYTES};
+use flow_bench_base::text::json_line;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::job::Run;
-use flow_bench_protocol::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
-use flow_bench_protocol::limits::{self, TRANSCRIPT_BYTES};
-use flow_bench_protocol::pack::split_front_matter;
-use flow_bench_protocol::score::{Flag, FlagKind};
-use flow_bench_protocol::text::json_line;
-use flow_bench_protocol::treatment::AskedFor;
+use flow_bench_protocol::stored::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
+use flow_bench_protocol::stored::treatment::AskedFor;
 use parking_lot::Mutex;
 
 use super::request_end::RequestEnd;

@@ -1,11 +1,11 @@
 //! What has happened in a run so far.
 
-use flow_bench_agents::summary::Timeline;
+use flow_bench_agents::bill::summary::Timeline;
+use flow_bench_base::limits::{self, STREAM_LINE_BYTES, TRANSCRIPT_BYTES};
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::limits::{self, STREAM_LINE_BYTES, TRANSCRIPT_BYTES};
-use flow_bench_protocol::record::{ConversationTurn, OwnerAction};
-use flow_bench_protocol::score::{Flag, FlagKind};
-use flow_bench_protocol::treatment::Takeover;
+use flow_bench_protocol::stored::record::{ConversationTurn, OwnerAction};
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
+use flow_bench_protocol::stored::treatment::Takeover;
 
 use super::owner::Told;
 use super::watch::Watched;

@@ -1,8 +1,8 @@
 //! Splits a CLI's output into events, in bounded memory, however much it prints.
 
-use flow_bench_agents::Cli;
-use flow_bench_agents::stream::TurnOutput;
-use flow_bench_protocol::limits::STREAM_LINE_BYTES;
+use flow_bench_agents::cli::Cli;
+use flow_bench_agents::cli::stream::TurnOutput;
+use flow_bench_base::limits::STREAM_LINE_BYTES;
 use serde_json::Value;
 
 /// In a line that is too long, each JSON string is cut to this share of the limit.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::stream::{Inventory, TaskState};
-use flow_bench_agents::summary::TurnSpan;
+use flow_bench_agents::bill::summary::TurnSpan;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::stream::{Inventory, TaskState};
+use flow_bench_base::limits::{TEXT_FILE_BYTES, TRANSCRIPT_BYTES};
 use flow_bench_protocol::job::Run;
-use flow_bench_protocol::limits::{TEXT_FILE_BYTES, TRANSCRIPT_BYTES};
-use flow_bench_protocol::treatment::Treatment;
+use flow_bench_protocol::stored::treatment::Treatment;
 
 use super::blame::{self, TurnFacts};
 use super::log::RunLog;

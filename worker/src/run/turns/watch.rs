@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use flow_bench_agents::Cli;
-use flow_bench_agents::stream::{TaskState, TurnOutput};
-use flow_bench_protocol::job::Caps;
-use flow_bench_protocol::ledger::Thread;
-use flow_bench_protocol::score::{Cap, Flag, FlagKind};
+use flow_bench_agents::cli::Cli;
+use flow_bench_agents::cli::stream::{TaskState, TurnOutput};
+use flow_bench_protocol::stored::config::Caps;
+use flow_bench_protocol::stored::ledger::Thread;
+use flow_bench_protocol::stored::score::{Cap, Flag, FlagKind};
 use tokio::time::Instant;
 
 use super::output::OutputReader;

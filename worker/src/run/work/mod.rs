@@ -8,8 +8,8 @@ mod workspace;
 
 use std::collections::BTreeMap;
 
-use flow_bench_agents::summary::Touch;
-use flow_bench_protocol::score::FileKind;
+use flow_bench_agents::bill::summary::Touch;
+use flow_bench_protocol::stored::score::FileKind;
 
 use crate::grade::files;
 pub use checkpoints::{Checkpoint, CheckpointReceiver, Checkpoints};

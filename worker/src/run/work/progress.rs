@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use flow_bench_protocol::ledger::{Actor, LedgerLine};
-use flow_bench_protocol::limits::DIFF_BYTES;
-use flow_bench_protocol::score::StageResult;
+use flow_bench_base::limits::DIFF_BYTES;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::stored::score::StageResult;
 
 use crate::grade::Grader;
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use flow_bench_protocol::bundle::Bundle;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::limits::LOG_BYTES;
 use flow_bench_protocol::job::{SOLUTION_LOG, SOLUTION_PATCH, Solution, Solved};
-use flow_bench_protocol::limits::LOG_BYTES;
 
 use super::workspace::Workspace;
 use crate::environment::ReadyEnvironment;

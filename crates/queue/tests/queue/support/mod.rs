@@ -4,7 +4,7 @@ pub mod server;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::{Budget, Event, Lease, Queue, Timing, WorkerInfo};
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng, SeedableRng};

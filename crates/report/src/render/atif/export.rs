@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use flow_bench_protocol::batch::Batch;
-use flow_bench_protocol::record::{RunRecord, SMOKE_TAG};
-use flow_bench_protocol::text::json_document;
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::stored::batch::Batch;
+use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
 use flow_bench_store::log;
 use flow_bench_verdict::stopping::Stopping;
 

@@ -1,7 +1,7 @@
 //! The part of ATIF that an export uses. Its validator rejects unknown keys, so whatever is flow-bench's own
 //! goes under `extra`.
 
-use flow_bench_protocol::usage::Usd;
+use flow_bench_protocol::stored::usage::Usd;
 use serde::Serialize;
 use serde_json::{Map, Value};
 

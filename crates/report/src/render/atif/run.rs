@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use flow_bench_protocol::batch::{BATCH_FILE, Batch, RUNS_FOLDER};
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::ledger::{Actor, Exchange, LedgerLine};
-use flow_bench_protocol::record::{ConversationTurn, RunRecord};
-use flow_bench_protocol::usage::Usage;
+use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, RUNS_FOLDER};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::ledger::{Actor, Exchange, LedgerLine};
+use flow_bench_protocol::stored::record::{ConversationTurn, RunRecord};
+use flow_bench_protocol::stored::usage::Usage;
 use flow_bench_store::log::read_run_lines;
 
 use super::error::ExportError;

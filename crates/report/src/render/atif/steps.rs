@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use flow_bench_protocol::ledger::{self, Block, Exchange, LedgerLine, Thread};
-use flow_bench_protocol::record::ConversationTurn;
+use flow_bench_protocol::stored::ledger::{self, Block, Exchange, LedgerLine, Thread};
+use flow_bench_protocol::stored::record::ConversationTurn;
 use serde_json::{Map, Value, json};
 
 use super::format::{Metrics, Source, Step, ToolCall, ToolResult};

@@ -1,9 +1,9 @@
 //! What a trajectory says about its run as a whole.
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::batch::{Batch, Derivation};
-use flow_bench_protocol::ledger::LedgerLine;
-use flow_bench_protocol::usage::Usage;
+use flow_bench_agents::cli::registry;
+use flow_bench_protocol::stored::batch::{Batch, Derivation};
+use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::usage::Usage;
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
 use serde_json::{Map, json};
 

@@ -7,7 +7,7 @@ use std::thread;
 
 use askama::Template;
 use askama::filters::urlencode_strict;
-use flow_bench_protocol::batch::RUNS_FOLDER;
+use flow_bench_protocol::stored::batch::RUNS_FOLDER;
 use flow_bench_store::{StoreError, folder};
 
 use super::assets::{SCRIPT, Stylesheet};

@@ -1,6 +1,6 @@
 //! Draws the plots that have a row for each thing: intervals and heat maps.
 
-use flow_bench_protocol::text::clip;
+use flow_bench_base::text::clip;
 
 use super::canvas::{Canvas, Ink, Phrase, marker};
 use crate::format::short_names;

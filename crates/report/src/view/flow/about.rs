@@ -1,8 +1,8 @@
 //! What the tasks and the configs are, for a reader who has not seen the suite.
 
-use flow_bench_agents::registry::cli;
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::text::clip;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::config::Config;
 
 use crate::analysis::Analysis;
 use crate::analysis::dataset::{Dataset, Run};

@@ -1,7 +1,7 @@
 //! What each config's money paid for.
 
-use flow_bench_protocol::bill::ItemKind;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::bill::ItemKind;
 
 use crate::analysis::bill::MeanItem;
 use crate::analysis::metric::Metric;

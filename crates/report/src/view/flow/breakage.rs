@@ -1,7 +1,7 @@
 //! What each config's runs broke, and the bugs that they shipped.
 
-use flow_bench_protocol::score::Breakage;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::score::Breakage;
 
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;

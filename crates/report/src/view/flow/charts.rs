@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::batch::Batch;
+use flow_bench_protocol::stored::batch::Batch;
 
 use super::stages::typical_calls;
 use crate::analysis::metric::Metric;

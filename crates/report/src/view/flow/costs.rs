@@ -1,6 +1,6 @@
 //! What lies behind the cost: the cache, the kinds of token, the models and each pack's standing overhead.
 
-use flow_bench_protocol::usage::{Tokens, Usd};
+use flow_bench_protocol::stored::usage::{Tokens, Usd};
 use flow_bench_verdict::stats::{Paired, Sample};
 
 use super::delivery::mean_of;

@@ -1,7 +1,7 @@
 //! What the runs delivered, and what they asked of a person.
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::{Check, CheckStatus, FileKind, WorkPlace, WorkPlaceKind};
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::{Check, CheckStatus, FileKind, WorkPlace, WorkPlaceKind};
 use indexmap::IndexSet;
 
 use crate::analysis::dataset::Run;

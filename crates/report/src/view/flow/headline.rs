@@ -1,6 +1,6 @@
 //! The answer in a few sentences, and what was observed. The tables have the rest.
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_verdict::choice::{Choice, Lack};
 use flow_bench_verdict::comparison::{Conclusion, Verdict};
 use flow_bench_verdict::stats::Claim;

@@ -1,6 +1,6 @@
 //! What each stage delivered for its money.
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 
 use super::scatter::score_axis;
 use super::stages::{ABOUT_START_UP, amount, typical_calls};

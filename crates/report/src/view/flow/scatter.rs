@@ -1,6 +1,6 @@
 //! Each config's cost against its score.
 
-use flow_bench_protocol::score::Tally;
+use flow_bench_protocol::stored::score::Tally;
 
 use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;

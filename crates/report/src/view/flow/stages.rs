@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{MeanUsage, Phase, SubagentGroup};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::score::Outcome;
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::score::Outcome;
 
 use crate::analysis::Analysis;
 use crate::analysis::dataset::Run;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::selection::{Detection, Selection};
-use flow_bench_protocol::text::count;
+use flow_bench_agents::cli::registry;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::selection::{Detection, Selection};
 
 use crate::analysis::metric::Metric;
 

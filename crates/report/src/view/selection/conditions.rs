@@ -1,7 +1,7 @@
 //! Each condition's figures, averaged and pooled, and its settings.
 
-use flow_bench_agents::registry;
-use flow_bench_protocol::selection::{Detection, Selection};
+use flow_bench_agents::cli::registry;
+use flow_bench_protocol::stored::selection::{Detection, Selection};
 
 use crate::analysis::dataset::Dataset;
 use crate::analysis::metric::Metric;

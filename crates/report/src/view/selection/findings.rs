@@ -1,6 +1,6 @@
 //! The answer in two sentences, and the honest reading behind it.
 
-use flow_bench_protocol::text::count;
+use flow_bench_base::text::count;
 use flow_bench_verdict::comparison::Verdict;
 use indexmap::IndexMap;
 

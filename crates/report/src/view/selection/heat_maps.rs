@@ -1,6 +1,6 @@
 //! Tasks and skills against conditions, shaded by share.
 
-use flow_bench_protocol::selection::Selection;
+use flow_bench_protocol::stored::selection::Selection;
 use indexmap::IndexSet;
 
 use crate::analysis::dataset::Run;

@@ -1,7 +1,7 @@
 //! What runs loaded: in place of an expected skill, and in one run.
 
-use flow_bench_protocol::record::RunRecord;
-use flow_bench_protocol::selection::META_SKILL;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::selection::META_SKILL;
 
 use crate::analysis::dataset::Run;
 use crate::analysis::{Analysis, ConfigFigures};

@@ -8,7 +8,7 @@ mod heat_maps;
 mod hints;
 pub mod loads;
 
-use flow_bench_protocol::selection::Selection;
+use flow_bench_protocol::stored::selection::Selection;
 
 use crate::analysis::Analysis;
 use crate::format;

@@ -6,9 +6,9 @@
 #[cfg(test)]
 mod tests;
 
-use flow_bench_agents::stream::Ending;
-use flow_bench_protocol::score::Cap;
-use flow_bench_protocol::text::clip;
+use flow_bench_agents::cli::stream::Ending;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::score::Cap;
 
 use crate::run::calls::Stop;
 use crate::run::calls::request_end::{RequestEnd, describe};

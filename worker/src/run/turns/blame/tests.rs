@@ -1,9 +1,9 @@
 //! One table: what the gateway saw and what each CLI then printed, and whose failure that is.
 
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::stream::TurnOutput;
-use flow_bench_protocol::job::AgentKind;
-use flow_bench_protocol::ledger::CutShort;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::stream::TurnOutput;
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::ledger::CutShort;
 use flow_bench_wire::{ApiError, ErrorKind, ModelResponse, StopReason};
 use serde_json::json;
 

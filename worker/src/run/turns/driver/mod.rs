@@ -3,10 +3,11 @@
 #[cfg(test)]
 mod tests;
 
-use flow_bench_protocol::job::{OwnerKind, Run, Step};
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
-use flow_bench_protocol::score::{Cap, Flag, FlagKind};
+use flow_bench_protocol::job::Run;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::config::{OwnerKind, Step};
+use flow_bench_protocol::stored::record::{OwnerAction, OwnerDecision};
+use flow_bench_protocol::stored::score::{Cap, Flag, FlagKind};
 use tokio::time::Instant;
 
 use super::log::RunLog;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::ledger::Actor;
-use flow_bench_protocol::record::ConversationTurn;
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::ledger::Actor;
+use flow_bench_protocol::stored::record::ConversationTurn;
 
 use super::*;
 use crate::agent::LoadedPack;

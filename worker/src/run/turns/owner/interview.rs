@@ -1,6 +1,6 @@
 //! The rules that bring a step to its end, and the decisions that need no model.
 
-use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
+use flow_bench_protocol::stored::record::{OwnerAction, OwnerDecision};
 
 const WRAP_UP: &str = "No more questions, please: use your own recommendations for whatever is still open, and finish this step.";
 pub const CANNED_REPLY: &str =

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::stream::Ending;
-use flow_bench_protocol::job::Config;
-use flow_bench_protocol::ledger::CutShort;
-use flow_bench_protocol::limits::STREAM_LINE_BYTES;
-use flow_bench_protocol::text::clip;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::stream::Ending;
+use flow_bench_base::limits::STREAM_LINE_BYTES;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::ledger::CutShort;
 
 use super::prompt::{SHOWN_BYTES, Situation};
 use super::reply::{OwnerReply, schema};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_protocol::job::Step;
-use flow_bench_protocol::record::ConversationTurn;
-use flow_bench_protocol::text::json_document;
+use flow_bench_base::text::json_document;
+use flow_bench_protocol::stored::config::Step;
+use flow_bench_protocol::stored::record::ConversationTurn;
 use serde::Serialize;
 use serde_json::{Value, json};
 

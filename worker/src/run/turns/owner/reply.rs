@@ -1,6 +1,6 @@
 //! What the owner's model is asked to give, and how that is read.
 
-use flow_bench_protocol::record::{OwnerAction, OwnerDecision};
+use flow_bench_protocol::stored::record::{OwnerAction, OwnerDecision};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,12 +1,12 @@
 //! Watches a pack's subagents, servers, programs and silent hooks through a run.
 
-use flow_bench_agents::hook_end::{HookEnd, missing_programs};
-use flow_bench_agents::stream::{HookRun, Inventory};
-use flow_bench_protocol::ledger::{Block, Exchange};
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::score::{Flag, FlagKind};
-use flow_bench_protocol::text::clip;
-use flow_bench_protocol::treatment::PackProof;
+use flow_bench_agents::cli::hook_end::{HookEnd, missing_programs};
+use flow_bench_agents::cli::stream::{HookRun, Inventory};
+use flow_bench_base::text::clip;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::ledger::{Block, Exchange};
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
+use flow_bench_protocol::stored::treatment::PackProof;
 
 use super::programs;
 use crate::agent::LoadedPack;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use flow_bench_agents::registry::{self, Instruction};
-use flow_bench_agents::stream::{HookRun, Inventory};
-use flow_bench_protocol::pack::split_front_matter;
-use flow_bench_protocol::text::normalise;
+use flow_bench_agents::cli::registry::{self, Instruction};
+use flow_bench_agents::cli::stream::{HookRun, Inventory};
+use flow_bench_base::front_matter::split_front_matter;
+use flow_bench_base::text::normalise;
 
 use crate::agent::LoadedPack;
 use crate::sandbox::{Command, REPO, Sandbox};

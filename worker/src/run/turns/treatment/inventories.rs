@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use flow_bench_agents::registry::cli;
-use flow_bench_agents::stream::{Inventory, TurnOutput};
-use flow_bench_protocol::digest::Digest;
+use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::stream::{Inventory, TurnOutput};
+use flow_bench_base::digest::Digest;
 use tokio::sync::Mutex;
 
 use super::instructions::RepoExtensions;

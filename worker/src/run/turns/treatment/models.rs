@@ -1,6 +1,6 @@
 //! Whether a turn's requests ask for the model and the effort that its config and its step name.
 
-use flow_bench_protocol::treatment::AskedFor;
+use flow_bench_protocol::stored::treatment::AskedFor;
 
 use crate::agent::Setting;
 

@@ -1,7 +1,7 @@
 //! Whether the files that the packs were installed with are all still there.
 
 use anyhow::Result;
-use flow_bench_agents::registry;
+use flow_bench_agents::cli::registry;
 
 use crate::agent::LoadedPack;
 use crate::sandbox::{Command, PACKS, Sandbox};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flow_bench_protocol::pack::field;
+use flow_bench_base::front_matter::field;
 
 use crate::agent::LoadedPack;
 

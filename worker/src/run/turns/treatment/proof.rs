@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use flow_bench_agents::Cli;
-use flow_bench_agents::hook_end::HookEnd;
-use flow_bench_agents::registry::added_skill;
-use flow_bench_agents::stream::{HookRun, Inventory, TurnOutput};
+use flow_bench_agents::cli::Cli;
+use flow_bench_agents::cli::hook_end::HookEnd;
+use flow_bench_agents::cli::registry::added_skill;
+use flow_bench_agents::cli::stream::{HookRun, Inventory, TurnOutput};
+use flow_bench_base::text::clip;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::ledger::{Block, LedgerLine};
-use flow_bench_protocol::pack::{Install, Skill, plain_name};
-use flow_bench_protocol::score::{Flag, FlagKind};
-use flow_bench_protocol::text::clip;
-use flow_bench_protocol::treatment::{CommandProof, HookProof, Instructions, Treatment};
+use flow_bench_protocol::job::pack::{Skill, plain_name};
+use flow_bench_protocol::stored::config::Install;
+use flow_bench_protocol::stored::ledger::{Block, LedgerLine};
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
+use flow_bench_protocol::stored::treatment::{CommandProof, HookProof, Instructions, Treatment};
 
 use super::extensions::Extensions;
 use super::instructions::{RepoExtensions, RepoInstructions, SoughtFile};
@@ -393,9 +394,9 @@ fn excerpt(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_agents::registry::cli;
-    use flow_bench_protocol::job::AgentKind;
-    use flow_bench_protocol::ledger::{Exchange, ToolCall};
+    use flow_bench_agents::cli::registry::cli;
+    use flow_bench_protocol::stored::config::AgentKind;
+    use flow_bench_protocol::stored::ledger::{Exchange, ToolCall};
 
     use super::*;
 

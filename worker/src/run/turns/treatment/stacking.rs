@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_agents::stream::Inventory;
-use flow_bench_protocol::ledger::{LedgerLine, SkillLoad, Thread};
-use flow_bench_protocol::treatment::{Collision, SharedHookEvent, Takeover};
+use flow_bench_agents::cli::stream::Inventory;
+use flow_bench_protocol::stored::ledger::{LedgerLine, SkillLoad, Thread};
+use flow_bench_protocol::stored::treatment::{Collision, SharedHookEvent, Takeover};
 
 use crate::agent::LoadedPack;
 

@@ -1,10 +1,10 @@
 //! Notices where a step did not do what its name promises. None of it changes a run's outcome.
 
-use flow_bench_agents::Cli;
-use flow_bench_protocol::job::Step;
-use flow_bench_protocol::ledger::{Block, Exchange, LedgerLine};
-use flow_bench_protocol::pack::plain_name;
-use flow_bench_protocol::score::{Flag, FlagKind};
+use flow_bench_agents::cli::Cli;
+use flow_bench_protocol::job::pack::plain_name;
+use flow_bench_protocol::stored::config::Step;
+use flow_bench_protocol::stored::ledger::{Block, Exchange, LedgerLine};
+use flow_bench_protocol::stored::score::{Flag, FlagKind};
 
 /// `lines` are the step's.
 pub fn skipped_skills(step: &Step, lines: &[LedgerLine]) -> Option<Flag> {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use anyhow::Result;
-use flow_bench_agents::hook_end::HookEnd;
-use flow_bench_protocol::limits::LOG_BYTES;
-use flow_bench_protocol::text::clip;
-use flow_bench_protocol::treatment::{PackProof, Trial};
+use flow_bench_agents::cli::hook_end::HookEnd;
+use flow_bench_base::limits::LOG_BYTES;
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::treatment::{PackProof, Trial};
 
 use super::programs;
 use crate::agent::{LoadedPack, Setting, agent, servers};

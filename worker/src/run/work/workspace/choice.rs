@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_protocol::score::{FileKind, WorkPlaceKind};
+use flow_bench_protocol::stored::score::{FileKind, WorkPlaceKind};
 
 use super::trees::Place;
 use crate::grade::change::Change;

@@ -9,11 +9,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
-use flow_bench_agents::registry;
-use flow_bench_protocol::bundle::Bundle;
-use flow_bench_protocol::digest::Digest;
-use flow_bench_protocol::limits::DIFF_BYTES;
-use flow_bench_protocol::score::{FileKind, Flag, FlagKind, WorkPlace};
+use flow_bench_agents::cli::registry;
+use flow_bench_base::bundle::Bundle;
+use flow_bench_base::digest::Digest;
+use flow_bench_base::limits::DIFF_BYTES;
+use flow_bench_protocol::stored::score::{FileKind, Flag, FlagKind, WorkPlace};
 
 use crate::grade::change::name_some;
 use crate::sandbox::{Command, Sandbox};

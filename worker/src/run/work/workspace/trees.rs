@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use flow_bench_protocol::limits::DIFF_BYTES;
-use flow_bench_protocol::score::{FileKind, WorkPlaceKind};
+use flow_bench_base::limits::DIFF_BYTES;
+use flow_bench_protocol::stored::score::{FileKind, WorkPlaceKind};
 
 use super::edits::Edits;
 use crate::grade::change::Change;

@@ -1,0 +1,160 @@
+//! What a change introduces and its tests rely on. No agent could guess it, so the task states it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+
+use flow_bench_protocol::stored::score::FileKind;
+use flow_bench_worker::kind_given;
+use regex::{Captures, Regex};
+
+use super::change::Change;
+use super::inline_tests;
+use super::source::Source;
+use crate::failure::Result;
+use crate::suite::declarations::declarations;
+use crate::suite::marks::INTERFACE_HEADING;
+use crate::suite::patch_lines::{changed_lines, is_comment};
+
+/// Of each kind. Each is sought in the whole repo.
+const MOST_STATED: usize = 60;
+const SHORTEST_NAME: usize = 3;
+const SHORTEST_MESSAGE: usize = 10;
+
+static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"#));
+
+/// Empty if there is nothing to state.
+pub fn section(source: &Source, change: &Change) -> Result<String> {
+    let tests = added_to_tests(source, change)?;
+    let test_code = without_prose(&tests);
+    let used = words(&test_code);
+    let mut parts = Vec::new();
+    let mut added_code = String::new();
+    for path in change.solution.iter().filter(|path| kind_given(path, false) == FileKind::Source) {
+        let [before, after] =
+            [&change.before, &change.after].map(|tree| inline_tests::split(&tree.text(path)).0);
+        added_code += &new_lines(&before, &after);
+        let old = declarations(path, &before);
+        let new = declarations(path, &after).into_iter().filter(|found| !old.contains(found));
+        let signatures: Vec<String> =
+            new.filter(|found| used.contains(found.name.as_str())).map(|found| found.signature).collect();
+        if !signatures.is_empty() {
+            let place = if change.before.has(path) { "In" } else { "In the new file" };
+            parts.push(format!("{place} `{path}`:\n\n```\n{}\n```", signatures.join("\n")));
+        }
+    }
+
+    let is_new = |text: &&str, flags: &str| {
+        source
+            .ask(&["grep", flags, "-e", text, &change.span.base, "--", ":(exclude)*.md", ":(exclude)*lock*"])
+            .is_err()
+    };
+    let stated = parts.join("\n");
+    let stated = words(&stated);
+    let code = without_prose(&added_code);
+    let own = bound_names(&test_code);
+    let shared: BTreeSet<&str> =
+        words(&code).intersection(&used).copied().filter(|name| !own.contains(name)).collect();
+    let names = shared.into_iter().filter(|name| name.len() >= SHORTEST_NAME && !stated.contains(name));
+    let names: Vec<&str> =
+        names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
+
+    let mut messages: BTreeSet<&str> = phrases(&added_code).filter(|phrase| tests.contains(phrase)).collect();
+    messages.extend(phrases(&tests).filter(|phrase| added_code.contains(phrase)));
+    let is_whole = |part: &&str| !messages.iter().any(|other| other != part && other.contains(part));
+    let whole = messages.iter().copied().filter(is_whole).take(MOST_STATED);
+    let messages: Vec<&str> = whole.filter(|message| is_new(message, "-qIF")).collect();
+
+    let in_messages = messages.join("\n");
+    let names: Vec<&str> = names.into_iter().filter(|name| !words(&in_messages).contains(name)).collect();
+    if !names.is_empty() {
+        parts.push(format!("New names: `{}`.", names.join("`, `")));
+    }
+    if !messages.is_empty() {
+        parts.push(format!("New texts, word for word:\n\n```\n{in_messages}\n```"));
+    }
+    if parts.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(format!("{INTERFACE_HEADING}\n\n{}", parts.join("\n\n")))
+}
+
+fn added_to_tests(source: &Source, change: &Change) -> Result<String> {
+    let mut added = String::new();
+    if !change.tests.is_empty() {
+        let patch = change.diff(source, change.tests.paths())?;
+        let patch = String::from_utf8_lossy(&patch);
+        let lines = changed_lines(&patch).into_iter().filter(|line| line.is_added && !is_comment(line.text));
+        added.extend(lines.flat_map(|line| [line.text, "\n"]));
+    }
+    for path in change.inline_tests.paths() {
+        let old = inline_tests::split(&change.before.text(path)).1;
+        added += &new_lines(&old, &change.inline_tests.text(path).unwrap_or_default());
+    }
+    Ok(added)
+}
+
+/// Without comments.
+fn new_lines(before: &str, after: &str) -> String {
+    let old: HashSet<&str> = before.lines().map(str::trim).collect();
+    let new = after.lines().filter(|line| !old.contains(line.trim()) && !is_comment(line));
+    new.flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Without docstrings, comments at the ends of lines, and strings of several words. A string of one may be a name.
+fn without_prose(code: &str) -> String {
+    static DOCSTRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?s)""".*?""""#));
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s(?:#|//) .*"));
+    let code = DOCSTRING.replace_all(code, "");
+    let code =
+        LITERAL.replace_all(
+            &code,
+            |found: &Captures| {
+                if found[0].contains(' ') { String::new() } else { found[0].to_owned() }
+            },
+        );
+    COMMENT.replace_all(&code, "").into()
+}
+
+/// The tests' own variables, and the parameters of Python's.
+fn bound_names(tests: &str) -> HashSet<&str> {
+    static BINDING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^\s*(?:(?:const|let|var) (?:mut )?\w+|\w+ :?= |def test\w*\([^)]*)"));
+    BINDING.find_iter(tests).flat_map(|found| words(found.as_str())).collect()
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("it is tested")
+}
+
+fn words(text: &str) -> HashSet<&str> {
+    let words = text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
+    words.filter(|word| word.starts_with(|c: char| !c.is_numeric())).collect()
+}
+
+/// The fixed parts of string literals that have several words.
+fn phrases(code: &str) -> impl Iterator<Item = &str> {
+    static HOLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$?\{[^}]*\}|%\w|\\."));
+    let contents = LITERAL.find_iter(code).map(|found| &code[found.start() + 1..found.end() - 1]);
+    let parts = contents.flat_map(|content| HOLE.split(content)).map(str::trim);
+    parts.filter(|part| part.len() >= SHORTEST_MESSAGE && part.contains(' '))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_the_tests_only_talk_about_or_have_for_themselves_is_not_relied_on() {
+        let tests = "def test_a(own):\n    \"\"\"In a\n    docstring.\"\"\"\n    local = call('option', 'some prose')  # a comment\n";
+        let code = without_prose(tests);
+        let mut relied_on = Vec::from_iter(words(&code).difference(&bound_names(&code)).copied());
+        relied_on.sort_unstable();
+        assert_eq!(relied_on, ["call", "option"]);
+    }
+
+    #[test]
+    fn a_message_is_split_at_what_is_filled_in() {
+        let code = "fail(`Too many parts: ${n} of at most`, 'ERR_TOO_MANY_PARTS'); say(\"it is {x}\")";
+        assert_eq!(phrases(code).collect::<Vec<_>>(), ["Too many parts:", "of at most"]);
+    }
+}

@@ -1,0 +1,21 @@
+//! What each CLI's requests, output and logs mean. Each has a folder that implements [`Cli`], and
+//! [`registry`] is the only way to it.
+
+mod claude;
+mod codex;
+pub(crate) mod conversation;
+pub mod deed;
+pub mod hook_end;
+pub mod log;
+pub mod offer;
+mod opencode;
+pub mod registry;
+pub mod request;
+mod seam;
+pub mod skill_file;
+pub mod source;
+pub mod stream;
+mod tools;
+
+pub use seam::{Cli, Profile};
+pub use tools::ToolUse;

@@ -1,0 +1,96 @@
+//! All that must be known of a CLI to read what it sends, prints and stores.
+//!
+//! No method has a default, so that a new CLI does not compile until each is answered.
+
+use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::ledger::{Thread, ToolCall};
+use flow_bench_wire::{Provider, Request};
+use serde_json::Value;
+
+use crate::cli::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
+use crate::cli::deed::Deed;
+use crate::cli::log::{Files, Head};
+use crate::cli::source::{Part, Source};
+use crate::cli::stream::TurnOutput;
+use crate::cli::tools::ToolUse;
+
+pub struct Profile {
+    pub kind: AgentKind,
+    /// As people write it.
+    pub title: &'static str,
+    /// As the `skills` installer and Harbor's trajectories write it.
+    pub slug: &'static str,
+    pub provider: Provider,
+    /// A header that only this CLI sends.
+    pub own_header: &'static str,
+    /// The folders that it keeps at the top of a repo.
+    pub folders: &'static [&'static str],
+    /// The names of the other files in a repo, at any depth, that give it instructions or settings.
+    pub instruction_files: &'static [&'static str],
+    /// Whether it runs a pack's hooks, and has its subagents and language servers.
+    pub runs_hooks: bool,
+    /// The variables that say which model each of its short names stands for.
+    pub alias_variables: &'static [&'static str],
+    /// Whether it ends a turn at `caps.max_turns` by itself. If not, the gateway does.
+    pub counts_turns: bool,
+    /// Whether it lists skills with their descriptions whatever the config's `skill_descriptions` says.
+    pub always_describes_skills: bool,
+    /// Whether the latest tool results may reach the model only in a request to compact the history.
+    pub compacts_unsent_results: bool,
+    /// The tools that only start or await a subagent, so that their caller is doing no work.
+    pub subagent_tools: &'static [&'static str],
+    pub transcripts: Files,
+    /// Where superpowers-bench takes the calls of the skill tool for loads, whatever came of them: the
+    /// names in what the CLI printed. Of other CLIs it searches the output for phrases.
+    pub skill_calls: Option<fn(&str) -> Vec<String>>,
+}
+
+pub trait Cli: Sync {
+    fn profile(&self) -> &'static Profile;
+
+    // Its dialect: what it means by what it sends to the model.
+
+    fn read_request(&self, headers: Headers<'_>, request: Request) -> (Thread, Vec<Piece>);
+
+    /// The skills that one text of context lists.
+    fn offers(&self, context: &str) -> Vec<Offer>;
+
+    fn skill_mark<'a>(&self, user_text: &'a str) -> Option<SkillMark<'a>>;
+
+    /// The skill or command that a prompt begins with, as it is typed to this CLI.
+    fn command_in<'a>(&self, prompt: &'a str) -> Option<&'a str>;
+
+    /// Whether the text of a start-up hook or plugin is in the request.
+    fn has_hook_text(&self, request: &ModelRequest) -> bool;
+
+    /// What one text of context is made of. `place` is its place among the request's pieces.
+    fn context_parts(&self, context: &str, place: usize) -> Vec<Part>;
+
+    /// Whose a text in the user's name is, unless it is a skill's body.
+    fn author_of(&self, user_text: &str) -> Source;
+
+    // Its stream and its logs.
+
+    fn read_event(&self, turn: &mut TurnOutput, event: &Value);
+
+    /// `None` if none of its transcripts is known by such a record.
+    fn head(&self, record: &Value) -> Option<Head>;
+
+    // Its tools.
+
+    /// The plain name of the skill that a call of the skill tool asks for.
+    fn requested_skill<'a>(&self, call: &'a ToolCall) -> Option<&'a str>;
+
+    /// What a call would tell a subagent, if it starts one or writes to one.
+    fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str>;
+
+    fn deed(&self, call: &ToolCall) -> Deed;
+
+    /// Whether the result of a shell command says that it printed nothing.
+    fn printed_nothing(&self, result: &str) -> bool;
+
+    fn tool_call(&self, request: &ModelRequest, tool_use: ToolUse<'_>) -> ToolCall;
+
+    /// The call that waits for what the last call left running, if it left anything.
+    fn wait_call(&self, request: &ModelRequest) -> Option<ToolCall>;
+}

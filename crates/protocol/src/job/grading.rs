@@ -1,0 +1,135 @@
+//! How a patch is to be graded.
+
+use std::collections::{BTreeSet, HashSet};
+
+use flow_bench_base::digest::Digest;
+use serde::{Deserialize, Serialize};
+
+use crate::stored::commands::{GradingCommands, Probes};
+use crate::stored::score::{Check, CheckStatus, Grade, Graded, Reference};
+
+/// Raised whenever the same patch and tests could get another score.
+pub const GRADING_RULES: u32 = 3;
+
+/// What the hidden tests printed, among a run's files.
+pub const HIDDEN_LOG: &str = "hidden.log";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grading {
+    /// The value of `$TASK`.
+    pub task: String,
+    /// The bundle that is mounted at `/hidden`.
+    pub hidden_files: Digest,
+    pub commands: GradingCommands,
+    /// Absent while the reference patch is graded, since that run fixes the list.
+    pub oracle: Option<Oracle>,
+    /// Leaves out the repo's own tests and its type check.
+    pub hidden_only: bool,
+    /// Whether a batch may keep what the hidden tests print, which quotes them.
+    #[serde(default)]
+    pub keep_hidden_output: bool,
+}
+
+/// The hidden tests that count.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Oracle {
+    pub requirements: Vec<Check>,
+    /// With the status that each has on the untouched upstream.
+    pub probes: Vec<Check>,
+    pub reference: Reference,
+    /// Absent until the untouched upstream has been graded.
+    #[serde(default)]
+    pub working: Option<Working>,
+}
+
+/// What passes both on the untouched upstream and with the reference, and so what a run can break.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Working {
+    pub typecheck: bool,
+    /// The tests of `repo.test`. There are none if the verifier cannot watch their runner.
+    pub tests: BTreeSet<String>,
+}
+
+impl Oracle {
+    /// From the grading of the reference patch. It is complete once the untouched upstream is graded by it.
+    pub fn new(graded: &Graded) -> Self {
+        Self {
+            requirements: graded.grade.requirements.clone(),
+            probes: graded.grade.probes.clone(),
+            reference: graded.reference.clone().unwrap_or_default(),
+            working: None,
+        }
+    }
+
+    /// Learns from the grading of the untouched upstream what a run can break. The checks refuse a reference
+    /// that fails the type check or `repo.test`.
+    pub fn note_what_works(&mut self, untouched: &Graded) {
+        let with_reference: HashSet<String> =
+            std::mem::take(&mut self.reference.passing_tests).into_iter().collect();
+        let tests = untouched.passing_tests.iter().filter(|test| with_reference.contains(*test));
+        self.working = Some(Working {
+            typecheck: untouched.grade.typecheck == Some(true),
+            tests: tests.cloned().collect(),
+        });
+    }
+
+    /// Gives each check the status that it has on the untouched upstream, and finds the probes among them.
+    pub fn complete(&mut self, untouched: &Grade, probes: Probes) {
+        self.requirements.clone_from(&untouched.requirements);
+        self.probes.clone_from(&untouched.probes);
+        self.requirements.iter_mut().chain(&mut self.probes).for_each(|check| check.message = None);
+        if probes == Probes::Named {
+            return;
+        }
+        let tests = self.reference.tests.iter();
+        let old: HashSet<&String> =
+            tests.filter(|test| test.passed_upstream).map(|test| &test.name).collect();
+        let passes = |check: &Check| check.status == CheckStatus::Passed;
+        // An old test that loads and fails has been changed, to ask for something new.
+        let used_to_pass = |check: &Check| {
+            matches!(check.status, CheckStatus::CouldNotLoad | CheckStatus::TimedOut)
+                && check.tests.iter().all(|test| old.contains(test))
+        };
+        // With no new test, the old ones that no longer load are all that the task asks for.
+        let has_a_new_test = self.requirements.iter().any(|check| !passes(check) && !used_to_pass(check));
+        let is_probe = |check: &mut Check| passes(check) || (has_a_new_test && used_to_pass(check));
+        self.probes.extend(self.requirements.extract_if(.., is_probe));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stored::score::CheckStatus::*;
+    use crate::stored::score::HiddenTest;
+
+    /// The upstream had and passed the tests whose names begin with `old`.
+    fn requirements(untouched: &[(&str, CheckStatus)]) -> Vec<String> {
+        let mut grade = Grade::default();
+        let mut oracle = Oracle::new(&Graded::default());
+        for (name, status) in untouched {
+            let name = name.to_string();
+            grade.requirements.push(Check {
+                id: name.clone(),
+                status: *status,
+                told: None,
+                tests: vec![name.clone()],
+                message: None,
+            });
+            let passed_upstream = name.starts_with("old");
+            let identity = Digest::of(&name);
+            oracle.reference.tests.push(HiddenTest { passed_upstream, ..HiddenTest::new(name, identity) });
+        }
+        oracle.complete(&grade, Probes::Passing);
+        assert_eq!(oracle.requirements.len() + oracle.probes.len(), untouched.len());
+        oracle.requirements.into_iter().map(|check| check.id).collect()
+    }
+
+    #[test]
+    fn what_worked_before_is_a_probe_even_if_its_file_no_longer_loads() {
+        let untouched =
+            [("old", CouldNotLoad), ("old, changed", Failed), ("new", CouldNotLoad), ("easy", Passed)];
+        assert_eq!(requirements(&untouched), ["old, changed", "new"]);
+        assert_eq!(requirements(&[("old", CouldNotLoad), ("easy", Passed)]), ["old"]);
+    }
+}

@@ -1,0 +1,317 @@
+//! `batch.json`: all that can affect a batch's results.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flow_bench_base::digest::Digest;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::stored::commands::GradingCommands;
+use crate::stored::config::Config;
+use crate::stored::config::Install;
+use crate::stored::environment::{Environment, Platform};
+use crate::stored::prices::PriceTable;
+use crate::stored::selection::Selection;
+use crate::stored::usage::Usd;
+
+pub const BATCH_FILE: &str = "batch.json";
+pub const RESULTS_LOG: &str = "results.jsonl";
+pub const SPEND_LOG: &str = "spend.jsonl";
+pub const LEASES_LOG: &str = "leases.jsonl";
+pub const RUNS_FOLDER: &str = "runs";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Batch {
+    pub version: u32,
+    /// Names the batch in a queue.
+    pub id: String,
+    #[schemars(with = "String")]
+    pub created: Timestamp,
+    /// The version of flow-bench that began it.
+    pub flow_bench: String,
+    /// The suite as it was named on the command line.
+    pub suite: String,
+    pub rehearsal: bool,
+    /// Decides the order of the runs.
+    pub seed: u64,
+    /// The most that the batch may spend, as last set.
+    pub budget_usd: Option<Usd>,
+    /// The config that the others are compared with.
+    pub baseline: Option<String>,
+    /// The skills and commands of each phase, in the order in which reports show them.
+    pub phases: IndexMap<String, Vec<String>>,
+    /// Only in a batch that was made from another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Derived>,
+    /// What makes a config worth its cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worth: Option<WorthRule>,
+    /// The rule was set or changed when the batch had already spent, so it may have been fitted to the results.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worth_given_afterwards: bool,
+    /// Only in a batch that `matrix --until-decided` has run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub looks: Option<Looks>,
+    /// Each time that runs were added when the batch already had an answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grown: Vec<Growth>,
+    /// Only in a batch that `import runs` made. Its lock then says nothing but the names of configs and tasks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
+    /// What a later release of flow-bench resumed it on, where that is not the lock's platform.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed_on: Option<Platform>,
+    /// Every run that was asked for.
+    pub runs: Vec<PlannedRun>,
+    #[serde(flatten)]
+    pub lock: Lock,
+}
+
+impl Batch {
+    /// A live batch that begins now, with no runs yet.
+    pub fn new(id: String, suite: String, lock: Lock) -> Self {
+        Self {
+            version: crate::FORMAT_VERSION,
+            id,
+            created: Timestamp::now(),
+            flow_bench: crate::PRODUCT_VERSION.into(),
+            suite,
+            rehearsal: false,
+            seed: 0,
+            budget_usd: None,
+            baseline: None,
+            phases: IndexMap::new(),
+            derived: None,
+            worth: None,
+            worth_given_afterwards: false,
+            looks: None,
+            grown: Vec::new(),
+            imported: None,
+            resumed_on: None,
+            runs: Vec::new(),
+            lock,
+        }
+    }
+
+    pub fn derivation(&self) -> Option<Derivation> {
+        self.derived.as_ref().map(|derived| derived.by)
+    }
+
+    /// Takes the suite's rule. A suite without one leaves the batch's own in force.
+    pub fn set_worth(&mut self, rule: Option<WorthRule>, has_spent: bool) {
+        if rule.is_some() && rule != self.worth {
+            self.worth = rule;
+            self.worth_given_afterwards = has_spent;
+        }
+    }
+}
+
+/// A config is worth it if it gains this much over the baseline, at no more than this cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorthRule {
+    /// As a multiple of the baseline's cost. Without it, any cost will do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
+    /// In points of score, of which a task has 100. Below zero, it is the loss that is tolerated.
+    pub min_gain: f64,
+}
+
+impl WorthRule {
+    /// What is wrong with it, and what would be right.
+    pub fn problem(&self) -> Option<String> {
+        if let Some(max_cost) = self.max_cost
+            && !(max_cost.is_finite() && max_cost > 0.0)
+        {
+            return Some(format!(
+                "max_cost is {max_cost}; give a multiple of the baseline's cost above 0, such as 1.5"
+            ));
+        }
+        if !(-100.0..=100.0).contains(&self.min_gain) {
+            return Some(format!("min_gain is {}; give points of score from -100 to 100", self.min_gain));
+        }
+        None
+    }
+}
+
+/// When a batch that may stop early looks at its results. Fixed before it does, so that the error rate holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Looks {
+    /// In the planned order.
+    pub tasks: Vec<String>,
+    /// Each includes the one before, and the last has every planned run.
+    pub after: Vec<Look>,
+}
+
+impl Looks {
+    /// The share of the planned runs that each look has.
+    pub fn fractions(&self) -> Vec<f64> {
+        let size = |look: &Look| look.tasks as f64 * f64::from(look.reps);
+        let whole = self.after.last().map_or(1.0, size);
+        self.after.iter().map(|look| size(look) / whole).collect()
+    }
+
+    /// Whether there is a look, and each has more runs than the one before.
+    pub fn is_sound(&self) -> bool {
+        let fractions = self.fractions();
+        fractions.first().is_some_and(|&first| first > 0.0)
+            && fractions.is_sorted_by(|earlier, later| earlier < later)
+    }
+}
+
+/// The first so many repetitions of the first so many tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Look {
+    pub tasks: usize,
+    pub reps: u32,
+}
+
+/// Runs that were added to a batch after it was judged. The next answer is another look at the same question.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Growth {
+    /// How many runs had been scored by then.
+    pub scored_runs: usize,
+    /// The configs that had enough of them for an interval.
+    pub judged: BTreeSet<String>,
+    /// The configs that got more runs.
+    pub configs: BTreeSet<String>,
+}
+
+/// A table of runs that were made elsewhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Imported {
+    /// The name of the file or folder.
+    pub source: String,
+    /// The table's name for each field that was read.
+    pub fields: IndexMap<String, String>,
+    /// The conditions that rows had to meet, as `FIELD=VALUE`.
+    pub selected: Vec<String>,
+    /// By the run's name.
+    pub runs: IndexMap<String, ImportedRun>,
+}
+
+/// What the table says of a run, and its record has no place for. Null is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ImportedRun {
+    /// From 0 to 1.
+    pub score: Option<f64>,
+    pub wall_s: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Derived {
+    pub by: Derivation,
+    /// The other batch's `id`.
+    pub from: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Derivation {
+    /// The same runs, against other hidden tests.
+    Regrade,
+    /// New runs from the recorded responses. Such a batch is a rehearsal too.
+    Replay,
+}
+
+/// What must be the same for two runs to be pooled or compared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lock {
+    pub configs: IndexMap<String, Config>,
+    pub tasks: IndexMap<String, LockedTask>,
+    pub packs: BTreeMap<String, LockedPack>,
+    /// Of each task that has none of its own, like `grading`.
+    pub environment: Environment,
+    pub grading: Option<GradingCommands>,
+    /// Null until a worker has prepared the environment.
+    pub platform: Option<Platform>,
+    pub prices: PriceTable,
+    /// Only in a selection batch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selection>,
+}
+
+impl Lock {
+    /// A task with its environment and commands spelled out, so that it means the same in any lock.
+    pub fn whole_task(&self, id: &str) -> Option<LockedTask> {
+        let mut task = self.tasks.get(id)?.clone();
+        task.environment.get_or_insert_with(|| self.environment.clone());
+        task.grading = task.grading.or_else(|| self.grading.clone());
+        Some(task)
+    }
+
+    /// Adds or replaces a whole task, and leaves out what it has in common with the lock.
+    pub fn set_task(&mut self, id: &str, mut task: LockedTask) {
+        task.environment.take_if(|own| *own == self.environment);
+        task.grading.take_if(|own| Some(&*own) == self.grading.as_ref());
+        self.tasks.insert(id.into(), task);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PlannedRun {
+    pub name: String,
+    pub config: String,
+    pub task: String,
+    pub rep: u32,
+}
+
+/// Digests only, so that a batch can be published without the hidden tests.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LockedTask {
+    pub prompt: Digest,
+    pub brief: Option<Digest>,
+    pub hidden: Option<Digest>,
+    pub reference: Option<Digest>,
+    /// Only where it is not the batch's, like `grading`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grading: Option<GradingCommands>,
+}
+
+impl LockedTask {
+    pub fn of_prompt(prompt: &str) -> Self {
+        let prompt = Digest::of(prompt);
+        Self { prompt, brief: None, hidden: None, reference: None, environment: None, grading: None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LockedPack {
+    /// Where it came from, without any credential in the URL.
+    pub source: String,
+    /// The tag that it was fetched at, or else the version in its manifest.
+    pub release: Option<String>,
+    pub commit: Option<String>,
+    /// One of the suite's small stand-ins, and not the real pack.
+    pub stand_in: bool,
+    pub files: Digest,
+    pub added_files: Option<Digest>,
+    pub install: Install,
+    pub skills: Vec<String>,
+    pub hook_events: Vec<String>,
+    /// Of the repo that a marketplace's entry points to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin_commit: Option<String>,
+    /// The names of its MCP servers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// What `setup` installed: each package with its version, and each other program with its digest.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub packages: BTreeSet<String>,
+}
+
+impl LockedPack {
+    /// What makes it the same pack, wherever it came from.
+    pub fn substance(&self) -> serde_json::Value {
+        let Self { files, added_files, install, skills, hook_events, servers, setup, command, .. } = self;
+        serde_json::json!([files, added_files, install, skills, hook_events, servers, setup, command])
+    }
+}

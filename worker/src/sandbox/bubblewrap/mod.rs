@@ -1,0 +1,454 @@
+//! Sandboxes from Linux namespaces, for machines without a Docker engine.
+
+mod lent;
+mod listing;
+mod saved_folders;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Once;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use flow_bench_base::digest::Digest;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
+
+use self::lent::Installed;
+use self::saved_folders::{SavedFolders, publish};
+use crate::network::{Downloads, certificates};
+use crate::sandbox::backend::{Backend, Container, Launched, Purpose, SandboxSettings, Saved, Spec};
+use crate::sandbox::layout::{HOME, INSTALL, SUPERVISOR, TOOLS, USER_ID, WRITABLE};
+use crate::sandbox::scratch::{self, Scratch};
+use crate::sandbox::toolchain::{Language, Toolchain};
+
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin";
+/// Started by root, bubblewrap's user would still be root on the host, so it is started as this user and group.
+/// Debian and systemd give the number to no account. Any process of `nobody` could read the sandboxes' files.
+const HOST_ID: u32 = 65521;
+/// Not `/usr/local` or `/usr/src`, where people keep their own things.
+const SYSTEM: [&str; 15] = [
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/lib",
+    "/usr/lib32",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/include",
+    "/usr/share",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+];
+const EVERYDAY_TOOLS: [&str; 3] = ["curl", "jq", "python3"];
+const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
+/// The limit counts memory that is only reserved, and a CLI may reserve a gigabyte as it starts.
+const LEAST_PROCESS_MB: u32 = 2048;
+
+pub struct Bubblewrap {
+    version: String,
+    /// Older releases can neither bound a tmpfs nor forbid nested user namespaces.
+    has_limits: bool,
+    /// The version of the Node that the tools are made with.
+    node: Vec<u8>,
+    memory_mb: u32,
+    cache: PathBuf,
+    conceal: Vec<PathBuf>,
+    environments: SavedFolders,
+    /// The version and the copy of each toolchain that has been lent.
+    lent: Mutex<HashMap<Language, (String, PathBuf)>>,
+}
+
+struct Namespace {
+    process: Child,
+    /// The sandbox's `/env` while it is set up, or its `/hidden`.
+    scratch: Option<Scratch>,
+    environments: SavedFolders,
+    _in_use: Vec<fs::File>,
+}
+
+impl Bubblewrap {
+    pub async fn find(settings: &SandboxSettings) -> Result<Self> {
+        ensure!(
+            cfg!(target_os = "linux"),
+            "bubblewrap needs Linux; start Docker Desktop, OrbStack or Colima"
+        );
+        let ask = async |flag: &str| {
+            let output = bwrap().arg(flag).output().await.ok()?;
+            Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        };
+        let version = ask("--version")
+            .await
+            .context("bubblewrap is not installed; run `sudo apt-get install bubblewrap`")?;
+        let found = Self {
+            version,
+            has_limits: ask("--help").await.is_some_and(|help| help.contains("--disable-userns")),
+            node: Command::new("node")
+                .arg("--version")
+                .output()
+                .await
+                .map(|said| said.stdout)
+                .unwrap_or_default(),
+            memory_mb: machine_memory_mb().context("cannot read /proc/meminfo")?,
+            cache: settings.cache.join("bwrap"),
+            conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            environments: SavedFolders { root: settings.cache.join("bwrap/environments") },
+            lent: Mutex::default(),
+        };
+        let trial =
+            bwrap().args(found.sealed()).args(["--", "/usr/bin/env", "git", "--version"]).output().await?;
+        let said = String::from_utf8_lossy(&trial.stderr);
+        if trial.status.success() {
+            return Ok(found);
+        }
+        if said.contains("git") {
+            bail!("bubblewrap needs the system's git; run `sudo apt-get install git`");
+        }
+        bail!("bubblewrap cannot make a user namespace ({}); {}", said.trim(), namespace_fix())
+    }
+
+    /// What every sandbox has: its own namespaces, and the system's programs read-only.
+    fn sealed(&self) -> Vec<OsString> {
+        let id = USER_ID.to_string();
+        let mut args =
+            words(["--unshare-all", "--unshare-user", "--uid", &id, "--gid", &id, "--hostname", "sandbox"]);
+        args.extend(words(["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]));
+        if self.has_limits {
+            args.push("--disable-userns".into());
+        }
+        for path in SYSTEM {
+            match fs::read_link(path) {
+                Ok(target) => args.extend(["--symlink".into(), target.into(), path.into()]),
+                Err(_) => args.extend(words(["--ro-bind-try", path, path])),
+            }
+        }
+        for path in self.conceal.iter().filter(|path| SYSTEM.iter().any(|system| path.starts_with(system))) {
+            args.extend(if path.is_dir() { words(["--tmpfs"]) } else { words(["--ro-bind", "/dev/null"]) });
+            args.push(path.into());
+        }
+        args
+    }
+
+    fn tools(&self, toolchain: &Toolchain) -> PathBuf {
+        self.cache.join("tools").join(Digest::of_json(&(toolchain.digest(), &self.node)).short())
+    }
+
+    /// Unless they are there.
+    async fn install_tools(&self, toolchain: &Toolchain) -> Result<()> {
+        let tools = self.tools(toolchain);
+        if tools.exists() {
+            return Ok(());
+        }
+        let scratch = self.scratch()?;
+        // Several workers on one machine wait for the first, rather than all downloading the same.
+        let lock = fs::File::create(tools.with_extension("lock"))?;
+        let _installing = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
+        if tools.exists() {
+            return Ok(());
+        }
+        tracing::info!("installing the sandbox's tools; this happens once");
+        let root = scratch.path().join("tools");
+        toolchain.recipe()?.write_to(&root)?;
+        let mut install = Command::new("bash");
+        install.arg(root.join("install-tools.sh")).arg(&root).args(toolchain.agent_names());
+        install
+            .env_clear()
+            .envs(Downloads::of_this_machine().with_logins())
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        install.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        fs::write(scratch.path().join("ca.pem"), certificates())?;
+        install.env("NODE_EXTRA_CA_CERTS", scratch.path().join("ca.pem"));
+        let output = install.output().await?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "could not install the tools, which needs Node 20, npm and the npm registry: {}",
+            said.trim()
+        );
+        fs::create_dir(root.join("etc"))?;
+        for (name, content) in [
+            ("passwd", format!("agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/bash\n")),
+            ("group", format!("agent:x:{USER_ID}:\n")),
+            ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n".into()),
+        ] {
+            fs::write(root.join("etc").join(name), content)?;
+        }
+        open_to_the_sandbox(&root.join("etc"))?;
+        publish(&root, &tools)
+    }
+
+    /// Its version; `None` if there is nothing to lend.
+    async fn lend(&self, language: Language) -> Result<Option<String>> {
+        let mut lent = self.lent.lock().await;
+        if let Some((version, _)) = lent.get(&language) {
+            return Ok(Some(version.clone()));
+        }
+        let Some(installed) = Installed::find(language).await else {
+            tracing::warn!("bubblewrap uses this machine's {language:?} toolchain, and none is on the PATH");
+            return Ok(None);
+        };
+        if installed.is_the_systems() {
+            return Ok(None);
+        }
+        let copy = self.cache.join("tools").join(Digest::of(&installed.version).short());
+        if !copy.exists() {
+            let scratch = self.scratch()?;
+            installed.copy_to(&scratch.path().join("toolchain")).await?;
+            publish(&scratch.path().join("toolchain"), &copy)?;
+        }
+        lent.insert(language, (installed.version.clone(), copy));
+        Ok(Some(installed.version))
+    }
+
+    /// A new folder that the sandbox's user owns, on the same file system as the cache.
+    fn scratch(&self) -> Result<Scratch> {
+        let parent = self.cache.join("scratch");
+        let fix = || {
+            format!("cannot write to {}; set FLOW_BENCH_CACHE to a folder that you own", self.cache.display())
+        };
+        for folder in [parent.clone(), self.cache.join("tools"), self.environments.root.clone()] {
+            fs::create_dir_all(&folder).with_context(fix)?;
+            fs::set_permissions(&folder, Permissions::from_mode(0o711)).with_context(fix)?;
+        }
+        fs::set_permissions(&self.cache, Permissions::from_mode(if is_root() { 0o710 } else { 0o700 }))
+            .with_context(fix)?;
+        let folder = Scratch::new_in(&parent).with_context(fix)?;
+        if is_root() {
+            chown(&self.cache, None, Some(HOST_ID))?;
+            chown(folder.path(), Some(HOST_ID), Some(HOST_ID))?;
+            let shut =
+                |above: &&Path| fs::metadata(above).is_ok_and(|meta| meta.permissions().mode() & 0o001 == 0);
+            if let Some(shut) = self.cache.ancestors().skip(1).find(shut) {
+                bail!(
+                    "sandboxes started by root run as another user, who cannot enter {}; \
+                     set FLOW_BENCH_CACHE to a folder outside it",
+                    shut.display()
+                );
+            }
+        }
+        Ok(folder)
+    }
+}
+
+#[async_trait]
+impl Backend for Bubblewrap {
+    fn name(&self) -> &'static str {
+        "bwrap"
+    }
+
+    fn describe(&self) -> String {
+        let caveat = if self.has_limits { "" } else { " (too old to limit disk use: that needs 0.8)" };
+        let lack = missing_tools().map(|fix| format!(" ({fix})")).unwrap_or_default();
+        format!("{}{caveat}{lack}", self.version)
+    }
+
+    fn memory_mb(&self) -> u32 {
+        self.memory_mb
+    }
+
+    fn uses_images(&self) -> bool {
+        false
+    }
+
+    async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>> {
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| missing_tools().into_iter().for_each(|fix| tracing::warn!("{fix}")));
+        self.install_tools(toolchain).await?;
+        let mut versions = Vec::new();
+        for language in &toolchain.languages {
+            versions.extend(self.lend(*language).await?);
+        }
+        Ok(versions)
+    }
+
+    async fn has_environment(&self, environment: &Digest) -> Result<bool> {
+        self.environments.has(environment, || self.scratch()).await
+    }
+
+    async fn saved(&self) -> Result<Vec<Saved>> {
+        self.environments.list()
+    }
+
+    async fn delete(&self, saved: &Saved) -> Result<bool> {
+        self.environments.delete(&saved.id, self.scratch()?.path())
+    }
+
+    async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
+        let tools = self.tools(spec.toolchain);
+        let mut command = bwrap();
+        command.args(self.sealed()).arg("--ro-bind").arg(&tools).arg(TOOLS);
+        for name in ["passwd", "group", "hosts"] {
+            command.arg("--ro-bind").arg(tools.join("etc").join(name)).arg(format!("/etc/{name}"));
+        }
+        for folder in WRITABLE.into_iter().chain(["/dev/shm"]) {
+            if self.has_limits {
+                command.args(["--size", &(u64::from(spec.resources.disk_mb) << 20).to_string()]);
+            }
+            command.args(["--tmpfs", folder]);
+        }
+        let mut path = SYSTEM_PATH.to_owned();
+        for language in &spec.toolchain.languages {
+            if let Some((_, copy)) = self.lent.lock().await.get(language) {
+                command.arg("--ro-bind").arg(copy).arg(lent::mount_point(*language));
+                path = format!("{}/bin:{path}", lent::mount_point(*language));
+            }
+        }
+        command.args(["--setenv", "PATH", &path]);
+        let mut in_use = Vec::new();
+        if let Some(environment) = spec.purpose.environment() {
+            in_use.push(self.environments.hold(environment)?);
+            command.arg("--ro-bind").arg(self.environments.path(environment)).arg("/env");
+        }
+        let scratch = match spec.purpose {
+            Purpose::SetUp => {
+                let scratch = self.scratch()?;
+                command.arg("--share-net").arg("--bind").arg(scratch.path()).arg("/env");
+                command.args(NAME_RESOLUTION.into_iter().flat_map(|path| ["--ro-bind-try", path, path]));
+                Some(scratch)
+            }
+            Purpose::Verify { hidden, .. } => {
+                let scratch = self.scratch()?;
+                hidden.write_to(scratch.path())?;
+                open_to_the_sandbox(scratch.path())?;
+                command.arg("--ro-bind").arg(scratch.path()).arg("/hidden");
+                Some(scratch)
+            }
+            Purpose::Empty | Purpose::Work { .. } => None,
+        };
+        if let Some(install) = spec.install {
+            in_use.push(self.environments.hold(install)?);
+            let folder = self.environments.path(install).join("install");
+            // The install could write there, and bubblewrap would follow a link on this machine.
+            ensure!(fs::symlink_metadata(&folder)?.is_dir(), "the install has replaced {INSTALL}");
+            command.arg("--ro-bind").arg(folder).arg(INSTALL);
+        }
+        // Without a cgroup, memory can be bounded only for each process.
+        let processes = spec.resources.processes;
+        let kib = u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10;
+        let start = format!("umask 022; ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
+        command.args([
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            "--chdir",
+            "/",
+            "--",
+            "bash",
+            "-c",
+            &start,
+        ]);
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        Ok(Launched {
+            stdin: Box::new(process.stdin.take().context("no stdin")?),
+            stdout: Box::new(process.stdout.take().context("no stdout")?),
+            container: Box::new(Namespace {
+                process,
+                scratch,
+                environments: self.environments.clone(),
+                _in_use: in_use,
+            }),
+        })
+    }
+
+    async fn sweep(&self) {
+        scratch::sweep(&self.cache.join("scratch"));
+    }
+}
+
+#[async_trait]
+impl Container for Namespace {
+    async fn save(&self, environment: &Digest, about: &str) -> Result<()> {
+        let built = self.scratch.as_ref().context("only a set-up sandbox can be saved")?;
+        self.environments.save(built.path(), environment, about).await
+    }
+
+    async fn remove(mut self: Box<Self>) -> String {
+        let _ = self.process.kill().await;
+        let mut said = String::new();
+        if let Some(stderr) = self.process.stderr.take() {
+            let _ = tokio::time::timeout(Duration::from_secs(5), stderr.take(4096).read_to_string(&mut said))
+                .await;
+        }
+        said.trim().into()
+    }
+}
+
+fn bwrap() -> Command {
+    let mut command = Command::new("bwrap");
+    command.env_clear().env("PATH", SYSTEM_PATH);
+    // A group of its own keeps a terminal's Ctrl-C from killing a run before it can stop in good order.
+    command.current_dir("/").stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+    if is_root() {
+        command.uid(HOST_ID).gid(HOST_ID);
+    }
+    command
+}
+
+/// All that flow-bench writes is private to its user, and root's sandboxes run as another.
+fn open_to_the_sandbox(path: &Path) -> std::io::Result<()> {
+    let meta = fs::symlink_metadata(path)?;
+    if meta.is_symlink() {
+        return Ok(());
+    }
+    let is_executable = meta.permissions().mode() & 0o100 != 0;
+    fs::set_permissions(path, Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))?;
+    if meta.is_dir() {
+        for entry in fs::read_dir(path)? {
+            open_to_the_sandbox(&entry?.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn missing_tools() -> Option<String> {
+    let is_missing = |tool: &&str| !Path::new("/usr/bin").join(tool).exists();
+    let missing = EVERYDAY_TOOLS.into_iter().filter(is_missing).collect::<Vec<_>>().join(" ");
+    let fix = format!(
+        "its sandboxes lack what Docker's have, and packs' hooks use; run `sudo apt-get install {missing}`"
+    );
+    (!missing.is_empty()).then_some(format!("bubblewrap: {fix}"))
+}
+
+/// The machine's memory, or less where flow-bench itself runs in a container with a limit.
+fn machine_memory_mb() -> Option<u32> {
+    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
+    let kib: u64 = meminfo.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse().ok()?;
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limits = limits.into_iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok());
+    (limits.fold(kib << 10, u64::min) >> 20).try_into().ok()
+}
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+fn namespace_fix() -> String {
+    let blockers = [
+        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+        ("kernel.unprivileged_userns_clone", "0", "1"),
+        ("user.max_user_namespaces", "0", "15000"),
+    ];
+    let setting =
+        |name: &str| fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).unwrap_or_default();
+    match blockers.into_iter().find(|(name, blocking, _)| setting(name).trim() == *blocking) {
+        Some((name, _, allowing)) => format!("run `sudo sysctl -w {name}={allowing}`, or use Docker"),
+        None => "inside a container they are usually blocked, so give it a Docker engine to use".into(),
+    }
+}
+
+fn words<const N: usize>(words: [&str; N]) -> Vec<OsString> {
+    words.into_iter().map(Into::into).collect()
+}
