@@ -87,6 +87,7 @@ impl Plan {
             prices: self.prices.clone(),
             model_source: ModelSource::Live,
             journal: None,
+            parent: None,
             grading: self.grading(&planned.task, oracles.get(&planned.task)),
         };
         for (phase, names) in &self.suite.phases {

@@ -142,7 +142,7 @@ mod tests {
             let item = json!({"type": "reasoning", "summary": [{"text": "a"}], "encrypted_content": content});
             returned_in(&json!({"input": [item]}))
         };
-        assert_eq!((reasoning(encrypted("a")).unwrap().len(), reasoning(encrypted("b")).is_err()), (1));
+        assert_eq!((reasoning(encrypted("a")).unwrap().len(), reasoning(encrypted("b")).is_err()), (1, true));
     }
 
     #[test]

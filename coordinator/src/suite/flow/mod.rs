@@ -163,6 +163,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         repo_instructions: entry.repo_instructions.unwrap_or(true),
         effort: effort(json, file, id, entry)?,
         model_aliases: Default::default(),
+        fork: None,
     };
     Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
 }

@@ -107,6 +107,7 @@ pub fn plain_config(
         repo_instructions: true,
         effort: None,
         model_aliases: Default::default(),
+        fork: None,
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A coordinator and its workers are of one version, so any release may change these types.
 
+pub mod fork;
 pub mod grading;
 pub mod pack;
 
@@ -91,6 +92,8 @@ pub struct Run {
     pub model_source: ModelSource,
     /// What earlier attempts wrote, as [`crate::stored::recording::JournalLine`]s, oldest first.
     pub journal: Option<Digest>,
+    /// Only in a fork.
+    pub parent: Option<fork::Parent>,
     /// Without it, the run's patch is not graded.
     pub grading: Option<Grading>,
 }

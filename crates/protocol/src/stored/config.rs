@@ -33,6 +33,9 @@ pub struct Config {
     /// The models that the CLI's own short names stand for, by the variable that says so.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub model_aliases: BTreeMap<String, String>,
+    /// The config whose responses this one's runs share, for as long as their requests are the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<String>,
 }
 
 fn yes() -> bool {

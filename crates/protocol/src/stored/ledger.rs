@@ -53,6 +53,9 @@ pub struct LedgerLine {
     /// An earlier attempt paid for it, and its time and cost are those that were recorded then.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rebuilt: bool,
+    /// The parent of this fork paid for it. It is part of the run's figures, and is no spend.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
     /// Why the request is spend and no part of the run's figures or caps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spend_only: Option<SpendOnly>,

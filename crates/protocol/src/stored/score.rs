@@ -248,6 +248,9 @@ pub struct Grade {
     /// The version of the rules that it was graded by. A grade without it is of version 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grading_rules: Option<u32>,
+    /// Numbers that stand beside the score, by name. Null where one cannot be known.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub measures: BTreeMap<String, Option<f64>>,
 }
 
 impl Grade {

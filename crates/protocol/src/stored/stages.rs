@@ -58,6 +58,9 @@ pub struct Stages {
     /// Only in a run that was interrupted and carried on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resumed: Option<Resumed>,
+    /// Only in a run that was given its parent's responses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Fork>,
     /// What a reader should know before trusting the figures, such as a mismatch with the CLI's total.
     pub caveats: Vec<String>,
 }
@@ -102,6 +105,31 @@ pub struct Resumed {
     pub rebuilt_requests: u32,
     /// What caching its history again cost. It is spend, and no part of `total`.
     pub cold_cache_usd: Usd,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fork {
+    /// The name of the parent's run.
+    pub from: String,
+    /// The agent's requests that got the parent's responses.
+    pub shared_requests: u32,
+    /// What those requests cost the parent. It is part of `total`, and no spend.
+    pub shared_usd: Usd,
+    /// Whether the model was shown anything that differs between the two configs.
+    pub met_change: bool,
+    /// Null if every response of the agent's was the parent's.
+    pub left_parent: Option<Departure>,
+}
+
+/// The first request of a fork that its parent had not made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Departure {
+    /// The `seq` of its ledger line.
+    pub seq: u32,
+    pub turn: u32,
+    pub stage: String,
+    /// What differed, such as "the text of the skill `review`".
+    pub difference: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -199,6 +199,7 @@ fn plain_config() -> Config {
         repo_instructions: true,
         effort: None,
         model_aliases: Default::default(),
+        fork: None,
     }
 }
 
