@@ -64,6 +64,17 @@ impl ScriptedModel {
         &self.url
     }
 
+    /// A script goes by what it has been asked so far, so it must also hear the requests that a fork's parent
+    /// answers. They warm no cache.
+    pub fn listener(&self) -> impl Fn(&ModelRequest) + Send + Sync + use<> {
+        let state = self.state.clone();
+        move |request| {
+            let mut state = lock(&state);
+            state.requests += 1;
+            state.script.reply(request);
+        }
+    }
+
     pub fn served(&self) -> Vec<Served> {
         lock(&self.state).served.clone().unwrap_or_default()
     }

@@ -40,9 +40,9 @@ impl SpendLog {
         Ok(spend)
     }
 
-    /// A request may be reported twice, and is counted once. True if it is new.
+    /// A request may be reported twice, and is counted once; a fork's shared request is its parent's spend. True if it is new.
     pub fn add(&mut self, run: &str, lease: &str, request: LedgerLine) -> Result<bool, StoreError> {
-        if self.seen.contains(&(Digest::of(lease), request.seq)) {
+        if request.shared || self.seen.contains(&(Digest::of(lease), request.seq)) {
             return Ok(false);
         }
         let line = SpendLine { run: run.into(), lease: lease.into(), request };
@@ -64,7 +64,7 @@ impl SpendLog {
         }
         let mut requests = Vec::new();
         for (lease, ledger) in &ledgers {
-            requests.extend(ledger.iter().map(|request| (lease, request)));
+            requests.extend(ledger.iter().filter(|request| !request.shared).map(|request| (lease, request)));
         }
         // A rebuilt request stands in for the one that was paid for, if that attempt left no ledger.
         requests.sort_by_key(|(_, request)| request.rebuilt);
@@ -116,6 +116,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let open = || SpendLog::open(dir.path(), &PriceTable::built_in()).unwrap();
         open().add("run", "first", request(1, 1.0, false)).unwrap();
+        let shared = LedgerLine { shared: true, ..request(9, 16.0, false) };
         // The attempt that paid for 4.0 died, and left no ledger.
         let last = [(1.0, true), (2.0, true), (4.0, true), (8.0, false)];
         let ledgers = vec![
@@ -123,7 +124,7 @@ mod tests {
                 "last".to_owned(),
                 (1..).zip(last).map(|(seq, (cost, rebuilt))| request(seq, cost, rebuilt)).collect(),
             ),
-            ("first".to_owned(), vec![request(1, 1.0, false), request(2, 2.0, false)]),
+            ("first".to_owned(), vec![request(1, 1.0, false), request(2, 2.0, false), shared]),
         ];
         assert_eq!(open().reconcile("run", ledgers.clone()).unwrap(), 3);
         assert_eq!(open().reconcile("run", ledgers).unwrap(), 0);

@@ -6,7 +6,7 @@ use crate::body::edit_inputs;
 use crate::json::items;
 
 /// The fields of a request that the model reads, and that a thinking signature may bind.
-const READ_BY_THE_MODEL: [&str; 5] = ["system", "instructions", "tools", "messages", "input"];
+pub(crate) const READ_BY_THE_MODEL: [&str; 5] = ["system", "instructions", "tools", "messages", "input"];
 const BREAKPOINT: &str = "cache_control";
 
 /// One point of a conversation in two wordings, which may differ in times, ids and the order of lines.

@@ -4,6 +4,7 @@
 
 pub mod anthropic;
 mod body;
+pub mod difference;
 mod error;
 pub mod history;
 pub mod json;

@@ -55,10 +55,10 @@ impl Meter {
         line
     }
 
-    /// A rebuilt request was reported when it was paid for.
+    /// A rebuilt or shared request was reported when it was paid for.
     pub fn record(&self, line: &LedgerLine) {
         if let Some(link) = &self.link
-            && !line.rebuilt
+            && !(line.rebuilt || line.shared)
         {
             link.spent(line.clone(), self.prices.charge(line));
         }

@@ -8,6 +8,7 @@ use flow_bench_wire::{Provider, ResponseBody};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::fork::Parting;
 use super::requests::RequestPatch;
 
 /// One line of `recording.jsonl`.
@@ -31,6 +32,12 @@ pub struct RecordedCall {
     /// In a journal of release 2, the tokens that the request would have read from the cache but for a break.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recached_tokens: Option<u64>,
+    /// In a fork, on the agent's first call that is not its parent's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parting: Option<Parting>,
+    /// A call of a fork's parent, which the fork gets only if it makes the same request.
+    #[serde(skip)]
+    pub is_offered: bool,
 }
 
 /// Where a call stood in its run, by which a later attempt finds it.
@@ -48,7 +55,18 @@ pub struct CallKey {
 impl RecordedCall {
     pub fn new(key: CallKey, line: LedgerLine, end_s: f64, body: ResponseBody) -> Self {
         let id = uuid::Uuid::new_v4().simple().to_string();
-        Self { version: FORMAT_VERSION, id, key, request: None, line, end_s, body, recached_tokens: None }
+        Self {
+            version: FORMAT_VERSION,
+            id,
+            key,
+            request: None,
+            line,
+            end_s,
+            body,
+            recached_tokens: None,
+            parting: None,
+            is_offered: false,
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! Sends each response to the coordinator as it arrives, so that the run's next attempt has it.
 //!
 //! An attempt writes nothing while it rebuilds, so one that dies then leaves the journal as it was. Before its
-//! first new call it lists the earlier calls that it has kept.
+//! first new call it lists the earlier calls that it has kept, and a fork writes those that it has shared.
 
 use std::collections::HashMap;
 
+use flow_bench_protocol::job::fork::Changes;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::stored::recording::JournalLine;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -60,9 +62,28 @@ pub struct Earlier {
     /// Why earlier attempts went live before their recordings ended.
     pub went_live_early: Vec<String>,
     pub ends_in_sandbox_failure: bool,
+    /// Only in a fork.
+    pub changes: Option<Changes>,
 }
 
 impl Earlier {
+    /// Adds the calls of a fork's parent that the fork may yet share: those of the turns after its journal's last,
+    /// unless it has already left its parent, or been refused its history.
+    pub fn offer(&mut self, parents: Vec<RecordedCall>, changes: &Changes) {
+        self.changes = Some(changes.clone());
+        let has_left = self.calls.iter().any(|call| call.line.actor == Actor::Agent && !call.line.shared);
+        if changes.from_the_start || has_left || !self.went_live_early.is_empty() {
+            return;
+        }
+        let last_turn = self.calls.iter().map(|call| call.line.turn).max();
+        for call in parents.into_iter().filter(|call| Some(call.line.turn) > last_turn) {
+            // What the provider did to the parent is no part of the fork.
+            let Some(own) = call.line.own() else { continue };
+            let line = LedgerLine { shared: true, rebuilt: false, waited_s: 0.0, ..own };
+            self.calls.push(RecordedCall { line, parting: None, is_offered: true, ..call });
+        }
+    }
+
     /// A worker that has lost its lease may still be writing, so only the latest attempt's calls count.
     pub fn of_journal(journal: &[u8]) -> Self {
         let mut earlier = Self::default();

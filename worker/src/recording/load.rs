@@ -1,4 +1,4 @@
-//! Finds what a run is rebuilt from: its journal, or the files of the run that it replays.
+//! Finds what a run is rebuilt from: its journal, its parent's recording, or the files of the run that it replays.
 
 use std::collections::HashMap;
 
@@ -18,6 +18,21 @@ use super::journal::Earlier;
 use crate::link::Link;
 
 pub async fn load(run: &Run, link: &Link) -> Result<Earlier> {
+    let mut earlier = load_own(run, link).await?;
+    if let Some(parent) =
+        run.parent.as_ref().filter(|_| !matches!(run.model_source, ModelSource::Replay { .. }))
+    {
+        let text = link.blob(&parent.recording).await?;
+        let calls = text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        // A live run never gets a scripted response.
+        let is_rehearsal = run.model_source != ModelSource::Live;
+        let calls = calls.filter(|call: &RecordedCall| call.line.rehearsal == is_rehearsal);
+        earlier.offer(calls.collect(), &parent.changes);
+    }
+    Ok(earlier)
+}
+
+async fn load_own(run: &Run, link: &Link) -> Result<Earlier> {
     Ok(match (&run.model_source, &run.journal) {
         (ModelSource::Replay { recording }, _) => {
             let files = link.bundle(recording).await?;

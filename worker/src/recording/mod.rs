@@ -4,8 +4,12 @@
 //! rebuilt from it: the CLI gets the recorded responses, and its tools run again. Their results differ in times,
 //! ids and order, so when the run goes live the provider is shown the recorded results, which are the history that
 //! it signed. What must be the same is the state: the work tree, and whether each tool succeeded.
+//!
+//! A fork is offered its parent's calls in the same way, but gets each only if its whole request is the same.
 
 mod call;
+mod chance;
+mod fork;
 mod journal;
 mod load;
 mod names;
@@ -29,6 +33,8 @@ use tokio::sync::watch;
 
 use call::CallKey;
 pub use call::{RecordedCall, document_of};
+use fork::ChangeWatch;
+pub use fork::Parting;
 use journal::Entry;
 pub use journal::{Earlier, Journal};
 pub use load::{answered_so_far, load};
@@ -50,6 +56,8 @@ struct State {
     /// Only a live run has one.
     journal: Option<Journal>,
     ends_in_sandbox_failure: bool,
+    /// Whether this attempt has had a response of the provider's to the agent.
+    has_bought: bool,
 }
 
 struct KeptCall {
@@ -58,6 +66,8 @@ struct KeptCall {
     turn: u32,
     /// Its line of `recording.jsonl`.
     text: String,
+    /// A shared call costs nothing to get again, so it waits for the journal until something is bought.
+    unjournaled: Option<Box<RecordedCall>>,
 }
 
 /// A request that the recording has no response to, in the wording that the provider is to get.
@@ -82,28 +92,34 @@ impl Recording {
         on_miss: OnMiss,
         journal: Option<Journal>,
     ) -> Self {
-        let is_rebuilt = !earlier.calls.is_empty();
+        let is_rebuilt = earlier.calls.iter().any(|call| !call.is_offered);
+        let change = earlier.changes.map(ChangeWatch::new);
         let state = State {
             requests: Requests::new(brief, earlier.calls.iter_mut().chain(&mut earlier.dropped)),
-            playback: Playback::new(agent, earlier.calls, earlier.went_live_early, on_miss),
+            playback: Playback::new(agent, earlier.calls, earlier.went_live_early, on_miss, change),
             kept: Vec::new(),
             kept_bytes: 0,
             journal,
             ends_in_sandbox_failure: earlier.ends_in_sandbox_failure,
+            has_bought: false,
         };
         Self { state: watch::Sender::new(state), is_rebuilt }
     }
 
-    /// Whether the run began with recorded responses.
+    /// Whether the run began with responses of its own earlier attempts, or of the run that it replays.
     pub fn is_rebuilt(&self) -> bool {
         self.is_rebuilt
     }
 
-    /// Whether the responses that are left for that turn were given to that prompt.
+    /// Whether an earlier attempt's responses that are left for that turn were given to that prompt.
     pub fn has_prompt(&self, turn: u32, prompt: &str) -> bool {
         let prompt = Some(Digest::of(prompt));
         let state = self.state.borrow();
-        state.playback.order.unclaimed().any(|call| call.line.turn == turn && call.key.prompt == prompt)
+        state
+            .playback
+            .order
+            .unclaimed()
+            .any(|call| !call.is_offered && call.line.turn == turn && call.key.prompt == prompt)
     }
 
     pub fn has_responses_left(&self) -> bool {
@@ -113,6 +129,18 @@ impl Recording {
     /// Why this attempt, or an earlier one, went live before its recording ended.
     pub fn went_live_early(&self) -> Vec<String> {
         self.state.borrow().playback.went_live_early().to_vec()
+    }
+
+    /// Why a fork left its parent, unless the parent had no more calls.
+    pub fn parting(&self) -> Option<Parting> {
+        self.state.borrow().playback.parting.clone()
+    }
+
+    /// Whether a fork's model has been shown an edited skill or file.
+    pub fn has_met_change(&self) -> bool {
+        let playback = &self.state.borrow().playback;
+        playback.change.as_ref().is_some_and(ChangeWatch::is_met)
+            || playback.parting.as_ref().is_some_and(|parting| parting.shows_change)
     }
 
     /// The text of `recording.jsonl`, unless it has outgrown its limit.
@@ -140,7 +168,7 @@ impl Recording {
     /// CLI has hung up.
     pub async fn answer(&self, incoming: &Incoming<'_>) -> Option<RecordedCall> {
         match self.change(|state| state.claim(incoming)) {
-            Claim::Call(call) => {
+            Claim::Call(call, _) => {
                 if !self.wait_until(|playback| playback.order.is_due(&call.id)).await {
                     self.change(|state| state.playback.order.keep_order(false));
                 }
@@ -151,6 +179,7 @@ impl Recording {
                 self.change(|state| state.playback.take(&call.id))
             }
             Claim::Filler(call) => Some(call),
+            Claim::OwnerMiss => None,
             Claim::Miss => {
                 // All that is recorded came before this request's answer.
                 tokio::select! {
@@ -177,6 +206,9 @@ impl Recording {
         let mut call = RecordedCall::new(outgoing.key, line, end_s, body);
         self.change(|state| {
             state.playback.note_answered(&call);
+            if call.line.actor == Actor::Agent && !std::mem::replace(&mut state.has_bought, true) {
+                call.parting.clone_from(&state.playback.parting);
+            }
             state.begin_journal();
             if state.keep(&mut call, Some(outgoing.body))
                 && let Some(journal) = &mut state.journal
@@ -193,14 +225,14 @@ impl Recording {
 
     /// The next attempt will ask the owner afresh.
     pub fn forget_the_owners_tries(&self, turn: u32) {
-        if !self.has_responses_left() {
+        if self.state.borrow().playback.order.unclaimed().all(|call| call.is_offered) {
             self.change(|state| state.forget(|call| call.actor == Actor::Owner && call.turn == turn));
         }
     }
 
     /// For a rebuilt history that the provider will not take.
     pub fn start_over(&self) {
-        if self.is_rebuilt {
+        if self.is_rebuilt || self.state.borrow().playback.change.is_some() {
             self.change(|state| {
                 let why = "the provider did not accept the rebuilt history, so the run began again";
                 state.playback.note_went_live_early(why.into());
@@ -257,11 +289,9 @@ impl Recording {
 
 impl State {
     fn claim(&mut self, incoming: &Incoming<'_>) -> Claim {
-        let mut claim = self.playback.claim(incoming);
-        if let Claim::Call(call) = &mut claim {
-            let signed = self.requests.read(&call.id);
-            self.playback.note_wordings(incoming, call, signed.clone());
-            self.keep(call, signed);
+        let mut claim = self.playback.claim(incoming, |call| self.requests.read(&call.id));
+        if let Claim::Call(call, signed) = &mut claim {
+            self.keep(call, signed.take());
         }
         claim
     }
@@ -276,12 +306,15 @@ impl State {
         if self.kept_bytes > RECORDING_BYTES {
             return false;
         }
-        self.kept.push(KeptCall { id: call.id.clone(), actor: call.line.actor, turn: call.line.turn, text });
+        let unjournaled = (call.is_offered && self.journal.is_some()).then(|| Box::new(call.clone()));
+        let LedgerLine { actor, turn, .. } = call.line;
+        self.kept.push(KeptCall { id: call.id.clone(), actor, turn, text, unjournaled });
         true
     }
 
     fn begin_journal(&mut self) {
-        if self.journal.as_ref().is_some_and(|journal| !journal.is_begun()) {
+        let has_shared_since = self.kept.last().is_some_and(|call| call.unjournaled.is_some());
+        if has_shared_since || self.journal.as_ref().is_some_and(|journal| !journal.is_begun()) {
             self.forget(|_| false);
         }
     }
@@ -290,6 +323,9 @@ impl State {
     fn forget(&mut self, is_unwanted: impl Fn(&KeptCall) -> bool) {
         self.kept.retain(|call| !is_unwanted(call));
         if let Some(journal) = &mut self.journal {
+            for call in self.kept.iter_mut().filter_map(|call| call.unjournaled.take()) {
+                journal.write(Entry::Call(call));
+            }
             let calls = self.kept.iter().map(|call| call.id.clone()).collect();
             journal.write(Entry::Keep { calls, went_live_early: self.playback.went_live_early().to_vec() });
         }

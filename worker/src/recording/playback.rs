@@ -16,6 +16,8 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::call::{CallKey, RecordedCall, document_of};
+use super::chance::without_times;
+use super::fork::{ChangeWatch, Parting};
 use super::names::{Names, replace_text};
 use super::order::Order;
 
@@ -47,11 +49,14 @@ pub struct Incoming<'a> {
 }
 
 pub enum Claim {
-    Call(RecordedCall),
+    /// With the request that the provider answered, if that was kept.
+    Call(RecordedCall, Option<Arc<Value>>),
     /// A free response that repeats the agent's last words, so that a replayed turn ends as it did.
     Filler(RecordedCall),
     /// The request never had an answer: it was dropped, was under way at the break, or came after it.
     Miss,
+    /// A fork's owner is asked afresh. If it says the same, the agent goes on sharing.
+    OwnerMiss,
 }
 
 pub struct Playback {
@@ -71,6 +76,10 @@ pub struct Playback {
     last_words: String,
     went_live_early: Vec<String>,
     is_live: bool,
+    /// Only a fork has one.
+    pub change: Option<ChangeWatch>,
+    /// Why a fork has left its parent.
+    pub parting: Option<Parting>,
 }
 
 impl Playback {
@@ -79,11 +88,14 @@ impl Playback {
         calls: Vec<RecordedCall>,
         went_live_early: Vec<String>,
         on_miss: OnMiss,
+        change: Option<ChangeWatch>,
     ) -> Self {
         Self {
+            change,
+            parting: calls.iter().find_map(|call| call.parting.clone()),
             on_miss,
             provider: agent.profile().provider,
-            recorded: calls.len(),
+            recorded: calls.iter().filter(|call| !call.is_offered).count(),
             order: Order::new(agent, calls),
             names: Names::default(),
             subagents: HashMap::new(),
@@ -111,6 +123,8 @@ impl Playback {
     }
 
     pub fn begin_turn(&mut self, turn: u32, prompt: &str) {
+        self.order
+            .discard(|call| call.is_offered && call.line.actor == Actor::Owner && call.line.turn < turn);
         self.pass(|line| line.turn < turn, "the owner was not asked as before");
         self.turn = turn;
         self.prompt = prompt.into();
@@ -134,7 +148,10 @@ impl Playback {
 
     /// `why` is noted only if recorded responses go unused.
     pub fn go_live(&mut self, why: &str) {
-        let left = self.order.unclaimed().count();
+        if self.order.unclaimed().any(|call| call.is_offered) {
+            self.parting.get_or_insert_with(|| Parting::over(format!("its course: {why}")));
+        }
+        let left = self.order.unclaimed().filter(|call| !call.is_offered).count();
         if left > 0 {
             let (turn, recorded) = (self.turn, self.recorded);
             self.note_went_live_early(format!(
@@ -145,38 +162,91 @@ impl Playback {
         self.is_live = true;
     }
 
-    pub fn claim(&mut self, incoming: &Incoming<'_>) -> Claim {
-        let line = incoming.line;
-        let thread = self.recorded_thread(incoming);
-        let Some(call) = thread.as_ref().and_then(|thread| self.find(incoming, thread)).cloned() else {
-            if self.on_miss == OnMiss::MakeDo {
-                return Claim::Filler(self.filler(line));
-            }
-            let is_other_work = |call: &RecordedCall| {
-                (call.line.actor, call.line.turn) == (line.actor, line.turn)
-                    && Some(&call.key.thread) != thread.as_ref()
-            };
-            // The run may have gone on without this answer before, when the CLI hung up on it.
-            let may_be_dropped =
-                line.actor == Actor::Agent && matches!(line.thread, Thread::Subagent(_) | Thread::Side);
-            if !may_be_dropped && !self.order.unclaimed().all(is_other_work) {
-                self.go_live("the CLI asked something else");
-            }
-            return Claim::Miss;
-        };
-        for then in &call.key.results {
-            if let Some(now) = result_of(incoming.request, &then.call_id) {
-                self.names.learn_from(&then.text, &now.text);
-            }
+    /// `signed_of` gives a recorded call's request.
+    pub fn claim(
+        &mut self,
+        incoming: &Incoming<'_>,
+        signed_of: impl FnOnce(&RecordedCall) -> Option<Arc<Value>>,
+    ) -> Claim {
+        if let Some(change) = self.change.as_mut().filter(|_| incoming.line.actor == Actor::Agent) {
+            change.note(incoming.request, incoming.line);
         }
-        if self.on_miss == OnMiss::GoLive
-            && let Some(difference) = state_difference(&call.key, incoming)
-        {
-            self.go_live(&difference);
-            return Claim::Miss;
+        let thread = self.recorded_thread(incoming);
+        let Some(mut call) = thread.as_ref().and_then(|thread| self.find(incoming, thread)).cloned() else {
+            return self.miss(incoming.line, thread.as_ref());
+        };
+        let signed = signed_of(&call);
+        if call.is_offered {
+            if let Some(parting) = self.parting_from(signed.as_deref(), incoming) {
+                return self.part(parting);
+            }
+            call.key.work_tree.clone_from(&incoming.work_tree);
+        } else {
+            for then in &call.key.results {
+                if let Some(now) = result_of(incoming.request, &then.call_id) {
+                    self.names.learn_from(&then.text, &now.text);
+                }
+            }
+            if self.on_miss == OnMiss::GoLive
+                && let Some(difference) = state_difference(&call.key, incoming)
+            {
+                self.go_live(&difference);
+                return Claim::Miss;
+            }
         }
         self.order.claim(&call.id);
-        Claim::Call(call)
+        self.note_wordings(incoming, &call, signed.clone());
+        Claim::Call(call, signed)
+    }
+
+    fn miss(&mut self, line: &LedgerLine, thread: Option<&Thread>) -> Claim {
+        if self.on_miss == OnMiss::MakeDo {
+            return Claim::Filler(self.filler(line));
+        }
+        let is_sharing = !self.order.is_empty() && self.order.unclaimed().all(|call| call.is_offered);
+        if is_sharing && line.actor == Actor::Owner {
+            self.order.discard(|call| (call.line.actor, call.line.turn) == (line.actor, line.turn));
+            return Claim::OwnerMiss;
+        }
+        let is_other_work = |call: &RecordedCall| {
+            (call.line.actor, call.line.turn) == (line.actor, line.turn) && Some(&call.key.thread) != thread
+        };
+        // The run may have gone on without this answer before, when the CLI hung up on it.
+        let may_be_dropped =
+            line.actor == Actor::Agent && matches!(line.thread, Thread::Subagent(_) | Thread::Side);
+        if may_be_dropped || self.order.unclaimed().all(is_other_work) {
+            return Claim::Miss;
+        }
+        if is_sharing
+            && self
+                .order
+                .unclaimed()
+                .any(|call| call.line.turn == line.turn && call.key.thread == Thread::Main)
+        {
+            return self.part(Parting::over("what was typed"));
+        }
+        self.go_live("the CLI asked something else");
+        Claim::Miss
+    }
+
+    fn part(&mut self, parting: Parting) -> Claim {
+        self.parting.get_or_insert(parting);
+        self.go_live("the fork left its parent");
+        Claim::Miss
+    }
+
+    /// The owner's requests are not kept, and its call was found by a digest of all that it reads.
+    fn parting_from(&mut self, signed: Option<&Value>, incoming: &Incoming<'_>) -> Option<Parting> {
+        if incoming.line.actor == Actor::Owner {
+            return None;
+        }
+        let request = self.reworded(incoming);
+        match (signed, &self.change) {
+            (Some(signed), Some(change)) => {
+                change.parting(signed, &request, (incoming.request, incoming.line), &mut self.names)
+            }
+            _ => Some(Parting::over("a request that the parent's recording lacks")),
+        }
     }
 
     pub fn take(&mut self, id: &str) -> Option<RecordedCall> {
@@ -193,12 +263,7 @@ impl Playback {
     }
 
     /// `signed` is the recorded call's request.
-    pub fn note_wordings(
-        &mut self,
-        incoming: &Incoming<'_>,
-        call: &RecordedCall,
-        signed: Option<Arc<Value>>,
-    ) {
+    fn note_wordings(&mut self, incoming: &Incoming<'_>, call: &RecordedCall, signed: Option<Arc<Value>>) {
         if incoming.line.actor == Actor::Owner {
             return;
         }
@@ -247,7 +312,7 @@ impl Playback {
     pub fn key_of(&mut self, incoming: &Incoming<'_>) -> CallKey {
         let thread = &incoming.line.thread;
         if incoming.line.actor == Actor::Owner {
-            let prompt = Digest::of_parts(typed_texts(incoming.request));
+            let prompt = owners_digest(incoming.request);
             return CallKey { thread: thread.clone(), prompt: Some(prompt), ..CallKey::default() };
         }
         let thread = self.subagents.get(thread).unwrap_or(thread).clone();
@@ -301,7 +366,8 @@ impl Playback {
 
     fn find(&self, incoming: &Incoming<'_>, thread: &Thread) -> Option<&RecordedCall> {
         let line = incoming.line;
-        let was_told_the_same = |key: &CallKey| match (line.actor, thread, &key.prompt) {
+        let was_told_the_same = |call: &RecordedCall| match (line.actor, thread, &call.key.prompt) {
+            (Actor::Owner, _, told) if call.is_offered => *told == Some(owners_digest(incoming.request)),
             (Actor::Agent, Thread::Main | Thread::Side, Some(told)) => {
                 self.prompts(incoming.request).contains(told)
             }
@@ -310,7 +376,7 @@ impl Playback {
         let candidates = || {
             self.order.unclaimed().filter(|call| {
                 (call.line.actor, call.line.turn, &call.key.thread) == (line.actor, line.turn, thread)
-                    && was_told_the_same(&call.key)
+                    && was_told_the_same(call)
             })
         };
         if self.on_miss == OnMiss::GoLive {
@@ -353,7 +419,7 @@ fn state_difference(recorded: &CallKey, incoming: &Incoming<'_>) -> Option<Strin
             return Some("a tool's result was missing".into());
         };
         if ending(then) != ending(now) {
-            return Some(format!("{} ended in another way", tool_of(incoming.request, &then.call_id)));
+            return Some(format!("{} ended in another way", incoming.request.tool_of(&then.call_id)));
         }
     }
     let is_recorded = |now: &ToolResult| recorded.results.iter().any(|then| then.call_id == now.call_id);
@@ -364,6 +430,15 @@ fn state_difference(recorded: &CallKey, incoming: &Incoming<'_>) -> Option<Strin
         (Some(then), Some(now)) if then != now => Some("the work tree was not the same".into()),
         _ => None,
     }
+}
+
+/// Of the owner's model and all that it reads, but for the date in its CLI's own texts.
+fn owners_digest(request: &ModelRequest) -> Digest {
+    let context: Vec<String> = request.context().map(without_times).collect();
+    let settings = [request.model.as_str(), request.effort.as_deref().unwrap_or_default()];
+    Digest::of_parts(
+        settings.into_iter().chain(context.iter().map(String::as_str)).chain(typed_texts(request)),
+    )
 }
 
 fn typed_texts(request: &ModelRequest) -> Vec<&str> {
@@ -379,12 +454,4 @@ fn result_of<'a>(request: &'a ModelRequest, call_id: &str) -> Option<&'a ToolRes
         Piece::Result(result) if result.call_id == call_id => Some(result),
         _ => None,
     })
-}
-
-fn tool_of<'a>(request: &'a ModelRequest, call_id: &str) -> &'a str {
-    let name = request.pieces.iter().find_map(|piece| match piece {
-        Piece::Call(call) if call.id == call_id => Some(call.name.as_str()),
-        _ => None,
-    });
-    name.unwrap_or("a tool")
 }

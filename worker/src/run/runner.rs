@@ -60,6 +60,9 @@ impl Runner {
             start_grader(run, environment, link),
         )?;
         let calls = Arc::new(Calls::new(run, &packs, earlier, link));
+        if let Source::Scripted(model) = &source {
+            calls.tell_of_recorded_requests(model.listener());
+        }
         let setting = Setting::new(&run.config, &packs, account.kind);
         let owner = owners_account.zip(owners_sandbox);
         let owner = owner.map(|(account, sandbox)| start_owner(run, account, sandbox, &calls)).transpose()?;

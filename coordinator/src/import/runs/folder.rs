@@ -168,8 +168,10 @@ impl Search<'_> {
     }
 }
 
+type NamedFolders = Vec<(String, PathBuf)>;
+
 /// A folder's JSON files, and its subfolders with their names, both by name.
-fn listing(folder: &Path) -> Result<(Vec<PathBuf>, Vec<(String, PathBuf)>)> {
+fn listing(folder: &Path) -> Result<(Vec<PathBuf>, NamedFolders)> {
     let (mut files, mut subfolders) = (Vec::new(), Vec::new());
     for entry in fs::read_dir(folder).map_err(|error| Failure::at(folder, error))? {
         let entry = entry.map_err(|error| Failure::at(folder, error))?;

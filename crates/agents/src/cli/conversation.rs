@@ -45,6 +45,17 @@ pub enum Piece {
     },
 }
 
+impl ModelRequest {
+    /// The name of the tool that this call used.
+    pub fn tool_of(&self, call_id: &str) -> &str {
+        let name = self.pieces.iter().find_map(|piece| match piece {
+            Piece::Call(call) if call.id == call_id => Some(call.name.as_str()),
+            _ => None,
+        });
+        name.unwrap_or("a tool")
+    }
+}
+
 impl Piece {
     pub fn said(texts: &[String]) -> Self {
         Self::Said(texts.iter().map(String::len).sum())

@@ -115,6 +115,8 @@ pub struct Fork {
     pub shared_requests: u32,
     /// What those requests cost the parent. It is part of `total`, and no spend.
     pub shared_usd: Usd,
+    /// The same for the owner's requests, as part of `owner`.
+    pub shared_owner_usd: Usd,
     /// Whether the model was shown anything that differs between the two configs.
     pub met_change: bool,
     /// Null if every response of the agent's was the parent's.

@@ -126,6 +126,9 @@ impl Call {
             if recorded.line.status.is_some_and(|status| status < 300) {
                 client.provider_has_answered.store(true, Ordering::Relaxed);
             }
+            if let Some(listener) = calls.listener.get() {
+                listener(request);
+            }
             return Some(Admission::Answer(call.rebuild(recorded, request.streaming)));
         }
         if hung_up.is_cancelled() && calls.recording.has_responses_left() {
@@ -155,7 +158,7 @@ impl Call {
             stage: asked.stage,
             loads: asked.loads,
             rehearsal: asked.rehearsal,
-            rebuilt: calls.is_live,
+            rebuilt: calls.is_live && !recorded.line.shared,
             ..recorded.line
         };
         calls.clock.set(recorded.end_s);

@@ -1,10 +1,13 @@
 //! A run's figures as they would be on a calm day, with what the provider or a break added apart.
 
 use flow_bench_agents::bill::summary::{Timeline, summarise};
-use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, SpendOnly, own_cost_bounds};
+use flow_bench_protocol::job::fork::Parent;
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, SpendOnly, Thread, own_cost_bounds};
 use flow_bench_protocol::stored::prices::PriceTable;
-use flow_bench_protocol::stored::stages::{ProviderSpend, Resumed, Stages};
+use flow_bench_protocol::stored::stages::{Departure, Fork, ProviderSpend, Resumed, Stages};
 use flow_bench_protocol::stored::usage::Usd;
+
+use crate::recording::Recording;
 
 pub fn stages(
     ledger: &[LedgerLine],
@@ -14,12 +17,11 @@ pub fn stages(
 ) -> Stages {
     let provider = provider_spend(ledger);
     let own: Vec<LedgerLine> = ledger.iter().filter_map(LedgerLine::own).collect();
-    let rebuilt: Vec<&LedgerLine> = ledger.iter().filter(|line| line.rebuilt).collect();
     let agents: Vec<LedgerLine> = own.iter().filter(|line| line.actor == Actor::Agent).cloned().collect();
     let (least, most) = own_cost_bounds(&agents, prices);
 
     timeline.waited_s = ledger.iter().map(|line| line.waited_s).sum();
-    for line in rebuilt.iter().filter(|line| line.actor == Actor::Owner) {
+    for line in ledger.iter().filter(|line| line.actor == Actor::Owner && (line.rebuilt || line.shared)) {
         timeline.owner_s += line.duration_s + line.waited_s;
     }
     let cli_usd = timeline.cli_usd;
@@ -29,10 +31,44 @@ pub fn stages(
         stages.usd_at_most = most;
     }
     if is_resumed {
+        let rebuilt_requests = ledger.iter().filter(|line| line.rebuilt).count() as u32;
         let cold_cache_usd = provider.cold_cache_usd;
-        stages.resumed = Some(Resumed { rebuilt_requests: rebuilt.len() as u32, cold_cache_usd });
+        stages.resumed = Some(Resumed { rebuilt_requests, cold_cache_usd });
     }
     stages
+}
+
+/// What a fork shared, and where it left its parent. `has_run_every_step` tells a step that was left out from one
+/// that was never reached.
+pub fn fork(
+    parent: &Parent,
+    ledger: &[LedgerLine],
+    stages: &Stages,
+    recording: &Recording,
+    has_run_every_step: bool,
+) -> Fork {
+    let mut agents = ledger.iter().filter(|line| line.actor == Actor::Agent && line.spend_only.is_none());
+    let shared = |actor| ledger.iter().filter(move |line| line.shared && line.actor == actor);
+    let is_reached = |step| has_run_every_step || stages.turns.iter().any(|turn| turn.step >= step);
+    let difference = match recording.parting() {
+        Some(parting) => parting.difference,
+        None if parent.changes.from_the_start => "what the model is given from the start".into(),
+        None => "its course: the parent's run had ended".into(),
+    };
+    let first_own = agents.find(|line| !line.shared && line.thread != Thread::Side);
+    Fork {
+        from: parent.run.clone(),
+        shared_requests: shared(Actor::Agent).count() as u32,
+        shared_usd: shared(Actor::Agent).filter_map(|line| line.usd).sum(),
+        shared_owner_usd: shared(Actor::Owner).filter_map(|line| line.usd).sum(),
+        met_change: recording.has_met_change() || parent.changes.from_step.is_some_and(is_reached),
+        left_parent: first_own.map(|line| Departure {
+            seq: line.seq,
+            turn: line.turn,
+            stage: line.stage.clone(),
+            difference,
+        }),
+    }
 }
 
 /// What a request was billed beyond what the run's figures count. It is negative for a retry that read what

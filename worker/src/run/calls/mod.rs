@@ -13,8 +13,13 @@ mod stop;
 pub mod tests;
 mod traffic;
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use flow_bench_agents::bill::summary::Timeline;
 use flow_bench_agents::cli::registry::cli;
+use flow_bench_agents::cli::request::ModelRequest;
+use flow_bench_protocol::job::fork::Parent;
 use flow_bench_protocol::job::{ModelSource, Run};
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, Thread};
 use flow_bench_protocol::stored::score::{Flag, FlagKind};
@@ -37,6 +42,8 @@ use stop::StopSignal;
 use traffic::Traffic;
 pub use traffic::TurnTraffic;
 
+type Listener = Box<dyn Fn(&ModelRequest) + Send + Sync>;
+
 pub struct Calls {
     link: Link,
     clock: Clock,
@@ -51,6 +58,9 @@ pub struct Calls {
     is_live: bool,
     /// A check of the treatment counts against no budget, not even a rehearsal's.
     has_budget: bool,
+    parent: Option<Parent>,
+    listener: OnceLock<Listener>,
+    has_run_every_step: AtomicBool,
 }
 
 /// What a run's calls leave behind.
@@ -89,7 +99,15 @@ impl Calls {
             prompt_cache: PromptCache::new(run.config.cache_ttl),
             is_live,
             has_budget,
+            parent: run.parent.clone().filter(|_| !is_replay),
+            listener: OnceLock::new(),
+            has_run_every_step: AtomicBool::default(),
         }
+    }
+
+    /// `listener` gets each request that the recording answers.
+    pub fn tell_of_recorded_requests(&self, listener: impl Fn(&ModelRequest) + Send + Sync + 'static) {
+        self.listener.get_or_init(|| Box::new(listener));
     }
 
     pub fn begin_step(&self, command: Option<&str>) {
@@ -124,6 +142,7 @@ impl Calls {
 
     /// Every step is done.
     pub fn end_run(&self) {
+        self.has_run_every_step.store(true, Ordering::Relaxed);
         self.recording.end_run();
     }
 
@@ -134,7 +153,10 @@ impl Calls {
         timeline.subagents = self.traffic.subagents();
         timeline.rehearsal = !self.is_live;
         let is_resumed = self.is_live && self.recording.is_rebuilt();
-        let stages = figures::stages(&ledger, timeline, &self.meter.prices, is_resumed);
+        let mut stages = figures::stages(&ledger, timeline, &self.meter.prices, is_resumed);
+        let is_done = self.has_run_every_step.load(Ordering::Relaxed);
+        let fork = |parent| figures::fork(parent, &ledger, &stages, &self.recording, is_done);
+        stages.fork = self.parent.as_ref().map(fork);
         let (exchanges, cut) = self.traffic.take_exchanges();
         let early = self.recording.went_live_early().into_iter();
         let flags = early.map(|detail| Flag { kind: FlagKind::WentLiveEarly, detail }).chain(cut).collect();

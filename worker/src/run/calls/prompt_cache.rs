@@ -1,6 +1,6 @@
 //! What each request would have read from the provider's cache had nothing held its run up.
 //!
-//! A wait or a break lets the cache expire, which makes the next request dearer. A broken try fills the cache,
+//! A wait, a break or a fork lets the cache expire, which makes the next request dearer. A broken try fills the cache,
 //! which makes its retry cheaper. Neither is the config's doing, so its figures and caps get neither.
 
 use std::collections::HashMap;
@@ -244,7 +244,7 @@ impl State {
             ended: Instant::now(),
             duration_s: line.duration_s,
             waits: self.waits,
-            was_rebuilt: line.rebuilt,
+            was_rebuilt: line.rebuilt || line.shared,
         };
         self.cached.insert(conversation(line), cached);
     }
