@@ -9,6 +9,7 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_base::text::json_line;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::job::{Fault, Job, JobReport, REPORT_FILE};
+use flow_bench_protocol::stored::run_files::{LEDGER_FILE, PATCH_FILE};
 use flow_bench_queue::{Lease, Queue, WorkerInfo};
 use futures::{FutureExt, future};
 use tokio_util::sync::CancellationToken;
@@ -23,7 +24,7 @@ const SWEEP: Duration = Duration::from_secs(5);
 /// A slot that refused a job stands back, so that a worker that can do it gets the next delivery. It
 /// waits a random part of this, or two workers could keep drawing each other's jobs in step.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
-const ESSENTIAL_FILES: [&str; 2] = ["ledger.jsonl", "diff.patch"];
+const ESSENTIAL_FILES: [&str; 2] = [LEDGER_FILE, PATCH_FILE];
 
 #[async_trait]
 pub trait Executor: Send + Sync {

@@ -6,11 +6,10 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_base::text::clip;
 use flow_bench_protocol::stored::ledger::{Block, Exchange, LedgerLine};
 use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::run_files::{EXCHANGES_FILE, LEDGER_FILE, PATCH_FILE};
 use flow_bench_protocol::stored::score::{CheckStatus, Score};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::engine::PATCH_FILE;
 
 const FILES_NAMED: usize = 10;
 
@@ -111,8 +110,8 @@ fn summary(record: &RunRecord) -> String {
 
 /// The first recorded tool call that was not made again, or that succeeded only once.
 fn first_other_turn(old: &Bundle, new: &Bundle) -> Option<String> {
-    let ledger: Vec<LedgerLine> = old.lines("ledger.jsonl");
-    let [then, now] = [old, new].map(|files| files.lines::<Exchange>("exchanges.jsonl"));
+    let ledger: Vec<LedgerLine> = old.lines(LEDGER_FILE);
+    let [then, now] = [old, new].map(|files| files.lines::<Exchange>(EXCHANGES_FILE));
     let failed = |exchanges: &[Exchange]| -> HashMap<String, bool> {
         exchanges
             .iter()

@@ -5,6 +5,7 @@ use std::path::Path;
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::record::ConversationTurn;
+use flow_bench_protocol::stored::run_files::CONVERSATION_FILE;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::read_run_files;
 use flow_bench_worker::Login;
@@ -23,7 +24,6 @@ use crate::tasks::history::draft;
 
 /// The batch of the drafting runs, inside the suite. It keeps what was paid for.
 const DRAFTS: &str = "drafts";
-const CONVERSATION: &str = "conversation.jsonl";
 
 pub async fn run(folder: &Path, budget: Option<Usd>, yes: bool, pool: PoolOptions) -> Result<()> {
     // So that a folder called `flow` is not taken for the bundled suite.
@@ -77,7 +77,7 @@ fn apply<'a>(session: &Session, suite: &Suite, runs: &'a [PlannedRun]) -> Result
     let mut lacking = Vec::new();
     for run in runs {
         let conversation =
-            read_run_files(&session.folder.path, &run.name, &[])?.text(CONVERSATION).unwrap_or_default();
+            read_run_files(&session.folder.path, &run.name, &[])?.text(CONVERSATION_FILE).unwrap_or_default();
         let last =
             conversation.lines().last().and_then(|line| serde_json::from_str::<ConversationTurn>(line).ok());
         let reply = last.map(|turn| turn.message).unwrap_or_default();

@@ -2,13 +2,14 @@
 
 use flow_bench_protocol::stored::batch::{Batch, Derivation, LockedTask};
 use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::Attempt;
 
 use super::args::DeriveArgs;
 use super::pipeline::Pipeline;
 use crate::checks::{Reuse, Scope};
-use crate::engine::{self, PATCH_FILE};
+use crate::engine;
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, Original, Plan};
 use crate::suite;

@@ -8,7 +8,7 @@ use flow_bench_protocol::stored::batch::{Derivation, PlannedRun};
 use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
-use flow_bench_protocol::{FORMAT_VERSION, NEWER_SANDBOX, REPLAY_NOTICE};
+use flow_bench_protocol::{FORMAT_VERSION, REPLAY_NOTICE};
 use flow_bench_store::{folder, log, read_run_files};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -75,7 +75,7 @@ fn warn_of_differences(then: &Platform, now: &Platform) {
     }
     if then.image != now.image {
         let (then, now) = (then.image.short(), now.image.short());
-        tracing::warn!("the batch ran on the image {then}, and the replay has {now}. {NEWER_SANDBOX}");
+        tracing::warn!("the batch ran on the image {then}, and the replay has {now}");
     }
 }
 

@@ -30,5 +30,5 @@ pub use notice::Notice;
 pub use open::{derive, open};
 pub use preflight::require_prices;
 pub use request::{Request, Spending};
-pub use session::{PATCH_FILE, Session};
+pub use session::Session;
 pub use signals::Signals;

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
-use flow_bench_protocol::NEWER_SANDBOX;
 use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::job::{JobReport, ModelSource, Work};
 use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
+use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::{Attempt, BatchFolder, RunKey, RunStore};
 
@@ -25,7 +25,6 @@ use super::signals::Signals;
 use crate::failure::{Failure, Result};
 use crate::plan::{Oracles, Plan, Programs, Submission, order, waves};
 
-pub const PATCH_FILE: &str = "diff.patch";
 /// Stored patches that are graded between two writes to the batch.
 const GRADED_AT_ONCE: usize = 32;
 
@@ -102,7 +101,7 @@ impl Session {
                 return Err(Failure::input(problem).hint("use such a worker, or another --out"));
             }
             tracing::warn!(
-                "this batch began in another sandbox: {}. {NEWER_SANDBOX}",
+                "this batch began in another sandbox: {}",
                 locked.differences(&platform).join("; ")
             );
             self.batch.resumed_on = Some(platform.clone());

@@ -10,6 +10,7 @@ use flow_bench_protocol::job::grading::{Grading, Oracle};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
 use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
+use flow_bench_protocol::stored::run_files::LEDGER_FILE;
 
 use super::inputs::Plan;
 use super::selection;
@@ -108,7 +109,7 @@ impl Plan {
 
 /// A replay's clock says nothing, so a run that time ended is ended where its recording does.
 fn replay_from(recording: &Bundle, run: &mut Run) {
-    let ledger: Vec<LedgerLine> = recording.lines("ledger.jsonl");
+    let ledger: Vec<LedgerLine> = recording.lines(LEDGER_FILE);
     let agents: Vec<_> = ledger
         .iter()
         .filter(|line| line.actor == Actor::Agent && line.complete && line.spend_only.is_none())

@@ -119,5 +119,5 @@ async fn the_flow_batch_resumes_on_todays_image_and_says_so() {
         .exits(0)
         .says("this batch began in another sandbox");
     assert_eq!(world.json("frozen/flow-batch/runs/mine-r3/score.json")["outcome"], "completed");
-    assert!(world.read("frozen/flow-batch/results.md").contains("has gained jq, python3 and curl"));
+    assert!(world.read("frozen/flow-batch/results.md").contains("It was resumed in another sandbox"));
 }

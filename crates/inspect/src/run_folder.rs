@@ -5,6 +5,7 @@ use std::path::Path;
 use flow_bench_agents::cli::registry::cli;
 use flow_bench_protocol::stored::config::AgentKind;
 use flow_bench_protocol::stored::record::ConversationTurn;
+use flow_bench_protocol::stored::run_files::{CONVERSATION_FILE, STAGES_FILE};
 use flow_bench_store::log::{read_document, read_lines};
 use serde::Deserialize;
 
@@ -30,8 +31,8 @@ pub fn turn_of(stream: &Path, agent: AgentKind) -> Option<RunTurn> {
     let folder = stream.parent()?;
     let number: u32 = folder.file_name()?.to_str()?.strip_prefix("turn-")?.parse().ok()?;
     let run = folder.parent()?;
-    let turns = read_lines(run, &["conversation.jsonl"], |turn: &ConversationTurn| turn.version).ok()??;
-    let summary: Option<Summary> = read_document(run, &["stages.json"]).unwrap_or_default();
+    let turns = read_lines(run, &[CONVERSATION_FILE], |turn: &ConversationTurn| turn.version).ok()??;
+    let summary: Option<Summary> = read_document(run, &[STAGES_FILE]).unwrap_or_default();
     let step = turns.iter().find(|turn| turn.turn == number)?.step;
     let opening = turns.iter().find(|turn| turn.step == step)?;
     Some(RunTurn {

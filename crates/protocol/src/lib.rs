@@ -19,7 +19,3 @@ pub const REHEARSAL_NOTICE: &str =
 /// Takes its place in the reports of a replay.
 pub const REPLAY_NOTICE: &str =
     "REPLAY: recorded responses were served again. These figures are no new evidence about any pack.";
-
-/// How runs differ from those of flow-bench 0.1, for whoever resumes or replays one of its batches.
-pub const NEWER_SANDBOX: &str = "Since flow-bench 0.1 the sandbox has gained jq, python3 and curl, and packs' hooks for \
-    the start and end of a session no longer run between turns";

@@ -10,17 +10,15 @@ use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::stored::batch::RUNS_FOLDER;
 use flow_bench_protocol::stored::ledger::{Exchange, LedgerLine};
 use flow_bench_protocol::stored::record::ConversationTurn;
+use flow_bench_protocol::stored::run_files::{CONVERSATION_FILE, EXCHANGES_FILE, LEDGER_FILE, PATCH_FILE};
 use flow_bench_store::folder;
 use serde::de::DeserializeOwned;
 
 use crate::secrets;
 
-pub const DIFF: &str = "diff.patch";
-const CONVERSATION: &str = "conversation.jsonl";
-
 /// Each text file: its title, its name, and how much of which end a page takes.
 const DOCUMENTS: [(&str, &str, Keep); 6] = [
-    ("Diff", DIFF, Keep::Start(TEXT_FILE_BYTES)),
+    ("Diff", PATCH_FILE, Keep::Start(TEXT_FILE_BYTES)),
     ("The hidden tests' output", HIDDEN_LOG, Keep::End(LOG_BYTES)),
     ("Test output", "test.log", Keep::End(LOG_BYTES)),
     ("The original tests' output", "original-tests.log", Keep::End(LOG_BYTES)),
@@ -81,9 +79,9 @@ impl Evidence {
             return Self { problems: vec![problem.into()], ..Self::default() };
         };
         let dialogue = Dialogue::masked(
-            files.lines("ledger.jsonl"),
-            files.lines("exchanges.jsonl"),
-            files.lines(CONVERSATION),
+            files.lines(LEDGER_FILE),
+            files.lines(EXCHANGES_FILE),
+            files.lines(CONVERSATION_FILE),
         );
         let documents = DOCUMENTS
             .into_iter()
@@ -95,7 +93,7 @@ impl Evidence {
 
 /// What was first typed to the agent.
 pub fn first_prompt(dir: &Path, run: &str) -> Option<String> {
-    let turns: Vec<ConversationTurn> = RunFiles::open(dir, run)?.lines(CONVERSATION);
+    let turns: Vec<ConversationTurn> = RunFiles::open(dir, run)?.lines(CONVERSATION_FILE);
     let mut prompt = turns.into_iter().next()?.prompt;
     secrets::mask(&mut prompt);
     Some(prompt)

@@ -11,6 +11,7 @@ use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::job::RunReport;
 use flow_bench_protocol::stored::batch::{PlannedRun, RUNS_FOLDER};
 use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::run_files::{SCORE_FILE, STAGES_FILE, TREATMENT_FILE};
 use flow_bench_protocol::stored::selection::SelectionRecord;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,9 +19,6 @@ use serde::{Deserialize, Serialize};
 use crate::error::StoreError;
 use crate::{folder, log};
 
-pub(crate) const SCORE_FILE: &str = "score.json";
-const STAGES_FILE: &str = "stages.json";
-const TREATMENT_FILE: &str = "treatment.json";
 const ORIGIN_FILE: &str = ".origin.json";
 /// A run's folder holds a folder for each turn, and little else.
 const DEEPEST_FOLDER: usize = 8;

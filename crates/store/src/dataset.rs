@@ -5,6 +5,7 @@ use std::path::Path;
 
 use flow_bench_protocol::stored::batch::{BATCH_FILE, ImportedRun, RESULTS_LOG};
 use flow_bench_protocol::stored::ledger::{LedgerLine, cost_bounds};
+use flow_bench_protocol::stored::run_files::LEDGER_FILE;
 use flow_bench_verdict::dataset::{Dataset, usd_bounds};
 
 use crate::error::StoreError;
@@ -25,7 +26,7 @@ pub fn read(dir: &Path) -> Result<Dataset, StoreError> {
 fn bound_costs(data: &mut Dataset, dir: &Path) {
     for run in data.runs.iter_mut().filter(|run| run.usd.is_some_and(|[_, most]| most.is_infinite())) {
         // Without a readable ledger the cost stays a lower bound, which is still true.
-        let ledger = log::read_run_lines(dir, &run.folder, "ledger.jsonl", |line: &LedgerLine| line.version);
+        let ledger = log::read_run_lines(dir, &run.folder, LEDGER_FILE, |line: &LedgerLine| line.version);
         if let Some(ledger) = ledger.ok().flatten().filter(|lines| lines.iter().any(|line| !line.complete)) {
             let (least, most) = cost_bounds(&ledger, &data.batch.lock.prices);
             run.usd = Some(usd_bounds(least, most));

@@ -8,6 +8,7 @@ mod claim;
 pub mod dataset;
 mod error;
 pub mod folder;
+pub mod identity;
 mod journal;
 mod leases;
 pub mod log;

@@ -12,12 +12,13 @@ use flow_bench_protocol::stored::batch::{Batch, PlannedRun, RESULTS_LOG, RUNS_FO
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
 use flow_bench_protocol::stored::recording::JournalLine;
+use flow_bench_protocol::stored::run_files::{LEDGER_FILE, SCORE_FILE};
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::selection::{GRADE_FILE, SelectionRecord};
 use flow_bench_protocol::stored::usage::Usd;
 
 use crate::append_log::AppendLog;
-use crate::attempt::{self, Attempt, Origin, SCORE_FILE};
+use crate::attempt::{self, Attempt, Origin};
 use crate::error::StoreError;
 use crate::journal::{Journals, Part};
 use crate::leases::LeaseLog;
@@ -26,7 +27,6 @@ use crate::spend::SpendLog;
 use crate::{folder, log};
 
 const ATTEMPTS_FOLDER: &str = "attempts";
-const LEDGER_FILE: &str = "ledger.jsonl";
 /// Where a run's folder is written before it takes its place.
 const DRAFT_FOLDER: &str = ".partial";
 

@@ -9,6 +9,7 @@ use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::{Run, RunReport};
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::recording::RECORDING_FILE;
+use flow_bench_protocol::stored::run_files::{CONVERSATION_FILE, EXCHANGES_FILE, LEDGER_FILE, PATCH_FILE};
 use flow_bench_protocol::stored::score::{Outcome, OwnerBurden, Score};
 use flow_bench_protocol::stored::treatment::Treatment;
 
@@ -42,11 +43,11 @@ pub async fn finish(
         OwnerBurden { replies: log.owner_replies(), words_read: log.message_words() + work.document_words };
     score.flags = [std::mem::take(&mut log.flags), booked.flags].concat();
     let mut artefacts = Artefacts::default();
-    artefacts.add("ledger.jsonl", booked.ledger.iter().map(json_line).collect::<String>());
+    artefacts.add(LEDGER_FILE, booked.ledger.iter().map(json_line).collect::<String>());
     // The patch is kept whatever the outcome, and graded if the run counts.
     if let Some(deliverable) = deliverable {
         let patch = Bytes::from(deliverable.patch);
-        artefacts.add("diff.patch", patch.clone());
+        artefacts.add(PATCH_FILE, patch.clone());
         score.work = Some(deliverable.place);
         score.flags.extend(deliverable.flags);
         if let Some(grader) = grader.filter(|_| score.outcome.is_scored()) {
@@ -60,8 +61,8 @@ pub async fn finish(
     if let Some(text) = pull_request.or_else(|| closing_text(run, &log)) {
         artefacts.add("pr.md", text);
     }
-    artefacts.add("exchanges.jsonl", booked.exchanges);
-    artefacts.add("conversation.jsonl", log.conversation.iter().map(json_line).collect::<String>());
+    artefacts.add(EXCHANGES_FILE, booked.exchanges);
+    artefacts.add(CONVERSATION_FILE, log.conversation.iter().map(json_line).collect::<String>());
     match booked.recording {
         Some(recording) => artefacts.add(RECORDING_FILE, recording),
         None => artefacts.leave_out(RECORDING_FILE),

@@ -4,6 +4,7 @@ use flow_bench_agents::cli::registry;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::stored::batch::Lock;
 use flow_bench_protocol::stored::ledger::LedgerLine;
+use flow_bench_protocol::stored::run_files::LEDGER_FILE;
 use flow_bench_protocol::stored::selection::{Detection, Effort, SelectionRecord};
 use flow_bench_store::Attempt;
 
@@ -18,7 +19,7 @@ pub fn record(attempt: &Attempt, lock: &Lock) -> Option<SelectionRecord> {
     let selection = lock.selection.as_ref()?;
     let config = lock.configs.get(&run.config)?;
     // One line that cannot be read could hold a load, so then there is no ledger to grade by.
-    let ledger = artefacts.text("ledger.jsonl").unwrap_or_default();
+    let ledger = artefacts.text(LEDGER_FILE).unwrap_or_default();
     let ledger: Vec<LedgerLine> =
         ledger.lines().map(serde_json::from_str).collect::<Result<_, _>>().unwrap_or_default();
     let output = output(artefacts);

@@ -307,11 +307,3 @@ pub struct LockedPack {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub packages: BTreeSet<String>,
 }
-
-impl LockedPack {
-    /// What makes it the same pack, wherever it came from.
-    pub fn substance(&self) -> serde_json::Value {
-        let Self { files, added_files, install, skills, hook_events, servers, setup, command, .. } = self;
-        serde_json::json!([files, added_files, install, skills, hook_events, servers, setup, command])
-    }
-}

@@ -10,6 +10,7 @@ pub mod ledger;
 pub mod prices;
 pub mod record;
 pub mod recording;
+pub mod run_files;
 pub mod score;
 pub mod selection;
 pub mod stages;

@@ -6,12 +6,13 @@ use std::path::Path;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::batch::{Growth, PlannedRun};
 use flow_bench_protocol::stored::selection::Selection;
+use flow_bench_store::identity::Identity;
 use flow_bench_verdict::growth;
 use indexmap::IndexMap;
 
 use super::dataset::{Dataset, Run};
 use super::error::ReportError;
-use super::identity::{Difference, Identity, Names, Subject};
+use super::identity::{self, Difference, Names, Subject};
 use super::spend::Spend;
 use crate::format;
 
@@ -207,7 +208,9 @@ impl Merger {
         }
         let mut names = HashMap::new();
         for id in &part.configs {
-            let name = self.configs.admit(Subject::Config, id, Identity::of_config(part, id), label);
+            let answered = part.runs_of(id).iter().flat_map(|run| run.record.stages.models.keys());
+            let identity = Identity::of_config(&part.batch, id, answered.map(String::as_str));
+            let name = self.configs.admit(Subject::Config, id, identity, label);
             let mut config = theirs.configs[id].clone();
             config.packs = config.packs.iter().map(|pack| packs.get(pack).unwrap_or(pack).clone()).collect();
             ours.configs.entry(name.clone()).or_insert(config);
@@ -226,7 +229,7 @@ impl Merger {
         let ours = &mut self.data.batch.lock;
         let mut names = HashMap::new();
         for id in part.batch.lock.tasks.keys() {
-            let name = self.tasks.admit(Subject::Task, id, Identity::of_task(part, id), label);
+            let name = self.tasks.admit(Subject::Task, id, Identity::of_task(&part.batch, id), label);
             if !ours.tasks.contains_key(&name)
                 && let Some(task) = part.batch.lock.whole_task(id)
             {
@@ -248,7 +251,7 @@ impl Merger {
         let mut differences = [self.configs.differences, self.tasks.differences].concat();
         if let Some((from, first)) = self.batches.first() {
             for (name, identity) in &self.batches {
-                let settings = identity.differences(first);
+                let settings = identity::settings(identity, first);
                 if !settings.is_empty() {
                     differences.push(Difference {
                         subject: Subject::Batch,

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::run_files::PATCH_FILE;
 
 use super::terminal::{table_above_its_note, wrap};
-use crate::evidence::DIFF;
 use crate::format;
 use crate::view::run_page::RunPage;
 use crate::view::transcript::{Entry, Request, Stretch};
@@ -25,7 +25,7 @@ impl Printer {
     /// The verdict comes last, since that is what stays on the screen.
     pub fn run(&mut self, page: &RunPage<'_>, notice: Option<&str>) -> String {
         let mut blocks = vec![self.transcript(&page.stretches)];
-        if let Some(diff) = page.documents.iter().find(|document| document.file == DIFF) {
+        if let Some(diff) = page.documents.iter().find(|document| document.file == PATCH_FILE) {
             let text = if diff.text.is_empty() { "Empty." } else { diff.text.trim_end() };
             blocks.push(format!(
                 "== Diff\n{text}{}",

@@ -1,7 +1,6 @@
 //! What a reader should know before trusting the figures.
 
 use flow_bench_base::text::count;
-use flow_bench_protocol::NEWER_SANDBOX;
 use flow_bench_protocol::job::grading::GRADING_RULES;
 use flow_bench_protocol::stored::batch::{RESULTS_LOG, SPEND_LOG};
 use flow_bench_protocol::stored::config::{Config, OwnerKind};
@@ -135,7 +134,7 @@ fn about_versions(analysis: &Analysis) -> Vec<String> {
         data.batch.lock.platform.as_ref().zip(data.batch.resumed_on.as_ref())
     {
         let differences = began_on.differences(resumed_on).join("; ");
-        caveats.push(format!("It was resumed in another sandbox: {differences}. {NEWER_SANDBOX}."));
+        caveats.push(format!("It was resumed in another sandbox: {differences}."));
     }
     caveats
 }

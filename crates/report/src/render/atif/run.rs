@@ -7,15 +7,12 @@ use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, RUNS_FOLDER};
 use flow_bench_protocol::stored::config::Config;
 use flow_bench_protocol::stored::ledger::{Actor, Exchange, LedgerLine};
 use flow_bench_protocol::stored::record::{ConversationTurn, RunRecord};
+use flow_bench_protocol::stored::run_files::{CONVERSATION_FILE, EXCHANGES_FILE, LEDGER_FILE};
 use flow_bench_protocol::stored::usage::Usage;
 use flow_bench_store::log::read_run_lines;
 
 use super::error::ExportError;
 use crate::evidence::Dialogue;
-
-const LEDGER: &str = "ledger.jsonl";
-const EXCHANGES: &str = "exchanges.jsonl";
-const CONVERSATION: &str = "conversation.jsonl";
 
 pub struct Run<'a> {
     pub record: &'a RunRecord,
@@ -32,27 +29,28 @@ impl<'a> Run<'a> {
         let name = &record.name;
         let path = |file: &str| dir.join(RUNS_FOLDER).join(name).join(file);
         let missing = |file: &str| ExportError::Missing(path(file));
-        let mut ledger = read_run_lines(dir, name, LEDGER, |line: &LedgerLine| line.version)?
-            .ok_or_else(|| missing(LEDGER))?;
+        let mut ledger = read_run_lines(dir, name, LEDGER_FILE, |line: &LedgerLine| line.version)?
+            .ok_or_else(|| missing(LEDGER_FILE))?;
         ledger.retain(|line| line.actor == Actor::Agent);
         ledger.sort_by_key(|line| line.seq);
-        let exchanges = read_run_lines(dir, name, EXCHANGES, |exchange: &Exchange| exchange.version)?;
-        let conversation = read_run_lines(dir, name, CONVERSATION, |turn: &ConversationTurn| turn.version)?;
+        let exchanges = read_run_lines(dir, name, EXCHANGES_FILE, |exchange: &Exchange| exchange.version)?;
+        let conversation =
+            read_run_lines(dir, name, CONVERSATION_FILE, |turn: &ConversationTurn| turn.version)?;
         // A run that never reached the model may have neither file.
         if !ledger.is_empty() && exchanges.is_none() {
-            return Err(missing(EXCHANGES));
+            return Err(missing(EXCHANGES_FILE));
         }
         if !ledger.is_empty() && conversation.is_none() {
-            return Err(missing(CONVERSATION));
+            return Err(missing(CONVERSATION_FILE));
         }
         let Dialogue { ledger, exchanges, conversation } =
             Dialogue::masked(ledger, exchanges.unwrap_or_default(), conversation.unwrap_or_default());
 
         if ledger.iter().map(LedgerLine::usage).sum::<Usage>().tokens != record.stages.total.tokens {
-            return Err(ExportError::Inconsistent(path(LEDGER)));
+            return Err(ExportError::Inconsistent(path(LEDGER_FILE)));
         }
         if ledger.iter().any(|line| conversation.iter().all(|turn| turn.turn != line.turn)) {
-            return Err(ExportError::Inconsistent(path(CONVERSATION)));
+            return Err(ExportError::Inconsistent(path(CONVERSATION_FILE)));
         }
         let config = batch.lock.configs.get(&record.config);
         Ok(Self {

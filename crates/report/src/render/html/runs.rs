@@ -8,12 +8,12 @@ use std::thread;
 use askama::Template;
 use askama::filters::urlencode_strict;
 use flow_bench_protocol::stored::batch::RUNS_FOLDER;
+use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_store::{StoreError, folder};
 
 use super::assets::{SCRIPT, Stylesheet};
 use super::site::{COMPARE_PAGE, PAGES_FOLDER, Place, Site};
 use crate::analysis::dataset::Run;
-use crate::evidence::DIFF;
 use crate::format;
 use crate::view::page::View;
 use crate::view::run_page::RunPage;
@@ -124,7 +124,7 @@ impl Page<'_> {
     /// Runs of lines of one kind, with the class of each.
     fn hunks(&self, file: &str, text: &str) -> Vec<(&'static str, String)> {
         let class = |line: &&str| match line.as_bytes() {
-            _ if file != DIFF => "same",
+            _ if file != PATCH_FILE => "same",
             [b'd', ..] | [b'@', ..] | [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] => "header",
             [b'+', ..] => "added",
             [b'-', ..] => "removed",
