@@ -1,7 +1,7 @@
 //! The `flow-bench` command: reads a suite, plans a batch, hands its jobs to workers and reports.
 //!
-//! Each folder uses only those after it: `cli`, `tasks`, `import`, `checks`, `engine`, `plan`, `suite`. All use the
-//! files beside this one.
+//! Each folder uses only those after it: `cli`, `study`, `tasks`, `import`, `checks`, `engine`, `plan`, `suite`.
+//! All use the files beside this one.
 
 mod cache;
 mod checks;
@@ -12,6 +12,7 @@ mod files;
 mod git;
 mod import;
 mod plan;
+mod study;
 mod suite;
 mod tasks;
 

@@ -27,12 +27,12 @@ pub enum Scope {
     All,
 }
 
-pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(Vec<Finding>, Oracles)> {
+pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     if scope == Scope::All {
         findings = selection::check(&session.plan);
         if findings.iter().any(|finding| finding.status == Status::Fail) {
-            return Ok((findings, Oracles::new()));
+            return Ok(findings);
         }
         findings.extend(texts::check(&session.plan));
         findings.extend(packs::check(&session.plan));
@@ -43,7 +43,7 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(
         programs::set_up(session, &prepared).await?;
     }
     if scope == Scope::Environments {
-        return Ok((findings, Oracles::new()));
+        return Ok(findings);
     }
     let (about_graders, oracles) = graders::check(session, reuse).await?;
     findings.extend(about_graders);
@@ -54,7 +54,8 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<(
         let task = plan.tasks.iter().find(is_ready).unwrap_or(&prepared);
         findings.extend(treatments::check(session, task, reuse).await?);
     }
-    Ok((findings, oracles))
+    session.prepared.oracles = oracles;
+    Ok(findings)
 }
 
 /// Locks the batch to what the workers are, and returns a task whose environment is ready. One is enough for

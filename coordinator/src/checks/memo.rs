@@ -72,6 +72,6 @@ fn remember(session: &Session, job: &Job, report: &JobReport) {
 /// The shared pack varies with the other tasks, and the environment names all that this one takes from it.
 fn file_name(session: &Session, job: &Job) -> Option<String> {
     let job = Job { objects: None, ..job.clone() };
-    let key = Digest::of_json(&(job, &session.platform, cache::this_build()?));
+    let key = Digest::of_json(&(job, &session.prepared.platform, cache::this_build()?));
     Some(format!("{key}.json"))
 }

@@ -1,4 +1,4 @@
-//! Checks of a suite, before any money is spent on it. They return findings, and the hidden tests that count.
+//! Checks of a suite, before any money is spent on it.
 
 pub mod divergence;
 mod finding;

@@ -23,10 +23,10 @@ pub async fn set_up(session: &mut Session, ready: &str) -> Result<()> {
         let mut packages = BTreeSet::new();
         for task in [ready].into_iter().chain(plan.tasks.iter().map(String::as_str)) {
             let key = Programs::key(&resolved.pack, plan.environment(task));
-            let Some(key) = key.filter(|key| !session.programs.has(key)) else { continue };
+            let Some(key) = key.filter(|key| !session.prepared.programs.has(key)) else { continue };
             let made = make(session, &resolved.pack, task, &key).await?;
             packages.extend(made.text(PACKAGES_FILE).unwrap_or_default().lines().map(String::from));
-            session.programs.insert(key, made.get(PROGRAMS_FILE).cloned().unwrap_or_default());
+            session.prepared.programs.insert(key, made.get(PROGRAMS_FILE).cloned().unwrap_or_default());
         }
         lock(session, name, packages)?;
     }
@@ -36,7 +36,7 @@ pub async fn set_up(session: &mut Session, ready: &str) -> Result<()> {
 /// Unless the cache has it. It is never made again by itself, since a newer release would end a batch.
 async fn make(session: &mut Session, pack: &Pack, task: &str, key: &Digest) -> Result<Bundle> {
     let kept = cache::folder(FOLDER)?;
-    let file_name = format!("{}-{}", pack.name, Digest::of_json(&(key, &session.platform)).short());
+    let file_name = format!("{}-{}", pack.name, Digest::of_json(&(key, &session.prepared.platform)).short());
     if let Some(made) =
         std::fs::read(kept.join(&file_name)).ok().and_then(|bytes| Bundle::unpack(&bytes).ok())
     {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use flow_bench_protocol::job::{Run, RunReport, Work};
+use flow_bench_protocol::job::RunReport;
 use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::config::{Config, OwnerKind};
 use flow_bench_protocol::stored::score::Outcome;
@@ -11,10 +11,7 @@ use flow_bench_store::RunKey;
 use super::finding::{Finding, Status};
 use crate::engine::Session;
 use crate::failure::Result;
-use crate::plan::{Mode, Oracles, Plan};
-
-/// Enough to see a pack's first skill at work, and the owner answer it.
-const PACK_TURNS: u32 = 2;
+use crate::plan::{Mode, Plan};
 
 /// One for no pack, and one for each pack alone. A stacked config gets one only if its packs have none.
 pub fn runs(plan: &Plan) -> Vec<PlannedRun> {
@@ -29,32 +26,14 @@ pub fn runs(plan: &Plan) -> Vec<PlannedRun> {
     configs.into_iter().map(|(id, _)| plan.planned_run(id, &plan.tasks[0], 1)).collect()
 }
 
-pub async fn check(session: &mut Session, runs: &[PlannedRun], oracles: &Oracles) -> Result<Vec<Finding>> {
-    let plan = session.plan.clone();
-    let mode = if session.batch.rehearsal { Mode::Rehearsal } else { Mode::Live };
-    let make = |planned: &PlannedRun| {
-        let mut submission = plan.job(planned, &mode, oracles);
-        if let Work::Run(run) = &mut submission.job.work {
-            shorten(run);
-        }
-        Ok(submission)
-    };
-    session.run(runs.iter().map(|run| (RunKey::smoke(&run.name), run.clone())).collect(), &make).await?;
+pub async fn check(session: &mut Session, runs: &[PlannedRun]) -> Result<Vec<Finding>> {
+    session.run(runs, Mode::Smoke).await?;
     let mut findings = Vec::new();
     for run in runs {
         let report = session.store().report(&RunKey::smoke(&run.name))?;
-        findings.push(assess(&run.config, &plan.configs[&run.config], &report));
+        findings.push(assess(&run.config, &session.plan.configs[&run.config], &report));
     }
     Ok(findings)
-}
-
-/// The run with no pack goes from end to end. One with a pack stops after its opening.
-fn shorten(run: &mut Run) {
-    if !run.packs.is_empty() {
-        run.config.steps.truncate(1);
-        run.config.caps.driver_turns = Some(PACK_TURNS);
-        run.grading = None;
-    }
 }
 
 fn assess(id: &str, config: &Config, run: &RunReport) -> Finding {

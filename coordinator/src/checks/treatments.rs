@@ -12,7 +12,7 @@ use super::memo::{self, Reuse};
 use super::{instructions, packs};
 use crate::engine::Session;
 use crate::failure::{Failure, Result, suggest};
-use crate::plan::{Mode, Oracles, Plan, Submission};
+use crate::plan::{Plan, Submission};
 
 /// Replies that an interview and its approvals need at the very least. Public sessions took 5 to 24 for
 /// the interview alone.
@@ -83,7 +83,7 @@ pub async fn check(session: &mut Session, task: &str, reuse: Reuse) -> Result<Ve
 
 /// The same first prompt for every config, so that sizes compare; then every command of every repetition.
 fn job(plan: &Plan, id: &str, task: &str) -> Submission {
-    let mut run = plan.run(&plan.planned_run(id, task, 1), &Mode::Live, &Oracles::new());
+    let mut run = plan.run(&plan.planned_run(id, task, 1), false);
     let greeting = || Step { text: "Hello.".into(), ..Step::default() };
     let commands = run.config.steps.iter().filter(|step| step.command.is_some() || step.model.is_some());
     let commands = commands.map(|step| Step {
@@ -100,7 +100,6 @@ fn job(plan: &Plan, id: &str, task: &str) -> Submission {
     }
     run.config = Config { steps, owner: OwnerKind::None, caps: CHECK_CAPS, ..run.config };
     run.model_source = ModelSource::TreatmentCheck;
-    run.grading = None;
     run.task = String::new();
     run.brief = None;
     plan.job_in(task, id, Work::Run(Box::new(run)))

@@ -3,39 +3,29 @@
 use flow_bench_worker::Login;
 
 use super::args::DemoArgs;
-use super::pipeline::{Pipeline, Show};
+use super::studies::{self, Show};
 use crate::checks::{Reuse, Scope};
 use crate::engine::{Request, Spending};
 use crate::failure::Result;
 use crate::plan::{Choice, order};
-use crate::suite::packs::Refresh;
+use crate::study::Study;
 
 pub async fn run(DemoArgs { out, work, json }: DemoArgs) -> Result<()> {
-    let request = Request {
-        choice: Choice { suite: Some("flow".into()), stand_ins: true, ..Choice::default() },
-        adapt: None,
-        pool: work.into(),
-        out,
-        label: "demo",
-        rehearse: true,
-        spending: Some(Spending { budget: None, login: Login::Ignore }),
-        refresh: Refresh::IfMissing,
-        template: None,
-        tag: None,
-    };
-    let mut pipeline = Pipeline::open(&request).await?;
-    pipeline.show = Show::AllOnStderr;
-    let runs = order::runs(&pipeline.session.plan, None, None)?;
-    let runs = pipeline.session.add_runs(runs, false)?;
+    let choice = Choice { suite: Some("flow".into()), stand_ins: true, ..Choice::default() };
+    let spending = Some(Spending { budget: None, login: Login::Ignore });
+    let request = Request { rehearse: true, spending, ..Request::new("demo", choice, work.into(), out) };
+    let mut study = Study::open(&request, studies::person(Show::AllOnStderr)).await?;
+    let runs = order::runs(&study.session.plan, None, None)?;
+    let runs = study.session.add_runs(runs, false)?;
     let ran = async {
-        if pipeline.is_done(&runs) {
+        if study.is_done(&runs) {
             return Ok(());
         }
-        pipeline.check(Scope::All, Reuse::Earlier).await?;
-        pipeline.smoke().await?;
-        pipeline.require_passed("")?;
-        pipeline.finish(&runs).await
+        study.check(Scope::All, Reuse::Earlier).await?;
+        study.smoke().await?;
+        study.require_passed("")?;
+        study.finish(&runs).await
     };
     let ran = ran.await;
-    pipeline.conclude(&runs, ran, json).await
+    studies::conclude(study, &runs, ran, json).await
 }

@@ -1,6 +1,7 @@
 //! `init --draft`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::batch::PlannedRun;
@@ -10,15 +11,15 @@ use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::read_run_files;
 use flow_bench_worker::Login;
 
-use super::pipeline::Pipeline;
+use super::studies::{self, Show};
 use super::terminal;
 use crate::checks::{Reuse, Scope};
 use crate::engine::pool::PoolOptions;
 use crate::engine::{Request, Session, Spending};
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, order};
+use crate::study::Study;
 use crate::suite::marks::EDIT_ME;
-use crate::suite::packs::Refresh;
 use crate::suite::{self, Suite};
 use crate::tasks::history::draft;
 
@@ -36,29 +37,21 @@ pub async fn run(folder: &Path, budget: Option<Usd>, yes: bool, pool: PoolOption
             "No task or brief is marked {EDIT_ME}, so there is nothing to draft."
         ));
     }
-    let request = Request {
-        choice: Choice { suite: Some(name), tasks, ..Choice::default() },
-        adapt: Some(draft::adapt),
-        pool,
-        out: Some(folder.join(DRAFTS)),
-        label: DRAFTS,
-        rehearse: false,
-        tag: None,
-        spending: Some(Spending { budget, login: Login::Ignore }),
-        refresh: Refresh::IfMissing,
-        template: None,
-    };
-    let mut pipeline = Pipeline::open(&request).await?;
-    pipeline.asks = !yes;
-    let runs = pipeline.session.add_runs(order::runs(&pipeline.session.plan, None, None)?, false)?;
-    let mut ran = pipeline.check(Scope::Environments, Reuse::Earlier).await;
+    let choice = Choice { suite: Some(name), tasks, ..Choice::default() };
+    let mut request = Request::new(DRAFTS, choice, pool, Some(folder.join(DRAFTS)));
+    request.adapt = Some(Arc::new(draft::adapt));
+    request.spending = Some(Spending { budget, login: Login::Ignore });
+    let mut study = Study::open(&request, studies::person(Show::Warnings)).await?;
+    study.asks = !yes;
+    let runs = study.session.add_runs(order::runs(&study.session.plan, None, None)?, false)?;
+    let mut ran = study.check(Scope::Environments, Reuse::Earlier).await;
     if ran.is_ok() {
-        ran = pipeline.finish(&runs).await;
+        ran = study.finish(&runs).await;
     }
-    let ran = pipeline.session.close(ran).await;
+    let ran = study.session.close(ran).await;
 
-    let lacking = apply(&pipeline.session, &suite, &runs)?;
-    let (drafted, spent) = (count(runs.len() - lacking.len(), "task"), pipeline.session.store().spent());
+    let lacking = apply(&study.session, &suite, &runs)?;
+    let (drafted, spent) = (count(runs.len() - lacking.len(), "task"), study.session.store().spent());
     terminal::print(&format!(
         "A model drafted {drafted}; read them before you spend. All drafts have cost {spent}."
     ))?;

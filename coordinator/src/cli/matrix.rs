@@ -4,11 +4,11 @@ use flow_bench_protocol::stored::record::SMOKE_TAG;
 use flow_bench_store::log;
 
 use super::args::{BatchArgs, MatrixArgs};
-use super::pipeline::Pipeline;
-use super::{options, terminal};
-use crate::checks::{Reuse, Scope};
+use super::options;
+use super::studies::{self, Show};
 use crate::failure::{Failure, Result};
-use crate::plan::{order, waves};
+use crate::plan::order;
+use crate::study::Study;
 use crate::suite;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
@@ -33,30 +33,14 @@ pub async fn all_configs(MatrixArgs { batch: args, lock, until_decided, like }: 
     let mut request = options::with_lock(options::request(suite, work, &spend), lock.as_deref())?;
     request.tag = tag.filter(|tag| !tag.is_empty());
     options::go_on_if_unfinished(&mut request);
-    let mut pipeline = Pipeline::open(&request).await?;
-    pipeline.asks = !spend.yes;
-    pipeline.like = like;
-    let runs = order::runs(&pipeline.session.plan, repeat, request.template.as_ref())?;
-    let runs = pipeline.session.add_runs(runs, until_decided)?;
-    let needed = |Pipeline { session, .. }: &Pipeline| {
-        if until_decided {
-            waves::needed(&session.folder.path, &session.batch, &runs)
-        } else {
-            Ok(runs.clone())
-        }
-    };
-    let ran = async {
-        if pipeline.is_done(&needed(&pipeline)?) {
-            terminal::tell("Every run is already done.");
-            return Ok(());
-        }
-        pipeline.check(Scope::All, Reuse::Earlier).await?;
-        pipeline.require_passed(", and nothing was spent")?;
-        if until_decided { pipeline.finish_in_waves(&runs).await } else { pipeline.finish(&runs).await }
-    };
-    let ran = ran.await;
-    let needed = needed(&pipeline).unwrap_or_else(|_| runs.clone());
-    pipeline.conclude(&needed, ran, spend.json).await
+    let mut study = Study::open(&request, studies::person(Show::Warnings)).await?;
+    study.asks = !spend.yes;
+    study.like = like;
+    let runs = order::runs(&study.session.plan, repeat, request.template.as_ref())?;
+    let runs = study.session.add_runs(runs, until_decided)?;
+    let ran = study.complete(&runs, until_decided).await;
+    let needed = study.needed(&runs, until_decided).unwrap_or(runs);
+    studies::conclude(study, &needed, ran, spend.json).await
 }
 
 fn require_choice<'a>(flag: &str, chosen: &[String], known: impl Iterator<Item = &'a String>) -> Result<()> {

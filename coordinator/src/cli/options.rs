@@ -12,7 +12,6 @@ use crate::engine::pool::PoolOptions;
 use crate::engine::{Request, Spending, unfinished};
 use crate::failure::Result;
 use crate::plan::Choice;
-use crate::suite::packs::Refresh;
 use crate::suite::settings::json::JsonFile;
 
 impl From<SuiteArgs> for Choice {
@@ -41,17 +40,11 @@ pub fn login(is_asked_for: bool) -> Login {
 }
 
 pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
+    let label = if spend.rehearse { "rehearsal" } else { "live" };
     Request {
-        choice: suite.into(),
-        adapt: None,
-        pool: work.into(),
-        out: spend.out.clone(),
-        label: if spend.rehearse { "rehearsal" } else { "live" },
         rehearse: spend.rehearse,
         spending: Some(Spending { budget: spend.budget_usd, login: login(spend.own_login) }),
-        refresh: Refresh::IfMissing,
-        template: None,
-        tag: None,
+        ..Request::new(label, suite.into(), work.into(), spend.out.clone())
     }
 }
 

@@ -3,34 +3,25 @@
 use flow_bench_base::text::{count, json_document};
 
 use super::args::PrepArgs;
-use super::pipeline::Pipeline;
+use super::studies::{self, Show};
 use super::terminal;
 use crate::checks::{Reuse, Scope};
 use crate::engine::Request;
 use crate::failure::{Failure, Result};
+use crate::study::Study;
 use crate::suite::packs::Refresh;
 
 pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
     // All that it makes goes into the cache, so its batch is thrown away.
     let scratch = tempfile::tempdir()
         .map_err(|error| Failure::input(format!("cannot make a temporary folder: {error}")))?;
-    let request = Request {
-        choice: suite.into(),
-        adapt: None,
-        pool: work.into(),
-        out: Some(scratch.path().into()),
-        label: "prep",
-        rehearse: false,
-        spending: None,
-        refresh: Refresh::Always,
-        template: None,
-        tag: None,
-    };
-    let mut pipeline = Pipeline::open(&request).await?;
-    let prepared = pipeline.check(Scope::Environments, Reuse::Never).await;
-    pipeline.session.close(prepared).await?;
+    let mut request = Request::new("prep", suite.into(), work.into(), Some(scratch.path().into()));
+    request.refresh = Refresh::Always;
+    let mut study = Study::open(&request, studies::person(Show::Warnings)).await?;
+    let prepared = study.check(Scope::Environments, Reuse::Never).await;
+    study.session.close(prepared).await?;
 
-    let lock = &pipeline.session.batch.lock;
+    let lock = &study.session.batch.lock;
     if json {
         let locked = serde_json::json!({ "packs": lock.packs, "platform": lock.platform });
         return terminal::print(&json_document(&locked));

@@ -7,11 +7,12 @@ use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::Attempt;
 
 use super::args::DeriveArgs;
-use super::pipeline::Pipeline;
+use super::studies::{self, Show};
 use crate::checks::{Reuse, Scope};
 use crate::engine;
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, Original, Plan};
+use crate::study::Study;
 use crate::suite;
 use crate::suite::packs::Refresh;
 
@@ -32,10 +33,10 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     }
 
     let runs = original.planned_runs();
-    let mut pipeline =
-        Pipeline::new(engine::derive(plan, batch, out.as_deref(), "regrade", &work.into()).await?);
-    let graded = regrade(&mut pipeline, &original).await;
-    pipeline.conclude(&runs, graded, json).await
+    let session = engine::derive(plan, batch, out.as_deref(), "regrade", &work.into()).await?;
+    let mut study = Study::new(session, studies::person(Show::Warnings));
+    let graded = regrade(&mut study, &original).await;
+    studies::conclude(study, &runs, graded, json).await
 }
 
 fn with_new_tests(mut batch: Batch, plan: &Plan) -> Result<Batch> {
@@ -57,9 +58,9 @@ fn with_new_tests(mut batch: Batch, plan: &Plan) -> Result<Batch> {
     Ok(batch)
 }
 
-async fn regrade(pipeline: &mut Pipeline, original: &Original) -> Result<()> {
-    pipeline.check(Scope::Graders, Reuse::Earlier).await?;
-    pipeline.require_passed("")?;
+async fn regrade(study: &mut Study, original: &Original) -> Result<()> {
+    study.check(Scope::Graders, Reuse::Earlier).await?;
+    study.require_passed("")?;
     let mut ungraded = Vec::new();
     for (run, record) in &original.runs {
         let mut record = record.clone();
@@ -72,10 +73,9 @@ async fn regrade(pipeline: &mut Pipeline, original: &Original) -> Result<()> {
             files = files.filter(|path| !path.ends_with(".log"));
             ungraded.push(record.clone());
         }
-        pipeline.session.adopt(&Attempt::of(&record, files))?;
+        study.session.adopt(&Attempt::of(&record, files))?;
     }
-    let oracles = pipeline.oracles();
-    pipeline.session.grade(&ungraded, &oracles).await
+    study.session.grade(&ungraded).await
 }
 
 fn has_work_to_grade(record: &RunRecord) -> bool {

@@ -4,23 +4,23 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use flow_bench_base::text::{count, json_document};
-use flow_bench_protocol::stored::batch::{Derivation, PlannedRun};
+use flow_bench_protocol::stored::batch::Derivation;
 use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::record::RunRecord;
-use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
 use flow_bench_protocol::{FORMAT_VERSION, REPLAY_NOTICE};
 use flow_bench_store::{folder, log, read_run_files};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::args::DeriveArgs;
-use super::pipeline::Pipeline;
+use super::studies::{self, Show};
 use super::terminal;
 use crate::checks::divergence::Comparison;
 use crate::checks::{Reuse, Scope};
 use crate::engine;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Choice, Mode, Original, Plan, differences};
+use crate::study::Study;
 use crate::suite;
 use crate::suite::packs::Refresh;
 
@@ -36,37 +36,31 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     let choice = Choice::from(suite);
     let original = Original::read(&folder, &choice)?;
     let plan = the_same_plan(&original, &original.narrow(choice))?;
-    let recording = |run: &PlannedRun| {
-        let files = original.files(&run.name, &EARLIER_RECORDING_FILES)?;
-        Ok(Mode::Replay(
-            files.filter(|path| path == RECORDING_FILE || EARLIER_RECORDING_FILES.contains(&path)),
-        ))
-    };
-    original.runs.iter().try_for_each(|(run, _)| recording(run).map(drop))?;
+    original.runs.iter().try_for_each(|(run, _)| original.recording(&run.name).map(drop))?;
 
     let mut batch = original.successor(Derivation::Replay);
     batch.rehearsal = true;
     // Any sandbox will do.
     let then = batch.lock.platform.take();
     let runs = original.planned_runs();
-    let mut pipeline =
-        Pipeline::new(engine::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?);
+    let session = engine::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?;
+    let mut study = Study::new(session, studies::person(Show::Warnings));
     let ran = async {
-        pipeline.check(Scope::Graders, Reuse::Earlier).await?;
-        pipeline.require_passed("")?;
-        if let Some((then, now)) = then.as_ref().zip(pipeline.session.platform.as_ref()) {
+        study.check(Scope::Graders, Reuse::Earlier).await?;
+        study.require_passed("")?;
+        if let Some((then, now)) = then.as_ref().zip(study.session.prepared.platform.as_ref()) {
             warn_of_differences(then, now);
         }
         terminal::tell(&format!(
             "Replaying {} into {}",
             count(runs.len(), "run"),
-            pipeline.session.folder.path.display()
+            study.session.folder.path.display()
         ));
-        pipeline.run(runs, &recording).await
+        study.session.run(&runs, Mode::Replay(&original)).await
     };
     let ran = ran.await;
-    pipeline.session.close(ran).await?;
-    conclude(&original, &pipeline.session.folder.path, json)
+    study.session.close(ran).await?;
+    conclude(&original, &study.session.folder.path, json)
 }
 
 fn warn_of_differences(then: &Platform, now: &Platform) {

@@ -4,10 +4,11 @@ use flow_bench_base::text::json_document;
 use serde_json::json;
 
 use super::args::ValidateArgs;
-use super::pipeline::{Pipeline, Show};
+use super::studies::{self, Show};
 use super::{options, terminal};
 use crate::checks::{Reuse, Scope};
 use crate::failure::Result;
+use crate::study::Study;
 
 pub async fn run(ValidateArgs { suite, offline, work, spend }: ValidateArgs) -> Result<()> {
     let mut request = options::request(suite, work, &spend);
@@ -15,25 +16,25 @@ pub async fn run(ValidateArgs { suite, offline, work, spend }: ValidateArgs) -> 
     if offline {
         request.spending = None;
     }
-    let mut pipeline = Pipeline::open(&request).await?;
-    pipeline.asks = !spend.yes;
-    pipeline.show = if spend.json { Show::AllOnStderr } else { Show::AllOnStdout };
-    let mut checked = pipeline.check(Scope::All, Reuse::Never).await;
+    let show = if spend.json { Show::AllOnStderr } else { Show::AllOnStdout };
+    let mut study = Study::open(&request, studies::person(show)).await?;
+    study.asks = !spend.yes;
+    let mut checked = study.check(Scope::All, Reuse::Never).await;
     if checked.is_ok() && !offline {
-        checked = pipeline.smoke().await;
+        checked = study.smoke().await;
     }
-    pipeline.session.close(checked).await?;
+    study.session.close(checked).await?;
 
-    let passed = pipeline.require_passed("");
+    let passed = study.require_passed("");
     if spend.json {
         let outcome =
-            json!({ "passed": passed.is_ok(), "rehearsal": spend.rehearse, "checks": pipeline.findings });
+            json!({ "passed": passed.is_ok(), "rehearsal": spend.rehearse, "checks": study.findings });
         terminal::print(&json_document(&outcome))?;
     }
     passed?;
     terminal::tell(&format!(
         "All checks passed. The log is {}",
-        pipeline.session.folder.validation_log().display()
+        study.session.folder.validation_log().display()
     ));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Carries out the scheduler's actions on the queue, and brings it the queue's events, through outages.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use flow_bench_base::text::count;
@@ -8,108 +8,73 @@ use flow_bench_protocol::job::{JobReport, Progress};
 use flow_bench_queue::{Event as QueueEvent, EventKind, Result as QueueResult};
 use flow_bench_store::RunStore;
 
+use super::backlog::{Backlog, LAST_WAIT};
 use super::batch_queue::BatchQueue;
 use super::job_id::JobId;
 use super::job_result::JobResult;
 use super::notice::{Notice, Stopwatch};
 use super::pool::WorkerPool;
 use super::progress::Board;
-use super::recorder::{Recorder, Sender};
-use super::scheduler::{Action, End, Event, Queued, Scheduler, State};
+use super::recorder::{self, Recorder, Sender};
+use super::scheduler::{Action, End, Event, Queued, State};
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
-use crate::plan::Submission;
+use crate::plan::{JobMaker, Submission};
 
-const LOOK_AROUND: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(250);
-/// A Redis that restarts from an old snapshot has the batch, but not its latest jobs.
-const RESUPPLY: Duration = Duration::from_secs(60);
-/// How long a batch that is stopping waits for a queue that does not answer.
-const LAST_WAIT: Duration = Duration::from_secs(10);
 /// Jobs sent together share one write to Redis's disk.
 const JOBS_AT_ONCE: usize = 64;
 
-/// Makes a job at the moment that it is sent.
-pub type MakeJob<'a> = &'a dyn Fn(&JobId, &RunStore) -> Result<Submission>;
-
-pub struct Dispatcher {
-    pub pool: WorkerPool,
-    pub recorder: Recorder,
-    queue: BatchQueue,
-    signals: Signals,
-    scheduler: Scheduler,
-    board: Board,
-    stopwatch: Stopwatch,
-    /// Submitted by the scheduler, and not yet taken by the queue.
-    unsent: VecDeque<JobId>,
-    /// Handled, and not yet acknowledged.
-    handled: Vec<QueueEvent>,
-    /// The scheduler has stopped, and the queue has yet to hear of it.
-    stop_is_untold: bool,
-    free_results: HashMap<JobId, JobResult>,
-    is_checking: bool,
-    ended: u64,
-    /// When the queue was last given the budget, the inputs and the jobs that are out.
-    supplied: Option<Instant>,
-    /// The jobs that have reported since then. The queue has those, and their journals have grown.
-    heard_from: HashSet<JobId>,
-    next_look: Instant,
-    /// The queue may have results that are not on disk, so the batch must not be closed.
-    holds_results: bool,
+/// Lives for one list of jobs, and borrows all that lasts longer from the session.
+pub struct Dispatcher<'a> {
+    pub backlog: &'a mut Backlog,
+    pub pool: &'a mut WorkerPool,
+    pub queue: &'a BatchQueue,
+    pub recorder: &'a mut Recorder,
+    pub store: &'a mut RunStore,
+    pub signals: &'a Signals,
+    pub maker: JobMaker<'a>,
+    pub round: Round,
 }
 
-impl Dispatcher {
-    pub fn new(pool: WorkerPool, recorder: Recorder, queue: BatchQueue, signals: Signals) -> Self {
-        let after_failure = if pool.is_shared() { State::Draining } else { State::Cancelling };
-        Self {
-            scheduler: Scheduler::new(pool.window, after_failure),
-            pool,
-            recorder,
-            queue,
-            signals,
-            board: Board::default(),
-            stopwatch: Stopwatch::default(),
-            unsent: VecDeque::new(),
-            handled: Vec::new(),
-            stop_is_untold: false,
-            free_results: HashMap::new(),
-            is_checking: false,
-            ended: 0,
-            supplied: None,
-            heard_from: HashSet::new(),
-            next_look: Instant::now() + LOOK_AROUND,
-            holds_results: false,
-        }
+#[derive(Default)]
+pub struct Round {
+    free_jobs: HashMap<JobId, Submission>,
+    free_results: HashMap<JobId, JobResult>,
+    board: Board,
+    stopwatch: Stopwatch,
+    ended: u64,
+}
+
+impl Dispatcher<'_> {
+    /// Returns when every one of these jobs has ended, or when the batch has stopped.
+    pub async fn run(mut self, jobs: Vec<Queued>) -> Result<()> {
+        self.backlog.apply(Event::Planned(jobs));
+        self.until_idle().await
     }
 
-    /// Returns when every one of these jobs has ended, with the results of the free ones, or when the batch has
-    /// stopped.
-    pub async fn run(&mut self, jobs: Vec<Queued>, make: MakeJob<'_>) -> Result<HashMap<JobId, JobResult>> {
-        self.is_checking = jobs.iter().any(|job| job.id.is_free());
-        self.ended = 0;
-        self.stopwatch = Stopwatch::default();
-        self.apply(Event::Planned(jobs));
-        self.until_idle(make).await?;
-        Ok(std::mem::take(&mut self.free_results))
-    }
-
-    pub fn stop_config(&mut self, config: &str) {
-        self.apply(Event::StopConfig(config.into()));
+    /// As [`Self::run`], for jobs that cost nothing.
+    pub async fn run_free(mut self, jobs: Vec<(JobId, Submission)>) -> Result<HashMap<JobId, JobResult>> {
+        let queued = jobs.iter().map(|(id, _)| Queued { id: id.clone(), config: None }).collect();
+        self.round.free_jobs.extend(jobs);
+        self.backlog.apply(Event::Planned(queued));
+        self.until_idle().await?;
+        Ok(self.round.free_results)
     }
 
     /// Waits for any job from before a restart. True if nothing is left behind in the queue.
-    pub async fn close(&mut self) -> bool {
+    pub async fn close(mut self) -> bool {
         if self.must_stay_queued() {
             return false;
         }
-        self.apply(Event::Closing);
-        self.stop_is_untold = true;
-        let _ = self.until_idle(&|_, _| Err(Failure::interrupted())).await;
+        self.backlog.apply(Event::Closing);
+        self.backlog.must_send_stop = true;
+        let _ = self.until_idle().await;
         self.pool.wait_for_sandboxes().await;
         let started = Instant::now();
         while !self.must_stay_queued() {
             match self.leave().await {
-                Ok(()) => return !self.holds_results,
+                Ok(()) => return !self.backlog.queue_holds_results,
                 Err(error) if started.elapsed() > LAST_WAIT => {
                     tracing::warn!("the batch stays in the queue until it is resumed: {error}");
                     break;
@@ -124,10 +89,10 @@ impl Dispatcher {
         // A worker that lost its lease may have reported spend since the last job ended.
         while self.pool.is_shared() {
             self.collect().await?;
-            if self.holds_results {
+            if self.backlog.queue_holds_results {
                 return Ok(());
             }
-            if self.handled.is_empty() {
+            if self.backlog.unacknowledged.is_empty() {
                 break;
             }
             self.acknowledge().await?;
@@ -141,175 +106,134 @@ impl Dispatcher {
     }
 
     fn must_stay_queued(&self) -> bool {
-        self.is_detaching() || self.holds_results
+        self.is_detaching() || self.backlog.queue_holds_results
     }
 
-    /// Returns the actions that are about a job's result.
-    fn apply(&mut self, event: Event) -> Vec<Action> {
-        let mut about_the_result = Vec::new();
-        for action in self.scheduler.apply(event) {
-            match action {
-                Action::Submit(id) => self.unsent.push_back(id),
-                Action::Stop(_) => self.stop_is_untold = true,
-                Action::KeepResult | Action::KeepAttempt => about_the_result.push(action),
-            }
-        }
-        about_the_result
-    }
-
-    async fn until_idle(&mut self, make: MakeJob<'_>) -> Result<()> {
-        let ended = self.keep_stepping(make).await;
-        self.board = Board::default();
-        ended?;
-        self.scheduler.failure().cloned().map_or(Ok(()), Err)
-    }
-
-    async fn keep_stepping(&mut self, make: MakeJob<'_>) -> Result<()> {
-        let mut unreachable_since = None;
-        while !self.scheduler.is_idle() || self.stop_is_untold || !self.handled.is_empty() {
+    async fn until_idle(&mut self) -> Result<()> {
+        while self.backlog.has_work() {
             if self.is_detaching() {
                 return Err(Failure::interrupted().hint("the workers go on with the runs that are queued"));
             }
             if self.signals.any.is_cancelled() {
-                self.apply(Event::Interrupted);
+                self.backlog.apply(Event::Interrupted);
             }
-            match self.step(make).await {
-                Ok(()) if unreachable_since.take().is_some() => tracing::info!("the queue is back"),
+            match self.step().await {
+                Ok(()) if self.backlog.unreachable_since.take().is_some() => {
+                    tracing::info!("the queue is back")
+                }
                 Ok(()) => {}
                 Err(error) if !self.pool.is_shared() || error.is_lasting() => {
                     return Err(Failure::incomplete(error));
                 }
                 Err(error) => {
-                    let since = *unreachable_since.get_or_insert_with(|| {
+                    if self.backlog.unreachable_since.is_none() {
                         tracing::warn!("waiting for the queue: {error}");
-                        Instant::now()
-                    });
-                    if self.scheduler.state() != State::Running && since.elapsed() > LAST_WAIT {
+                    }
+                    if !self.backlog.waits_out_outage(Instant::now()) {
                         tracing::warn!(
                             "the batch stays in the queue until it is resumed, and its workers may go on"
                         );
-                        self.holds_results = true;
                         break;
                     }
                     tokio::time::sleep(RETRY).await;
-                    self.supplied = None;
-                    self.next_look = Instant::now();
                 }
             }
-            if self.holds_results && !self.stop_is_untold {
-                break;
-            }
         }
-        Ok(())
+        self.backlog.scheduler.failure().cloned().map_or(Ok(()), Err)
     }
 
-    async fn step(&mut self, make: MakeJob<'_>) -> QueueResult<()> {
+    async fn step(&mut self) -> QueueResult<()> {
         // Before anything is enqueued: a job whose end is not yet acknowledged would be taken for a repeat.
         self.acknowledge().await?;
-        let is_time_to_look = Instant::now() >= self.next_look;
-        if is_time_to_look {
-            self.next_look = Instant::now() + LOOK_AROUND;
-            self.look_around().await?;
+        let is_time_to_poll = self.backlog.needs_poll(Instant::now());
+        if is_time_to_poll {
+            self.backlog.polled = Some(Instant::now());
+            self.poll().await?;
         }
         let mut sent = Ok(());
-        if self.scheduler.state() == State::Running {
+        if self.backlog.is_running() {
             // A full queue refuses new jobs until its results are taken, so this must not end the step.
-            sent = self.send(make).await;
-        } else if self.stop_is_untold || is_time_to_look {
-            self.tell_stop().await?;
+            sent = self.send().await;
+        } else if self.backlog.must_send_stop || is_time_to_poll {
+            self.send_stop().await?;
         }
-        if self.holds_results || (self.scheduler.is_idle() && sent.is_ok()) {
+        if self.backlog.queue_holds_results || (self.backlog.scheduler.is_idle() && sent.is_ok()) {
             return sent;
         }
         self.collect().await.and(sent)
     }
 
     async fn acknowledge(&mut self) -> QueueResult<()> {
-        if !self.handled.is_empty() {
-            self.queue.acknowledge(&self.handled).await?;
-            self.handled.clear();
+        if !self.backlog.unacknowledged.is_empty() {
+            self.queue.acknowledge(&self.backlog.unacknowledged).await?;
+            self.backlog.unacknowledged.clear();
         }
         Ok(())
     }
 
-    async fn look_around(&mut self) -> QueueResult<()> {
-        if self.scheduler.state() == State::Running {
-            if self.supplied.is_some() && !self.queue.is_open().await? {
+    async fn poll(&mut self) -> QueueResult<()> {
+        if self.backlog.is_running() {
+            if self.backlog.supplied.is_some() && !self.queue.is_open().await? {
                 tracing::warn!(
                     "the queue has lost the batch; the runs that are not on disk are queued again"
                 );
-                self.supplied = None;
-                self.board = Board::default();
+                self.backlog.supplied = None;
+                self.round.board = Board::default();
             }
             let workers = self.pool.serving().await?;
-            self.apply(Event::Workers(workers));
+            self.backlog.apply(Event::Workers(workers));
         }
         let notice = Notice {
             rehearsal: self.queue.rehearsal,
-            checking: self.is_checking,
-            stopping: self.scheduler.state() != State::Running,
-            ended: self.ended,
-            held_back: self.scheduler.waiting() as u64,
+            checking: !self.round.free_jobs.is_empty(),
+            stopping: !self.backlog.is_running(),
+            ended: self.round.ended,
+            held_back: self.backlog.scheduler.waiting() as u64,
             window: self.pool.window as u64,
-            mean_run: self.stopwatch.mean(),
+            mean_run: self.round.stopwatch.mean(),
         };
         self.queue.post(&notice).await
     }
 
-    async fn tell_stop(&mut self) -> QueueResult<()> {
-        let state = self.scheduler.state();
+    async fn send_stop(&mut self) -> QueueResult<()> {
+        let state = self.backlog.scheduler.state();
         let left = self.queue.stop(state).await?;
-        if self.stop_is_untold && state == State::Draining && !left.is_empty() {
+        if self.backlog.must_send_stop && state == State::Draining && !left.is_empty() {
             tracing::info!("starting nothing more; {} under way may finish", count(left.len(), "job"));
         }
-        self.stop_is_untold = false;
-        self.apply(Event::QueueHolds(left));
+        self.backlog.must_send_stop = false;
+        self.backlog.apply(Event::QueueHolds(left));
         Ok(())
     }
 
-    async fn send(&mut self, make: MakeJob<'_>) -> QueueResult<()> {
-        if self.supplied.is_none_or(|supplied| self.pool.is_shared() && supplied.elapsed() > RESUPPLY) {
-            self.supply().await?;
+    async fn send(&mut self) -> QueueResult<()> {
+        if self.backlog.needs_supply(Instant::now()) {
+            self.queue.open(self.store.spent()).await?;
+            self.backlog.resupply(Instant::now());
         }
-        while !self.unsent.is_empty() && self.scheduler.state() == State::Running {
-            let ids: Vec<JobId> = self.unsent.iter().take(JOBS_AT_ONCE).cloned().collect();
-            let jobs = ids.iter().filter_map(|id| Some((id.clone(), self.make(id, make)?))).collect();
+        while !self.backlog.unsent.is_empty() && self.backlog.is_running() {
+            let ids: Vec<JobId> = self.backlog.unsent.iter().take(JOBS_AT_ONCE).cloned().collect();
+            let jobs = ids.iter().filter_map(|id| Some((id.clone(), self.make(id)?))).collect();
             self.queue.enqueue(jobs).await?;
-            self.unsent.drain(..ids.len());
+            self.backlog.unsent.drain(..ids.len());
         }
         Ok(())
     }
 
-    /// Gives the queue all that it may have lost. It ignores what it has.
-    async fn supply(&mut self) -> QueueResult<()> {
-        self.queue.open(self.recorder.store.spent()).await?;
-        let mut left_alone = std::mem::take(&mut self.heard_from);
-        if self.supplied.is_none() {
-            left_alone.clear();
-        }
-        left_alone.extend(self.unsent.iter().cloned());
-        let sent: Vec<JobId> =
-            self.scheduler.submitted().filter(|id| !left_alone.contains(id)).cloned().collect();
-        sent.into_iter().for_each(|id| self.unsent.push_front(id));
-        self.supplied = Some(Instant::now());
-        Ok(())
-    }
-
-    /// `None` for a job that is no longer wanted.
-    fn make(&mut self, id: &JobId, make: MakeJob<'_>) -> Option<Submission> {
-        if !self.scheduler.is_submitted(id) {
+    /// A run's job is made as it is sent, so that it has all that is on disk by then. `None` if it is not wanted.
+    fn make(&mut self, id: &JobId) -> Option<Submission> {
+        if !self.backlog.scheduler.is_submitted(id) {
             return None;
         }
-        if let JobId::Run { key, attempt } = id
-            && !self.recorder.awaits(key, *attempt)
-        {
-            self.apply(Event::Skipped(id.clone()));
+        let JobId::Run { key, attempt } = id else { return self.round.free_jobs.get(id).cloned() };
+        let Some(run) = self.recorder.awaited(self.store, key, *attempt) else {
+            self.backlog.apply(Event::Skipped(id.clone()));
             return None;
-        }
-        match make(id, &self.recorder.store) {
+        };
+        match self.maker.run(key, run, self.store) {
             Ok(submission) => Some(submission),
             Err(failure) => {
-                self.apply(Event::Failed(failure));
+                self.backlog.apply(Event::Failed(failure));
                 None
             }
         }
@@ -319,25 +243,15 @@ impl Dispatcher {
         let mut collected = Ok(());
         for event in self.queue.events().await? {
             match self.handle(&event).await {
-                Ok(Ok(())) => self.handled.push(event),
-                Ok(Err(unwritten)) => {
-                    self.cannot_keep(unwritten);
-                    // A local queue cannot keep it either, and the recorder has done what it could.
-                    if !self.pool.is_shared() {
-                        self.handled.push(event);
-                    }
-                }
+                Ok(written) => self.backlog.handled(event, written),
                 Err(error) => {
                     collected = Err(error);
                     break;
                 }
             }
         }
-        if let Err(unwritten) = self.recorder.sync() {
-            self.cannot_keep(unwritten);
-            if self.pool.is_shared() {
-                self.handled.clear();
-            }
+        if let Err(unwritten) = recorder::sync(self.store) {
+            self.backlog.not_synced(unwritten);
         }
         collected
     }
@@ -355,7 +269,8 @@ impl Dispatcher {
             EventKind::Committed => match self.queue.result(event).await? {
                 Some(result) => {
                     let end = result.end();
-                    self.job_ended(&sender, result, end).and_then(|()| self.recorder.end_lease(&sender))
+                    self.job_ended(&sender, result, end)
+                        .and_then(|()| recorder::end_lease(self.store, &sender))
                 }
                 None => Ok(()),
             },
@@ -363,41 +278,35 @@ impl Dispatcher {
     }
 
     fn progressed(&mut self, sender: &Sender<'_>, progress: Progress) -> Result<()> {
-        if self.scheduler.is_submitted(sender.id) {
-            self.board.update(sender.id, &progress);
-            self.stopwatch.heard_from(sender.lease);
-            self.heard_from.insert(sender.id.clone());
+        if self.backlog.scheduler.is_submitted(sender.id) {
+            self.round.board.update(sender.id, &progress);
+            self.round.stopwatch.heard_from(sender.lease);
+            self.backlog.heard_from.insert(sender.id.clone());
         }
-        self.recorder.progress(sender, progress)
+        self.recorder.progress(self.store, sender, progress)
     }
 
     fn job_ended(&mut self, sender: &Sender<'_>, result: JobResult, end: End) -> Result<()> {
         let is_scored = matches!(&result.report, JobReport::Ran(run) if run.score.outcome.is_scored());
-        self.board.remove(sender.id);
-        self.stopwatch.stop(sender.lease, is_scored);
+        self.round.board.remove(sender.id);
+        self.round.stopwatch.stop(sender.lease, is_scored);
         match &end {
             End::Refused(reason) => {
                 self.pool.warn_once(format!("the worker {} refuses jobs: {reason}", sender.worker));
-                self.next_look = Instant::now();
+                self.backlog.polled = None;
             }
             End::Outdated => tracing::warn!(run = sender.id.name(), "its worker stopped answering"),
             _ => {}
         }
-        let is_ours = self.scheduler.is_submitted(sender.id);
+        let is_ours = self.backlog.scheduler.is_submitted(sender.id);
         let event = Event::Ended { id: sender.id.clone(), worker: sender.worker.into(), end };
-        let Some(action) = self.apply(event).pop() else { return Ok(()) };
+        let Some(action) = self.backlog.apply(event) else { return Ok(()) };
         let is_retried = action == Action::KeepAttempt;
-        self.ended += u64::from(is_ours && !is_retried);
+        self.round.ended += u64::from(is_ours && !is_retried);
         if !sender.id.is_free() {
-            return self.recorder.keep(sender, result, is_retried);
+            return self.recorder.keep(self.store, sender, result, is_retried);
         }
-        self.free_results.insert(sender.id.clone(), result);
+        self.round.free_results.insert(sender.id.clone(), result);
         Ok(())
-    }
-
-    /// Redis keeps the result for the next session, and those of the runs under way.
-    fn cannot_keep(&mut self, failure: Failure) {
-        self.holds_results |= self.pool.is_shared();
-        self.apply(Event::Failed(failure));
     }
 }

@@ -44,7 +44,7 @@ impl Draft {
         let locked = earlier.as_ref().map(|earlier| &earlier.batch).or(template);
         let mut suite =
             suite::load(request.choice.suite.as_deref().or(locked.map(|batch| batch.suite.as_str())))?;
-        if let Some(adapt) = request.adapt {
+        if let Some(adapt) = &request.adapt {
             adapt(&mut suite);
         }
         let has_spent = earlier.as_ref().is_some_and(|earlier| !earlier.is_unspent);

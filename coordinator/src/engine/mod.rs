@@ -1,8 +1,9 @@
 //! Gets a plan's jobs done, and keeps what they bring.
 //!
-//! `scheduler` decides and does no I/O. `dispatcher` carries that out: on the queue through `batch_queue`, and in
-//! the batch's folder through `recorder`. A `Session` is all of them at work on one batch.
+//! `scheduler` decides what runs, and `backlog` what the queue is owed; neither does I/O. `dispatcher` carries that
+//! out: on the queue through `batch_queue`, and in the store through `recorder`. A `Session` owns all of them.
 
+mod backlog;
 mod batch_queue;
 mod dispatcher;
 mod draft;

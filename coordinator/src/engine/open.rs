@@ -50,9 +50,9 @@ pub async fn open(request: &Request) -> Result<Session> {
     }
     let mut session = Session::begin(plan, folder, batch, pool, request.tag.clone())?;
     if session.batch.flow_bench == PRODUCT_VERSION {
-        session.platform.clone_from(&session.batch.lock.platform);
+        session.prepared.platform.clone_from(&session.batch.lock.platform);
     } else {
-        session.platform.clone_from(&session.batch.resumed_on);
+        session.prepared.platform.clone_from(&session.batch.resumed_on);
     }
     session.accounts = accounts;
     warn_of_older_runs(&session);

@@ -8,6 +8,7 @@ use flow_bench_protocol::job::{Progress, RunReport};
 use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun};
 use flow_bench_protocol::stored::record::SMOKE_TAG;
 use flow_bench_protocol::stored::recording::JournalLine;
+use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::{Attempt, Origin, RunKey, RunStore, StoreError};
 
 use super::job_id::JobId;
@@ -24,7 +25,6 @@ pub struct Sender<'a> {
 }
 
 pub struct Recorder {
-    pub store: RunStore,
     /// For the runs that count.
     pub tag: Option<String>,
     /// Results that nothing could keep, and requests that are in no log.
@@ -41,10 +41,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(store: RunStore, batch: &Batch, queue_keeps_results: bool) -> Self {
+    pub fn new(batch: &Batch, tag: Option<String>, queue_keeps_results: bool) -> Self {
         Self {
-            store,
-            tag: None,
+            tag,
             lost_runs: Vec::new(),
             lost_requests: 0,
             batch_id: batch.id.clone(),
@@ -58,12 +57,12 @@ impl Recorder {
     }
 
     /// Brings the logs up to the runs' folders and the cache, so that nothing is bought twice.
-    pub fn recover(&mut self, batch: &Batch) -> Result<()> {
+    pub fn recover(&mut self, store: &mut RunStore, batch: &Batch) -> Result<()> {
         let mut restored = 0;
         for run in &batch.runs {
-            if let Some(attempt) = self.store.unlogged(run)? {
+            if let Some(attempt) = store.unlogged(run)? {
                 let record = attempt.record(selection::record(&attempt, &self.lock));
-                self.store.log_result(&RunKey::counted(&run.name), &record)?;
+                store.log_result(&RunKey::counted(&run.name), &record)?;
                 restored += 1;
             }
         }
@@ -74,33 +73,30 @@ impl Recorder {
             let sender = Sender { id: &id, lease: &lease, worker: "rescued" };
             if let JobId::Run { key, .. } = &id {
                 // Its requests count even if the batch no longer has the run.
-                self.store.add_ledger(key, &lease, &result.artefacts, false)?;
+                store.add_ledger(key, &lease, &result.artefacts, false)?;
             }
-            self.keep(&sender, result, false)?;
-            self.end_lease(&sender)?;
+            self.keep(store, &sender, result, false)?;
+            end_lease(store, &sender)?;
             let _ = std::fs::remove_file(path);
         }
-        self.sync()
+        sync(store)
     }
 
-    /// These are about to be submitted.
-    pub fn expect(&mut self, runs: impl IntoIterator<Item = (RunKey, PlannedRun)>) {
-        for (key, run) in runs {
-            self.runs.insert(key, run);
-            self.planned += 1;
-        }
+    /// This run is about to be submitted.
+    pub fn expect(&mut self, key: RunKey, run: PlannedRun) {
+        self.runs.insert(key, run);
+        self.planned += 1;
     }
 
-    /// False for an attempt whose end is on disk, or that is of no run of this batch.
-    pub fn awaits(&self, key: &RunKey, attempt: u32) -> bool {
-        self.runs.contains_key(key) && attempt > self.store.attempts(key)
+    /// `None` for an attempt whose end is on disk, or that is of no run of this batch.
+    pub fn awaited(&self, store: &RunStore, key: &RunKey, attempt: u32) -> Option<&PlannedRun> {
+        self.runs.get(key).filter(|_| attempt > store.attempts(key))
     }
 
-    pub fn progress(&mut self, sender: &Sender<'_>, progress: Progress) -> Result<()> {
+    pub fn progress(&mut self, store: &mut RunStore, sender: &Sender<'_>, progress: Progress) -> Result<()> {
         let JobId::Run { key, attempt } = sender.id else { return Ok(()) };
         let is_request = matches!(progress, Progress::Request(_));
-        let is_awaited = self.awaits(key, *attempt);
-        let store = &mut self.store;
+        let is_awaited = self.awaited(store, key, *attempt).is_some();
         let mut written =
             if is_awaited { store.begin_lease(key, sender.lease, sender.worker) } else { Ok(()) };
         match progress {
@@ -122,20 +118,18 @@ impl Recorder {
         written.map_err(cannot_write)
     }
 
-    /// The worker has had its say, so nothing that it had in flight is unknown.
-    pub fn end_lease(&mut self, sender: &Sender<'_>) -> Result<()> {
-        let JobId::Run { key, .. } = sender.id else { return Ok(()) };
-        self.store.end_lease(key, sender.lease, sender.worker).map_err(cannot_write)
-    }
-
     /// An error means that it could not be kept in the folder.
-    pub fn keep(&mut self, sender: &Sender<'_>, result: JobResult, is_retried: bool) -> Result<()> {
+    pub fn keep(
+        &mut self,
+        store: &mut RunStore,
+        sender: &Sender<'_>,
+        result: JobResult,
+        is_retried: bool,
+    ) -> Result<()> {
         let JobId::Run { key, attempt } = sender.id else { return Ok(()) };
-        if !self.awaits(key, *attempt) {
-            return Ok(());
-        }
+        let Some(run) = self.awaited(store, key, *attempt) else { return Ok(()) };
         let attempt = Attempt {
-            run: self.runs[key].clone(),
+            run: run.clone(),
             origin: Origin {
                 attempt: *attempt,
                 worker: sender.worker.into(),
@@ -147,7 +141,14 @@ impl Recorder {
             report: run_report(result.report, self.rehearsal),
             artefacts: result.artefacts,
         };
-        if let Err(error) = self.write(key, sender.lease, &attempt, is_retried) {
+        let written = store.add_ledger(key, sender.lease, &attempt.artefacts, false).and_then(|()| {
+            if is_retried {
+                store.keep_attempt(key, &attempt)
+            } else {
+                store.keep_result(key, &attempt, selection::record(&attempt, &self.lock))
+            }
+        });
+        if let Err(error) = written {
             if !self.queue_keeps_results && rescue::save(&self.batch_id, sender.id, &attempt).is_err() {
                 self.lost_runs.push(key.to_string());
             }
@@ -157,32 +158,12 @@ impl Recorder {
             let reason = attempt.report.score.reason.as_deref().unwrap_or_default();
             tracing::warn!(run = key.to_string(), "trying again: {reason}");
         } else {
-            self.announce(key, &attempt.report);
+            self.announce(key, &attempt.report, store.spent());
         }
         Ok(())
     }
 
-    /// Called before events are acknowledged.
-    pub fn sync(&mut self) -> Result<()> {
-        self.store.sync().map_err(cannot_write)
-    }
-
-    fn write(
-        &mut self,
-        key: &RunKey,
-        lease: &str,
-        attempt: &Attempt,
-        is_retried: bool,
-    ) -> std::result::Result<(), StoreError> {
-        self.store.add_ledger(key, lease, &attempt.artefacts, false)?;
-        if is_retried {
-            self.store.keep_attempt(key, attempt)
-        } else {
-            self.store.keep_result(key, attempt, selection::record(attempt, &self.lock))
-        }
-    }
-
-    fn announce(&mut self, key: &RunKey, RunReport { score, stages, .. }: &RunReport) {
+    fn announce(&mut self, key: &RunKey, RunReport { score, stages, .. }: &RunReport, spent: Usd) {
         self.ended += 1;
         let facts = [
             score.cap.map(|cap| format!("by {cap}")),
@@ -194,13 +175,23 @@ impl Recorder {
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let mark = if score.rehearsal { " (rehearsal)" } else { "" };
         let position = format!("{}/{}", self.ended, self.planned.max(self.ended));
-        let spent = self.store.spent();
         tracing::info!(run = key.to_string(), batch_spent = %spent, "[{position}] {}{mark}: {facts}", score.outcome);
         if self.ended >= self.planned {
             self.ended = 0;
             self.planned = 0;
         }
     }
+}
+
+/// The worker has had its say, so nothing that it had in flight is unknown.
+pub fn end_lease(store: &mut RunStore, sender: &Sender<'_>) -> Result<()> {
+    let JobId::Run { key, .. } = sender.id else { return Ok(()) };
+    store.end_lease(key, sender.lease, sender.worker).map_err(cannot_write)
+}
+
+/// Called before events are acknowledged.
+pub fn sync(store: &mut RunStore) -> Result<()> {
+    store.sync().map_err(cannot_write)
 }
 
 fn cannot_write(error: StoreError) -> Failure {

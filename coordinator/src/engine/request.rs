@@ -1,6 +1,7 @@
 //! What a command asks of the engine.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use flow_bench_protocol::stored::batch::Batch;
 use flow_bench_protocol::stored::record::SMOKE_TAG;
@@ -12,11 +13,13 @@ use crate::plan::Choice;
 use crate::suite::Suite;
 use crate::suite::packs::Refresh;
 
+type Adapt = Arc<dyn Fn(&mut Suite)>;
+
 #[derive(Clone)]
 pub struct Request {
     pub choice: Choice,
     /// Changes the suite once it is read.
-    pub adapt: Option<fn(&mut Suite)>,
+    pub adapt: Option<Adapt>,
     pub pool: PoolOptions,
     pub out: Option<PathBuf>,
     /// Ends the name of a new folder.
@@ -32,6 +35,13 @@ pub struct Request {
 }
 
 impl Request {
+    /// For free jobs only, until `spending` is set.
+    pub fn new(label: &'static str, choice: Choice, pool: PoolOptions, out: Option<PathBuf>) -> Self {
+        let (adapt, tag, spending, template) = (None, None, None, None);
+        let refresh = Refresh::IfMissing;
+        Self { choice, adapt, pool, out, label, rehearse: false, tag, spending, refresh, template }
+    }
+
     pub fn is_live(&self) -> bool {
         self.spending.is_some() && !self.rehearse
     }

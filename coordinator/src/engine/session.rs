@@ -1,12 +1,12 @@
 //! One invocation's work on a batch, until it leaves the queue.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
+use flow_bench_protocol::job::JobReport;
 use flow_bench_protocol::job::grading::HIDDEN_LOG;
-use flow_bench_protocol::job::{JobReport, ModelSource, Work};
 use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
@@ -14,16 +14,17 @@ use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::{Attempt, BatchFolder, RunKey, RunStore};
 
+use super::backlog::Backlog;
 use super::batch_queue::BatchQueue;
-use super::dispatcher::Dispatcher;
+use super::dispatcher::{Dispatcher, Round};
 use super::job_id::JobId;
 use super::job_result::JobResult;
 use super::pool::WorkerPool;
-use super::recorder::Recorder;
-use super::scheduler::Queued;
+use super::recorder::{self, Recorder};
+use super::scheduler::{Event, Queued};
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
-use crate::plan::{Oracles, Plan, Programs, Submission, order, waves};
+use crate::plan::{JobMaker, Mode, Plan, Prepared, Submission, order, waves};
 
 /// Stored patches that are graded between two writes to the batch.
 const GRADED_AT_ONCE: usize = 32;
@@ -35,11 +36,12 @@ pub struct Session {
     pub signals: Signals,
     /// Which credentials a live run will use, where this process has them.
     pub accounts: Vec<String>,
-    /// What the workers must be. Known once one has prepared an environment, or from the batch's lock.
-    pub platform: Option<Platform>,
-    /// What the packs' `setup` commands made, for the runs that have those packs.
-    pub programs: Programs,
-    dispatcher: Dispatcher,
+    pub prepared: Prepared,
+    pub pool: WorkerPool,
+    store: RunStore,
+    recorder: Recorder,
+    queue: BatchQueue,
+    backlog: Backlog,
 }
 
 impl Session {
@@ -52,34 +54,26 @@ impl Session {
     ) -> Result<Self> {
         folder.save(&batch)?;
         let signals = Signals::listen()?;
-        let mut recorder = Recorder::new(RunStore::open(&folder.path, &batch)?, &batch, pool.is_shared());
-        recorder.tag = tag;
-        recorder.recover(&batch)?;
-        let queue = BatchQueue::new(pool.queue.clone(), &batch, plan.blobs());
+        let mut store = RunStore::open(&folder.path, &batch)?;
+        let mut recorder = Recorder::new(&batch, tag, pool.is_shared());
+        recorder.recover(&mut store, &batch)?;
         Ok(Self {
-            dispatcher: Dispatcher::new(pool, recorder, queue, signals.clone()),
+            queue: BatchQueue::new(pool.queue.clone(), &batch, plan.blobs()),
+            backlog: Backlog::new(pool.window, pool.is_shared(), Instant::now()),
             plan: Arc::new(plan),
             accounts: Vec::new(),
-            platform: None,
-            programs: Programs::default(),
+            prepared: Prepared::default(),
             folder,
             batch,
             signals,
+            pool,
+            store,
+            recorder,
         })
     }
 
     pub fn store(&self) -> &RunStore {
-        &self.dispatcher.recorder.store
-    }
-
-    /// `None` when the workers are elsewhere.
-    pub fn local_sandbox(&self) -> Option<&'static str> {
-        self.dispatcher.pool.local_sandbox
-    }
-
-    /// How many runs go at a time. Of workers elsewhere that is a guess.
-    pub fn parallel(&self) -> usize {
-        self.dispatcher.pool.parallel
+        &self.store
     }
 
     /// Where a run of this session is kept.
@@ -94,7 +88,7 @@ impl Session {
     /// A regrade keeps the platform that its agents ran on. A later release may resume on its own image.
     pub fn lock_platform(&mut self, platform: Platform) -> Result<()> {
         let locked = self.batch.lock.platform.get_or_insert(platform.clone());
-        if self.platform.is_none() && self.batch.derived.is_none() && *locked != platform {
+        if self.prepared.platform.is_none() && self.batch.derived.is_none() && *locked != platform {
             let others = locked.differences(&Platform { image: locked.image.clone(), ..platform.clone() });
             if !others.is_empty() {
                 let problem = format!("the worker is not what the batch is locked to: {}", others.join("; "));
@@ -106,7 +100,7 @@ impl Session {
             );
             self.batch.resumed_on = Some(platform.clone());
         }
-        self.platform = Some(platform);
+        self.prepared.platform = Some(platform);
         Ok(self.folder.save(&self.batch)?)
     }
 
@@ -126,19 +120,16 @@ impl Session {
 
     /// The results of jobs that cost nothing, in their order.
     pub async fn run_free(&mut self, jobs: Vec<Submission>) -> Result<Vec<JobResult>> {
-        let mut ids = Vec::new();
-        let mut by_id = HashMap::new();
-        for mut submission in jobs {
-            submission.job.platform.clone_from(&self.platform);
-            self.programs.add_to(&mut submission);
-            let content = Digest::of_json(&submission.job).short().into();
-            let id = JobId::Free { name: submission.job.name.clone(), content };
+        let with_id = |submission: Submission| {
+            let name = submission.job.name.clone();
+            let mut submission = self.prepared.complete(submission);
+            let id = JobId::Free { name, content: Digest::of_json(&submission.job).short().into() };
             submission.job.name = id.name();
-            ids.push(id.clone());
-            by_id.insert(id, submission);
-        }
-        let queued = ids.iter().map(|id| Queued { id: id.clone(), config: None }).collect();
-        let results = self.dispatcher.run(queued, &|id, _| Ok(by_id[id].clone())).await?;
+            (id, submission)
+        };
+        let jobs: Vec<_> = jobs.into_iter().map(with_id).collect();
+        let ids: Vec<JobId> = jobs.iter().map(|(id, _)| id.clone()).collect();
+        let results = self.dispatcher(Mode::Whole).run_free(jobs).await?;
         let result_of = |id: &JobId| {
             results
                 .get(id)
@@ -149,62 +140,40 @@ impl Session {
     }
 
     /// Takes each run to its end. One that was interrupted is given its journal, and goes on from there.
-    pub async fn run(
-        &mut self,
-        runs: Vec<(RunKey, PlannedRun)>,
-        make: &dyn Fn(&PlannedRun) -> Result<Submission>,
-    ) -> Result<()> {
-        let queue = |(key, run): &(RunKey, PlannedRun)| Queued {
-            id: JobId::Run { key: key.clone(), attempt: self.store().attempts(key) + 1 },
-            config: Some(run.config.clone()),
-        };
-        let queued = runs.iter().map(queue).collect();
-        let by_name: HashMap<String, PlannedRun> =
-            runs.iter().map(|(key, run)| (key.to_string(), run.clone())).collect();
-        self.dispatcher.recorder.expect(runs);
-        if self.dispatcher.pool.is_shared() {
+    pub async fn run(&mut self, runs: &[PlannedRun], mode: Mode<'_>) -> Result<()> {
+        let mut queued = Vec::new();
+        for run in runs {
+            let key = if matches!(mode, Mode::Smoke) { RunKey::smoke(&run.name) } else { self.key(run) };
+            let id = JobId::Run { key: key.clone(), attempt: self.store.attempts(&key) + 1 };
+            queued.push(Queued { id, config: Some(run.config.clone()) });
+            self.recorder.expect(key, run.clone());
+        }
+        if self.pool.is_shared() {
             self.folder.set_queued_runs(true)?;
         }
-        let (platform, programs) = (self.platform.clone(), self.programs.clone());
-        let make = |id: &JobId, store: &RunStore| {
-            let mut submission = make(&by_name[&id.name()])?;
-            submission.job.name = id.name();
-            submission.job.platform.clone_from(&platform);
-            programs.add_to(&mut submission);
-            if let (JobId::Run { key, .. }, Work::Run(run)) = (id, &mut submission.job.work)
-                && run.model_source == ModelSource::Live
-                && let Some(journal) = store.journal(key)?
-            {
-                run.journal = Some(Digest::of(&journal));
-                submission.blobs.push(journal.into());
-            }
-            Ok(submission)
-        };
-        self.dispatcher.run(queued, &make).await.map(drop)
+        self.dispatcher(mode).run(queued).await
     }
 
     /// None of this config's runs is started from now on.
     pub fn stop_config(&mut self, config: &str) {
-        self.dispatcher.stop_config(config);
+        self.backlog.apply(Event::StopConfig(config.into()));
     }
 
     /// Takes over another batch's run. One that awaits its grade counts once [`Self::grade`] has had it.
     pub fn adopt(&mut self, attempt: &Attempt) -> Result<()> {
         let key = RunKey::counted(&attempt.run.name);
-        let store = &mut self.dispatcher.recorder.store;
-        store.add_ledger(&key, &key.name, &attempt.artefacts, true)?;
-        store.keep_files(&key, attempt)?;
+        self.store.add_ledger(&key, &key.name, &attempt.artefacts, true)?;
+        self.store.keep_files(&key, attempt)?;
         if attempt.report.score.outcome != Outcome::Ungraded {
-            store.log_result(&key, &attempt.record(None))?;
+            self.store.log_result(&key, &attempt.record(None))?;
         }
         Ok(())
     }
 
     /// Grades the stored patches of runs that await their grade, for free.
-    pub async fn grade(&mut self, records: &[RunRecord], oracles: &Oracles) -> Result<()> {
+    pub async fn grade(&mut self, records: &[RunRecord]) -> Result<()> {
         for records in records.chunks(GRADED_AT_ONCE) {
-            let jobs =
-                records.iter().map(|record| self.grading_job(record, oracles)).collect::<Result<_>>()?;
+            let jobs = records.iter().map(|record| self.grading_job(record)).collect::<Result<_>>()?;
             for (record, result) in records.iter().zip(self.run_free(jobs).await?) {
                 let mut record = record.clone();
                 match result.report {
@@ -220,19 +189,19 @@ impl Session {
                 }
                 let logs =
                     result.artefacts.filter(|path| path != HIDDEN_LOG || self.plan.suite.keep_hidden_output);
-                self.dispatcher.recorder.store.keep_grade(&record, &logs)?;
+                self.store.keep_grade(&record, &logs)?;
             }
-            self.dispatcher.recorder.sync()?;
+            recorder::sync(&mut self.store)?;
         }
         Ok(())
     }
 
     /// Leaves the queue. If `ended` is a failure, it learns what could not be kept.
     pub async fn close<T>(&mut self, ended: Result<T>) -> Result<T> {
-        if self.dispatcher.close().await && self.dispatcher.pool.is_shared() {
+        if self.dispatcher(Mode::Whole).close().await && self.pool.is_shared() {
             let _ = self.folder.set_queued_runs(false);
         }
-        let Recorder { lost_runs, lost_requests, .. } = &self.dispatcher.recorder;
+        let Recorder { lost_runs, lost_requests, .. } = &self.recorder;
         if lost_runs.is_empty() {
             return ended;
         }
@@ -245,13 +214,19 @@ impl Session {
         ended.map_err(|failure| failure.hint(loss))
     }
 
-    fn is_smoke(&self) -> bool {
-        self.dispatcher.recorder.tag.as_deref() == Some(SMOKE_TAG)
+    fn dispatcher<'a>(&'a mut self, mode: Mode<'a>) -> Dispatcher<'a> {
+        let Self { plan, batch, prepared, backlog, pool, queue, recorder, store, signals, .. } = self;
+        let maker = JobMaker { plan, prepared, mode, rehearsal: batch.rehearsal };
+        Dispatcher { backlog, pool, queue, recorder, store, signals, maker, round: Round::default() }
     }
 
-    fn grading_job(&self, record: &RunRecord, oracles: &Oracles) -> Result<Submission> {
+    fn is_smoke(&self) -> bool {
+        self.recorder.tag.as_deref() == Some(SMOKE_TAG)
+    }
+
+    fn grading_job(&self, record: &RunRecord) -> Result<Submission> {
         let files = flow_bench_store::read_run_files(&self.folder.path, &record.name, &[PATCH_FILE])?;
-        let grading = self.plan.grading(&record.task, oracles.get(&record.task));
+        let grading = self.plan.grading(&record.task, self.prepared.oracles.get(&record.task));
         let grading =
             grading.ok_or_else(|| Failure::input(format!("{} has no hidden tests", record.task)))?;
         Ok(self.plan.grading_job(&record.name, grading, files.get(PATCH_FILE).cloned().unwrap_or_default()))

@@ -1,4 +1,4 @@
-//! From a plan to the jobs that workers are given.
+//! Makes every job that a worker is given.
 
 use std::collections::HashMap;
 
@@ -9,21 +9,39 @@ use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::job::grading::{Grading, Oracle};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
 use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::stored::run_files::LEDGER_FILE;
+use flow_bench_store::{RunKey, RunStore};
 
 use super::inputs::Plan;
+use super::original::Original;
+use super::programs::Programs;
 use super::selection;
+use crate::failure::Result;
+
+/// Enough for a smoke run to see a pack's first skill at work, and the owner answer it.
+const SMOKE_TURNS: u32 = 2;
 
 /// The hidden tests that count, by task.
 pub type Oracles = HashMap<String, Oracle>;
 
-/// Who answers a run's requests.
-pub enum Mode {
-    Live,
-    Rehearsal,
-    /// With the run's recording.
-    Replay(Bundle),
+/// What the free checks have found out, and later jobs need.
+#[derive(Default)]
+pub struct Prepared {
+    /// What the workers must be. Known once one has prepared an environment, or from the batch's lock.
+    pub platform: Option<Platform>,
+    pub programs: Programs,
+    pub oracles: Oracles,
+}
+
+#[derive(Clone, Copy)]
+pub enum Mode<'a> {
+    Whole,
+    /// A run with no pack goes from end to end. One with a pack stops after its opening.
+    Smoke,
+    /// From the responses that this batch recorded.
+    Replay(&'a Original),
 }
 
 /// A job, with the inputs that only it needs.
@@ -31,6 +49,51 @@ pub enum Mode {
 pub struct Submission {
     pub job: Job,
     pub blobs: Vec<Bytes>,
+}
+
+pub struct JobMaker<'a> {
+    pub plan: &'a Plan,
+    pub prepared: &'a Prepared,
+    pub mode: Mode<'a>,
+    pub rehearsal: bool,
+}
+
+impl JobMaker<'_> {
+    pub fn run(&self, key: &RunKey, planned: &PlannedRun, store: &RunStore) -> Result<Submission> {
+        let mut run = self.plan.run(planned, self.rehearsal);
+        run.grading = self.plan.grading(&planned.task, self.prepared.oracles.get(&planned.task));
+        let mut blobs = Vec::new();
+        match self.mode {
+            Mode::Smoke if !run.packs.is_empty() => {
+                run.config.steps.truncate(1);
+                run.config.caps.driver_turns = Some(SMOKE_TURNS);
+                run.grading = None;
+            }
+            Mode::Smoke | Mode::Whole => {}
+            Mode::Replay(original) => {
+                let recording = original.recording(&planned.name)?;
+                replay_from(&recording, &mut run);
+                blobs.push(recording.encode());
+            }
+        }
+        if run.model_source == ModelSource::Live
+            && let Some(journal) = store.journal(key)?
+        {
+            run.journal = Some(Digest::of(&journal));
+            blobs.push(journal.into());
+        }
+        let job = self.plan.job_in(&planned.task, &key.to_string(), Work::Run(Box::new(run))).job;
+        Ok(self.prepared.complete(Submission { job, blobs }))
+    }
+}
+
+impl Prepared {
+    /// Ties a job to the batch's platform, and gives a run its packs' programs.
+    pub fn complete(&self, mut submission: Submission) -> Submission {
+        submission.job.platform.clone_from(&self.platform);
+        self.programs.add_to(&mut submission.job, &mut submission.blobs);
+        submission
+    }
 }
 
 impl Plan {
@@ -46,15 +109,6 @@ impl Plan {
             work,
         };
         Submission { job, blobs: Vec::new() }
-    }
-
-    pub fn job(&self, planned: &PlannedRun, mode: &Mode, oracles: &Oracles) -> Submission {
-        let run = self.run(planned, mode, oracles);
-        let mut submission = self.job_in(&planned.task, &planned.name, Work::Run(Box::new(run)));
-        if let Mode::Replay(recording) = mode {
-            submission.blobs.push(recording.encode());
-        }
-        submission
     }
 
     pub fn grading_job(&self, name: &str, grading: Grading, patch: Bytes) -> Submission {
@@ -75,7 +129,8 @@ impl Plan {
         })
     }
 
-    pub fn run(&self, planned: &PlannedRun, mode: &Mode, oracles: &Oracles) -> Run {
+    /// As the suite describes it, ungraded, and from its beginning.
+    pub fn run(&self, planned: &PlannedRun, rehearsal: bool) -> Run {
         let config = &self.configs[&planned.config];
         let task = &self.suite.tasks[&planned.task];
         let mut run = Run {
@@ -89,20 +144,17 @@ impl Plan {
             model_source: ModelSource::Live,
             journal: None,
             parent: None,
-            grading: self.grading(&planned.task, oracles.get(&planned.task)),
+            grading: None,
         };
         for (phase, names) in &self.suite.phases {
             run.phases.extend(names.iter().map(|name| (name.clone(), phase.clone())));
         }
-        if let Mode::Rehearsal = mode {
+        if rehearsal {
             let script = &task.rehearsal;
             let patch = script.work.iter().cycle().nth(planned.rep as usize - 1).map(Digest::of);
             run.model_source = ModelSource::Rehearsal { questions: script.questions.clone(), patch };
         }
         selection::adapt(&mut run, planned, &self.suite);
-        if let Mode::Replay(recording) = mode {
-            replay_from(recording, &mut run);
-        }
         run
     }
 }

@@ -17,6 +17,6 @@ pub mod waves;
 pub use choice::Choice;
 pub use estimate::Estimate;
 pub use inputs::Plan;
-pub use jobs::{Mode, Oracles, Submission};
+pub use jobs::{JobMaker, Mode, Oracles, Prepared, Submission};
 pub use original::Original;
 pub use programs::Programs;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::stored::batch::{Batch, Derivation, Derived, PlannedRun};
 use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
 use flow_bench_store::log;
 
 use super::choice::Choice;
@@ -88,6 +89,12 @@ impl Original {
             runs: [self.planned_runs(), self.saved.clone()].concat(),
             ..self.batch.clone()
         }
+    }
+
+    /// The files that a run is replayed from.
+    pub fn recording(&self, run: &str) -> Result<Bundle> {
+        let files = self.files(run, &EARLIER_RECORDING_FILES)?;
+        Ok(files.filter(|path| path == RECORDING_FILE || EARLIER_RECORDING_FILES.contains(&path)))
     }
 
     /// A run's files, which must include `needed`.

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use flow_bench_base::digest::Digest;
-use flow_bench_protocol::job::Work;
 use flow_bench_protocol::job::pack::Pack;
+use flow_bench_protocol::job::{Job, Work};
 use flow_bench_protocol::stored::environment::Environment;
-
-use super::jobs::Submission;
 
 /// Each archive with its digest, by [`Programs::key`].
 #[derive(Clone, Default)]
@@ -28,13 +26,13 @@ impl Programs {
         self.0.insert(key, (Digest::of(&archive), archive));
     }
 
-    pub fn add_to(&self, submission: &mut Submission) {
-        let Work::Run(run) = &mut submission.job.work else { return };
+    pub fn add_to(&self, job: &mut Job, blobs: &mut Vec<Bytes>) {
+        let Work::Run(run) = &mut job.work else { return };
         for pack in &mut run.packs {
-            let key = Self::key(pack, &submission.job.environment);
+            let key = Self::key(pack, &job.environment);
             if let Some((digest, archive)) = key.and_then(|key| self.0.get(&key)) {
                 pack.programs = Some(digest.clone());
-                submission.blobs.push(archive.clone());
+                blobs.push(archive.clone());
             }
         }
     }
