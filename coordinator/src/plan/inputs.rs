@@ -81,12 +81,13 @@ impl Plan {
             selection: self.selection.clone(),
         };
         for id in &self.tasks {
-            let Task { prompt, brief, hidden, reference, repo, .. } = &self.suite.tasks[id];
+            let Task { prompt, brief, hidden, reference, checks, repo, .. } = &self.suite.tasks[id];
             let task = LockedTask {
                 prompt: Digest::of(prompt),
                 brief: brief.as_ref().map(Digest::of),
                 hidden: repo.grading.as_ref().map(|_| hidden.digest()),
                 reference: repo.grading.as_ref().map(|_| Digest::of(reference)),
+                checks: checks.as_ref().map(Digest::of_json),
                 environment: Some(self.environment(id).clone()),
                 grading: repo.grading.clone(),
             };

@@ -10,9 +10,11 @@ use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::GradingCommands;
 use flow_bench_protocol::stored::config::{AgentKind, Config};
 use flow_bench_protocol::stored::environment::{BaseImage, Resources};
+use flow_bench_protocol::stored::judge::JudgedCheck;
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::Usd;
 use indexmap::IndexMap;
+use serde::Serialize;
 
 use flow_bench_protocol::stored::selection::{Condition, Expectation};
 
@@ -54,14 +56,26 @@ pub struct SuiteConfig {
 pub struct Task {
     pub prompt: String,
     pub brief: Option<String>,
+    /// Empty in a task that has only checks, which may lack a reference too.
     pub hidden: Bundle,
     pub reference: Bytes,
+    pub checks: Option<Checks>,
     pub variants: Vec<Variant>,
     pub rehearsal: RehearsalScript,
     pub repo: Repo,
     /// Its files that are still marked to be edited, by their paths in the suite.
     pub unedited: Vec<String>,
     pub is_model_written: bool,
+}
+
+/// The requirements of `checks/T.json`.
+#[derive(Clone, Default, Serialize)]
+pub struct Checks {
+    pub judged: Vec<JudgedCheck>,
+    /// What the task's author expects of a good result.
+    pub expected: Option<String>,
+    /// Empty if nothing is judged.
+    pub judge_model: String,
 }
 
 /// What a task is done in and graded by.
@@ -98,6 +112,13 @@ pub struct RehearsalScript {
     pub questions: Vec<Question>,
     /// Repetitions take these patches in turn, in every config alike.
     pub work: Vec<Bytes>,
+}
+
+impl Task {
+    /// Its checks, if any of them needs the judge.
+    pub fn for_the_judge(&self) -> Option<&Checks> {
+        self.checks.as_ref().filter(|checks| !checks.judged.is_empty())
+    }
 }
 
 impl SuiteConfig {

@@ -31,6 +31,8 @@ pub struct ConfigsFile {
     pub owner: Option<OwnerKind>,
     /// The owner's model; the suite's `model` if left out.
     pub owner_model: Option<String>,
+    /// The model that judges checks in plain words; the suite's `model` if left out.
+    pub judge_model: Option<String>,
     /// `"all"`, or the tools that are allowed.
     pub permissions: Option<TextOr<Vec<String>>>,
     #[serde(default)]

@@ -1,5 +1,6 @@
 //! Reads a flow suite's `configs.json`.
 
+mod checks;
 mod file;
 mod pack;
 mod repo;
@@ -47,11 +48,12 @@ pub fn load(location: Location) -> Result<Suite> {
     let needs_brief = configs.values().any(uses_brief);
     let folder = &location.folder;
     let image = repo::image(&json, &["repo"], &file.repo, folder)?;
-    let (tasks, unreadable) =
-        task::load_all(folder, needs_brief, |id| repo::of_task(&json, &file, folder, id))?;
+    let repo_of = |id: &str, has_hidden_tests| repo::of_task(&json, &file, folder, id, has_hidden_tests);
+    let (tasks, unreadable) = task::load_all(folder, needs_brief, &judge_model(&json, &file)?, repo_of)?;
     // One whose text has been deleted is left out; a slip in a name would leave its task on the wrong base.
     let is_known = |id: &&String| {
-        tasks.contains_key(*id) || unreadable.contains_key(*id) || task::reference_file(folder, id).exists()
+        let has_files = task::reference_file(folder, id).exists() || task::checks_file(folder, id).exists();
+        tasks.contains_key(*id) || unreadable.contains_key(*id) || has_files
     };
     if let Some(id) = file.tasks.keys().find(|id| !is_known(id)) {
         return Err(json
@@ -166,6 +168,19 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         fork: None,
     };
     Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
+}
+
+/// No CLI stands between the judge and the API, so a name that only a CLI knows, such as `sonnet`, will not do.
+fn judge_model(json: &JsonFile, file: &ConfigsFile) -> Result<String> {
+    match file.judge_model.as_deref().map(str::trim) {
+        Some("") => return Err(json.error_at(&["judge_model"], "it is empty")),
+        Some(model) => return Ok(model.into()),
+        None => {}
+    }
+    let mut models = file.model.iter().chain(file.configs.values().filter_map(|entry| entry.model.as_ref()));
+    let model = models.find(|model| model.contains(|c: char| c.is_ascii_digit()));
+    let model = model.map_or(registry::DEFAULT_MODEL, |model| model.trim().trim_end_matches("[1m]"));
+    Ok(model.trim_start_matches("anthropic/").trim_start_matches("openai/").into())
 }
 
 /// Which levels a model has is left to the free checks, which see what the CLI makes of it.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use flow_bench_base::bundle::Bundle;
-use flow_bench_protocol::stored::commands::GradingCommands;
+use flow_bench_protocol::stored::commands::{GradingCommands, NO_HIDDEN_TESTS};
 use flow_bench_protocol::stored::environment::BaseImage;
 
 use super::file::{ConfigsFile, RepoEntry, TaskEntry};
@@ -17,7 +17,13 @@ use crate::suite::settings::json::JsonFile;
 const DEFAULT_GRADING_MINUTES: f64 = 10.0;
 const DEFAULT_IMAGE: &str = "node:20-bookworm-slim";
 
-pub fn of_task(json: &JsonFile, file: &ConfigsFile, suite: &Path, id: &str) -> Result<Repo> {
+pub fn of_task(
+    json: &JsonFile,
+    file: &ConfigsFile,
+    suite: &Path,
+    id: &str,
+    has_hidden_tests: bool,
+) -> Result<Repo> {
     let no_entry = TaskEntry::default();
     let entry = file.tasks.get(id).unwrap_or(&no_entry);
     let (own, common) = (&entry.repo, &file.repo);
@@ -29,6 +35,15 @@ pub fn of_task(json: &JsonFile, file: &ConfigsFile, suite: &Path, id: &str) -> R
     let lacks = |key: &str| {
         json.error_at(&["repo"], format!("it lacks the key `{key}`, and the task {id} has none of its own"))
     };
+    let test = own.test.clone().or(common.test.clone());
+    let typecheck = over(&own.typecheck, &common.typecheck);
+    let mut hidden = NO_HIDDEN_TESTS.to_owned();
+    if has_hidden_tests {
+        test.as_ref().ok_or_else(|| lacks("test"))?;
+        hidden = own.hidden.clone().or(common.hidden.clone()).ok_or_else(|| lacks("hidden"))?;
+    }
+    let test = test.flatten().unwrap_or_default();
+    let has_commands = has_hidden_tests || !test.is_empty() || typecheck.is_some();
     let mut repo = Repo {
         upstream: entry.upstream.as_ref().map(|folder| upstream(json, suite, id, folder)).transpose()?,
         image: None,
@@ -36,10 +51,10 @@ pub fn of_task(json: &JsonFile, file: &ConfigsFile, suite: &Path, id: &str) -> R
         install: over(&own.install, &common.install),
         setup: over(&own.setup, &common.setup),
         resources: entry.resources.unwrap_or(file.resources),
-        grading: Some(GradingCommands {
-            test: own.test.clone().or(common.test.clone()).ok_or_else(|| lacks("test"))?.unwrap_or_default(),
-            typecheck: over(&own.typecheck, &common.typecheck),
-            hidden: own.hidden.clone().or(common.hidden.clone()).ok_or_else(|| lacks("hidden"))?,
+        grading: has_commands.then(|| GradingCommands {
+            test,
+            typecheck,
+            hidden,
             timeout_minutes: over(&own.grading_minutes, &common.grading_minutes)
                 .unwrap_or(DEFAULT_GRADING_MINUTES),
             probes: own.probes.or(common.probes).unwrap_or_default(),
@@ -87,10 +102,10 @@ fn upstream(json: &JsonFile, suite: &Path, id: &str, name: &str) -> Result<PathB
 }
 
 fn holds_the_hidden_tests(folder: &Path, suite: &Path) -> bool {
-    match (folder.canonicalize(), suite.join("hidden").canonicalize()) {
-        (Ok(folder), Ok(hidden)) => hidden.starts_with(folder),
-        _ => false,
-    }
+    let Ok(folder) = folder.canonicalize() else { return false };
+    let mut answers =
+        ["hidden", "checks"].into_iter().filter_map(|name| suite.join(name).canonicalize().ok());
+    answers.any(|answers| answers.starts_with(&folder))
 }
 
 pub fn image(json: &JsonFile, keys: &[&str], entry: &RepoEntry, suite: &Path) -> Result<Option<Image>> {

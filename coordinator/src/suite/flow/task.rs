@@ -1,4 +1,5 @@
-//! Reads a flow suite's tasks: `tasks/T.md`, `po/T-brief.md`, `hidden/test_T.*`, `reference/T.patch`.
+//! Reads a flow suite's tasks: `tasks/T.md`, `po/T-brief.md`, `hidden/test_T.*`, `reference/T.patch`
+//! and `checks/T.json`.
 
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use flow_bench_protocol::job::Question;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::checks;
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
 use crate::suite::contents::{Fails, RehearsalScript, Repo, Task, Variant};
@@ -24,11 +26,13 @@ struct ScriptFile {
     work: Vec<String>,
 }
 
-/// The tasks that can be read, and what is wrong with each of the others.
+/// The tasks that can be read, and what is wrong with each of the others. `repo_of` is told whether the task has
+/// hidden tests.
 pub fn load_all(
     suite: &Path,
     needs_brief: bool,
-    repo_of: impl Fn(&str) -> Result<Repo>,
+    judge_model: &str,
+    repo_of: impl Fn(&str, bool) -> Result<Repo>,
 ) -> Result<(IndexMap<String, Task>, IndexMap<String, Failure>)> {
     let folder = suite.join("tasks");
     let is_task = |name: &String| {
@@ -40,8 +44,12 @@ pub fn load_all(
     if names.is_empty() {
         return Err(Failure::at(&folder, "there are no tasks").hint("write the request as tasks/F1.md"));
     }
-    let hidden = files::read_tree(&suite.join("hidden"), Ignored::Keep)
-        .map_err(|failure| failure.hint("the hidden tests of a task T are hidden/test_T.*"))?;
+    let mut hidden = Bundle::default();
+    if suite.join("hidden").exists() || !suite.join("checks").exists() {
+        hidden = files::read_tree(&suite.join("hidden"), Ignored::Keep).map_err(|failure| {
+            failure.hint("the hidden tests of a task T are hidden/test_T.*, and its checks are checks/T.json")
+        })?;
+    }
     let ids: Vec<&str> = names.iter().map(|name| &name[..name.len() - ".md".len()]).collect();
     let mut tasks = IndexMap::new();
     let mut unreadable = IndexMap::new();
@@ -50,10 +58,26 @@ pub fn load_all(
         if let Some(problem) = name_problem(id) {
             return Err(Failure::at(&path, problem).hint("rename the file"));
         }
-        let whole = load(suite, id, &path, needs_brief).and_then(|task| {
-            Ok(Task { hidden: hidden_files(suite, &hidden, id, &ids)?, repo: repo_of(id)?, ..task })
-        });
-        match whole {
+        let checks_file = checks_file(suite, id);
+        let whole = || {
+            let checks =
+                if checks_file.exists() { Some(checks::load(&checks_file, judge_model)?) } else { None };
+            let hidden = hidden_files(&hidden, id, &ids);
+            let task = load(suite, id, &path, needs_brief, hidden.is_some())?;
+            if hidden.is_none() && checks.is_none() {
+                let problem = format!("there is no test_{id}.* for the task {id}");
+                return Err(Failure::at(&suite.join("hidden"), problem)
+                    .hint("add its hidden tests; letter case matters")
+                    .hint(format!("or state its requirements in checks/{id}.json")));
+            }
+            Ok(Task {
+                repo: repo_of(id, hidden.is_some())?,
+                hidden: hidden.unwrap_or_default(),
+                checks,
+                ..task
+            })
+        };
+        match whole() {
             Ok(task) => drop(tasks.insert((*id).to_owned(), task)),
             Err(failure) => drop(unreadable.insert((*id).to_owned(), failure)),
         }
@@ -68,17 +92,24 @@ pub fn reference_file(suite: &Path, id: &str) -> PathBuf {
     find(&suite.join("reference"), &format!("{id}.patch"))
 }
 
+pub fn checks_file(suite: &Path, id: &str) -> PathBuf {
+    find(&suite.join("checks"), &format!("{id}.json"))
+}
+
 /// Its texts and patches.
-fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool) -> Result<Task> {
+fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool, needs_reference: bool) -> Result<Task> {
     let brief_file = find(&suite.join("po"), &format!("{id}-brief.md"));
     if needs_brief && !brief_file.exists() {
         return Err(Failure::at(&brief_file, "the owner's brief is missing")
             .hint(r#"write it, or set "owner": "none""#));
     }
     let brief = if brief_file.exists() { Some(text(&brief_file)?) } else { None };
-    let reference = patch(&reference_file(suite, id)).map_err(|failure| {
-        failure.hint("save a solution's `git diff` there; it fixes the list of hidden tests")
-    })?;
+    let mut reference = Bytes::new();
+    if needs_reference || reference_file(suite, id).exists() {
+        reference = patch(&reference_file(suite, id)).map_err(|failure| {
+            failure.hint("save a solution's `git diff` there; it fixes the list of hidden tests")
+        })?;
+    }
     let prompt = text(path)?;
     let mut task = Task {
         variants: variants(&suite.join("reference"), id)?,
@@ -98,8 +129,8 @@ fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool) -> Result<Task> 
     Ok(task)
 }
 
-/// The task's own tests and the support files, without other tasks' tests.
-fn hidden_files(suite: &Path, all: &Bundle, id: &str, ids: &[&str]) -> Result<Bundle> {
+/// The task's own tests and the support files, without other tasks' tests. `None` if it has no tests.
+fn hidden_files(all: &Bundle, id: &str, ids: &[&str]) -> Option<Bundle> {
     let owner = |path: &str| {
         let rest = path.strip_prefix("test_")?;
         let owns = |id: &&&str| {
@@ -108,10 +139,9 @@ fn hidden_files(suite: &Path, all: &Bundle, id: &str, ids: &[&str]) -> Result<Bu
         ids.iter().filter(owns).max_by_key(|id| id.len()).copied()
     };
     if !all.paths().any(|path| owner(path) == Some(id)) {
-        return Err(Failure::at(&suite.join("hidden"), format!("there is no test_{id}.* for the task {id}"))
-            .hint("add its hidden tests; letter case matters"));
+        return None;
     }
-    Ok(all.filter(|path| owner(path).is_none_or(|owner| owner == id)))
+    Some(all.filter(|path| owner(path).is_none_or(|owner| owner == id)))
 }
 
 /// `T.alt*.patch`, `T.flawed-R1.patch` and `T.careless.patch`.
@@ -139,7 +169,7 @@ fn rehearsal(suite: &Path, id: &str, reference: &Bytes) -> Result<RehearsalScrip
         if path.exists() { JsonFile::read(&path)?.parse()? } else { ScriptFile::default() };
     let mut work: Vec<Bytes> =
         script.work.iter().map(|file| patch(&suite.join("reference").join(file))).collect::<Result<_>>()?;
-    if work.is_empty() {
+    if work.is_empty() && !reference.is_empty() {
         work.push(reference.clone());
     }
     Ok(RehearsalScript { questions: script.questions, work })

@@ -10,7 +10,7 @@ use crate::failure::{Failure, Result};
 use crate::files::{self, Admission, Gap, Ignored};
 
 /// The folders of a suite that give its tasks away.
-const ANSWERS: [&str; 6] = ["hidden", "reference", "po", "rehearsal", "drafts", "upstream"];
+const ANSWERS: [&str; 7] = ["hidden", "checks", "reference", "po", "rehearsal", "drafts", "upstream"];
 /// What a CLI's hidden folder holds for sharing. The rest may be logins, settings and sessions.
 pub const SHAREABLE: [&str; 5] = ["skills", "commands", "agents", "hooks", "rules"];
 /// The `skills` installer keeps each skill here, and links to it from each CLI's folder.
@@ -103,7 +103,7 @@ fn holds_answers(folder: &Path) -> bool {
         let is_configs = |name: &str| name.starts_with("configs") && name.ends_with(".json");
         let mut entries = std::fs::read_dir(suite).into_iter().flatten().flatten();
         suite.join("tasks").is_dir()
-            && suite.join("reference").is_dir()
+            && (suite.join("reference").is_dir() || suite.join("checks").is_dir())
             && entries.any(|entry| is_configs(&entry.file_name().to_string_lossy()))
     };
     let is_a_batch = folder.join(BATCH_FILE).is_file() && folder.join(SPEND_LOG).is_file();

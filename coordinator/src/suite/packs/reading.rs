@@ -98,8 +98,9 @@ pub fn added_files(entry: &PackEntry, suite: &Path) -> Result<Bundle> {
 /// For a folder that is given to the agent.
 pub fn refuse_answers(folder: &Path, suite: &Path) -> Result<()> {
     let Ok(folder) = folder.canonicalize() else { return Ok(()) };
-    let mut answers =
-        ["hidden", "reference", "po"].into_iter().filter_map(|name| suite.join(name).canonicalize().ok());
+    let mut answers = ["hidden", "checks", "reference", "po"]
+        .into_iter()
+        .filter_map(|name| suite.join(name).canonicalize().ok());
     match answers.find(|answers| folder.starts_with(answers)) {
         Some(answers) => {
             Err(Failure::at(&folder, format!("the agent would get files of {}", answers.display()))

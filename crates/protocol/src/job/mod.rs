@@ -4,6 +4,7 @@
 
 pub mod fork;
 pub mod grading;
+pub mod judge;
 pub mod pack;
 
 use std::collections::BTreeMap;

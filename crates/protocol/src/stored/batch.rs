@@ -238,7 +238,10 @@ impl Lock {
     pub fn whole_task(&self, id: &str) -> Option<LockedTask> {
         let mut task = self.tasks.get(id)?.clone();
         task.environment.get_or_insert_with(|| self.environment.clone());
-        task.grading = task.grading.or_else(|| self.grading.clone());
+        // A task that has only checks runs no command.
+        if task.hidden.is_some() || task.checks.is_none() {
+            task.grading = task.grading.or_else(|| self.grading.clone());
+        }
         Some(task)
     }
 
@@ -265,6 +268,9 @@ pub struct LockedTask {
     pub brief: Option<Digest>,
     pub hidden: Option<Digest>,
     pub reference: Option<Digest>,
+    /// Of `checks/T.json` and the judge's model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Digest>,
     /// Only where it is not the batch's, like `grading`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
@@ -275,7 +281,15 @@ pub struct LockedTask {
 impl LockedTask {
     pub fn of_prompt(prompt: &str) -> Self {
         let prompt = Digest::of(prompt);
-        Self { prompt, brief: None, hidden: None, reference: None, environment: None, grading: None }
+        Self {
+            prompt,
+            brief: None,
+            hidden: None,
+            reference: None,
+            checks: None,
+            environment: None,
+            grading: None,
+        }
     }
 }
 

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 /// Begins the `hidden` command of a suite that `init` made from a repo's own tests. They go where the commit
 /// put them, so that relative imports and fixtures work.
 pub const COPY_TESTS_INTO_REPO: &str = "cp -R /hidden/test_$TASK/. .";
+/// The `hidden` command of a task that has checks and no hidden tests. Its runs can still break the repo's own.
+pub const NO_HIDDEN_TESTS: &str = r#"echo '<testsuites/>' > "$JUNIT""#;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GradingCommands {

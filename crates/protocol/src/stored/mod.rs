@@ -6,6 +6,7 @@ mod charge;
 pub mod commands;
 pub mod config;
 pub mod environment;
+pub mod judge;
 pub mod ledger;
 pub mod prices;
 pub mod record;

@@ -7,6 +7,7 @@ use flow_bench_base::digest::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::stored::judge::Judged;
 use crate::stored::usage::Usd;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -82,17 +83,22 @@ impl Score {
 
     /// The run's score, from 0 to 1: the share of the requirements that pass, or 0 if it broke what worked.
     pub fn share(&self) -> Option<f64> {
-        let tally = self.grade.hidden.filter(|tally| tally.total > 0)?;
-        if self.breakage().is_some() {
+        if self.grade.hidden.is_some() && self.breakage().is_some() {
             return Some(0.0);
         }
+        let tally = self.grade.hidden.filter(|tally| tally.total > 0)?;
         Some(f64::from(tally.passed) / f64::from(tally.total))
     }
 
     /// Whether the run meets every requirement, ships no bug and breaks nothing.
     pub fn is_solved(&self) -> Option<bool> {
         let tally = self.grade.hidden.filter(|tally| tally.total > 0)?;
-        Some(tally.passed == tally.total && self.grade.bugs.unwrap_or(0) == 0 && self.breakage().is_none())
+        let has_no_fault =
+            tally.passed == tally.total && self.grade.bugs.unwrap_or(0) == 0 && self.breakage().is_none();
+        if has_no_fault && self.grade.judged.as_ref().is_some_and(|judged| judged.unsure() > 0) {
+            return None;
+        }
+        Some(has_no_fault)
     }
 
     /// What the run broke; `None` if it broke nothing, or has no grade.
@@ -251,6 +257,9 @@ pub struct Grade {
     /// Numbers that stand beside the score, by name. Null where one cannot be known.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub measures: BTreeMap<String, Option<f64>>,
+    /// The answers to the task's checks in plain words. Each yes and no is among the requirements too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judged: Option<Judged>,
 }
 
 impl Grade {
