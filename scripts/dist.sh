@@ -13,7 +13,7 @@ rm -rf "$root"
 mkdir -p "$root/bin" "$root/share"
 cp "$target/release/flow-bench" "$root/bin"
 "$target/release/examples/shell_files" "$root/share"
-cp -R README.md LICENSE-APACHE LICENSE-MIT docs schemas "$root"
+cp -R README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs schemas "$root"
 
 # The licences of the crates that are linked in ask to be passed on.
 cargo tree --locked --package flow-bench --edges normal,no-proc-macro --prefix none --format '{p} {l}' |
