@@ -17,8 +17,7 @@ mod serve;
 mod worker;
 
 pub use gateway::{Credentials, Login, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
-pub use grade::files::{fixture_folder, is_runner_file, kind as file_kind, kind_given};
-pub use grade::test_files::{TestFiles, TestRole};
+pub use grade::{Evidence, Findings};
 pub use link::Link;
 pub use recording::{RecordedCall, answered_so_far};
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, Saved, connect};

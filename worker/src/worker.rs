@@ -12,7 +12,7 @@ use flow_bench_queue::LeaseState;
 use crate::environment::{Environments, set_up_pack};
 use crate::failure::{blame, fault_of};
 use crate::gateway::Credentials;
-use crate::grade::{HiddenLog, grade};
+use crate::grade::{Evidence, Findings, Panel};
 use crate::link::{Link, OVER_BUDGET, STOPPED};
 use crate::memory::Memory;
 use crate::run::{Runner, solve};
@@ -66,20 +66,16 @@ impl Worker {
                 *artefacts = until_stopped(link, set_up_pack(&environment, &pack, link)).await?;
                 JobReport::Prepared(environment.platform)
             }
-            Work::Grade { patch, grading } => {
-                let (patch, hidden) = (link.blob(&patch).await?, link.bundle(&grading.hidden_files).await?);
-                let graded = async {
-                    grade(
-                        &environment,
-                        environment.verifier(&hidden).await?,
-                        &grading,
-                        patch,
-                        HiddenLog::Keep,
-                        artefacts,
-                    )
-                    .await
-                };
-                JobReport::Graded(until_stopped(link, graded).await?)
+            Work::Grade { patch, files, graders } => {
+                let files =
+                    if let Some(files) = files { link.bundle(&files).await? } else { Bundle::default() };
+                let run = Evidence { patch: link.blob(&patch).await?, files };
+                let mut found = Findings::default();
+                let grade =
+                    async { Panel::start(&environment, &graders, link).await?.grade(&run, &mut found).await };
+                let graded = until_stopped(link, grade).await;
+                *artefacts = found.files;
+                JobReport::Graded(graded.map(|()| found.graded.into())?)
             }
             Work::Solve(solution) => {
                 let files = link.bundle(&solution.files).await?;

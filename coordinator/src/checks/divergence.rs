@@ -81,10 +81,8 @@ fn differing_files(old: &str, new: &str) -> Vec<String> {
 
 fn changes_by_file(patch: &str) -> BTreeMap<String, String> {
     let mut changes: BTreeMap<String, String> = BTreeMap::new();
-    for change in format!("\n{patch}").split("\ndiff --git ").skip(1) {
-        let header = change.lines().next().unwrap_or_default();
-        let path = header.rsplit_once(" b/").or(header.rsplit_once(" \"b/")).map_or(header, |(_, path)| path);
-        changes.entry(path.trim_end_matches('"').into()).or_default().push_str(change.trim_end_matches('\n'));
+    for file in flow_bench_source::diff::files(patch) {
+        changes.entry(file.path).or_default().push_str(file.text.trim_end_matches('\n'));
     }
     changes
 }

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use flow_bench_base::text::{clip, count};
 use flow_bench_protocol::stored::score::FileKind;
-use flow_bench_worker::file_kind;
+use flow_bench_source::files::kind as file_kind;
 
 use super::finding::{Finding, Status};
 use crate::plan::Plan;
 use crate::suite::declarations::is_bare_declaration;
 use crate::suite::marks::{EDIT_ME, split_interface};
-use crate::suite::patch_lines::{changed_lines, is_comment};
+use flow_bench_source::diff::{self, is_comment};
 
 /// A shorter line of code may be in a task by chance, or as an example of use.
 const DISTINCTIVE_CHARS: usize = 20;
@@ -44,22 +44,22 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
 fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
     let task = squeezed(split_interface(task).0);
-    let lines = changed_lines(patch);
-    let mut seen: HashSet<String> =
-        lines.iter().filter(|line| !line.is_added).map(|line| squeezed(line.text)).collect();
+    let mut files = diff::files(patch);
+    let mut seen: HashSet<String> = files.iter().flat_map(|file| file.marked('-')).map(squeezed).collect();
+    files.retain(|file| file_kind(&file.path) == FileKind::Source);
     let mut quoted = Vec::new();
-    for line in lines.iter().filter(|line| line.is_added && file_kind(line.path) == FileKind::Source) {
-        let code = squeezed(line.text);
+    for (path, line) in files.iter().flat_map(|file| file.marked('+').map(|line| (&file.path, line))) {
+        let code = squeezed(line);
         let statement = code.trim_end_matches([';', ',', '{']);
         let is_code =
-            !is_comment(line.text) && !code.starts_with(['"', '\'', '`']) && code.contains(['(', '=', '[']);
+            !is_comment(line) && !code.starts_with(['"', '\'', '`']) && code.contains(['(', '=', '[']);
         if statement.len() >= DISTINCTIVE_CHARS
             && is_code
             && task.contains(statement)
-            && !is_bare_declaration(line.path, line.text)
+            && !is_bare_declaration(path, line)
             && seen.insert(code.clone())
         {
-            quoted.push(line.text.trim());
+            quoted.push(line.trim());
         }
     }
     quoted

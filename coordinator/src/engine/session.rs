@@ -177,7 +177,7 @@ impl Session {
             for (record, result) in records.iter().zip(self.run_free(jobs).await?) {
                 let mut record = record.clone();
                 match result.report {
-                    JobReport::Graded(graded) => record.score.set_grade(graded),
+                    JobReport::Graded(graded) => record.score.set_grade(*graded),
                     JobReport::Failed { reason, .. } => {
                         record.score.reason = Some(format!("grading failed: {reason}"))
                     }
@@ -226,9 +226,6 @@ impl Session {
 
     fn grading_job(&self, record: &RunRecord) -> Result<Submission> {
         let files = flow_bench_store::read_run_files(&self.folder.path, &record.name, &[PATCH_FILE])?;
-        let grading = self.plan.grading(&record.task, self.prepared.oracles.get(&record.task));
-        let grading =
-            grading.ok_or_else(|| Failure::input(format!("{} has no hidden tests", record.task)))?;
-        Ok(self.plan.grading_job(&record.name, grading, files.get(PATCH_FILE).cloned().unwrap_or_default()))
+        Ok(self.plan.regrading_job(record, &self.prepared.oracles, &files))
     }
 }

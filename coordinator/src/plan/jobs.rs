@@ -6,12 +6,13 @@ use bytes::Bytes;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::PRODUCT_VERSION;
-use flow_bench_protocol::job::grading::{Grading, Oracle};
+use flow_bench_protocol::job::grading::{Graders, Grading, Oracle};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
 use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
-use flow_bench_protocol::stored::run_files::LEDGER_FILE;
+use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::run_files::{LEDGER_FILE, PATCH_FILE};
 use flow_bench_store::{RunKey, RunStore};
 
 use super::inputs::Plan;
@@ -61,13 +62,13 @@ pub struct JobMaker<'a> {
 impl JobMaker<'_> {
     pub fn run(&self, key: &RunKey, planned: &PlannedRun, store: &RunStore) -> Result<Submission> {
         let mut run = self.plan.run(planned, self.rehearsal);
-        run.grading = self.plan.grading(&planned.task, self.prepared.oracles.get(&planned.task));
+        run.graders = self.plan.graders(&planned.task, &self.prepared.oracles);
         let mut blobs = Vec::new();
         match self.mode {
             Mode::Smoke if !run.packs.is_empty() => {
                 run.config.steps.truncate(1);
                 run.config.caps.driver_turns = Some(SMOKE_TURNS);
-                run.grading = None;
+                run.graders = Graders::default();
             }
             Mode::Smoke | Mode::Whole => {}
             Mode::Replay(original) => {
@@ -111,10 +112,25 @@ impl Plan {
         Submission { job, blobs: Vec::new() }
     }
 
+    /// Runs only the hidden tests, on a patch that no run made.
     pub fn grading_job(&self, name: &str, grading: Grading, patch: Bytes) -> Submission {
         let task = grading.task.clone();
-        let work = Work::Grade { patch: Digest::of(&patch), grading: Box::new(grading) };
+        let mut graders = Box::<Graders>::default();
+        graders.tests = Some(grading);
+        let work = Work::Grade { patch: Digest::of(&patch), files: None, graders };
         Submission { blobs: vec![patch], ..self.job_in(&task, name, work) }
+    }
+
+    /// Grades a stored run as a new one is graded.
+    pub fn regrading_job(&self, run: &RunRecord, oracles: &Oracles, files: &Bundle) -> Submission {
+        let patch = files.get(PATCH_FILE).cloned().unwrap_or_default();
+        let graders = Box::new(self.graders(&run.task, oracles));
+        let work = Work::Grade { patch: Digest::of(&patch), files: Some(files.digest()), graders };
+        Submission { blobs: vec![patch, files.encode()], ..self.job_in(&run.task, &run.name, work) }
+    }
+
+    fn graders(&self, task: &str, oracles: &Oracles) -> Graders {
+        Graders { tests: self.grading(task, oracles.get(task)) }
     }
 
     /// `None` in a suite without hidden tests.
@@ -144,7 +160,7 @@ impl Plan {
             model_source: ModelSource::Live,
             journal: None,
             parent: None,
-            grading: None,
+            graders: Graders::default(),
         };
         for (phase, names) in &self.suite.phases {
             run.phases.extend(names.iter().map(|name| (name.clone(), phase.clone())));

@@ -9,7 +9,6 @@ pub mod location;
 pub mod marks;
 pub mod new_suite;
 pub mod packs;
-pub mod patch_lines;
 pub mod price_file;
 pub mod selection;
 pub mod settings;

@@ -20,7 +20,7 @@ pub const TRANSCRIPT_BYTES: usize = 96 * MIB;
 /// A run's recording, and what one attempt adds to its journal.
 pub const RECORDING_BYTES: usize = BUNDLE_BYTES;
 pub const DIFF_BYTES: usize = 32 * MIB;
-pub const JUNIT_BYTES: usize = 16 * MIB;
+pub const JUNIT_BYTES: usize = 256 * MIB;
 /// The end of a test command's output that is kept.
 pub const LOG_BYTES: usize = 256 * 1024;
 

@@ -2,14 +2,6 @@
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
-// By path, since the rest of the worker would take minutes to instrument.
-#[allow(dead_code, reason = "only what parses text is called here")]
-#[path = "../../../worker/src/grade/files.rs"]
-mod files;
-#[allow(dead_code, reason = "a report is parsed here, and not read")]
-#[path = "../../../worker/src/grade/junit.rs"]
-mod junit;
-
 use std::hint::black_box;
 
 use flow_bench_agents::bill::summary::{Timeline, summarise};
@@ -24,6 +16,7 @@ use flow_bench_base::front_matter::split_front_matter;
 use flow_bench_base::text;
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_source::{files, junit};
 use flow_bench_wire::{Provider, ResponseReader};
 
 static PRICES: std::sync::LazyLock<PriceTable> = std::sync::LazyLock::new(PriceTable::built_in);

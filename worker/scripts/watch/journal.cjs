@@ -1,4 +1,4 @@
-// The journal in which a watched runner tells the verifier what it is running. worker/src/grade/journal.rs reads it.
+// The journal in which a watched runner tells the verifier what it is running. grade/verifier/journal.rs reads it.
 "use strict";
 
 const { openSync, readFileSync, writeSync } = require("node:fs");

@@ -11,7 +11,7 @@ const REPORT_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Artefacts {
-    bundle: Bundle,
+    pub bundle: Bundle,
     bytes: usize,
     files: usize,
     left_out: Vec<String>,

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bytes::Bytes;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::text::json_line;
+use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::job::{Run, RunReport};
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::recording::RECORDING_FILE;
@@ -17,7 +18,7 @@ use super::artefacts::Artefacts;
 use super::calls::{Calls, Stop};
 use super::turns::{Left, RunLog, blame};
 use super::work::{Deliverable, StageEnds};
-use crate::grade::Grader;
+use crate::grade::{Evidence, Findings, Panel};
 use crate::link::{Link, STOPPED};
 
 /// The phase whose command may only print its pull request's text.
@@ -29,7 +30,7 @@ pub async fn finish(
     link: &Link,
     mut log: RunLog,
     left: Left,
-    grader: Option<Grader<'_>>,
+    graders: &Panel<'_>,
 ) -> (RunReport, Bundle) {
     let Left { work, mut treatment, pull_request } = left;
     let (stop, deliverable) = stop_and_work(calls, link, work.deliverable, work.snapshot, &treatment).await;
@@ -45,16 +46,11 @@ pub async fn finish(
     let mut artefacts = Artefacts::default();
     artefacts.add(LEDGER_FILE, booked.ledger.iter().map(json_line).collect::<String>());
     // The patch is kept whatever the outcome, and graded if the run counts.
+    let mut patch = None;
     if let Some(deliverable) = deliverable {
-        let patch = Bytes::from(deliverable.patch);
-        artefacts.add(PATCH_FILE, patch.clone());
+        artefacts.add(PATCH_FILE, patch.insert(Bytes::from(deliverable.patch)).clone());
         score.work = Some(deliverable.place);
         score.flags.extend(deliverable.flags);
-        if let Some(grader) = grader.filter(|_| score.outcome.is_scored()) {
-            let told = log.told.by_requirement(run.brief.as_deref().unwrap_or_default());
-            let logs = grade(&mut score, grader, &patch, told, work.stage_ends, &booked.ledger, link).await;
-            artefacts.add_all(&logs);
-        }
         artefacts.add_all(&deliverable.files);
     }
 
@@ -69,6 +65,13 @@ pub async fn finish(
     }
     for (path, content) in log.outputs {
         artefacts.add(&path, content);
+    }
+    if let Some(patch) = patch.filter(|_| score.outcome.is_scored() && !graders.is_empty()) {
+        let told = log.told.by_requirement(run.brief.as_deref().unwrap_or_default());
+        let evidence = Evidence { patch, files: artefacts.bundle.clone() };
+        artefacts.add_all(
+            &grade(&mut score, graders, &evidence, told, work.stage_ends, &booked.ledger, link).await,
+        );
     }
     let (files, left_out) = artefacts.finish();
     score.flags.extend(left_out);
@@ -119,34 +122,37 @@ fn score_of(stop: Option<Stop>, rehearsal: bool) -> Score {
     Score { cap, reason, ..Score::new(outcome, rehearsal) }
 }
 
-/// Returns the verifier's logs.
+/// Returns the graders' files.
 async fn grade(
     score: &mut Score,
-    mut grader: Grader<'_>,
-    patch: &Bytes,
+    graders: &Panel<'_>,
+    run: &Evidence,
     told: BTreeMap<String, bool>,
     mut stage_ends: StageEnds,
     ledger: &[LedgerLine],
     link: &Link,
 ) -> Bundle {
     link.doing("grading");
-    let mut logs = Bundle::default();
-    let graded = grader.grade(patch, &mut logs).await;
-    let why = graded.as_ref().err().map(|error| format!("grading failed: {error:#}"));
+    let mut found = Findings::default();
+    let why = graders.grade(run, &mut found).await.err().map(|error| format!("grading failed: {error:#}"));
     let own: Vec<LedgerLine> = ledger.iter().filter_map(LedgerLine::own).collect();
-    score.progress = stage_ends.results(patch, &own);
-    score.await_grade(told, why.unwrap_or_default());
-    if let Ok(graded) = graded {
-        score.set_grade(graded);
-        score.passed_untouched = grader.passed_untouched();
+    score.progress = stage_ends.results(&run.patch, &own);
+    score.await_grade(told, why.clone().unwrap_or_default());
+    if why.is_none() {
+        score.set_grade(found.graded);
+    }
+    let Some(tests) = &graders.tests else { return found.files };
+    if why.is_none() {
+        score.passed_untouched = tests.passed_untouched();
         // A batch that is stopping does not wait for the stages' grades.
         tokio::select! {
             biased;
-            () = stage_ends.grade(&mut score.progress, &grader) => {}
+            () = stage_ends.grade(&mut score.progress, tests) => {}
             () = link.stopped() => {}
         }
     }
-    logs
+    // The hidden tests' output quotes them.
+    found.files.filter(|path| path != HIDDEN_LOG || tests.grading.keep_hidden_output)
 }
 
 fn closing_text(run: &Run, log: &RunLog) -> Option<Vec<u8>> {

@@ -52,7 +52,8 @@ impl<'a> Source<'a> {
                     },
                     patch,
                     test_command: run
-                        .grading
+                        .graders
+                        .tests
                         .as_ref()
                         .and_then(|grading| grading.commands.own_tests().map(Into::into)),
                     phases: run.phases.clone(),

@@ -20,7 +20,7 @@ use super::work::{WorkTracker, Workspace};
 use crate::agent::{LoadedPack, OWNER_AGENT, Setting, provider_of, skill_of_command};
 use crate::environment::ReadyEnvironment;
 use crate::gateway::{Account, Credentials, Gateway};
-use crate::grade::Grader;
+use crate::grade::Panel;
 use crate::link::Link;
 use crate::recording;
 use crate::sandbox::Sandbox;
@@ -51,13 +51,13 @@ impl Runner {
             OwnerKind::Model => Some(source.account(provider_of(OWNER_AGENT))?),
             OwnerKind::Canned | OwnerKind::None => None,
         };
-        let (own, owners_sandbox, Installed { sandbox, packs, instructions }, grader) = tokio::try_join!(
+        let (own, owners_sandbox, Installed { sandbox, packs, instructions }, graders) = tokio::try_join!(
             self.inventories.own(Setting::new(&run.config, &[], account.kind), environment),
             async {
                 OptionFuture::from(owners_account.as_ref().map(|_| environment.empty())).await.transpose()
             },
             installed::start(run, account.kind, environment, link),
-            start_grader(run, environment, link),
+            Panel::start(environment, &run.graders, link),
         )?;
         let calls = Arc::new(Calls::new(run, &packs, earlier, link));
         if let Source::Scripted(model) = &source {
@@ -76,7 +76,7 @@ impl Runner {
         let workspace =
             Workspace::open(&sandbox, added.chain(instructions.removed.iter().map(String::as_str))).await?;
         proof.note_repo(instructions, sought, &workspace.replaced);
-        let work = WorkTracker::new(workspace, grader.is_some());
+        let work = WorkTracker::new(workspace, graders.tests.is_some());
 
         let gate = RunGate::new(calls.clone(), account.clone(), Actor::Agent, &run.config);
         let gateway = Gateway::new(provider, account, Arc::new(gate))?.serve(&sandbox);
@@ -95,7 +95,7 @@ impl Runner {
         if let Some(owner) = owner {
             owner.close(environment).await;
         }
-        let (report, files) = finish(run, &calls, link, log, left, grader).await;
+        let (report, files) = finish(run, &calls, link, log, left, &graders).await;
         *artefacts = files;
         Ok(report)
     }
@@ -106,16 +106,6 @@ fn start_owner(run: &Run, account: Arc<Account>, sandbox: Sandbox, calls: &Arc<C
     let gate = RunGate::new(calls.clone(), account.clone(), Actor::Owner, &run.config);
     let gateway = Gateway::new(provider_of(OWNER_AGENT), account, Arc::new(gate))?.serve(&sandbox);
     Ok(ModelOwner { sandbox, gateway, credential })
-}
-
-async fn start_grader<'a>(
-    run: &'a Run,
-    environment: &'a ReadyEnvironment,
-    link: &Link,
-) -> Result<Option<Grader<'a>>> {
-    let Some(grading) = &run.grading else { return Ok(None) };
-    let hidden = link.bundle(&grading.hidden_files).await?;
-    Ok(Some(Grader::start(environment, grading, hidden).await?))
 }
 
 /// A check of the treatment also types each contested name that the steps leave out, to show who gets it.

@@ -96,7 +96,7 @@ impl Proof {
         let mut outcomes = Vec::new();
         for result in results {
             match &result.report {
-                JobReport::Graded(graded) => outcomes.push(Outcome { graded: graded.clone(), result }),
+                JobReport::Graded(graded) => outcomes.push(Outcome { graded: *graded.clone(), result }),
                 JobReport::Failed { reason, .. } => {
                     return self.verdict = Some(Verdict::Broken(reason.clone()));
                 }

@@ -8,7 +8,7 @@ use flow_bench_base::text::count;
 use flow_bench_protocol::stored::commands::COPY_TESTS_INTO_REPO;
 use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_protocol::stored::score::FileKind;
-use flow_bench_worker::kind_given;
+use flow_bench_source::files::kind_given;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 

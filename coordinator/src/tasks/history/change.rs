@@ -6,7 +6,8 @@ use std::fmt;
 use flow_bench_agents::cli::registry;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::stored::score::FileKind;
-use flow_bench_worker::{TestFiles, file_kind};
+use flow_bench_source::files::kind as file_kind;
+use flow_bench_source::test_files::TestFiles;
 
 use super::fixtures::FixtureFinder;
 use super::inline_tests;

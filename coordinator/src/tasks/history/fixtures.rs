@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use flow_bench_protocol::stored::score::FileKind;
-use flow_bench_worker::{TestFiles, fixture_folder, is_runner_file, kind_given};
+use flow_bench_source::files::{fixture_folder, is_runner_file, kind_given};
+use flow_bench_source::test_files::TestFiles;
 
 use crate::git;
-use crate::suite::patch_lines::is_comment;
+use flow_bench_source::diff::is_comment;
 
 const MARKUP: [&str; 3] = [".html", ".css", ".sql"];
 

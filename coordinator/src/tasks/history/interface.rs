@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use flow_bench_protocol::stored::score::FileKind;
-use flow_bench_worker::kind_given;
+use flow_bench_source::files::kind_given;
 use regex::{Captures, Regex};
 
 use super::change::Change;
@@ -13,7 +13,7 @@ use super::source::Source;
 use crate::failure::Result;
 use crate::suite::declarations::declarations;
 use crate::suite::marks::INTERFACE_HEADING;
-use crate::suite::patch_lines::{changed_lines, is_comment};
+use flow_bench_source::diff::{self, is_comment};
 
 /// Of each kind. Each is sought in the whole repo.
 const MOST_STATED: usize = 60;
@@ -83,8 +83,8 @@ fn added_to_tests(source: &Source, change: &Change) -> Result<String> {
     if !change.tests.is_empty() {
         let patch = change.diff(source, change.tests.paths())?;
         let patch = String::from_utf8_lossy(&patch);
-        let lines = changed_lines(&patch).into_iter().filter(|line| line.is_added && !is_comment(line.text));
-        added.extend(lines.flat_map(|line| [line.text, "\n"]));
+        let lines = diff::files(&patch).into_iter().flat_map(|file| file.marked('+'));
+        added.extend(lines.filter(|line| !is_comment(line)).flat_map(|line| [line, "\n"]));
     }
     for path in change.inline_tests.paths() {
         let old = inline_tests::split(&change.before.text(path)).1;

@@ -5,7 +5,7 @@ use flow_bench_base::text::clip;
 use super::change::Change;
 use super::source::Source;
 use crate::failure::Result;
-use crate::suite::patch_lines::changed_lines;
+use flow_bench_source::diff;
 
 const MOST_COMMITS: &str = "--max-count=20";
 const MOST_NOTE_CHARS: usize = 2_000;
@@ -39,8 +39,8 @@ pub fn of(source: &Source, change: &Change) -> Result<String> {
         CHANGELOGS.iter().any(|name| path.starts_with(name))
             && (path.ends_with(".md") || path.ends_with(".rst"))
     };
-    let lines = changed_lines(&patch).into_iter().filter(|line| line.is_added && is_changelog(line.path));
-    let note = lines.map(|line| line.text).collect::<Vec<_>>().join("\n");
+    let changelogs = diff::files(&patch).into_iter().filter(|file| is_changelog(&file.path));
+    let note = changelogs.flat_map(|file| file.marked('+')).collect::<Vec<_>>().join("\n");
     if !note.trim().is_empty() {
         parts.push(format!("For the changelog:\n\n{}", clip(note.trim(), MOST_NOTE_CHARS)));
     }

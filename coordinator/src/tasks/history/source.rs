@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_worker::TestFiles;
+use flow_bench_source::test_files::TestFiles;
 
 use crate::failure::{Failure, Result};
 use crate::git;

@@ -6,7 +6,7 @@ use super::scoring::{flagged, score_after};
 use crate::support::*;
 
 #[tokio::test]
-async fn full_disks_are_named_and_an_oversized_junit_file_is_read() {
+async fn full_disks_are_named_and_a_large_junit_file_is_read() {
     // Seventeen MiB of a test's output come before the first result.
     let hidden = "node --test --test-reporter=junit /hidden/test_$TASK.test.mjs >/tmp/junit; \
                   { [ ! -f noisy ] || head -c 17M /dev/zero | tr '\\0' x; cat /tmp/junit; } >$JUNIT; \
@@ -19,8 +19,7 @@ async fn full_disks_are_named_and_an_oversized_junit_file_is_read() {
     .await;
     assert_eq!((&score["hidden"]["passed"], &score["suite"]), (&json!(2), &json!(true)), "{score}");
     assert!(flagged(&score, "disk_full").contains("/repo reached `resources.disk_mb`"), "{score}");
-    let limits = flagged(&score, "grading_limit_reached");
-    assert!(limits.contains("larger than 16 MiB") && limits.contains("disk_mb"), "{score}");
+    assert!(flagged(&score, "grading_limit_reached").contains("disk_mb"), "{score}");
 }
 
 #[tokio::test]

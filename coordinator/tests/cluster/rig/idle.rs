@@ -121,7 +121,7 @@ impl Idle {
     }
 
     async fn run(&self, name: String, run: &Run, link: &Link, artefacts: &mut Bundle) -> Outcome {
-        let has_oracle = run.grading.as_ref().is_some_and(|grading| grading.oracle.is_some());
+        let has_oracle = run.graders.tests.as_ref().is_some_and(|grading| grading.oracle.is_some());
         self.books.starts.lock().unwrap().push(Start {
             run: name.clone(),
             worker: self.info.name.clone(),
@@ -177,9 +177,9 @@ impl Executor for Idle {
                 versions: Default::default(),
             }),
             (Work::Solve(_), _) => unreachable!("no test of the cluster imports a task"),
-            (Work::Grade { patch, .. }, _) => {
-                JobReport::Graded(Graded { grade: grade(patch != Digest::of("")), ..Graded::default() })
-            }
+            (Work::Grade { patch, .. }, _) => JobReport::Graded(
+                Graded { grade: grade(patch != Digest::of("")), ..Graded::default() }.into(),
+            ),
             (Work::Run(run), _) if self.is_free || run.model_source == ModelSource::TreatmentCheck => {
                 report(Outcome::Completed, 0.02)
             }

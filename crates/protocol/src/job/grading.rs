@@ -14,6 +14,13 @@ pub const GRADING_RULES: u32 = 3;
 /// What the hidden tests printed, among a run's files.
 pub const HIDDEN_LOG: &str = "hidden.log";
 
+/// What each grader of a piece of work is told. One that is absent does not grade it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graders {
+    pub tests: Option<Grading>,
+}
+
+/// How the hidden tests are run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grading {
     /// The value of `$TASK`.

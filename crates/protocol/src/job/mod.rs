@@ -13,7 +13,7 @@ use flow_bench_base::digest::Digest;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::job::grading::Grading;
+use crate::job::grading::Graders;
 use crate::job::pack::Pack;
 use crate::stored::config::Config;
 use crate::stored::environment::{Environment, Platform};
@@ -52,7 +52,9 @@ pub enum Work {
     SetUpPack(Box<Pack>),
     Grade {
         patch: Digest,
-        grading: Box<Grading>,
+        /// The bundle of a stored run's files. A patch that no run made has none.
+        files: Option<Digest>,
+        graders: Box<Graders>,
     },
     Run(Box<Run>),
     /// Run a script in a work copy, and find its work as an agent's is found.
@@ -95,8 +97,7 @@ pub struct Run {
     pub journal: Option<Digest>,
     /// Only in a fork.
     pub parent: Option<fork::Parent>,
-    /// Without it, the run's patch is not graded.
-    pub grading: Option<Grading>,
+    pub graders: Graders,
 }
 
 /// Who answers the agent's requests.
@@ -140,7 +141,7 @@ pub enum Progress {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum JobReport {
     Prepared(Platform),
-    Graded(Graded),
+    Graded(Box<Graded>),
     Ran(Box<RunReport>),
     Solved(Solved),
     /// The job ended before any request was made.

@@ -71,6 +71,8 @@ pub enum SpendOnly {
     Broken,
     /// The gateway's own short request, which shows whether an unknown error is about the account.
     Probe,
+    /// A grader made the request, after the run had ended.
+    Grader,
 }
 
 /// What a request would have been billed had nothing held its run up.

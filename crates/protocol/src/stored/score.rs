@@ -260,6 +260,20 @@ pub struct Grade {
     /// The answers to the task's checks in plain words. Each yes and no is among the requirements too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judged: Option<Judged>,
+    /// The graders that gave these results, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub graders: BTreeMap<String, GradedBy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GradedBy {
+    /// Of the grader's rules and inputs. Results compare only where it is the same.
+    pub digest: Digest,
+    /// What the grader cost, which is no part of the run's figures. Null if its model has no price.
+    pub usd: Option<Usd>,
+    /// Why its results are missing, in whole or in part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl Grade {

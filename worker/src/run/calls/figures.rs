@@ -87,7 +87,7 @@ fn provider_spend(ledger: &[LedgerLine]) -> ProviderSpend {
                 spend.broken_requests += 1;
                 spend.broken_usd += line.usd.unwrap_or_default();
             }
-            Some(SpendOnly::Probe) => {}
+            Some(SpendOnly::Probe | SpendOnly::Grader) => {}
             None if extra > Usd::ZERO => spend.cold_cache_usd += extra,
             // The run's figures have paid for that part of the broken try.
             None => spend.broken_usd += extra,

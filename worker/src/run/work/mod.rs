@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use flow_bench_agents::bill::summary::Touch;
 use flow_bench_protocol::stored::score::FileKind;
 
-use crate::grade::files;
 pub use checkpoints::{Checkpoint, CheckpointReceiver, Checkpoints};
+use flow_bench_source::files;
 pub use progress::{Moment, StageEnds};
 pub use solve::solve;
 pub use workspace::{Deliverable, Workspace};

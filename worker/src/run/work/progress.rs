@@ -7,7 +7,7 @@ use flow_bench_base::limits::DIFF_BYTES;
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::stored::score::StageResult;
 
-use crate::grade::Grader;
+use crate::grade::HiddenTests;
 
 /// Each grading takes a verifier, and an agent can change its stage as often as it likes.
 const MOST_GRADINGS: usize = 20;
@@ -96,9 +96,9 @@ impl StageEnds {
     }
 
     /// Fills in `results`, whose last has its grade. No patch is graded twice.
-    pub async fn grade(&self, results: &mut [StageResult], grader: &Grader<'_>) {
+    pub async fn grade(&self, results: &mut [StageResult], tests: &HiddenTests<'_>) {
         let mut known: HashMap<&[u8], (Option<u32>, bool)> = HashMap::new();
-        known.insert(b"", (grader.passed_untouched(), false));
+        known.insert(b"", (tests.passed_untouched(), false));
         if let Some((patch, last)) = self.ends.last().and_then(|end| end.patch.as_ref()).zip(results.last()) {
             known.insert(patch, (last.passed, last.broke));
         }
@@ -107,7 +107,10 @@ impl StageEnds {
             let Some(patch) = &end.patch else { continue };
             if !known.contains_key(&patch[..]) && gradings < MOST_GRADINGS {
                 gradings += 1;
-                let grade = grader.grade_stage(patch).await.unwrap_or_default();
+                let graded = tests.grade_stage(patch).await;
+                let grade = graded
+                    .inspect_err(|error| tracing::warn!("a stage was not graded: {error:#}"))
+                    .unwrap_or_default();
                 let broke = grade.broken.is_some_and(|broken| !broken.is_empty());
                 known.insert(patch, (grade.hidden.map(|tally| tally.passed), broke));
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_worker::{TestFiles, TestRole};
+use flow_bench_source::test_files::{TestFiles, TestRole};
 
 use super::model::{Recipe, Unit};
 use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};

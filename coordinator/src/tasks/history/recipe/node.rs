@@ -1,6 +1,6 @@
 //! JavaScript and TypeScript, with vitest, jest, mocha or Node's own runner.
 
-use flow_bench_worker::{TestFiles, TestRole};
+use flow_bench_source::test_files::{TestFiles, TestRole};
 
 use super::model::{Recipe, Unit};
 use super::node_project::{MANIFEST, Package, Project};

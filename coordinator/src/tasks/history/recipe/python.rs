@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_worker::TestRole;
+use flow_bench_source::test_files::TestRole;
 use toml::{Table, Value};
 
 use super::model::{Recipe, Unit};

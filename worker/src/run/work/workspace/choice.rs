@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use flow_bench_protocol::stored::score::{FileKind, WorkPlaceKind};
 
 use super::trees::Place;
-use crate::grade::change::Change;
-use crate::grade::files;
+use flow_bench_source::change::Change;
+use flow_bench_source::files;
 
 /// In the name of a worktree, a branch, a folder or a file, these words say that it is not meant to stay.
 const SCRATCH_WORDS: [&str; 6] = ["scratch", "scratchpad", "spike", "experiment", "playground", "throwaway"];

@@ -36,25 +36,19 @@ impl Edits {
     pub fn parse(diff: &str) -> Self {
         let mut edits = Self::default();
         let mut old_words = BTreeSet::new();
-        let mut file = "";
-        let mut is_in_a_hunk = false;
-        for line in diff.lines() {
-            if line.starts_with("diff --git ") {
-                (file, is_in_a_hunk) = (line, false);
-            }
-            is_in_a_hunk |= line.starts_with("@@");
-            let Some((sign, code)) = line.split_at_checked(1).filter(|_| is_in_a_hunk) else { continue };
-            let code = code.trim();
-            if code.is_empty() || IDLE_STARTS.iter().any(|start| code.starts_with(start)) {
-                continue;
-            }
-            match sign {
-                "+" => edits.words.extend(words(code).map(String::from)),
-                "-" | " " => old_words.extend(words(code)),
-                _ => {}
-            }
-            if sign == "-" && words(code).next().is_some() {
-                edits.replaced.insert(format!("{file}\n{code}"));
+        for file in flow_bench_source::diff::files(diff) {
+            for line in file.lines() {
+                let code = line.text.trim();
+                if IDLE_STARTS.iter().any(|start| code.starts_with(start)) {
+                    continue;
+                }
+                match line.sign {
+                    '+' => edits.words.extend(words(code).map(String::from)),
+                    _ => old_words.extend(words(code)),
+                }
+                if line.sign == '-' && words(code).next().is_some() {
+                    edits.replaced.insert(format!("{}\n{code}", file.path));
+                }
             }
         }
         edits.words.retain(|word| !old_words.contains(word.as_str()));

@@ -15,9 +15,9 @@ use flow_bench_base::digest::Digest;
 use flow_bench_base::limits::DIFF_BYTES;
 use flow_bench_protocol::stored::score::{FileKind, Flag, FlagKind, WorkPlace};
 
-use crate::grade::change::name_some;
 use crate::sandbox::{Command, Sandbox};
 use choice::{Candidate, Substance};
+use flow_bench_source::change::name_some;
 use trees::{Place, Trees};
 
 const CODE: [FileKind; 2] = [FileKind::Source, FileKind::Tests];

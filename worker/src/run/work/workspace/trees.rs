@@ -7,9 +7,9 @@ use flow_bench_base::limits::DIFF_BYTES;
 use flow_bench_protocol::stored::score::{FileKind, WorkPlaceKind};
 
 use super::edits::Edits;
-use crate::grade::change::Change;
-use crate::grade::files;
 use crate::sandbox::{Command, Sandbox};
+use flow_bench_source::change::Change;
+use flow_bench_source::files;
 
 const SURVEY: &str = concat!(
     include_str!("../../../../scripts/ignored-files.sh"),

@@ -3,7 +3,7 @@
 use flow_bench_base::text::{json_document, normalise};
 use serde_json::{Map, Value};
 
-use super::files::file_name;
+use flow_bench_source::files::file_name;
 
 const RUNNER_KEYS: [&str; 8] = ["jest", "mocha", "vitest", "ava", "tap", "jasmine", "c8", "nyc"];
 

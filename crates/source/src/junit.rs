@@ -10,6 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 const DEEPEST_NESTING: usize = 200;
+const MOST_CASES: usize = 1_000_000;
 /// A group's name is repeated in the name of each of its tests.
 const LONGEST_GROUP: usize = 200;
 const LONGEST_MESSAGE: usize = 1_000;
@@ -54,6 +55,7 @@ pub struct Report {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Problem {
     TooDeep,
+    TooMany,
     BreaksOff,
     Malformed(String),
     /// With the name of its first element, if it has any.
@@ -93,6 +95,7 @@ fn read_cases(xml: &str, cases: &mut Vec<Case>) -> Result<(), Problem> {
     loop {
         match reader.read_event() {
             Ok(Event::Start(_)) if open.len() == DEEPEST_NESTING => return Err(Problem::TooDeep),
+            Ok(Event::Start(_)) if cases.len() == MOST_CASES => return Err(Problem::TooMany),
             Ok(Event::Start(element)) => {
                 root.get_or_insert_with(|| clip(element.local_name().as_ref(), LONGEST_GROUP));
                 let entered = Open::enter(&element, open.last_mut());
@@ -243,6 +246,7 @@ impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooDeep => write!(out, "nests deeper than {DEEPEST_NESTING} elements"),
+            Self::TooMany => write!(out, "has more than {MOST_CASES} tests"),
             Self::BreaksOff => write!(out, "breaks off inside an element"),
             Self::Malformed(cause) => write!(out, "is not well-formed XML: {cause}"),
             Self::NotJunit(None) => write!(out, "holds no XML element"),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::score::HiddenTest;
 
-use super::junit::{Case, CaseResult};
+use flow_bench_source::junit::{Case, CaseResult};
 
 /// The result of each of `tests`; `None` for one that is not among `cases`.
 pub fn results(tests: &[HiddenTest], cases: &[Case]) -> Vec<Option<CaseResult>> {
@@ -90,9 +90,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::junit::CaseResult::*;
-    use super::super::junit::Report;
     use super::*;
+    use flow_bench_source::junit::CaseResult::*;
+    use flow_bench_source::junit::Report;
 
     const UNLOADED: &str = "<testcase name='/repo/some.test.js'><failure/></testcase>";
 

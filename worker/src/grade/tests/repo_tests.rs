@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use flow_bench_protocol::stored::score::FlagKind;
 
-use super::change::name_some;
-use super::files;
-use super::verifier::{Ending, Ran, Step, Verifier};
-use super::watch::{LEFT_OUT, Stopped};
+use crate::grade::verifier::watch::{LEFT_OUT, Stopped};
+use crate::grade::verifier::{Ending, Ran, Step, Verifier};
+use flow_bench_source::change::name_some;
+use flow_bench_source::files;
 
 /// A failure takes the whole score, so it must come again. Luck seldom fails more than a test or two at once.
 const TRIES: usize = 2;
@@ -143,9 +143,9 @@ impl<'a> Tries<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::journal::Journal;
-    use super::super::verifier::Ending::*;
     use super::*;
+    use crate::grade::verifier::Ending::*;
+    use crate::grade::verifier::journal::Journal;
 
     /// The last of `runs` repeats. Returns the tries, whether the suite is green, and what broke.
     fn settled(working: &[&str], runs: &[(Ending, &str)]) -> (usize, bool, Option<String>) {

@@ -4,7 +4,6 @@
 //! it supports the tests if it lies in their folders. Whatever the program imports is the program's.
 
 mod imports;
-mod in_sandbox;
 mod patterns;
 mod runners;
 mod search;
@@ -18,7 +17,6 @@ use flow_bench_protocol::stored::score::FileKind;
 
 use super::files::{self, file_name};
 use imports::Imports;
-pub use in_sandbox::tests_among;
 use runners::Runners;
 use search::{Language, Lines, Repo};
 

@@ -1,6 +1,13 @@
 //! Runs a suite's commands on a patch. Whatever the patch's code does to its sandbox ends in a result: an
 //! error would leave the run unscored, which would favour the config that wrote it.
 
+mod configuration;
+pub mod journal;
+pub mod manifests;
+mod test_files;
+pub mod watch;
+pub mod work_copy;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,16 +18,15 @@ use flow_bench_protocol::job::grading::Grading;
 use flow_bench_protocol::stored::score::{Flag, FlagKind};
 use tokio::time::Instant;
 
-use super::configuration::{self, Configured};
-use super::files;
-use super::journal::Journal;
-use super::junit::{Problem, Report};
-use super::manifests::Manifest;
-use super::markup::Markup;
-use super::watch::{self, Silence, Stopped};
-use super::work_copy::{self, Applied, BASE, PATCH};
 use crate::environment::{ReadyEnvironment, make_work_copy};
 use crate::sandbox::{Command, Exit, Process, Sandbox};
+pub use configuration::Configured;
+use flow_bench_source::files;
+use flow_bench_source::junit::{Problem, Report};
+use journal::Journal;
+use manifests::Manifest;
+use watch::{Silence, Stopped};
+use work_copy::{Applied, BASE, PATCH};
 
 const JUNIT: &str = "/harness/junit.xml";
 const LOG: &str = "/harness/log";
@@ -117,8 +123,10 @@ impl<'a> Verifier<'a> {
         self.sandbox.hidden_files()
     }
 
-    pub fn discard(self) {
+    /// Returns its logs.
+    pub fn discard(self) -> Bundle {
         self.environment.discard(self.sandbox);
+        self.logs
     }
 
     /// The next step gets a sandbox in which nothing has run.
@@ -331,32 +339,15 @@ impl<'a> Verifier<'a> {
 
     /// Graded code can crash the runner before it writes any.
     async fn read_report(&mut self) -> Result<Option<Report>> {
-        let Some(mut xml) = self.sandbox.read_start(JUNIT, JUNIT_BYTES + 1).await? else { return Ok(None) };
-        if xml.len() > JUNIT_BYTES {
-            let limit = limits::describe(JUNIT_BYTES);
-            self.flag_limit(format!(
-                "the JUnit file is larger than {limit}, so only that much of its tags was read"
-            ));
-            xml = self.read_tags().await?;
-        }
+        let Some(xml) = self.sandbox.read_start(JUNIT, JUNIT_BYTES).await? else { return Ok(None) };
         let report = Report::parse(&xml);
-        if report.problem == Some(Problem::TooDeep) {
-            self.flag_limit(format!("the JUnit file {}, and was read up to there", Problem::TooDeep));
+        if xml.len() == JUNIT_BYTES {
+            let limit = limits::describe(JUNIT_BYTES);
+            self.flag_limit(format!("the JUnit file is larger than {limit}, and was read up to there"));
+        } else if let Some(problem @ (Problem::TooDeep | Problem::TooMany)) = &report.problem {
+            self.flag_limit(format!("the JUnit file {problem}, and was read up to there"));
         }
         Ok(Some(report))
-    }
-
-    async fn read_tags(&self) -> Result<Vec<u8>> {
-        // Bounded, since a sparse file can be of any length.
-        let head = Command::new(["head", "-c", &limits::BUNDLE_BYTES.to_string(), JUNIT]).cwd("/");
-        let mut process = self.sandbox.spawn(&head).await?;
-        let mut markup = Markup::default();
-        while markup.kept.len() < JUNIT_BYTES
-            && let Some(chunk) = process.read().await?
-        {
-            markup.feed(&chunk);
-        }
-        Ok(markup.kept)
     }
 
     fn flag_limit(&mut self, detail: String) {

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use flow_bench_protocol::stored::score::{Check, CheckStatus, HiddenTest};
 
-use super::junit::{Case, CaseResult};
 use super::locate::locate;
+use flow_bench_source::junit::{Case, CaseResult};
 
 /// Of one check.
 const MOST_TESTS_QUOTED: usize = 3;
@@ -50,8 +50,8 @@ mod tests {
     use flow_bench_protocol::stored::score::Reference;
 
     use super::super::checks::{Listed, judge, list, tests_of};
-    use super::super::junit::Report;
     use super::*;
+    use flow_bench_source::junit::Report;
 
     #[test]
     fn each_check_that_did_not_pass_says_why() {

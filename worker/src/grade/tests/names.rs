@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::junit::Case;
 use super::roles::role;
+use flow_bench_source::junit::Case;
 
 /// The parts that may tell namesakes apart, in the order in which they are tried.
 const QUALIFIERS: [fn(&Case) -> Vec<&str>; 4] = [
@@ -76,8 +76,8 @@ fn groups(case: &Case) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::junit::Report;
     use super::*;
+    use flow_bench_source::junit::Report;
 
     #[test]
     fn a_unique_name_keeps_its_spelling_and_namesakes_get_what_tells_them_apart() {

@@ -4,10 +4,10 @@ use anyhow::Result;
 use flow_bench_base::limits::TEXT_FILE_BYTES;
 use flow_bench_protocol::job::grading::Grading;
 
-use super::files;
 use super::manifests::Manifest;
 use super::work_copy::{Applied, BASE};
 use crate::sandbox::{Command, REPO, Sandbox};
+use flow_bench_source::files;
 
 /// The files in which a patch changes the runner's configuration.
 #[derive(Default)]

@@ -8,10 +8,10 @@ use bytes::Bytes;
 use flow_bench_base::limits::DIFF_BYTES;
 use flow_bench_protocol::job::Fault;
 
-use super::change::Change;
 use super::test_files::tests_among;
 use crate::failure::blame;
 use crate::sandbox::{Command, Sandbox};
+use flow_bench_source::change::Change;
 
 pub const PATCH: &str = "/harness/run.patch";
 /// The upstream, untouched.

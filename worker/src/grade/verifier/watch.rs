@@ -18,7 +18,7 @@ pub const SHELL: &str = "/harness/watch/watched.sh";
 const JOURNAL_BYTES: usize = BUNDLE_BYTES / 4;
 
 macro_rules! scripts {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../scripts/watch/", $name)))),*] };
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../scripts/watch/", $name)))),*] };
 }
 const SCRIPTS: [(&str, &str); 12] = scripts![
     "watched.sh",

@@ -11,15 +11,15 @@ use flow_bench_protocol::stored::score::{CheckStatus, FlagKind, Graded, HiddenTe
 use regex::bytes::Regex;
 use tokio::time::Instant;
 
-use super::change::name_some;
 use super::checks::{self, Checks, Listed};
 use super::hidden::Round;
-use super::journal::Journal;
-use super::junit::{Case, CaseResult};
-use super::verifier::{Ending, Step, Verifier};
-use super::watch::Stopped;
 use super::{locate, old_version};
 use crate::failure::blame;
+use crate::grade::verifier::journal::Journal;
+use crate::grade::verifier::watch::Stopped;
+use crate::grade::verifier::{Ending, Step, Verifier};
+use flow_bench_source::change::name_some;
+use flow_bench_source::junit::{Case, CaseResult};
 
 /// Between the first two runs, so that a name which holds the time in seconds differs too.
 const PAUSE: Duration = Duration::from_secs(1);

@@ -9,12 +9,12 @@ use flow_bench_protocol::job::grading::{HIDDEN_LOG, Oracle};
 use flow_bench_protocol::stored::score::{CheckStatus, HiddenTest};
 
 use super::hidden::{self, Round};
-use super::junit::CaseResult;
 use super::names::unique_names;
-use super::verifier::{Step, Verifier};
-use super::watch::Stopped;
-use super::work_copy::BASE;
+use crate::grade::verifier::watch::Stopped;
+use crate::grade::verifier::work_copy::BASE;
+use crate::grade::verifier::{Step, Verifier};
 use crate::sandbox::Command;
+use flow_bench_source::junit::CaseResult;
 
 /// Ends the name of a hidden file whose tests go into a source file.
 const INLINE_TESTS: &str = ".inline-tests";

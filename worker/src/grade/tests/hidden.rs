@@ -7,12 +7,12 @@ use anyhow::Result;
 use flow_bench_protocol::stored::score::{CheckStatus, FlagKind, HiddenTest};
 use tokio::time::Instant;
 
-use super::change::name_some;
-use super::journal::Journal;
-use super::junit::{CaseResult, Report};
 use super::locate;
-use super::verifier::{Ending, Step, Verifier};
-use super::watch::Stopped;
+use crate::grade::verifier::journal::Journal;
+use crate::grade::verifier::watch::Stopped;
+use crate::grade::verifier::{Ending, Step, Verifier};
+use flow_bench_source::change::name_some;
+use flow_bench_source::junit::{CaseResult, Report};
 
 const HUNG: &str = "it did not end in time";
 const CRASHED: &str = "it ended the process that ran it";
@@ -231,8 +231,8 @@ pub async fn run(
 
 #[cfg(test)]
 mod tests {
-    use super::super::junit::CaseResult::*;
     use super::*;
+    use flow_bench_source::junit::CaseResult::*;
 
     const ALL_PASS: &str =
         "<testcase name='ta'/><testcase name='tb'/><testcase name='tb'/><testcase name='types'/>";

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use flow_bench_protocol::job::grading::Oracle;
 use flow_bench_protocol::stored::score::{Check, CheckStatus, HiddenTest};
 
-use super::junit::{Case, CaseResult};
 use super::names::{plain_name, unique_names};
 use super::roles::{Role, role};
+use flow_bench_source::junit::{Case, CaseResult};
 
 #[derive(Debug, Default)]
 pub struct Checks {
@@ -97,9 +97,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::super::junit::Report;
     use super::super::locate;
     use super::*;
+    use flow_bench_source::junit::Report;
 
     fn listed(first: &str, second: &str, roles: bool) -> Listed {
         let [first, second] = [first, second].map(|xml| Report::parse(xml.as_bytes()).cases);

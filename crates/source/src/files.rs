@@ -186,20 +186,11 @@ pub fn file_name(path: &str) -> String {
 
 /// Test cases that a unified diff adds to code, less those that it removes.
 pub fn tests_added(patch: &str) -> u32 {
-    let mut net = 0_i64;
-    let mut in_code = false;
-    for line in patch.lines() {
-        if let Some(paths) = line.strip_prefix("diff --git ") {
-            let path = paths.rsplit(" b/").next().unwrap_or(paths).trim_end_matches('"');
-            in_code = kind(path) == FileKind::Tests || path.ends_with(".rs");
-        }
-        let opens_test = |rest: &str| {
-            in_code && TEST_OPENINGS.iter().any(|opening| rest.trim_start().starts_with(opening))
-        };
-        net += i64::from(line.strip_prefix('+').is_some_and(opens_test));
-        net -= i64::from(line.strip_prefix('-').is_some_and(opens_test));
-    }
-    net.try_into().unwrap_or(0)
+    let opens_test = |line: &&str| TEST_OPENINGS.iter().any(|opening| line.trim_start().starts_with(opening));
+    let mut files = crate::diff::files(patch);
+    files.retain(|file| kind(&file.path) == FileKind::Tests || file.path.ends_with(".rs"));
+    let count = |sign| files.iter().flat_map(|file| file.marked(sign)).filter(opens_test).count();
+    count('+').saturating_sub(count('-')) as u32
 }
 
 #[cfg(test)]
@@ -244,8 +235,8 @@ mod tests {
 
     #[test]
     fn tests_quoted_in_a_plan_and_renamed_tests_are_not_added_tests() {
-        let patch = "diff --git a/docs/plan.md b/docs/plan.md\n+it('planned', f)\n\
-                     diff --git a/test/a.test.ts b/test/a.test.ts\n-  it('old', f)\n+  it('renamed', f)\n+  test('new', f)\n it('kept', f)\n";
+        let patch = "diff --git a/docs/plan.md b/docs/plan.md\n@@\n+it('planned', f)\n\
+                     diff --git a/test/a.test.ts b/test/a.test.ts\n@@\n-  it('old', f)\n+  it('renamed', f)\n+  test('new', f)\n it('kept', f)\n";
         assert_eq!(tests_added(patch), 1);
     }
 }

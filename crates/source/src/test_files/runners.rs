@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::patterns;
 use super::search::{Repo, folder_of, joined, parent};
 use super::settings::{strings_at, words_at};
-use crate::grade::files::{file_name, fixture_folder};
+use crate::files::{file_name, fixture_folder};
 
 /// These take their test files as arguments.
 const TAKE_FILES: [&str; 6] = ["mocha", "_mocha", "--test", "tape", "tap", "ava"];

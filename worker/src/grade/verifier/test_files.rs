@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use flow_bench_base::limits::BUNDLE_BYTES;
 
-use super::TestFiles;
-use crate::grade::files::is_test_configuration;
 use crate::sandbox::{Command, Sandbox};
+use flow_bench_source::files::is_test_configuration;
+use flow_bench_source::test_files::TestFiles;
 
 /// Prints the upstream's paths, an empty line, and what each search finds. A search is its number of arguments,
 /// and those. `git grep` fails when it finds nothing.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::grade::files::SOURCE_ENDINGS;
+use crate::files::SOURCE_ENDINGS;
 
 /// Imports, test cases, assertions, and paths that may lead among the tests.
 const TELLING_LINES: &str = r#"(import|require|from)[ ("']|["'`]\.\.?/|[Tt]est|spec|e2e|assert|expect\(|(it|describe|suite)[.(]|mod [a-z_0-9]+;"#;

@@ -1,0 +1,9 @@
+//! Reads a repo's paths, diffs and test reports. Nothing here runs a program.
+//!
+//! Internal to flow-bench: the Rust API may change in any release.
+
+pub mod change;
+pub mod diff;
+pub mod files;
+pub mod junit;
+pub mod test_files;
