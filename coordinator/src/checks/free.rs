@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 
 use super::finding::{Finding, Status};
 use super::memo::Reuse;
-use super::{graders, packs, programs, selection, texts, treatments};
+use super::{changes, graders, packs, programs, selection, texts, treatments};
 use crate::engine::Session;
 use crate::failure::{Failure, Result};
 use crate::plan::Oracles;
@@ -36,6 +36,7 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<V
         }
         findings.extend(texts::check(&session.plan));
         findings.extend(packs::check(&session.plan));
+        findings.extend(changes::check(&session.plan));
     }
     let prepared = prepare(session, scope).await?;
     // A regrade starts no agent.

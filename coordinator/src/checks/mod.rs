@@ -1,5 +1,6 @@
 //! Checks of a suite, before any money is spent on it.
 
+mod changes;
 pub mod divergence;
 mod finding;
 mod free;

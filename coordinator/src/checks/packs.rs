@@ -102,6 +102,11 @@ fn notes(resolved: &ResolvedPack) -> Vec<String> {
     if !left_out.is_empty() {
         notes.push(format!("its manifest or its entry leaves out {}", some_of(&left_out)));
     }
+    let muted = pack.skills.iter().filter(|skill| pack.muted.contains_key(&skill.file));
+    let muted: Vec<&String> = muted.map(|skill| &skill.name).collect();
+    if !muted.is_empty() {
+        notes.push(format!("its entry mutes {}", some_of(&muted)));
+    }
     if pack.hooks.contains_key("SessionEnd") {
         notes.push("its SessionEnd hooks do not run, since a run's session lasts until it is graded".into());
     }
@@ -125,20 +130,13 @@ fn warnings(resolved: &ResolvedPack, without: &[String]) -> Vec<String> {
         warnings
             .push(format!("of its settings only the hooks are taken, and not {}", some_of(unused_settings)));
     }
-    for name in without.iter().map(|name| plain_name(name)).filter(|name| is_read_by_a_hook(resolved, name)) {
+    let is_read_by_a_hook = |name: &&str| resolved.is_used_by_a_hook(&format!("{name}/SKILL.md"));
+    for name in without.iter().map(|name| plain_name(name)).filter(is_read_by_a_hook) {
         warnings.push(format!(
             r#"`without` leaves out {name}, but a hook reads that skill's file; "hooks": false leaves the hook out too"#
         ));
     }
     warnings
-}
-
-fn is_read_by_a_hook(resolved: &ResolvedPack, skill: &str) -> bool {
-    let commands = serde_json::json!(resolved.pack.hooks).to_string();
-    let is_a_hooks = |path: &&str| path.starts_with("hooks/") || commands.contains(&format!("/{path}"));
-    let scripts = resolved.files.paths().filter(is_a_hooks).filter_map(|path| resolved.files.text(path));
-    let mut texts = scripts.chain([commands.clone()]);
-    !resolved.pack.hooks.is_empty() && texts.any(|text| text.contains(&format!("{skill}/SKILL.md")))
 }
 
 /// What the pack's kind of install, or the config's CLI, has no use for.

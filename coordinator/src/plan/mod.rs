@@ -1,5 +1,6 @@
 //! What a batch will run. A plan never changes once it is made.
 
+pub mod changes;
 mod choice;
 pub mod differences;
 mod environments;

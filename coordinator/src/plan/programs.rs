@@ -15,7 +15,7 @@ pub struct Programs(HashMap<Digest, (Digest, Bytes)>);
 impl Programs {
     /// Tasks on one image share a pack's programs. `None` if it has none.
     pub fn key(pack: &Pack, environment: &Environment) -> Option<Digest> {
-        Some(Digest::of_json(&(&pack.name, &pack.files, pack.setup.as_ref()?, environment.image())))
+        Some(Digest::of_json(&(&pack.folder, &pack.files, pack.setup.as_ref()?, environment.image())))
     }
 
     pub fn has(&self, key: &Digest) -> bool {

@@ -21,7 +21,7 @@ pub struct LoadedPack {
 impl LoadedPack {
     /// Where its files are in the sandbox, whatever the kind of install.
     pub fn root(&self) -> String {
-        pack_root(&self.pack.name)
+        pack_root(&self.pack.folder)
     }
 
     /// Those that a plugin's hooks and servers have.
@@ -51,6 +51,11 @@ impl LoadedPack {
 
     pub fn text(&self, path: &str) -> String {
         self.files.text(path).unwrap_or_default()
+    }
+
+    /// As its author wrote it, even if the skill is muted.
+    pub fn original_text(&self, path: &str) -> String {
+        self.pack.muted.get(path).cloned().unwrap_or_else(|| self.text(path))
     }
 
     /// `None` if it is no plugin of its own accord.

@@ -21,7 +21,7 @@ const SCRIPT: &str = include_str!("../../scripts/pack-setup.sh");
 pub async fn set_up_pack(environment: &ReadyEnvironment, pack: &Pack, link: &Link) -> Result<Bundle> {
     tracing::info!("running the `setup` of the pack {}; this happens once", pack.name);
     link.doing("setting up a pack");
-    let root = pack_root(&pack.name);
+    let root = pack_root(&pack.folder);
     let sandbox = environment.start(Purpose::SetUp, None).await?;
     sandbox.upload(&root, &link.bundle(&pack.files).await?).await?;
     let relay = RegistryRelay::start(&sandbox, Downloads::of_this_machine()).await?;

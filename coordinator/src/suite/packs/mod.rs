@@ -3,10 +3,13 @@
 mod fetch;
 mod manifest;
 mod marketplace;
+mod mute;
 mod reach;
 mod reading;
 mod skills;
 mod source;
+#[cfg(test)]
+pub mod testing;
 mod whole;
 
 use std::path::Path;
@@ -22,6 +25,7 @@ use url::Url;
 
 pub use fetch::Refresh;
 pub use manifest::Contents;
+pub use mute::listing;
 pub use source::Origin;
 
 use crate::failure::{Failure, Result};
@@ -40,6 +44,22 @@ pub struct ResolvedPack {
     pub contents: Contents,
     /// The settings of a repo's folder for the CLI that are not taken over.
     pub unused_settings: Vec<String>,
+}
+
+impl ResolvedPack {
+    /// Whether one of its hooks runs or reads the file at this path, as far as the hooks' texts show.
+    pub fn is_used_by_a_hook(&self, path: &str) -> bool {
+        if self.pack.hooks.is_empty() {
+            return false;
+        }
+        let commands = json!(self.pack.hooks).to_string();
+        let is_a_hooks = |path: &str| path.starts_with("hooks/") || commands.contains(&format!("/{path}"));
+        // A script may put the path together, so its last two parts are enough.
+        let ending = path.rmatch_indices('/').nth(1).map_or(path, |(slash, _)| &path[slash + 1..]);
+        let mut scripts =
+            self.files.paths().filter(|path| is_a_hooks(path)).filter_map(|path| self.files.text(path));
+        is_a_hooks(path) || commands.contains(ending) || scripts.any(|text| text.contains(ending))
+    }
 }
 
 pub fn resolve(
@@ -95,15 +115,18 @@ fn assemble(
     let contents = manifest::read(&files, folder, &found.listing)?;
     let text_of = |key: &str| contents.manifest.get(key).and_then(Value::as_str).map(str::to_owned);
     let added_files = reading::added_files(entry, suite)?;
+    let folder_name = entry.replaces.as_deref().unwrap_or(name);
     let mut pack = Pack {
         name: name.into(),
+        folder: folder_name.into(),
         files: files.digest(),
         added_files: (!added_files.is_empty()).then(|| added_files.digest()),
         install: entry.install,
         plugin: text_of("name")
             .filter(|plugin| name_problem(plugin).is_none())
-            .unwrap_or_else(|| name.into()),
+            .unwrap_or_else(|| folder_name.into()),
         skills: Vec::new(),
+        muted: Default::default(),
         subagents: Vec::new(),
         hooks: Hooks::new(),
         servers: Servers::new(),
@@ -123,6 +146,10 @@ fn assemble(
     reading::refuse_answers(folder, suite)?;
     if pack.install == Install::Plugin || !found.listing.is_empty() {
         files = as_plugin(&files, &pack, &contents, folder)?;
+        pack.files = files.digest();
+    }
+    if !entry.mute.is_empty() {
+        files = mute::apply(&files, &mut pack, &entry.mute, folder)?;
         pack.files = files.digest();
     }
     let lock = LockedPack {
@@ -150,14 +177,16 @@ fn choose(pack: &mut Pack, entry: &PackEntry, contents: &Contents, missing: &[Mi
     if entry.install == Install::Command {
         return Ok(());
     }
-    let servers: Vec<&str> = contents.servers.keys().map(String::as_str).collect();
+    let others: Vec<&str> =
+        contents.servers.keys().chain(contents.hooks.keys()).map(String::as_str).collect();
     let missing: Vec<&str> = missing.iter().map(|part| part.name.as_str()).collect();
-    pack.skills = contents.skills.choose(entry, &servers, &missing)?;
+    pack.skills = contents.skills.choose(entry, &others, &missing)?;
     if entry.install == Install::SkillsCli {
         return Ok(());
     }
     if entry.hooks != Some(false) {
         pack.hooks.clone_from(&contents.hooks);
+        pack.hooks.retain(|event, _| !entry.without.contains(event));
     }
     pack.subagents.clone_from(&contents.subagents);
     pack.language_servers.clone_from(&contents.language_servers);

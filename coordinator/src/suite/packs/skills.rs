@@ -81,8 +81,8 @@ impl Skills {
         Ok(Self { all, listed, strays: strays.into_iter().map(Into::into).collect(), are_buried })
     }
 
-    /// The entry may also name `servers`, and the parts that are `missing`, which are dealt with elsewhere.
-    pub fn choose(&self, entry: &PackEntry, servers: &[&str], missing: &[&str]) -> Result<Vec<Skill>> {
+    /// The entry may also name `others`, which are servers and events, and the parts that are `missing`.
+    pub fn choose(&self, entry: &PackEntry, others: &[&str], missing: &[&str]) -> Result<Vec<Skill>> {
         let named = |name: &String| {
             let skills = || self.listed.iter().chain(&self.all);
             let exact = skills().find(|skill| skill.full_name() == name.trim().trim_start_matches('/'));
@@ -90,15 +90,14 @@ impl Skills {
             exact
                 .or_else(|| skills().find(|skill| skill.name == plain_name(name)))
                 .cloned()
-                .ok_or_else(|| Failure::unknown("skill", name, known.chain(servers.iter().copied())))
+                .ok_or_else(|| Failure::unknown("skill", name, known.chain(others.iter().copied())))
         };
         let is_here = |name: &&String| !missing.contains(&name.as_str()) || named(name).is_ok();
         let mut skills = match &entry.skills {
             Some(names) => names.iter().filter(is_here).map(named).collect::<Result<_>>()?,
             None => self.listed.clone(),
         };
-        for unwanted in entry.without.iter().filter(is_here).filter(|name| !servers.contains(&name.as_str()))
-        {
+        for unwanted in entry.without.iter().filter(is_here).filter(|name| !others.contains(&name.as_str())) {
             let unwanted = named(unwanted)?.full_name();
             skills.retain(|skill| skill.full_name() != unwanted);
         }

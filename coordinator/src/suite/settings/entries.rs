@@ -44,9 +44,12 @@ pub struct PackEntry {
     pub command: Option<String>,
     /// The skills to install; those of the pack's manifest if left out.
     pub skills: Option<Vec<String>>,
-    /// Skills and MCP servers to leave out.
+    /// Skills, MCP servers, and the hooks of events such as `Stop`, to leave out.
     #[serde(default)]
     pub without: Vec<String>,
+    /// Skills that stay on offer as before. Once one is loaded, it only says to go on without it.
+    #[serde(default)]
+    pub mute: Vec<String>,
     /// False leaves the pack's hooks out.
     pub hooks: Option<bool>,
     /// Files to add to the work copy: where each goes, and the suite's file or folder that it comes from.
@@ -54,6 +57,9 @@ pub struct PackEntry {
     pub files: BTreeMap<String, String>,
     /// The suite's folder that takes the pack's place under `--stand-ins`.
     pub stand_in: Option<String>,
+    /// The pack that this one replaces in a fork, and whose name it has in a sandbox.
+    #[serde(skip)]
+    pub replaces: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

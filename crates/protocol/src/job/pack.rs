@@ -24,14 +24,18 @@ pub type Servers = BTreeMap<String, Value>;
 pub struct Pack {
     /// Its name in the suite.
     pub name: String,
+    /// The name of its folder in a sandbox. A model sees that path, so a fork's pack takes its parent's.
+    pub folder: String,
     /// The bundle of its files.
     pub files: Digest,
     /// The bundle of files that the suite adds to the work copy with it.
     pub added_files: Option<Digest>,
     pub install: Install,
-    /// The name in its plugin manifest, or else `name`.
+    /// The name in its plugin manifest, or else `folder`.
     pub plugin: String,
     pub skills: Vec<Skill>,
+    /// The text that each muted skill's file had. It decides how the pack is installed, and no model gets it.
+    pub muted: BTreeMap<String, String>,
     pub subagents: Vec<Subagent>,
     pub hooks: Hooks,
     pub servers: Servers,

@@ -57,6 +57,9 @@ pub struct Batch {
     /// Each time that runs were added when the batch already had an answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grown: Vec<Growth>,
+    /// The configs whose runs `trim` chose its lighter pack by. They are no evidence for it, and are in no figure.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub searched: BTreeSet<String>,
     /// Only in a batch that `import runs` made. Its lock then says nothing but the names of configs and tasks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Imported>,
@@ -88,6 +91,7 @@ impl Batch {
             worth_given_afterwards: false,
             looks: None,
             grown: Vec::new(),
+            searched: BTreeSet::new(),
             imported: None,
             resumed_on: None,
             runs: Vec::new(),

@@ -69,7 +69,7 @@ impl<'a> Placement<'a> {
             pack.skills.iter().map(|skill| format!("{}:{}", pack.plugin, skill.name)).collect();
         let read_by_agents =
             |path: &&str| path.starts_with("hooks/") || pack.skills.iter().any(|skill| skill.file == *path);
-        let mut texts = files.paths().filter(read_by_agents).filter_map(|path| files.text(path));
+        let mut texts = files.paths().filter(read_by_agents).map(|path| self.loaded.original_text(path));
         pack.install == Install::Project && texts.any(|text| names.iter().any(|name| text.contains(name)))
     }
 
@@ -88,7 +88,7 @@ impl<'a> Placement<'a> {
             let exists = files.get(&target).is_some() || !files.subtree(&target).is_empty();
             Some(exists && !is_a_skill && parts.last() != Some(&""))
         };
-        let text = self.loaded.text(&skill.file);
+        let text = self.loaded.original_text(&skill.file);
         let words = text.split(|c: char| !(c.is_alphanumeric() || "-_./".contains(c)));
         let mut links = words.filter_map(|word| Some(&word[word.find("../")?..]));
         links.any(|link| is_left_behind(link) == Some(true))
