@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::stored::batch::BATCH_FILE;
-use flow_bench_report::{Gate, Options, Report};
+use flow_bench_report::{GateReport, Options, Report};
 use flow_bench_store::StoreError;
 
 use super::args::report::ReportArgs;
@@ -23,12 +23,12 @@ pub fn run(args: &ReportArgs) -> Result<()> {
         return Ok(());
     }
     match report.gate() {
-        Gate::Passed { warnings } => {
+        GateReport::Passed { warnings } => {
             warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
             Ok(())
         }
-        Gate::Failed(regressions) => Err(Failure::check(regressions.join("\n"))),
-        Gate::NothingToJudge(reasons) => Err(Failure::incomplete(reasons.join("\n"))),
+        GateReport::Failed(regressions) => Err(Failure::check(regressions.join("\n"))),
+        GateReport::NothingToJudge(reasons) => Err(Failure::incomplete(reasons.join("\n"))),
     }
 }
 

@@ -98,6 +98,10 @@ async fn the_suites_run_the_flow_batch_replays_and_every_file_fits_its_schema() 
     let planned = world.run("plan --suite frozen/flow-suite --json").await;
     world.write("frozen/plan.json", &planned.exits(0).stdout);
 
+    // A report is derived, so its schema describes only what today's release writes.
+    for batch in ["flow-batch", "selection-batch"] {
+        world.run(&format!("report frozen/{batch}")).await.exits(0);
+    }
     assert_eq!(fit_the_schemas(&world.path("frozen")), files_in(&manifest_folder().join("../schemas")).len());
 }
 

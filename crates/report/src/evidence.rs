@@ -32,7 +32,7 @@ enum Keep {
     End(usize),
 }
 
-pub struct Document {
+pub struct RunDocument {
     pub title: &'static str,
     pub file: &'static str,
     pub text: String,
@@ -63,16 +63,16 @@ impl Dialogue {
 }
 
 #[derive(Default)]
-pub struct Evidence {
+pub struct RunContents {
     pub dialogue: Dialogue,
-    pub documents: Vec<Document>,
+    pub documents: Vec<RunDocument>,
     /// The files that are safe to link to, within the run's folder.
     pub files: Vec<String>,
     /// What could not be read, and why.
     pub problems: Vec<String>,
 }
 
-impl Evidence {
+impl RunContents {
     pub fn load(dir: &Path, run: &str) -> Self {
         let Some(mut files) = RunFiles::open(dir, run) else {
             let problem = "The run has no folder inside this batch, so its files are not shown.";
@@ -134,7 +134,7 @@ impl<'a> RunFiles<'a> {
         None
     }
 
-    fn document(&mut self, title: &'static str, name: &'static str, keep: Keep) -> Option<Document> {
+    fn document(&mut self, title: &'static str, name: &'static str, keep: Keep) -> Option<RunDocument> {
         self.read(name, |mut file, size| {
             let (Keep::Start(most) | Keep::End(most)) = keep;
             let surplus = size.saturating_sub(most as u64);
@@ -145,7 +145,7 @@ impl<'a> RunFiles<'a> {
             file.take(most as u64).read_to_end(&mut bytes)?;
             let mut text = String::from_utf8_lossy(&bytes).into_owned();
             secrets::mask(&mut text);
-            Ok(Document { title, file: name, text: clean(&text), is_partial: surplus > 0 })
+            Ok(RunDocument { title, file: name, text: clean(&text), is_partial: surplus > 0 })
         })
     }
 

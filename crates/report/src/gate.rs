@@ -1,6 +1,6 @@
 //! The gate for CI, in words.
 
-use flow_bench_verdict::gate::{self, Finding, Status};
+use flow_bench_verdict::gate::{CiGate, GateFinding, GateStatus};
 
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
@@ -9,7 +9,7 @@ use crate::view::{comparisons, worth};
 
 /// Each string is a sentence for a person.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Gate {
+pub enum GateReport {
     /// The warnings say what was not judged.
     Passed {
         warnings: Vec<String>,
@@ -18,18 +18,19 @@ pub enum Gate {
     NothingToJudge(Vec<String>),
 }
 
-impl Gate {
+impl GateReport {
     pub(crate) fn of(analysis: &Analysis) -> Self {
         let status = analysis.decision.gate.status();
         let sentences = match &analysis.decision.gate {
-            gate::Gate::Rehearsal => vec!["NOTHING WAS JUDGED: this is a rehearsal.".into()],
-            gate::Gate::NothingToCompare => {
+            CiGate::Rehearsal => vec!["NOTHING WAS JUDGED: this is a rehearsal.".into()],
+            CiGate::NothingToCompare => {
                 vec!["Nothing was judged: the batch has no baseline and config to compare.".into()]
             }
-            gate::Gate::Judged(findings) => {
+            CiGate::Judged(findings) => {
                 let mut findings: Vec<_> = findings.iter().collect();
-                findings
-                    .retain(|(_, finding)| status == Status::Passed || finding.status() != Status::Passed);
+                findings.retain(|(_, finding)| {
+                    status == GateStatus::Passed || finding.status() != GateStatus::Passed
+                });
                 findings.sort_by_key(|(_, finding)| finding.status() != status);
                 findings
                     .into_iter()
@@ -38,14 +39,14 @@ impl Gate {
             }
         };
         match status {
-            Status::Passed => Self::Passed { warnings: sentences },
-            Status::Failed => Self::Failed(sentences),
-            Status::NothingToJudge => Self::NothingToJudge(sentences),
+            GateStatus::Passed => Self::Passed { warnings: sentences },
+            GateStatus::Failed => Self::Failed(sentences),
+            GateStatus::NothingToJudge => Self::NothingToJudge(sentences),
         }
     }
 }
 
-fn sentence(analysis: &Analysis, config: &ConfigFigures, finding: &Finding) -> String {
+fn sentence(analysis: &Analysis, config: &ConfigFigures, finding: &GateFinding) -> String {
     let ours = format::name(&config.id);
     let theirs = analysis.baseline_of(config).map(|baseline| format::name(&baseline.id)).unwrap_or_default();
     let shortfall = |place: usize| {
@@ -59,20 +60,22 @@ fn sentence(analysis: &Analysis, config: &ConfigFigures, finding: &Finding) -> S
         format!("{} than {theirs}: {}", ways.join(" and "), sizes.join("; "))
     };
     match finding {
-        Finding::Stopped(stopped) => worth::stop_sentence(stopped),
-        Finding::NotShownWorthIt(found) => worth::sentence(&config.id, found),
-        Finding::Regression(metrics) => format!("{ours} is measurably {}.", worse_than_baseline(metrics)),
-        Finding::NeverFinished(metrics) => {
+        GateFinding::Stopped(stopped) => worth::stop_sentence(stopped),
+        GateFinding::NotShownWorthIt(found) => worth::sentence(&config.id, found),
+        GateFinding::Regression(metrics) => format!("{ours} is measurably {}.", worse_than_baseline(metrics)),
+        GateFinding::NeverFinished(metrics) => {
             format!("{ours} never finished, and is {}.", worse_than_baseline(metrics))
         }
-        Finding::TooManyLost(side) => {
+        GateFinding::TooManyLost(side) => {
             format!("{ours} was not judged against {theirs}: {}.", shortfall(*side))
         }
-        Finding::NoCommonTask => {
+        GateFinding::NoCommonTask => {
             format!("{ours} was not judged against {theirs}: they have no task in common.")
         }
-        Finding::SomeLost(side) => format!("{ours} was judged against {theirs}, but {}.", shortfall(*side)),
-        Finding::NotJudged(metric, why) => {
+        GateFinding::SomeLost(side) => {
+            format!("{ours} was judged against {theirs}, but {}.", shortfall(*side))
+        }
+        GateFinding::NotJudged(metric, why) => {
             let question = if metric.is_score() { "quality" } else { "cost" };
             let why = why.map_or("too few runs", comparisons::reason);
             format!("{ours} was NOT JUDGED on {question} against {theirs}: {why}.")

@@ -7,11 +7,11 @@ use flow_bench_store::{StoreError, folder};
 use crate::analysis::earlier::RESULTS_FILE;
 use crate::analysis::error::ReportError;
 use crate::analysis::{Analysis, Options};
-use crate::gate::Gate;
-use crate::render;
+use crate::gate::GateReport;
 use crate::render::html::{self, Site};
 use crate::view::page::View;
 use crate::view::{flow, selection};
+use crate::{render, run_pages};
 
 const CHARTS_FOLDER: &str = "charts";
 
@@ -53,7 +53,7 @@ impl Report {
         )?;
         folder::replace(dir, "runs.csv", &render::csv::runs(&self.analysis))?;
         let site = Site::new(&self.analysis, &self.view);
-        html::write_run_pages(&site, dir)?;
+        run_pages::write(&site, dir)?;
         let page = html::overview(&site);
         let page = page.map_err(|error| StoreError::unwritable(dir, &error.into_io_error()))?;
         folder::replace(dir, "report.html", &page)?;
@@ -82,7 +82,7 @@ impl Report {
         render::json::results(&self.analysis, &self.view)
     }
 
-    pub fn gate(&self) -> Gate {
-        Gate::of(&self.analysis)
+    pub fn gate(&self) -> GateReport {
+        GateReport::of(&self.analysis)
     }
 }

@@ -13,7 +13,7 @@ use crate::dataset::Dataset;
 use crate::metric::Metric;
 use crate::side::Side;
 use crate::stats::{Claim, FEWEST_TASKS, SMALLEST_SHARE_OF_CEILING, Scale, repeats_needed, tasks_needed};
-use crate::worth::{Evidence, Reason, Worth};
+use crate::worth::{Reason, ScoreAndCost, Worth};
 
 /// Closer to a rule's limit than this, it hardly matters which side a config is on: 5 points, or a tenth of the cost.
 pub const NEAR_GAIN: f64 = 0.05;
@@ -130,7 +130,7 @@ fn size_that_settles(contest: &Contest, rule: Option<WorthRule>) -> Result<usize
 pub(crate) fn size_by_rule(
     rule: WorthRule,
     worth: &Worth,
-    evidence: &Evidence,
+    evidence: &ScoreAndCost,
     levels: [f64; 2],
 ) -> Result<usize, Obstacle> {
     match worth.reason {

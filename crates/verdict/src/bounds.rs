@@ -9,7 +9,7 @@ pub const UNFINISHED_FACTOR: f64 = 5.0;
 
 /// What is known of one planned run, on one metric.
 #[derive(Clone, Copy, Debug)]
-pub struct Reading {
+pub struct RunValue {
     pub task: usize,
     /// What the figures have of it.
     pub seen: Option<f64>,
@@ -24,7 +24,7 @@ pub enum Bounds {
     Unfinished { spent: f64, cap: f64 },
 }
 
-impl Reading {
+impl RunValue {
     pub fn exact(task: usize, value: f64) -> Self {
         Self { task, seen: Some(value), bounds: Bounds::Between([value; 2]) }
     }
@@ -51,10 +51,10 @@ enum Case {
 }
 
 impl Bounded {
-    pub fn of(scale: Scale, ours: &[Reading], theirs: &[Reading]) -> Self {
+    pub fn of(scale: Scale, ours: &[RunValue], theirs: &[RunValue]) -> Self {
         let [our_seen, their_seen] = [ours, theirs].map(seen);
         let seen = Paired::of(&our_seen, &their_seen);
-        if seen.is_none() || ours.iter().chain(theirs).all(Reading::is_exact) {
+        if seen.is_none() || ours.iter().chain(theirs).all(RunValue::is_exact) {
             return Self { scale, seen, extremes: None };
         }
         let ratio = seen.as_ref().and_then(Paired::ratio).unwrap_or(1.0);
@@ -65,11 +65,6 @@ impl Bounded {
             _ => Case::Unbounded,
         };
         Self { scale, seen, extremes: Some([case(&our_low, &their_high), case(&our_high, &their_low)]) }
-    }
-
-    /// For a count that has no bounds, and no verdict of its own.
-    pub fn known(scale: Scale, ours: &Sample, theirs: &Sample) -> Self {
-        Self { scale, seen: Paired::of(ours, theirs), extremes: None }
     }
 
     /// The same pair, as if the runs that are unknown had never been planned.
@@ -114,21 +109,21 @@ impl Bounded {
     }
 }
 
-fn seen(readings: &[Reading]) -> Sample {
+fn seen(readings: &[RunValue]) -> Sample {
     let observe =
-        |reading: &Reading| Some(Observation { task: reading.task, value: reading.seen?, ceiling: 1.0 });
+        |reading: &RunValue| Some(Observation { task: reading.task, value: reading.seen?, ceiling: 1.0 });
     readings.iter().filter_map(observe).collect()
 }
 
 /// One config's runs, all at their lower bounds and all at their upper ones. `ratio` is its own to the other's.
-fn ends(readings: &[Reading], own: &Sample, other: &Sample, ratio: f64) -> [Sample; 2] {
+fn ends(readings: &[RunValue], own: &Sample, other: &Sample, ratio: f64) -> [Sample; 2] {
     let own_mean = own.mean().unwrap_or_default();
     let like = |task| match (own.on_task(task), other.on_task(task)) {
         (Some((_, mean)), _) => mean,
         (None, Some((_, mean))) => mean * ratio,
         (None, None) => own_mean,
     };
-    let bounds = |reading: &Reading| match reading.bounds {
+    let bounds = |reading: &RunValue| match reading.bounds {
         Bounds::Between(bounds) => bounds,
         Bounds::Unfinished { spent, cap } => {
             let like = like(reading.task).min(cap);
@@ -136,8 +131,11 @@ fn ends(readings: &[Reading], own: &Sample, other: &Sample, ratio: f64) -> [Samp
         }
     };
     [0, 1].map(|end| {
-        let observe =
-            |reading: &Reading| Observation { task: reading.task, value: bounds(reading)[end], ceiling: 1.0 };
+        let observe = |reading: &RunValue| Observation {
+            task: reading.task,
+            value: bounds(reading)[end],
+            ceiling: 1.0,
+        };
         readings.iter().map(observe).collect()
     })
 }

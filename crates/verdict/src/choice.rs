@@ -3,10 +3,10 @@
 use flow_bench_protocol::stored::batch::WorthRule;
 
 use crate::comparison::{Verdict, Withheld};
-use crate::contest::{Contest, Judge};
+use crate::contest::{Contest, Referee};
 use crate::metric::Metric;
 use crate::stats::SMALLEST_SHARE_OF_CEILING;
-use crate::worth::Answer;
+use crate::worth::WorthAnswer;
 
 /// Configs are named by their places in the dataset.
 #[derive(Clone, Debug)]
@@ -56,9 +56,9 @@ impl Standing {
     pub(crate) fn of(contest: &Contest) -> Self {
         if let Some(worth) = &contest.worth {
             return match worth.answer() {
-                Answer::Yes => Self::Wins(Ground::WorthIt),
-                Answer::No => Self::Loses,
-                Answer::CannotTell => Self::Open,
+                WorthAnswer::Yes => Self::Wins(Ground::WorthIt),
+                WorthAnswer::No => Self::Loses,
+                WorthAnswer::CannotTell => Self::Open,
             };
         }
         let is_cheaper = contest.is_cheaper();
@@ -93,11 +93,11 @@ impl Contest {
 
 impl Choice {
     /// `contests` are those against the baseline.
-    pub(crate) fn of(judge: &Judge<'_>, contests: &[&Contest]) -> Self {
-        if let Some(lack) = lack(judge) {
+    pub(crate) fn of(referee: &Referee<'_>, contests: &[&Contest]) -> Self {
+        if let Some(lack) = lack(referee) {
             return Self::NothingCompared(lack);
         }
-        let rule = judge.data.batch.worth;
+        let rule = referee.data.batch.worth;
         let mut by_cost = contests.to_vec();
         let cost = |contest: &Contest| contest.bill().unwrap_or(f64::INFINITY);
         by_cost.sort_by(|ours, theirs| cost(ours).total_cmp(&cost(theirs)));
@@ -118,7 +118,7 @@ impl Choice {
             let cheaper =
                 chosen.iter().map(|&(config, _)| config).chain(likely.iter().map(|rival| rival.config));
             let mut duels =
-                cheaper.map(|rival| judge.contest(contest.config, rival, rule.map(for_paying_more)));
+                cheaper.map(|rival| referee.contest(contest.config, rival, rule.map(for_paying_more)));
             match duels.find(|duel| !earns_its_price(duel)) {
                 Some(duel) => passed_over.push(duel),
                 None => chosen = Some((contest.config, ground)),
@@ -151,8 +151,8 @@ impl Choice {
     }
 }
 
-fn lack(judge: &Judge<'_>) -> Option<Lack> {
-    let data = judge.data;
+fn lack(referee: &Referee<'_>) -> Option<Lack> {
+    let data = referee.data;
     if !data.runs.iter().any(|run| run.is_scored()) {
         Some(Lack::NoScoredRun)
     } else if data.is_rehearsal() {
@@ -180,7 +180,7 @@ fn for_paying_more(rule: WorthRule) -> WorthRule {
 
 fn earns_its_price(duel: &Contest) -> bool {
     match &duel.worth {
-        Some(worth) => worth.answer() == Answer::Yes,
+        Some(worth) => worth.answer() == WorthAnswer::Yes,
         None => duel.verdict(Metric::Score) == Ok(Verdict::Better),
     }
 }

@@ -120,35 +120,9 @@ impl Comparison {
 }
 
 impl Pair<'_> {
-    pub fn compare(&self, metrics: &[Metric]) -> Vec<Comparison> {
-        let mut comparisons: Vec<_> = metrics.iter().map(|&metric| self.compare_on(metric)).collect();
-        // A count of requirements would let the task with the most of them outvote the others.
-        let score = comparisons.iter().find(|found| found.metric == Metric::Score).copied();
-        let hidden = comparisons.iter_mut().find(|found| found.metric == Metric::Hidden);
-        if let Some((hidden, score)) = hidden.zip(score) {
-            hidden.these_tasks.measured = score.these_tasks.measured;
-            hidden.these_tasks.verdict = score.these_tasks.verdict;
-            if let Some((hidden, score)) = hidden.tasks_like_these.as_mut().zip(score.tasks_like_these) {
-                hidden.measured = score.measured;
-                hidden.verdict = score.verdict;
-            }
-            if score.to_tell.is_none() {
-                hidden.to_tell = None;
-            }
-        }
-        comparisons
-    }
-
-    fn compare_on(&self, metric: Metric) -> Comparison {
+    pub fn compare(&self, metric: Metric) -> Comparison {
         let scale = metric.scale().unwrap_or(Scale::Amount);
-        let pair = match metric {
-            Metric::Hidden => Bounded::known(
-                scale,
-                &metric.sample(&self.ours.counted()),
-                &metric.sample(&self.theirs.counted()),
-            ),
-            _ => Bounded::of(scale, &self.ours.readings(metric), &self.theirs.readings(metric)),
-        };
+        let pair = Bounded::of(scale, &self.ours.readings(metric), &self.theirs.readings(metric));
         let conclude = |claim: Claim| {
             let contrast = pair.contrast(claim, self.levels[0]);
             let bounds = pair.interval(claim, self.levels[0]);

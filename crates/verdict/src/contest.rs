@@ -8,10 +8,10 @@ use crate::counts::RunCounts;
 use crate::dataset::Dataset;
 use crate::growth;
 use crate::looks::{Schedule, has_outgrown};
-use crate::metric::{Metric, Metrics};
+use crate::metric::{Metric, MetricSet};
 use crate::side::{Side, lowest_score};
-use crate::stats::{Claim, Scale, alpha_each};
-use crate::worth::{Evidence, Reason, Worth};
+use crate::stats::{Claim, Paired, Scale, alpha_each};
+use crate::worth::{Reason, ScoreAndCost, Worth};
 
 #[derive(Clone, Debug)]
 pub struct Contest {
@@ -25,10 +25,12 @@ pub struct Contest {
     /// `None` without a rule.
     pub worth: Option<Worth>,
     /// The same for these tasks alone. `None` too while only some of them have run.
-    pub(crate) worth_on_these_tasks: Option<Worth>,
-    pub(crate) evidence: Evidence,
+    pub worth_on_these_tasks: Option<Worth>,
+    pub(crate) evidence: ScoreAndCost,
     /// Of the runs that it goes by: the config's and the other's.
     pub counts: [RunCounts; 2],
+    /// The scored ones among those runs, by their places in the dataset.
+    counted: [Vec<usize>; 2],
     /// The chance of error that each interval has, and that it would have at one more look.
     pub(crate) levels: [f64; 2],
 }
@@ -36,6 +38,18 @@ pub struct Contest {
 impl Contest {
     pub fn comparison(&self, metric: Metric) -> Option<&Comparison> {
         self.comparisons.iter().find(|comparison| comparison.metric == metric)
+    }
+
+    /// The chance of error that each interval has.
+    pub fn level(&self) -> f64 {
+        self.levels[0]
+    }
+
+    /// Any other metric, over the same runs.
+    pub fn paired(&self, data: &Dataset, metric: Metric) -> Option<Paired> {
+        let sample =
+            |runs: &Vec<usize>| metric.sample(&runs.iter().map(|&run| &data.runs[run]).collect::<Vec<_>>());
+        Paired::of(&sample(&self.counted[0]), &sample(&self.counted[1]))
     }
 
     /// The difference in mean score, on the tasks that both have.
@@ -55,7 +69,7 @@ impl Contest {
 }
 
 /// What all of a dataset's contests share.
-pub struct Judge<'a> {
+pub struct Referee<'a> {
     pub data: &'a Dataset,
     pub schedule: Option<Schedule<'a>>,
     /// How many configs share each question's 5% chance of a false verdict.
@@ -63,7 +77,7 @@ pub struct Judge<'a> {
     is_rehearsal: bool,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Referee<'a> {
     pub fn new(data: &'a Dataset) -> Self {
         Self {
             data,
@@ -86,9 +100,9 @@ impl<'a> Judge<'a> {
         let earlier_looks = self.earlier_looks(ids);
         let levels = [self.level(ids, early_look), growth::level_after(earlier_looks + 1, self.alpha())];
 
-        let metrics = Metrics::of(data.kind());
+        let metrics = MetricSet::of(data.kind());
         let bounded = |metric, scale| Bounded::of(scale, &ours.readings(metric), &theirs.readings(metric));
-        let evidence = Evidence {
+        let evidence = ScoreAndCost {
             score: bounded(metrics.score, Scale::Score),
             cost: bounded(Metric::Usd, Scale::Amount),
             counts: [ours.counts, theirs.counts],
@@ -110,11 +124,12 @@ impl<'a> Judge<'a> {
             config,
             against,
             earlier_looks,
-            comparisons: pair.compare(metrics.compared),
+            comparisons: metrics.compared.iter().map(|&metric| pair.compare(metric)).collect(),
             worth: worth_for(Claim::TasksLikeThese),
             // Some of the tasks speak for the others only as tasks like these.
             worth_on_these_tasks: if early_look.is_none() { worth_for(Claim::TheseTasks) } else { None },
             counts: evidence.counts,
+            counted: [&ours, &theirs].map(|side| side.counted().iter().map(|run| run.index).collect()),
             evidence,
             levels,
         }

@@ -69,7 +69,7 @@ pub fn usd_bounds(least: Usd, most: Option<Usd>) -> [f64; 2] {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum BatchKind {
     Flow,
     /// Every run is from a table, which has at most a score, a cost and a time.
     ImportedFlow,
@@ -143,12 +143,12 @@ impl Dataset {
         }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> BatchKind {
         match self.selection() {
-            Some(selection) if selection.imported => Kind::ImportedSelection,
-            Some(_) => Kind::Selection,
-            None if self.batch.imported.is_some() => Kind::ImportedFlow,
-            None => Kind::Flow,
+            Some(selection) if selection.imported => BatchKind::ImportedSelection,
+            Some(_) => BatchKind::Selection,
+            None if self.batch.imported.is_some() => BatchKind::ImportedFlow,
+            None => BatchKind::Flow,
         }
     }
 
@@ -158,7 +158,7 @@ impl Dataset {
     }
 
     pub fn is_imported(&self) -> bool {
-        matches!(self.kind(), Kind::ImportedFlow | Kind::ImportedSelection)
+        matches!(self.kind(), BatchKind::ImportedFlow | BatchKind::ImportedSelection)
     }
 
     pub fn is_merged(&self) -> bool {

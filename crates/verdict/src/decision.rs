@@ -2,9 +2,9 @@
 
 use crate::advice::Advice;
 use crate::choice::Choice;
-use crate::contest::{Contest, Judge};
+use crate::contest::{Contest, Referee};
 use crate::dataset::Dataset;
-use crate::gate::Gate;
+use crate::gate::CiGate;
 use crate::stopping::{StopCause, StoppedConfig};
 
 /// Each list is in the order of [`Dataset::configs`].
@@ -18,16 +18,16 @@ pub struct Decision {
     /// What would settle each contest against the baseline that is still open.
     pub advice: Vec<Option<Advice>>,
     pub choice: Choice,
-    pub gate: Gate,
+    pub gate: CiGate,
     pub stopped: Vec<StoppedConfig>,
 }
 
 impl Decision {
     /// `stopped` is what [`crate::stopping::set_saved_runs_aside`] returned, before the rule or baseline was replaced.
     pub fn of(data: &Dataset, stopped: Vec<StoppedConfig>) -> Self {
-        let judge = Judge::new(data);
+        let referee = Referee::new(data);
         let against = |other: fn(&Dataset, usize) -> Option<usize>| -> Vec<Option<Contest>> {
-            let contest = |place| Some(judge.contest(place, other(data, place)?, data.batch.worth));
+            let contest = |place| Some(referee.contest(place, other(data, place)?, data.batch.worth));
             (0..data.configs.len()).map(contest).collect()
         };
         let contests = against(Dataset::baseline_of);
@@ -40,11 +40,11 @@ impl Decision {
         };
         let compared: Vec<_> = contests.iter().flatten().collect();
         Self {
-            contenders: judge.contenders,
+            contenders: referee.contenders,
             against_bare: against(Dataset::bare_twin_of),
             advice: contests.iter().map(advise).collect(),
-            choice: Choice::of(&judge, &compared),
-            gate: Gate::of(data, &compared, &stopped),
+            choice: Choice::of(&referee, &compared),
+            gate: CiGate::of(data, &compared, &stopped),
             contests,
             stopped,
         }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::dataset::{Dataset, Run};
 use crate::growth;
-use crate::metric::{Metric, Metrics};
+use crate::metric::{Metric, MetricSet};
 use crate::stats::{Claim, Paired, Scale, Spread, alpha_each, nominal_levels, smallest_gap};
 
 pub struct Design<'a> {
@@ -164,7 +164,7 @@ fn smallest_gaps(batch: &Batch, earlier: &[Dataset]) -> Option<SmallestGaps> {
 fn widest_spread(earlier: &[Dataset], scale: Scale) -> Option<Spread> {
     let mut spreads = Vec::new();
     for data in earlier {
-        let metric = if scale == Scale::Score { Metrics::of(data.kind()).score } else { Metric::Usd };
+        let metric = if scale == Scale::Score { MetricSet::of(data.kind()).score } else { Metric::Usd };
         let sample = |place: usize| metric.sample(&data.scored_runs_of(&data.configs[place]));
         let spread =
             |place: usize| Spread::of(&Paired::of(&sample(place), &sample(data.baseline_of(place)?))?, scale);

@@ -3,13 +3,13 @@
 use crate::comparison::{Comparison, Verdict, Withheld};
 use crate::contest::Contest;
 use crate::dataset::Dataset;
-use crate::metric::{Metric, Metrics};
+use crate::metric::{Metric, MetricSet};
 use crate::stopping::StoppedConfig;
-use crate::worth::{Answer, Reason, Worth};
+use crate::worth::{Reason, Worth, WorthAnswer};
 
 /// From the mildest to the gravest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
+pub enum GateStatus {
     /// Every config is worth it or, without a rule, was not shown to be worse.
     Passed,
     /// No config is known to fail, but one lacks the runs for a pass to mean anything.
@@ -18,16 +18,16 @@ pub enum Status {
 }
 
 #[derive(Clone, Debug)]
-pub enum Gate {
+pub enum CiGate {
     /// Without a rule, a rehearsal passes.
     Rehearsal,
     NothingToCompare,
     /// By the place of the config that each is about.
-    Judged(Vec<(usize, Finding)>),
+    Judged(Vec<(usize, GateFinding)>),
 }
 
 #[derive(Clone, Debug)]
-pub enum Finding {
+pub enum GateFinding {
     Stopped(StoppedConfig),
     /// The answer is no, or cannot be told.
     NotShownWorthIt(Worth),
@@ -44,19 +44,19 @@ pub enum Finding {
     NotJudged(Metric, Option<Withheld>),
 }
 
-impl Finding {
-    pub fn status(&self) -> Status {
+impl GateFinding {
+    pub fn status(&self) -> GateStatus {
         match self {
             Self::Stopped(_) | Self::NotShownWorthIt(_) | Self::Regression(_) | Self::NeverFinished(_) => {
-                Status::Failed
+                GateStatus::Failed
             }
-            Self::TooManyLost(_) | Self::NoCommonTask => Status::NothingToJudge,
-            Self::SomeLost(_) | Self::NotJudged(..) => Status::Passed,
+            Self::TooManyLost(_) | Self::NoCommonTask => GateStatus::NothingToJudge,
+            Self::SomeLost(_) | Self::NotJudged(..) => GateStatus::Passed,
         }
     }
 }
 
-impl Gate {
+impl CiGate {
     pub(crate) fn of(data: &Dataset, contests: &[&Contest], stopped: &[StoppedConfig]) -> Self {
         if data.is_rehearsal() && data.batch.worth.is_none() && !data.scored_tasks().is_empty() {
             return Self::Rehearsal;
@@ -65,7 +65,7 @@ impl Gate {
             return Self::NothingToCompare;
         }
         // Time is too noisy on shared machines.
-        let gated = [Metrics::of(data.kind()).score, Metric::Usd];
+        let gated = [MetricSet::of(data.kind()).score, Metric::Usd];
         let mut all = Vec::new();
         for contest in contests {
             let found = match contest.worth {
@@ -83,57 +83,56 @@ impl Gate {
         Self::Judged(all)
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> GateStatus {
         match self {
-            Self::Rehearsal => Status::Passed,
-            Self::NothingToCompare => Status::NothingToJudge,
+            Self::Rehearsal => GateStatus::Passed,
+            Self::NothingToCompare => GateStatus::NothingToJudge,
             Self::Judged(found) => {
-                found.iter().map(|(_, finding)| finding.status()).max().unwrap_or(Status::Passed)
+                found.iter().map(|(_, finding)| finding.status()).max().unwrap_or(GateStatus::Passed)
             }
         }
     }
 }
 
 /// A gate guards its own tasks. So where the answer for others is open, the one for these will do.
-fn by_the_rule(contest: &Contest, worth: Worth, stop: Option<&StoppedConfig>) -> Vec<Finding> {
+fn by_the_rule(contest: &Contest, worth: Worth, stop: Option<&StoppedConfig>) -> Vec<GateFinding> {
     let worth = match contest.worth_on_these_tasks {
-        Some(narrower) if worth.answer() == Answer::CannotTell => narrower,
+        Some(narrower) if worth.answer() == WorthAnswer::CannotTell => narrower,
         _ => worth,
     };
     let has_run = contest.counts[0].scored() > 0;
     let finding = match (worth.answer(), stop) {
-        (Answer::Yes, _) => return sides_that_lost_runs(contest).map(Finding::SomeLost).collect(),
-        (_, Some(stop)) => Finding::Stopped(stop.clone()),
-        (Answer::No, None) if has_run => Finding::NotShownWorthIt(worth),
-        _ => {
-            lack_of_runs(contest, worth.reason == Reason::LostRuns).unwrap_or(Finding::NotShownWorthIt(worth))
-        }
+        (WorthAnswer::Yes, _) => return sides_that_lost_runs(contest).map(GateFinding::SomeLost).collect(),
+        (_, Some(stop)) => GateFinding::Stopped(stop.clone()),
+        (WorthAnswer::No, None) if has_run => GateFinding::NotShownWorthIt(worth),
+        _ => lack_of_runs(contest, worth.reason == Reason::LostRuns)
+            .unwrap_or(GateFinding::NotShownWorthIt(worth)),
     };
     vec![finding]
 }
 
-fn without_a_rule(contest: &Contest, gated: Vec<&Comparison>) -> Vec<Finding> {
+fn without_a_rule(contest: &Contest, gated: Vec<&Comparison>) -> Vec<GateFinding> {
     let [ours, theirs] = contest.counts;
     let worse = gated.iter().filter(|found| is_measurably_worse(contest, found)).map(|found| found.metric);
     let worse: Vec<_> = worse.collect();
     if !worse.is_empty() {
-        return vec![Finding::Regression(worse)];
+        return vec![GateFinding::Regression(worse)];
     }
     let only_baseline_finishes = ours.completed == 0 && theirs.completed == theirs.scored();
     if only_baseline_finishes && gated.iter().all(|found| looks_worse(found)) {
-        return vec![Finding::NeverFinished(gated.iter().map(|found| found.metric).collect())];
+        return vec![GateFinding::NeverFinished(gated.iter().map(|found| found.metric).collect())];
     }
     let losses_hide_it =
         gated.iter().any(|found| found.these_tasks.verdict == Err(Withheld::LostRuns) && looks_worse(found));
     if let Some(lack) = lack_of_runs(contest, losses_hide_it) {
         return vec![lack];
     }
-    let mut warnings: Vec<_> = sides_that_lost_runs(contest).map(Finding::SomeLost).collect();
+    let mut warnings: Vec<_> = sides_that_lost_runs(contest).map(GateFinding::SomeLost).collect();
     for found in gated {
         match found.these_tasks.verdict {
-            Err(withheld) => warnings.push(Finding::NotJudged(found.metric, Some(withheld))),
+            Err(withheld) => warnings.push(GateFinding::NotJudged(found.metric, Some(withheld))),
             Ok(_) if found.these_tasks.bounds.is_none() => {
-                warnings.push(Finding::NotJudged(found.metric, None))
+                warnings.push(GateFinding::NotJudged(found.metric, None))
             }
             Ok(_) => {}
         }
@@ -147,13 +146,13 @@ fn sides_that_lost_runs(contest: &Contest) -> impl Iterator<Item = usize> {
 }
 
 /// With half of a side's runs lost, the absence of a regression says nothing, whatever the bounds are.
-fn lack_of_runs(contest: &Contest, losses_matter: bool) -> Option<Finding> {
+fn lack_of_runs(contest: &Contest, losses_matter: bool) -> Option<GateFinding> {
     for (place, counts) in [contest.config, contest.against].into_iter().zip(contest.counts) {
         if 2 * counts.scored() <= counts.total() || (losses_matter && counts.lost() > 0) {
-            return Some(Finding::TooManyLost(place));
+            return Some(GateFinding::TooManyLost(place));
         }
     }
-    contest.gain().is_none().then_some(Finding::NoCommonTask)
+    contest.gain().is_none().then_some(GateFinding::NoCommonTask)
 }
 
 /// A config's own caps are no excuse: they only understate its cost, and its score is what it delivers under them.

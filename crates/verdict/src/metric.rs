@@ -3,7 +3,7 @@
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::usage::Usd;
 
-use crate::dataset::{Kind, Run};
+use crate::dataset::{BatchKind, Run};
 use crate::stats::{Observation, Sample, Scale};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ pub enum Metric {
 }
 
 /// The metrics of one kind of batch.
-pub struct Metrics {
+pub struct MetricSet {
     pub all: &'static [Metric],
     /// The one by which quality is judged, from 0 to 1.
     pub score: Metric,
@@ -41,20 +41,20 @@ pub struct Metrics {
     pub listed: &'static [Metric],
 }
 
-impl Metrics {
-    pub fn of(kind: Kind) -> &'static Self {
+impl MetricSet {
+    pub fn of(kind: BatchKind) -> &'static Self {
         match kind {
-            Kind::Flow => &FLOW,
-            Kind::ImportedFlow => &IMPORTED_FLOW,
-            Kind::Selection => &SELECTION,
-            Kind::ImportedSelection => &IMPORTED_SELECTION,
+            BatchKind::Flow => &FLOW,
+            BatchKind::ImportedFlow => &IMPORTED_FLOW,
+            BatchKind::Selection => &SELECTION,
+            BatchKind::ImportedSelection => &IMPORTED_SELECTION,
         }
     }
 }
 
-const FLOW: Metrics = {
+const FLOW: MetricSet = {
     use Metric::*;
-    Metrics {
+    MetricSet {
         all: &[
             Hidden,
             Score,
@@ -74,14 +74,14 @@ const FLOW: Metrics = {
             WordsRead,
         ],
         score: Score,
-        compared: &[Hidden, Score, Usd, Wall],
+        compared: &[Score, Usd, Wall],
         listed: &[Hidden, Usd, Wall, Tokens, Bugs, Suite, Replies],
     }
 };
 
-const IMPORTED_FLOW: Metrics = {
+const IMPORTED_FLOW: MetricSet = {
     use Metric::*;
-    Metrics {
+    MetricSet {
         all: &[Score, Solved, Usd, Wall],
         score: Score,
         compared: &[Score, Usd, Wall],
@@ -89,9 +89,9 @@ const IMPORTED_FLOW: Metrics = {
     }
 };
 
-const SELECTION: Metrics = {
+const SELECTION: MetricSet = {
     use Metric::*;
-    Metrics {
+    MetricSet {
         all: &[Pass, Precision, Recall, F1, Usd, Wall, Tokens, Replies],
         score: F1,
         compared: &[F1, Usd],
@@ -100,9 +100,9 @@ const SELECTION: Metrics = {
 };
 
 /// superpowers-bench records no cost.
-const IMPORTED_SELECTION: Metrics = {
+const IMPORTED_SELECTION: MetricSet = {
     use Metric::*;
-    Metrics {
+    MetricSet {
         all: &[Pass, Precision, Recall, F1, Wall, Replies],
         score: F1,
         compared: &[F1],

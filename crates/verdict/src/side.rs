@@ -4,7 +4,7 @@ use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::usage::Usd;
 
-use crate::bounds::{Bounds, Reading};
+use crate::bounds::{Bounds, RunValue};
 use crate::counts::RunCounts;
 use crate::dataset::{Dataset, Run};
 use crate::metric::{Metric, sample_of};
@@ -44,14 +44,14 @@ impl<'a> Side<'a> {
         self.runs.iter().copied().filter(|run| run.is_scored()).collect()
     }
 
-    pub fn readings(&self, metric: Metric) -> Vec<Reading> {
+    pub fn readings(&self, metric: Metric) -> Vec<RunValue> {
         let lost = |task: usize, spent: f64| {
             let bounds = match metric {
                 _ if metric.is_score() => Bounds::Between([0.0, 1.0]),
                 Metric::Usd => Bounds::Unfinished { spent, cap: self.usd_cap },
                 _ => Bounds::Unfinished { spent, cap: f64::INFINITY },
             };
-            Reading { task, seen: None, bounds }
+            RunValue { task, seen: None, bounds }
         };
         let read = |run: &&Run| {
             let value = metric.of(run);
@@ -63,9 +63,9 @@ impl<'a> Side<'a> {
                 _ if !has_finished => lost(run.task, value.unwrap_or_default()),
                 _ if metric == Metric::Usd => {
                     let bounds = run.usd.unwrap_or([0.0, f64::INFINITY]);
-                    Reading { task: run.task, seen, bounds: Bounds::Between(bounds) }
+                    RunValue { task: run.task, seen, bounds: Bounds::Between(bounds) }
                 }
-                Some(value) => Reading { seen, ..Reading::exact(run.task, value) },
+                Some(value) => RunValue { seen, ..RunValue::exact(run.task, value) },
                 None => lost(run.task, 0.0),
             }
         };
@@ -96,8 +96,8 @@ impl<'a> Side<'a> {
 }
 
 /// The lowest that a config's true score may be, on the tasks that it has not run too. Zero without a run.
-pub fn lowest_score(readings: &[Reading]) -> f64 {
-    let worst = |reading: &Reading| Observation {
+pub fn lowest_score(readings: &[RunValue]) -> f64 {
+    let worst = |reading: &RunValue| Observation {
         task: reading.task,
         value: reading.seen.unwrap_or(0.0),
         ceiling: 1.0,

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use flow_bench_protocol::stored::batch::{PlannedRun, WorthRule};
 use flow_bench_protocol::stored::score::Outcome;
 
-use crate::bounds::Reading;
-use crate::contest::Judge;
+use crate::bounds::RunValue;
+use crate::contest::Referee;
 use crate::dataset::Dataset;
 use crate::looks::Schedule;
 use crate::metric::Metric;
 use crate::side::{Side, lowest_score};
 use crate::stats::{Observation, Paired, Sample};
-use crate::worth::{Answer, Worth};
+use crate::worth::{Worth, WorthAnswer};
 
 #[derive(Clone, Debug)]
 pub struct StoppedConfig {
@@ -45,8 +45,8 @@ impl Stopping {
             data.runs.iter().filter(|run| run.record.outcome.is_final() || run.lacks_work_to_grade);
         let finished: HashSet<_> = finished.map(|run| &run.record.name).collect();
         let unfinished = data.batch.runs.iter().filter(|run| !finished.contains(&run.name));
-        let judge = Judge::new(data);
-        let (Some(schedule), Some(rule), true) = (&judge.schedule, data.batch.worth, data.has_baseline())
+        let referee = Referee::new(data);
+        let (Some(schedule), Some(rule), true) = (&referee.schedule, data.batch.worth, data.has_baseline())
         else {
             return Self { next: unfinished.cloned().collect(), ..Self::default() };
         };
@@ -57,7 +57,7 @@ impl Stopping {
         let mut targets = BTreeMap::new();
         for (place, config) in data.configs.iter().enumerate().skip(1) {
             let look = schedule.reached(config, baseline);
-            match stop_cause(&judge, schedule, rule, place, look) {
+            match stop_cause(&referee, schedule, rule, place, look) {
                 Some(cause) => {
                     let looks = [look, schedule.last_look()];
                     stopping.stopped.push(StoppedConfig { config: config.clone(), looks, rule, cause });
@@ -96,22 +96,22 @@ pub fn set_saved_runs_aside(data: &mut Dataset) -> Vec<StoppedConfig> {
 }
 
 fn stop_cause(
-    judge: &Judge<'_>,
+    referee: &Referee<'_>,
     schedule: &Schedule<'_>,
     rule: WorthRule,
     config: usize,
     look: usize,
 ) -> Option<StopCause> {
-    if judge.data.is_rehearsal() || look == schedule.last_look() {
+    if referee.data.is_rehearsal() || look == schedule.last_look() {
         return None;
     }
     if look > 0 {
-        let worth = judge.contest(config, 0, Some(rule)).worth?;
-        if worth.answer() != Answer::CannotTell {
+        let worth = referee.contest(config, 0, Some(rule)).worth?;
+        if worth.answer() != WorthAnswer::CannotTell {
             return Some(StopCause::Settled(worth));
         }
     }
-    let room = room(judge.data, config)?;
+    let room = room(referee.data, config)?;
     // Sums of tenths are not exact.
     (room < rule.min_gain / 100.0 - 1e-9).then_some(StopCause::NoRoom(room))
 }
@@ -121,10 +121,10 @@ fn stop_cause(
 fn room(data: &Dataset, config: usize) -> Option<f64> {
     let [ours, theirs] =
         [config, 0].map(|place| Side::of(data, &data.configs[place], |_, _| true).readings(Metric::Score));
-    let scored: Vec<Reading> = theirs.iter().copied().filter(|reading| reading.seen.is_some()).collect();
-    let at_the_end = |readings: &[Reading], assumed: f64| -> Sample {
+    let scored: Vec<RunValue> = theirs.iter().copied().filter(|reading| reading.seen.is_some()).collect();
+    let at_the_end = |readings: &[RunValue], assumed: f64| -> Sample {
         let observe =
-            |run: &Reading| Observation { task: run.task, value: run.seen.unwrap_or(assumed), ceiling: 1.0 };
+            |run: &RunValue| Observation { task: run.task, value: run.seen.unwrap_or(assumed), ceiling: 1.0 };
         readings.iter().map(observe).collect()
     };
     Some(Paired::of(&at_the_end(&ours, 1.0), &at_the_end(&theirs, lowest_score(&scored)))?.difference())

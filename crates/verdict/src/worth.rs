@@ -10,7 +10,7 @@ use crate::stats::{Claim, Contrast, Paired};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+pub enum WorthAnswer {
     Yes,
     No,
     CannotTell,
@@ -44,24 +44,24 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub fn answer(self) -> Answer {
+    pub fn answer(self) -> WorthAnswer {
         match self {
-            Self::InsideRule => Answer::Yes,
-            Self::TooDear | Self::TooLittleGain | Self::NoRoom => Answer::No,
+            Self::InsideRule => WorthAnswer::Yes,
+            Self::TooDear | Self::TooLittleGain | Self::NoRoom => WorthAnswer::No,
             Self::Rehearsal
             | Self::TooFewRuns
             | Self::AcrossLimit
             | Self::CostUnderstated
             | Self::LostRuns
             | Self::BillOverLimit
-            | Self::BillUnderLimit => Answer::CannotTell,
+            | Self::BillUnderLimit => WorthAnswer::CannotTell,
         }
     }
 }
 
 /// What the rule needs to know of a config and the one that it is compared with.
 #[derive(Clone, Debug)]
-pub struct Evidence {
+pub struct ScoreAndCost {
     pub score: Bounded,
     pub cost: Bounded,
     pub counts: [RunCounts; 2],
@@ -91,17 +91,18 @@ enum Half {
 
 impl Worth {
     /// With too few tasks it speaks of these tasks, whichever claim is asked for.
-    pub fn of(rule: WorthRule, evidence: &Evidence, asked: Claim, alpha: f64) -> Self {
+    pub fn of(rule: WorthRule, evidence: &ScoreAndCost, asked: Claim, alpha: f64) -> Self {
         let tasks = evidence.score.tasks().max(evidence.cost.tasks());
         let asked =
             if tasks > 0 && Claim::widest(tasks) == Claim::TheseTasks { Claim::TheseTasks } else { asked };
         let test = Test { rule, claim: asked, alpha, counts: evidence.counts };
         let halves = [test.gain(&evidence.score), test.cost(&evidence.cost)];
         let mut reason = reason(halves);
-        let is_open = reason.answer() == Answer::CannotTell;
+        let is_open = reason.answer() == WorthAnswer::CannotTell;
         if is_open && evidence.counts.iter().any(|counts| counts.lost() > 0 || counts.lower_bound > 0) {
             let as_seen = [test.gain(&evidence.score.as_seen()), test.cost(&evidence.cost.as_seen())];
-            if self::reason(as_seen).answer() != Answer::CannotTell && reason != Reason::CostUnderstated {
+            if self::reason(as_seen).answer() != WorthAnswer::CannotTell && reason != Reason::CostUnderstated
+            {
                 let has_lost = evidence.counts.iter().any(|counts| counts.lost() > 0);
                 reason = if has_lost { Reason::LostRuns } else { Reason::CostUnderstated };
             }
@@ -119,7 +120,7 @@ impl Worth {
         }
     }
 
-    pub fn answer(&self) -> Answer {
+    pub fn answer(&self) -> WorthAnswer {
         self.reason.answer()
     }
 }

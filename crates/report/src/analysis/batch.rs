@@ -10,13 +10,13 @@ use flow_bench_store::{StoreError, dataset};
 use flow_bench_verdict::Decision;
 use flow_bench_verdict::stopping::{StoppedConfig, set_saved_runs_aside};
 
-use super::dataset::{Dataset, Kind, Run};
+use super::dataset::{BatchKind, Dataset, Run};
 use super::earlier::EarlierAnswers;
 use super::error::ReportError;
 use super::figures::ConfigFigures;
 use super::identity::Difference;
 use super::merge;
-use super::metric::{Metric, Metrics};
+use super::metric::{Metric, MetricSet};
 use super::spend::Spend;
 
 /// What takes the place of the batch's own settings.
@@ -81,7 +81,7 @@ impl Loaded {
     fn apply(&mut self, options: &Options) -> Result<(), ReportError> {
         let data = &mut self.data;
         let has_rule = options.max_cost.is_some() || options.min_gain.is_some();
-        if matches!(data.kind(), Kind::Selection | Kind::ImportedSelection)
+        if matches!(data.kind(), BatchKind::Selection | BatchKind::ImportedSelection)
             && (has_rule || options.baseline.is_some())
         {
             let why = "a selection batch compares each condition with its twin without hints; leave out --baseline, --max-cost and --min-gain";
@@ -142,8 +142,8 @@ impl Analysis {
         }
     }
 
-    pub fn metrics(&self) -> &'static Metrics {
-        Metrics::of(self.data.kind())
+    pub fn metrics(&self) -> &'static MetricSet {
+        MetricSet::of(self.data.kind())
     }
 
     /// One metric for each question: quality, and then cost and time as far as the batch can have them.
@@ -232,9 +232,9 @@ fn quality_metric(data: &Dataset) -> Metric {
     let totals: HashSet<_> =
         scored().filter_map(|run| run.record.score.grade.hidden).map(|tally| tally.total).collect();
     let is_plain = |run: &Run| run.imported.is_none() && run.record.score.breakage().is_none();
-    if data.kind() == Kind::Flow && totals.len() <= 1 && scored().all(is_plain) {
+    if data.kind() == BatchKind::Flow && totals.len() <= 1 && scored().all(is_plain) {
         Metric::Hidden
     } else {
-        Metrics::of(data.kind()).score
+        MetricSet::of(data.kind()).score
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use flow_bench_protocol::stored::batch::{Batch, WorthRule};
 use flow_bench_store::log;
 use flow_bench_verdict::comparison::Verdict;
-use flow_bench_verdict::worth::Answer;
+use flow_bench_verdict::worth::WorthAnswer;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,7 +27,7 @@ pub struct EarlierAnswers {
 /// Each verdict is for tasks like these where there was one, and else for these tasks.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EarlierAnswer {
-    pub worth: Option<Answer>,
+    pub worth: Option<WorthAnswer>,
     pub score: Option<Verdict>,
     pub usd: Option<Verdict>,
     /// The difference in score.
@@ -62,7 +62,7 @@ impl EarlierAnswers {
 
     /// By a rule, earlier releases chose the highest gain that was worth it.
     pub fn chosen(&self) -> Option<&str> {
-        let worth_it = self.answers.iter().filter(|(_, answer)| answer.worth == Some(Answer::Yes));
+        let worth_it = self.answers.iter().filter(|(_, answer)| answer.worth == Some(WorthAnswer::Yes));
         let gain = |answer: &EarlierAnswer| answer.gain.unwrap_or(f64::MIN);
         worth_it.max_by(|ours, theirs| gain(ours.1).total_cmp(&gain(theirs.1))).map(|(id, _)| id.as_str())
     }
@@ -77,7 +77,7 @@ impl EarlierAnswer {
             Verdict::deserialize(&found.find(|found| found.is_object())?["verdict"]).ok()
         };
         Self {
-            worth: Answer::deserialize(&comparisons["worth"]).ok(),
+            worth: WorthAnswer::deserialize(&comparisons["worth"]).ok(),
             score: verdict(&["score", "hidden"]),
             usd: verdict(&["usd"]),
             gain: comparisons["score"]["difference"].as_f64(),

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use flow_bench_verdict::Decision;
 use flow_bench_verdict::comparison::Comparison;
+use flow_bench_verdict::contest::Contest;
 use flow_bench_verdict::counts::RunCounts;
 use flow_bench_verdict::stats::{Estimate, Sample};
 use flow_bench_verdict::worth::Worth;
 
 use super::bill::BillFigures;
 use super::dataset::{Dataset, Run};
-use super::metric::{Metric, Metrics};
+use super::metric::{Metric, MetricSet};
 use super::progress::ProgressFigures;
+use super::requirements::in_requirements;
 use super::skills::SkillFigures;
 use super::stages::StageFigures;
 
@@ -51,19 +53,22 @@ impl ConfigFigures {
         }
         let stages = StageFigures::of(runs, &data.batch);
         let contest = decision.contest(place);
+        let comparisons = |contest: &Contest| -> Vec<Comparison> {
+            contest.comparisons.iter().copied().chain(in_requirements(data, contest)).collect()
+        };
         Self {
             place,
             id: data.configs[place].clone(),
             counts: data.counts(&data.configs[place]),
             tasks,
-            metrics: Metrics::of(data.kind()).all.iter().map(measure).collect(),
+            metrics: MetricSet::of(data.kind()).all.iter().map(measure).collect(),
             usd_per_requirement: usd_per_requirement(runs),
             bill: BillFigures::of(runs, &data.batch),
             progress: ProgressFigures::of(runs, &stages),
             stages,
             skills: SkillFigures::of(runs),
             baseline: contest.map(|contest| contest.against),
-            against_baseline: contest.map(|contest| contest.comparisons.clone()).unwrap_or_default(),
+            against_baseline: contest.map(comparisons).unwrap_or_default(),
             worth: contest.and_then(|contest| contest.worth),
         }
     }

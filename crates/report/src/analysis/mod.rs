@@ -8,6 +8,7 @@ pub mod figures;
 pub mod identity;
 mod merge;
 pub mod progress;
+pub mod requirements;
 pub mod skills;
 pub mod spend;
 pub mod stages;

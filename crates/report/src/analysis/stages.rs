@@ -83,7 +83,7 @@ impl MeanUsage {
 }
 
 #[derive(Clone, Debug)]
-pub struct Part {
+pub struct StagePart {
     /// The scored runs that entered it.
     pub runs: usize,
     /// Without the start-up that a stage paid for.
@@ -96,14 +96,14 @@ pub struct SubagentGroup {
     pub description: String,
     pub model: String,
     pub stage: String,
-    pub part: Part,
+    pub part: StagePart,
 }
 
 pub struct StageFigures {
     /// In the order in which runs tend to reach them.
-    pub stages: Vec<(String, Phase, Part)>,
-    pub phases: BTreeMap<Phase, Part>,
-    pub models: BTreeMap<String, Part>,
+    pub stages: Vec<(String, Phase, StagePart)>,
+    pub phases: BTreeMap<Phase, StagePart>,
+    pub models: BTreeMap<String, StagePart>,
     /// The dearest first.
     pub subagents: Vec<SubagentGroup>,
     /// Optional steps that the pack lacks. They did not run, which is not the same as being free.
@@ -140,16 +140,16 @@ impl Sum {
         }
     }
 
-    fn finish(&self) -> Part {
+    fn finish(&self) -> StagePart {
         let usd = if self.has_unpriced_part { None } else { self.usd };
         let mean = MeanUsage { usd, tokens: self.tokens, wall_s: self.wall_s };
-        Part { runs: self.runs, mean, with_start_up: mean }
+        StagePart { runs: self.runs, mean, with_start_up: mean }
     }
 }
 
 impl StageFigures {
     /// The start-up, and then each stage without it. They sum to the total.
-    pub fn rows(&self) -> impl Iterator<Item = (&str, Phase, &Part)> {
+    pub fn rows(&self) -> impl Iterator<Item = (&str, Phase, &StagePart)> {
         let start_up = self.phases.get(&Phase::StartUp).map(|part| (START_UP, Phase::StartUp, part));
         start_up
             .into_iter()
@@ -191,7 +191,11 @@ impl StageFigures {
         stages.sort_by(|_, ours, _, theirs| mean_place(ours).total_cmp(&mean_place(theirs)));
         let absent = runs.iter().flat_map(|run| &run.record.stages.absent).map(|name| plain_name(name));
         let stage = |(&name, (phase, sum, _)): (&&str, &(Phase, Sum, f64))| {
-            (name.into(), *phase, Part { with_start_up: with_start_up[name].finish().mean, ..sum.finish() })
+            (
+                name.into(),
+                *phase,
+                StagePart { with_start_up: with_start_up[name].finish().mean, ..sum.finish() },
+            )
         };
         subagents.sort_by(|_, ours, _, theirs| theirs.usd.unwrap_or(0.0).total_cmp(&ours.usd.unwrap_or(0.0)));
         let group = |(&[description, model, stage], sum): (&[&str; 3], &Sum)| SubagentGroup {

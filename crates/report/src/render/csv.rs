@@ -4,7 +4,7 @@ use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::selection::SkillGrade;
 
 use crate::analysis::Analysis;
-use crate::analysis::dataset::{Kind, Run};
+use crate::analysis::dataset::{BatchKind, Run};
 use crate::analysis::metric::Metric;
 use crate::format::one_line;
 
@@ -22,9 +22,9 @@ pub fn runs(analysis: &Analysis) -> String {
         analysis.metrics().all.iter().partition(|metric| LAST_METRICS.contains(metric));
     let keys = |metrics: &[Metric]| metrics.iter().map(|metric| metric.key()).collect::<Vec<_>>();
     let of_the_kind = match data.kind() {
-        Kind::Flow => &OF_A_FLOW_RUN[..],
-        Kind::ImportedFlow => &[],
-        Kind::Selection | Kind::ImportedSelection => &OF_A_SELECTION_RUN,
+        BatchKind::Flow => &OF_A_FLOW_RUN[..],
+        BatchKind::ImportedFlow => &[],
+        BatchKind::Selection | BatchKind::ImportedSelection => &OF_A_SELECTION_RUN,
     };
     let of_the_run = [&BEFORE_METRICS[..], &keys(&metrics), of_the_kind].concat();
     let mut csv = [&of_the_run[..], &OF_THE_BATCH, &keys(&last_metrics)].concat().join(",") + "\n";

@@ -9,15 +9,15 @@ use flow_bench_verdict::comparison::{Comparison, ToTell, Verdict, Withheld};
 use flow_bench_verdict::contest::Contest;
 use flow_bench_verdict::counts::RunCounts;
 use flow_bench_verdict::stats::{Claim, Estimate};
-use flow_bench_verdict::worth::{Answer, Reason};
+use flow_bench_verdict::worth::{Reason, WorthAnswer};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::analysis::bill::BillFigures;
 use crate::analysis::earlier::EarlierAnswers;
-use crate::analysis::metric::Metric;
 use crate::analysis::progress::ProgressFigures;
+use crate::analysis::requirements::in_requirements;
 use crate::analysis::skills::Pooled;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::view::page::View;
@@ -133,7 +133,7 @@ struct Comparisons<'a> {
     /// For tasks like these, by the same metrics but `hidden`. Each is null with fewer than four tasks.
     across_tasks: IndexMap<&'a str, Option<AcrossTasks>>,
     /// Null without a rule.
-    worth: Option<Answer>,
+    worth: Option<WorthAnswer>,
     /// What `worth` speaks of.
     worth_claim: Option<Claim>,
     worth_reason: Option<Reason>,
@@ -212,11 +212,12 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
     let decision = &analysis.decision;
     let id = |place: usize| analysis.data.configs[place].as_str();
     let against_baseline = |contest: &Contest| AgainstBaseline {
-        comparisons: comparisons(contest),
+        comparisons: comparisons(analysis, contest),
         advice: decision.advice[contest.config],
-        against_bare: decision.against_bare[contest.config]
-            .as_ref()
-            .map(|contest| AgainstBare { config: id(contest.against), comparisons: comparisons(contest) }),
+        against_bare: decision.against_bare[contest.config].as_ref().map(|contest| AgainstBare {
+            config: id(contest.against),
+            comparisons: comparisons(analysis, contest),
+        }),
     };
     json_document(&Results {
         version: FORMAT_VERSION,
@@ -285,16 +286,18 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
     }
 }
 
-fn comparisons(contest: &Contest) -> Comparisons<'static> {
+fn comparisons(analysis: &Analysis, contest: &Contest) -> Comparisons<'static> {
     let all = || contest.comparisons.iter();
     let halves =
         contest.worth.iter().flat_map(|worth| [("gain", worth.is_gain_open), ("cost", worth.is_cost_open)]);
-    let weighing_tasks_alike = all().filter(|comparison| comparison.metric != Metric::Hidden);
+    let hidden = in_requirements(&analysis.data, contest);
     Comparisons {
-        these_tasks: all().map(|comparison| (comparison.metric.key(), compared(comparison))).collect(),
-        across_tasks: weighing_tasks_alike
-            .map(|comparison| (comparison.metric.key(), across_tasks(comparison)))
+        these_tasks: hidden
+            .iter()
+            .chain(all())
+            .map(|comparison| (comparison.metric.key(), compared(comparison)))
             .collect(),
+        across_tasks: all().map(|comparison| (comparison.metric.key(), across_tasks(comparison))).collect(),
         worth: contest.worth.map(|worth| worth.answer()),
         worth_claim: contest.worth.map(|worth| worth.claim),
         worth_reason: contest.worth.map(|worth| worth.reason),
@@ -326,40 +329,8 @@ fn across_tasks(comparison: &Comparison) -> Option<AcrossTasks> {
     })
 }
 
-/// Fields that an earlier release did not write, and that the schema therefore does not require.
-const LATER_FIELDS: &[&str] = &[
-    "choice",
-    "earlier_answers",
-    "advice",
-    "against_bare",
-    "worth_open",
-    "earlier_looks",
-    "broken_requests",
-    "broken_usd",
-    "worth_rule",
-    "worth",
-    "worth_claim",
-    "worth_reason",
-    "across_tasks",
-    "failed",
-    "ungraded",
-    "saved",
-    "resumed",
-    "went_live_early",
-    "cold_cache_usd",
-    "lost_usd",
-    "bill",
-    "progress",
-];
-
 /// The schema of `results.json`.
 pub fn results_schema() -> schemars::Schema {
-    let allow_older = |schema: &mut schemars::Schema| {
-        if let Some(required) = schema.get_mut("required").and_then(|names| names.as_array_mut()) {
-            required.retain(|name| !LATER_FIELDS.iter().any(|later| name == later));
-        }
-    };
     let settings = schemars::generate::SchemaSettings::default().for_serialize();
-    let settings = settings.with_transform(schemars::transform::RecursiveTransform(allow_older));
     settings.into_generator().into_root_schema_for::<Results<'_>>()
 }

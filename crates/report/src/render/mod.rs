@@ -1,6 +1,5 @@
 //! From figures and views to the text of each file.
 
-pub mod atif;
 pub mod csv;
 pub mod findings;
 pub mod html;

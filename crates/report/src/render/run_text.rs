@@ -8,7 +8,7 @@ use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use super::terminal::{table_above_its_note, wrap};
 use crate::format;
 use crate::view::run_page::RunPage;
-use crate::view::transcript::{Entry, Request, Stretch};
+use crate::view::transcript::{ShownRequest, Stretch, TranscriptEntry};
 
 /// Of a tool's result. The run's page has it whole.
 const RESULT_LINES: usize = 3;
@@ -62,17 +62,17 @@ impl Printer {
             let mut lines = String::new();
             for entry in &stretch.entries {
                 match entry {
-                    Entry::Request(request) if self.requests.insert(request.seq) => {
+                    TranscriptEntry::Request(request) if self.requests.insert(request.seq) => {
                         lines += &request_text(request)
                     }
                     // They would stand after the requests that they led to.
                     _ if is_continued => {}
-                    Entry::Request(_) => {}
-                    Entry::Typed { turn, text } => {
+                    TranscriptEntry::Request(_) => {}
+                    TranscriptEntry::Typed { turn, text } => {
                         lines += &format!("Turn {turn}, typed:\n{}", indented(text, "  > "))
                     }
-                    Entry::Said(text) => lines += &indented(text, "  "),
-                    Entry::Note(note) => lines += &format!("{note}\n"),
+                    TranscriptEntry::Said(text) => lines += &indented(text, "  "),
+                    TranscriptEntry::Note(note) => lines += &format!("{note}\n"),
                 }
             }
             if !lines.is_empty() && self.stage.replace(stretch.stage.clone()).as_ref() != Some(&stretch.stage)
@@ -85,7 +85,7 @@ impl Printer {
     }
 }
 
-fn request_text(request: &Request) -> String {
+fn request_text(request: &ShownRequest) -> String {
     let mut text = format!("#{} {} ({})\n", request.seq, request.cost, request.about);
     for words in &request.words {
         text += &indented(words, "  ");

@@ -6,7 +6,7 @@ use flow_bench_base::text::count;
 use flow_bench_verdict::advice::{Advice, NEAR_COST, NEAR_GAIN, Obstacle};
 use flow_bench_verdict::choice::Choice;
 
-use super::page::{Command, NextStep};
+use super::page::{NextCommand, NextStep};
 use super::table::{Cell, Table};
 use crate::analysis::Analysis;
 use crate::format;
@@ -30,7 +30,7 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
     let command = |show: fn(&str, &str) -> String| Commands { analysis, config, show }.of(advice);
     Some(NextStep {
         text: sentence(analysis, advice),
-        command: Some(Command {
+        command: Some(NextCommand {
             intro,
             exact: command(|path, _| path.into()),
             shareable: command(shareable),

@@ -70,10 +70,10 @@ pub struct Bar {
     pub label: String,
     pub total: String,
     pub note: String,
-    pub segments: Vec<Segment>,
+    pub segments: Vec<BarSegment>,
 }
 
-pub struct Segment {
+pub struct BarSegment {
     pub start: f64,
     pub length: f64,
     pub fill: Fill,

@@ -1,7 +1,7 @@
 //! Where today's rules give another answer than the release that first reported on a batch.
 
 use flow_bench_verdict::comparison::Verdict;
-use flow_bench_verdict::worth::Answer;
+use flow_bench_verdict::worth::WorthAnswer;
 
 use crate::analysis::Analysis;
 use crate::analysis::metric::Metric;
@@ -46,11 +46,11 @@ pub fn changes(analysis: &Analysis) -> Vec<String> {
     vec![format!("Today's rules change the answer that an earlier release gave for these runs: {changes}.")]
 }
 
-fn answer(answer: Answer) -> &'static str {
+fn answer(answer: WorthAnswer) -> &'static str {
     match answer {
-        Answer::Yes => "worth it",
-        Answer::No => "not worth it",
-        Answer::CannotTell => "cannot tell",
+        WorthAnswer::Yes => "worth it",
+        WorthAnswer::No => "not worth it",
+        WorthAnswer::CannotTell => "cannot tell",
     }
 }
 

@@ -57,7 +57,7 @@ impl View {
 
 pub struct NextStep {
     pub text: String,
-    pub command: Option<Command>,
+    pub command: Option<NextCommand>,
 }
 
 impl NextStep {
@@ -70,7 +70,7 @@ impl NextStep {
     }
 }
 
-pub struct Command {
+pub struct NextCommand {
     /// The words that lead up to it.
     pub intro: &'static str,
     /// For the terminal, with the folders as they were given.

@@ -6,7 +6,7 @@ use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::score::Check;
 use flow_bench_protocol::stored::usage::{Usage, Usd};
 
-use super::chart::{Bar, Chart, Plot, Segment};
+use super::chart::{Bar, BarSegment, Chart, Plot};
 use super::flow::stages::{ABOUT_START_UP, described};
 use super::flow::{charts, delivery, treatment};
 use super::table::{Cell, Link, Table, Tone};
@@ -17,7 +17,7 @@ use crate::analysis::bill::never_loaded;
 use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{Phase, START_UP};
-use crate::evidence::{Document, Evidence, clean};
+use crate::evidence::{RunContents, RunDocument, clean};
 use crate::format;
 
 const NO_MESSAGES: &str = "The assertions were not kept, since they quote the hidden tests and a batch may be \
@@ -35,19 +35,19 @@ pub struct RunPage<'a> {
     pub figures: Vec<(&'static str, Cell)>,
     /// Why it broke off, or was not scored.
     pub reason: Option<String>,
-    pub failures: Vec<Failure>,
+    pub failures: Vec<FailedCheck>,
     /// Why the failures have no messages, if they have none.
     pub why_no_messages: Option<&'static str>,
     pub timeline: Option<Chart>,
     pub tables: Vec<Table>,
     pub stretches: Vec<Stretch>,
-    pub documents: Vec<Document>,
+    pub documents: Vec<RunDocument>,
     pub files: Vec<String>,
     pub problems: Vec<String>,
 }
 
 /// A requirement or bug probe that did not pass.
-pub struct Failure {
+pub struct FailedCheck {
     pub id: String,
     pub result: Cell,
     pub tests: String,
@@ -60,8 +60,8 @@ impl<'a> RunPage<'a> {
         let data = &analysis.data;
         let record = &run.record;
         let evidence = match run.imported {
-            Some(_) => Evidence::default(),
-            None => Evidence::load(&data.sources[run.source], &run.folder),
+            Some(_) => RunContents::default(),
+            None => RunContents::load(&data.sources[run.source], &run.folder),
         };
         let config = data.configs.iter().position(|id| *id == record.config).unwrap_or_default();
         let values =
@@ -125,9 +125,9 @@ fn counterpart<'a>(run: &Run, config: usize, analysis: &'a Analysis) -> Option<&
     theirs.get(same.unwrap_or(0))
 }
 
-fn failures(record: &RunRecord) -> Vec<Failure> {
+fn failures(record: &RunRecord) -> Vec<FailedCheck> {
     let grade = &record.score.grade;
-    let failure = |check: &Check| Failure {
+    let failure = |check: &Check| FailedCheck {
         id: format::name(&check.id),
         result: delivery::check_cell(check),
         tests: if check.tests == [check.id.as_str()] {
@@ -246,7 +246,7 @@ fn timeline(run: &Run, ledger: &[LedgerLine], batch: &Batch) -> Option<Chart> {
     let spans = spans_of_requests(ledger, record);
     let end_s =
         spans.iter().map(|span| span.end_s).reduce(f64::max).filter(|&end| end > 0.0 && end.is_finite())?;
-    let segments = spans.iter().map(|span| Segment {
+    let segments = spans.iter().map(|span| BarSegment {
         start: span.start_s / end_s,
         length: (span.end_s - span.start_s) / end_s,
         fill: charts::fill(Phase::of(span.stage, batch), batch),

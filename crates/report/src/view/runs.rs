@@ -13,7 +13,7 @@ use super::figures;
 use super::page::Section;
 use super::table::{Cell, Link, Table, Tone};
 use crate::analysis::dataset::{Dataset, Run};
-use crate::analysis::metric::{Metric, Metrics};
+use crate::analysis::metric::{Metric, MetricSet};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
@@ -36,7 +36,7 @@ pub fn section(analysis: &Analysis) -> Section {
 }
 
 fn of_config(data: &Dataset, place: usize, config: &ConfigFigures) -> Table {
-    let metrics = Metrics::of(data.kind()).listed;
+    let metrics = MetricSet::of(data.kind()).listed;
     let recorded = data.runs_of(&config.id).iter().map(|run| {
         let values = metrics.iter().map(|&metric| value(run, metric));
         [Cell::run(run), outcome(&run.record)].into_iter().chain(values).collect()

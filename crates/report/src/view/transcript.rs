@@ -23,31 +23,31 @@ pub struct Stretch {
     pub stage: String,
     /// Its requests and their cost.
     pub summary: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TranscriptEntry>,
 }
 
-pub enum Entry {
+pub enum TranscriptEntry {
     Typed {
         turn: u32,
         text: String,
     },
-    Request(Request),
+    Request(ShownRequest),
     /// A turn's closing message, where no request shows it.
     Said(String),
     /// What the owner made of a turn.
     Note(String),
 }
 
-pub struct Request {
+pub struct ShownRequest {
     pub seq: u32,
     pub cost: String,
     /// Its thread, its tokens, and the skills that it brought.
     pub about: String,
     pub words: Vec<String>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ShownCall>,
 }
 
-pub struct Call {
+pub struct ShownCall {
     pub tool: String,
     /// The heart of its input, on one line.
     pub gist: String,
@@ -80,7 +80,11 @@ pub fn stretches(dialogue: &Dialogue) -> Vec<Stretch> {
                     close(turn, &mut entries);
                 }
             }
-            entries.push(Entry::Request(request(line, exchanges.get(&line.seq).copied(), &results)));
+            entries.push(TranscriptEntry::Request(request(
+                line,
+                exchanges.get(&line.seq).copied(),
+                &results,
+            )));
             if let Some(turn) = open_turn.filter(|turn| last_of_turn.get(&turn.turn) == Some(&line.seq)) {
                 close(turn, &mut entries);
             }
@@ -112,20 +116,24 @@ fn cost(usd: Option<Usd>) -> String {
     usd.map_or("unpriced".into(), |usd| format::dollars(usd.dollars()))
 }
 
-fn typed(turn: &ConversationTurn) -> Entry {
-    Entry::Typed { turn: turn.turn, text: text(&turn.prompt) }
+fn typed(turn: &ConversationTurn) -> TranscriptEntry {
+    TranscriptEntry::Typed { turn: turn.turn, text: text(&turn.prompt) }
 }
 
 /// The owner's reply is the next turn's prompt, so it is not repeated with its decision.
-fn close(turn: &ConversationTurn, entries: &mut Vec<Entry>) {
-    let was_said = matches!(entries.last(), Some(Entry::Request(request)) if !request.words.is_empty());
+fn close(turn: &ConversationTurn, entries: &mut Vec<TranscriptEntry>) {
+    let was_said =
+        matches!(entries.last(), Some(TranscriptEntry::Request(request)) if !request.words.is_empty());
     if !was_said && !turn.message.trim().is_empty() {
-        entries.push(Entry::Said(text(&turn.message)));
+        entries.push(TranscriptEntry::Said(text(&turn.message)));
     }
     let names =
         |names: &[String]| format::list(&names.iter().map(|name| format::name(name)).collect::<Vec<_>>(), 10);
     if !turn.documents.is_empty() {
-        entries.push(Entry::Note(format!("Documents shown to the owner: {}.", names(&turn.documents))));
+        entries.push(TranscriptEntry::Note(format!(
+            "Documents shown to the owner: {}.",
+            names(&turn.documents)
+        )));
     }
     let Some(decision) = &turn.verdict else { return };
     let action = match decision.action {
@@ -138,10 +146,14 @@ fn close(turn: &ConversationTurn, entries: &mut Vec<Entry>) {
     };
     let told =
         if decision.told.is_empty() { String::new() } else { format!(", telling {}", names(&decision.told)) };
-    entries.push(Entry::Note(format!("The owner {action}{told}.")));
+    entries.push(TranscriptEntry::Note(format!("The owner {action}{told}.")));
 }
 
-fn request(line: &LedgerLine, exchange: Option<&Exchange>, results: &HashMap<&str, &ToolResult>) -> Request {
+fn request(
+    line: &LedgerLine,
+    exchange: Option<&Exchange>,
+    results: &HashMap<&str, &ToolResult>,
+) -> ShownRequest {
     let mut about = Vec::new();
     match line.thread {
         Thread::Main => {}
@@ -159,7 +171,7 @@ fn request(line: &LedgerLine, exchange: Option<&Exchange>, results: &HashMap<&st
     if !line.complete {
         about.push("broke off".into());
     }
-    let mut request = Request {
+    let mut request = ShownRequest {
         seq: line.seq,
         cost: cost(line.usd),
         about: about.join(", "),
@@ -181,9 +193,9 @@ fn request(line: &LedgerLine, exchange: Option<&Exchange>, results: &HashMap<&st
     request
 }
 
-fn call(call: &ToolCall, result: Option<&ToolResult>) -> Call {
+fn call(call: &ToolCall, result: Option<&ToolResult>) -> ShownCall {
     let telling = TELLING_INPUTS.iter().find_map(|key| call.input.get(key)?.as_str()).or(call.input.as_str());
-    Call {
+    ShownCall {
         tool: format::name(&call.name),
         gist: format::one_line(&clip(telling.unwrap_or_default(), GIST_CHARS)),
         input: text(&readable(&call.input)),

@@ -4,7 +4,7 @@ use flow_bench_base::text::count;
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_verdict::stats::Claim;
 use flow_bench_verdict::stopping::{StopCause, StoppedConfig};
-use flow_bench_verdict::worth::{Answer, Reason, Worth};
+use flow_bench_verdict::worth::{Reason, Worth, WorthAnswer};
 
 use super::comparisons::{claim_words, contrast};
 use super::table::{Cell, Table, Tone};
@@ -63,9 +63,9 @@ pub fn reason(worth: &Worth) -> String {
 pub fn sentence(config: &str, worth: &Worth) -> String {
     let config = format::name(config);
     let answer = match worth.answer() {
-        Answer::Yes => format!("{config} is worth it"),
-        Answer::No => format!("{config} is not worth it"),
-        Answer::CannotTell => format!("cannot tell whether {config} is worth it"),
+        WorthAnswer::Yes => format!("{config} is worth it"),
+        WorthAnswer::No => format!("{config} is not worth it"),
+        WorthAnswer::CannotTell => format!("cannot tell whether {config} is worth it"),
     };
     format!("{}, {answer}, since {}.", claim_words(worth.claim), reason(worth))
 }
@@ -75,7 +75,7 @@ pub fn headline(analysis: &Analysis, most_names: usize) -> Vec<String> {
     let mut sentences = Vec::new();
     for claim in [Claim::TasksLikeThese, Claim::TheseTasks] {
         let mut clauses = Vec::new();
-        for answer in [Answer::Yes, Answer::No, Answer::CannotTell] {
+        for answer in [WorthAnswer::Yes, WorthAnswer::No, WorthAnswer::CannotTell] {
             let has_it = |worth: Worth| worth.claim == claim && worth.answer() == answer;
             let configs = analysis.challengers().iter().filter(|config| config.worth.is_some_and(has_it));
             let mut configs: Vec<_> = configs.collect();
@@ -92,9 +92,9 @@ pub fn headline(analysis: &Analysis, most_names: usize) -> Vec<String> {
                 if names.len() == 1 { "is" } else { "are" }
             );
             clauses.push(match answer {
-                Answer::Yes => format!("{subject} worth it"),
-                Answer::No => format!("{subject} not worth it"),
-                Answer::CannotTell => format!("cannot tell whether {subject} worth it"),
+                WorthAnswer::Yes => format!("{subject} worth it"),
+                WorthAnswer::No => format!("{subject} not worth it"),
+                WorthAnswer::CannotTell => format!("cannot tell whether {subject} worth it"),
             });
         }
         if !clauses.is_empty() {
@@ -120,9 +120,9 @@ pub fn table(analysis: &Analysis) -> Table {
     for config in analysis.challengers() {
         let Some(worth) = &config.worth else { continue };
         let answer = match worth.answer() {
-            Answer::Yes => Cell::new("yes").tone(Tone::Good),
-            Answer::No => Cell::new("no").tone(Tone::Bad),
-            Answer::CannotTell => Cell::new("cannot tell"),
+            WorthAnswer::Yes => Cell::new("yes").tone(Tone::Good),
+            WorthAnswer::No => Cell::new("no").tone(Tone::Bad),
+            WorthAnswer::CannotTell => Cell::new("cannot tell"),
         };
         let answer = answer.detail(claim_words(worth.claim).to_lowercase());
         rows.push(vec![Cell::config(config.place, &config.id), answer, Cell::new(reason(worth))]);

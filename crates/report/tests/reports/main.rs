@@ -26,7 +26,7 @@ mod worth;
 
 use std::fs;
 
-use flow_bench_report::{Gate, Options, Report};
+use flow_bench_report::{GateReport, Options, Report};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -99,9 +99,9 @@ impl Reported {
     /// The gate's answer in a word, and its sentences.
     fn gate(&self) -> (&'static str, String) {
         match self.report.gate() {
-            Gate::Passed { warnings } => ("passed", warnings.join("\n")),
-            Gate::Failed(sentences) => ("failed", sentences.join("\n")),
-            Gate::NothingToJudge(sentences) => ("unjudged", sentences.join("\n")),
+            GateReport::Passed { warnings } => ("passed", warnings.join("\n")),
+            GateReport::Failed(sentences) => ("failed", sentences.join("\n")),
+            GateReport::NothingToJudge(sentences) => ("unjudged", sentences.join("\n")),
         }
     }
 

@@ -136,18 +136,22 @@ fn a_chart_that_no_longer_applies_is_removed() {
 }
 
 #[test]
-fn the_schema_has_every_field_that_is_written_and_requires_those_of_the_first_release() {
+fn the_schema_requires_every_field_that_is_written() {
     let reported = Reported::of(&typical(false, 3));
     let schema = results_schema().to_value();
-    for (in_schema, in_results, required) in [
-        ("", "", "version batch rehearsal notice baseline configs details comparisons spend caveats"),
-        ("/$defs/Estimate", "/configs/loop/usd", "n mean median ci95"),
-        ("/$defs/Details", "/details/loop", "runs usd_per_requirement stages absent"),
+    let by_metric = ["hidden", "score", "usd", "wall_s"];
+    for (in_schema, in_results) in [
+        ("", ""),
+        ("/$defs/Estimate", "/configs/loop/usd"),
+        ("/$defs/Details", "/details/loop"),
+        ("/$defs/AgainstBaseline", "/comparisons/loop"),
     ] {
-        let schema = schema.pointer(in_schema).unwrap();
-        assert_eq!(schema["required"], serde_json::json!(Vec::from_iter(required.split(' '))));
+        let required = schema.pointer(in_schema).unwrap()["required"].as_array().unwrap();
         for field in reported.at(in_results).as_object().unwrap().keys() {
-            assert!(schema["properties"].get(field).is_some(), "{field}");
+            assert!(
+                required.contains(&field.as_str().into()) || by_metric.contains(&field.as_str()),
+                "{field}"
+            );
         }
     }
 }

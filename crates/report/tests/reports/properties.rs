@@ -8,9 +8,9 @@ use flow_bench_verdict::choice::{Choice, Ground};
 use flow_bench_verdict::comparison::Verdict;
 use flow_bench_verdict::contest::Contest;
 use flow_bench_verdict::dataset::Dataset;
-use flow_bench_verdict::gate::Status;
+use flow_bench_verdict::gate::GateStatus;
 use flow_bench_verdict::metric::Metric;
-use flow_bench_verdict::worth::Answer;
+use flow_bench_verdict::worth::WorthAnswer;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -61,8 +61,8 @@ fn contest(decision: &Decision) -> &Contest {
 fn rank(decision: &Decision) -> i32 {
     let contest = contest(decision);
     match (contest.worth.map(|worth| worth.answer()), contest.verdict(Metric::Score)) {
-        (Some(Answer::Yes), _) | (None, Ok(Verdict::Better)) => 1,
-        (Some(Answer::No), _) | (None, Ok(Verdict::Worse)) => -1,
+        (Some(WorthAnswer::Yes), _) | (None, Ok(Verdict::Better)) => 1,
+        (Some(WorthAnswer::No), _) | (None, Ok(Verdict::Worse)) => -1,
         _ => 0,
     }
 }
@@ -186,13 +186,13 @@ fn the_choice_and_the_gate_agree_with_the_bill_and_with_each_other() {
                     fixture.batch.worth.unwrap().max_cost.is_none_or(|limit| bill <= limit),
                     "seed {seed}"
                 );
-                assert_eq!(decision.gate.status(), Status::Passed, "seed {seed}");
+                assert_eq!(decision.gate.status(), GateStatus::Passed, "seed {seed}");
             }
             Choice::Settled { ground: Ground::Cheaper | Ground::BetterAndCheaper, .. } => {
                 assert!(bill < 1.0, "seed {seed}")
             }
             Choice::Settled { ground: Ground::NoneIsWorthIt, .. } => {
-                assert_eq!(decision.gate.status(), Status::Failed, "seed {seed}");
+                assert_eq!(decision.gate.status(), GateStatus::Failed, "seed {seed}");
             }
             _ => {}
         }

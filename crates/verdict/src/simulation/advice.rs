@@ -1,12 +1,12 @@
 //! How often a verdict is false when the advice is taken, and taken again.
 
 use super::trials::{MOST_ERRORS, Random, Runs, bounded, costs, means, passes, print};
-use super::worth::{World, evidence};
+use super::worth::{RuleWorld, evidence};
 use crate::advice::{Question, size_by_rule};
 use crate::comparison::Verdict;
 use crate::growth::level_after;
 use crate::stats::{ALPHA, Claim, SMALLEST_SHARE_OF_CEILING, Scale};
-use crate::worth::{Answer, Worth};
+use crate::worth::{Worth, WorthAnswer};
 
 const LOOKS: usize = 4;
 
@@ -45,7 +45,7 @@ fn look_with_a_verdict(tasks: usize, reps: usize, gain: f64, random: &mut Random
 }
 
 /// The look at which `worth` says yes or no.
-fn look_with_an_answer(world: &World, random: &mut Random) -> Option<usize> {
+fn look_with_an_answer(world: &RuleWorld, random: &mut Random) -> Option<usize> {
     let rule = world.rule();
     let mut scores = world.scores(world.tasks, random);
     let mut usd = costs(world.tasks, 1, world.cost, 0.2, random);
@@ -53,7 +53,7 @@ fn look_with_an_answer(world: &World, random: &mut Random) -> Option<usize> {
         let tasks = scores[0].len();
         let evidence = evidence([&scores, &usd], tasks);
         let worth = Worth::of(rule, &evidence, Claim::TasksLikeThese, levels(look)[0]);
-        if worth.answer() != Answer::CannotTell {
+        if worth.answer() != WorthAnswer::CannotTell {
             return Some(look);
         }
         let more = size_by_rule(rule, &worth, &evidence, levels(look)).ok()? - tasks;
@@ -71,7 +71,7 @@ fn taking_the_advice_three_times_keeps_the_error_rate() {
         assert!(rates[2] <= MOST_ERRORS);
     }
     for (name, cost, chances) in [("cost", 1.5, [0.7, 0.0, 0.2]), ("gain", 0.7, [0.2, 0.1, 0.4])] {
-        let world = World { tasks: 24, cost, chances, min_gain: 10.0 };
+        let world = RuleWorld { tasks: 24, cost, chances, min_gain: 10.0 };
         let rates = means(|random| by_look(look_with_an_answer(&world, random)));
         print(&format!("false answers by look 1, 2 and 4: {name} at the edge"), &rates);
         assert!(rates[2] <= MOST_ERRORS);
@@ -82,7 +82,7 @@ fn taking_the_advice_three_times_keeps_the_error_rate() {
 fn taking_the_advice_settles_a_real_gap() {
     let without_a_rule = means(|random| by_look(look_with_a_verdict(12, 1, 2.0, random)));
     print("verdicts by look 1, 2 and 4: more passes, 12 tasks", &without_a_rule);
-    let world = World { tasks: 12, cost: 0.9, chances: [0.45, 0.05, 0.3], min_gain: 10.0 };
+    let world = RuleWorld { tasks: 12, cost: 0.9, chances: [0.45, 0.05, 0.3], min_gain: 10.0 };
     let by_rule = means(|random| by_look(look_with_an_answer(&world, random)));
     print("answers by look 1, 2 and 4: 40 points at 0.9×, 12 tasks", &by_rule);
     for [first, second, last] in [without_a_rule, by_rule] {

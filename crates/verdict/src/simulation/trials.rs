@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
-use crate::bounds::{Bounded, Reading};
+use crate::bounds::{Bounded, RunValue};
 use crate::stats::{Observation, Sample, Scale};
 
 pub type Random = ChaCha8Rng;
@@ -50,10 +50,10 @@ pub fn sample(runs: &[Vec<f64>], ceiling: f64) -> Sample {
 }
 
 pub fn bounded([ours, theirs]: [&[Vec<f64>]; 2], scale: Scale) -> Bounded {
-    let readings = |runs: &[Vec<f64>]| -> Vec<Reading> {
+    let readings = |runs: &[Vec<f64>]| -> Vec<RunValue> {
         let tasks = runs.iter().enumerate();
         tasks
-            .flat_map(|(task, values)| values.iter().map(move |&value| Reading::exact(task, value)))
+            .flat_map(|(task, values)| values.iter().map(move |&value| RunValue::exact(task, value)))
             .collect()
     };
     Bounded::of(scale, &readings(ours), &readings(theirs))

@@ -6,21 +6,21 @@ use rand::RngExt;
 use super::trials::{MOST_ERRORS, Random, Runs, bounded, costs, means, print};
 use crate::counts::RunCounts;
 use crate::stats::{ALPHA, Claim, Scale, nominal_levels};
-use crate::worth::{Answer, Evidence, Worth};
+use crate::worth::{ScoreAndCost, Worth, WorthAnswer};
 
 const MAX_COST: f64 = 1.5;
 
 /// The chances that the config alone passes a task, that the baseline alone does, and that both do.
 type Chances = [f64; 3];
 
-pub struct World {
+pub struct RuleWorld {
     pub tasks: usize,
     pub cost: f64,
     pub chances: Chances,
     pub min_gain: f64,
 }
 
-impl World {
+impl RuleWorld {
     pub fn rule(&self) -> WorthRule {
         WorthRule { max_cost: Some(MAX_COST), min_gain: self.min_gain }
     }
@@ -49,9 +49,9 @@ impl World {
                 let tasks = (fraction * self.tasks as f64) as usize;
                 let evidence = evidence([&scores, &costs], tasks);
                 match Worth::of(rule, &evidence, Claim::TasksLikeThese, level).answer() {
-                    Answer::Yes => return [1.0, 0.0, fraction],
-                    Answer::No => return [0.0, 1.0, fraction],
-                    Answer::CannotTell => {}
+                    WorthAnswer::Yes => return [1.0, 0.0, fraction],
+                    WorthAnswer::No => return [0.0, 1.0, fraction],
+                    WorthAnswer::CannotTell => {}
                 }
             }
             [0.0, 0.0, 1.0]
@@ -60,8 +60,8 @@ impl World {
 }
 
 /// Of the first so many tasks.
-pub fn evidence([scores, costs]: [&[Runs; 2]; 2], tasks: usize) -> Evidence {
-    Evidence {
+pub fn evidence([scores, costs]: [&[Runs; 2]; 2], tasks: usize) -> ScoreAndCost {
+    ScoreAndCost {
         score: bounded(scores.each_ref().map(|runs| &runs[..tasks]), Scale::Score),
         cost: bounded(costs.each_ref().map(|runs| &runs[..tasks]), Scale::Amount),
         counts: [RunCounts { completed: tasks, ..RunCounts::default() }; 2],
@@ -73,11 +73,23 @@ const QUARTERS: [f64; 4] = [0.25, 0.5, 0.75, 1.0];
 #[test]
 fn at_the_edge_of_the_rule_an_answer_is_rare() {
     let worlds = [
-        ("cost at the edge", World { tasks: 36, cost: MAX_COST, chances: [0.7, 0.0, 0.2], min_gain: 10.0 }),
-        ("gain at the edge", World { tasks: 36, cost: 0.7, chances: [0.2, 0.1, 0.4], min_gain: 10.0 }),
-        ("both at the edge", World { tasks: 36, cost: MAX_COST, chances: [0.2, 0.1, 0.4], min_gain: 10.0 }),
-        ("breaks one task in ten", World { tasks: 20, cost: 0.5, chances: [0.0, 0.1, 0.9], min_gain: -10.0 }),
-        ("breaks one task in ten", World { tasks: 40, cost: 0.5, chances: [0.0, 0.1, 0.9], min_gain: -10.0 }),
+        (
+            "cost at the edge",
+            RuleWorld { tasks: 36, cost: MAX_COST, chances: [0.7, 0.0, 0.2], min_gain: 10.0 },
+        ),
+        ("gain at the edge", RuleWorld { tasks: 36, cost: 0.7, chances: [0.2, 0.1, 0.4], min_gain: 10.0 }),
+        (
+            "both at the edge",
+            RuleWorld { tasks: 36, cost: MAX_COST, chances: [0.2, 0.1, 0.4], min_gain: 10.0 },
+        ),
+        (
+            "breaks one task in ten",
+            RuleWorld { tasks: 20, cost: 0.5, chances: [0.0, 0.1, 0.9], min_gain: -10.0 },
+        ),
+        (
+            "breaks one task in ten",
+            RuleWorld { tasks: 40, cost: 0.5, chances: [0.0, 0.1, 0.9], min_gain: -10.0 },
+        ),
     ];
     for (name, world) in worlds {
         let [yes, no, _] = world.outcomes(&[1.0]);
@@ -93,12 +105,13 @@ fn at_the_edge_of_the_rule_an_answer_is_rare() {
 
 #[test]
 fn far_from_the_edge_the_answer_comes_early() {
-    let [_, no, used] = World { tasks: 36, cost: 3.0 * MAX_COST, chances: [0.2, 0.1, 0.4], min_gain: 10.0 }
-        .outcomes(&QUARTERS);
+    let [_, no, used] =
+        RuleWorld { tasks: 36, cost: 3.0 * MAX_COST, chances: [0.2, 0.1, 0.4], min_gain: 10.0 }
+            .outcomes(&QUARTERS);
     print("three times the limit: no, and tasks used", &[no, used]);
     assert!(no > 0.99 && used <= 0.4);
     let [yes, _, used] =
-        World { tasks: 36, cost: 0.75, chances: [0.6, 0.0, 0.3], min_gain: 10.0 }.outcomes(&QUARTERS);
+        RuleWorld { tasks: 36, cost: 0.75, chances: [0.6, 0.0, 0.3], min_gain: 10.0 }.outcomes(&QUARTERS);
     print("half the limit and 60 points: yes, and tasks used", &[yes, used]);
     assert!(yes > 0.95 && used < 0.6);
 }

@@ -1,7 +1,7 @@
 //! Money, time and tokens on these tasks: Welch's t on the logarithm of the arithmetic mean, with Cox's variance.
 
 use super::critical::{ALPHA, critical_t};
-use super::sample::{Group, Paired, Sample, pooled_relative_variance};
+use super::sample::{Moments, Paired, Sample, pooled_relative_variance};
 
 /// Equal values must not read as certainty, so at least one run is taken to be this share off the mean.
 /// Published runs of small tasks vary by 9 to 16%.
@@ -22,7 +22,7 @@ impl LogVariance {
     }
 
     /// Of the mean of each of `sides`, together.
-    pub fn of_means(sides: &[&[Group]]) -> Self {
+    pub fn of_means(sides: &[&[Moments]]) -> Self {
         let mut sum = Self::default();
         for groups in sides {
             let total: f64 = groups.iter().map(|group| group.mean).sum();
@@ -72,7 +72,7 @@ pub fn ratio(paired: &Paired, alpha: f64) -> Option<[f64; 2]> {
 /// ratio of means than a cheap one, so each weighs as its share of the cost.
 fn between_tasks(paired: &Paired) -> Option<LogVariance> {
     let each_log = paired.each_log_ratio()?;
-    let logs = Group::of(&each_log, 0.0);
+    let logs = Moments::of(&each_log, 0.0);
     let freedom = logs.runs - 1.0;
     let spread = logs.variance?.max(2.0 * LEAST_DEVIATION.powi(2) / freedom);
     let [our_mean, their_mean] = paired.means();

@@ -3,7 +3,7 @@
 use super::across_tasks::{FEWEST_TASKS, least_visible_difference, of_shares};
 use super::amount::{LEAST_DEVIATION, LogVariance};
 use super::critical::{critical_t, critical_z};
-use super::sample::{Group, Paired, Scale, pooled_relative_variance};
+use super::sample::{Moments, Paired, Scale, pooled_relative_variance};
 use super::score::Adjusted;
 
 /// The two-sided level whose critical value is the quantile of 80% power.
@@ -69,8 +69,8 @@ fn fewest(mut too_few: u32, mut enough: u32, suffices: impl Fn(u32) -> bool) -> 
 }
 
 fn gap_on_these_tasks(
-    ours: &[Group],
-    theirs: &[Group],
+    ours: &[Moments],
+    theirs: &[Moments],
     scale: Scale,
     repeats: u32,
     alpha: f64,
@@ -94,17 +94,17 @@ fn gap_on_these_tasks(
 fn variance_without_repeats(paired: &Paired) -> f64 {
     let pairs = paired.pairs().filter(|(ours, _)| ours.ceiling > 0.0);
     let differences: Vec<_> = pairs.map(|(ours, theirs)| (ours.mean - theirs.mean) / ours.ceiling).collect();
-    Group::of(&differences, 1.0).variance.unwrap_or(0.0) / 2.0
+    Moments::of(&differences, 1.0).variance.unwrap_or(0.0) / 2.0
 }
 
 /// The same means and spreads, with every task brought up to `repeats` runs.
-fn projected(groups: &[Group], scale: Scale, repeats: u32, unrepeated: f64) -> Vec<Group> {
+fn projected(groups: &[Moments], scale: Scale, repeats: u32, unrepeated: f64) -> Vec<Moments> {
     let pooled = pooled_relative_variance(groups, |group| group.unit(scale)).unwrap_or(unrepeated);
-    let project = |group: &Group| {
+    let project = |group: &Moments| {
         let observed = group.variance.unwrap_or(pooled * group.unit(scale).powi(2));
         // A few runs that happen to agree would otherwise promise too cheap an answer.
         let variance = Some(observed.max((LEAST_DEVIATION * group.unit(scale)).powi(2)));
-        Group { runs: group.runs.max(repeats.into()), variance, ..*group }
+        Moments { runs: group.runs.max(repeats.into()), variance, ..*group }
     };
     groups.iter().map(project).collect()
 }
@@ -151,7 +151,7 @@ pub fn smallest_gap(scale: Scale, spread: Spread, tasks: usize, repeats: u32, al
     let gap = if tasks < FEWEST_TASKS && repeats > 1 {
         let mean = if scale == Scale::Score { 0.5 } else { 1.0 };
         let groups =
-            vec![Group { runs: repeats.into(), mean, variance: Some(spread.of_run), ceiling: 1.0 }; tasks];
+            vec![Moments { runs: repeats.into(), mean, variance: Some(spread.of_run), ceiling: 1.0 }; tasks];
         gap_on_these_tasks(&groups, &groups, scale, repeats, alpha)?
     } else {
         let tasks = tasks as f64;

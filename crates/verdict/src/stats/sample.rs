@@ -47,7 +47,7 @@ pub struct Observation {
 
 /// A summary of values, such as the runs of one config on one task.
 #[derive(Clone, Copy, Debug)]
-pub struct Group {
+pub struct Moments {
     pub runs: f64,
     pub mean: f64,
     /// With Bessel's correction; `None` for one run.
@@ -55,7 +55,7 @@ pub struct Group {
     pub ceiling: f64,
 }
 
-impl Group {
+impl Moments {
     /// Without values, the mean is not a number.
     pub fn of(values: &[f64], ceiling: f64) -> Self {
         let runs = values.len() as f64;
@@ -75,7 +75,7 @@ impl Group {
 
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
-    tasks: BTreeMap<usize, Group>,
+    tasks: BTreeMap<usize, Moments>,
     sorted: Vec<f64>,
 }
 
@@ -90,7 +90,7 @@ impl FromIterator<Observation> for Sample {
             sorted.push(value);
         }
         sorted.sort_by(f64::total_cmp);
-        let tasks = tasks.into_iter().map(|(task, (values, ceiling))| (task, Group::of(&values, ceiling)));
+        let tasks = tasks.into_iter().map(|(task, (values, ceiling))| (task, Moments::of(&values, ceiling)));
         Self { tasks: tasks.collect(), sorted }
     }
 }
@@ -132,16 +132,16 @@ impl Sample {
     }
 
     /// The tasks' runs. Without repeats, the tasks' means stand in as the runs of one task.
-    pub(super) fn groups_with_repeats(&self) -> Option<Vec<Group>> {
+    pub(super) fn groups_with_repeats(&self) -> Option<Vec<Moments>> {
         let groups: Vec<_> = self.tasks.values().copied().collect();
         if has_repeats(&groups) {
             return Some(groups);
         }
         let means: Vec<_> = groups.iter().map(|group| group.mean).collect();
-        (means.len() > 1).then(|| vec![Group::of(&means, highest_ceiling(&groups))])
+        (means.len() > 1).then(|| vec![Moments::of(&means, highest_ceiling(&groups))])
     }
 
-    fn mean_over_tasks(&self, value: impl Fn(&Group) -> f64) -> Option<f64> {
+    fn mean_over_tasks(&self, value: impl Fn(&Moments) -> f64) -> Option<f64> {
         (self.tasks() > 0).then(|| self.tasks.values().map(value).sum::<f64>() / self.tasks() as f64)
     }
 }
@@ -149,8 +149,8 @@ impl Sample {
 /// Two configs on the tasks that both have runs of; at least one.
 #[derive(Clone, Debug)]
 pub struct Paired {
-    pub(super) ours: Vec<Group>,
-    pub(super) theirs: Vec<Group>,
+    pub(super) ours: Vec<Moments>,
+    pub(super) theirs: Vec<Moments>,
     tasks: Vec<usize>,
 }
 
@@ -195,18 +195,18 @@ impl Paired {
     }
 
     /// Of the tasks' means.
-    pub(super) fn differences(&self) -> Group {
+    pub(super) fn differences(&self) -> Moments {
         let differences: Vec<_> = self.pairs().map(|(ours, theirs)| ours.mean - theirs.mean).collect();
-        Group::of(&differences, 0.0)
+        Moments::of(&differences, 0.0)
     }
 
     /// Of the tasks' means. `None` if the median task has a zero on one side.
-    pub(super) fn log_ratios(&self) -> Option<Group> {
-        Some(Group::of(&self.each_log_ratio()?, 0.0))
+    pub(super) fn log_ratios(&self) -> Option<Moments> {
+        Some(Moments::of(&self.each_log_ratio()?, 0.0))
     }
 
     pub(super) fn each_log_ratio(&self) -> Option<Vec<f64>> {
-        let log = |(ours, theirs): (&Group, &Group)| {
+        let log = |(ours, theirs): (&Moments, &Moments)| {
             if ours.mean == theirs.mean { 0.0 } else { (ours.mean / theirs.mean).ln() }
         };
         let logs: Vec<_> = self.pairs().map(log).collect();
@@ -225,7 +225,7 @@ impl Paired {
         runs / (2 * self.tasks.len()) as f64
     }
 
-    pub(super) fn pairs(&self) -> impl Iterator<Item = (&Group, &Group)> {
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&Moments, &Moments)> {
         self.ours.iter().zip(&self.theirs)
     }
 
@@ -234,26 +234,26 @@ impl Paired {
     }
 }
 
-fn mean(groups: &[Group]) -> f64 {
+fn mean(groups: &[Moments]) -> f64 {
     groups.iter().map(|group| group.mean).sum::<f64>() / groups.len() as f64
 }
 
-pub(super) fn mean_ceiling(groups: &[Group]) -> f64 {
+pub(super) fn mean_ceiling(groups: &[Moments]) -> f64 {
     groups.iter().map(|group| group.ceiling).sum::<f64>() / groups.len() as f64
 }
 
-pub(super) fn highest_ceiling(groups: &[Group]) -> f64 {
+pub(super) fn highest_ceiling(groups: &[Moments]) -> f64 {
     groups.iter().map(|group| group.ceiling).fold(0.0, f64::max)
 }
 
 /// Whether repeats say at least as much about the noise as the spread between tasks does.
-fn has_repeats(groups: &[Group]) -> bool {
+fn has_repeats(groups: &[Moments]) -> bool {
     let freedom: f64 = groups.iter().map(|group| group.runs - 1.0).sum();
     freedom >= (groups.len() as f64 - 1.0).max(1.0)
 }
 
 /// The variance of the tasks that have one, relative to each task's `unit`. A task with one run borrows it.
-pub(super) fn pooled_relative_variance(groups: &[Group], unit: impl Fn(&Group) -> f64) -> Option<f64> {
+pub(super) fn pooled_relative_variance(groups: &[Moments], unit: impl Fn(&Moments) -> f64) -> Option<f64> {
     let mut squares = 0.0;
     let mut freedom = 0.0;
     for group in groups.iter().filter(|group| unit(group) > 0.0) {

@@ -4,7 +4,7 @@
 //! difference. Here the spread of the runs is their observed one, with Bessel's correction.
 
 use super::critical::{ALPHA, critical_z};
-use super::sample::{Group, Paired, Sample, mean_ceiling, pooled_relative_variance};
+use super::sample::{Moments, Paired, Sample, mean_ceiling, pooled_relative_variance};
 
 /// A mean over tasks after the imagined runs were added.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct Adjusted {
 
 impl Adjusted {
     /// `imagined` runs at each end are shared out among the groups.
-    fn of(groups: &[Group], imagined: f64) -> Self {
+    fn of(groups: &[Moments], imagined: f64) -> Self {
         let tasks = groups.len() as f64;
         let each = imagined / tasks;
         let pooled = pooled_relative_variance(groups, |group| group.ceiling).unwrap_or(0.0);
@@ -32,7 +32,7 @@ impl Adjusted {
         sum
     }
 
-    pub fn of_difference(ours: &[Group], theirs: &[Group], z: f64) -> Self {
+    pub fn of_difference(ours: &[Moments], theirs: &[Moments], z: f64) -> Self {
         let ours = Self::of(ours, z * z / 4.0);
         let theirs = Self::of(theirs, z * z / 4.0);
         Self { centre: ours.centre - theirs.centre, variance: ours.variance + theirs.variance }

@@ -6,5 +6,5 @@ mod runs;
 mod site;
 
 pub use self::overview::overview;
-pub use self::runs::write_run_pages;
-pub use self::site::Site;
+pub use self::runs::{run_page, shared_files};
+pub use self::site::{PAGES_FOLDER, Site};

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::assets::{SCRIPT, Stylesheet, script_hash};
-use super::site::{COMPARE_PAGE, PAGES_FOLDER, Place, Site};
+use super::site::{COMPARE_PAGE, PAGES_FOLDER, Site, SiteAtPage};
 use crate::view::chart::Symbol;
 use crate::view::page::View;
 
@@ -14,11 +14,11 @@ const BRIEF_HEADLINE: usize = 260;
 #[template(path = "report.html")]
 struct Overview<'a> {
     view: &'a View,
-    here: Place<'a>,
+    here: SiteAtPage<'a>,
 }
 
 pub fn overview(site: &Site<'_>) -> askama::Result<String> {
-    Overview { view: site.view, here: Place { site, is_overview: true } }.render()
+    Overview { view: site.view, here: SiteAtPage { site, is_overview: true } }.render()
 }
 
 impl Overview<'_> {

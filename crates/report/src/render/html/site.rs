@@ -31,7 +31,7 @@ pub struct Site<'a> {
 
 /// The site, as one page sees it.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct SiteAtPage<'a> {
     pub site: &'a Site<'a>,
     pub is_overview: bool,
 }
@@ -57,7 +57,7 @@ impl<'a> Site<'a> {
     }
 }
 
-impl Place<'_> {
+impl SiteAtPage<'_> {
     pub fn href(&self, link: &Link) -> String {
         let (to_overview, to_pages) = if self.is_overview {
             ("", format!("{PAGES_FOLDER}/"))

@@ -2,7 +2,7 @@
 
 use super::canvas::{Canvas, Ink, Phrase, Resolve};
 use crate::format::short_names;
-use crate::view::chart::{Bar, Segment};
+use crate::view::chart::{Bar, BarSegment};
 
 const BAR_HEADING: f64 = 25.0;
 const BAR_HEIGHT: f64 = 44.0;
@@ -40,7 +40,7 @@ pub fn draw(canvas: &mut Canvas, bars: &[Bar], resolve: Resolve<'_>) -> f64 {
     y - BAR_GAP + 2.0
 }
 
-fn draw_segment(canvas: &mut Canvas, segment: &Segment, bar: &Bar, y: f64) {
+fn draw_segment(canvas: &mut Canvas, segment: &BarSegment, bar: &Bar, y: f64) {
     let title = format!("{}: {}", segment.label, segment.value);
     canvas.block(segment.start, segment.length, y, BAR_HEIGHT, segment.fill.hue, &title);
     let names = shortenings(&segment.label, bar);

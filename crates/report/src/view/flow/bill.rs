@@ -8,7 +8,7 @@ use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::bill::{ESTIMATE, HOW, amount, label, share};
-use crate::view::chart::{Bar, Chart, Fill, Hue, Plot, Segment, Symbol};
+use crate::view::chart::{Bar, BarSegment, Chart, Fill, Hue, Plot, Symbol};
 use crate::view::page::Section;
 use crate::view::table::{Cell, Table};
 use crate::view::{comparisons, figures};
@@ -133,7 +133,7 @@ fn chart(analysis: &Analysis, configs: &[&ConfigFigures]) -> Option<Chart> {
             if usd > 0.0 {
                 let length = usd / longest;
                 let value = format::dollars(usd);
-                segments.push(Segment {
+                segments.push(BarSegment {
                     start,
                     length,
                     fill: fill(mark, hue),

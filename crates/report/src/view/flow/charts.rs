@@ -6,10 +6,10 @@ use flow_bench_protocol::stored::batch::Batch;
 
 use super::stages::typical_calls;
 use crate::analysis::metric::Metric;
-use crate::analysis::stages::{MeanUsage, Part, Phase};
+use crate::analysis::stages::{MeanUsage, Phase, StagePart};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::chart::{Bar, Chart, Fill, Hue, Plot, Segment, Symbol};
+use crate::view::chart::{Bar, BarSegment, Chart, Fill, Hue, Plot, Symbol};
 use crate::view::{comparisons, figures};
 
 /// The mark is the phase's initial, or two letters where phases share one. A digit would read as a value.
@@ -52,7 +52,7 @@ fn stacked<'a>(
     analysis: &'a Analysis,
     metric: Metric,
     grouping: &str,
-    parts: impl Fn(&'a ConfigFigures) -> Vec<(&'a str, Phase, &'a Part)>,
+    parts: impl Fn(&'a ConfigFigures) -> Vec<(&'a str, Phase, &'a StagePart)>,
 ) -> Option<Chart> {
     let configs: Vec<_> = analysis.comparable().iter().filter(|config| config.counts.scored() > 0).collect();
     let length = |config| parts(config).iter().filter_map(|(_, _, part)| part.mean.get(metric)).sum::<f64>();
@@ -65,7 +65,7 @@ fn stacked<'a>(
             let length = value / longest;
             end += length;
             let value = figures::write_bounded(metric, value, config.counts.lower_bound > 0);
-            Some(Segment {
+            Some(BarSegment {
                 start,
                 length,
                 fill: fill(phase, &analysis.data.batch),

@@ -3,7 +3,7 @@
 use flow_bench_verdict::choice::{Choice, Ground};
 use flow_bench_verdict::comparison::{Verdict, Withheld};
 use flow_bench_verdict::contest::Contest;
-use flow_bench_verdict::worth::{Answer, Reason};
+use flow_bench_verdict::worth::{Reason, WorthAnswer};
 
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
@@ -108,7 +108,7 @@ pub fn rivals(analysis: &Analysis) -> Vec<String> {
     let Choice::Settled { config, passed_over, .. } = &analysis.decision.choice else { return Vec::new() };
     let passed_over = passed_over.iter().take(MOST_RIVALS).map(|duel| {
         let how = match duel.worth.map(|worth| worth.answer()) {
-            Some(Answer::No) => "is not worth it against",
+            Some(WorthAnswer::No) => "is not worth it against",
             Some(_) => "has not been shown to be worth it against",
             None => "has not been shown to score higher than",
         };
@@ -164,10 +164,10 @@ fn in_brief(analysis: &Analysis, contest: &Contest) -> Cell {
     let verdicts = (contest.verdict(Metric::Score), contest.verdict(Metric::Usd));
     let (text, tone) = match (contest.worth.map(|worth| worth.answer()), verdicts) {
         _ if analysis.rehearsal => return Cell::default(),
-        (Some(Answer::Yes), _) => ("worth it", Tone::Good),
-        (Some(Answer::No), _) => ("not worth it", Tone::Bad),
+        (Some(WorthAnswer::Yes), _) => ("worth it", Tone::Good),
+        (Some(WorthAnswer::No), _) => ("not worth it", Tone::Bad),
         (_, (Err(Withheld::MostlyCapped), _)) => ("not ranked: capped", Tone::Muted),
-        (Some(Answer::CannotTell), _) => ("cannot tell", Tone::Plain),
+        (Some(WorthAnswer::CannotTell), _) => ("cannot tell", Tone::Plain),
         (None, (Err(_), _)) => ("no verdict", Tone::Muted),
         (None, (Ok(Better), Ok(Better))) => ("better and cheaper", Tone::Good),
         (None, (Ok(Better), Ok(Worse))) => ("better, but dearer", Tone::Plain),

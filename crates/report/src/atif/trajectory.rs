@@ -11,7 +11,7 @@ use super::format::{Agent, FinalMetrics, SCHEMA_VERSION, Trajectory};
 use super::run::Run;
 use super::steps;
 
-pub fn of(batch: &Batch, run: &Run<'_>) -> Trajectory {
+pub(super) fn of(batch: &Batch, run: &Run<'_>) -> Trajectory {
     let record = run.record;
     let steps = steps::of(run);
     let total: Usage = run.ledger.iter().map(LedgerLine::usage).sum();

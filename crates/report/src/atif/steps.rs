@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::format::{Metrics, Source, Step, ToolCall, ToolResult};
 use super::run::Run;
 
-pub fn of(run: &Run<'_>) -> Vec<Step> {
+pub(super) fn of(run: &Run<'_>) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut step_of_call: HashMap<String, usize> = HashMap::new();
     let mut previous_step = None;

@@ -14,7 +14,7 @@ use flow_bench_store::log::read_run_lines;
 use super::error::ExportError;
 use crate::evidence::Dialogue;
 
-pub struct Run<'a> {
+pub(super) struct Run<'a> {
     pub record: &'a RunRecord,
     pub config: &'a Config,
     pub conversation: Vec<ConversationTurn>,

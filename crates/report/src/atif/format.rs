@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub const SCHEMA_VERSION: &str = "ATIF-v1.7";
 
 #[derive(Serialize)]
-pub struct Trajectory {
+pub(super) struct Trajectory {
     pub schema_version: &'static str,
     pub session_id: String,
     pub agent: Agent,
@@ -21,7 +21,7 @@ pub struct Trajectory {
 }
 
 #[derive(Serialize)]
-pub struct Agent {
+pub(super) struct Agent {
     pub name: &'static str,
     pub version: String,
     pub model_name: String,
@@ -29,7 +29,7 @@ pub struct Agent {
 }
 
 #[derive(Default, Serialize)]
-pub struct Step {
+pub(super) struct Step {
     /// From 1, without a gap.
     pub step_id: usize,
     pub source: Source,
@@ -50,7 +50,7 @@ pub struct Step {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub(super) enum Source {
     #[default]
     System,
     User,
@@ -58,19 +58,19 @@ pub enum Source {
 }
 
 #[derive(Serialize)]
-pub struct ToolCall {
+pub(super) struct ToolCall {
     pub tool_call_id: String,
     pub function_name: String,
     pub arguments: Map<String, Value>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Observation {
+pub(super) struct Observation {
     pub results: Vec<ToolResult>,
 }
 
 #[derive(Serialize)]
-pub struct ToolResult {
+pub(super) struct ToolResult {
     /// It must name a call of the same step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_call_id: Option<String>,
@@ -79,7 +79,7 @@ pub struct ToolResult {
 }
 
 #[derive(Serialize)]
-pub struct Metrics {
+pub(super) struct Metrics {
     /// Cache reads and writes included.
     pub prompt_tokens: u64,
     pub completion_tokens: u64,
@@ -90,7 +90,7 @@ pub struct Metrics {
 }
 
 #[derive(Serialize)]
-pub struct FinalMetrics {
+pub(super) struct FinalMetrics {
     pub total_prompt_tokens: u64,
     pub total_completion_tokens: u64,
     pub total_cached_tokens: u64,
