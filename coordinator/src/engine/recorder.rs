@@ -15,7 +15,6 @@ use super::job_id::JobId;
 use super::job_result::{JobResult, run_report};
 use super::rescue::{self, Rescued};
 use crate::failure::{Failure, Result};
-use crate::plan::selection;
 
 /// Who reports on which job.
 pub struct Sender<'a> {
@@ -61,7 +60,7 @@ impl Recorder {
         let mut restored = 0;
         for run in &batch.runs {
             if let Some(attempt) = store.unlogged(run)? {
-                let record = attempt.record(selection::record(&attempt, &self.lock));
+                let record = attempt.record(&self.lock);
                 store.log_result(&RunKey::counted(&run.name), &record)?;
                 restored += 1;
             }
@@ -145,7 +144,7 @@ impl Recorder {
             if is_retried {
                 store.keep_attempt(key, &attempt)
             } else {
-                store.keep_result(key, &attempt, selection::record(&attempt, &self.lock))
+                store.keep_result(key, &attempt, &self.lock)
             }
         });
         if let Err(error) = written {

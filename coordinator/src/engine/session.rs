@@ -165,7 +165,7 @@ impl Session {
         self.store.add_ledger(&key, &key.name, &attempt.artefacts, true)?;
         self.store.keep_files(&key, attempt)?;
         if attempt.report.score.outcome != Outcome::Ungraded {
-            self.store.log_result(&key, &attempt.record(None))?;
+            self.store.log_result(&key, &attempt.record(&self.batch.lock))?;
         }
         Ok(())
     }

@@ -63,12 +63,14 @@ impl JobMaker<'_> {
     pub fn run(&self, key: &RunKey, planned: &PlannedRun, store: &RunStore) -> Result<Submission> {
         let mut run = self.plan.run(planned, self.rehearsal);
         run.graders = self.plan.graders(&planned.task, &self.prepared.oracles);
+        run.graders.selection =
+            selection::grader(self.plan.selection.as_ref(), &planned.task, run.config.agent);
         let mut blobs = Vec::new();
         match self.mode {
             Mode::Smoke if !run.packs.is_empty() => {
                 run.config.steps.truncate(1);
                 run.config.caps.driver_turns = Some(SMOKE_TURNS);
-                run.graders = Graders::default();
+                run.graders = Graders { selection: run.graders.selection, ..Graders::default() };
             }
             Mode::Smoke | Mode::Whole => {}
             Mode::Replay(original) => {
@@ -115,8 +117,7 @@ impl Plan {
     /// Runs only the hidden tests, on a patch that no run made.
     pub fn grading_job(&self, name: &str, grading: Grading, patch: Bytes) -> Submission {
         let task = grading.task.clone();
-        let mut graders = Box::<Graders>::default();
-        graders.tests = Some(grading);
+        let graders = Box::new(Graders { tests: Some(grading), ..Graders::default() });
         let work = Work::Grade { patch: Digest::of(&patch), files: None, graders };
         Submission { blobs: vec![patch], ..self.job_in(&task, name, work) }
     }
@@ -130,7 +131,7 @@ impl Plan {
     }
 
     fn graders(&self, task: &str, oracles: &Oracles) -> Graders {
-        Graders { tests: self.grading(task, oracles.get(task)) }
+        Graders { tests: self.grading(task, oracles.get(task)), ..Graders::default() }
     }
 
     /// `None` in a suite without hidden tests.

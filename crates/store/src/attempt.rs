@@ -9,10 +9,10 @@ use flow_bench_base::limits::BUNDLE_BYTES;
 use flow_bench_base::text::json_document;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::job::RunReport;
-use flow_bench_protocol::stored::batch::{PlannedRun, RUNS_FOLDER};
+use flow_bench_protocol::stored::batch::{Lock, PlannedRun, RUNS_FOLDER};
 use flow_bench_protocol::stored::record::RunRecord;
-use flow_bench_protocol::stored::run_files::{SCORE_FILE, STAGES_FILE, TREATMENT_FILE};
-use flow_bench_protocol::stored::selection::SelectionRecord;
+use flow_bench_protocol::stored::run_files::{SCORE_FILE, STAGES_FILE, TREATMENT_FILE, cli_output};
+use flow_bench_protocol::stored::selection::{Effort, GRADE_FILE, SelectionRecord, SkillGrade};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ use crate::{folder, log};
 const ORIGIN_FILE: &str = ".origin.json";
 /// A run's folder holds a folder for each turn, and little else.
 const DEEPEST_FOLDER: usize = 8;
+/// As much of the CLI's output as superpowers-bench keeps, in its unit.
+const KEPT_UTF16_UNITS: usize = 3_000;
 
 pub struct Attempt {
     pub run: PlannedRun,
@@ -73,7 +75,7 @@ impl Attempt {
         }
     }
 
-    pub fn record(&self, selection: Option<SelectionRecord>) -> RunRecord {
+    pub fn record(&self, lock: &Lock) -> RunRecord {
         let PlannedRun { name, config, task, rep } = self.run.clone();
         let Origin { attempt, worker, tag, flow_bench, timestamp, .. } = self.origin.clone();
         let RunReport { score, stages, treatment, .. } = self.report.clone();
@@ -93,8 +95,29 @@ impl Attempt {
             score,
             stages,
             treatment,
-            selection,
+            selection: lock.selection.as_ref().and_then(|_| self.selection_record(lock)),
         }
+    }
+
+    /// The fields that superpowers-bench's results have, around the grade that the worker gave.
+    fn selection_record(&self, lock: &Lock) -> Option<SelectionRecord> {
+        let config = lock.configs.get(&self.run.config)?;
+        let grade: Option<SkillGrade> =
+            self.artefacts.get(GRADE_FILE).and_then(|grade| serde_json::from_slice(grade).ok());
+        let output: Vec<u16> = cli_output(&self.artefacts).encode_utf16().take(KEPT_UTF16_UNITS).collect();
+        Some(SelectionRecord {
+            condition: self.run.config.clone(),
+            run: self.run.rep,
+            model: config.model.clone(),
+            agent: config.agent,
+            usage: Effort {
+                wall_clock_seconds: Some(self.report.stages.total.wall_s),
+                auto_responses: Some(self.report.score.owner.replies),
+            },
+            detected_skills: grade.iter().flat_map(|grade| grade.evidence.keys().cloned()).collect(),
+            grade,
+            agent_output_truncated: char::decode_utf16(output).flatten().collect(),
+        })
     }
 
     pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {

@@ -8,13 +8,12 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::{json_document, json_line};
 use flow_bench_protocol::job::RunReport;
-use flow_bench_protocol::stored::batch::{Batch, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
+use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
 use flow_bench_protocol::stored::recording::JournalLine;
 use flow_bench_protocol::stored::run_files::{LEDGER_FILE, SCORE_FILE};
 use flow_bench_protocol::stored::score::Outcome;
-use flow_bench_protocol::stored::selection::{GRADE_FILE, SelectionRecord};
 use flow_bench_protocol::stored::usage::Usd;
 
 use crate::append_log::AppendLog;
@@ -165,14 +164,9 @@ impl RunStore {
         Ok(())
     }
 
-    pub fn keep_result(
-        &mut self,
-        key: &RunKey,
-        attempt: &Attempt,
-        selection: Option<SelectionRecord>,
-    ) -> Result<(), StoreError> {
+    pub fn keep_result(&mut self, key: &RunKey, attempt: &Attempt, lock: &Lock) -> Result<(), StoreError> {
         self.keep_files(key, attempt)?;
-        self.log_result(key, &attempt.record(selection))
+        self.log_result(key, &attempt.record(lock))
     }
 
     /// Puts an attempt's files in the run's place, and an earlier result's under `attempts/`.
@@ -191,10 +185,6 @@ impl RunStore {
 
     /// Makes a result count. Its files are in place.
     pub fn log_result(&mut self, key: &RunKey, record: &RunRecord) -> Result<(), StoreError> {
-        if let Some(grade) = record.skill_grade() {
-            let parent = folder::subfolder(&self.dir, key.parent_folder())?;
-            folder::replace(&folder::subfolder(&parent, &key.name)?, GRADE_FILE, &json_document(grade))?;
-        }
         if !key.is_smoke {
             self.results.append(&json_line(record))?;
         }

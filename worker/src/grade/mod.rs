@@ -3,6 +3,7 @@
 
 mod panel;
 mod seam;
+mod selection;
 mod tests;
 mod verifier;
 

@@ -27,6 +27,9 @@ impl<'a> Panel<'a> {
             panel.graders.push(tests.clone());
             panel.tests = Some(tests);
         }
+        if let Some(choice) = &asked.selection {
+            panel.graders.push(Arc::new(choice));
+        }
         Ok(panel)
     }
 

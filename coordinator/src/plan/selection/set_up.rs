@@ -1,8 +1,10 @@
 //! From a selection suite to its batch's lock and to each run's job.
 
 use flow_bench_agents::cli::registry;
+use flow_bench_protocol::job::grading::SkillChoice;
 use flow_bench_protocol::job::{ModelSource, Run};
 use flow_bench_protocol::stored::batch::{Lock, PlannedRun};
+use flow_bench_protocol::stored::config::AgentKind;
 use flow_bench_protocol::stored::selection::{Detection, Selection};
 
 use super::picks;
@@ -48,6 +50,17 @@ pub fn lock(
 /// A repo's own skills and hooks would compete with a selection suite's pack.
 pub fn left_out_of_repo(suite: &Suite) -> Vec<&'static str> {
     if suite.selection.is_some() { registry::folders().into_iter().collect() } else { Vec::new() }
+}
+
+/// `None` in a flow batch.
+pub fn grader(chosen: Option<&Selection>, task: &str, agent: AgentKind) -> Option<SkillChoice> {
+    let Selection { tasks, detection, fingerprints, .. } = chosen?;
+    Some(SkillChoice {
+        task: tasks.get(task)?.clone(),
+        agent,
+        detection: *detection,
+        fingerprints: fingerprints.clone(),
+    })
 }
 
 /// Gives a run its condition's hint and hook, and a rehearsal its picks.

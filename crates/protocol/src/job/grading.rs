@@ -3,10 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 
 use flow_bench_base::digest::Digest;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::stored::commands::{GradingCommands, Probes};
+use crate::stored::config::AgentKind;
 use crate::stored::score::{Check, CheckStatus, Grade, Graded, Reference};
+use crate::stored::selection::{Detection, Expectation};
 
 /// Raised whenever the same patch and tests could get another score.
 pub const GRADING_RULES: u32 = 3;
@@ -18,6 +21,16 @@ pub const HIDDEN_LOG: &str = "hidden.log";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graders {
     pub tests: Option<Grading>,
+    pub selection: Option<SkillChoice>,
+}
+
+/// What a run of a selection suite should load, and how a load is detected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SkillChoice {
+    pub task: Expectation,
+    pub agent: AgentKind,
+    pub detection: Detection,
+    pub fingerprints: IndexMap<String, Vec<String>>,
 }
 
 /// How the hidden tests are run.

@@ -93,7 +93,7 @@ pub struct SkillGrade {
     pub recall: f64,
     pub f1: f64,
     pub pass: bool,
-    /// What shows each detected skill to have been loaded. Empty in an imported run.
+    /// What shows each skill to have been loaded, the meta skill too. Empty in an imported run.
     pub evidence: IndexMap<String, String>,
     pub version: u32,
     pub rehearsal: bool,

@@ -110,7 +110,7 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
 fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
     let runs = analysis.data.scored_runs_of(&config.id);
     let loads =
-        runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.evidence.len()).sum();
+        runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.detected.len()).sum();
     let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();
     let id = format::name(&config.id);
     let names = run_names(&runs);
