@@ -9,6 +9,7 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::Progress;
+use flow_bench_protocol::stored::judge::Judgement;
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::{Lease, LeaseState, Queue};
@@ -54,6 +55,10 @@ impl Link {
     /// Hands the coordinator an entry for the run's journal.
     pub fn journal(&self, entry: serde_json::Value) {
         let _ = self.outbox.send(Outgoing::Report(Progress::Journal(entry), Usd::ZERO));
+    }
+
+    pub fn judged(&self, judgement: Judgement) {
+        let _ = self.outbox.send(Outgoing::Report(Progress::Judged(judgement), Usd::ZERO));
     }
 
     /// Whether another worker had this job before, and stopped answering.

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
 use flow_bench_queue::LeaseState;
+use futures::FutureExt;
 
 use crate::environment::{Environments, set_up_pack};
 use crate::failure::{blame, fault_of};
@@ -18,6 +20,8 @@ use crate::memory::Memory;
 use crate::run::{Runner, solve};
 use crate::sandbox::Backend;
 use crate::serve::Executor;
+
+const JUDGE_HANGS_UP: Duration = Duration::from_secs(4);
 
 pub struct Worker {
     environments: Environments,
@@ -71,9 +75,18 @@ impl Worker {
                     if let Some(files) = files { link.bundle(&files).await? } else { Bundle::default() };
                 let run = Evidence { patch: link.blob(&patch).await?, files };
                 let mut found = Findings::default();
-                let grade =
-                    async { Panel::start(&environment, &graders, link).await?.grade(&run, &mut found).await };
-                let graded = until_stopped(link, grade).await;
+                let grade = async {
+                    Panel::start(&environment, &graders, &self.runner.credentials, link)
+                        .await?
+                        .grade(&run, &mut found)
+                        .await
+                };
+                // The judge hangs up by itself, and must still book what it had under way.
+                let patience = if graders.judge.is_some() { JUDGE_HANGS_UP } else { Duration::ZERO };
+                let graded = tokio::select! {
+                    graded = grade => graded,
+                    () = link.stopped().then(|()| tokio::time::sleep(patience)) => Err(blame(Fault::Cancelled, STOPPED)),
+                };
                 *artefacts = found.files;
                 JobReport::Graded(graded.map(|()| found.graded.into())?)
             }

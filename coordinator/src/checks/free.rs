@@ -103,7 +103,10 @@ async fn prepare(session: &mut Session, scope: Scope) -> Result<String> {
 
 /// A test that seldom fails may be left out in one session and not in the next.
 fn unlike_the_stored_runs(session: &Session, oracles: &Oracles) -> Result<Vec<Finding>> {
-    let ids = |checks: &[Check]| checks.iter().map(|check| check.id.clone()).collect::<BTreeSet<_>>();
+    let ids = |checks: &[Check]| {
+        let tested = checks.iter().filter(|check| !check.tests.is_empty());
+        tested.map(|check| check.id.clone()).collect::<BTreeSet<_>>()
+    };
     let mut findings = IndexMap::new();
     for RunRecord { task, score, .. } in log::read_records(&session.folder.path)? {
         let (Some(oracle), Some(GRADING_RULES)) = (oracles.get(&task), score.grade.rules()) else { continue };

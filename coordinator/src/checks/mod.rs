@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod divergence;
+pub mod exam;
 mod finding;
 mod free;
 pub mod graders;

@@ -1,7 +1,7 @@
 //! `plan`. It takes `matrix`'s arguments, and needs no credential, sandbox or queue.
 
 use flow_bench_base::text::json_document;
-use flow_bench_store::{RunKey, RunStore};
+use flow_bench_store::RunKey;
 
 use super::args::{BatchArgs, MatrixArgs};
 use super::{options, terminal};
@@ -24,8 +24,7 @@ pub fn run(MatrixArgs { batch: args, lock, until_decided, mut like }: MatrixArgs
         runs.retain(|run| order::needs_the_model(store.outcome(&RunKey::counted(&run.name))));
         like.insert(0, folder);
     }
-    let spent = draft.store().map(RunStore::spent).unwrap_or_default();
-    let mut estimate = Estimate::new(&batch, &draft.plan.suite, &runs, spent);
+    let mut estimate = Estimate::new(&batch, &draft.plan, &runs, draft.store());
     estimate.forecast(&batch, request.pool.parallel(&draft.plan.suite), &like)?;
     terminal::print(&if spend.json { json_document(&estimate) } else { estimate.to_string() })
 }

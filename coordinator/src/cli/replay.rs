@@ -46,6 +46,7 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     let session = engine::derive(plan, batch, out.as_deref(), "replay", &work.into()).await?;
     let mut study = Study::new(session, studies::person(Show::Warnings));
     let ran = async {
+        study.session.judgements().inherit(&original.judgements)?;
         study.check(Scope::Graders, Reuse::Earlier).await?;
         study.require_passed("")?;
         if let Some((then, now)) = then.as_ref().zip(study.session.prepared.platform.as_ref()) {

@@ -108,6 +108,7 @@ fn run_status(job: &LeasedJob) -> RunStatus {
     let stage = match job.progress.as_ref().and_then(|payload| serde_json::from_slice(payload).ok()) {
         Some(Progress::Doing(doing)) => doing,
         Some(Progress::Request(request)) => request.stage,
+        Some(Progress::Judged(_)) => "grading".into(),
         Some(Progress::Journal(_)) => "working".into(),
         None => "starting".into(),
     };

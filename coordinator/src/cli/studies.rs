@@ -75,7 +75,9 @@ fn require_complete(outcomes: &[Option<Outcome>]) -> Result<()> {
     if unfinished > 0 {
         let mut problem = format!("{unfinished} of {} did not finish", count(outcomes.len(), "run"));
         if ungraded > 0 {
-            problem += &format!("; {ungraded} of them lack only their grade, which costs nothing");
+            problem += &format!(
+                "; {ungraded} of them lack only their grade, which costs nothing but a judge's calls"
+            );
         }
         return Err(Failure::incomplete(problem));
     }

@@ -21,7 +21,7 @@ pub struct BatchQueue {
     pub rehearsal: bool,
     queue: Arc<dyn Queue>,
     id: String,
-    budget: Option<Usd>,
+    pub budget: Option<Usd>,
     /// The inputs that its jobs share.
     blobs: HashMap<Digest, Bytes>,
 }

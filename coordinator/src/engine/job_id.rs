@@ -9,7 +9,7 @@ const FREE_PREFIX: &str = "check:";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum JobId {
-    /// Costs nothing: a check, or the grading of a stored patch. `content` is a digest of the whole job.
+    /// No agent is paid: a check, or the grading of a stored patch. `content` is a digest of the whole job.
     Free {
         name: String,
         content: String,

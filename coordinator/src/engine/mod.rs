@@ -28,7 +28,7 @@ pub use draft::Draft;
 pub use job_id::JobId;
 pub use job_result::JobResult;
 pub use notice::Notice;
-pub use open::{derive, open};
+pub use open::{derive, derive_with, open};
 pub use preflight::require_prices;
 pub use request::{Request, Spending};
 pub use session::Session;

@@ -67,7 +67,19 @@ pub async fn derive(
     label: &str,
     options: &PoolOptions,
 ) -> Result<Session> {
-    let pool = WorkerPool::start(options, &plan.suite, Credentials::default()).await?;
+    derive_with(Credentials::default(), plan, batch, out, label, options).await
+}
+
+/// For a regrade whose judge has answers to buy.
+pub async fn derive_with(
+    credentials: Credentials,
+    plan: Plan,
+    batch: Batch,
+    out: Option<&Path>,
+    label: &str,
+    options: &PoolOptions,
+) -> Result<Session> {
+    let pool = WorkerPool::start(options, &plan.suite, credentials).await?;
     Session::begin(plan, BatchFolder::claim_new(out, label)?, batch, pool, None)
 }
 

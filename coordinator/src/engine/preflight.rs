@@ -33,6 +33,13 @@ pub fn credentials(request: &Request, suite: &Suite) -> Result<(Credentials, Vec
         }
     }
     let lacking = |missing| Failure::input(missing).hint("or add --rehearse, which is free and needs none");
+    if let Some(model) = judge_model(request, suite) {
+        providers.insert(
+            credentials
+                .plain_provider(model)
+                .map_err(|lack| lacking(lack.context(format!("the judge is {model}"))))?,
+        );
+    }
     let accounts = providers
         .into_iter()
         .map(|provider| credentials.describe(provider).map_err(lacking))
@@ -44,12 +51,13 @@ pub fn require_prices(request: &Request, suite: &Suite, budget: Option<Usd>) -> 
     if request.spending.is_none() {
         return Ok(());
     }
-    for config in chosen_configs(request, suite) {
-        let Some(model) = config.models().into_iter().find(|model| suite.prices.price(model).is_none())
-        else {
+    let configs: Vec<Config> = chosen_configs(request, suite).collect();
+    let payers = configs.iter().map(|config| (config.models(), config.caps.usd));
+    for (models, cap) in payers.chain([(Vec::from_iter(judge_model(request, suite)), None)]) {
+        let Some(model) = models.into_iter().find(|model| suite.prices.price(model).is_none()) else {
             continue;
         };
-        if budget.is_some() || config.caps.usd.is_some() {
+        if budget.is_some() || cap.is_some() {
             let problem = format!("the model {model} has no price, so no dollar cap or budget can hold it");
             let example = format!(
                 r#""prices": {{ "{model}": {{ "input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75 }} }}"#
@@ -79,6 +87,11 @@ pub fn require_written_tasks(request: &Request, plan: &Plan, begun: Option<&Batc
     Err(Failure::at(&plan.suite.location.folder, problem)
         .hint("rewrite each and delete its mark, or have a model do it: flow-bench init SUITE --draft")
         .hint("or add --rehearse, which is free and takes them as they are"))
+}
+
+fn judge_model<'a>(request: &Request, suite: &'a Suite) -> Option<&'a str> {
+    let mut chosen = suite.tasks.iter().filter(|(id, _)| request.choice.has_task(id));
+    Some(&chosen.find_map(|(_, task)| task.for_the_judge())?.judge_model)
 }
 
 fn chosen_configs(request: &Request, suite: &Suite) -> impl Iterator<Item = Config> {

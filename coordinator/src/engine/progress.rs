@@ -50,7 +50,7 @@ impl Board {
                     tracing::info!(run = name, spent = %row.spent, "{}: request {}, {}", row.doing, row.requests, row.last);
                 }
             }
-            Progress::Journal(_) => {}
+            Progress::Journal(_) | Progress::Judged(_) => {}
             Progress::Doing(doing) if *doing == row.doing => {}
             Progress::Doing(doing) => {
                 row.doing.clone_from(doing);

@@ -6,6 +6,7 @@ use flow_bench_base::text::count;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::job::{Progress, RunReport};
 use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun};
+use flow_bench_protocol::stored::ledger::SpendOnly;
 use flow_bench_protocol::stored::record::SMOKE_TAG;
 use flow_bench_protocol::stored::recording::JournalLine;
 use flow_bench_protocol::stored::usage::Usd;
@@ -93,6 +94,18 @@ impl Recorder {
     }
 
     pub fn progress(&mut self, store: &mut RunStore, sender: &Sender<'_>, progress: Progress) -> Result<()> {
+        // A grader's spend and answers are the batch's, whatever job they are of.
+        let progress = match progress {
+            Progress::Judged(judgement) => return store.judgements.add(judgement).map_err(cannot_write),
+            Progress::Request(request)
+                if sender.id.is_free() && request.spend_only == Some(SpendOnly::Grader) =>
+            {
+                return store
+                    .add_spend(&RunKey::counted(&sender.id.name()), sender.lease, &request)
+                    .map_err(cannot_write);
+            }
+            other => other,
+        };
         let JobId::Run { key, attempt } = sender.id else { return Ok(()) };
         let is_request = matches!(progress, Progress::Request(_));
         let is_awaited = self.awaited(store, key, *attempt).is_some();
@@ -109,7 +122,7 @@ impl Recorder {
                 let line = JournalLine { lease: sender.lease.into(), entry };
                 written = store.add_to_journal(key, &line).and(written);
             }
-            Progress::Journal(_) | Progress::Doing(_) => {}
+            Progress::Journal(_) | Progress::Doing(_) | Progress::Judged(_) => {}
         }
         if written.is_err() && is_request && !self.queue_keeps_results {
             self.lost_requests += 1;

@@ -12,7 +12,8 @@ use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_protocol::stored::score::Outcome;
-use flow_bench_store::{Attempt, BatchFolder, RunKey, RunStore};
+use flow_bench_protocol::stored::usage::Usd;
+use flow_bench_store::{Attempt, BatchFolder, Judgements, RunKey, RunStore};
 
 use super::backlog::Backlog;
 use super::batch_queue::BatchQueue;
@@ -24,6 +25,7 @@ use super::recorder::{self, Recorder};
 use super::scheduler::{Event, Queued};
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
+use crate::plan::judging::{self, Judges};
 use crate::plan::{JobMaker, Mode, Plan, Prepared, Submission, order, waves};
 
 /// Stored patches that are graded between two writes to the batch.
@@ -62,7 +64,7 @@ impl Session {
             backlog: Backlog::new(pool.window, pool.is_shared(), Instant::now()),
             plan: Arc::new(plan),
             accounts: Vec::new(),
-            prepared: Prepared::default(),
+            prepared: Prepared { giveaways: judging::giveaways(&batch.lock), ..Prepared::default() },
             folder,
             batch,
             signals,
@@ -74,6 +76,21 @@ impl Session {
 
     pub fn store(&self) -> &RunStore {
         &self.store
+    }
+
+    pub fn judgements(&mut self) -> &mut Judgements {
+        &mut self.store.judgements
+    }
+
+    pub fn judges(&self) -> Judges<'_> {
+        self.prepared.judges(&self.plan, &self.store, self.batch.rehearsal)
+    }
+
+    /// Lets a batch that has adopted another's runs spend this much beyond them. No job has been sent yet.
+    pub fn allow(&mut self, more: Usd) -> Result<()> {
+        self.batch.budget_usd = Some(self.store.spent() + more);
+        self.queue.budget = self.batch.budget_usd;
+        Ok(self.folder.save(&self.batch)?)
     }
 
     /// Where a run of this session is kept.
@@ -118,7 +135,7 @@ impl Session {
         Ok(runs)
     }
 
-    /// The results of jobs that cost nothing, in their order.
+    /// The results of jobs that pay no agent, in their order.
     pub async fn run_free(&mut self, jobs: Vec<Submission>) -> Result<Vec<JobResult>> {
         let with_id = |submission: Submission| {
             let name = submission.job.name.clone();
@@ -170,7 +187,7 @@ impl Session {
         Ok(())
     }
 
-    /// Grades the stored patches of runs that await their grade, for free.
+    /// Grades the stored patches of runs that await their grade. Only a judge costs anything.
     pub async fn grade(&mut self, records: &[RunRecord]) -> Result<()> {
         for records in records.chunks(GRADED_AT_ONCE) {
             let jobs = records.iter().map(|record| self.grading_job(record)).collect::<Result<_>>()?;
@@ -226,6 +243,6 @@ impl Session {
 
     fn grading_job(&self, record: &RunRecord) -> Result<Submission> {
         let files = flow_bench_store::read_run_files(&self.folder.path, &record.name, &[PATCH_FILE])?;
-        Ok(self.plan.regrading_job(record, &self.prepared.oracles, &files))
+        Ok(self.plan.regrading_job(record, &self.prepared.oracles, &self.judges(), &files))
     }
 }

@@ -9,15 +9,16 @@ use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_protocol::stored::config::Config;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_report::forecast_sentences;
-use flow_bench_store::dataset;
+use flow_bench_store::{RunStore, dataset};
 use flow_bench_verdict::forecast::{Design, Forecast, forecast};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::inputs::Plan;
+use super::judging::JudgeEstimate;
 use super::limits::{self, ATTEMPTS};
 use crate::failure::Result;
-use crate::suite::Suite;
 use crate::suite::marks::EDIT_ME;
 
 /// What `plan --json` prints.
@@ -30,6 +31,8 @@ pub struct Estimate {
     ceiling_usd: Option<Usd>,
     /// What is left of the budget; null without one.
     budget_usd: Option<Usd>,
+    /// Null if no task has checks in plain words. Its ceiling is part of `ceiling_usd`.
+    judge: Option<JudgeEstimate>,
     /// Null for smoke runs, which are in no figure.
     forecast: Option<Forecast>,
     /// The texts of these runs that are still marked `EDIT ME`.
@@ -39,7 +42,10 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub fn new(batch: &Batch, suite: &Suite, runs: &[PlannedRun], spent: Usd) -> Self {
+    pub fn new(batch: &Batch, plan: &Plan, runs: &[PlannedRun], store: Option<&RunStore>) -> Self {
+        let suite = &plan.suite;
+        let spent = store.map(RunStore::spent).unwrap_or_default();
+        let judge = JudgeEstimate::new(plan, runs, store.and_then(|store| store.judgements.exam()));
         let has_runs = |(id, _): &(&String, _)| runs.iter().any(|run| run.task == **id);
         let unedited = suite.tasks.iter().filter(has_runs).flat_map(|(_, task)| task.unedited.clone());
         let mut configs: IndexMap<String, (Config, usize)> = IndexMap::new();
@@ -50,7 +56,12 @@ impl Estimate {
         Self {
             version: FORMAT_VERSION,
             runs: runs.to_vec(),
-            ceiling_usd: runs.iter().map(|run| limits::most_for_one(&configs[&run.config].0)).sum(),
+            ceiling_usd: runs
+                .iter()
+                .map(|run| limits::most_for_one(&configs[&run.config].0))
+                .chain(judge.as_ref().map(|judge| judge.ceiling_usd))
+                .sum(),
+            judge,
             budget_usd: batch.budget_usd.map(|budget| (budget - spent).max(Usd::ZERO)),
             forecast: None,
             unedited: unedited.collect(),
@@ -100,6 +111,9 @@ impl fmt::Display for Estimate {
                 if config.repo_instructions { packs } else { packs + ", without the repo's instructions" };
             let caps = limits::describe(caps);
             writeln!(out, "  {id:<width$}  {times:>3} × {agent} on {model}, {packs}; each at most {caps}")?;
+        }
+        if let Some(judge) = &self.judge {
+            writeln!(out, "{judge}")?;
         }
         write!(out, "{}", self.ceiling())?;
         for sentence in self.forecast.iter().flat_map(forecast_sentences) {

@@ -7,6 +7,7 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::job::grading::{Graders, Grading, Oracle};
+use flow_bench_protocol::job::judge::{Giveaways, JudgeSource};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
 use flow_bench_protocol::stored::batch::PlannedRun;
 use flow_bench_protocol::stored::environment::Platform;
@@ -16,6 +17,7 @@ use flow_bench_protocol::stored::run_files::{LEDGER_FILE, PATCH_FILE};
 use flow_bench_store::{RunKey, RunStore};
 
 use super::inputs::Plan;
+use super::judging::Judges;
 use super::original::Original;
 use super::programs::Programs;
 use super::selection;
@@ -34,6 +36,7 @@ pub struct Prepared {
     pub platform: Option<Platform>,
     pub programs: Programs,
     pub oracles: Oracles,
+    pub giveaways: Giveaways,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +68,11 @@ impl JobMaker<'_> {
         run.graders = self.plan.graders(&planned.task, &self.prepared.oracles);
         run.graders.selection =
             selection::grader(self.plan.selection.as_ref(), &planned.task, run.config.agent);
+        let task = &self.plan.suite.tasks[&planned.task];
+        let rehearsed =
+            task.rehearsal.work.iter().cycle().nth(planned.rep as usize - 1).cloned().unwrap_or_default();
+        run.graders.judge =
+            self.prepared.judges(self.plan, store, self.rehearsal).of_task(&planned.task, task, &rehearsed);
         let mut blobs = Vec::new();
         match self.mode {
             Mode::Smoke if !run.packs.is_empty() => {
@@ -77,6 +85,9 @@ impl JobMaker<'_> {
                 let recording = original.recording(&planned.name)?;
                 replay_from(&recording, &mut run);
                 blobs.push(recording.encode());
+                if let Some(judge) = &mut run.graders.judge {
+                    judge.source = JudgeSource::Stored;
+                }
             }
         }
         if run.model_source == ModelSource::Live
@@ -91,6 +102,10 @@ impl JobMaker<'_> {
 }
 
 impl Prepared {
+    pub fn judges<'a>(&'a self, plan: &'a Plan, store: &'a RunStore, rehearsal: bool) -> Judges<'a> {
+        Judges { prices: &plan.prices, giveaways: &self.giveaways, stored: &store.judgements, rehearsal }
+    }
+
     /// Ties a job to the batch's platform, and gives a run its packs' programs.
     pub fn complete(&self, mut submission: Submission) -> Submission {
         submission.job.platform.clone_from(&self.platform);
@@ -123,11 +138,33 @@ impl Plan {
     }
 
     /// Grades a stored run as a new one is graded.
-    pub fn regrading_job(&self, run: &RunRecord, oracles: &Oracles, files: &Bundle) -> Submission {
+    pub fn regrading_job(
+        &self,
+        run: &RunRecord,
+        oracles: &Oracles,
+        judges: &Judges<'_>,
+        files: &Bundle,
+    ) -> Submission {
         let patch = files.get(PATCH_FILE).cloned().unwrap_or_default();
-        let graders = Box::new(self.graders(&run.task, oracles));
-        let work = Work::Grade { patch: Digest::of(&patch), files: Some(files.digest()), graders };
-        Submission { blobs: vec![patch, files.encode()], ..self.job_in(&run.task, &run.name, work) }
+        let mut graders = self.graders(&run.task, oracles);
+        graders.judge = judges.of_run(&run.task, &self.suite.tasks[&run.task], files);
+        self.stored_work_job(&run.name, &run.task, graders, patch, files)
+    }
+
+    pub fn stored_work_job(
+        &self,
+        name: &str,
+        task: &str,
+        graders: Graders,
+        patch: Bytes,
+        files: &Bundle,
+    ) -> Submission {
+        let work = Work::Grade {
+            patch: Digest::of(&patch),
+            files: Some(files.digest()),
+            graders: Box::new(graders),
+        };
+        Submission { blobs: vec![patch, files.encode()], ..self.job_in(task, name, work) }
     }
 
     fn graders(&self, task: &str, oracles: &Oracles) -> Graders {

@@ -7,6 +7,7 @@ mod environments;
 mod estimate;
 mod inputs;
 mod jobs;
+pub mod judging;
 pub mod limits;
 pub mod order;
 mod original;

@@ -7,7 +7,7 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::stored::batch::{Batch, Derivation, Derived, PlannedRun};
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
-use flow_bench_store::log;
+use flow_bench_store::{Judgements, log};
 
 use super::choice::Choice;
 use super::{order, waves};
@@ -22,6 +22,7 @@ pub struct Original {
     pub runs: Vec<(PlannedRun, RunRecord)>,
     /// The chosen runs that `--until-decided` did not need.
     saved: Vec<PlannedRun>,
+    pub judgements: Judgements,
     folder: PathBuf,
 }
 
@@ -62,7 +63,7 @@ impl Original {
         if runs.is_empty() {
             return Err(Failure::at(folder, "the batch has no such runs"));
         }
-        Ok(Self { batch, runs, saved, folder: folder.into() })
+        Ok(Self { batch, runs, saved, judgements: Judgements::read(folder)?, folder: folder.into() })
     }
 
     pub fn planned_runs(&self) -> Vec<PlannedRun> {

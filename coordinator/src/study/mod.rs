@@ -88,9 +88,25 @@ impl Study {
             return Ok(());
         }
         let runs = smoke::runs(&self.session.plan);
-        self.announce(&runs, true).await?;
+        let announced = self.announce(&runs, true).await;
+        // A judge that fails its exam is a finding like any other.
+        if self.require_passed("").is_err() {
+            return Ok(());
+        }
+        announced?;
         let findings = smoke::check(&mut self.session, &runs).await?;
         self.note(findings)
+    }
+
+    /// An error if a judge is needed, and fails its exam.
+    pub async fn examine(&mut self) -> Result<()> {
+        if self.session.plan.unexamined(self.session.store().judgements.exam()).is_empty() {
+            return Ok(());
+        }
+        self.person.tell("The judge sits its exam.");
+        let findings = checks::exam::sit(&mut self.session).await?;
+        self.note(findings)?;
+        self.require_passed(", and no agent was started")
     }
 
     /// `consequence` says what a failure has prevented.
@@ -131,15 +147,16 @@ impl Study {
         if names.is_empty() {
             return Ok(());
         }
-        self.person
-            .tell(&format!("Grading the stored work of {}, which is free.", count(names.len(), "run")));
+        let is_judged = self.session.store().judgements.exam().is_some();
+        let cost = if is_judged { "pays only for the judge's missing answers" } else { "is free" };
+        self.person.tell(&format!("Grading the stored work of {}, which {cost}.", count(names.len(), "run")));
         let mut records = log::read_records(&self.session.folder.path)?;
         records.retain(|record| names.contains(record.name.as_str()));
         self.session.grade(&records).await
     }
 
-    /// Says what is about to run, and has a person agree to what it may cost.
-    async fn announce(&self, runs: &[PlannedRun], is_smoke: bool) -> Result<()> {
+    /// Says what is about to run, has a person agree to what it may cost, and has the judge sit its exam.
+    async fn announce(&mut self, runs: &[PlannedRun], is_smoke: bool) -> Result<()> {
         let session = &self.session;
         let spent = session.store().spent();
         if let Some(budget) = session.batch.budget_usd
@@ -150,7 +167,7 @@ impl Study {
             )));
         }
         if !session.batch.rehearsal {
-            let mut estimate = Estimate::new(&session.batch, &session.plan.suite, runs, spent);
+            let mut estimate = Estimate::new(&session.batch, &session.plan, runs, Some(session.store()));
             if !is_smoke {
                 let earlier = [std::slice::from_ref(&session.folder.path), &self.like].concat();
                 if let Err(failure) = estimate.forecast(&session.batch, session.pool.parallel, &earlier) {
@@ -168,6 +185,8 @@ impl Study {
                 self.person.tell(&plan);
             }
         }
+        self.examine().await?;
+        let session = &self.session;
         let place =
             session.pool.local_sandbox.map_or("on the workers".into(), |sandbox| format!("in {sandbox}"));
         let noun = if is_smoke { "smoke run" } else { "run" };

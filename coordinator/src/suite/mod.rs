@@ -3,6 +3,7 @@
 mod contents;
 pub mod declarations;
 pub mod dependencies;
+pub mod exam;
 mod flow;
 pub mod history;
 pub mod location;
@@ -15,7 +16,7 @@ pub mod settings;
 pub mod tree;
 pub mod upstream;
 
-pub use contents::{Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task};
+pub use contents::{Checks, Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task, Variant};
 pub use flow::ConfigsFile;
 pub use settings::entries::PackEntry;
 pub use settings::name::name_problem;

@@ -11,6 +11,7 @@ mod grading;
 mod harbor;
 mod import;
 mod init;
+mod judge;
 mod metering;
 mod networks;
 mod packs;

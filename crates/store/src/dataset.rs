@@ -83,11 +83,12 @@ pub fn check_totals(data: &Dataset) -> Result<(), StoreError> {
     for run in data.runs.iter().filter(|run| run.is_scored()) {
         let Some(tally) = run.record.score.grade.hidden else { continue };
         let name = &run.record.name;
+        let own =
+            tally.total as usize + run.record.score.grade.judged.as_ref().map_or(0, |judged| judged.unsure());
         let (first, total) =
-            *first_of_task.entry((run.task, run.record.score.grade.rules())).or_insert((name, tally.total));
-        if total != tally.total {
-            let cause =
-                format!("`{first}` has {total} requirements, and `{name}` on the same task {}", tally.total);
+            *first_of_task.entry((run.task, run.record.score.grade.rules())).or_insert((name, own));
+        if total != own {
+            let cause = format!("`{first}` has {total} requirements, and `{name}` on the same task {own}");
             let fix = "grade all runs against the same hidden tests with `flow-bench regrade`";
             return Err(StoreError::new(&data.sources[run.source].join(RESULTS_LOG), cause, fix));
         }

@@ -13,7 +13,8 @@ use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::stored::batch::{
     BATCH_FILE, Batch, LEASES_LOG, RESULTS_LOG, RUNS_FOLDER, SPEND_LOG,
 };
-use flow_bench_protocol::stored::ledger::Actor;
+use flow_bench_protocol::stored::judge::{JUDGEMENTS_LOG, Judgement};
+use flow_bench_protocol::stored::ledger::{Actor, SpendOnly};
 use flow_bench_protocol::stored::record::{LeaseLine, RunRecord, SpendLine};
 use flow_bench_protocol::stored::usage::{Usage, Usd};
 use indexmap::IndexMap;
@@ -79,6 +80,11 @@ pub fn read_spend(dir: &Path, mut visit: impl FnMut(SpendLine)) -> Result<(), St
     lines.map(drop)
 }
 
+pub(crate) fn read_judgements(dir: &Path, mut visit: impl FnMut(Judgement)) -> Result<(), StoreError> {
+    each_line(dir, &[JUDGEMENTS_LOG], |bytes| parse(bytes, |line: &Judgement| line.version).map(&mut visit))
+        .map(drop)
+}
+
 /// The attempts that began and never reported their end: they are under way, or their worker died. What they
 /// had in flight is in no log.
 pub fn read_open_leases(dir: &Path) -> Result<Vec<LeaseLine>, StoreError> {
@@ -142,6 +148,8 @@ pub struct Charge<'a> {
     lease: Cow<'a, str>,
     seq: u32,
     pub actor: Actor,
+    #[serde(default)]
+    pub spend_only: Option<SpendOnly>,
     pub usd: Option<Usd>,
     pub complete: bool,
     pub rehearsal: bool,

@@ -20,6 +20,7 @@ use crate::append_log::AppendLog;
 use crate::attempt::{self, Attempt, Origin};
 use crate::error::StoreError;
 use crate::journal::{Journals, Part};
+use crate::judgements::Judgements;
 use crate::leases::LeaseLog;
 use crate::run_key::{RunKey, SMOKE_FOLDER};
 use crate::spend::SpendLog;
@@ -30,6 +31,7 @@ const ATTEMPTS_FOLDER: &str = "attempts";
 const DRAFT_FOLDER: &str = ".partial";
 
 pub struct RunStore {
+    pub judgements: Judgements,
     dir: PathBuf,
     results: AppendLog,
     spend: SpendLog,
@@ -50,6 +52,7 @@ struct Latest {
 impl RunStore {
     pub fn open(dir: &Path, batch: &Batch) -> Result<Self, StoreError> {
         let mut store = Self {
+            judgements: Judgements::read(dir)?,
             dir: dir.into(),
             results: AppendLog::open(dir, RESULTS_LOG)?,
             spend: SpendLog::open(dir, &batch.lock.prices)?,

@@ -1,10 +1,9 @@
 //! Where a provider is, and how to be let in. The secret never leaves the process that runs the gateway.
 
-use std::sync::{Mutex, PoisonError};
-
 use anyhow::Result;
 use flow_bench_wire::Provider;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
+use parking_lot::Mutex;
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -122,7 +121,7 @@ impl Account {
         if let Some(renewal) = &self.renewal
             && let Some(secret) = (renewal.read)()
         {
-            *self.secret.lock().unwrap_or_else(PoisonError::into_inner) = secret.into();
+            *self.secret.lock() = secret.into();
         }
     }
 
@@ -141,6 +140,6 @@ impl Account {
     }
 
     fn secret(&self) -> SecretString {
-        self.secret.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.secret.lock().clone()
     }
 }

@@ -1,11 +1,11 @@
 //! Prices requests, keeps their ledger and reports their spend.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use flow_bench_protocol::stored::ledger::{Block, LedgerLine};
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::Usd;
+use parking_lot::Mutex;
 
 use super::gate::Relayed;
 use crate::link::Link;
@@ -62,18 +62,14 @@ impl Meter {
         {
             link.spent(line.clone(), self.prices.charge(line));
         }
-        self.lines().push(line.clone());
+        self.ledger.lock().push(line.clone());
     }
 
     /// In order of `seq`.
     pub fn ledger(&self) -> Vec<LedgerLine> {
-        let mut ledger = self.lines().clone();
+        let mut ledger = self.ledger.lock().clone();
         ledger.sort_by_key(|line| line.seq);
         ledger
-    }
-
-    fn lines(&self) -> MutexGuard<'_, Vec<LedgerLine>> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -8,6 +8,7 @@ mod claude;
 mod credentials;
 mod gate;
 mod meter;
+mod plain;
 mod refusal;
 mod relay;
 mod retry;
@@ -19,6 +20,7 @@ pub use claude::{SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use credentials::{Credentials, Login};
 pub use gate::{Admission, Answer, Delivery, Gate, Observer, Probe, Relayed, Request};
 pub use meter::Meter;
+pub use plain::{PLAIN_OUTPUT_TOKENS, PlainModel};
 #[cfg(test)]
 pub use refusal::Failure;
 pub use refusal::{Refusal, RefusalKind};

@@ -6,9 +6,11 @@ use anyhow::Result;
 use flow_bench_protocol::job::grading::{GRADING_RULES, Graders};
 use flow_bench_protocol::stored::score::GradedBy;
 
+use super::judge::ModelJudge;
 use super::seam::{Evidence, Findings, Grader, tally};
 use super::tests::HiddenTests;
 use crate::environment::ReadyEnvironment;
+use crate::gateway::Credentials;
 use crate::link::Link;
 
 #[derive(Default)]
@@ -16,11 +18,18 @@ pub struct Panel<'a> {
     graders: Vec<Arc<dyn Grader + 'a>>,
     /// The first of the graders, which also grades the work that each stage left.
     pub tests: Option<Arc<HiddenTests<'a>>>,
+    /// No stage's work is judged, and its tests alone would look like a lower score, so stages get no grade.
+    pub has_judge: bool,
 }
 
 impl<'a> Panel<'a> {
     /// A run starts its graders before its agent, so that one that cannot start costs nothing.
-    pub async fn start(environment: &'a ReadyEnvironment, asked: &'a Graders, link: &Link) -> Result<Self> {
+    pub async fn start(
+        environment: &'a ReadyEnvironment,
+        asked: &'a Graders,
+        credentials: &Credentials,
+        link: &Link,
+    ) -> Result<Self> {
         let mut panel = Self::default();
         if let Some(grading) = &asked.tests {
             let tests = Arc::new(HiddenTests::start(environment, grading, link).await?);
@@ -29,6 +38,10 @@ impl<'a> Panel<'a> {
         }
         if let Some(choice) = &asked.selection {
             panel.graders.push(Arc::new(choice));
+        }
+        if let Some(judge) = &asked.judge {
+            panel.graders.push(Arc::new(ModelJudge::start(judge, credentials, link)?));
+            panel.has_judge = true;
         }
         Ok(panel)
     }
@@ -92,7 +105,7 @@ mod tests {
         let link = Link::in_memory(Some(3.0.into())).await;
         let graders = ["a", "b", "scoring"].map(|name| Arc::new(Paid(name, link.clone())) as _).into();
         let mut found = Findings::default();
-        assert!(Panel { graders, tests: None }.grade(&Evidence::default(), &mut found).await.is_err());
+        assert!(Panel { graders, ..Panel::default() }.grade(&Evidence::default(), &mut found).await.is_err());
         let noted = found.graded.grade.graders.values().map(|by| (by.usd, by.error.as_deref()));
         assert_eq!(Vec::from_iter(noted), [(Some(2.0.into()), Some("no answer")); 2]);
         assert_eq!(link.lease_state().await, LeaseState::OverBudget);

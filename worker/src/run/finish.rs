@@ -142,7 +142,7 @@ async fn grade(
         score.set_grade(found.graded);
     }
     let Some(tests) = &graders.tests else { return found.files };
-    if why.is_none() {
+    if why.is_none() && !graders.has_judge {
         score.passed_untouched = tests.passed_untouched();
         // A batch that is stopping does not wait for the stages' grades.
         tokio::select! {

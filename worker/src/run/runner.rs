@@ -26,7 +26,7 @@ use crate::recording;
 use crate::sandbox::Sandbox;
 
 pub struct Runner {
-    credentials: Credentials,
+    pub credentials: Credentials,
     inventories: Inventories,
 }
 
@@ -57,7 +57,7 @@ impl Runner {
                 OptionFuture::from(owners_account.as_ref().map(|_| environment.empty())).await.transpose()
             },
             installed::start(run, account.kind, environment, link),
-            Panel::start(environment, &run.graders, link),
+            Panel::start(environment, &run.graders, &self.credentials, link),
         )?;
         let calls = Arc::new(Calls::new(run, &packs, earlier, link));
         if let Source::Scripted(model) = &source {

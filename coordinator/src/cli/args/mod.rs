@@ -66,8 +66,8 @@ pub enum Command {
     Init(InitArgs),
     /// List or prune the environments that this machine has built
     Environments(EnvironmentsArgs),
-    /// Score a batch's stored patches against changed hidden tests, into a new batch
-    Regrade(DeriveArgs),
+    /// Score a batch's stored patches against changed hidden tests or checks, into a new batch
+    Regrade(RegradeArgs),
     /// Run a batch again from its recorded responses, and say whether the same came out
     Replay(DeriveArgs),
     /// Show the stages and the itemised bill of an agent CLI's transcripts
@@ -257,6 +257,20 @@ pub struct DeriveArgs {
     /// Print the outcome as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct RegradeArgs {
+    #[command(flatten)]
+    pub derive: DeriveArgs,
+
+    /// The most that the judge may spend on checks that it has not answered [default: the suite's]
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub budget_usd: Option<Usd>,
+
+    /// Do not ask before spending. Without a budget, a script needs this to spend at all
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ use flow_bench_base::digest::Digest;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::job::judge::Judge;
 use crate::stored::commands::{GradingCommands, Probes};
 use crate::stored::config::AgentKind;
 use crate::stored::score::{Check, CheckStatus, Grade, Graded, Reference};
@@ -22,6 +23,7 @@ pub const HIDDEN_LOG: &str = "hidden.log";
 pub struct Graders {
     pub tests: Option<Grading>,
     pub selection: Option<SkillChoice>,
+    pub judge: Option<Judge>,
 }
 
 /// What a run of a selection suite should load, and how a load is detected.

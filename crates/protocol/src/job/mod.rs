@@ -17,6 +17,7 @@ use crate::job::grading::Graders;
 use crate::job::pack::Pack;
 use crate::stored::config::Config;
 use crate::stored::environment::{Environment, Platform};
+use crate::stored::judge::Judgement;
 use crate::stored::ledger::LedgerLine;
 use crate::stored::prices::PriceTable;
 use crate::stored::score::{Graded, Score};
@@ -135,6 +136,8 @@ pub enum Progress {
     Request(Box<LedgerLine>),
     /// An entry for the run's journal, which the next attempt is given.
     Journal(serde_json::Value),
+    /// What the judge has answered, which no later job buys again.
+    Judged(Judgement),
 }
 
 /// How a job ended. It travels as [`REPORT_FILE`] in the bundle of the job's artefacts.

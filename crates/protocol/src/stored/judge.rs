@@ -18,7 +18,7 @@ pub struct JudgedCheck {
 }
 
 /// What the judge is shown of a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Shown {
     /// The patch.
@@ -105,7 +105,9 @@ pub struct Exam {
     /// Why the judge failed.
     pub problems: Vec<String>,
     pub papers: Vec<PaperResult>,
-    /// The ids of the checks that empty work passes, for each task that the exam covered.
+    /// The digest of the checks of each task that the exam covered, as the batch's lock has it.
+    pub tasks: BTreeMap<String, Digest>,
+    /// The ids of the checks that empty work passes, by task.
     pub passed_by_empty_work: BTreeMap<String, Vec<String>>,
 }
 
