@@ -9,7 +9,9 @@ use std::path::PathBuf;
 use flow_bench_report::Report;
 
 use crate::support::Fixture;
-use crate::support::examples::{HOSTILE, HOSTILE_TEXT, crowded, decided, hostile, typical, write_with_files};
+use crate::support::examples::{
+    HOSTILE, HOSTILE_TEXT, crowded, decided, forked, hostile, typical, write_with_files,
+};
 use crate::support::selection::eight_conditions;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -22,6 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("rehearsal", typical(true, 3), plain.to_owned()),
         ("crowded", crowded(), plain.to_owned()),
         ("decided", decided(), plain.to_owned()),
+        ("forked", forked(), plain.to_owned()),
         ("hostile", hostile(), format!("{HOSTILE}{HOSTILE_TEXT}")),
         ("selection", eight_conditions("<b>stray</b>"), plain.to_owned()),
         ("unstarted", unstarted, String::new()),

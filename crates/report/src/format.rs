@@ -115,6 +115,12 @@ pub fn list<S: AsRef<str>>(items: &[S], most: usize) -> String {
     }
 }
 
+/// For a clause of our own that begins a sentence.
+pub fn capitalised(clause: &str) -> String {
+    let mut chars = clause.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
 /// Untrusted text on one line, without escapes or characters that XML forbids.
 pub fn one_line(text: &str) -> String {
     // A large batch's pages have millions of plain cells.

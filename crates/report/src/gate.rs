@@ -5,6 +5,7 @@ use flow_bench_verdict::gate::{CiGate, GateFinding, GateStatus};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
+use crate::view::flow::forks;
 use crate::view::{comparisons, worth};
 
 /// Each string is a sentence for a person.
@@ -71,6 +72,13 @@ fn sentence(analysis: &Analysis, config: &ConfigFigures, finding: &GateFinding) 
         }
         GateFinding::NoCommonTask => {
             format!("{ours} was not judged against {theirs}: they have no task in common.")
+        }
+        GateFinding::Untested => {
+            let untested = analysis
+                .decision
+                .contest(config.place)
+                .and_then(|contest| forks::exposure(analysis, contest));
+            format!("{ours} was not judged: {}.", untested.unwrap_or_default())
         }
         GateFinding::SomeLost(side) => {
             format!("{ours} was judged against {theirs}, but {}.", shortfall(*side))

@@ -25,6 +25,6 @@ impl RunViewer {
 
     /// A request without its exchange shows only its cost and the names of its tools.
     pub fn under_way(&mut self, ledger: Vec<LedgerLine>, exchanges: Vec<Exchange>) -> String {
-        self.0.transcript(&transcript::stretches(&Dialogue::masked(ledger, exchanges, Vec::new())))
+        self.0.transcript(&transcript::stretches(&Dialogue::masked(ledger, exchanges, Vec::new()), None))
     }
 }

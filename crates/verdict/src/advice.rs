@@ -57,6 +57,8 @@ pub enum Obstacle {
     BillDisagrees,
     /// The two have no score of the same task.
     NoData,
+    /// These tasks never led the model to what the fork changes.
+    Untested,
 }
 
 impl Advice {
@@ -68,47 +70,49 @@ impl Advice {
         if !has_room {
             return Some(Self::NoMoreRuns { because: Obstacle::NoRoom });
         }
-        let sides =
-            [contest.config, contest.against].map(|place| Side::of(data, &data.configs[place], |_, _| true));
-        let prices = sides.each_ref().map(|side| side.prices().mean());
-        let price_of = |runs: [usize; 2]| {
-            let each = runs.into_iter().zip(prices).filter(|&(runs, _)| runs > 0);
-            each.map(|(runs, price)| Some(runs as f64 * price?)).sum::<Option<f64>>()
+        let side = |place: usize| Side::of(data, &data.configs[place], |_, _| true);
+        let sides: Vec<_> =
+            data.with_ancestors([contest.config, contest.against]).into_iter().map(side).collect();
+        let price_of = |runs: Vec<usize>| {
+            let each = runs.into_iter().zip(&sides).filter(|&(runs, _)| runs > 0);
+            each.map(|(runs, side)| Some(runs as f64 * side.prices().mean()?)).sum::<Option<f64>>()
         };
-        let unfinished = sides.each_ref().map(Side::unfinished);
-        let more_runs = unfinished[0][0] + unfinished[1][0];
+        let (unfinished, to_buy): (Vec<_>, Vec<_>) = sides.iter().map(Side::unfinished).unzip();
+        let more_runs: usize = unfinished.into_iter().sum::<usize>();
         let size = size_that_settles(contest, data.batch.worth);
         // A few unfinished runs settle nothing, and the command that adds runs finishes them too.
         let planned: usize = sides.iter().map(|side| side.counts.total()).sum();
         let is_under_way = data.batch.looks.is_some() || more_runs as f64 >= UNDER_WAY * planned as f64;
         let size = match size {
             _ if more_runs > 0 && (is_under_way || size.is_err()) => {
-                return Some(Self::Finish {
-                    more_runs,
-                    more_usd: price_of(unfinished.map(|[_, to_buy]| to_buy)),
-                });
+                return Some(Self::Finish { more_runs, more_usd: price_of(to_buy) });
             }
             Ok(size) => size,
             Err(because) => return Some(Self::NoMoreRuns { because }),
         };
         let tasks = contest.evidence.score.seen.as_ref()?.tasks();
-        let made = sides
-            .each_ref()
-            .map(|side| tasks.iter().map(|&task| side.final_runs_on(task)).collect::<Vec<_>>());
-        let (more_tasks, repeat, runs) = if tasks.len() < FEWEST_TASKS {
-            (0, size, made.map(|made| made.iter().map(|&made| size.saturating_sub(made)).sum()))
-        } else {
-            let repeat = made.iter().flatten().copied().max()?;
-            let lacking = |made: Vec<usize>| size * repeat - made.iter().sum::<usize>();
-            (size - tasks.len(), repeat, made.map(lacking))
+        let made = |side: &Side<'_>| tasks.iter().map(|&task| side.final_runs_on(task)).collect::<Vec<_>>();
+        let made: Vec<_> = sides.iter().map(made).collect();
+        let (more_tasks, repeat) = match (tasks.len() < FEWEST_TASKS, contest.exposure) {
+            (true, _) => (0, size),
+            // A parent's further repetitions tell nothing about its fork.
+            (false, Some(_)) => (size - tasks.len(), made[0].iter().copied().max()?),
+            (false, None) => (size - tasks.len(), made[..2].iter().flatten().copied().max()?),
         };
-        Some(Self::Grow { more_tasks, repeat, more_runs: runs[0] + runs[1], more_usd: price_of(runs) })
+        let lacking = |made: &Vec<usize>| {
+            more_tasks * repeat + made.iter().map(|&made| repeat.saturating_sub(made)).sum::<usize>()
+        };
+        let runs: Vec<_> = made.iter().map(lacking).collect();
+        Some(Self::Grow { more_tasks, repeat, more_runs: runs.iter().sum(), more_usd: price_of(runs) })
     }
 }
 
 /// The tasks in all or, with too few to speak of others, the repeats of each.
 fn size_that_settles(contest: &Contest, rule: Option<WorthRule>) -> Result<usize, Obstacle> {
     let evidence = &contest.evidence;
+    if contest.is_untested() {
+        return Err(Obstacle::Untested);
+    }
     if contest.counts.iter().any(|counts| counts.is_mostly_capped()) {
         return Err(Obstacle::MostlyCapped);
     }

@@ -1,7 +1,7 @@
 //! The one rule for what is unknown. A lost score or an unknown cost lies between bounds, and an answer stands if
 //! the case that is least favourable to it gives it too.
 
-use crate::stats::{Claim, Contrast, Observation, Paired, Sample, Scale};
+use crate::stats::{Claim, Contrast, Observation, Paired, Pairing, Sample, Scale};
 
 /// A run that never finished would have taken at most this many times what its like took, and at least the inverse.
 /// Runs of real pull requests vary by 38%, which makes this over four standard deviations.
@@ -51,20 +51,21 @@ enum Case {
 }
 
 impl Bounded {
-    pub fn of(scale: Scale, ours: &[RunValue], theirs: &[RunValue]) -> Self {
-        let [our_seen, their_seen] = [ours, theirs].map(seen);
-        let seen = Paired::of(&our_seen, &their_seen);
+    pub fn of(scale: Scale, ours: &[RunValue], theirs: &[RunValue], pairing: Pairing) -> Self {
+        let seen = Paired::of_runs([ours, theirs].map(seen), pairing);
         if seen.is_none() || ours.iter().chain(theirs).all(RunValue::is_exact) {
             return Self { scale, seen, extremes: None };
         }
         let ratio = seen.as_ref().and_then(Paired::ratio).unwrap_or(1.0);
+        let [our_seen, their_seen] =
+            [ours, theirs].map(|runs| self::seen(runs).into_iter().flatten().collect());
         let [our_low, our_high] = ends(ours, &our_seen, &their_seen, ratio);
         let [their_low, their_high] = ends(theirs, &their_seen, &our_seen, 1.0 / ratio);
-        let case = |ours: &Sample, theirs: &Sample| match Paired::of(ours, theirs) {
+        let case = |sides| match Paired::of_runs(sides, pairing) {
             Some(paired) if paired.means().iter().all(|mean| mean.is_finite()) => Case::Finite(paired),
             _ => Case::Unbounded,
         };
-        Self { scale, seen, extremes: Some([case(&our_low, &their_high), case(&our_high, &their_low)]) }
+        Self { scale, seen, extremes: Some([[our_low, their_high], [our_high, their_low]].map(case)) }
     }
 
     /// The same pair, as if the runs that are unknown had never been planned.
@@ -109,14 +110,14 @@ impl Bounded {
     }
 }
 
-fn seen(readings: &[RunValue]) -> Sample {
+fn seen(readings: &[RunValue]) -> Vec<Option<Observation>> {
     let observe =
         |reading: &RunValue| Some(Observation { task: reading.task, value: reading.seen?, ceiling: 1.0 });
-    readings.iter().filter_map(observe).collect()
+    readings.iter().map(observe).collect()
 }
 
 /// One config's runs, all at their lower bounds and all at their upper ones. `ratio` is its own to the other's.
-fn ends(readings: &[RunValue], own: &Sample, other: &Sample, ratio: f64) -> [Sample; 2] {
+fn ends(readings: &[RunValue], own: &Sample, other: &Sample, ratio: f64) -> [Vec<Option<Observation>>; 2] {
     let own_mean = own.mean().unwrap_or_default();
     let like = |task| match (own.on_task(task), other.on_task(task)) {
         (Some((_, mean)), _) => mean,
@@ -136,6 +137,6 @@ fn ends(readings: &[RunValue], own: &Sample, other: &Sample, ratio: f64) -> [Sam
             value: bounds(reading)[end],
             ceiling: 1.0,
         };
-        readings.iter().map(observe).collect()
+        readings.iter().map(observe).map(Some).collect()
     })
 }

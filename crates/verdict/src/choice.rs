@@ -15,11 +15,13 @@ pub enum Choice {
     Settled {
         config: usize,
         ground: Ground,
+        /// The chosen config against the baseline. `None` where the baseline stays.
+        contest: Option<Box<Contest>>,
         /// The dearer configs that beat the baseline too, each against the cheaper one that it did not beat.
         passed_over: Vec<Contest>,
     },
-    /// The configs that may yet beat the baseline, the most promising first.
-    Open(Vec<usize>),
+    /// The most promising of the configs that may yet beat the baseline, against it.
+    Open(Box<Contest>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,17 +94,18 @@ impl Contest {
 }
 
 impl Choice {
-    /// `contests` are those against the baseline.
+    /// `contests` has each config against the baseline, or against its parent.
     pub(crate) fn of(referee: &Referee<'_>, contests: &[&Contest]) -> Self {
         if let Some(lack) = lack(referee) {
             return Self::NothingCompared(lack);
         }
         let rule = referee.data.batch.worth;
-        let mut by_cost = contests.to_vec();
+        let entrants = entrants(referee, contests);
+        let mut by_cost: Vec<_> = entrants.iter().collect();
         let cost = |contest: &Contest| contest.bill().unwrap_or(f64::INFINITY);
         by_cost.sort_by(|ours, theirs| cost(ours).total_cmp(&cost(theirs)));
 
-        let mut chosen: Option<(usize, Ground)> = None;
+        let mut chosen: Option<(&Contest, Ground)> = None;
         let mut passed_over = Vec::new();
         // The cheaper configs that look good enough, and are not yet shown to be.
         let mut likely: Vec<&Contest> = Vec::new();
@@ -116,30 +119,33 @@ impl Choice {
                 Standing::Open | Standing::Loses => continue,
             };
             let cheaper =
-                chosen.iter().map(|&(config, _)| config).chain(likely.iter().map(|rival| rival.config));
+                chosen.iter().map(|(chosen, _)| chosen.config).chain(likely.iter().map(|rival| rival.config));
             let mut duels =
                 cheaper.map(|rival| referee.contest(contest.config, rival, rule.map(for_paying_more)));
             match duels.find(|duel| !earns_its_price(duel)) {
                 Some(duel) => passed_over.push(duel),
-                None => chosen = Some((contest.config, ground)),
+                None => chosen = Some((contest, ground)),
             }
         }
-        if let Some((config, ground)) = chosen {
-            return Self::Settled { config, ground, passed_over };
+        if let Some((contest, ground)) = chosen {
+            let config = contest.config;
+            return Self::Settled { config, ground, contest: Some(contest.clone().into()), passed_over };
         }
 
-        let mut open: Vec<_> =
-            by_cost.into_iter().filter(|contest| Standing::of(contest) == Standing::Open).collect();
-        if open.is_empty() {
-            let ground = if rule.is_some() { Ground::NoneIsWorthIt } else { Ground::NoneIsBetter };
-            return Self::Settled { config: 0, ground, passed_over };
-        }
         let gain = |contest: &Contest| contest.gain().unwrap_or(f64::MIN);
-        let is_likely = |contest: &Contest| looks_worth_it(contest, rule) || contest.is_cheaper();
-        open.sort_by(|ours, theirs| {
-            is_likely(theirs).cmp(&is_likely(ours)).then(gain(theirs).total_cmp(&gain(ours)))
-        });
-        Self::Open(open.into_iter().map(|contest| contest.config).collect())
+        let rank = |contest: &Contest| {
+            (!contest.is_untested(), looks_worth_it(contest, rule) || contest.is_cheaper())
+        };
+        let open = by_cost.into_iter().filter(|contest| Standing::of(contest) == Standing::Open);
+        match open
+            .min_by(|ours, theirs| rank(theirs).cmp(&rank(ours)).then(gain(theirs).total_cmp(&gain(ours))))
+        {
+            Some(contest) => Self::Open(contest.clone().into()),
+            None => {
+                let ground = if rule.is_some() { Ground::NoneIsWorthIt } else { Ground::NoneIsBetter };
+                Self::Settled { config: 0, ground, contest: None, passed_over }
+            }
+        }
     }
 
     /// `None` while it is not settled.
@@ -149,6 +155,30 @@ impl Choice {
             Self::NothingCompared(_) | Self::Open(_) => None,
         }
     }
+}
+
+/// The contests with the baseline. A fork of a config that beats the baseline takes that one's place if it beats
+/// both, and else stays out: sharing a good parent's responses earns it nothing.
+fn entrants(referee: &Referee<'_>, contests: &[&Contest]) -> Vec<Contest> {
+    let against_baseline = |config| referee.contest(config, 0, referee.data.batch.worth);
+    let wins = |contest: &Contest| matches!(Standing::of(contest), Standing::Wins(_));
+    let mut entrants = Vec::new();
+    let mut replaced = Vec::new();
+    for &contest in contests {
+        if contest.against == 0 {
+            entrants.push(contest.clone());
+        } else if !contest.is_untested() {
+            let entrant = against_baseline(contest.config);
+            if !wins(&against_baseline(contest.against)) {
+                entrants.push(entrant);
+            } else if wins(contest) && wins(&entrant) {
+                replaced.push(contest.against);
+                entrants.push(entrant);
+            }
+        }
+    }
+    entrants.retain(|entrant| !replaced.contains(&entrant.config));
+    entrants
 }
 
 fn lack(referee: &Referee<'_>) -> Option<Lack> {
@@ -168,7 +198,7 @@ fn lack(referee: &Referee<'_>) -> Option<Lack> {
 
 /// Whether what was seen is inside the rule, however unsure that is.
 fn looks_worth_it(contest: &Contest, rule: Option<WorthRule>) -> bool {
-    let Some(rule) = rule else { return false };
+    let Some(rule) = rule.filter(|_| !contest.is_untested()) else { return false };
     let is_within = |max_cost: f64| contest.bill().is_some_and(|bill| bill <= max_cost);
     contest.gain().is_some_and(|gain| gain >= rule.min_gain / 100.0) && rule.max_cost.is_none_or(is_within)
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::bounds::Bounded;
 use crate::metric::Metric;
 use crate::side::Side;
-use crate::stats::{Claim, Contrast, FEWEST_TASKS, Paired, Scale, repeats_needed};
+use crate::stats::{Claim, Contrast, FEWEST_TASKS, Paired, Pairing, Scale, repeats_needed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +36,8 @@ impl Verdict {
 #[serde(rename_all = "snake_case")]
 pub enum Withheld {
     Rehearsal,
+    /// The model met what the fork changes in none of its runs.
+    Untested,
     /// A cap ended more than half of the scored runs of the config or of the baseline.
     MostlyCapped,
     /// A scored run of either has no price, and its cost could change the verdict.
@@ -67,7 +69,9 @@ pub(crate) struct Pair<'a> {
     pub theirs: &'a Side<'a>,
     /// The chance of error that each interval may have, now and at one more look.
     pub levels: [f64; 2],
+    pub pairing: Pairing,
     pub is_rehearsal: bool,
+    pub is_untested: bool,
 }
 
 /// The answer to one claim.
@@ -120,9 +124,14 @@ impl Comparison {
 }
 
 impl Pair<'_> {
-    pub fn compare(&self, metric: Metric) -> Comparison {
+    pub fn bounded(&self, metric: Metric) -> Bounded {
         let scale = metric.scale().unwrap_or(Scale::Amount);
-        let pair = Bounded::of(scale, &self.ours.readings(metric), &self.theirs.readings(metric));
+        Bounded::of(scale, &self.ours.readings(metric), &self.theirs.readings(metric), self.pairing)
+    }
+
+    pub fn compare(&self, metric: Metric) -> Comparison {
+        let pair = self.bounded(metric);
+        let scale = pair.scale;
         let conclude = |claim: Claim| {
             let contrast = pair.contrast(claim, self.levels[0]);
             let bounds = pair.interval(claim, self.levels[0]);
@@ -153,6 +162,9 @@ impl Pair<'_> {
         let is_cost = metric == Metric::Usd;
         if self.is_rehearsal {
             return Err(Withheld::Rehearsal);
+        }
+        if self.is_untested {
+            return Err(Withheld::Untested);
         }
         if ours.is_mostly_capped() || theirs.is_mostly_capped() {
             return Err(Withheld::MostlyCapped);

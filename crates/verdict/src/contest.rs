@@ -2,16 +2,16 @@
 
 use flow_bench_protocol::stored::batch::WorthRule;
 
-use crate::bounds::Bounded;
 use crate::comparison::{Comparison, Pair};
 use crate::counts::RunCounts;
 use crate::dataset::Dataset;
+use crate::forks::{self, Exposure};
 use crate::growth;
 use crate::looks::{Schedule, has_outgrown};
 use crate::metric::{Metric, MetricSet};
 use crate::side::{Side, lowest_score};
-use crate::stats::{Claim, Paired, Scale, alpha_each};
-use crate::worth::{Reason, ScoreAndCost, Worth};
+use crate::stats::{Claim, Paired, Pairing, alpha_each};
+use crate::worth::{Reason, ScoreAndCost, Worth, WorthAnswer};
 
 #[derive(Clone, Debug)]
 pub struct Contest {
@@ -29,8 +29,11 @@ pub struct Contest {
     pub(crate) evidence: ScoreAndCost,
     /// Of the runs that it goes by: the config's and the other's.
     pub counts: [RunCounts; 2],
-    /// The scored ones among those runs, by their places in the dataset.
-    counted: [Vec<usize>; 2],
+    /// `None` unless the two descend from one config.
+    pub exposure: Option<Exposure>,
+    /// For each of those runs that was scored, its place in the dataset.
+    counted: [Vec<Option<usize>>; 2],
+    pairing: Pairing,
     /// The chance of error that each interval has, and that it would have at one more look.
     pub(crate) levels: [f64; 2],
 }
@@ -47,9 +50,21 @@ impl Contest {
 
     /// Any other metric, over the same runs.
     pub fn paired(&self, data: &Dataset, metric: Metric) -> Option<Paired> {
-        let sample =
-            |runs: &Vec<usize>| metric.sample(&runs.iter().map(|&run| &data.runs[run]).collect::<Vec<_>>());
-        Paired::of(&sample(&self.counted[0]), &sample(&self.counted[1]))
+        let observe = |run: &Option<usize>| metric.observe(&data.runs[(*run)?]);
+        Paired::of_runs(self.counted.each_ref().map(|runs| runs.iter().map(observe).collect()), self.pairing)
+    }
+
+    /// Whether the two differ by a fork's change, and the model never met it.
+    pub fn is_untested(&self) -> bool {
+        self.exposure.is_some_and(|exposure| exposure.is_untested())
+    }
+
+    /// The answer for tasks like these or, where that is open, the one for these tasks.
+    pub fn widest_settled_worth(&self) -> Option<Worth> {
+        match (self.worth?, self.worth_on_these_tasks) {
+            (open, Some(narrower)) if open.answer() == WorthAnswer::CannotTell => Some(narrower),
+            (worth, _) => Some(worth),
+        }
     }
 
     /// The difference in mean score, on the tasks that both have.
@@ -96,15 +111,32 @@ impl<'a> Referee<'a> {
             Some((look, schedule)) => schedule.look_of(task, rep) <= look,
             None => true,
         };
-        let [ours, theirs] = ids.map(|id| Side::of(data, id, includes));
+        let sides = ids.map(|id| Side::of(data, id, includes));
+        let forks = forks::between(&data.batch.lock, ids);
+        let ([ours, theirs], pairing) = match forks.as_ref().and_then(|_| sides[0].matched(&sides[1], data)) {
+            Some(matched) => (matched, Pairing::ByRun),
+            None => (sides, Pairing::ByTask),
+        };
+        let exposure = forks.map(|forks| {
+            let runs = forks.into_iter().flat_map(|fork| data.runs_of(fork));
+            Exposure::of(runs.filter(|run| includes(&run.record.task, run.record.rep)))
+        });
+        let is_untested = exposure.is_some_and(|exposure| exposure.is_untested());
         let earlier_looks = self.earlier_looks(ids);
         let levels = [self.level(ids, early_look), growth::level_after(earlier_looks + 1, self.alpha())];
 
         let metrics = MetricSet::of(data.kind());
-        let bounded = |metric, scale| Bounded::of(scale, &ours.readings(metric), &theirs.readings(metric));
+        let pair = Pair {
+            ours: &ours,
+            theirs: &theirs,
+            levels,
+            pairing,
+            is_rehearsal: self.is_rehearsal,
+            is_untested,
+        };
         let evidence = ScoreAndCost {
-            score: bounded(metrics.score, Scale::Score),
-            cost: bounded(Metric::Usd, Scale::Amount),
+            score: pair.bounded(metrics.score),
+            cost: pair.bounded(Metric::Usd),
             counts: [ours.counts, theirs.counts],
         };
         let worth_for = |claim: Claim| {
@@ -112,6 +144,13 @@ impl<'a> Referee<'a> {
             let mut worth = Worth::of(rule, &evidence, claim, levels[0]);
             if self.is_rehearsal {
                 worth.reason = Reason::Rehearsal;
+            } else if is_untested {
+                worth = Worth {
+                    reason: Reason::Untested,
+                    is_gain_open: true,
+                    is_cost_open: rule.max_cost.is_some(),
+                    ..worth
+                };
             } else if ours.counts.scored() == 0
                 && 1.0 - lowest_score(&theirs.readings(metrics.score)) < rule.min_gain / 100.0
             {
@@ -119,7 +158,6 @@ impl<'a> Referee<'a> {
             }
             Some(worth)
         };
-        let pair = Pair { ours: &ours, theirs: &theirs, levels, is_rehearsal: self.is_rehearsal };
         Contest {
             config,
             against,
@@ -129,7 +167,9 @@ impl<'a> Referee<'a> {
             // Some of the tasks speak for the others only as tasks like these.
             worth_on_these_tasks: if early_look.is_none() { worth_for(Claim::TheseTasks) } else { None },
             counts: evidence.counts,
-            counted: [&ours, &theirs].map(|side| side.counted().iter().map(|run| run.index).collect()),
+            exposure,
+            counted: [&ours, &theirs].map(|side| side.scored().map(|run| Some(run?.index)).collect()),
+            pairing,
             evidence,
             levels,
         }

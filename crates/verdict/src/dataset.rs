@@ -8,8 +8,10 @@ use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::selection::Selection;
 use flow_bench_protocol::stored::usage::Usd;
+use indexmap::IndexSet;
 
 use crate::counts::RunCounts;
+use crate::forks;
 
 pub struct Run {
     /// Its place in [`Dataset::runs`].
@@ -50,6 +52,16 @@ impl Run {
     /// Whether it is in its config's figures, as far as it has them.
     pub fn is_scored(&self) -> bool {
         self.record.outcome.is_scored()
+    }
+
+    /// What it cost to buy, with the owner: a fork pays for its cold cache, and not for what it shared.
+    pub fn price(&self) -> Option<Usd> {
+        let stages = &self.record.stages;
+        let whole = stages.total.usd? + stages.owner.usd?;
+        Some(match &stages.fork {
+            Some(fork) => whole - fork.shared_usd - fork.shared_owner_usd + stages.provider.cold_cache_usd,
+            None => whole,
+        })
     }
 
     pub fn has_inexact_cost(&self) -> bool {
@@ -93,11 +105,16 @@ pub struct Dataset {
     pub smoke_runs: usize,
     /// The number of the last line of the results log, if it was cut short.
     pub torn: Option<usize>,
+    /// The user named the baseline for this report, so forks are compared with it too.
+    pub is_baseline_for_all: bool,
 }
 
 impl Dataset {
     /// `records` has the last record of each run.
-    pub fn new(batch: Batch, mut records: Vec<RunRecord>) -> Self {
+    pub fn new(mut batch: Batch, mut records: Vec<RunRecord>) -> Self {
+        // The runs by which `trim` picked a pack are no evidence for it.
+        batch.runs.retain(|run| !batch.searched.contains(&run.config));
+        records.retain(|record| !batch.searched.contains(&record.config));
         let recorded: HashSet<_> = records.iter().map(|record| record.name.as_str()).collect();
         let missing =
             batch.runs.iter().filter(|run| !recorded.contains(run.name.as_str())).cloned().collect();
@@ -114,6 +131,7 @@ impl Dataset {
             saved: Vec::new(),
             smoke_runs,
             torn: None,
+            is_baseline_for_all: false,
         };
         data.arrange();
         data
@@ -121,10 +139,12 @@ impl Dataset {
 
     /// Puts the configs and the runs in order. It must follow any change of them, or of the baseline.
     pub fn arrange(&mut self) {
+        let unmade = self.missing.iter().chain(&self.saved).map(|run| run.config.as_str());
+        let in_use: HashSet<_> =
+            self.runs.iter().map(|run| run.record.config.as_str()).chain(unmade).collect();
+        self.batch.baseline = forks::baseline(&self.batch, &in_use);
         let batch = &self.batch;
-        let unmade = self.missing.iter().chain(&self.saved).map(|run| &run.config);
-        let in_use: HashSet<_> = self.runs.iter().map(|run| &run.record.config).chain(unmade).collect();
-        self.configs = batch.lock.configs.keys().filter(|id| in_use.contains(id)).cloned().collect();
+        self.configs = batch.lock.configs.keys().filter(|id| in_use.contains(id.as_str())).cloned().collect();
         self.configs.sort_by_key(|id| rank(id, batch));
         let has_scores = self.runs.iter().any(Run::has_score);
         for run in &mut self.runs {
@@ -226,12 +246,25 @@ impl Dataset {
         self.configs.first() == self.batch.baseline.as_ref()
     }
 
-    /// The place of the config that the one at `place` is compared with.
+    /// The place of the config that the one at `place` is compared with: its parent, its twin or the baseline.
     pub fn baseline_of(&self, place: usize) -> Option<usize> {
-        match self.unhinted_twin(&self.configs[place]) {
-            None if self.has_baseline() && place > 0 => Some(0),
-            twin => twin,
+        if self.has_baseline() && place == 0 {
+            return self.unhinted_twin(&self.configs[place]);
         }
+        let parent = self.ancestors(place).first().copied().filter(|_| !self.is_baseline_for_all);
+        parent.or_else(|| self.unhinted_twin(&self.configs[place])).or(self.has_baseline().then_some(0))
+    }
+
+    /// The places of the configs whose runs a fork needs, from its parent on.
+    pub fn ancestors(&self, place: usize) -> Vec<usize> {
+        let ancestors = forks::lineage(&self.batch.lock, &self.configs[place]).into_iter().skip(1);
+        ancestors.filter_map(|ancestor| self.configs.iter().position(|id| id == ancestor)).collect()
+    }
+
+    /// The two configs, and after them the ancestors that more runs of them would need.
+    pub fn with_ancestors(&self, places: [usize; 2]) -> Vec<usize> {
+        let ancestors = places.into_iter().flat_map(|place| self.ancestors(place));
+        IndexSet::<usize>::from_iter(places.into_iter().chain(ancestors)).into_iter().collect()
     }
 
     /// For a config with a pack, the first without one that has the same agent and model, unless that is its baseline.

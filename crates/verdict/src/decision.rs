@@ -11,13 +11,15 @@ use crate::stopping::{StopCause, StoppedConfig};
 pub struct Decision {
     /// How many configs share each question's 5% chance of a false verdict.
     pub contenders: usize,
-    /// Each config against its baseline.
+    /// Each config against its baseline, which for a fork is its parent.
     pub contests: Vec<Option<Contest>>,
     /// Each config with a pack against the bare config of its own agent and model, if that is not the baseline.
     pub against_bare: Vec<Option<Contest>>,
-    /// What would settle each contest against the baseline that is still open.
+    /// What would settle each of `contests` that is still open.
     pub advice: Vec<Option<Advice>>,
     pub choice: Choice,
+    /// What would settle the choice, while it is open.
+    pub next_step: Option<Advice>,
     pub gate: CiGate,
     pub stopped: Vec<StoppedConfig>,
 }
@@ -31,19 +33,21 @@ impl Decision {
             (0..data.configs.len()).map(contest).collect()
         };
         let contests = against(Dataset::baseline_of);
-        let advise = |contest: &Option<Contest>| {
-            let contest = contest.as_ref().filter(|_| data.selection().is_none())?;
+        let advise = |contest: Option<&Contest>| {
+            let contest = contest.filter(|_| data.selection().is_none())?;
             let has_no_room = |stop: &StoppedConfig| {
                 stop.config == data.configs[contest.config] && matches!(stop.cause, StopCause::NoRoom(_))
             };
             Advice::of(data, contest, !stopped.iter().any(has_no_room))
         };
         let compared: Vec<_> = contests.iter().flatten().collect();
+        let choice = Choice::of(&referee, &compared);
         Self {
             contenders: referee.contenders,
             against_bare: against(Dataset::bare_twin_of),
-            advice: contests.iter().map(advise).collect(),
-            choice: Choice::of(&referee, &compared),
+            advice: contests.iter().map(Option::as_ref).map(advise).collect(),
+            next_step: if let Choice::Open(contest) = &choice { advise(Some(contest)) } else { None },
+            choice,
             gate: CiGate::of(data, &compared, &stopped),
             contests,
             stopped,

@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::dataset::{Dataset, Run};
-use crate::growth;
 use crate::metric::{Metric, MetricSet};
 use crate::stats::{Claim, Paired, Scale, Spread, alpha_each, nominal_levels, smallest_gap};
+use crate::{forks, growth};
 
 pub struct Design<'a> {
     /// With all its planned runs, made or not.
@@ -62,9 +62,7 @@ pub fn forecast(design: &Design<'_>, mut datasets: Vec<Dataset>) -> Forecast {
     datasets.retain(|data| !data.is_rehearsal());
     let runs: Vec<_> = datasets.iter().flat_map(|data| &data.runs).filter(|run| run.is_scored()).collect();
 
-    let usd = Means::of(&runs, |run| {
-        Some(Metric::Usd.of(run)? + run.record.stages.owner.usd.unwrap_or_default().dollars())
-    });
+    let usd = Means::of(&runs, |run| run.price().map(Usd::dollars).or(Metric::Usd.of(run)));
     let time = Means::of(&runs, |run| Some(Metric::Wall.of(run)? + run.record.stages.owner.wall_s));
     let expected_usd = usd.expected(design.to_run);
     let unknown: IndexSet<_> =
@@ -128,7 +126,8 @@ fn smallest_gaps(batch: &Batch, earlier: &[Dataset]) -> Option<SmallestGaps> {
     for run in &batch.runs {
         *planned.entry(&run.config).or_default().entry(&run.task).or_default() += 1;
     }
-    let baseline = batch.baseline.as_deref()?;
+    let baseline = forks::planned_baseline(batch)?;
+    let baseline = baseline.as_str();
     let theirs = planned.remove(baseline)?;
     // For each other config: the tasks that both have, and the fewest runs that either has of one.
     let size = |ours: &BTreeMap<&str, u32>| {

@@ -38,6 +38,8 @@ pub enum GateFinding {
     /// The config at this place lost runs that might have changed the result.
     TooManyLost(usize),
     NoCommonTask,
+    /// The model met what the fork changes in none of its runs.
+    Untested,
     /// The config at this place lost runs, and the result is the same whatever they were.
     SomeLost(usize),
     /// Without a reason, there were too few runs for an interval.
@@ -50,7 +52,7 @@ impl GateFinding {
             Self::Stopped(_) | Self::NotShownWorthIt(_) | Self::Regression(_) | Self::NeverFinished(_) => {
                 GateStatus::Failed
             }
-            Self::TooManyLost(_) | Self::NoCommonTask => GateStatus::NothingToJudge,
+            Self::TooManyLost(_) | Self::NoCommonTask | Self::Untested => GateStatus::NothingToJudge,
             Self::SomeLost(_) | Self::NotJudged(..) => GateStatus::Passed,
         }
     }
@@ -68,7 +70,9 @@ impl CiGate {
         let gated = [MetricSet::of(data.kind()).score, Metric::Usd];
         let mut all = Vec::new();
         for contest in contests {
-            let found = match contest.worth {
+            // A gate guards its own tasks, so the answer for these will do.
+            let found = match contest.widest_settled_worth() {
+                _ if contest.is_untested() && !data.is_rehearsal() => vec![GateFinding::Untested],
                 Some(worth) => {
                     let stop = stopped.iter().find(|stopped| stopped.config == data.configs[contest.config]);
                     by_the_rule(contest, worth, stop)
@@ -94,12 +98,7 @@ impl CiGate {
     }
 }
 
-/// A gate guards its own tasks. So where the answer for others is open, the one for these will do.
 fn by_the_rule(contest: &Contest, worth: Worth, stop: Option<&StoppedConfig>) -> Vec<GateFinding> {
-    let worth = match contest.worth_on_these_tasks {
-        Some(narrower) if worth.answer() == WorthAnswer::CannotTell => narrower,
-        _ => worth,
-    };
     let has_run = contest.counts[0].scored() > 0;
     let finding = match (worth.answer(), stop) {
         (WorthAnswer::Yes, _) => return sides_that_lost_runs(contest).map(GateFinding::SomeLost).collect(),

@@ -15,6 +15,7 @@ pub mod counts;
 pub mod dataset;
 mod decision;
 pub mod forecast;
+pub mod forks;
 pub mod gate;
 pub mod growth;
 pub mod looks;

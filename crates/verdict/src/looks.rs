@@ -10,6 +10,7 @@ use flow_bench_protocol::stored::score::Outcome;
 use indexmap::IndexSet;
 
 use crate::dataset::Dataset;
+use crate::forks;
 use crate::stats::{FEWEST_TASKS, nominal_levels};
 
 const MOST_LOOKS: usize = 4;
@@ -31,7 +32,8 @@ pub fn plan_looks(batch: &mut Batch, order: &[PlannedRun]) -> Result<(), Refusal
     if batch.worth.is_none() {
         return Err(Refusal::NoRule);
     }
-    let is_baseline = |run: &PlannedRun| Some(&run.config) == batch.baseline.as_ref();
+    let baseline = forks::planned_baseline(batch);
+    let is_baseline = |run: &PlannedRun| Some(&run.config) == baseline.as_ref();
     if !batch.runs.iter().any(is_baseline) || batch.runs.iter().all(is_baseline) {
         return Err(Refusal::NothingToCompare);
     }

@@ -222,18 +222,25 @@ impl Metric {
         }
     }
 
+    pub fn observe(self, run: &Run) -> Option<Observation> {
+        let ceiling = if self == Self::Hidden { run.record.score.grade.hidden?.total.into() } else { 1.0 };
+        Some(Observation { task: run.task, value: self.of(run)?, ceiling })
+    }
+
     pub fn sample(self, runs: &[&Run]) -> Sample {
-        let observe = |run: &&Run| {
-            let ceiling =
-                if self == Self::Hidden { run.record.score.grade.hidden?.total.into() } else { 1.0 };
-            Some(Observation { task: run.task, value: self.of(run)?, ceiling })
-        };
-        runs.iter().filter_map(observe).collect()
+        runs.iter().filter_map(|run| self.observe(run)).collect()
     }
 }
 
 /// Any other amount, over the runs in which it is known.
 pub fn sample_of(runs: &[&Run], value: impl Fn(&RunRecord) -> Option<f64>) -> Sample {
     let observe = |run: &&Run| Some(Observation { task: run.task, value: value(&run.record)?, ceiling: 0.0 });
+    runs.iter().filter_map(observe).collect()
+}
+
+/// What the runs cost to buy.
+pub fn prices(runs: &[&Run]) -> Sample {
+    let observe =
+        |run: &&Run| Some(Observation { task: run.task, value: run.price()?.dollars(), ceiling: 0.0 });
     runs.iter().filter_map(observe).collect()
 }

@@ -50,26 +50,25 @@ impl Stopping {
         else {
             return Self { next: unfinished.cloned().collect(), ..Self::default() };
         };
-        let baseline = &data.configs[0];
 
         let mut stopping = Self::default();
         // For each config that goes on, the look that it runs up to.
         let mut targets = BTreeMap::new();
         for (place, config) in data.configs.iter().enumerate().skip(1) {
-            let look = schedule.reached(config, baseline);
-            match stop_cause(&referee, schedule, rule, place, look) {
-                Some(cause) => {
-                    let looks = [look, schedule.last_look()];
-                    stopping.stopped.push(StoppedConfig { config: config.clone(), looks, rule, cause });
-                }
-                None => {
-                    targets.insert(config, look + 1);
-                }
+            let pair = [place, data.baseline_of(place).unwrap_or(0)];
+            let look = schedule.reached(config, &data.configs[pair[1]]);
+            if let Some(cause) = stop_cause(&referee, schedule, rule, pair, look) {
+                let looks = [look, schedule.last_look()];
+                stopping.stopped.push(StoppedConfig { config: config.clone(), looks, rule, cause });
+                continue;
+            }
+            for needed in data.with_ancestors(pair) {
+                let target = targets.entry(&data.configs[needed]).or_default();
+                *target = usize::max(*target, look + 1);
             }
         }
-        if let Some(&furthest) = targets.values().max() {
-            targets.insert(baseline, furthest);
-        }
+        // A parent goes on for as long as a fork needs its runs.
+        stopping.stopped.retain(|stopped| !targets.contains_key(&stopped.config));
         // Grading a stored patch is free, so it is never saved.
         let ungraded = data.runs.iter().filter(|run| run.record.outcome == Outcome::Ungraded);
         let ungraded: HashSet<_> = ungraded.map(|run| &run.record.name).collect();
@@ -99,28 +98,28 @@ fn stop_cause(
     referee: &Referee<'_>,
     schedule: &Schedule<'_>,
     rule: WorthRule,
-    config: usize,
+    [config, against]: [usize; 2],
     look: usize,
 ) -> Option<StopCause> {
     if referee.data.is_rehearsal() || look == schedule.last_look() {
         return None;
     }
     if look > 0 {
-        let worth = referee.contest(config, 0, Some(rule)).worth?;
+        let worth = referee.contest(config, against, Some(rule)).worth?;
         if worth.answer() != WorthAnswer::CannotTell {
             return Some(StopCause::Settled(worth));
         }
     }
-    let room = room(referee.data, config)?;
+    let room = room(referee.data, [config, against])?;
     // Sums of tenths are not exact.
     (room < rule.min_gain / 100.0 - 1e-9).then_some(StopCause::NoRoom(room))
 }
 
 /// The gain at the end of the batch, if the config passed everything that it has no score of, and the baseline did
 /// as badly as its runs so far allow. Stopping for lack of it only gives up, and so adds no chance of a wrong answer.
-fn room(data: &Dataset, config: usize) -> Option<f64> {
+fn room(data: &Dataset, pair: [usize; 2]) -> Option<f64> {
     let [ours, theirs] =
-        [config, 0].map(|place| Side::of(data, &data.configs[place], |_, _| true).readings(Metric::Score));
+        pair.map(|place| Side::of(data, &data.configs[place], |_, _| true).readings(Metric::Score));
     let scored: Vec<RunValue> = theirs.iter().copied().filter(|reading| reading.seen.is_some()).collect();
     let at_the_end = |readings: &[RunValue], assumed: f64| -> Sample {
         let observe =

@@ -29,6 +29,8 @@ pub enum Reason {
     /// The config has not run, and the baseline scores so well that even a perfect one would gain too little.
     NoRoom,
     Rehearsal,
+    /// The model met what the fork changes in none of its runs.
+    Untested,
     /// There is no interval yet.
     TooFewRuns,
     /// An interval reaches across the rule's limit.
@@ -49,6 +51,7 @@ impl Reason {
             Self::InsideRule => WorthAnswer::Yes,
             Self::TooDear | Self::TooLittleGain | Self::NoRoom => WorthAnswer::No,
             Self::Rehearsal
+            | Self::Untested
             | Self::TooFewRuns
             | Self::AcrossLimit
             | Self::CostUnderstated

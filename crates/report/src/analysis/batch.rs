@@ -91,6 +91,10 @@ impl Loaded {
             if !data.configs.contains(name) {
                 return Err(ReportError::UnknownBaseline { name: name.clone(), known: data.configs.clone() });
             }
+            data.is_baseline_for_all = true;
+            data.batch.worth_given_afterwards |= (0..data.configs.len()).any(|place| {
+                data.ancestors(place).first().is_some_and(|&parent| data.configs[parent] != *name)
+            });
             if data.batch.baseline.as_ref() != Some(name) {
                 data.batch.baseline = Some(name.clone());
                 data.batch.worth_given_afterwards = true;

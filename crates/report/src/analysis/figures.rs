@@ -11,7 +11,7 @@ use flow_bench_verdict::worth::Worth;
 
 use super::bill::BillFigures;
 use super::dataset::{Dataset, Run};
-use super::metric::{Metric, MetricSet};
+use super::metric::{Metric, MetricSet, prices};
 use super::progress::ProgressFigures;
 use super::requirements::in_requirements;
 use super::skills::SkillFigures;
@@ -27,6 +27,8 @@ pub struct ConfigFigures {
     metrics: BTreeMap<Metric, (Sample, Estimate)>,
     /// `None` when unpriced, or when no requirement passed.
     pub usd_per_requirement: Option<f64>,
+    /// What a run cost to buy, on average.
+    pub price: Option<f64>,
     pub stages: StageFigures,
     pub bill: BillFigures,
     pub progress: ProgressFigures,
@@ -63,6 +65,7 @@ impl ConfigFigures {
             tasks,
             metrics: MetricSet::of(data.kind()).all.iter().map(measure).collect(),
             usd_per_requirement: usd_per_requirement(runs),
+            price: prices(runs).mean(),
             bill: BillFigures::of(runs, &data.batch),
             progress: ProgressFigures::of(runs, &stages),
             stages,

@@ -103,6 +103,7 @@ impl Merger {
             saved: Vec::new(),
             smoke_runs: 0,
             torn: None,
+            is_baseline_for_all: false,
         };
         Self {
             data,
@@ -210,16 +211,19 @@ impl Merger {
         for id in &part.configs {
             let answered = part.runs_of(id).iter().flat_map(|run| run.record.stages.models.keys());
             let identity = Identity::of_config(&part.batch, id, answered.map(String::as_str));
-            let name = self.configs.admit(Subject::Config, id, identity, label);
+            names.insert(id.clone(), self.configs.admit(Subject::Config, id, identity, label));
+        }
+        for id in &part.configs {
+            let name = &names[id];
             let mut config = theirs.configs[id].clone();
             config.packs = config.packs.iter().map(|pack| packs.get(pack).unwrap_or(pack).clone()).collect();
+            config.fork = config.fork.map(|parent| names.get(&parent).cloned().unwrap_or(parent));
             ours.configs.entry(name.clone()).or_insert(config);
             if let Some((ours, theirs)) = selections(&mut ours.selection, part)
                 && let Some(condition) = theirs.conditions.get(id)
             {
                 ours.conditions.insert(name.clone(), *condition);
             }
-            names.insert(id.clone(), name);
         }
         names
     }

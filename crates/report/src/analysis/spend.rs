@@ -20,6 +20,8 @@ pub struct Spend {
     /// Over the requests that have a price.
     pub usd: Usd,
     pub owner_usd: Usd,
+    /// What forks took from their parents. It is in their figures, and no part of `usd`.
+    pub shared_usd: Usd,
     /// Runs whose cost is in `usd` though their requests are in no log that was read, as with an import.
     pub unlogged_runs: u64,
     /// Such runs without a cost.
@@ -41,7 +43,7 @@ pub struct BreakCosts {
     /// Responses that the provider broke off, and what they cost as far as they stated their usage.
     pub broken_requests: u64,
     pub broken_usd: Usd,
-    /// Caching a history again after an interruption or a wait.
+    /// Caching a history again after an interruption, a wait or a fork.
     pub cold_cache_usd: Usd,
     /// Requests that an earlier attempt paid for, and that the finished run did not use.
     pub lost_usd: Usd,
@@ -70,6 +72,7 @@ impl Spend {
                 None => spend.unpriced_requests += 1,
             }
         })?;
+        spend.shared_usd = data.runs.iter().map(|run| shared_usd(&run.record)).sum();
         let recorded: Usd = data.runs.iter().map(|run| recorded_usd(&run.record)).sum();
         spend.has_gaps = recorded - spend.usd > Usd::from(ROUNDING_USD);
         spend.open_leases = log::read_open_leases(dir)?;
@@ -79,7 +82,9 @@ impl Spend {
 
     pub fn add_unlogged(&mut self, run: &Run) {
         self.usd += recorded_usd(&run.record);
-        self.owner_usd += run.record.stages.owner.usd.unwrap_or_default();
+        let shared = run.record.stages.fork.as_ref().map(|fork| fork.shared_owner_usd);
+        self.owner_usd += run.record.stages.owner.usd.unwrap_or_default() - shared.unwrap_or_default();
+        self.shared_usd += shared_usd(&run.record);
         match run.record.stages.total.usd {
             Some(_) => self.unlogged_runs += 1,
             None => self.unpriced_runs += 1,
@@ -91,6 +96,7 @@ impl Spend {
         self.requests += other.requests;
         self.usd += other.usd;
         self.owner_usd += other.owner_usd;
+        self.shared_usd += other.shared_usd;
         self.unlogged_runs += other.unlogged_runs;
         self.unpriced_runs += other.unpriced_runs;
         self.unpriced_requests += other.unpriced_requests;
@@ -153,7 +159,12 @@ impl BreakCosts {
     }
 }
 
-/// The agent's cost and the owner's, as far as they are known.
+/// What was bought for the agent and the owner, as far as it is known.
 fn recorded_usd(record: &RunRecord) -> Usd {
     record.stages.total.usd.unwrap_or_default() + record.stages.owner.usd.unwrap_or_default()
+        - shared_usd(record)
+}
+
+fn shared_usd(record: &RunRecord) -> Usd {
+    record.stages.fork.as_ref().map_or(Usd::ZERO, |fork| fork.shared_usd + fork.shared_owner_usd)
 }

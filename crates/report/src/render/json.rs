@@ -8,6 +8,7 @@ use flow_bench_verdict::advice::Advice;
 use flow_bench_verdict::comparison::{Comparison, ToTell, Verdict, Withheld};
 use flow_bench_verdict::contest::Contest;
 use flow_bench_verdict::counts::RunCounts;
+use flow_bench_verdict::forks::Exposure;
 use flow_bench_verdict::stats::{Claim, Estimate};
 use flow_bench_verdict::worth::{Reason, WorthAnswer};
 use indexmap::IndexMap;
@@ -46,7 +47,7 @@ pub struct Results<'a> {
     configs: IndexMap<&'a str, IndexMap<&'a str, Estimate>>,
     /// By config.
     details: IndexMap<&'a str, Details<'a>>,
-    /// By config, against its baseline.
+    /// By config, against its baseline. A fork's is against its parent.
     comparisons: IndexMap<&'a str, AgainstBaseline<'a>>,
     /// What `worth` goes by. Null without one.
     worth_rule: Option<Rule>,
@@ -110,6 +111,8 @@ struct Rule {
 
 #[derive(Serialize, JsonSchema)]
 struct AgainstBaseline<'a> {
+    /// The config that it is compared with.
+    against: &'a str,
     #[serde(flatten)]
     comparisons: Comparisons<'a>,
     /// What would settle it. Null when it is settled.
@@ -141,6 +144,8 @@ struct Comparisons<'a> {
     worth_open: Vec<&'a str>,
     /// How often the two configs were judged before, and then got more runs. Each time widens the intervals.
     earlier_looks: usize,
+    /// The runs in which the model met what a fork changes. Null unless the two descend from one config.
+    change: Option<Exposure>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -186,7 +191,9 @@ struct Spent {
     usd: Option<Usd>,
     /// Some request had no price, broke off or is not in the log, or an attempt never reported its end.
     lower_bound: bool,
-    /// The part of `usd` that runs paid to cache their history again, after a break or a wait. Like the three fields
+    /// What forks took from their parents. It is in their figures, and no part of `usd`.
+    shared_usd: Usd,
+    /// The part of `usd` that runs paid to cache their history again, after a break, a wait or a fork. Like the three fields
     /// after it, it is in no config's figures, and is null when nothing interrupted any run.
     cold_cache_usd: Option<Usd>,
     /// The part of `usd` that resumed runs paid for requests that a break lost.
@@ -212,6 +219,7 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
     let decision = &analysis.decision;
     let id = |place: usize| analysis.data.configs[place].as_str();
     let against_baseline = |contest: &Contest| AgainstBaseline {
+        against: id(contest.against),
         comparisons: comparisons(analysis, contest),
         advice: decision.advice[contest.config],
         against_bare: decision.against_bare[contest.config].as_ref().map(|contest| AgainstBare {
@@ -238,6 +246,7 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
         spend: Spent {
             usd: analysis.spend.known(),
             lower_bound: analysis.spend.is_lower_bound(),
+            shared_usd: analysis.spend.shared_usd,
             cold_cache_usd: analysis.spend.breaks.map(|breaks| breaks.cold_cache_usd),
             lost_usd: analysis.spend.breaks.map(|breaks| breaks.lost_usd),
             broken_requests: analysis.spend.breaks.map(|breaks| breaks.broken_requests),
@@ -303,6 +312,7 @@ fn comparisons(analysis: &Analysis, contest: &Contest) -> Comparisons<'static> {
         worth_reason: contest.worth.map(|worth| worth.reason),
         worth_open: halves.filter(|&(_, is_open)| is_open).map(|(half, _)| half).collect(),
         earlier_looks: contest.earlier_looks,
+        change: contest.exposure,
     }
 }
 

@@ -72,7 +72,9 @@ impl Printer {
                         lines += &format!("Turn {turn}, typed:\n{}", indented(text, "  > "))
                     }
                     TranscriptEntry::Said(text) => lines += &indented(text, "  "),
-                    TranscriptEntry::Note(note) => lines += &format!("{note}\n"),
+                    TranscriptEntry::Note(note) | TranscriptEntry::Departure(note) => {
+                        lines += &format!("{note}\n")
+                    }
                 }
             }
             if !lines.is_empty() && self.stage.replace(stretch.stage.clone()).as_ref() != Some(&stretch.stage)

@@ -16,9 +16,9 @@ const BUDGET_MARGIN: f64 = 1.5;
 
 /// For the config that the heading names.
 pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
-    let Choice::Open(open) = &analysis.decision.choice else { return None };
-    let config = *open.first()?;
-    let advice = analysis.decision.advice[config]?;
+    let Choice::Open(contest) = &analysis.decision.choice else { return None };
+    let config = contest.config;
+    let advice = analysis.decision.next_step?;
     let intro = match advice {
         Advice::NoMoreRuns { .. } => {
             return Some(NextStep { text: sentence(analysis, advice), command: None });
@@ -41,15 +41,15 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
 /// Each open contest that the top of the page leaves out.
 pub fn table(analysis: &Analysis) -> Table {
     let at_the_top = match &analysis.decision.choice {
-        Choice::Open(open) => open.first().copied(),
+        Choice::Open(contest) => Some((contest.config, Some(contest.against))),
         Choice::Settled { .. } | Choice::NothingCompared(_) => None,
     };
-    let others = analysis.configs.iter().filter(|config| Some(config.place) != at_the_top);
+    let others = analysis.configs.iter().filter(|config| Some((config.place, config.baseline)) != at_the_top);
     let rows = others.filter_map(|config| {
         let advice = analysis.decision.advice[config.place]?;
         Some(vec![Cell::config(config.place, &config.id), Cell::new(sentence(analysis, advice))])
     });
-    Table::new("What it would take to tell", ["Config", "Against the baseline"]).rows(rows)
+    Table::new("What it would take to tell", ["Config", "What it would take"]).rows(rows)
 }
 
 fn sentence(analysis: &Analysis, advice: Advice) -> String {
@@ -95,6 +95,7 @@ fn obstacle(analysis: &Analysis, obstacle: Obstacle) -> String {
         Obstacle::BillDisagrees => {
             "More of the same would not settle it. Judge the dearest tasks in a batch of their own.".into()
         }
+        Obstacle::Untested => "Add tasks that call for the part that changed.".into(),
         Obstacle::NoData => "The two configs need scores on the same tasks.".into(),
     }
 }
@@ -136,7 +137,9 @@ impl Commands<'_> {
             };
             return folders.iter().map(finish).collect::<Vec<_>>().join(" && ");
         };
-        let configs = self.word(&format!("{},{}", data.configs[0], data.configs[self.config]), "CONFIGS");
+        let configs =
+            data.with_ancestors([0, self.config]).into_iter().map(|place| data.configs[place].as_str());
+        let configs = self.word(&configs.collect::<Vec<_>>().join(","), "CONFIGS");
         let tasks = self.analysis.configs[self.config].tasks.keys().map(|&task| data.task_name(task));
         let same_tasks = format!(" --task {}", self.word(&tasks.collect::<Vec<_>>().join(","), "TASKS"));
         let last = folders.last().map_or("", |folder| folder.trim_end_matches('/'));

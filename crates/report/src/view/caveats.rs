@@ -32,6 +32,12 @@ pub fn all(analysis: &Analysis) -> Vec<String> {
         about_lost_runs(analysis),
     ]
     .concat();
+    if !analysis.data.batch.searched.is_empty() {
+        let configs = count(analysis.data.batch.searched.len(), "config");
+        caveats.push(format!(
+            "Left out, but in the spend: the runs of {configs} by which the lighter pack was picked."
+        ));
+    }
     if analysis.data.smoke_runs > 0 {
         caveats.push(format!("Left out: {}.", count(analysis.data.smoke_runs, "smoke run")));
     }
@@ -235,7 +241,8 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
     if let Some(baseline) = analysis.baseline() {
         for (setting, differs) in SETTINGS {
             note(&format!("Differs from the baseline in {setting} too"), &|config| {
-                let pair = lock.configs.get(&config.id).zip(lock.configs.get(&baseline.id));
+                let theirs = &analysis.baseline_of(config).unwrap_or(baseline).id;
+                let pair = lock.configs.get(&config.id).zip(lock.configs.get(theirs));
                 pair.is_some_and(|(ours, theirs)| differs(ours, theirs))
             });
         }

@@ -37,6 +37,7 @@ pub fn label(metric: Metric, conclusion: &Conclusion) -> &'static str {
         (Ok(Verdict::Worse), _) => "worse",
         (Ok(Verdict::CannotTell), _) => "cannot tell",
         (Err(Withheld::Rehearsal), _) => "no verdict",
+        (Err(Withheld::Untested), _) => "untested",
         (Err(Withheld::MostlyCapped), _) => "not ranked: capped",
         (Err(Withheld::Unpriced), _) => "no verdict: unpriced",
         (Err(Withheld::LowerBound), _) => "no verdict: lower bound",
@@ -64,6 +65,7 @@ pub fn contrast(metric: Metric, contrast: Contrast) -> String {
 pub fn reason(withheld: Withheld) -> &'static str {
     match withheld {
         Withheld::Rehearsal => "this is a rehearsal",
+        Withheld::Untested => "the model never met the change",
         Withheld::MostlyCapped => "most runs of a config were capped",
         Withheld::Unpriced => "some runs have no price",
         Withheld::LowerBound => "a cost that is only a lower bound could change it",
@@ -135,6 +137,9 @@ pub fn summary(analysis: &Analysis) -> Table {
         && !analysis.challengers().is_empty()
     {
         note += &format!(" Differences and ratios are against {}", format::name(&baseline.id));
+        if analysis.pairs().any(|(_, baseline)| baseline.place > 0) {
+            note += " or a fork's parent";
+        }
         note += if has_both_claims(analysis) {
             ", for tasks like these: a ratio is the typical task's, unless its verdict goes against the total. "
         } else {
@@ -202,7 +207,11 @@ pub fn chip(metric: Metric, conclusion: &Conclusion) -> Chip {
             Ok(Verdict::CannotTell) => Tone::Plain,
             Err(_) => Tone::Muted,
         },
-        contrast: conclusion.contrast.map(|found| contrast(metric, found)),
+        // A narrow interval around no difference would read as harmless.
+        contrast: conclusion
+            .contrast
+            .filter(|_| conclusion.verdict != Err(Withheld::Untested))
+            .map(|found| contrast(metric, found)),
     }
 }
 

@@ -7,6 +7,7 @@ use flow_bench_base::text::{clip, count};
 use flow_bench_protocol::stored::batch::{Batch, Derivation, Imported, Lock, LockedPack, LockedTask};
 use flow_bench_protocol::stored::config::Install;
 use flow_bench_protocol::stored::config::{CacheTtl, Config, OwnerKind, Step};
+use flow_bench_protocol::stored::usage::Usd;
 
 use super::page::Section;
 use super::table::{Cell, Table};
@@ -93,6 +94,7 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
             count(spend.unlogged_runs as usize, "run")
         );
     }
+    let has_forks = spend.shared_usd > Usd::ZERO;
     if let Some(breaks) = spend.breaks {
         let broken =
             format!("{} that the provider broke off", count(breaks.broken_requests as usize, "request"));
@@ -105,8 +107,15 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
         let parts: Vec<_> =
             parts.map(|(usd, what)| format!("{} for {what}", format::dollars(usd.dollars()))).collect();
         text += &format!(
-            " Of that, interruptions added {}, which is in no config's figures.",
+            " Of that, {} added {}, which is in no config's figures.",
+            if has_forks { "forking and interruptions" } else { "interruptions" },
             format::list(&parts, 3)
+        );
+    }
+    if has_forks {
+        let shared = format::dollars(spend.shared_usd.dollars());
+        text += &format!(
+            " Forks shared another {shared} of their parents' responses, which was not bought again."
         );
     }
     text

@@ -8,9 +8,9 @@ use flow_bench_protocol::stored::usage::{Usage, Usd};
 
 use super::chart::{Bar, BarSegment, Chart, Plot};
 use super::flow::stages::{ABOUT_START_UP, described};
-use super::flow::{charts, delivery, treatment};
+use super::flow::{charts, delivery, forks, treatment};
 use super::table::{Cell, Link, Table, Tone};
-use super::transcript::{self, Stretch};
+use super::transcript::{self, Stretch, TranscriptEntry};
 use super::{bill, figures, runs, selection};
 use crate::analysis::Analysis;
 use crate::analysis::bill::never_loaded;
@@ -28,8 +28,10 @@ pub struct RunPage<'a> {
     pub run: &'a Run,
     /// Its config's place in the report.
     pub config: usize,
-    /// The baseline's run of the same task and, if there is one, the same repetition.
+    /// The baseline's or the parent's run of the same task and, if there is one, the same repetition.
     pub counterpart: Option<&'a Run>,
+    /// Whose run that is, in words.
+    pub counterpart_is: &'static str,
     pub name: String,
     pub about: String,
     pub figures: Vec<(&'static str, Cell)>,
@@ -81,10 +83,13 @@ impl<'a> RunPage<'a> {
         ];
         tables.retain(|table| !table.rows.is_empty());
         let failures = failures(record);
+        let is_against_parent =
+            data.ancestors(config).first().is_some_and(|&parent| Some(parent) == data.baseline_of(config));
         Self {
             run,
             config,
             counterpart: counterpart(run, config, analysis),
+            counterpart_is: if is_against_parent { "Its parent's" } else { "The baseline's" },
             name: format::name(&record.name),
             about: about(record),
             figures: [("Outcome", runs::outcome(record))].into_iter().chain(values).collect(),
@@ -93,11 +98,16 @@ impl<'a> RunPage<'a> {
             failures,
             timeline: timeline(run, &evidence.dialogue.ledger, &data.batch),
             tables,
-            stretches: transcript::stretches(&evidence.dialogue),
+            stretches: transcript::stretches(&evidence.dialogue, record.stages.fork.as_ref()),
             documents: evidence.documents,
             files: evidence.files,
             problems: evidence.problems,
         }
+    }
+
+    pub fn has_left_parent(&self) -> bool {
+        let mut entries = self.stretches.iter().flat_map(|stretch| &stretch.entries);
+        entries.any(|entry| matches!(entry, TranscriptEntry::Departure(_)))
     }
 
     /// The place among the run's stages of the one that begins with this stretch, if one does.
@@ -173,6 +183,9 @@ fn about(record: &RunRecord) -> String {
         format!("Config {config}, task {task}, repetition {}, attempt {}.", record.rep, record.attempt);
     if let Some(place) = &record.score.work {
         about += &format!(" Work found in: {} ({}).", format::name(&place.name), delivery::work_place(place));
+    }
+    if let Some(fork) = &record.stages.fork {
+        about += &format!(" {}", forks::of_run(fork));
     }
     if record.stages.waited_s >= 1.0 {
         about += &format!(

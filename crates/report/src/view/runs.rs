@@ -119,8 +119,8 @@ pub fn notes(record: &RunRecord) -> Vec<(&'static str, String)> {
 /// `None` on a calm day.
 pub fn provider_added(stages: &Stages) -> Option<String> {
     let spend = &stages.provider;
-    // A resumed run's cold cache may be the break's doing, and has a note of its own.
-    let has_waited = spend.cold_cache_usd > Usd::ZERO && stages.resumed.is_none();
+    // A resumed run's cold cache may be the break's doing, and has a note of its own. A fork's is expected.
+    let has_waited = spend.cold_cache_usd > Usd::ZERO && stages.resumed.is_none() && stages.fork.is_none();
     (spend.broken_requests > 0 || has_waited).then(|| {
         format!(
             "Interruptions added {} for {} and {} for a cold cache, which is in no figure",

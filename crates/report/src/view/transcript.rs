@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use flow_bench_base::text::{clip, count};
 use flow_bench_protocol::stored::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolCall, ToolResult};
 use flow_bench_protocol::stored::record::{ConversationTurn, OwnerAction};
+use flow_bench_protocol::stored::stages::Fork;
 use flow_bench_protocol::stored::usage::Usd;
 use serde_json::Value;
 
@@ -36,6 +37,8 @@ pub enum TranscriptEntry {
     Said(String),
     /// What the owner made of a turn.
     Note(String),
+    /// Stands before the first request that a fork's parent had not made.
+    Departure(String),
 }
 
 pub struct ShownRequest {
@@ -56,7 +59,8 @@ pub struct ShownCall {
     pub failed: bool,
 }
 
-pub fn stretches(dialogue: &Dialogue) -> Vec<Stretch> {
+pub fn stretches(dialogue: &Dialogue, fork: Option<&Fork>) -> Vec<Stretch> {
+    let departure = fork.and_then(|fork| fork.left_parent.as_ref());
     let mut lines: Vec<&LedgerLine> =
         dialogue.ledger.iter().filter(|line| line.actor == Actor::Agent).collect();
     lines.sort_by_key(|line| line.seq);
@@ -79,6 +83,13 @@ pub fn stretches(dialogue: &Dialogue) -> Vec<Stretch> {
                 if turn.turn < line.turn {
                     close(turn, &mut entries);
                 }
+            }
+            if let Some(left) = departure.filter(|left| left.seq == line.seq) {
+                let text = format!(
+                    "Here the fork left its parent. What differed: {}.",
+                    format::name(&left.difference)
+                );
+                entries.push(TranscriptEntry::Departure(text));
             }
             entries.push(TranscriptEntry::Request(request(
                 line,
@@ -168,6 +179,9 @@ fn request(
         format::tokens(tokens.output as f64)
     ));
     about.extend(line.loads.iter().map(|load| format!("loads {}", format::name(&load.name))));
+    if line.shared {
+        about.push("shared with its parent".into());
+    }
     if !line.complete {
         about.push("broke off".into());
     }

@@ -40,6 +40,7 @@ pub fn reason(worth: &Worth) -> String {
         Reason::TooLittleGain => format!("its gain, {gain}, is less than the rule asks"),
         Reason::NoRoom => "the baseline leaves no room for the gain asked".into(),
         Reason::Rehearsal => "this is a rehearsal".into(),
+        Reason::Untested => "the model never met the change".into(),
         Reason::TooFewRuns => "too few runs have a score and a cost".into(),
         Reason::AcrossLimit => match (worth.is_gain_open, worth.is_cost_open) {
             (true, true) => {
@@ -82,7 +83,13 @@ pub fn headline(analysis: &Analysis, most_names: usize) -> Vec<String> {
             // The dearest first, so that a shortened list does not hide it.
             let cost = |config: &ConfigFigures| config.estimate(Metric::Usd).mean.unwrap_or(0.0);
             configs.sort_by(|ours, theirs| cost(theirs).total_cmp(&cost(ours)));
-            let names: Vec<_> = configs.iter().map(|config| format::name(&config.id)).collect();
+            let name = |config: &&ConfigFigures| match analysis.baseline_of(config) {
+                Some(parent) if parent.place > 0 => {
+                    format!("{} (against {})", format::name(&config.id), format::name(&parent.id))
+                }
+                _ => format::name(&config.id),
+            };
+            let names: Vec<_> = configs.iter().map(name).collect();
             if names.is_empty() {
                 continue;
             }
@@ -157,8 +164,7 @@ pub fn saving(analysis: &Analysis) -> Option<String> {
     let mut sentence =
         format!("Stopping early saved {} of {}", data.saved.len(), count(planned, "planned run"));
     let saved = analysis.configs.iter().filter(|config| config.counts.saved > 0);
-    let usd: Option<f64> =
-        saved.map(|config| Some(config.estimate(Metric::Usd).mean? * config.counts.saved as f64)).sum();
+    let usd: Option<f64> = saved.map(|config| Some(config.price? * config.counts.saved as f64)).sum();
     if let Some(usd) = usd {
         sentence += &format!(", about {}", format::rough_dollars(usd));
     }

@@ -10,6 +10,8 @@ mod breaks;
 mod choice;
 mod claims;
 mod figures;
+#[cfg(test)]
+mod forks;
 mod gate;
 mod hostile;
 mod logs;

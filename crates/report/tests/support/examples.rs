@@ -92,6 +92,28 @@ pub fn decided() -> Fixture {
     fixture
 }
 
+/// Twelve tasks, and two forks of a pack. The model meets the shorter review in eight, and the other edit in none.
+pub fn forked() -> Fixture {
+    let mut fixture = Fixture::new();
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    for number in 0..12 {
+        let task = format!("task-{number}");
+        let size = random.random_range(0.6..1.6);
+        let passed = random.random_range(4..=5);
+        fixture.staged_run("bare", &task, random.random_range(0..=3), &[("direct", size)]);
+        let stages = [("writing-plans", 0.5), ("implement", 1.0), ("code-review", 0.9)];
+        fixture.staged_run("released", &task, passed, &stages.map(|(name, usd)| (name, usd * size)));
+        let review = size * random.random_range(0.1..0.3);
+        fixture.fork("short-review", "released", &task, (number % 3 > 0).then_some((passed, review)));
+        fixture.fork("new-debugging", "released", &task, None);
+    }
+    for config in ["released", "short-review", "new-debugging"] {
+        fixture.batch.lock.configs[config].packs = vec![config.into()];
+        fixture.batch.lock.packs.insert(config.into(), pack(config));
+    }
+    fixture
+}
+
 /// Eight configs on twelve tasks, whose long names differ only in the middle. Some runs fail, and the dearest
 /// config is mostly capped.
 pub fn crowded() -> Fixture {

@@ -22,7 +22,7 @@ use flow_bench_protocol::stored::environment::{Environment, Platform};
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
 use flow_bench_protocol::stored::score::{Check, CheckStatus, Grade, Outcome, Score, Tally};
-use flow_bench_protocol::stored::stages::{Activity, DIRECT, Stage, Stages};
+use flow_bench_protocol::stored::stages::{Activity, DIRECT, Departure, Fork, Stage, Stages};
 use flow_bench_protocol::stored::usage::{Tokens, Usage};
 
 pub use self::run_files::write_run_files;
@@ -143,6 +143,45 @@ impl Fixture {
         self.records.last_mut().unwrap()
     }
 
+    /// A fork of `parent`'s first run on the task that `config` has not forked yet. With `rest`, it meets its change
+    /// in the last stage, and then passes so many requirements at such a cost of that stage.
+    pub fn fork(
+        &mut self,
+        config: &str,
+        parent: &str,
+        task: &str,
+        rest: Option<(u32, f64)>,
+    ) -> &mut RunRecord {
+        let PlannedRun { name, rep, .. } = self.plan(config, task);
+        self.batch.lock.configs[config].fork = Some(parent.into());
+        let is_parent = |run: &&RunRecord| run.config == parent && run.task == task && run.rep == rep;
+        let parent = self.records.iter().find(is_parent).unwrap();
+        let mut record = RunRecord { name, config: config.into(), ..parent.clone() };
+        let stages = &mut record.stages;
+        let last = rest.and_then(|_| stages.stages.pop());
+        let mut fork = Fork {
+            from: parent.name.clone(),
+            shared_requests: stages.stages.iter().map(|stage| stage.activity.requests).sum(),
+            shared_usd: stages.stages.iter().filter_map(|stage| stage.usage.usd).sum(),
+            met_change: rest.is_some(),
+            ..Fork::default()
+        };
+        if let Some(((passed, usd), last)) = rest.zip(last) {
+            stages.stages.push(stage(&last.name, usd));
+            stages.total = stages.stages.iter().map(|stage| stage.usage).sum();
+            fork.left_parent = Some(Departure {
+                seq: fork.shared_requests + 1,
+                turn: stages.stages.len() as u32,
+                difference: format!("the text of the skill `{}`", last.name),
+                stage: last.name,
+            });
+            record.score = score(passed, record.rehearsal);
+        }
+        record.stages.fork = Some(fork);
+        self.records.push(record);
+        self.records.last_mut().unwrap()
+    }
+
     /// `batch.json` and both logs.
     pub fn write(&self, dir: &Path) {
         fs::create_dir_all(dir).unwrap();
@@ -151,7 +190,7 @@ impl Fixture {
             [RESULTS_LOG, SPEND_LOG].map(|name| BufWriter::new(File::create(dir.join(name)).unwrap()));
         for record in &self.records {
             results.write_all(json_line(record).as_bytes()).unwrap();
-            for request in run_files::ledger(record) {
+            for request in run_files::ledger(record).into_iter().filter(|line| !line.shared) {
                 let line =
                     SpendLine { run: record.name.clone(), lease: format!("{}/1", record.name), request };
                 spend.write_all(json_line(&line).as_bytes()).unwrap();

@@ -26,6 +26,11 @@ pub fn ledger(record: &RunRecord) -> Vec<LedgerLine> {
                 status: Some(200),
                 usd: stage.usage.usd.map(|usd| Usd::from_pico(usd.pico() / i64::from(requests))),
                 complete: true,
+                shared: record
+                    .stages
+                    .fork
+                    .as_ref()
+                    .is_some_and(|fork| lines.len() < fork.shared_requests as usize),
                 at_s,
                 duration_s,
                 tool_calls: vec!["Bash".into()],

@@ -6,7 +6,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::bounds::{Bounded, RunValue};
-use crate::stats::{Observation, Sample, Scale};
+use crate::stats::{Observation, Pairing, Sample, Scale};
 
 pub type Random = ChaCha8Rng;
 
@@ -56,7 +56,7 @@ pub fn bounded([ours, theirs]: [&[Vec<f64>]; 2], scale: Scale) -> Bounded {
             .flat_map(|(task, values)| values.iter().map(move |&value| RunValue::exact(task, value)))
             .collect()
     };
-    Bounded::of(scale, &readings(ours), &readings(theirs))
+    Bounded::of(scale, &readings(ours), &readings(theirs), Pairing::ByTask)
 }
 
 /// A config's costs and its baseline's, spread as in published runs on real pull requests. `ratio` is the

@@ -12,7 +12,7 @@ pub fn geometric_ratio(paired: &Paired, alpha: f64) -> Option<(f64, Option<[f64;
     let logs = paired.log_ratios()?;
     let tasks = logs.runs;
     let least_variance = (LEAST_DEVIATION / paired.mean_runs()).powi(2) / (tasks - 1.0);
-    let variance = logs.variance?.max(least_variance);
+    let variance = (logs.variance? + paired.unseen_variance()).max(least_variance);
     let margin = critical_t(alpha, tasks - 1.0)? * (variance / tasks).sqrt();
     Some((logs.mean.exp(), around(logs.mean.exp(), margin)))
 }
@@ -40,9 +40,12 @@ pub fn difference(paired: &Paired, alpha: f64) -> Option<[f64; 2]> {
 pub fn of_shares(mean: f64, variance: f64, tasks: f64, alpha: f64) -> Option<[f64; 2]> {
     let t = critical_t(alpha, tasks - 1.0)?;
     let margin = t * (variance / tasks).sqrt();
-    let low = (mean - margin).min(-wilson_upper(-mean, t * t / tasks));
-    let high = (mean + margin).max(wilson_upper(mean, t * t / tasks));
-    Some([low.max(-1.0), high.min(1.0)])
+    Some(widened([mean - margin, mean + margin], mean, t * t / tasks))
+}
+
+/// At each end, the wider of an interval and Wilson's, for a `mean` from -1 to 1.
+pub fn widened([low, high]: [f64; 2], mean: f64, width: f64) -> [f64; 2] {
+    [low.min(-wilson_upper(-mean, width)).max(-1.0), high.max(wilson_upper(mean, width)).min(1.0)]
 }
 
 /// The largest δ with (mean − δ)² ≤ width × |δ| (1 − |δ|), where `width` is t² over the number of tasks.

@@ -1,7 +1,8 @@
 //! Money, time and tokens on these tasks: Welch's t on the logarithm of the arithmetic mean, with Cox's variance.
 
 use super::critical::{ALPHA, critical_t};
-use super::sample::{Moments, Paired, Sample, pooled_relative_variance};
+use super::moments::Moments;
+use super::sample::{Paired, Sample, Scale, pooled_relative_variance};
 
 /// Equal values must not read as certainty, so at least one run is taken to be this share off the mean.
 /// Published runs of small tasks vary by 9 to 16%.
@@ -22,7 +23,7 @@ impl LogVariance {
     }
 
     /// Of the mean of each of `sides`, together.
-    pub fn of_means(sides: &[&[Moments]]) -> Self {
+    pub fn of_means(sides: &[Vec<Moments>]) -> Self {
         let mut sum = Self::default();
         for groups in sides {
             let total: f64 = groups.iter().map(|group| group.mean).sum();
@@ -55,13 +56,13 @@ pub fn around(centre: f64, log_margin: f64) -> Option<[f64; 2]> {
 
 pub fn interval(sample: &Sample) -> Option<[f64; 2]> {
     let groups = sample.groups_with_repeats()?;
-    around(sample.mean()?, LogVariance::of_means(&[&groups]).margin(ALPHA)?)
+    around(sample.mean()?, LogVariance::of_means(&[groups]).margin(ALPHA)?)
 }
 
 /// For the ratio of the two means.
 pub fn ratio(paired: &Paired, alpha: f64) -> Option<[f64; 2]> {
     let variance = if paired.has_repeats() {
-        LogVariance::of_means(&[&paired.ours, &paired.theirs])
+        LogVariance::of_means(&paired.noise(Scale::Amount))
     } else {
         between_tasks(paired)?
     };
@@ -74,7 +75,7 @@ fn between_tasks(paired: &Paired) -> Option<LogVariance> {
     let each_log = paired.each_log_ratio()?;
     let logs = Moments::of(&each_log, 0.0);
     let freedom = logs.runs - 1.0;
-    let spread = logs.variance?.max(2.0 * LEAST_DEVIATION.powi(2) / freedom);
+    let spread = (logs.variance? + paired.unseen_variance()).max(2.0 * LEAST_DEVIATION.powi(2) / freedom);
     let [our_mean, their_mean] = paired.means();
     // Kish's variance takes every task to be as noisy. White's allows for a run that is dear because it is an outlier.
     let mut kish = 0.0;

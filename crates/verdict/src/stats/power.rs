@@ -3,7 +3,8 @@
 use super::across_tasks::{FEWEST_TASKS, least_visible_difference, of_shares};
 use super::amount::{LEAST_DEVIATION, LogVariance};
 use super::critical::{critical_t, critical_z};
-use super::sample::{Moments, Paired, Scale, pooled_relative_variance};
+use super::moments::Moments;
+use super::sample::{Paired, Scale, pooled_relative_variance};
 use super::score::Adjusted;
 
 /// The two-sided level whose critical value is the quantile of 80% power.
@@ -15,10 +16,14 @@ const MOST_TASKS: u32 = 1 << 16;
 /// It is always more than the side with fewer has now.
 pub fn repeats_needed(paired: &Paired, scale: Scale, gap: f64, alpha: f64) -> Option<u32> {
     let unrepeated = if scale == Scale::Score { variance_without_repeats(paired) } else { 0.0 };
+    let noise = paired.noise(scale);
+    // A difference has twice a score's variance, on a scale that is twice as long.
+    let share = if scale == Scale::Score && paired.matched.is_some() { 0.5 } else { 1.0 };
+    let [unrepeated, least] = [unrepeated, LEAST_DEVIATION.powi(2)].map(|variance| share * variance);
     let suffices = |repeats: u32| {
-        let ours = projected(&paired.ours, scale, repeats, unrepeated);
-        let theirs = projected(&paired.theirs, scale, repeats, unrepeated);
-        gap_on_these_tasks(&ours, &theirs, scale, repeats, alpha).is_some_and(|visible| visible <= gap)
+        let project = |groups: &Vec<Moments>| projected(groups, scale, repeats, unrepeated, least);
+        let noise: Vec<_> = noise.iter().map(project).collect();
+        gap_on_these_tasks(&noise, scale, repeats, alpha).is_some_and(|visible| visible <= gap)
     };
     let made = paired.ours.iter().chain(&paired.theirs).map(|group| group.runs as u32).min()?;
     fewest(made, MOST_REPEATS, suffices)
@@ -68,23 +73,17 @@ fn fewest(mut too_few: u32, mut enough: u32, suffices: impl Fn(u32) -> bool) -> 
     Some(enough)
 }
 
-fn gap_on_these_tasks(
-    ours: &[Moments],
-    theirs: &[Moments],
-    scale: Scale,
-    repeats: u32,
-    alpha: f64,
-) -> Option<f64> {
+fn gap_on_these_tasks(noise: &[Vec<Moments>], scale: Scale, repeats: u32, alpha: f64) -> Option<f64> {
     let power = critical_z(POWER_LEVEL);
     match scale {
         Scale::Score => {
             let z = critical_z(alpha);
             // The imagined runs draw the two means together.
-            let kept = f64::from(repeats) / (f64::from(repeats) + z * z / (2.0 * ours.len() as f64));
-            Some((z + power) * Adjusted::of_difference(ours, theirs, z).variance.sqrt() / kept)
+            let kept = f64::from(repeats) / (f64::from(repeats) + z * z / (2.0 * noise[0].len() as f64));
+            Some((z + power) * Adjusted::of_difference(noise, z).variance.sqrt() / kept)
         }
         Scale::Amount => {
-            let variance = LogVariance::of_means(&[ours, theirs]);
+            let variance = LogVariance::of_means(noise);
             Some((variance.margin(alpha)? + power * variance.total.sqrt()).exp())
         }
     }
@@ -97,13 +96,13 @@ fn variance_without_repeats(paired: &Paired) -> f64 {
     Moments::of(&differences, 1.0).variance.unwrap_or(0.0) / 2.0
 }
 
-/// The same means and spreads, with every task brought up to `repeats` runs.
-fn projected(groups: &[Moments], scale: Scale, repeats: u32, unrepeated: f64) -> Vec<Moments> {
+/// The same means and spreads, with every task brought up to `repeats` runs. The two variances are relative ones.
+fn projected(groups: &[Moments], scale: Scale, repeats: u32, unrepeated: f64, least: f64) -> Vec<Moments> {
     let pooled = pooled_relative_variance(groups, |group| group.unit(scale)).unwrap_or(unrepeated);
     let project = |group: &Moments| {
         let observed = group.variance.unwrap_or(pooled * group.unit(scale).powi(2));
         // A few runs that happen to agree would otherwise promise too cheap an answer.
-        let variance = Some(observed.max((LEAST_DEVIATION * group.unit(scale)).powi(2)));
+        let variance = Some(observed.max(least * group.unit(scale).powi(2)));
         Moments { runs: group.runs.max(repeats.into()), variance, ..*group }
     };
     groups.iter().map(project).collect()
@@ -152,7 +151,7 @@ pub fn smallest_gap(scale: Scale, spread: Spread, tasks: usize, repeats: u32, al
         let mean = if scale == Scale::Score { 0.5 } else { 1.0 };
         let groups =
             vec![Moments { runs: repeats.into(), mean, variance: Some(spread.of_run), ceiling: 1.0 }; tasks];
-        gap_on_these_tasks(&groups, &groups, scale, repeats, alpha)?
+        gap_on_these_tasks(&[groups.clone(), groups], scale, repeats, alpha)?
     } else {
         let tasks = tasks as f64;
         let error = ((spread.of_effect + 2.0 * spread.of_run / f64::from(repeats)) / tasks).sqrt();

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::matched::Matched;
+use super::moments::Moments;
+
 /// A smaller gap would take without end to confirm, and would change no choice.
 pub const SMALLEST_SHARE_OF_CEILING: f64 = 0.1;
 const SMALLEST_RATIO: f64 = 1.2;
@@ -45,25 +48,7 @@ pub struct Observation {
     pub ceiling: f64,
 }
 
-/// A summary of values, such as the runs of one config on one task.
-#[derive(Clone, Copy, Debug)]
-pub struct Moments {
-    pub runs: f64,
-    pub mean: f64,
-    /// With Bessel's correction; `None` for one run.
-    pub variance: Option<f64>,
-    pub ceiling: f64,
-}
-
 impl Moments {
-    /// Without values, the mean is not a number.
-    pub fn of(values: &[f64], ceiling: f64) -> Self {
-        let runs = values.len() as f64;
-        let mean = values.iter().sum::<f64>() / runs;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        Self { runs, mean, variance: (values.len() > 1).then(|| squares / (runs - 1.0)), ceiling }
-    }
-
     /// What its spread is measured against.
     pub fn unit(&self, scale: Scale) -> f64 {
         match scale {
@@ -146,12 +131,21 @@ impl Sample {
     }
 }
 
+/// What two configs' runs have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    ByTask,
+    /// Each run began together with the other config's run at the same place in its list.
+    ByRun,
+}
+
 /// Two configs on the tasks that both have runs of; at least one.
 #[derive(Clone, Debug)]
 pub struct Paired {
     pub(super) ours: Vec<Moments>,
     pub(super) theirs: Vec<Moments>,
     tasks: Vec<usize>,
+    pub(super) matched: Option<Matched>,
 }
 
 impl Paired {
@@ -159,7 +153,47 @@ impl Paired {
         let shared = ours.tasks.keys().copied().filter(|task| theirs.tasks.contains_key(task));
         let tasks: Vec<_> = shared.collect();
         let groups = |sample: &Sample| tasks.iter().map(|task| sample.tasks[task]).collect();
-        (!tasks.is_empty()).then(|| Self { ours: groups(ours), theirs: groups(theirs), tasks: tasks.clone() })
+        (!tasks.is_empty()).then(|| Self {
+            ours: groups(ours),
+            theirs: groups(theirs),
+            tasks: tasks.clone(),
+            matched: None,
+        })
+    }
+
+    /// Each list has a place for each run, which is empty if the run has no value.
+    pub fn of_runs([ours, theirs]: [Vec<Option<Observation>>; 2], pairing: Pairing) -> Option<Self> {
+        if pairing == Pairing::ByTask {
+            return Self::of(&ours.into_iter().flatten().collect(), &theirs.into_iter().flatten().collect());
+        }
+        let mut pairs: Vec<_> =
+            ours.into_iter().zip(theirs).filter_map(|(ours, theirs)| ours.zip(theirs)).collect();
+        pairs.sort_by_key(|(ours, _)| ours.task);
+        let (ours, theirs): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        let by_task = pairs.chunk_by(|one, next| one.0.task == next.0.task);
+        let values =
+            by_task.map(|pairs| pairs.iter().map(|(ours, theirs)| [ours.value, theirs.value]).collect());
+        let paired = Self::of(&Sample::from_iter(ours), &Sample::from_iter(theirs))?;
+        Some(Self { matched: Some(Matched(values.collect())), ..paired })
+    }
+
+    /// The independent sources of noise on these tasks: each side's runs, or the gaps of runs that began together.
+    pub(super) fn noise(&self, scale: Scale) -> Vec<Vec<Moments>> {
+        match (&self.matched, scale) {
+            (None, _) => vec![self.ours.clone(), self.theirs.clone()],
+            (Some(matched), Scale::Score) => {
+                vec![matched.differences(self.pairs().map(|(ours, theirs)| ours.ceiling.max(theirs.ceiling)))]
+            }
+            (Some(matched), Scale::Amount) => {
+                vec![matched.shares(self.means().map(|mean| mean * self.tasks.len() as f64))]
+            }
+        }
+    }
+
+    /// What [`Matched::unseen_divergence`] adds to the variance of the tasks' log ratios.
+    pub(super) fn unseen_variance(&self) -> f64 {
+        let squares = self.matched.as_ref().map_or(0.0, Matched::unseen_divergence);
+        squares / self.mean_runs().powi(2) / (self.tasks.len() as f64 - 1.0)
     }
 
     pub fn tasks(&self) -> &[usize] {

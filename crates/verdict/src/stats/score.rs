@@ -1,10 +1,13 @@
 //! Bounded scores on these tasks: the normal interval, after adding imagined runs at both ends of the scale.
 //!
 //! On pass/fail data this is the adjustment of Agresti and Coull for one mean and of Agresti and Caffo for a
-//! difference. Here the spread of the runs is their observed one, with Bessel's correction.
+//! difference, and that of Bonett and Price for runs that began together.
+//! Here the spread of the runs is their observed one, with Bessel's correction.
 
+use super::across_tasks::widened;
 use super::critical::{ALPHA, critical_z};
-use super::sample::{Moments, Paired, Sample, mean_ceiling, pooled_relative_variance};
+use super::moments::Moments;
+use super::sample::{Paired, Sample, Scale, mean_ceiling, pooled_relative_variance};
 
 /// A mean over tasks after the imagined runs were added.
 #[derive(Clone, Copy)]
@@ -32,10 +35,14 @@ impl Adjusted {
         sum
     }
 
-    pub fn of_difference(ours: &[Moments], theirs: &[Moments], z: f64) -> Self {
-        let ours = Self::of(ours, z * z / 4.0);
-        let theirs = Self::of(theirs, z * z / 4.0);
-        Self { centre: ours.centre - theirs.centre, variance: ours.variance + theirs.variance }
+    /// From [`Paired::noise`].
+    pub fn of_difference(noise: &[Vec<Moments>], z: f64) -> Self {
+        let parts: Vec<_> = noise.iter().map(|groups| Self::of(groups, z * z / 4.0)).collect();
+        let centre = match parts[..] {
+            [ours, theirs] => ours.centre - theirs.centre,
+            _ => parts[0].centre - mean_ceiling(&noise[0]) / 2.0,
+        };
+        Self { centre, variance: parts.iter().map(|part| part.variance).sum() }
     }
 
     /// The interval within `possible`, and never without the `observed` value.
@@ -61,11 +68,12 @@ pub fn interval(sample: &Sample) -> Option<[f64; 2]> {
 pub fn difference(paired: &Paired, alpha: f64) -> Option<[f64; 2]> {
     let z = critical_z(alpha);
     let widest = mean_ceiling(&paired.ours);
-    Adjusted::of_difference(&paired.ours, &paired.theirs, z).interval(
-        z,
-        paired.difference(),
-        [-widest, widest],
-    )
+    let adjusted = Adjusted::of_difference(&paired.noise(Scale::Score), z);
+    let ends = adjusted.interval(z, paired.difference(), [-widest, widest])?;
+    let Some(matched) = &paired.matched else { return Some(ends) };
+    // Pairs that all agree leave room for a share that would be lost outright.
+    let shares = widened(ends.map(|end| end / widest), paired.difference() / widest, z * z / matched.pairs());
+    Some(shares.map(|end| end * widest))
 }
 
 /// Wilson's interval for the mean of so many values from 0 to 1. It allows them the widest spread possible.

@@ -58,8 +58,13 @@ pub fn config(data: &Dataset, id: &str) -> String {
     };
     let packs: Vec<_> = config.packs.iter().map(pack).collect();
     let packs = if packs.is_empty() { "no pack".into() } else { format::list(&packs, 4) };
+    let parent = config
+        .fork
+        .as_ref()
+        .map(|parent| format!("A fork of {}. ", format::name(parent)))
+        .unwrap_or_default();
     format!(
-        "{}, {}, with {packs}{}",
+        "{parent}{}, {}, with {packs}{}",
         cli(config.agent).profile().title,
         format::name(&config.model),
         steps(config)

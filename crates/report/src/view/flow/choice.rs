@@ -5,6 +5,7 @@ use flow_bench_verdict::comparison::{Verdict, Withheld};
 use flow_bench_verdict::contest::Contest;
 use flow_bench_verdict::worth::{Reason, WorthAnswer};
 
+use super::forks;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
@@ -16,8 +17,8 @@ const MOST_RIVALS: usize = 3;
 pub fn sentence(analysis: &Analysis) -> Option<String> {
     match &analysis.decision.choice {
         Choice::NothingCompared(_) => None,
-        Choice::Settled { config, ground, .. } => Some(settled(analysis, *config, *ground)),
-        Choice::Open(open) => Some(unsettled(analysis, analysis.decision.contest(*open.first()?)?)),
+        Choice::Settled { contest, ground, .. } => Some(settled(analysis, contest.as_deref(), *ground)),
+        Choice::Open(contest) => Some(unsettled(analysis, contest)),
     }
 }
 
@@ -25,11 +26,11 @@ fn name(analysis: &Analysis, place: usize) -> String {
     format::name(&analysis.data.configs[place])
 }
 
-fn settled(analysis: &Analysis, config: usize, ground: Ground) -> String {
+fn settled(analysis: &Analysis, chosen: Option<&Contest>, ground: Ground) -> String {
     let baseline = name(analysis, 0);
     let only = analysis.decision.contest(1).filter(|_| analysis.configs.len() == 2);
-    let contest = analysis.decision.contest(config).or(only);
-    let name = name(analysis, contest.map_or(config, |contest| contest.config));
+    let contest = chosen.or(only);
+    let name = name(analysis, contest.map_or(0, |contest| contest.config));
     let gaps = contest.map(gaps).unwrap_or_default();
     match (ground, only) {
         (Ground::WorthIt, _) => format!("Choose {name} over {baseline}: it is worth it{gaps}."),
@@ -56,6 +57,9 @@ fn settled(analysis: &Analysis, config: usize, ground: Ground) -> String {
 
 /// Says which half of the question is open, and leaves the other out of doubt.
 fn unsettled(analysis: &Analysis, contest: &Contest) -> String {
+    if let Some(untested) = forks::exposure(analysis, contest).filter(|_| contest.is_untested()) {
+        return format!("Not settled: {untested}.");
+    }
     let baseline = name(analysis, contest.against);
     let name = name(analysis, contest.config);
     let gaps = gaps(contest);
@@ -130,6 +134,25 @@ pub fn rivals(analysis: &Analysis) -> Vec<String> {
     passed_over.chain(against_bare).collect()
 }
 
+/// How often the model met each fork's change and, where the heading is about the baseline, what came of it.
+pub fn of_forks(analysis: &Analysis) -> Vec<String> {
+    let is_in_heading = |contest: &Contest| matches!(&analysis.decision.choice, Choice::Open(open) if open.is_untested() && open.config == contest.config);
+    let sentence = |contest: &Contest| {
+        let mut text = format::capitalised(&forks::exposure(analysis, contest)?) + ".";
+        let is_with_baseline = contest.against == 0 && analysis.baseline().is_some();
+        if !is_with_baseline && !contest.is_untested() && !analysis.rehearsal {
+            let answer = in_brief(analysis, contest).text;
+            text += &format!(" Against {}: {answer}{}.", name(analysis, contest.against), gaps(contest));
+        }
+        Some(text)
+    };
+    let mut contests: Vec<_> =
+        analysis.decision.contests.iter().flatten().filter(|found| !is_in_heading(found)).collect();
+    // Each config's card and the table of forks have the rest.
+    contests.sort_by_key(|contest| !contest.is_untested());
+    contests.into_iter().filter_map(sentence).take(MOST_RIVALS).collect()
+}
+
 pub fn against_bare(analysis: &Analysis) -> Table {
     let row = |contest: &Contest| {
         let gap = |metric| match contest.comparison(metric) {
@@ -164,6 +187,7 @@ fn in_brief(analysis: &Analysis, contest: &Contest) -> Cell {
     let verdicts = (contest.verdict(Metric::Score), contest.verdict(Metric::Usd));
     let (text, tone) = match (contest.worth.map(|worth| worth.answer()), verdicts) {
         _ if analysis.rehearsal => return Cell::default(),
+        _ if contest.is_untested() => ("untested", Tone::Muted),
         (Some(WorthAnswer::Yes), _) => ("worth it", Tone::Good),
         (Some(WorthAnswer::No), _) => ("not worth it", Tone::Bad),
         (_, (Err(Withheld::MostlyCapped), _)) => ("not ranked: capped", Tone::Muted),

@@ -1,8 +1,10 @@
 //! The answer in a few sentences, and what was observed. The tables have the rest.
 
+use std::collections::BTreeMap;
+
 use flow_bench_base::text::count;
 use flow_bench_verdict::choice::{Choice, Lack};
-use flow_bench_verdict::comparison::{Conclusion, Verdict};
+use flow_bench_verdict::comparison::{Conclusion, Verdict, Withheld};
 use flow_bench_verdict::stats::Claim;
 
 use crate::analysis::metric::Metric;
@@ -50,7 +52,7 @@ fn cost_and_quality(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
                 config.comparison(metric).is_some_and(|found| found.leading_claim() == claim)
             };
             let configs: Vec<_> = analysis.challengers().iter().filter(leads).collect();
-            sentences.extend(sentence(analysis, &configs, metric, claim, sizes));
+            sentences.extend(by_baseline(analysis, &configs, metric, claim, sizes));
         }
     }
     sentences
@@ -68,9 +70,9 @@ pub fn narrower(analysis: &Analysis) -> Vec<String> {
                 .is_some_and(|found| found.leading().verdict != found.these_tasks.verdict)
         };
         let configs: Vec<_> = analysis.challengers().iter().filter(differs).collect();
-        sentence(analysis, &configs, metric, Claim::TheseTasks, Sizes::Given)
+        by_baseline(analysis, &configs, metric, Claim::TheseTasks, Sizes::Given)
     };
-    [Metric::Usd, analysis.quality].into_iter().filter_map(on).collect()
+    [Metric::Usd, analysis.quality].into_iter().flat_map(on).collect()
 }
 
 /// The rule, the verdicts that the headline leaves out, each config's gaps as they were observed, and the stops.
@@ -141,7 +143,22 @@ impl Wording {
     }
 }
 
-/// `None` without configs.
+/// A sentence for the configs that are compared with the baseline, and one for the forks of each other parent.
+fn by_baseline(
+    analysis: &Analysis,
+    configs: &[&ConfigFigures],
+    metric: Metric,
+    claim: Claim,
+    sizes: Sizes,
+) -> Vec<String> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for &config in configs {
+        groups.entry(config.baseline).or_default().push(config);
+    }
+    groups.values().filter_map(|configs| sentence(analysis, configs, metric, claim, sizes)).collect()
+}
+
+/// The configs have one baseline.
 fn sentence(
     analysis: &Analysis,
     configs: &[&ConfigFigures],
@@ -149,7 +166,7 @@ fn sentence(
     claim: Claim,
     sizes: Sizes,
 ) -> Option<String> {
-    let baseline = format::name(&analysis.baseline()?.id);
+    let baseline = format::name(&analysis.baseline_of(configs.first()?)?.id);
     let wording = Wording::of(metric);
     let conclusion =
         |config: &&ConfigFigures| Some((format::name(&config.id), *config.comparison(metric)?.on(claim)?));
@@ -212,7 +229,7 @@ fn sentence(
     } else if starts_with_name {
         format!("{text}.")
     } else {
-        format!("{}{}.", text[..1].to_uppercase(), &text[1..])
+        format::capitalised(&text) + "."
     })
 }
 
@@ -227,7 +244,8 @@ fn distance(metric: Metric, conclusion: &Conclusion) -> f64 {
 
 /// Such as `With pack, the bill rose by 13% and the score fell by 14.2 points.`
 fn observed(config: &ConfigFigures, baseline: &ConfigFigures) -> Option<String> {
-    let gap = |metric| Some(config.comparison(metric)?.these_tasks.contrast?.value);
+    let is_tested = |found: &Conclusion| found.verdict != Err(Withheld::Untested);
+    let gap = |metric| Some(Some(config.comparison(metric)?.these_tasks).filter(is_tested)?.contrast?.value);
     let mut changes = Vec::new();
     if let Some(ratio) = gap(Metric::Usd) {
         changes.push(bill(ratio, config, baseline));
@@ -243,6 +261,9 @@ fn observed(config: &ConfigFigures, baseline: &ConfigFigures) -> Option<String> 
         return None;
     }
     let mut subject = format::name(&config.id);
+    if baseline.place > 0 {
+        subject += &format!(" in place of {}", format::name(&baseline.id));
+    }
     if config.counts.is_mostly_capped() {
         subject += &format!(
             ", which hit a cap in {} of {}",

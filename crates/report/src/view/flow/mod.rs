@@ -8,6 +8,7 @@ mod choice;
 mod costs;
 pub(super) mod delivery;
 mod findings;
+pub mod forks;
 mod headline;
 mod progress;
 mod scatter;
@@ -63,8 +64,12 @@ pub fn view(analysis: &Analysis) -> View {
     sections.retain(|section| {
         !section.tables.is_empty() || (section.menu.is_some() && !section.charts.is_empty())
     });
-    let mut answers =
-        vec![worth::table(analysis), choice::against_bare(analysis), comparisons::two_claims(analysis)];
+    let mut answers = vec![
+        forks::table(analysis),
+        worth::table(analysis),
+        choice::against_bare(analysis),
+        comparisons::two_claims(analysis),
+    ];
     answers.retain(|table| !table.rows.is_empty());
     let scope = comparisons::scope(analysis);
     let details = headline::details(analysis);
@@ -75,8 +80,13 @@ pub fn view(analysis: &Analysis) -> View {
         answer: choice::answer(analysis, config),
     };
     let choice = choice::sentence(analysis);
-    let alerts =
-        [breakage::sentences(analysis), choice::rivals(analysis), earlier::changes(analysis)].concat();
+    let alerts = [
+        breakage::sentences(analysis),
+        choice::rivals(analysis),
+        choice::of_forks(analysis),
+        earlier::changes(analysis),
+    ]
+    .concat();
     let advice = advice::next_step(analysis);
     let answer: Vec<_> =
         choice.iter().chain(&alerts).chain(advice.iter().map(|step| &step.text)).cloned().collect();

@@ -48,7 +48,7 @@ fn by_task(analysis: &Analysis, configs: &[&ConfigFigures], tasks: &[usize]) -> 
     // A long map scrolls, which would hide the few tasks that differ.
     rows.sort_by_key(|row| !row.iter().filter_map(|cell| cell.shift).any(|shift| shift.abs() > SAME));
     let table = table("Score and cost by task", "Task", configs)
-        .note("Means per run, with the points gained or lost against the baseline.")
+        .note("Means per run, with the points gained or lost against the baseline, or a fork's parent.")
         .rows(rows);
     if analysis.baseline().is_none() {
         return table;

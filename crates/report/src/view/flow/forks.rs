@@ -1,0 +1,103 @@
+//! What each fork shared with its parent, and how often the model met its change.
+
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::stages::Fork;
+use flow_bench_verdict::contest::Contest;
+use flow_bench_verdict::forks::Exposure;
+use flow_bench_verdict::metric::sample_of;
+
+use crate::analysis::{Analysis, ConfigFigures};
+use crate::format;
+use crate::view::runs::runs_by;
+use crate::view::table::{Cell, Table, Tone};
+
+const MOST_STAGES: usize = 3;
+
+/// Such as `5 of 12 runs`.
+fn met_in(exposure: Exposure) -> String {
+    let met = if exposure.met == 0 { "none".into() } else { exposure.met.to_string() };
+    let text = format!("{met} of {}", count(exposure.met + exposure.not_met, "run"));
+    match exposure.whole {
+        0 => text,
+        whole => format!("{text} ({whole} more ran whole, with no parent's run to follow)"),
+    }
+}
+
+/// A clause that starts in lower case. `None` unless a scored run of either config is a fork.
+pub fn exposure(analysis: &Analysis, contest: &Contest) -> Option<String> {
+    let exposure = contest.exposure.filter(|exposure| exposure.met + exposure.not_met > 0)?;
+    let [ours, theirs] =
+        [contest.config, contest.against].map(|place| format::name(&analysis.data.configs[place]));
+    let met_in = met_in(exposure);
+    Some(if exposure.is_untested() {
+        format!("the change from {theirs} to {ours} went untested, since the model met it in {met_in}")
+    } else {
+        format!("the model met the change from {theirs} to {ours} in {met_in}")
+    })
+}
+
+pub fn table(analysis: &Analysis) -> Table {
+    let data = &analysis.data;
+    let row = |config: &ConfigFigures| {
+        let parent = data.batch.lock.configs.get(&config.id)?.fork.as_ref()?;
+        let runs = data.scored_runs_of(&config.id);
+        let exposure = Exposure::of(runs.iter().copied());
+        let mut met = Cell::new(met_in(exposure));
+        if exposure.is_untested() {
+            met = met.tone(Tone::Bad).detail("untested");
+        }
+        let mut stages = runs_by(runs.iter().copied(), |run| {
+            Some(&run.record.stages.fork.as_ref()?.left_parent.as_ref()?.stage)
+        });
+        stages.sort_by(|_, ours, _, theirs| theirs.len().cmp(&ours.len()));
+        let stages: Vec<_> = stages
+            .iter()
+            .map(|(stage, runs)| format!("{} ({})", format::name(stage), count(runs.len(), "run")))
+            .collect();
+        let shared = sample_of(&runs, |record| {
+            Some(record.stages.fork.as_ref().map_or(0.0, |fork| fork.shared_usd.dollars()))
+        });
+        Some(vec![
+            Cell::config(config.place, &config.id),
+            Cell::new(format::name(parent)),
+            met,
+            if stages.is_empty() {
+                Cell::muted("never")
+            } else {
+                Cell::new(format::list(&stages, MOST_STAGES))
+            },
+            Cell::known(shared.mean().filter(|_| config.price.is_some()).map(format::dollars)),
+            Cell::known(config.price.map(format::dollars)),
+        ])
+    };
+    Table::new("Forks", ["Config", "Parent", "Met the change in", "Left its parent in", "Shared", "Bought"])
+        .note(
+            "Dollars are means per run. A fork's figures are those of a whole run. What it bought includes the owner, \
+             and caching the shared history again.",
+        )
+        .rows(analysis.configs.iter().filter(|config| config.counts.scored() > 0).filter_map(row))
+}
+
+/// For a run's page.
+pub fn of_run(fork: &Fork) -> String {
+    let mut text = format!(
+        "It is a fork of {}, and shared {} ({}).",
+        format::name(&fork.from),
+        count(fork.shared_requests as usize, "request"),
+        format::dollars(fork.shared_usd.dollars())
+    );
+    text += &match &fork.left_parent {
+        Some(left) => format!(
+            " It left its parent at request {}, in turn {} and the stage {}. What differed: {}.",
+            left.seq,
+            left.turn,
+            format::name(&left.stage),
+            format::name(&left.difference)
+        ),
+        None => " It never left its parent.".into(),
+    };
+    if !fork.met_change {
+        text += " The model never met the change.";
+    }
+    text
+}
