@@ -13,7 +13,7 @@ use crate::dataset::Dataset;
 use crate::metric::Metric;
 use crate::side::Side;
 use crate::stats::{Claim, FEWEST_TASKS, SMALLEST_SHARE_OF_CEILING, Scale, repeats_needed, tasks_needed};
-use crate::worth::{Reason, ScoreAndCost, Worth};
+use crate::worth::{Demand, Reason, RuleInputs, Worth};
 
 /// Closer to a rule's limit than this, it hardly matters which side a config is on: 5 points, or a tenth of the cost.
 pub const NEAR_GAIN: f64 = 0.05;
@@ -51,6 +51,8 @@ pub enum Obstacle {
     OutOfReach,
     MostlyCapped,
     UnknownCost,
+    /// The rule's measure is unknown in runs that would decide it.
+    UnknownMeasure,
     /// Runs that are invalid, or were imported without a score, would decide it.
     LostRuns,
     /// The typical task and the total bill are on opposite sides of the limit.
@@ -121,11 +123,17 @@ fn size_that_settles(contest: &Contest, rule: Option<WorthRule>) -> Result<usize
         return Err(if has_lost { Obstacle::LostRuns } else { Obstacle::NoData });
     }
     match rule.zip(contest.worth) {
-        Some((rule, _)) if rule.min_gain >= 0.0 && contest.is_against_perfect() => Err(Obstacle::NoRoom),
+        Some((rule, _)) if rule.min_score_gain() >= 0.0 && contest.is_against_perfect() => {
+            Err(Obstacle::NoRoom)
+        }
         Some((rule, worth)) => size_by_rule(rule, &worth, evidence, contest.levels),
         None if contest.verdict(Metric::Score) == Err(Withheld::LostRuns) => Err(Obstacle::LostRuns),
         None => {
-            let question = Question { pair: &evidence.score, limit: 0.0, near: SMALLEST_SHARE_OF_CEILING };
+            let question = Question {
+                pair: &evidence.score,
+                demand: Demand::AtLeast(0.0),
+                near: SMALLEST_SHARE_OF_CEILING,
+            };
             question.size(contest.levels)
         }
     }
@@ -134,23 +142,33 @@ fn size_that_settles(contest: &Contest, rule: Option<WorthRule>) -> Result<usize
 pub(crate) fn size_by_rule(
     rule: WorthRule,
     worth: &Worth,
-    evidence: &ScoreAndCost,
+    evidence: &RuleInputs,
     levels: [f64; 2],
 ) -> Result<usize, Obstacle> {
     match worth.reason {
         Reason::LostRuns => return Err(Obstacle::LostRuns),
+        Reason::UnknownMeasure => return Err(Obstacle::UnknownMeasure),
         Reason::CostUnderstated => return Err(Obstacle::UnknownCost),
         Reason::BillOverLimit | Reason::BillUnderLimit => return Err(Obstacle::BillDisagrees),
         _ => {}
     }
     let mut open = Vec::new();
     if worth.is_gain_open {
-        open.push(Question { pair: &evidence.score, limit: rule.min_gain / 100.0, near: NEAR_GAIN });
+        open.push(Question { pair: &evidence.score, demand: Demand::of_score(rule), near: NEAR_GAIN });
+    }
+    if let Some((pair, demand)) =
+        evidence.measure.as_ref().zip(Demand::of_measure(rule)).filter(|_| worth.is_measure_open)
+    {
+        open.push(Question {
+            pair,
+            demand,
+            near: if pair.scale == Scale::Score { NEAR_GAIN } else { NEAR_COST },
+        });
     }
     if let Some(limit) = rule.max_cost.filter(|_| worth.is_cost_open) {
-        open.push(Question { pair: &evidence.cost, limit, near: NEAR_COST });
+        open.push(Question { pair: &evidence.cost, demand: Demand::AtMost(limit), near: NEAR_COST });
     }
-    // One half that is outside the rule makes a no. A yes takes both.
+    // One part that is outside the rule makes a no. A yes takes them all.
     let outside = open.iter().filter(|question| question.looks_outside(levels[0]));
     if let Some(size) = outside.filter_map(|question| question.size(levels).ok()).min() {
         return Ok(size);
@@ -161,7 +179,7 @@ pub(crate) fn size_by_rule(
 /// Which side of a limit a contrast is on.
 pub(crate) struct Question<'a> {
     pub pair: &'a Bounded,
-    pub limit: f64,
+    pub demand: Demand,
     /// The smallest difference from the limit, or ratio to it, that is worth telling.
     pub near: f64,
 }
@@ -172,10 +190,7 @@ impl Question<'_> {
     }
 
     fn looks_outside(&self, alpha: f64) -> bool {
-        self.pair.contrast(self.claim(), alpha).is_some_and(|contrast| match self.pair.scale {
-            Scale::Score => contrast.value < self.limit,
-            Scale::Amount => contrast.value > self.limit,
-        })
+        self.pair.contrast(self.claim(), alpha).is_some_and(|contrast| !self.demand.is_met_by(contrast.value))
     }
 
     /// `levels` are those of this look and of the next.
@@ -186,16 +201,16 @@ impl Question<'_> {
         }
         let contrast = self.pair.contrast(self.claim(), level);
         let (paired, contrast) = self.pair.seen.as_ref().zip(contrast).ok_or(Obstacle::UnknownCost)?;
-        let is_near = |value: f64| scale.distance(value, self.limit) <= self.near;
+        let is_near = |value: f64| scale.distance(value, self.demand.limit()) <= self.near;
         if self.pair.interval(self.claim(), level).is_some_and(|ends| ends.into_iter().all(is_near)) {
             return Err(Obstacle::AtTheLimit);
         }
-        let gap = scale.distance(contrast.value, self.limit).max(self.near);
+        let gap = scale.distance(contrast.value, self.demand.limit()).max(self.near);
         let size = match self.claim() {
             Claim::TheseTasks => repeats_needed(paired, scale, gap, next_level)
                 .filter(|&repeats| repeats <= MOST_REPEATS)
                 .map(|repeats| repeats as usize),
-            Claim::TasksLikeThese => tasks_needed(paired, scale, self.limit, gap, next_level),
+            Claim::TasksLikeThese => tasks_needed(paired, scale, self.demand.limit(), gap, next_level),
         };
         size.ok_or(Obstacle::OutOfReach)
     }

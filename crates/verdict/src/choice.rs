@@ -6,7 +6,7 @@ use crate::comparison::{Verdict, Withheld};
 use crate::contest::{Contest, Referee};
 use crate::metric::Metric;
 use crate::stats::SMALLEST_SHARE_OF_CEILING;
-use crate::worth::WorthAnswer;
+use crate::worth::{Demand, WorthAnswer};
 
 /// Configs are named by their places in the dataset.
 #[derive(Clone, Debug)]
@@ -200,7 +200,10 @@ fn lack(referee: &Referee<'_>) -> Option<Lack> {
 fn looks_worth_it(contest: &Contest, rule: Option<WorthRule>) -> bool {
     let Some(rule) = rule.filter(|_| !contest.is_untested()) else { return false };
     let is_within = |max_cost: f64| contest.bill().is_some_and(|bill| bill <= max_cost);
-    contest.gain().is_some_and(|gain| gain >= rule.min_gain / 100.0) && rule.max_cost.is_none_or(is_within)
+    let measure = contest.worth.and_then(|worth| worth.measure?.1);
+    Demand::of_measure(rule).is_none_or(|demand| measure.is_some_and(|found| demand.is_met_by(found.value)))
+        && contest.gain().is_some_and(|gain| Demand::of_score(rule).is_met_by(gain))
+        && rule.max_cost.is_none_or(is_within)
 }
 
 /// A rule may tolerate a loss, but nobody pays more for one.

@@ -1,5 +1,8 @@
 //! One config against its baseline, on one metric.
 
+use std::collections::HashSet;
+
+use flow_bench_protocol::stored::measure::Measure;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +14,8 @@ use crate::stats::{Claim, Contrast, FEWEST_TASKS, Paired, Pairing, Scale, repeat
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// A higher score, cheaper or faster.
+    /// A higher score, cheaper or faster. A measure is higher, or else lower if it is `footprint`,
+    /// `added_dependency` or `coded_early`.
     Better,
     Worse,
     CannotTell,
@@ -27,6 +31,15 @@ impl Verdict {
             Some([low, _]) if low > scale.parity() => if_above,
             Some([_, high]) if high < scale.parity() => if_below,
             _ => Self::CannotTell,
+        }
+    }
+
+    fn on(metric: Metric, interval: Option<[f64; 2]>, scale: Scale) -> Self {
+        match Self::of(interval, scale) {
+            verdict if scale == Scale::Amount || !metric.is_better_lower() => verdict,
+            Self::Better => Self::Worse,
+            Self::Worse => Self::Better,
+            Self::CannotTell => Self::CannotTell,
         }
     }
 }
@@ -46,6 +59,8 @@ pub enum Withheld {
     LowerBound,
     /// Runs without a score could change the verdict that the others give.
     LostRuns,
+    /// Runs in which the measure is unknown could change the verdict that the others give.
+    UnknownMeasure,
     /// The two have no task with a value in common, or one side of a ratio is zero.
     NoData,
 }
@@ -64,6 +79,7 @@ pub struct ToTell {
 }
 
 /// A config and the one that it is compared with.
+#[derive(Clone, Copy)]
 pub(crate) struct Pair<'a> {
     pub ours: &'a Side<'a>,
     pub theirs: &'a Side<'a>,
@@ -126,7 +142,22 @@ impl Comparison {
 impl Pair<'_> {
     pub fn bounded(&self, metric: Metric) -> Bounded {
         let scale = metric.scale().unwrap_or(Scale::Amount);
-        Bounded::of(scale, &self.ours.readings(metric), &self.theirs.readings(metric), self.pairing)
+        let mut sides = [self.ours, self.theirs].map(|side| side.readings(metric));
+        if let Metric::Measure(_) = metric {
+            // A task on which no run can be measured, such as one without a reference, favours neither config.
+            let known = sides.iter().flatten().filter(|run| run.seen.is_some());
+            let known: HashSet<_> = known.map(|run| run.task).collect();
+            sides.iter_mut().for_each(|side| side.retain(|run| known.contains(&run.task)));
+        }
+        Bounded::of(scale, &sides[0], &sides[1], self.pairing)
+    }
+
+    /// The measures that both configs have values of share one chance of error.
+    pub fn compare_measures(&self, measures: &[Measure]) -> Vec<Comparison> {
+        let metrics = || measures.iter().copied().map(Metric::Measure);
+        let looked_at = metrics().filter(|&metric| self.bounded(metric).seen.is_some()).count().max(1);
+        let pair = Self { levels: self.levels.map(|level| level / looked_at as f64), ..*self };
+        metrics().map(|metric| pair.compare(metric)).collect()
     }
 
     pub fn compare(&self, metric: Metric) -> Comparison {
@@ -135,8 +166,8 @@ impl Pair<'_> {
         let conclude = |claim: Claim| {
             let contrast = pair.contrast(claim, self.levels[0]);
             let bounds = pair.interval(claim, self.levels[0]);
-            let measured = contrast.map(|_| Verdict::of(bounds, scale));
-            let as_seen = contrast.map(|contrast| Verdict::of(contrast.interval, scale));
+            let measured = contrast.map(|_| Verdict::on(metric, bounds, scale));
+            let as_seen = contrast.map(|contrast| Verdict::on(metric, contrast.interval, scale));
             Conclusion { contrast, bounds, measured, verdict: self.verdict(metric, measured, as_seen) }
         };
         let these_tasks = conclude(Claim::TheseTasks);
@@ -175,6 +206,7 @@ impl Pair<'_> {
             None => Err(Withheld::NoData),
             Some(verdict) if measured == as_seen => Ok(verdict),
             Some(_) if is_cost && ours.lower_bound + theirs.lower_bound > 0 => Err(Withheld::LowerBound),
+            Some(_) if matches!(metric, Metric::Measure(_)) => Err(Withheld::UnknownMeasure),
             Some(_) => Err(Withheld::LostRuns),
         }
     }
@@ -185,6 +217,7 @@ impl Pair<'_> {
         let smallest = paired.smallest_gap_that_matters(scale);
         let is_small = |value: f64| scale.distance(value, scale.parity()) < smallest;
         if conclusion.verdict != Ok(Verdict::CannotTell)
+            || matches!(metric, Metric::Measure(_))
             || conclusion.bounds.is_some_and(|ends| ends.into_iter().all(is_small))
             || (scale == Scale::Score && paired.means()[1] >= paired.ceiling())
         {

@@ -1,6 +1,7 @@
 //! One config against another: every comparison, and whether it is worth it.
 
 use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::measure::Measure;
 
 use crate::comparison::{Comparison, Pair};
 use crate::counts::RunCounts;
@@ -11,7 +12,7 @@ use crate::looks::{Schedule, has_outgrown};
 use crate::metric::{Metric, MetricSet};
 use crate::side::{Side, lowest_score};
 use crate::stats::{Claim, Paired, Pairing, alpha_each};
-use crate::worth::{Reason, ScoreAndCost, Worth, WorthAnswer};
+use crate::worth::{Reason, RuleInputs, Worth, WorthAnswer};
 
 #[derive(Clone, Debug)]
 pub struct Contest {
@@ -22,11 +23,13 @@ pub struct Contest {
     pub earlier_looks: usize,
     /// One for each compared metric.
     pub comparisons: Vec<Comparison>,
+    /// One for each measure of the dataset.
+    pub measures: Vec<Comparison>,
     /// `None` without a rule.
     pub worth: Option<Worth>,
     /// The same for these tasks alone. `None` too while only some of them have run.
     pub worth_on_these_tasks: Option<Worth>,
-    pub(crate) evidence: ScoreAndCost,
+    pub(crate) evidence: RuleInputs,
     /// Of the runs that it goes by: the config's and the other's.
     pub counts: [RunCounts; 2],
     /// `None` unless the two descend from one config.
@@ -40,7 +43,7 @@ pub struct Contest {
 
 impl Contest {
     pub fn comparison(&self, metric: Metric) -> Option<&Comparison> {
-        self.comparisons.iter().find(|comparison| comparison.metric == metric)
+        self.comparisons.iter().chain(&self.measures).find(|comparison| comparison.metric == metric)
     }
 
     /// The chance of error that each interval has.
@@ -90,6 +93,7 @@ pub struct Referee<'a> {
     /// How many configs share each question's 5% chance of a false verdict.
     pub contenders: usize,
     is_rehearsal: bool,
+    measures: Vec<Measure>,
 }
 
 impl<'a> Referee<'a> {
@@ -99,6 +103,7 @@ impl<'a> Referee<'a> {
             schedule: Schedule::of(data),
             contenders: data.contenders(),
             is_rehearsal: data.is_rehearsal(),
+            measures: data.measures(),
         }
     }
 
@@ -134,9 +139,10 @@ impl<'a> Referee<'a> {
             is_rehearsal: self.is_rehearsal,
             is_untested,
         };
-        let evidence = ScoreAndCost {
+        let evidence = RuleInputs {
             score: pair.bounded(metrics.score),
             cost: pair.bounded(Metric::Usd),
+            measure: rule.and_then(|rule| rule.measure).map(|measure| pair.bounded(Metric::Measure(measure))),
             counts: [ours.counts, theirs.counts],
         };
         let worth_for = |claim: Claim| {
@@ -148,11 +154,12 @@ impl<'a> Referee<'a> {
                 worth = Worth {
                     reason: Reason::Untested,
                     is_gain_open: true,
+                    is_measure_open: rule.measure.is_some(),
                     is_cost_open: rule.max_cost.is_some(),
                     ..worth
                 };
             } else if ours.counts.scored() == 0
-                && 1.0 - lowest_score(&theirs.readings(metrics.score)) < rule.min_gain / 100.0
+                && 1.0 - lowest_score(&theirs.readings(metrics.score)) < rule.min_score_gain() / 100.0
             {
                 worth.reason = Reason::NoRoom;
             }
@@ -163,6 +170,7 @@ impl<'a> Referee<'a> {
             against,
             earlier_looks,
             comparisons: metrics.compared.iter().map(|&metric| pair.compare(metric)).collect(),
+            measures: pair.compare_measures(&self.measures),
             worth: worth_for(Claim::TasksLikeThese),
             // Some of the tasks speak for the others only as tasks like these.
             worth_on_these_tasks: if early_look.is_none() { worth_for(Claim::TheseTasks) } else { None },

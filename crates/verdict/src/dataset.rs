@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use flow_bench_protocol::stored::batch::{Batch, ImportedRun, PlannedRun};
+use flow_bench_protocol::stored::measure::Measure;
 use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::selection::Selection;
@@ -235,6 +236,14 @@ impl Dataset {
         tasks.sort_unstable();
         tasks.dedup();
         tasks
+    }
+
+    /// The measures that any run has, be it only as unknown.
+    pub fn measures(&self) -> Vec<Measure> {
+        let is_taken = |measure: &Measure| {
+            self.runs.iter().any(|run| run.record.score.grade.measures.contains_key(measure.name()))
+        };
+        Measure::ALL.into_iter().filter(is_taken).collect()
     }
 
     pub fn task_name(&self, task: usize) -> &str {

@@ -1,10 +1,14 @@
 //! What is measured of each run.
 
+use flow_bench_protocol::stored::measure::Measure;
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::usage::Usd;
 
 use crate::dataset::{BatchKind, Run};
 use crate::stats::{Observation, Sample, Scale};
+
+/// A stored value outside its range is damaged, and counts as unknown.
+const MOST_FOOTPRINT: f64 = 1e9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Metric {
@@ -28,6 +32,7 @@ pub enum Metric {
     Precision,
     Recall,
     F1,
+    Measure(Measure),
 }
 
 /// The metrics of one kind of batch.
@@ -142,13 +147,16 @@ impl Metric {
             Self::Precision => ("precision", "Precision"),
             Self::Recall => ("recall", "Recall"),
             Self::F1 => ("f1", "F1"),
+            Self::Measure(measure) => (measure.name(), label_of(measure)),
         }
     }
 
     /// `None` for counts, which are often zero and have no ceiling: neither interval suits them.
     pub fn scale(self) -> Option<Scale> {
         match self {
-            Self::Hidden
+            Self::Measure(Measure::Footprint) => Some(Scale::Amount),
+            Self::Measure(_)
+            | Self::Hidden
             | Self::Score
             | Self::Solved
             | Self::Suite
@@ -171,6 +179,13 @@ impl Metric {
     /// Whether configs are compared by its difference, and not by its ratio.
     pub fn is_score(self) -> bool {
         self.scale() == Some(Scale::Score)
+    }
+
+    pub fn is_better_lower(self) -> bool {
+        match self {
+            Self::Measure(measure) => measure.is_better_lower(),
+            _ => !self.is_score(),
+        }
     }
 
     /// Whether a response that broke off makes it a lower bound.
@@ -219,6 +234,10 @@ impl Metric {
             Self::Precision => skills.map(|grade| grade.precision),
             Self::Recall => skills.map(|grade| grade.recall),
             Self::F1 => skills.map(|grade| grade.f1),
+            Self::Measure(measure) => {
+                let most = if self.is_score() { 1.0 } else { MOST_FOOTPRINT };
+                (*grade.measures.get(measure.name())?).filter(|value| (0.0..=most).contains(value))
+            }
         }
     }
 
@@ -229,6 +248,19 @@ impl Metric {
 
     pub fn sample(self, runs: &[&Run]) -> Sample {
         runs.iter().filter_map(|run| self.observe(run)).collect()
+    }
+}
+
+fn label_of(measure: Measure) -> &'static str {
+    match measure {
+        Measure::TestsFailBefore => "Tests fail without the change",
+        Measure::MutantsKilled => "Planted faults caught",
+        Measure::Footprint => "Footprint",
+        Measure::AddedDependency => "Added a dependency",
+        Measure::TestFirst => "Failing test first",
+        Measure::Verified => "Tested after the last edit",
+        Measure::CodedEarly => "Coded before the build",
+        Measure::ReviewChanged => "Review changed the work",
     }
 }
 

@@ -112,7 +112,7 @@ fn stop_cause(
     }
     let room = room(referee.data, [config, against])?;
     // Sums of tenths are not exact.
-    (room < rule.min_gain / 100.0 - 1e-9).then_some(StopCause::NoRoom(room))
+    (room < rule.min_score_gain() / 100.0 - 1e-9).then_some(StopCause::NoRoom(room))
 }
 
 /// The gain at the end of the batch, if the config passed everything that it has no score of, and the baseline did

@@ -1,11 +1,13 @@
 //! Whether a config is worth its cost, by the user's rule.
 
 use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::measure::Measure;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::Bounded;
 use crate::counts::RunCounts;
+use crate::metric::Metric;
 use crate::stats::{Claim, Contrast, Paired};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,12 +22,14 @@ pub enum WorthAnswer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
-    /// Both intervals are inside the rule.
+    /// Every interval is inside the rule.
     InsideRule,
     /// The interval of the cost is wholly above the limit, and so is the total bill.
     TooDear,
     /// The interval of the gain is wholly below the gain asked.
     TooLittleGain,
+    /// The interval of the rule's measure is wholly short of the gain asked.
+    TooLittleInMeasure,
     /// The config has not run, and the baseline scores so well that even a perfect one would gain too little.
     NoRoom,
     Rehearsal,
@@ -37,6 +41,8 @@ pub enum Reason {
     AcrossLimit,
     /// Runs without a score could change the answer that the others give.
     LostRuns,
+    /// The rule's measure is unknown in runs that could change the answer.
+    UnknownMeasure,
     /// A cost that is unknown could change the answer, or a cap ended most runs of either config.
     CostUnderstated,
     /// The typical task is inside the rule, but the total bill is not.
@@ -49,13 +55,14 @@ impl Reason {
     pub fn answer(self) -> WorthAnswer {
         match self {
             Self::InsideRule => WorthAnswer::Yes,
-            Self::TooDear | Self::TooLittleGain | Self::NoRoom => WorthAnswer::No,
+            Self::TooDear | Self::TooLittleGain | Self::TooLittleInMeasure | Self::NoRoom => WorthAnswer::No,
             Self::Rehearsal
             | Self::Untested
             | Self::TooFewRuns
             | Self::AcrossLimit
             | Self::CostUnderstated
             | Self::LostRuns
+            | Self::UnknownMeasure
             | Self::BillOverLimit
             | Self::BillUnderLimit => WorthAnswer::CannotTell,
         }
@@ -64,9 +71,11 @@ impl Reason {
 
 /// What the rule needs to know of a config and the one that it is compared with.
 #[derive(Clone, Debug)]
-pub struct ScoreAndCost {
+pub struct RuleInputs {
     pub score: Bounded,
     pub cost: Bounded,
+    /// The one that the rule names.
+    pub measure: Option<Bounded>,
     pub counts: [RunCounts; 2],
 }
 
@@ -74,19 +83,58 @@ pub struct ScoreAndCost {
 pub struct Worth {
     pub reason: Reason,
     pub claim: Claim,
-    /// Which halves of the rule are not settled. Neither is open in a yes or a no.
+    /// Which parts of the rule are not settled. None is open in a yes or a no.
     pub is_gain_open: bool,
+    pub is_measure_open: bool,
     pub is_cost_open: bool,
     /// The difference in score, from -1 to 1.
     pub gain: Option<Contrast>,
+    /// Only with a rule that names one.
+    pub measure: Option<(Measure, Option<Contrast>)>,
     pub cost: Option<Contrast>,
     /// The ratio of the total costs, on the tasks that both have.
     pub bill: Option<f64>,
 }
 
-/// Where the gain, or the cost, stands to its half of the rule.
+/// What a part of the rule asks of a difference or a ratio.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Demand {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+impl Demand {
+    pub fn of_score(rule: WorthRule) -> Self {
+        Self::AtLeast(rule.min_score_gain() / 100.0)
+    }
+
+    pub fn of_measure(rule: WorthRule) -> Option<Self> {
+        let metric = Metric::Measure(rule.measure?);
+        let parity = metric.scale()?.parity();
+        let gain = rule.min_gain / 100.0;
+        Some(if metric.is_better_lower() {
+            Self::AtMost(parity - gain)
+        } else {
+            Self::AtLeast(parity + gain)
+        })
+    }
+
+    pub fn limit(self) -> f64 {
+        let (Self::AtLeast(limit) | Self::AtMost(limit)) = self;
+        limit
+    }
+
+    pub fn is_met_by(self, value: f64) -> bool {
+        match self {
+            Self::AtLeast(limit) => value >= limit,
+            Self::AtMost(limit) => value <= limit,
+        }
+    }
+}
+
+/// Where the score, the measure or the cost stands to its part of the rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Half {
+enum RulePart {
     Inside,
     Outside(Claim),
     Open(Reason),
@@ -94,29 +142,34 @@ enum Half {
 
 impl Worth {
     /// With too few tasks it speaks of these tasks, whichever claim is asked for.
-    pub fn of(rule: WorthRule, evidence: &ScoreAndCost, asked: Claim, alpha: f64) -> Self {
+    pub fn of(rule: WorthRule, evidence: &RuleInputs, asked: Claim, alpha: f64) -> Self {
         let tasks = evidence.score.tasks().max(evidence.cost.tasks());
         let asked =
             if tasks > 0 && Claim::widest(tasks) == Claim::TheseTasks { Claim::TheseTasks } else { asked };
         let test = Test { rule, claim: asked, alpha, counts: evidence.counts };
-        let halves = [test.gain(&evidence.score), test.cost(&evidence.cost)];
-        let mut reason = reason(halves);
+        let measure = test.measure(evidence.measure.as_ref());
+        let parts = [test.gain(&evidence.score, Demand::of_score(rule)), measure, test.cost(&evidence.cost)];
+        let mut reason = reason(parts);
         let is_open = reason.answer() == WorthAnswer::CannotTell;
         if is_open && evidence.counts.iter().any(|counts| counts.lost() > 0 || counts.lower_bound > 0) {
-            let as_seen = [test.gain(&evidence.score.as_seen()), test.cost(&evidence.cost.as_seen())];
+            let gain = test.gain(&evidence.score.as_seen(), Demand::of_score(rule));
+            let as_seen = [gain, measure, test.cost(&evidence.cost.as_seen())];
             if self::reason(as_seen).answer() != WorthAnswer::CannotTell && reason != Reason::CostUnderstated
             {
                 let has_lost = evidence.counts.iter().any(|counts| counts.lost() > 0);
                 reason = if has_lost { Reason::LostRuns } else { Reason::CostUnderstated };
             }
         }
-        let claim = if let Half::Outside(claim) = halves[1] { claim } else { asked };
-        let [is_gain_open, is_cost_open] = halves.map(|half| is_open && half != Half::Inside);
+        let claim = if let RulePart::Outside(claim) = parts[2] { claim } else { asked };
+        let [is_gain_open, is_measure_open, is_cost_open] =
+            parts.map(|part| is_open && part != RulePart::Inside);
         Self {
             reason,
             claim,
             is_gain_open,
+            is_measure_open,
             is_cost_open,
+            measure: rule.measure.zip(evidence.measure.as_ref().map(|pair| pair.contrast(claim, alpha))),
             gain: evidence.score.contrast(claim, alpha),
             cost: evidence.cost.contrast(claim, alpha),
             bill: evidence.cost.seen.as_ref().and_then(Paired::ratio),
@@ -128,13 +181,17 @@ impl Worth {
     }
 }
 
-/// The halves are the gain and the cost.
-fn reason(halves: [Half; 2]) -> Reason {
-    match halves {
-        [_, Half::Outside(_)] => Reason::TooDear,
-        [Half::Outside(_), _] => Reason::TooLittleGain,
-        [Half::Open(reason), _] | [_, Half::Open(reason)] => reason,
-        [Half::Inside, Half::Inside] => Reason::InsideRule,
+/// The parts are the score, the measure and the cost.
+fn reason(parts: [RulePart; 3]) -> Reason {
+    match parts {
+        [_, _, RulePart::Outside(_)] => Reason::TooDear,
+        [RulePart::Outside(_), _, _] => Reason::TooLittleGain,
+        [_, RulePart::Outside(_), _] => Reason::TooLittleInMeasure,
+        [_, RulePart::Open(reason @ Reason::UnknownMeasure), _]
+        | [RulePart::Open(reason), _, _]
+        | [_, RulePart::Open(reason), _]
+        | [_, _, RulePart::Open(reason)] => reason,
+        [RulePart::Inside, RulePart::Inside, RulePart::Inside] => Reason::InsideRule,
     }
 }
 
@@ -146,30 +203,41 @@ struct Test {
 }
 
 impl Test {
-    fn gain(&self, score: &Bounded) -> Half {
-        let min_gain = self.rule.min_gain / 100.0;
-        match score.interval(self.claim, self.alpha) {
-            None => Half::Open(Reason::TooFewRuns),
-            Some([_, most]) if most < min_gain => Half::Outside(self.claim),
-            Some([least, _]) if least < min_gain => Half::Open(Reason::AcrossLimit),
+    fn gain(&self, pair: &Bounded, demand: Demand) -> RulePart {
+        match pair.interval(self.claim, self.alpha).map(|ends| ends.map(|end| demand.is_met_by(end))) {
+            None => RulePart::Open(Reason::TooFewRuns),
+            Some([false, false]) => RulePart::Outside(self.claim),
+            Some([true, false] | [false, true]) => RulePart::Open(Reason::AcrossLimit),
             // A cap cuts the baseline's score short too, which would flatter the gain.
-            Some(_) if self.counts[1].is_mostly_capped() => Half::Open(Reason::CostUnderstated),
-            Some(_) => Half::Inside,
+            Some(_) if self.counts[1].is_mostly_capped() => RulePart::Open(Reason::CostUnderstated),
+            Some(_) => RulePart::Inside,
+        }
+    }
+
+    fn measure(&self, pair: Option<&Bounded>) -> RulePart {
+        let Some((pair, demand)) = pair.zip(Demand::of_measure(self.rule)) else { return RulePart::Inside };
+        let lacks_values = pair.seen.is_none() && self.counts.iter().all(|counts| counts.scored() > 0);
+        match [pair, &pair.as_seen()].map(|pair| self.gain(pair, demand)) {
+            [RulePart::Open(_), RulePart::Inside | RulePart::Outside(_)] => {
+                RulePart::Open(Reason::UnknownMeasure)
+            }
+            _ if lacks_values => RulePart::Open(Reason::UnknownMeasure),
+            [part, _] => part,
         }
     }
 
     /// The typical task and the total bill must agree.
-    fn cost(&self, cost: &Bounded) -> Half {
-        let Some(max_cost) = self.rule.max_cost else { return Half::Inside };
+    fn cost(&self, cost: &Bounded) -> RulePart {
+        let Some(max_cost) = self.rule.max_cost else { return RulePart::Inside };
         let [ours, theirs] = self.counts;
-        let unknown = Half::Open(Reason::CostUnderstated);
+        let unknown = RulePart::Open(Reason::CostUnderstated);
         let Some(([low, high], [least_bill, most_bill])) =
             cost.interval(self.claim, self.alpha).zip(cost.ratio_of_totals())
         else {
             return if ours.unpriced + theirs.unpriced > 0 {
                 unknown
             } else {
-                Half::Open(Reason::TooFewRuns)
+                RulePart::Open(Reason::TooFewRuns)
             };
         };
         // A cap on our side can only hide a cost that is further over the limit.
@@ -178,9 +246,9 @@ impl Test {
         }
         if low > max_cost {
             return if least_bill > max_cost {
-                Half::Outside(self.claim)
+                RulePart::Outside(self.claim)
             } else {
-                Half::Open(Reason::BillUnderLimit)
+                RulePart::Open(Reason::BillUnderLimit)
             };
         }
         let is_bill_surely_over =
@@ -188,13 +256,13 @@ impl Test {
         if ours.is_mostly_capped() || (cost.is_unbounded() && high > max_cost) {
             unknown
         } else if high > max_cost {
-            Half::Open(Reason::AcrossLimit)
+            RulePart::Open(Reason::AcrossLimit)
         } else if most_bill <= max_cost {
-            Half::Inside
+            RulePart::Inside
         } else if is_bill_surely_over() {
-            Half::Outside(Claim::TheseTasks)
+            RulePart::Outside(Claim::TheseTasks)
         } else {
-            Half::Open(Reason::BillOverLimit)
+            RulePart::Open(Reason::BillOverLimit)
         }
     }
 }

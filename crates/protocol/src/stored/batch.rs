@@ -12,6 +12,7 @@ use crate::stored::commands::GradingCommands;
 use crate::stored::config::Config;
 use crate::stored::config::Install;
 use crate::stored::environment::{Environment, Platform};
+use crate::stored::measure::Measure;
 use crate::stored::prices::PriceTable;
 use crate::stored::selection::Selection;
 use crate::stored::usage::Usd;
@@ -120,10 +121,32 @@ pub struct WorthRule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_cost: Option<f64>,
     /// In points of score, of which a task has 100. Below zero, it is the loss that is tolerated.
+    /// With `measure`, it is in points of that measure, or for `footprint` in percent.
     pub min_gain: f64,
+    /// The measure that must gain, in place of the score.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measure: Option<Measure>,
+    /// With `measure`: the loss of score that must be ruled out, in points. It is 10 if left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_loss: Option<f64>,
 }
 
 impl WorthRule {
+    /// Equal scores never rule out every loss, so a rule about a measure has to allow for some.
+    const MAX_LOSS: f64 = 10.0;
+
+    pub const fn of_score(max_cost: Option<f64>, min_gain: f64) -> Self {
+        Self { max_cost, min_gain, measure: None, max_loss: None }
+    }
+
+    /// What the score must gain, in points.
+    pub fn min_score_gain(&self) -> f64 {
+        match self.measure {
+            Some(_) => -self.max_loss.unwrap_or(Self::MAX_LOSS),
+            None => self.min_gain,
+        }
+    }
+
     /// What is wrong with it, and what would be right.
     pub fn problem(&self) -> Option<String> {
         if let Some(max_cost) = self.max_cost
@@ -136,7 +159,21 @@ impl WorthRule {
         if !(-100.0..=100.0).contains(&self.min_gain) {
             return Some(format!("min_gain is {}; give points of score from -100 to 100", self.min_gain));
         }
-        None
+        if self.measure.is_some() && !(0.0..100.0).contains(&self.min_gain) {
+            return Some(format!(
+                "min_gain is {}; give the measure's gain, from 0 to below 100",
+                self.min_gain
+            ));
+        }
+        match self.max_loss {
+            Some(_) if self.measure.is_none() => {
+                Some("max_loss needs a measure; without one, a min_gain below 0 tolerates a loss".into())
+            }
+            Some(max_loss) if !(0.0..=100.0).contains(&max_loss) => {
+                Some(format!("max_loss is {max_loss}; give points of score from 0 to 100"))
+            }
+            _ => None,
+        }
     }
 }
 

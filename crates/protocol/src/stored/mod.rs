@@ -8,6 +8,7 @@ pub mod config;
 pub mod environment;
 pub mod judge;
 pub mod ledger;
+pub mod measure;
 pub mod prices;
 pub mod record;
 pub mod recording;

@@ -106,6 +106,7 @@ impl Loaded {
             let rule = WorthRule {
                 max_cost: options.max_cost.or(locked.max_cost),
                 min_gain: options.min_gain.unwrap_or(locked.min_gain),
+                ..locked
             };
             if let Some(problem) = rule.problem() {
                 return Err(ReportError::Refused(problem));

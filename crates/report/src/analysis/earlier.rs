@@ -54,7 +54,7 @@ impl EarlierAnswers {
             baseline: results["baseline"].as_str()?.into(),
             rule: rule["min_gain"]
                 .as_f64()
-                .map(|min_gain| WorthRule { max_cost: rule["max_cost"].as_f64(), min_gain }),
+                .map(|min_gain| WorthRule::of_score(rule["max_cost"].as_f64(), min_gain)),
             runs: runs.flatten().fold(0, u64::saturating_add),
             answers: comparisons.map(|(id, found)| (id.clone(), EarlierAnswer::of(found))).collect(),
         })

@@ -35,7 +35,7 @@ pub struct ConfigFigures {
     pub skills: SkillFigures,
     /// The place of the config that it is compared with.
     pub baseline: Option<usize>,
-    /// One for each compared metric. Empty without a baseline.
+    /// One for each compared metric and each measure. Empty without a baseline.
     pub against_baseline: Vec<Comparison>,
     /// `None` without a baseline or a rule.
     pub worth: Option<Worth>,
@@ -44,11 +44,12 @@ pub struct ConfigFigures {
 impl ConfigFigures {
     /// Over `runs`, which are scored runs of the config at `place`.
     pub(super) fn of(data: &Dataset, decision: &Decision, place: usize, runs: &[&Run]) -> Self {
-        let measure = |&metric: &Metric| {
+        let measure = |metric: Metric| {
             let sample = metric.sample(runs);
             let estimate = Estimate::of(&sample, metric.scale());
             (metric, (sample, estimate))
         };
+        let all = MetricSet::of(data.kind()).all.iter().copied();
         let mut tasks = BTreeMap::new();
         for run in runs {
             *tasks.entry(run.task).or_default() += 1;
@@ -56,14 +57,20 @@ impl ConfigFigures {
         let stages = StageFigures::of(runs, &data.batch);
         let contest = decision.contest(place);
         let comparisons = |contest: &Contest| -> Vec<Comparison> {
-            contest.comparisons.iter().copied().chain(in_requirements(data, contest)).collect()
+            contest
+                .comparisons
+                .iter()
+                .chain(&contest.measures)
+                .copied()
+                .chain(in_requirements(data, contest))
+                .collect()
         };
         Self {
             place,
             id: data.configs[place].clone(),
             counts: data.counts(&data.configs[place]),
             tasks,
-            metrics: MetricSet::of(data.kind()).all.iter().map(measure).collect(),
+            metrics: all.chain(data.measures().into_iter().map(Metric::Measure)).map(measure).collect(),
             usd_per_requirement: usd_per_requirement(runs),
             price: prices(runs).mean(),
             bill: BillFigures::of(runs, &data.batch),

@@ -18,8 +18,9 @@ const LAST_METRICS: [Metric; 2] = [Metric::Score, Metric::Solved];
 
 pub fn runs(analysis: &Analysis) -> String {
     let data = &analysis.data;
-    let (last_metrics, metrics): (Vec<_>, Vec<_>) =
+    let (mut last_metrics, metrics): (Vec<_>, Vec<_>) =
         analysis.metrics().all.iter().partition(|metric| LAST_METRICS.contains(metric));
+    last_metrics.extend(data.measures().into_iter().map(Metric::Measure));
     let keys = |metrics: &[Metric]| metrics.iter().map(|metric| metric.key()).collect::<Vec<_>>();
     let of_the_kind = match data.kind() {
         BatchKind::Flow => &OF_A_FLOW_RUN[..],

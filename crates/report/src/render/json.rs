@@ -3,6 +3,7 @@
 use flow_bench_base::text::json_document;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::measure::Measure;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_verdict::advice::Advice;
 use flow_bench_verdict::comparison::{Comparison, ToTell, Verdict, Withheld};
@@ -17,6 +18,7 @@ use serde::Serialize;
 
 use crate::analysis::bill::BillFigures;
 use crate::analysis::earlier::EarlierAnswers;
+use crate::analysis::metric::Metric;
 use crate::analysis::progress::ProgressFigures;
 use crate::analysis::requirements::in_requirements;
 use crate::analysis::skills::Pooled;
@@ -44,7 +46,7 @@ pub struct Results<'a> {
     /// `tests_added`, `replies` and `words_read`. A selection batch has `pass`, `precision`, `recall` and
     /// `f1` (from 0 to 1), `wall_s`, `replies` and, unless it was imported, `usd` and `tokens`. A batch of
     /// `import runs` has `score`, `solved`, `usd` and `wall_s`.
-    configs: IndexMap<&'a str, IndexMap<&'a str, Estimate>>,
+    configs: IndexMap<&'a str, Figures<'a>>,
     /// By config.
     details: IndexMap<&'a str, Details<'a>>,
     /// By config, against its baseline. A fork's is against its parent.
@@ -56,6 +58,15 @@ pub struct Results<'a> {
     earlier_answers: Option<&'a EarlierAnswers>,
     /// Sentences for people. Their wording may change.
     caveats: &'a [String],
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Figures<'a> {
+    #[serde(flatten)]
+    metrics: IndexMap<&'a str, Estimate>,
+    /// By the name in `score.json`, over the runs in which the measure is known. Absent if no run has measures.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    measures: IndexMap<&'a str, Estimate>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -103,8 +114,13 @@ struct StageMean<'a> {
 struct Rule {
     /// Null when any cost will do.
     max_cost: Option<f64>,
-    /// In points.
+    /// In points of score, or of `measure` if there is one. For `footprint` it is in percent.
     min_gain: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    measure: Option<Measure>,
+    /// Only with `measure`: the loss of score that must be ruled out, in points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_loss: Option<f64>,
     /// The rule or the baseline was chosen when results were known.
     given_afterwards: bool,
 }
@@ -135,12 +151,15 @@ struct Comparisons<'a> {
     these_tasks: IndexMap<&'a str, Compared>,
     /// For tasks like these, by the same metrics but `hidden`. Each is null with fewer than four tasks.
     across_tasks: IndexMap<&'a str, Option<AcrossTasks>>,
+    /// By the name in `score.json`. Absent if no run has measures.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    measures: IndexMap<&'a str, ComparedMeasure>,
     /// Null without a rule.
     worth: Option<WorthAnswer>,
     /// What `worth` speaks of.
     worth_claim: Option<Claim>,
     worth_reason: Option<Reason>,
-    /// The halves of the rule that are not settled: `gain`, `cost`, both or none.
+    /// The parts of the rule that are not settled, of `gain`, `measure` and `cost`.
     worth_open: Vec<&'a str>,
     /// How often the two configs were judged before, and then got more runs. Each time widens the intervals.
     earlier_looks: usize,
@@ -158,6 +177,21 @@ struct AcrossTasks {
     verdict: Option<Verdict>,
     withheld: Option<Withheld>,
     /// The tasks that both configs have.
+    tasks: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ComparedMeasure {
+    /// The config's mean less the baseline's, or for `footprint` their ratio.
+    estimate: Option<f64>,
+    /// At 95% for all of the batch's measures, configs and looks together.
+    ci95: Option<[f64; 2]>,
+    /// Null when it is withheld.
+    verdict: Option<Verdict>,
+    withheld: Option<Withheld>,
+    /// What the three speak of.
+    claim: Claim,
+    /// The tasks that both configs have a value of.
     tasks: usize,
 }
 
@@ -207,13 +241,19 @@ struct Spent {
 pub fn results(analysis: &Analysis, view: &View) -> String {
     let configs = || analysis.configs.iter();
     let metrics = analysis.metrics().all;
+    let measures: Vec<_> = analysis.data.measures().into_iter().map(Metric::Measure).collect();
     let estimates = |config: &ConfigFigures| {
-        metrics.iter().map(|&metric| (metric.key(), config.estimate(metric))).collect()
+        let of = |metrics: &[Metric]| {
+            metrics.iter().map(|&metric| (metric.key(), config.estimate(metric))).collect()
+        };
+        Figures { metrics: of(metrics), measures: of(&measures) }
     };
     let batch = &analysis.data.batch;
     let rule = |rule: WorthRule| Rule {
         max_cost: rule.max_cost,
         min_gain: rule.min_gain,
+        measure: rule.measure,
+        max_loss: rule.measure.map(|_| -rule.min_score_gain()),
         given_afterwards: batch.worth_given_afterwards,
     };
     let decision = &analysis.decision;
@@ -297,8 +337,9 @@ fn details<'a>(analysis: &'a Analysis, config: &'a ConfigFigures) -> Details<'a>
 
 fn comparisons(analysis: &Analysis, contest: &Contest) -> Comparisons<'static> {
     let all = || contest.comparisons.iter();
-    let halves =
-        contest.worth.iter().flat_map(|worth| [("gain", worth.is_gain_open), ("cost", worth.is_cost_open)]);
+    let parts = contest.worth.iter().flat_map(|worth| {
+        [("gain", worth.is_gain_open), ("measure", worth.is_measure_open), ("cost", worth.is_cost_open)]
+    });
     let hidden = in_requirements(&analysis.data, contest);
     Comparisons {
         these_tasks: hidden
@@ -307,10 +348,15 @@ fn comparisons(analysis: &Analysis, contest: &Contest) -> Comparisons<'static> {
             .map(|comparison| (comparison.metric.key(), compared(comparison)))
             .collect(),
         across_tasks: all().map(|comparison| (comparison.metric.key(), across_tasks(comparison))).collect(),
+        measures: contest
+            .measures
+            .iter()
+            .map(|found| (found.metric.key(), compared_measure(found)))
+            .collect(),
         worth: contest.worth.map(|worth| worth.answer()),
         worth_claim: contest.worth.map(|worth| worth.claim),
         worth_reason: contest.worth.map(|worth| worth.reason),
-        worth_open: halves.filter(|&(_, is_open)| is_open).map(|(half, _)| half).collect(),
+        worth_open: parts.filter(|&(_, is_open)| is_open).map(|(part, _)| part).collect(),
         earlier_looks: contest.earlier_looks,
         change: contest.exposure,
     }
@@ -325,6 +371,18 @@ fn compared(comparison: &Comparison) -> Compared {
         verdict: conclusion.verdict.ok(),
         withheld: conclusion.verdict.err(),
         to_tell: comparison.to_tell,
+    }
+}
+
+fn compared_measure(comparison: &Comparison) -> ComparedMeasure {
+    let conclusion = comparison.leading();
+    ComparedMeasure {
+        estimate: conclusion.contrast.map(|contrast| contrast.value),
+        ci95: conclusion.contrast.and_then(|contrast| contrast.interval),
+        verdict: conclusion.verdict.ok(),
+        withheld: conclusion.verdict.err(),
+        claim: comparison.leading_claim(),
+        tasks: comparison.tasks,
     }
 }
 

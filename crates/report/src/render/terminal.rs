@@ -21,7 +21,7 @@ pub fn summary(view: &View) -> String {
     for section in &view.sections {
         match section.id {
             "stages" => blocks.push(format!("{}, as means per run", section.title)),
-            "hints" => blocks.push(section.title.into()),
+            "hints" | "measures" => blocks.push(section.title.into()),
             _ => continue,
         }
         blocks.extend(section.tables.iter().map(table));

@@ -95,6 +95,9 @@ fn obstacle(analysis: &Analysis, obstacle: Obstacle) -> String {
         Obstacle::BillDisagrees => {
             "More of the same would not settle it. Judge the dearest tasks in a batch of their own.".into()
         }
+        Obstacle::UnknownMeasure => {
+            "More runs would not settle it while the measure is unknown. `flow-bench regrade` takes it for stored runs, where the data allow.".into()
+        }
         Obstacle::Untested => "Add tasks that call for the part that changed.".into(),
         Obstacle::NoData => "The two configs need scores on the same tasks.".into(),
     }

@@ -29,6 +29,9 @@ pub fn has_both_claims(analysis: &Analysis) -> bool {
 
 pub fn label(metric: Metric, conclusion: &Conclusion) -> &'static str {
     match (conclusion.verdict, metric) {
+        (Ok(verdict @ (Verdict::Better | Verdict::Worse)), Metric::Measure(measure)) => {
+            if (verdict == Verdict::Better) == measure.is_better_lower() { "lower" } else { "higher" }
+        }
         (Ok(Verdict::Better), Metric::Usd) => "cheaper",
         (Ok(Verdict::Worse), Metric::Usd) => "dearer",
         (Ok(Verdict::Better), Metric::Wall) => "faster",
@@ -42,6 +45,7 @@ pub fn label(metric: Metric, conclusion: &Conclusion) -> &'static str {
         (Err(Withheld::Unpriced), _) => "no verdict: unpriced",
         (Err(Withheld::LowerBound), _) => "no verdict: lower bound",
         (Err(Withheld::LostRuns), _) => "no verdict: lost runs",
+        (Err(Withheld::UnknownMeasure), _) => "no verdict: unknown in some runs",
         (Err(Withheld::NoData), _) => "no verdict: no data",
     }
 }
@@ -62,6 +66,12 @@ pub fn contrast(metric: Metric, contrast: Contrast) -> String {
     format!("{} ({interval})", size(metric, contrast.value))
 }
 
+/// As [`contrast`], where a difference says that it is in points.
+pub fn contrast_with_unit(metric: Metric, found: Contrast) -> String {
+    let text = contrast(metric, found);
+    if metric.is_score() { text.replacen(" (", " points (", 1) } else { text }
+}
+
 pub fn reason(withheld: Withheld) -> &'static str {
     match withheld {
         Withheld::Rehearsal => "this is a rehearsal",
@@ -70,6 +80,7 @@ pub fn reason(withheld: Withheld) -> &'static str {
         Withheld::Unpriced => "some runs have no price",
         Withheld::LowerBound => "a cost that is only a lower bound could change it",
         Withheld::LostRuns => "the runs that have no score could change it",
+        Withheld::UnknownMeasure => "the runs in which it is unknown could change it",
         Withheld::NoData => "there are no figures to compare",
     }
 }

@@ -13,7 +13,9 @@ pub fn write(metric: Metric, value: f64) -> String {
         Metric::Usd | Metric::UsdCold => format::dollars(value),
         Metric::Wall => format::duration(value),
         Metric::Tokens => format::tokens(value),
-        Metric::Score
+        Metric::Measure(_) if !metric.is_score() => format::ratio(value),
+        Metric::Measure(_)
+        | Metric::Score
         | Metric::Solved
         | Metric::Suite
         | Metric::Typecheck

@@ -18,7 +18,8 @@ pub fn forecast_sentences(forecast: &Forecast) -> Vec<String> {
     }
     if let Some(rule) = forecast.worth {
         sentences.push(format!("Worth it means {}.", worth::rule(rule)));
-        let is_coarser = |gaps: &SmallestGaps| gaps.score.is_none_or(|gap| gap * 100.0 > rule.min_gain.abs());
+        let is_coarser =
+            |gaps: &SmallestGaps| gaps.score.is_none_or(|gap| gap * 100.0 > rule.min_score_gain().abs());
         if forecast.smallest_gaps.as_ref().is_some_and(is_coarser) {
             sentences
                 .push("These runs can seldom tell scores apart so finely; more tasks would help.".into());

@@ -8,7 +8,7 @@ use flow_bench_protocol::stored::usage::{Usage, Usd};
 
 use super::chart::{Bar, BarSegment, Chart, Plot};
 use super::flow::stages::{ABOUT_START_UP, described};
-use super::flow::{charts, delivery, forks, treatment};
+use super::flow::{charts, delivery, forks, measures, treatment};
 use super::table::{Cell, Link, Table, Tone};
 use super::transcript::{self, Stretch, TranscriptEntry};
 use super::{bill, figures, runs, selection};
@@ -79,6 +79,7 @@ impl<'a> RunPage<'a> {
             progress(run),
             bill::table(&record.stages, &never_loaded(&[run], &data.batch)),
             checks(record),
+            measures::of_run(run),
             treatment::instructions(record),
         ];
         tables.retain(|table| !table.rows.is_empty());

@@ -2,11 +2,11 @@
 
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::batch::WorthRule;
-use flow_bench_verdict::stats::Claim;
+use flow_bench_verdict::stats::{Claim, Contrast};
 use flow_bench_verdict::stopping::{StopCause, StoppedConfig};
 use flow_bench_verdict::worth::{Reason, Worth, WorthAnswer};
 
-use super::comparisons::{claim_words, contrast};
+use super::comparisons::{claim_words, contrast_with_unit};
 use super::table::{Cell, Table, Tone};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
@@ -19,7 +19,19 @@ pub fn rule(rule: WorthRule) -> String {
         None => "any cost".into(),
     };
     let points = format::number(rule.min_gain.abs());
-    if rule.min_gain > 0.0 {
+    if let Some(metric) = rule.measure.map(Metric::Measure) {
+        let way = if metric.is_better_lower() { "fall" } else { "rise" };
+        let size = match metric.is_score() {
+            _ if rule.min_gain == 0.0 => String::new(),
+            true => format!(" of {points} points or more"),
+            false => format!(" of {points}% or more"),
+        };
+        let loss = format::number(-rule.min_score_gain());
+        format!(
+            "{cost}, for a {way}{size} in {}, and a loss of no more than {loss} points of score",
+            quoted(metric)
+        )
+    } else if rule.min_gain > 0.0 {
         format!("{cost}, for a gain of {points} points or more")
     } else if rule.min_gain < 0.0 {
         format!("{cost}, for a loss of no more than {points} points")
@@ -28,26 +40,46 @@ pub fn rule(rule: WorthRule) -> String {
     }
 }
 
+fn quoted(metric: Metric) -> String {
+    format!("“{}”", metric.label().to_lowercase())
+}
+
 /// A clause that can follow "since".
 pub fn reason(worth: &Worth) -> String {
-    let in_points = |gain| contrast(Metric::Score, gain).replacen(" (", " points (", 1);
-    let gain = worth.gain.map_or(format::UNKNOWN.into(), in_points);
-    let cost = worth.cost.map(|cost| contrast(Metric::Usd, cost)).unwrap_or(format::UNKNOWN.into());
+    let size = |metric, found: Option<Contrast>| {
+        found.map_or(format::UNKNOWN.into(), |found| contrast_with_unit(metric, found))
+    };
+    let cost = size(Metric::Usd, worth.cost);
     let bill = worth.bill.map_or(format::UNKNOWN.into(), format::ratio);
+    let of_score = if worth.measure.is_some() { "change in score" } else { "gain" };
+    let gain = format!("its {of_score}, {},", size(Metric::Score, worth.gain));
+    let measure = worth.measure.map(|(measure, found)| {
+        let metric = Metric::Measure(measure);
+        format!("its change in {}, {},", quoted(metric), size(metric, found))
+    });
+    let parts = [
+        (Some(gain.clone()), worth.is_gain_open),
+        (measure.clone(), worth.is_measure_open),
+        (Some(format!("its cost, {cost},")), worth.is_cost_open),
+    ];
+    let listed = |only_open: bool| {
+        let parts = parts.iter().filter(|(_, is_open)| *is_open || !only_open);
+        parts.filter_map(|(text, _)| text.as_deref()).collect::<Vec<_>>()
+    };
     match worth.reason {
-        Reason::InsideRule => format!("its gain, {gain}, and its cost, {cost}, are inside the rule"),
+        Reason::InsideRule => format!("{} are inside the rule", listed(false).join(" and ")),
         Reason::TooDear => format!("its cost, {cost}, is over the limit"),
-        Reason::TooLittleGain => format!("its gain, {gain}, is less than the rule asks"),
+        Reason::TooLittleGain => format!("{gain} is less than the rule asks"),
+        Reason::TooLittleInMeasure => format!("{} falls short of the rule", measure.unwrap_or_default()),
+        Reason::UnknownMeasure => "the rule's measure is unknown in runs that could change the answer".into(),
         Reason::NoRoom => "the baseline leaves no room for the gain asked".into(),
         Reason::Rehearsal => "this is a rehearsal".into(),
         Reason::Untested => "the model never met the change".into(),
         Reason::TooFewRuns => "too few runs have a score and a cost".into(),
-        Reason::AcrossLimit => match (worth.is_gain_open, worth.is_cost_open) {
-            (true, true) => {
-                format!("its gain, {gain}, and its cost, {cost}, may each lie on either side of the rule")
-            }
-            (true, false) => format!("its gain, {gain}, may be more or less than the rule asks"),
-            (false, _) => format!("its cost, {cost}, may be over or under the limit"),
+        Reason::AcrossLimit => match listed(true)[..] {
+            [only] if worth.is_cost_open => format!("{only} may be over or under the limit"),
+            [only] => format!("{only} may be more or less than the rule asks"),
+            ref several => format!("{} may each lie on either side of the rule", several.join(" and ")),
         },
         Reason::LostRuns => "the runs that have no score could change the answer".into(),
         Reason::CostUnderstated => "a cap or an unknown cost could change the answer".into(),
@@ -149,7 +181,7 @@ pub fn stop_sentence(stopped: &StoppedConfig) -> String {
             "Stopped {config} {when}: there is no room for the gain asked. If it passed everything from here on, its \
              gain would be at most {} points, and the rule asks for {}.",
             format::points(*room),
-            format::points(stopped.rule.min_gain / 100.0),
+            format::points(stopped.rule.min_score_gain() / 100.0),
         ),
     }
 }

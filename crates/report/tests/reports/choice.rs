@@ -36,7 +36,7 @@ fn without_a_rule_it_goes_no_further_than_the_verdicts() {
 #[test]
 fn a_gain_that_may_be_below_the_rule_is_named_and_not_chosen() {
     let mut fixture = two_configs(&[(0, 1.0); 3], &[(5, 1.0); 3]);
-    fixture.batch.worth = Some(WorthRule { max_cost: None, min_gain: 99.0 });
+    fixture.batch.worth = Some(WorthRule::of_score(None, 99.0));
     assert_has(
         &Reported::of(&fixture).file("report.html"),
         "<h1>Not settled: pack may or may not be worth it, since its gain, +100.0 points (",

@@ -13,7 +13,7 @@ use crate::support::{Fixture, end_as};
 use crate::{Reported, assert_has, folder_of};
 
 fn rule(max_cost: f64, min_gain: f64) -> Option<WorthRule> {
-    Some(WorthRule { max_cost: Some(max_cost), min_gain })
+    Some(WorthRule::of_score(Some(max_cost), min_gain))
 }
 
 /// `old` passes 4 and costs $3 + $1 on each task, and `new` forks it. The suite's baseline has no run.

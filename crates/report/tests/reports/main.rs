@@ -15,6 +15,8 @@ mod forks;
 mod gate;
 mod hostile;
 mod logs;
+#[cfg(test)]
+mod measures;
 mod merged;
 mod outputs;
 mod pages;

@@ -37,7 +37,7 @@ fn batch(random: &mut ChaCha8Rng) -> Fixture {
         }
     }
     let max_cost = *[None, Some(0.8), Some(2.0)].choose(random).unwrap();
-    let rule = WorthRule { max_cost, min_gain: *[-10.0, 0.0, 10.0].choose(random).unwrap() };
+    let rule = WorthRule::of_score(max_cost, *[-10.0, 0.0, 10.0].choose(random).unwrap());
     fixture.batch.worth = random.random_bool(0.7).then_some(rule);
     fixture
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::support::{Fixture, end_as, unprice};
 use crate::{Reported, assert_has, folder_of};
 
-pub const RULE: WorthRule = WorthRule { max_cost: Some(1.5), min_gain: 10.0 };
+pub const RULE: WorthRule = WorthRule::of_score(Some(1.5), 10.0);
 
 /// One run of each config on each task. A config is its name, the requirements that it passes of 5, and its cost.
 pub fn suite(tasks: usize, configs: &[(&str, u32, f64)]) -> Fixture {
@@ -58,7 +58,7 @@ fn yes_needs_both_intervals_inside_the_rule_and_no_needs_one_outside() {
 fn cheaper_and_no_worse_takes_enough_tasks_to_show_a_rare_break() {
     for (tasks, expected) in [(20, "cannot_tell"), (40, "yes")] {
         let mut fixture = suite(tasks, &[("bare", 5, 1.0), ("pack", 5, 0.5)]);
-        fixture.batch.worth = Some(WorthRule { max_cost: Some(0.8), min_gain: -10.0 });
+        fixture.batch.worth = Some(WorthRule::of_score(Some(0.8), -10.0));
         assert_eq!(answer(&fixture)[0], expected);
     }
 }

@@ -75,7 +75,7 @@ pub fn typical(rehearsal: bool, repeats: u32) -> Fixture {
 /// Twelve tasks and a rule. `lean` is worth it, and `lavish` was stopped halfway.
 pub fn decided() -> Fixture {
     let mut fixture = Fixture::new();
-    fixture.batch.worth = Some(WorthRule { max_cost: Some(1.5), min_gain: 10.0 });
+    fixture.batch.worth = Some(WorthRule::of_score(Some(1.5), 10.0));
     let mut random = ChaCha8Rng::seed_from_u64(1);
     for number in 0..12 {
         let task = format!("task-{number}");
@@ -114,11 +114,41 @@ pub fn forked() -> Fixture {
     fixture
 }
 
+/// Ten tasks on which a pack changes the tests and the footprint, and not the score.
+pub fn measured() -> Fixture {
+    let mut fixture = Fixture::new();
+    let mut random = ChaCha8Rng::seed_from_u64(4);
+    for number in 0..10 {
+        for (config, care, size) in [("bare", 0.1, 1.6), ("test-first", 0.95, 0.9)] {
+            let stages = [("direct", (1.0 + care) * random.random_range(0.8..1.2))];
+            let record =
+                fixture.staged_run(config, &format!("task-{number}"), random.random_range(3..=5), &stages);
+            for name in ["tests_fail_before", "test_first"] {
+                super::measure(record, name, f64::from(random.random_bool(care)));
+            }
+            super::measure(
+                record,
+                "mutants_killed",
+                (number > 0).then(|| care * random.random_range(0.6..1.0)),
+            );
+            super::measure(record, "footprint", size * random.random_range(0.8..1.2));
+            super::measure(record, "verified", f64::from(random.random_bool(0.7)));
+            super::measure(record, "added_dependency", 0.0);
+            super::measure(
+                record,
+                "review_changed",
+                (care > 0.5).then(|| f64::from(random.random_bool(0.4))),
+            );
+        }
+    }
+    fixture
+}
+
 /// Eight configs on twelve tasks, whose long names differ only in the middle. Some runs fail, and the dearest
 /// config is mostly capped.
 pub fn crowded() -> Fixture {
     let mut fixture = Fixture::new();
-    fixture.batch.worth = Some(WorthRule { max_cost: Some(2.0), min_gain: 10.0 });
+    fixture.batch.worth = Some(WorthRule::of_score(Some(2.0), 10.0));
     let mut random = ChaCha8Rng::seed_from_u64(2);
     let kinds = [
         ("inline", 5..=5, 0.16),

@@ -209,6 +209,10 @@ pub fn end_as(record: &mut RunRecord, outcome: Outcome) {
     }
 }
 
+pub fn measure(record: &mut RunRecord, name: &str, value: impl Into<Option<f64>>) {
+    record.score.grade.measures.insert(name.into(), value.into());
+}
+
 pub fn unprice(record: &mut RunRecord) {
     let stages = &mut record.stages;
     let parts = stages.stages.iter_mut().map(|stage| &mut stage.usage).chain(stages.models.values_mut());

@@ -6,7 +6,7 @@ use crate::advice::{Question, size_by_rule};
 use crate::comparison::Verdict;
 use crate::growth::level_after;
 use crate::stats::{ALPHA, Claim, SMALLEST_SHARE_OF_CEILING, Scale};
-use crate::worth::{Worth, WorthAnswer};
+use crate::worth::{Demand, Worth, WorthAnswer};
 
 const LOOKS: usize = 4;
 
@@ -36,8 +36,9 @@ fn look_with_a_verdict(tasks: usize, reps: usize, gain: f64, random: &mut Random
         }
         // The choice is settled once a gain that matters is ruled out.
         interval.filter(|[_, high]| *high >= SMALLEST_SHARE_OF_CEILING)?;
-        let size =
-            Question { pair: &pair, limit: 0.0, near: SMALLEST_SHARE_OF_CEILING }.size(levels(look)).ok()?;
+        let size = Question { pair: &pair, demand: Demand::AtLeast(0.0), near: SMALLEST_SHARE_OF_CEILING }
+            .size(levels(look))
+            .ok()?;
         let more = passes(size - runs[0].len(), reps, gain, random);
         extend(&mut runs, more);
     }

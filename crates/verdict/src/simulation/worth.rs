@@ -6,7 +6,7 @@ use rand::RngExt;
 use super::trials::{MOST_ERRORS, Random, Runs, bounded, costs, means, print};
 use crate::counts::RunCounts;
 use crate::stats::{ALPHA, Claim, Scale, nominal_levels};
-use crate::worth::{ScoreAndCost, Worth, WorthAnswer};
+use crate::worth::{RuleInputs, Worth, WorthAnswer};
 
 const MAX_COST: f64 = 1.5;
 
@@ -22,7 +22,7 @@ pub struct RuleWorld {
 
 impl RuleWorld {
     pub fn rule(&self) -> WorthRule {
-        WorthRule { max_cost: Some(MAX_COST), min_gain: self.min_gain }
+        WorthRule::of_score(Some(MAX_COST), self.min_gain)
     }
 
     pub fn scores(&self, tasks: usize, random: &mut Random) -> [Runs; 2] {
@@ -60,10 +60,11 @@ impl RuleWorld {
 }
 
 /// Of the first so many tasks.
-pub fn evidence([scores, costs]: [&[Runs; 2]; 2], tasks: usize) -> ScoreAndCost {
-    ScoreAndCost {
+pub fn evidence([scores, costs]: [&[Runs; 2]; 2], tasks: usize) -> RuleInputs {
+    RuleInputs {
         score: bounded(scores.each_ref().map(|runs| &runs[..tasks]), Scale::Score),
         cost: bounded(costs.each_ref().map(|runs| &runs[..tasks]), Scale::Amount),
+        measure: None,
         counts: [RunCounts { completed: tasks, ..RunCounts::default() }; 2],
     }
 }

@@ -83,7 +83,7 @@ fn unsettled(analysis: &Analysis, contest: &Contest) -> String {
         };
     };
     let has_limit = analysis.data.batch.worth.is_some_and(|rule| rule.max_cost.is_some());
-    let settled_half = match (found.is_gain_open, found.is_cost_open) {
+    let settled_half = match (found.is_gain_open || found.is_measure_open, found.is_cost_open) {
         (true, false) if has_limit => "'s cost is within the limit, but",
         (false, true) => " gains enough, but",
         _ => " may or may not be worth it, since",

@@ -10,6 +10,7 @@ pub(super) mod delivery;
 mod findings;
 pub mod forks;
 mod headline;
+pub(super) mod measures;
 mod progress;
 mod scatter;
 pub(super) mod stages;
@@ -44,6 +45,7 @@ pub fn view(analysis: &Analysis) -> View {
         let mut by_stage = charts::by_stage(analysis).into_iter();
         lead_charts.extend(by_stage.next());
         vec![
+            measures::section(analysis),
             progress::section(analysis),
             task_map::section(analysis),
             bill::section(analysis),
@@ -82,6 +84,7 @@ pub fn view(analysis: &Analysis) -> View {
     let choice = choice::sentence(analysis);
     let alerts = [
         breakage::sentences(analysis),
+        measures::sentences(analysis),
         choice::rivals(analysis),
         choice::of_forks(analysis),
         earlier::changes(analysis),
