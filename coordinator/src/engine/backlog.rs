@@ -147,7 +147,9 @@ mod tests {
     /// The queue has taken the jobs `a` and `b`.
     fn under_way(is_shared: bool, now: Instant) -> Backlog {
         let mut backlog = Backlog::new(2, is_shared, now);
-        backlog.apply(Event::Planned(["a", "b"].map(|name| Queued { id: id(name), config: None }).into()));
+        backlog.apply(Event::Planned(
+            ["a", "b"].map(|name| Queued { id: id(name), config: None, after: None }).into(),
+        ));
         backlog.resupply(now);
         assert_eq!(std::mem::take(&mut backlog.unsent), [id("a"), id("b")]);
         backlog

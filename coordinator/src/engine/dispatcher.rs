@@ -55,7 +55,8 @@ impl Dispatcher<'_> {
 
     /// As [`Self::run`], for jobs that cost nothing.
     pub async fn run_free(mut self, jobs: Vec<(JobId, Submission)>) -> Result<HashMap<JobId, JobResult>> {
-        let queued = jobs.iter().map(|(id, _)| Queued { id: id.clone(), config: None }).collect();
+        let queued =
+            jobs.iter().map(|(id, _)| Queued { id: id.clone(), config: None, after: None }).collect();
         self.round.free_jobs.extend(jobs);
         self.backlog.apply(Event::Planned(queued));
         self.until_idle().await?;

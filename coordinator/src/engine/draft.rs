@@ -11,7 +11,7 @@ use flow_bench_store::{BatchFolder, RunKey, RunStore, log};
 
 use super::request::Request;
 use crate::failure::{Failure, Result};
-use crate::plan::{Plan, differences};
+use crate::plan::{Plan, differences, forks};
 use crate::suite::{self, Suite};
 
 const ANOTHER_OUT: &str = "begin a new batch with another --out";
@@ -71,6 +71,9 @@ impl Draft {
                 batch.id.clone_from(&earlier.batch.id);
             } else {
                 refuse_if_any(found)?;
+                if request.spending.is_some() {
+                    forks::require_parents(&plan, &earlier.batch, &earlier.store)?;
+                }
                 batch = earlier.batch.clone();
                 differences::extend(&mut batch.lock, plan.lock());
             }
@@ -203,7 +206,7 @@ fn unlike(batch: &Batch, models: &BTreeSet<String>, plan: &Plan, request: &Reque
     found
 }
 
-fn refuse_if_any(differences: Vec<String>) -> Result<()> {
+pub fn refuse_if_any(differences: Vec<String>) -> Result<()> {
     if differences.is_empty() {
         return Ok(());
     }

@@ -95,5 +95,9 @@ fn judge_model<'a>(request: &Request, suite: &'a Suite) -> Option<&'a str> {
 }
 
 fn chosen_configs(request: &Request, suite: &Suite) -> impl Iterator<Item = Config> {
-    suite.configs.iter().filter(|(id, _)| request.choice.has_config(id)).map(|(_, entry)| entry.with_steps())
+    suite
+        .configs
+        .iter()
+        .filter(|(id, _)| request.choice.needs_config(suite, id))
+        .map(|(_, entry)| entry.with_steps())
 }

@@ -42,7 +42,9 @@ impl Board {
         let is_logged = LIVE.is_hidden() && !id.is_free();
         match progress {
             Progress::Request(request) => {
-                row.spent += request.usd.unwrap_or_default();
+                if !request.shared {
+                    row.spent += request.usd.unwrap_or_default();
+                }
                 row.requests += 1;
                 row.last = action(request);
                 if is_logged && row.logged.is_none_or(|at| at.elapsed() >= BETWEEN_LOGGED_REQUESTS) {

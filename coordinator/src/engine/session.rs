@@ -1,5 +1,6 @@
 //! One invocation's work on a batch, until it leaves the queue.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,6 +19,7 @@ use flow_bench_store::{Attempt, BatchFolder, Judgements, RunKey, RunStore};
 use super::backlog::Backlog;
 use super::batch_queue::BatchQueue;
 use super::dispatcher::{Dispatcher, Round};
+use super::draft::refuse_if_any;
 use super::job_id::JobId;
 use super::job_result::JobResult;
 use super::pool::WorkerPool;
@@ -26,7 +28,9 @@ use super::scheduler::{Event, Queued};
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
 use crate::plan::judging::{self, Judges};
-use crate::plan::{JobMaker, Mode, Plan, Prepared, Submission, order, waves};
+use crate::plan::{Choice, JobMaker, Mode, Plan, Prepared, Submission, differences, forks, order, waves};
+use crate::suite::Suite;
+use crate::suite::packs::Refresh;
 
 /// Stored patches that are graded between two writes to the batch.
 const GRADED_AT_ONCE: usize = 32;
@@ -158,17 +162,35 @@ impl Session {
 
     /// Takes each run to its end. One that was interrupted is given its journal, and goes on from there.
     pub async fn run(&mut self, runs: &[PlannedRun], mode: Mode<'_>) -> Result<()> {
+        let names: HashSet<&String> = runs.iter().map(|run| &run.name).collect();
         let mut queued = Vec::new();
         for run in runs {
             let key = if matches!(mode, Mode::Smoke) { RunKey::smoke(&run.name) } else { self.key(run) };
             let id = JobId::Run { key: key.clone(), attempt: self.store.attempts(&key) + 1 };
-            queued.push(Queued { id, config: Some(run.config.clone()) });
+            let parent = forks::parent_of(&self.batch, run).filter(|_| matches!(mode, Mode::Whole));
+            let after = parent
+                .filter(|parent| names.contains(&parent.name))
+                .map(|parent| self.key(parent).to_string());
+            queued.push(Queued { id, config: Some(run.config.clone()), after });
             self.recorder.expect(key, run.clone());
         }
         if self.pool.is_shared() {
             self.folder.set_queued_runs(true)?;
         }
         self.dispatcher(mode).run(queued).await
+    }
+
+    /// Plans afresh for a suite that has gained configs or packs. What the batch has locked must be as it was.
+    pub fn add_configs(&mut self, mut suite: Suite, choice: &Choice) -> Result<()> {
+        suite.phases.clone_from(&self.batch.phases);
+        let plan = Plan::new(suite, choice, Some(&self.batch.lock), Refresh::IfMissing)?;
+        refuse_if_any(differences::between(&self.batch.lock, &plan.lock(), self.store.models()))?;
+        forks::require_parents(&plan, &self.batch, &self.store)?;
+        differences::extend(&mut self.batch.lock, plan.lock());
+        self.queue = BatchQueue::new(self.pool.queue.clone(), &self.batch, plan.blobs());
+        self.backlog.supplied = None;
+        self.plan = Arc::new(plan);
+        Ok(self.folder.save(&self.batch)?)
     }
 
     /// None of this config's runs is started from now on.
@@ -233,7 +255,7 @@ impl Session {
 
     fn dispatcher<'a>(&'a mut self, mode: Mode<'a>) -> Dispatcher<'a> {
         let Self { plan, batch, prepared, backlog, pool, queue, recorder, store, signals, .. } = self;
-        let maker = JobMaker { plan, prepared, mode, rehearsal: batch.rehearsal };
+        let maker = JobMaker { plan, prepared, batch, mode };
         Dispatcher { backlog, pool, queue, recorder, store, signals, maker, round: Round::default() }
     }
 

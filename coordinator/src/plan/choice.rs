@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use flow_bench_protocol::stored::selection::Detection;
 
 use crate::failure::Failure;
+use crate::suite::{Suite, SuiteConfig};
 
 #[derive(Clone, Default)]
 pub struct Choice {
@@ -25,6 +26,14 @@ pub struct Choice {
 impl Choice {
     pub fn has_config(&self, id: &String) -> bool {
         self.configs.is_empty() || self.configs.contains(id)
+    }
+
+    /// Whether it is chosen, or a chosen fork descends from it.
+    pub fn needs_config(&self, suite: &Suite, id: &String) -> bool {
+        let is_needed_by = |(fork, entry): (&String, &SuiteConfig)| {
+            entry.config.fork.as_ref() == Some(id) && self.needs_config(suite, fork)
+        };
+        self.has_config(id) || suite.configs.iter().any(is_needed_by)
     }
 
     pub fn has_task(&self, id: &String) -> bool {

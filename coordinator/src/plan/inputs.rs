@@ -23,6 +23,8 @@ use crate::suite::{PackEntry, Suite, SuiteConfig, Task};
 pub struct Plan {
     pub suite: Suite,
     pub configs: IndexMap<String, Config>,
+    /// Those of `configs` that are there only because a chosen fork descends from them.
+    pub ancestors: Vec<String>,
     pub tasks: Vec<String>,
     pub packs: BTreeMap<String, ResolvedPack>,
     pub prices: PriceTable,
@@ -53,6 +55,7 @@ impl Plan {
         };
         Ok(Self {
             configs: config_ids.iter().map(with_steps).collect(),
+            ancestors: config_ids.iter().filter(|id| !choice.has_config(id)).cloned().collect(),
             prices: prices::in_force(&suite.prices, locked.map(|lock| &lock.prices)),
             suite,
             tasks,
@@ -128,7 +131,7 @@ fn choose_configs(suite: &Suite, choice: &Choice) -> Result<Vec<String>> {
     if let Some(id) = choice.configs.iter().find(|id| !suite.configs.contains_key(*id)) {
         return Err(Failure::unknown("config", id, suite.configs.keys().map(String::as_str)));
     }
-    Ok(suite.configs.keys().filter(|id| choice.has_config(id)).cloned().collect())
+    Ok(suite.configs.keys().filter(|id| choice.needs_config(suite, id)).cloned().collect())
 }
 
 fn choose_tasks(suite: &Suite, choice: &Choice) -> Result<Vec<String>> {

@@ -6,10 +6,11 @@ use bytes::Bytes;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::PRODUCT_VERSION;
+use flow_bench_protocol::job::fork::Parent;
 use flow_bench_protocol::job::grading::{Graders, Grading, Oracle};
 use flow_bench_protocol::job::judge::{Giveaways, JudgeSource};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
-use flow_bench_protocol::stored::batch::PlannedRun;
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_protocol::stored::environment::Platform;
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::stored::record::RunRecord;
@@ -20,7 +21,7 @@ use super::inputs::Plan;
 use super::judging::Judges;
 use super::original::Original;
 use super::programs::Programs;
-use super::selection;
+use super::{forks, selection};
 use crate::failure::Result;
 
 /// Enough for a smoke run to see a pack's first skill at work, and the owner answer it.
@@ -58,27 +59,33 @@ pub struct Submission {
 pub struct JobMaker<'a> {
     pub plan: &'a Plan,
     pub prepared: &'a Prepared,
+    pub batch: &'a Batch,
     pub mode: Mode<'a>,
-    pub rehearsal: bool,
 }
 
 impl JobMaker<'_> {
     pub fn run(&self, key: &RunKey, planned: &PlannedRun, store: &RunStore) -> Result<Submission> {
-        let mut run = self.plan.run(planned, self.rehearsal);
+        let mut run = self.plan.run(planned, self.batch.rehearsal);
         run.graders = self.plan.graders(&planned.task, &self.prepared.oracles);
         run.graders.selection =
             selection::grader(self.plan.selection.as_ref(), &planned.task, run.config.agent);
         let task = &self.plan.suite.tasks[&planned.task];
         let rehearsed =
             task.rehearsal.work.iter().cycle().nth(planned.rep as usize - 1).cloned().unwrap_or_default();
-        run.graders.judge =
-            self.prepared.judges(self.plan, store, self.rehearsal).of_task(&planned.task, task, &rehearsed);
+        run.graders.judge = self.prepared.judges(self.plan, store, self.batch.rehearsal).of_task(
+            &planned.task,
+            task,
+            &rehearsed,
+        );
         let mut blobs = Vec::new();
         match self.mode {
             Mode::Smoke if !run.packs.is_empty() => {
                 run.config.steps.truncate(1);
                 run.config.caps.driver_turns = Some(SMOKE_TURNS);
                 run.graders = Graders { selection: run.graders.selection, ..Graders::default() };
+            }
+            Mode::Whole if run.config.fork.is_some() && !key.is_smoke => {
+                run.parent = self.parent(planned, store, &mut blobs)?;
             }
             Mode::Smoke | Mode::Whole => {}
             Mode::Replay(original) => {
@@ -98,6 +105,22 @@ impl JobMaker<'_> {
         }
         let job = self.plan.job_in(&planned.task, &key.to_string(), Work::Run(Box::new(run))).job;
         Ok(self.prepared.complete(Submission { job, blobs }))
+    }
+
+    fn parent(&self, fork: &PlannedRun, store: &RunStore, blobs: &mut Vec<Bytes>) -> Result<Option<Parent>> {
+        let parent = forks::parent_of(self.batch, fork).filter(|parent| forks::can_be_forked(store, parent));
+        let Some(PlannedRun { name, config, .. }) = parent else {
+            tracing::warn!(
+                run = fork.name,
+                "there is no recorded run of its parent to share, so it runs whole"
+            );
+            return Ok(None);
+        };
+        let recording = Bytes::from(store.recording(&RunKey::counted(name))?);
+        let changes = self.plan.changes(config, &fork.config);
+        let parent = Parent { run: name.clone(), recording: Digest::of(&recording), changes };
+        blobs.push(recording);
+        Ok(Some(parent))
     }
 }
 

@@ -5,6 +5,7 @@ mod choice;
 pub mod differences;
 mod environments;
 mod estimate;
+pub mod forks;
 mod inputs;
 mod jobs;
 pub mod judging;

@@ -16,9 +16,9 @@ pub fn runs(plan: &Plan, repeat: Option<u32>, template: Option<&Batch>) -> Resul
     }
     let mut runs = Vec::new();
     for config in plan.configs.keys() {
+        let reps = reps(plan, config, repeat);
         for task in &plan.tasks {
-            let reps = 1..=repeat.unwrap_or(plan.suite.configs[config].reps);
-            runs.extend(reps.map(|rep| plan.planned_run(config, task, rep)));
+            runs.extend((1..=reps).map(|rep| plan.planned_run(config, task, rep)));
         }
     }
     let mut names = HashSet::new();
@@ -27,6 +27,16 @@ pub fn runs(plan: &Plan, repeat: Option<u32>, template: Option<&Batch>) -> Resul
             .hint("rename a config or a task")),
         None => Ok(runs),
     }
+}
+
+/// A config that was not chosen gets only the runs that its forks need.
+fn reps(plan: &Plan, id: &String, repeat: Option<u32>) -> u32 {
+    let own = repeat.unwrap_or(plan.suite.configs[id].reps);
+    if !plan.ancestors.contains(id) {
+        return own;
+    }
+    let forks = plan.configs.iter().filter(|(_, config)| config.fork.as_ref() == Some(id));
+    forks.map(|(fork, _)| reps(plan, fork, repeat).min(own)).max().unwrap_or(0)
 }
 
 /// The runs of another batch. Their names are made afresh, since its lock file may be anybody's.

@@ -23,6 +23,7 @@ use super::settings::entries::{InstallEntry, PackEntry, StepEntry};
 use super::settings::yaml::YamlFile;
 use crate::failure::Failure;
 
+#[derive(Clone)]
 pub struct Suite {
     pub location: Location,
     pub configs: IndexMap<String, SuiteConfig>,
@@ -45,6 +46,7 @@ pub struct Suite {
 /// With a Dockerfile's build context.
 pub type Image = (BaseImage, Bundle);
 
+#[derive(Clone)]
 pub struct SuiteConfig {
     pub reps: u32,
     /// Its steps are filled in from `steps` once the packs are known.
@@ -52,7 +54,7 @@ pub struct SuiteConfig {
     pub steps: Vec<StepEntry>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Task {
     pub prompt: String,
     pub brief: Option<String>,
@@ -93,6 +95,7 @@ pub struct Repo {
 }
 
 /// A patch beside the reference, which tests the hidden tests.
+#[derive(Clone)]
 pub struct Variant {
     pub file: String,
     pub patch: Bytes,
@@ -107,7 +110,7 @@ pub enum Fails {
     AtLeastHalf,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RehearsalScript {
     pub questions: Vec<Question>,
     /// Repetitions take these patches in turn, in every config alike.
@@ -141,6 +144,7 @@ impl Suite {
 }
 
 /// What a selection suite has beyond configs and prompts.
+#[derive(Clone)]
 pub struct SelectionSuite {
     pub conditions: IndexMap<String, Condition>,
     pub tasks: IndexMap<String, Expectation>,

@@ -1,6 +1,7 @@
 //! Finds the suite that `--suite` names.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use flow_bench_base::bundle::Bundle;
 use tempfile::TempDir;
@@ -18,13 +19,14 @@ const BUNDLED: [(&str, &str); 4] = [
 /// What makes a folder a suite. The last is for naming a selection suite's `config/` itself.
 const MAIN_FILES: [&str; 3] = ["configs.json", "config/conditions.yaml", "conditions.yaml"];
 
+#[derive(Clone)]
 pub struct Location {
     /// As it was named.
     pub name: String,
     pub folder: PathBuf,
     pub main_file: PathBuf,
     /// Holds a bundled suite for as long as it is in use.
-    _unpacked: Option<TempDir>,
+    _unpacked: Option<Arc<TempDir>>,
 }
 
 impl Location {
@@ -52,7 +54,7 @@ impl Location {
             )));
         }
         let beside = main_file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let mut location = Self { name: name.into(), folder: beside.into(), main_file, _unpacked: unpacked };
+        let mut location = Self { name: name.into(), folder: beside.into(), main_file, _unpacked: unpacked.map(Arc::new) };
         if location.is_selection()
             && location.folder.canonicalize().is_ok_and(|path| path.ends_with("config"))
         {

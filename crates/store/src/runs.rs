@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
+use flow_bench_base::limits::BUNDLE_BYTES;
 use flow_bench_base::text::{json_document, json_line};
 use flow_bench_protocol::job::RunReport;
 use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
-use flow_bench_protocol::stored::recording::JournalLine;
+use flow_bench_protocol::stored::recording::{JournalLine, RECORDING_FILE};
 use flow_bench_protocol::stored::run_files::{LEDGER_FILE, SCORE_FILE};
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::usage::Usd;
@@ -113,6 +115,21 @@ impl RunStore {
 
     pub fn journal(&self, key: &RunKey) -> Result<Option<Vec<u8>>, StoreError> {
         self.journals.read(key)
+    }
+
+    pub fn has_recording(&self, key: &RunKey) -> bool {
+        folder::open(&self.dir, &[key.parent_folder(), &key.name, RECORDING_FILE])
+            .is_ok_and(|file| file.is_some())
+    }
+
+    pub fn recording(&self, key: &RunKey) -> Result<Vec<u8>, StoreError> {
+        let parts = [key.parent_folder(), &key.name, RECORDING_FILE];
+        let mut content = Vec::new();
+        if let Some(file) = folder::open(&self.dir, &parts)? {
+            let read = file.take(BUNDLE_BYTES as u64).read_to_end(&mut content);
+            read.map_err(|error| StoreError::unreadable(&self.dir.join(parts.join("/")), &error))?;
+        }
+        Ok(content)
     }
 
     pub fn begin_lease(&mut self, key: &RunKey, lease: &str, worker: &str) -> Result<(), StoreError> {

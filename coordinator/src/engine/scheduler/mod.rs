@@ -19,6 +19,8 @@ pub struct Queued {
     pub id: JobId,
     /// `None` for a free job.
     pub config: Option<String>,
+    /// The name of a job that is planned with this one, and must end for good before it starts.
+    pub after: Option<String>,
 }
 
 pub enum Event {
@@ -90,6 +92,8 @@ pub struct Scheduler {
     state: State,
     failure: Option<Failure>,
     waiting: VecDeque<Queued>,
+    /// By the name of the job that they come after.
+    held: HashMap<String, Vec<Queued>>,
     submitted: HashMap<JobId, Option<String>>,
     stopped_configs: HashSet<String>,
     /// By the job's name, like `lost_workers`.
@@ -107,6 +111,7 @@ impl Scheduler {
             state: State::Running,
             failure: None,
             waiting: VecDeque::new(),
+            held: HashMap::new(),
             submitted: HashMap::new(),
             stopped_configs: HashSet::new(),
             failed_attempts: HashMap::new(),
@@ -120,9 +125,19 @@ impl Scheduler {
         let state_before = self.state;
         let mut actions = Vec::new();
         match event {
-            Event::Planned(jobs) => self.waiting.extend(jobs),
+            Event::Planned(jobs) => {
+                for mut job in jobs {
+                    match job.after.take() {
+                        Some(name) => self.held.entry(name).or_default().push(job),
+                        None => self.waiting.push_back(job),
+                    }
+                }
+            }
             Event::Ended { id, worker, end } => actions.extend(self.ended(id, &worker, end)),
-            Event::Skipped(id) => drop(self.submitted.remove(&id)),
+            Event::Skipped(id) => {
+                self.submitted.remove(&id);
+                self.release_after(&id);
+            }
             Event::Workers(workers) => self.check_refusals(&workers),
             Event::QueueHolds(ids) => self.submitted = ids.into_iter().map(|id| (id, None)).collect(),
             Event::StopConfig(config) => drop(self.stopped_configs.insert(config)),
@@ -137,6 +152,7 @@ impl Scheduler {
             self.fill_window(&mut actions);
         } else {
             self.waiting.clear();
+            self.held.clear();
         }
         if self.state != state_before {
             actions.push(Action::Stop(self.state));
@@ -153,7 +169,7 @@ impl Scheduler {
     }
 
     pub fn waiting(&self) -> usize {
-        self.waiting.len()
+        self.waiting.len() + self.held.values().map(Vec::len).sum::<usize>()
     }
 
     pub fn submitted(&self) -> impl Iterator<Item = &JobId> {
@@ -208,10 +224,13 @@ impl Scheduler {
         };
         let is_wanted = self.state == State::Running && !self.is_stopped(&config);
         if !(retry && is_wanted && count(&mut self.failed_attempts, &id) < ATTEMPTS) {
+            if ours.is_some() {
+                self.release_after(&id);
+            }
             return Some(Action::KeepResult);
         }
         if ours.is_some() {
-            self.waiting.push_front(Queued { id: id.next_attempt(), config });
+            self.waiting.push_front(Queued { id: id.next_attempt(), config, after: None });
         }
         Some(Action::KeepAttempt)
     }
@@ -220,7 +239,7 @@ impl Scheduler {
         match end {
             End::Done => self.streaks.went_well(config),
             End::Infrastructure(reason) | End::Invalid(reason) => {
-                if self.streaks.went_wrong(config, reason) && !self.is_idle() {
+                if self.streaks.went_wrong(config, reason) && !(self.is_idle() && self.held.is_empty()) {
                     let cause =
                         format!("{ALIKE} attempts in a row went wrong alike, so no more is spent: {reason}");
                     self.stop(State::Draining, Failure::incomplete(cause));
@@ -250,12 +269,22 @@ impl Scheduler {
 
     fn fill_window(&mut self, actions: &mut Vec<Action>) {
         while self.submitted.len() < self.window
-            && let Some(Queued { id, config }) = self.waiting.pop_front()
+            && let Some(Queued { id, config, .. }) = self.waiting.pop_front()
         {
-            if !self.is_stopped(&config) {
+            if self.is_stopped(&config) {
+                self.release_after(&id);
+            } else {
                 self.submitted.insert(id.clone(), config);
                 actions.push(Action::Submit(id));
             }
+        }
+    }
+
+    /// They go first: the provider may still have their parent's history cached, and a budget that runs out then
+    /// leaves few parents without their forks.
+    fn release_after(&mut self, id: &JobId) {
+        for job in self.held.remove(&id.name()).into_iter().flatten().rev() {
+            self.waiting.push_front(job);
         }
     }
 
@@ -271,7 +300,7 @@ impl Scheduler {
 
     fn take(&mut self, id: &JobId) -> Option<Queued> {
         if let Some((id, config)) = self.submitted.remove_entry(id) {
-            return Some(Queued { id, config });
+            return Some(Queued { id, config, after: None });
         }
         let place = self.waiting.iter().position(|job| job.id == *id)?;
         self.waiting.remove(place)

@@ -11,7 +11,7 @@ fn run(name: &str, attempt: u32) -> JobId {
 
 fn started(window: usize, names: &str) -> Scheduler {
     let mut scheduler = Scheduler::new(window, State::Draining);
-    let queued = |name: &str| Queued { id: run(name, 1), config: Some(name[..1].into()) };
+    let queued = |name: &str| Queued { id: run(name, 1), config: Some(name[..1].into()), after: None };
     let submitted = scheduler.apply(Event::Planned(names.split(' ').map(queued).collect()));
     assert_eq!(submitted.len(), window.min(names.split(' ').count()));
     scheduler
@@ -144,4 +144,39 @@ fn runs_from_before_a_restart_that_fail_alike_halt_the_batch_too() {
         scheduler.apply(ended(name, 1, broke("x")));
     }
     assert_eq!(scheduler.state(), State::Draining);
+}
+
+/// `c1` is a fork of `b1`, which is one of `a1`. They are planned in the wrong order, and before `z1`.
+fn chain(window: usize) -> (Scheduler, Vec<Action>) {
+    let queued = |(name, after): (&str, Option<&str>)| Queued {
+        id: run(name, 1),
+        config: Some(name[..1].into()),
+        after: after.map(Into::into),
+    };
+    let jobs = [("c1", Some("b1")), ("b1", Some("a1")), ("a1", None), ("z1", None)];
+    let mut scheduler = Scheduler::new(window, State::Draining);
+    let actions = scheduler.apply(Event::Planned(jobs.map(queued).into()));
+    (scheduler, actions)
+}
+
+#[test]
+fn a_fork_waits_until_its_parent_has_ended_for_good_however_that_was() {
+    let (mut scheduler, first) = chain(9);
+    assert_eq!(first, [Submit(run("a1", 1)), Submit(run("z1", 1))]);
+    assert_eq!(scheduler.apply(ended("a1", 1, End::Outdated)), [Submit(run("a1", 1))]);
+    assert_eq!(scheduler.apply(ended("a1", 1, broke("x"))), [KeepAttempt, Submit(run("a1", 2))]);
+    assert_eq!(scheduler.apply(ended("a1", 2, broke("x"))), [KeepResult, Submit(run("b1", 1))]);
+    assert_eq!(scheduler.apply(Event::Skipped(run("b1", 1))), [Submit(run("c1", 1))]);
+}
+
+#[test]
+fn a_fork_goes_next_outlives_a_stopped_parent_and_is_dropped_by_a_halt() {
+    let (mut scheduler, _) = chain(1);
+    scheduler.apply(Event::StopConfig("b".into()));
+    assert_eq!(scheduler.apply(ended("a1", 1, End::Done)), [KeepResult, Submit(run("c1", 1))]);
+
+    let (mut scheduler, _) = chain(1);
+    let halt = ended("a1", 1, End::Halt("the budget is spent".into()));
+    assert_eq!(scheduler.apply(halt), [KeepResult, Stop(State::Draining)]);
+    assert!(scheduler.is_idle() && scheduler.waiting() == 0);
 }

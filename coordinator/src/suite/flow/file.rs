@@ -117,14 +117,16 @@ pub struct RepoEntry {
     pub roles: Option<Option<bool>>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConfigEntry {
+    /// The config whose responses this one shares until its requests differ. What is left out here is that config's.
+    pub fork: Option<String>,
     /// How often `matrix` runs it; once if left out.
     pub reps: Option<u32>,
-    #[serde(default)]
-    pub packs: Vec<String>,
-    pub steps: Vec<TextOr<StepEntry>>,
+    pub packs: Option<Vec<String>>,
+    /// Only a fork may leave them out.
+    pub steps: Option<Vec<TextOr<StepEntry>>>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -133,8 +135,7 @@ pub struct ConfigEntry {
     #[serde(default)]
     pub caps: CapsEntry,
     /// Has skills listed with their descriptions, in a CLI that by default lists only their names.
-    #[serde(default)]
-    pub skill_descriptions: bool,
+    pub skill_descriptions: Option<bool>,
     /// False takes the repo's own instructions, skills, hooks and settings for agents out of the work copy.
     pub repo_instructions: Option<bool>,
 }

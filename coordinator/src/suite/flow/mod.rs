@@ -2,6 +2,7 @@
 
 mod checks;
 mod file;
+mod forks;
 mod pack;
 mod repo;
 mod task;
@@ -36,8 +37,9 @@ const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh",
 
 pub fn load(location: Location) -> Result<Suite> {
     let json = JsonFile::read(&location.main_file)?;
-    let file: ConfigsFile = json.parse()?;
+    let mut file: ConfigsFile = json.parse()?;
     check(&json, &file)?;
+    file.configs = forks::inherit(&json, &file.configs)?;
     let mut configs = IndexMap::new();
     for (id, entry) in &file.configs {
         configs.insert(id.clone(), config(&json, &file, id, entry)?);
@@ -61,7 +63,8 @@ pub fn load(location: Location) -> Result<Suite> {
             .hint(suggest(id, tasks.keys().map(String::as_str))));
     }
     let prices = json.prices(file.prices)?;
-    let bare = configs.iter().find(|(_, entry)| entry.config.packs.is_empty()).or(configs.first());
+    let bare =
+        configs.iter().min_by_key(|(_, entry)| (entry.config.fork.is_some(), !entry.config.packs.is_empty()));
     let plain = |names: Vec<String>| names.iter().map(|name| plain_name(name).to_owned()).collect();
     Ok(Suite {
         tasks,
@@ -116,11 +119,12 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
     if !(1..=MOST_REPEATS).contains(&reps) {
         return Err(at("reps", format!("it must be from 1 to {MOST_REPEATS}")));
     }
-    for (index, name) in entry.packs.iter().enumerate() {
+    let packs = entry.packs.clone().unwrap_or_default();
+    for (index, name) in packs.iter().enumerate() {
         if !file.packs.contains_key(name) {
             return Err(at("packs", format!("there is no pack named `{name}`"))
                 .hint(suggest(name, file.packs.keys().map(String::as_str))));
-        } else if entry.packs[..index].contains(name) {
+        } else if packs[..index].contains(name) {
             return Err(at("packs", format!("`{name}` is listed twice")));
         }
     }
@@ -148,7 +152,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
     let config = Config {
         agent: entry.agent.or(file.agent).unwrap_or_default(),
         model: model.into(),
-        packs: entry.packs.clone(),
+        packs,
         steps: Vec::new(),
         owner: entry.owner.or(file.owner).unwrap_or(OwnerKind::None),
         owner_model: file
@@ -161,11 +165,11 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         caps: json.caps(&["configs", id, "caps"], entry.caps, suite_caps)?,
         cache_ttl: file.cache_ttl,
         web_tools: file.web_tools,
-        skill_descriptions: entry.skill_descriptions,
+        skill_descriptions: entry.skill_descriptions.unwrap_or(false),
         repo_instructions: entry.repo_instructions.unwrap_or(true),
         effort: effort(json, file, id, entry)?,
         model_aliases: Default::default(),
-        fork: None,
+        fork: entry.fork.clone(),
     };
     Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
 }
@@ -196,7 +200,7 @@ fn effort(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
 
 fn steps(json: &JsonFile, id: &str, entry: &ConfigEntry) -> Result<Vec<StepEntry>> {
     let mut steps = Vec::new();
-    for (index, step) in entry.steps.iter().enumerate() {
+    for (index, step) in entry.steps.iter().flatten().enumerate() {
         let step = match step {
             TextOr::Text(say) => StepEntry { say: say.clone(), ..StepEntry::default() },
             TextOr::Full(step) => step.clone(),

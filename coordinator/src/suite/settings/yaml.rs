@@ -11,6 +11,7 @@ use super::json::with_suggestion;
 use crate::failure::{Failure, Result};
 use crate::files;
 
+#[derive(Clone)]
 pub struct YamlFile {
     path: PathBuf,
     text: String,
