@@ -17,7 +17,9 @@ pub fn run(MatrixArgs { batch: args, lock, until_decided, mut like }: MatrixArgs
     let mut batch = draft.batch.clone();
     let runs = order::runs(&draft.plan, repeat, request.template.as_ref())?;
     let mut runs = waves::add_runs(&mut batch, draft.store(), runs, until_decided)?;
-    if let Some((store, folder)) = draft.store().zip(request.out.clone()) {
+    if let Some((store, folder)) =
+        draft.store().zip(draft.earlier.as_ref().map(|earlier| earlier.folder.path.clone()))
+    {
         if until_decided {
             runs = waves::needed(&folder, &draft.batch, &runs)?;
         }

@@ -19,7 +19,7 @@ use super::recorder::{self, Recorder, Sender};
 use super::scheduler::{Action, End, Event, Queued, State};
 use super::signals::Signals;
 use crate::failure::{Failure, Result};
-use crate::plan::{JobMaker, Submission};
+use crate::plan::{JobMaker, Mode, Submission};
 
 const RETRY: Duration = Duration::from_millis(250);
 /// Jobs sent together share one write to Redis's disk.
@@ -287,7 +287,12 @@ impl Dispatcher<'_> {
         self.recorder.progress(self.store, sender, progress)
     }
 
-    fn job_ended(&mut self, sender: &Sender<'_>, result: JobResult, end: End) -> Result<()> {
+    fn job_ended(&mut self, sender: &Sender<'_>, mut result: JobResult, end: End) -> Result<()> {
+        // A replay has no parent, and must be paired as the run that it repeats was.
+        if let (Mode::Replay(original), JobReport::Ran(run)) = (self.maker.mode, &mut result.report) {
+            let recorded = original.runs.iter().find(|(run, _)| run.name == sender.id.name());
+            run.stages.fork = recorded.and_then(|(_, record)| record.stages.fork.clone());
+        }
         let is_scored = matches!(&result.report, JobReport::Ran(run) if run.score.outcome.is_scored());
         self.round.board.remove(sender.id);
         self.round.stopwatch.stop(sender.lease, is_scored);

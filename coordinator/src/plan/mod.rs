@@ -5,6 +5,7 @@ mod choice;
 pub mod differences;
 mod environments;
 mod estimate;
+mod fork_cost;
 pub mod forks;
 mod inputs;
 mod jobs;

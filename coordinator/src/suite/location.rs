@@ -54,7 +54,8 @@ impl Location {
             )));
         }
         let beside = main_file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let mut location = Self { name: name.into(), folder: beside.into(), main_file, _unpacked: unpacked.map(Arc::new) };
+        let mut location =
+            Self { name: name.into(), folder: beside.into(), main_file, _unpacked: unpacked.map(Arc::new) };
         if location.is_selection()
             && location.folder.canonicalize().is_ok_and(|path| path.ends_with("config"))
         {

@@ -17,6 +17,7 @@ use flow_bench_protocol::stored::recording::{JournalLine, RECORDING_FILE};
 use flow_bench_protocol::stored::run_files::{LEDGER_FILE, SCORE_FILE};
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::usage::Usd;
+use serde::de::DeserializeOwned;
 
 use crate::append_log::AppendLog;
 use crate::attempt::{self, Attempt, Origin};
@@ -130,6 +131,16 @@ impl RunStore {
             read.map_err(|error| StoreError::unreadable(&self.dir.join(parts.join("/")), &error))?;
         }
         Ok(content)
+    }
+
+    /// The lines of one of a run's files, if it has that file whole.
+    pub fn lines<T: DeserializeOwned>(
+        &self,
+        run: &str,
+        file: &str,
+        version: fn(&T) -> u32,
+    ) -> Option<Vec<T>> {
+        log::read_run_lines(&self.dir, run, file, version).ok()?
     }
 
     pub fn begin_lease(&mut self, key: &RunKey, lease: &str, worker: &str) -> Result<(), StoreError> {
