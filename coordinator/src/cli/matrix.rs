@@ -12,7 +12,8 @@ use crate::study::Study;
 use crate::suite;
 
 pub async fn one_config(mut args: BatchArgs) -> Result<()> {
-    let resumed = args.spend.out.as_deref().and_then(|out| log::read_batch(out).ok());
+    let resumed =
+        args.spend.out.iter().chain(&args.spend.from).find_map(|folder| log::read_batch(folder).ok());
     let suite =
         suite::load(args.suite.suite.as_deref().or(resumed.as_ref().map(|batch| batch.suite.as_str())))?;
     require_choice("--config", &args.suite.config, suite.configs.keys())?;

@@ -42,6 +42,7 @@ pub fn login(is_asked_for: bool) -> Login {
 pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
     let label = if spend.rehearse { "rehearsal" } else { "live" };
     Request {
+        from: spend.from.clone(),
         rehearse: spend.rehearse,
         spending: Some(Spending { budget: spend.budget_usd, login: login(spend.own_login) }),
         ..Request::new(label, suite.into(), work.into(), spend.out.clone())

@@ -28,7 +28,7 @@ pub struct BatchQueue {
 
 impl BatchQueue {
     pub fn new(queue: Arc<dyn Queue>, batch: &Batch, blobs: HashMap<Digest, Bytes>) -> Self {
-        Self { rehearsal: batch.rehearsal, queue, id: batch.id.clone(), budget: batch.budget_usd, blobs }
+        Self { rehearsal: batch.rehearsal, queue, id: batch.name_in_queue(), budget: batch.budget_usd, blobs }
     }
 
     /// It may be repeated: the queue ignores what it has.

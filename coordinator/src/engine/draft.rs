@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use flow_bench_base::text::count;
-use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, Lock, PlannedRun};
+use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, Copied, Lock, PlannedRun};
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::{BatchFolder, RunKey, RunStore, log};
@@ -26,10 +26,12 @@ pub struct Draft {
     pub takes_a_new_lock: bool,
 }
 
-/// What `--out` holds already.
+/// What `--out` holds already, or else `--from`.
 pub struct Earlier {
     pub folder: BatchFolder,
     pub store: RunStore,
+    /// The folder is that of `--from`, and the batch goes on in a copy of it.
+    pub is_to_be_copied: bool,
     batch: Batch,
     /// Nothing is lost or pooled if it takes a new lock.
     is_unspent: bool,
@@ -38,7 +40,7 @@ pub struct Earlier {
 impl Draft {
     /// `preflight` is given the suite and the budget before any pack is fetched, and may refuse them.
     pub fn new(request: &Request, preflight: impl FnOnce(&Suite, Option<Usd>) -> Result<()>) -> Result<Self> {
-        let earlier = Earlier::claim(request.out.as_deref())?;
+        let earlier = Earlier::of(request)?;
         let template = request.template.as_ref();
         template.map_or(Ok(()), require_runnable)?;
         let locked = earlier.as_ref().map(|earlier| &earlier.batch).or(template);
@@ -48,13 +50,15 @@ impl Draft {
             adapt(&mut suite);
         }
         let has_spent = earlier.as_ref().is_some_and(|earlier| !earlier.is_unspent);
-        let mut budget = locked.and_then(|batch| batch.budget_usd).or(suite.budget);
+        let copied = earlier.as_ref().and_then(|earlier| earlier.batch.copied.as_ref());
+        let on_top = |budget: Usd| budget + copied.map(|copied| copied.spent_usd).unwrap_or_default();
+        let mut budget = locked.and_then(|batch| batch.budget_usd).or(suite.budget.map(on_top));
         match &earlier {
             Some(earlier) if has_spent => suite.phases = extended(&earlier.batch.phases, &suite.phases),
             Some(_) => budget = [budget, suite.budget].into_iter().flatten().min(),
             None => {}
         }
-        let budget = request.spending.and_then(|spending| spending.budget).or(budget);
+        let budget = request.spending.and_then(|spending| spending.budget).map(on_top).or(budget);
         preflight(&suite, budget)?;
 
         let binding = binding_lock(earlier.as_ref(), request);
@@ -69,6 +73,7 @@ impl Draft {
             takes_a_new_lock = earlier.is_unspent && !found.is_empty();
             if takes_a_new_lock {
                 batch.id.clone_from(&earlier.batch.id);
+                batch.copied.clone_from(&earlier.batch.copied);
             } else {
                 refuse_if_any(found)?;
                 if request.spending.is_some() {
@@ -110,6 +115,33 @@ impl Earlier {
         if self.is_unspent { None } else { Some(&self.batch) }
     }
 
+    fn of(request: &Request) -> Result<Option<Self>> {
+        let resumed = Self::claim(request.out.as_deref())?;
+        let Some(from) = &request.from else { return Ok(resumed) };
+        if let Some(resumed) = resumed {
+            if is_copy_of(&resumed.batch, from) {
+                return Ok(Some(resumed));
+            }
+            let problem = format!("it holds a batch that is no copy of {}", from.display());
+            return Err(Failure::at(&resumed.folder.path, problem)
+                .hint(format!("leave out --from, or {ANOTHER_OUT}")));
+        }
+        let stored = Self::claim(Some(from))?;
+        let mut stored = stored.ok_or_else(|| {
+            Failure::at(from, "there is no batch in it").hint("give --from a folder that `matrix` wrote")
+        })?;
+        if stored.folder.has_queued_runs() {
+            return Err(
+                Failure::at(from, "workers of a Redis may still be running it").hint("finish it first")
+            );
+        }
+        let id = uuid::Uuid::new_v4().simple().to_string();
+        stored.batch.copied = Some(Copied { id, spent_usd: stored.store.spent() });
+        stored.batch.created = jiff::Timestamp::now();
+        stored.batch.budget_usd = None;
+        Ok(Some(Self { is_to_be_copied: true, ..stored }))
+    }
+
     /// The folder is taken first, so that nobody changes the batch between reading it and working on it.
     fn claim(out: Option<&Path>) -> Result<Option<Self>> {
         let Some(out) = out.filter(|out| out.join(BATCH_FILE).exists()) else { return Ok(None) };
@@ -130,8 +162,13 @@ impl Earlier {
             store.sync()?;
         }
         let is_unspent = store.is_unspent() && !folder.has_queued_runs();
-        Ok(Some(Self { folder, store, batch, is_unspent }))
+        Ok(Some(Self { folder, store, batch, is_unspent, is_to_be_copied: false }))
     }
+}
+
+/// A copy can go on after the stored batch is gone.
+pub fn is_copy_of(batch: &Batch, from: &Path) -> bool {
+    batch.copied.is_some() && log::read_batch(from).ok().is_none_or(|stored| stored.id == batch.id)
 }
 
 fn require_runnable(batch: &Batch) -> Result<()> {

@@ -41,6 +41,13 @@ pub async fn open(request: &Request) -> Result<Session> {
         pool.require_memory(&plan)?;
     }
     let folder = match earlier {
+        Some(stored) if stored.is_to_be_copied => {
+            let folder = BatchFolder::claim_new(request.out.as_deref(), request.label)?;
+            folder.copy_from(&stored.folder)?;
+            let (from, spent) = (stored.folder.path.display(), stored.store.spent());
+            tracing::info!("the batch begins as a copy of {from}, whose {spent} is added to any budget");
+            folder
+        }
         Some(earlier) => earlier.folder,
         None => BatchFolder::claim_new(request.out.as_deref(), request.label)?,
     };

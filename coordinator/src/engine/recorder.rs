@@ -46,7 +46,7 @@ impl Recorder {
             tag,
             lost_runs: Vec::new(),
             lost_requests: 0,
-            batch_id: batch.id.clone(),
+            batch_id: batch.name_in_queue(),
             rehearsal: batch.rehearsal,
             lock: batch.lock.clone(),
             queue_keeps_results,
@@ -69,7 +69,7 @@ impl Recorder {
         if restored > 0 {
             tracing::warn!("results.jsonl lacked {}, now restored from runs/", count(restored, "run"));
         }
-        for Rescued { id, lease, result, path } in rescue::waiting(&batch.id) {
+        for Rescued { id, lease, result, path } in rescue::waiting(&batch.name_in_queue()) {
             let sender = Sender { id: &id, lease: &lease, worker: "rescued" };
             if let JobId::Run { key, .. } = &id {
                 // Its requests count even if the batch no longer has the run.

@@ -22,6 +22,8 @@ pub struct Request {
     pub adapt: Option<Adapt>,
     pub pool: PoolOptions,
     pub out: Option<PathBuf>,
+    /// A stored batch that a new one begins as a copy of.
+    pub from: Option<PathBuf>,
     /// Ends the name of a new folder.
     pub label: &'static str,
     pub rehearse: bool,
@@ -37,9 +39,9 @@ pub struct Request {
 impl Request {
     /// For free jobs only, until `spending` is set.
     pub fn new(label: &'static str, choice: Choice, pool: PoolOptions, out: Option<PathBuf>) -> Self {
-        let (adapt, tag, spending, template) = (None, None, None, None);
+        let (adapt, from, tag, spending, template) = (None, None, None, None, None);
         let refresh = Refresh::IfMissing;
-        Self { choice, adapt, pool, out, label, rehearse: false, tag, spending, refresh, template }
+        Self { choice, adapt, pool, out, from, label, rehearse: false, tag, spending, refresh, template }
     }
 
     pub fn is_live(&self) -> bool {

@@ -6,7 +6,7 @@ use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_store::{RunKey, RunStore};
 
-use super::draft::Draft;
+use super::draft::{Draft, is_copy_of};
 use super::request::Request;
 use crate::failure::Result;
 use crate::plan::waves;
@@ -22,6 +22,7 @@ pub fn find(request: &Request) -> Option<PathBuf> {
     for (folder, batch) in flow_bench_store::newest_first() {
         let is_alike = is_same_suite(&batch.suite, suite)
             && batch.rehearsal == request.rehearse
+            && request.from.as_ref().is_none_or(|from| is_copy_of(&batch, from))
             && batch.derived.is_none()
             && batch.imported.is_none();
         // A damaged batch does not stand in the way of a new one.

@@ -86,6 +86,7 @@ impl Original {
             id: uuid::Uuid::new_v4().simple().to_string(),
             created: jiff::Timestamp::now(),
             budget_usd: None,
+            copied: None,
             derived: Some(Derived { by, from: self.batch.id.clone() }),
             runs: [self.planned_runs(), self.saved.clone()].concat(),
             ..self.batch.clone()

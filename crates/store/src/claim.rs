@@ -57,6 +57,18 @@ impl BatchFolder {
         }
     }
 
+    /// Fills a new folder with all of another batch but its `batch.json`.
+    pub fn copy_from(&self, stored: &Self) -> Result<(), StoreError> {
+        let [from, to] = [stored, self].map(|folder| folder.path.canonicalize().unwrap_or_default());
+        if to.starts_with(&from) {
+            let cause = "it is inside the batch that it would be a copy of";
+            return Err(StoreError::new(&self.path, cause, "choose another folder with --out"));
+        }
+        let is_copied =
+            |name: &&String| !name.starts_with('.') && !matches!(name.as_str(), BATCH_FILE | "lost+found");
+        folder::entries(&from)?.iter().filter(is_copied).try_for_each(|name| folder::copy(&from, name, &to))
+    }
+
     pub fn save(&self, batch: &Batch) -> Result<(), StoreError> {
         folder::replace_durably(&self.path, BATCH_FILE, json_document(batch).as_bytes())
     }

@@ -65,6 +65,17 @@ pub fn entries(folder: &Path) -> Result<Vec<String>, StoreError> {
     Ok(names)
 }
 
+/// Copies the file or folder `name` from one folder to another.
+pub fn copy(from: &Path, name: &str, to: &Path) -> Result<(), StoreError> {
+    if let Some((source, _)) = locate(from, &[name])?.filter(|(_, metadata)| metadata.is_dir()) {
+        let target = subfolder(to, name)?;
+        return entries(&source)?.iter().try_for_each(|name| copy(&source, name, &target));
+    }
+    let Some(mut source) = open(from, &[name])? else { return Ok(()) };
+    let copied = File::create_new(to.join(name)).and_then(|mut target| io::copy(&mut source, &mut target));
+    copied.map(drop).map_err(|error| StoreError::unwritable(&to.join(name), &error))
+}
+
 /// A reader sees the old file or the new one. A link in its place is replaced, not followed.
 pub fn replace(folder: &Path, name: &str, text: &str) -> Result<(), StoreError> {
     replace_with(folder, name, |file| file.write_all(text.as_bytes()))

@@ -122,6 +122,10 @@ pub struct SpendArgs {
     #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
 
+    /// Begin the batch as a copy of this stored one, whose runs are then not bought again. The budget is for new runs
+    #[arg(long, value_name = "BATCH")]
+    pub from: Option<PathBuf>,
+
     /// Use the scripted model: free, and no evidence about any pack
     #[arg(long)]
     pub rehearse: bool,

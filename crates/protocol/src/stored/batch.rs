@@ -46,6 +46,9 @@ pub struct Batch {
     /// Only in a batch that was made from another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derived: Option<Derived>,
+    /// Only in a batch that began as a copy of a stored one. It keeps that one's `id`, since they share runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copied: Option<Copied>,
     /// What makes a config worth its cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worth: Option<WorthRule>,
@@ -88,6 +91,7 @@ impl Batch {
             baseline: None,
             phases: IndexMap::new(),
             derived: None,
+            copied: None,
             worth: None,
             worth_given_afterwards: false,
             looks: None,
@@ -98,6 +102,11 @@ impl Batch {
             runs: Vec::new(),
             lock,
         }
+    }
+
+    /// Two copies of one batch may be in a queue at once.
+    pub fn name_in_queue(&self) -> String {
+        self.copied.iter().fold(self.id.clone(), |id, copied| id + &copied.id)
     }
 
     pub fn derivation(&self) -> Option<Derivation> {
@@ -239,6 +248,14 @@ pub struct ImportedRun {
     /// From 0 to 1.
     pub score: Option<f64>,
     pub wall_s: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Copied {
+    /// Tells this copy from others.
+    pub id: String,
+    /// What the stored batch had spent. `budget_usd` is this, and the budget that the copy was given.
+    pub spent_usd: Usd,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
