@@ -103,3 +103,65 @@ impl ParentRun {
 fn model_of(config: &Config, step: usize) -> &str {
     config.steps.get(step.saturating_sub(1)).and_then(|step| step.model.as_deref()).unwrap_or(&config.model)
 }
+
+#[cfg(test)]
+mod tests {
+    use flow_bench_protocol::stored::ledger::{LoadRoute, SkillLoad};
+    use serde_json::json;
+
+    use super::*;
+
+    /// Its dollars for a million tokens: 0.1 to read from the cache, 2.5 to write to it, and 10 for output.
+    const SONNET: &str = "claude-sonnet-5-5";
+
+    /// Steps with these models.
+    fn config(models: &[Option<&str>]) -> Config {
+        let step = |model| json!({ "text": "x", "absent": false, "expects": [], "model": model });
+        serde_json::from_value(json!({
+            "agent": "claude", "model": SONNET, "packs": [], "steps": models.iter().map(step).collect::<Vec<_>>(),
+            "owner": "none", "owner_model": SONNET, "caps": { "stall_minutes": 1 }, "cache_ttl": "5m",
+            "web_tools": false, "skill_descriptions": false,
+        }))
+        .unwrap()
+    }
+
+    /// Four requests of $0.20, two to a step. The first asks for `notes.md`, and the last loads `review`.
+    fn parent() -> ParentRun {
+        let request = |seq: u32| {
+            let mut line =
+                LedgerLine { seq, turn: seq.div_ceil(2), model: SONNET.into(), ..LedgerLine::default() };
+            (line.billed.tokens.cache_read, line.billed.tokens.output) = (1_000_000, 10_000);
+            line
+        };
+        let mut requests: Vec<_> = (1..=4).map(request).collect();
+        let (name, via) = ("review".into(), LoadRoute::SkillTool);
+        requests[3].loads.push(SkillLoad { name, pack: None, via, evidence: String::new() });
+        ParentRun {
+            requests,
+            step_of_turn: [(1, 1), (2, 2)].into(),
+            tool_inputs: vec![(1, "cat notes.md".into())],
+        }
+    }
+
+    #[test]
+    fn a_fork_costs_what_follows_its_change_and_one_cold_cache() {
+        let none = Changes::default;
+        let skill = |name: &str| Changes { skills: [name.into()].into(), ..none() };
+        let second_step = Changes { from_step: Some(2), ..none() };
+        for (steps, changes, expected) in [
+            (&[None, None][..], skill("unused"), Some(0.0)),
+            (&[None, None], skill("review"), Some(2.6)),
+            (&[None, None], second_step.clone(), Some(2.8)),
+            (&[None, None], Changes { files: ["skills/a/notes.md".into()].into(), ..none() }, Some(3.0)),
+            (&[None, None], Changes { from_the_start: true, ..none() }, Some(3.2)),
+            // Twice Sonnet's prices.
+            (&[None, Some("claude-opus-5-6")], second_step.clone(), Some(5.6)),
+            (&[None], second_step, Some(0.0)),
+            (&[None, None, None], Changes { from_step: Some(3), ..none() }, None),
+        ] {
+            let configs = [&config(&[None, None]), &config(steps)];
+            let found = parent().usd_of_fork(configs, &changes, &PriceTable::built_in());
+            assert_eq!(found, expected.map(Usd::from), "{steps:?} {changes:?}");
+        }
+    }
+}

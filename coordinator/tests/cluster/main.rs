@@ -4,6 +4,7 @@
 mod asking;
 mod budget;
 mod deciding;
+mod forks;
 mod killed_worker;
 mod outages;
 mod random_faults;

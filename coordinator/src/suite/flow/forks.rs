@@ -57,3 +57,46 @@ fn over(own: ConfigEntry, parent: ConfigEntry) -> ConfigEntry {
         repo_instructions: own.repo_instructions.or(parent.repo_instructions),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn inherited(text: &str) -> Result<Entries> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("configs.json");
+        std::fs::write(&path, text).unwrap();
+        let json = JsonFile::read(&path)?;
+        inherit(&json, &json.parse::<super::super::ConfigsFile>()?.configs)
+    }
+
+    #[test]
+    fn the_nearest_that_says_anything_decides_even_if_it_says_none() {
+        let entries = inherited(
+            r#"{ "configs": {
+                "c": { "fork": "b", "caps": { "usd": null } },
+                "b": { "fork": "a", "packs": [], "model": "next" },
+                "a": { "packs": ["p"], "steps": ["x"], "model": "first", "reps": 3, "caps": { "usd": 2, "requests": 9 } }
+            }}"#,
+        );
+        let c = &entries.unwrap()["c"];
+        assert_eq!((c.fork.as_deref(), c.model.as_deref(), c.reps), (Some("b"), Some("next"), Some(3)));
+        assert_eq!((c.packs.as_ref().unwrap().len(), c.steps.as_ref().unwrap().len()), (0, 1));
+        assert_eq!((c.caps.usd, c.caps.requests), (Some(None), Some(Some(9))));
+    }
+
+    #[test]
+    fn an_unknown_or_circular_parent_is_refused_at_its_line() {
+        for (configs, expected) in [
+            (r#""old": {}, "new": { "fork": "odl" }"#, "there is no config named `odl`"),
+            (r#""a": { "fork": "a" }"#, "circular: a → a"),
+            (
+                r#""a": { "fork": "b" }, "b": { "fork": "c" }, "c": { "fork": "b" }"#,
+                "circular: a → b → c → b",
+            ),
+        ] {
+            let message = inherited(&format!("{{ \"configs\": {{\n{configs} }} }}")).unwrap_err().message;
+            assert!(message.contains("configs.json:2") && message.contains(expected), "{message}");
+        }
+    }
+}

@@ -21,7 +21,7 @@ use flow_bench_queue::{LeaseState, Timing, WorkerInfo};
 use flow_bench_worker::{Executor, Link};
 use tokio::sync::Semaphore;
 
-/// A run is two requests of a cent each.
+/// A run is two requests of a cent each. A fork shares the first.
 pub const CENTS_PER_RUN: usize = 2;
 
 /// What the workers really did, whatever the coordinator has on record.
@@ -39,6 +39,8 @@ pub struct Start {
     pub worker: String,
     /// Without the list of hidden tests, its score would not compare with the others.
     pub has_oracle: bool,
+    /// The recording that it was given as its parent's. An idle run records only its name.
+    pub parent: Option<String>,
 }
 
 impl Default for Books {
@@ -93,6 +95,8 @@ pub struct Idle {
     pub only_model: Option<&'static str>,
     /// How its runs end, if nothing stops them.
     pub outcome: Outcome,
+    /// Every attempt at this run fails through no fault of the agent's.
+    pub loses: Option<&'static str>,
     /// What a run is said to have cost.
     pub usd: fn(&Run) -> f64,
     /// It keeps a journal, and buys no request that a run's journal has.
@@ -113,6 +117,7 @@ impl Idle {
             refusal: None,
             only_model: None,
             outcome: Outcome::Completed,
+            loses: None,
             usd: |_| 0.02,
             carries_on: false,
             is_free: false,
@@ -122,10 +127,15 @@ impl Idle {
 
     async fn run(&self, name: String, run: &Run, link: &Link, artefacts: &mut Bundle) -> Outcome {
         let has_oracle = run.graders.tests.as_ref().is_some_and(|grading| grading.oracle.is_some());
+        let mut parent = None;
+        if let Some(given) = &run.parent {
+            parent = Some(String::from_utf8(link.blob(&given.recording).await.unwrap().into()).unwrap());
+        }
         self.books.starts.lock().unwrap().push(Start {
             run: name.clone(),
             worker: self.info.name.clone(),
             has_oracle,
+            parent,
         });
         let mut journal = Vec::new();
         if let Some(digest) = &run.journal {
@@ -143,8 +153,9 @@ impl Idle {
                 LedgerLine { seq, stage: "build".into(), usd: Some(cent), ..LedgerLine::default() };
             line.complete = true;
             line.rebuilt = journal.contains(&seq);
+            line.shared = seq == 1 && run.parent.is_some();
             ledger += &json_line(&line);
-            if !line.rebuilt {
+            if !line.rebuilt && !line.shared {
                 *self.books.cents.lock().unwrap() += 1;
                 link.spent(line, cent);
                 if self.carries_on {
@@ -163,7 +174,8 @@ impl Idle {
         }
         artefacts.add("ledger.jsonl", ledger).unwrap();
         artefacts.add("diff.patch", "work").unwrap();
-        self.outcome
+        artefacts.add("recording.jsonl", name.clone()).unwrap();
+        if self.loses == Some(&name) { Outcome::Infrastructure } else { self.outcome }
     }
 }
 
