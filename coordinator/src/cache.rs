@@ -2,8 +2,12 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 use std::{fs, io};
+
+use flow_bench_base::digest::Digest;
+use flow_bench_base::text::json_line;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::failure::{Failure, Result};
 
@@ -23,13 +27,39 @@ pub fn for_worker() -> PathBuf {
     folder("worker").unwrap_or_else(|_| std::env::temp_dir())
 }
 
-/// Another build of flow-bench may judge differently, so what is remembered is keyed by this too.
-pub fn this_build() -> Option<(u64, SystemTime)> {
-    let binary = std::env::current_exe().and_then(fs::metadata).ok()?;
-    Some((binary.len(), binary.modified().ok()?))
+/// A file of the cache that remembers one result. A cache that cannot be read or written remembers nothing.
+#[derive(Default)]
+pub struct Memo {
+    folder: &'static str,
+    name: Option<String>,
 }
 
-/// Creates it if need be.
+impl Memo {
+    /// Another build of flow-bench may judge differently, so the binary's size and date are part of the key.
+    pub fn new(folder: &'static str, key: &impl Serialize) -> Self {
+        let binary = std::env::current_exe().and_then(fs::metadata);
+        let build = binary.and_then(|binary| Ok((binary.len(), binary.modified()?)));
+        Self { folder, name: build.ok().map(|build| format!("{}.json", Digest::of_json(&(key, build)))) }
+    }
+
+    pub fn recall<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(root().join(self.folder).join(self.name.as_ref()?)).ok()?).ok()
+    }
+
+    pub fn remember(&self, result: &impl Serialize) {
+        if let (Some(name), Ok(folder)) = (&self.name, folder(self.folder)) {
+            let _ = flow_bench_store::folder::replace(&folder, name, &json_line(result));
+        }
+    }
+
+    pub fn forget(&self) {
+        if let Some(name) = &self.name {
+            let _ = fs::remove_file(root().join(self.folder).join(name));
+        }
+    }
+}
+
+/// A folder of the cache, which is made if need be.
 pub fn folder(name: impl AsRef<Path>) -> Result<PathBuf> {
     let folder = root().join(name);
     create_passable(&root()).and_then(|()| fs::create_dir_all(&folder)).map_err(|error| {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use flow_bench_report::ReportError;
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// The values are the exit codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

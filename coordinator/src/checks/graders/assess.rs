@@ -1,31 +1,28 @@
 //! What the grade of one of a suite's own patches says about the suite.
 
-use flow_bench_base::bundle::Bundle;
 use flow_bench_base::text::count;
 use flow_bench_protocol::job::grading::Oracle;
-use flow_bench_protocol::stored::score::{Check, CheckStatus, Graded};
+use flow_bench_protocol::stored::score::{Check, CheckStatus};
 
 use crate::checks::finding::{Finding, Status};
-use crate::checks::log_tail::{limits_reached, log_tail};
+use crate::checks::trial::{Trial, log_tail, passes};
 use crate::suite::Fails;
 
 pub struct Assessment<'a> {
     pub task: &'a str,
     /// The patch's name.
     pub label: &'a str,
-    pub graded: &'a Graded,
-    pub logs: &'a Bundle,
+    pub trial: &'a Trial,
 }
 
 impl Assessment<'_> {
     pub fn of_reference(&self) -> Finding {
         let label = self.label;
-        let grade = &self.graded.grade;
-        if let Some(limits) = limits_reached(self.graded) {
+        let grade = &self.trial.graded.grade;
+        if let Some(limits) = self.trial.limits_reached() {
             return self.finding(Status::Fail, format!("with {label}, {limits}"));
         }
-        let unstable =
-            self.graded.reference.as_ref().map(|reference| reference.unstable.join("; ")).unwrap_or_default();
+        let unstable = self.trial.unstable().join("; ");
         let why_unstable = "had another name or result when it was graded again";
         let failing: Vec<String> =
             not_passed(&grade.requirements).chain(not_passed(&grade.probes)).map(with_tests).collect();
@@ -65,7 +62,7 @@ impl Assessment<'_> {
 
     /// `oracle` has each check as it is on the untouched upstream.
     pub fn of_untouched(&self, oracle: &Oracle) -> Finding {
-        if self.graded.grade.suite == Some(false) {
+        if self.trial.graded.grade.suite == Some(false) {
             return self.red_tests();
         }
         let failing = not_passed(&oracle.requirements).count();
@@ -74,7 +71,7 @@ impl Assessment<'_> {
             return self.finding(Status::Fail, detail.into());
         }
         let mut status = if failing == oracle.requirements.len() { Status::Pass } else { Status::Warn };
-        let green = if self.graded.grade.suite.is_some() { ", its tests are green" } else { "" };
+        let green = if self.trial.graded.grade.suite.is_some() { ", its tests are green" } else { "" };
         let mut detail = format!(
             "the untouched upstream {}{green}, and it has {}",
             score(&oracle.requirements),
@@ -86,7 +83,7 @@ impl Assessment<'_> {
             status = Status::Warn;
             detail += &format!(", but it trips {}, so doing nothing ships a bug", tripped.join(", "));
         }
-        if let Some(limits) = limits_reached(self.graded) {
+        if let Some(limits) = self.trial.limits_reached() {
             status = Status::Warn;
             detail += &format!("; {limits}");
         }
@@ -94,7 +91,7 @@ impl Assessment<'_> {
     }
 
     pub fn of_variant(&self, expected: &Fails) -> Finding {
-        let requirements = &self.graded.grade.requirements;
+        let requirements = &self.trial.graded.grade.requirements;
         let failing: Vec<String> = not_passed(requirements).map(|check| check.id.clone()).collect();
         let list = |ids: &[String]| if ids.is_empty() { "nothing".into() } else { ids.join(", ") };
         let mut detail = format!("{} {} and fails {}", self.label, score(requirements), list(&failing));
@@ -106,24 +103,22 @@ impl Assessment<'_> {
             return self.finding(Status::Pass, detail);
         }
         detail += &format!(", but should fail {wanted}");
-        if let Some(limits) = limits_reached(self.graded) {
+        if let Some(limits) = self.trial.limits_reached() {
             detail += &format!("; {limits}");
         }
         self.finding(Status::Fail, detail)
     }
 
     fn red_tests(&self) -> Finding {
-        let problem = match limits_reached(self.graded) {
+        let problem = match self.trial.limits_reached() {
             Some(limits) => format!("with {}, the repo's tests did not pass: {limits}", self.label),
             None => format!("{} leaves the repo's tests red", self.label),
         };
-        let log =
-            if self.logs.get("original-tests.log").is_some() { "original-tests.log" } else { "test.log" };
-        self.failure(problem, log)
+        self.failure(problem, self.trial.test_log())
     }
 
     fn failure(&self, problem: String, log: &str) -> Finding {
-        self.finding(Status::Fail, problem).with_hidden_output(&log_tail(self.logs, log))
+        self.finding(Status::Fail, problem).with_hidden_output(&log_tail(&self.trial.logs, log))
     }
 
     fn finding(&self, status: Status, detail: String) -> Finding {
@@ -132,7 +127,7 @@ impl Assessment<'_> {
 }
 
 fn not_passed(checks: &[Check]) -> impl Iterator<Item = &Check> {
-    checks.iter().filter(|check| check.status != CheckStatus::Passed)
+    checks.iter().filter(|check| !passes(check))
 }
 
 fn score(requirements: &[Check]) -> String {

@@ -4,138 +4,78 @@
 mod assess;
 
 use bytes::Bytes;
-use flow_bench_protocol::job::JobReport;
 use flow_bench_protocol::job::grading::{Grading, Oracle};
-use flow_bench_protocol::stored::score::Graded;
+use futures::future::{join, join_all};
 
 use super::finding::{Finding, Status};
-use super::memo::{self, Reuse};
+use super::memo::Reuse;
+use super::prover::{self, Prover};
 use crate::engine::Session;
 use crate::failure::Result;
-use crate::plan::{Oracles, Plan, Submission};
-use crate::suite::Fails;
+use crate::plan::Oracles;
 use assess::Assessment;
-
-/// A patch to grade, and what its grade must be.
-struct Trial {
-    task: String,
-    label: String,
-    job: Submission,
-    expect: Expect,
-}
-
-enum Expect {
-    Reference,
-    Untouched,
-    Failing(Fails),
-}
 
 pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>, Oracles)> {
     let plan = session.plan.clone();
+    let tasks: Vec<Grading> = plan.tasks.iter().filter_map(|task| plan.grading(task, None)).collect();
+    let proofs = prover::prove(session, Some(reuse), &tasks, prove).await?;
+    let mut findings = Vec::new();
     let mut oracles = Oracles::new();
-    let mut references = Vec::new();
-    for task in &plan.tasks {
-        let patch = plan.suite.tasks[task].reference.clone();
-        references.extend(trial(&plan, &oracles, task, &format!("{task}.patch"), patch, Expect::Reference));
+    for (grading, (found, oracle)) in tasks.iter().zip(proofs) {
+        findings.extend(found);
+        oracles.extend(oracle.map(|oracle| (grading.task.clone(), oracle)));
     }
-    let mut findings = judge(session, &mut oracles, references, reuse).await?;
-
-    let mut others = Vec::new();
-    for task in plan.tasks.iter().filter(|task| oracles.contains_key(*task)) {
-        others.extend(trial(&plan, &oracles, task, "upstream", Bytes::new(), Expect::Untouched));
-        for variant in &plan.suite.tasks[task].variants {
-            let expect = Expect::Failing(variant.fails.clone());
-            others.extend(trial(&plan, &oracles, task, &variant.file, variant.patch.clone(), expect));
-        }
-    }
-    findings.extend(judge(session, &mut oracles, others, reuse).await?);
     Ok((findings, oracles))
 }
 
-fn trial(
-    plan: &Plan,
-    oracles: &Oracles,
-    task: &str,
-    label: &str,
-    patch: Bytes,
-    expect: Expect,
-) -> Option<Trial> {
-    let hidden_only = matches!(expect, Expect::Failing(_));
-    let grading = Grading { hidden_only, ..plan.grading(task, oracles.get(task))? };
-    let job = plan.grading_job(&format!("{task}:{label}"), grading, patch);
-    Some(Trial { task: task.into(), label: label.into(), job, expect })
-}
-
-async fn judge(
-    session: &mut Session,
-    oracles: &mut Oracles,
-    trials: Vec<Trial>,
-    reuse: Reuse,
-) -> Result<Vec<Finding>> {
-    let jobs: Vec<Submission> = trials.iter().map(|trial| trial.job.clone()).collect();
-    let results = memo::results(session, &jobs, reuse).await?;
-    let mut findings = Vec::new();
-    for (trial, mut result) in trials.iter().zip(results) {
-        if let JobReport::Graded(graded) = &mut result.report
-            && let Some(commands) = &session.plan.suite.tasks[&trial.task].repo.grading
-        {
-            ignore_tests(graded, &commands.ignored_tests);
-        }
-        let failure =
-            |problem: &str| Finding::new(Status::Fail, &trial.task, format!("{} {problem}", trial.label));
-        let finding = match &result.report {
-            JobReport::Graded(graded) => {
-                let assessment =
-                    Assessment { task: &trial.task, label: &trial.label, graded, logs: &result.artefacts };
-                assess_and_note(&assessment, &trial.expect, &session.plan, oracles)
-            }
-            JobReport::Failed { reason, .. } => failure(&format!("could not be graded: {reason}")),
-            _ => failure("was not graded"),
-        };
-        if finding.status == Status::Fail {
-            memo::forget(session, &trial.job.job);
-        }
-        findings.push(finding);
-    }
-    Ok(findings)
-}
-
-/// They are then in no oracle, so no run is judged by them.
-pub fn ignore_tests(graded: &mut Graded, ignored: &[String]) {
-    graded.grade.requirements.retain(|check| !ignored.contains(&check.id));
-    graded.grade.probes.retain(|check| !ignored.contains(&check.id));
-    if let Some(reference) = &mut graded.reference {
-        reference.unstable.retain(|name| !ignored.contains(name));
-    }
-}
-
 /// A sound reference gives its task an oracle, and the untouched upstream completes it.
-fn assess_and_note(
-    assessment: &Assessment<'_>,
-    expect: &Expect,
-    plan: &Plan,
-    oracles: &mut Oracles,
+async fn prove(prover: Prover, grading: &Grading) -> (Vec<Finding>, Option<Oracle>) {
+    let task = &prover.plan.suite.tasks[&grading.task];
+    let mut oracle = None;
+    let label = format!("{}.patch", grading.task);
+    let reference = assess(&prover, &label, grading.clone(), task.reference.clone(), |graded| {
+        oracle = Some(Oracle::new(&graded.trial.graded));
+        graded.of_reference()
+    })
+    .await;
+    let Some(mut oracle) = oracle.filter(|_| reference.status != Status::Fail) else {
+        return (vec![reference], None);
+    };
+
+    let grading = Grading { oracle: Some(oracle.clone()), ..grading.clone() };
+    let untouched = assess(&prover, "upstream", grading.clone(), Bytes::new(), |graded| {
+        oracle.complete(&graded.trial.graded.grade, grading.commands.probes);
+        oracle.note_what_works(&graded.trial.graded);
+        graded.of_untouched(&oracle)
+    });
+    let variants = task.variants.iter().map(|variant| {
+        let grading = Grading { hidden_only: true, ..grading.clone() };
+        assess(&prover, &variant.file, grading, variant.patch.clone(), |graded| {
+            graded.of_variant(&variant.fails)
+        })
+    });
+    let (untouched, variants) = join(untouched, join_all(variants)).await;
+    ([vec![reference, untouched], variants].concat(), Some(oracle))
+}
+
+/// Grades a patch. After a check has failed, the next try must really run it, so that grading is forgotten.
+async fn assess(
+    prover: &Prover,
+    label: &str,
+    grading: Grading,
+    patch: Bytes,
+    conclude: impl FnOnce(Assessment<'_>) -> Finding,
 ) -> Finding {
-    match expect {
-        Expect::Reference => {
-            let finding = assessment.of_reference();
-            if finding.status != Status::Fail {
-                oracles.insert(assessment.task.into(), Oracle::new(assessment.graded));
-            }
-            finding
+    let task = &grading.task.clone();
+    let trial = match prover.grade(label, grading, patch).await {
+        Ok(trial) => trial,
+        Err(job) => {
+            return Finding::new(Status::Fail, task, format!("{label} could not be graded: {}", job.reason));
         }
-        Expect::Untouched => {
-            let probes = plan.suite.tasks[assessment.task]
-                .repo
-                .grading
-                .as_ref()
-                .map(|commands| commands.probes)
-                .unwrap_or_default();
-            let oracle = oracles.get_mut(assessment.task).expect("only a task with an oracle has this trial");
-            oracle.complete(&assessment.graded.grade, probes);
-            oracle.note_what_works(assessment.graded);
-            assessment.of_untouched(oracle)
-        }
-        Expect::Failing(expected) => assessment.of_variant(expected),
+    };
+    let finding = conclude(Assessment { task, label, trial: &trial });
+    if finding.status == Status::Fail {
+        trial.memo.forget();
     }
+    finding
 }

@@ -1,21 +1,28 @@
 //! Walks a repo's history, and keeps the changes that prove to be sound tasks.
 
 mod proof;
-mod wave;
 
 use flow_bench_base::text::{clip, count};
+use flow_bench_protocol::stored::environment::Resources;
 
+use crate::cache::Memo;
+use crate::checks::prover;
 use crate::engine::Signals;
 use crate::engine::pool::PoolOptions;
 use crate::failure::{Failure, Result};
-use crate::tasks::history::{Candidate, Change, Source, Span, Target};
-use proof::Verdict;
+use crate::plan::Choice;
+use crate::tasks::history::{Candidate, Change, Source, Span, Target, Tuning, stage};
+use proof::Rejection;
 
 /// After so many candidates in a row are dropped, older ones are unlikely to do better.
 const MOST_DROPPED_IN_A_ROW: usize = 40;
 /// The same of candidates that could not be run at all.
 const MOST_BROKEN_IN_A_ROW: usize = 8;
 const DEFAULT_PARALLEL: u32 = 2;
+/// Far more than a sound task needs. The suite gets limits from what was used.
+const ROOM: Resources = Resources { memory_mb: 16_384, disk_mb: 12_288, processes: 1024 };
+
+type Proven = Result<Tuning, Rejection>;
 
 #[derive(Default)]
 pub struct Search {
@@ -23,7 +30,7 @@ pub struct Search {
     /// Sound changes that the suite has already.
     pub known: usize,
     pub dropped: Vec<Dropped>,
-    /// Why it did not go on to the first commit.
+    /// Why the search did not go on to the first commit.
     pub gave_up: Option<String>,
     dropped_in_a_row: usize,
     broken_in_a_row: usize,
@@ -59,8 +66,9 @@ impl Search {
                     candidates.extend(search.read(source, &span)?);
                 }
             }
-            for (candidate, verdict) in wave::prove(source, candidates, options).await? {
-                search.note(source, candidate, verdict, wanted)?;
+            let proven = prove(source, &mut candidates, options).await?;
+            for (candidate, proven) in candidates.into_iter().zip(proven) {
+                search.note(source, candidate, proven, wanted)?;
             }
         }
         Ok(search)
@@ -83,12 +91,13 @@ impl Search {
         &mut self,
         source: &Source,
         mut candidate: Candidate,
-        verdict: Verdict,
+        proven: Proven,
         wanted: usize,
     ) -> Result<()> {
-        self.broken_in_a_row = if let Verdict::Broken(_) = verdict { self.broken_in_a_row + 1 } else { 0 };
-        match verdict {
-            Verdict::Sound(tuning) => {
+        self.broken_in_a_row =
+            if let Err(Rejection::NotRun(_)) = proven { self.broken_in_a_row + 1 } else { 0 };
+        match proven {
+            Ok(tuning) => {
                 let (id, subject) = (candidate.id(), subject(source, &candidate.change.span)?);
                 let requirements = count(tuning.requirements, "requirement");
                 tracing::info!("kept {id}, {} of {wanted}: {subject} ({requirements})", self.found() + 1);
@@ -97,7 +106,7 @@ impl Search {
                 self.dropped_in_a_row = 0;
                 Ok(())
             }
-            Verdict::Unsound(reason) | Verdict::Broken(reason) => {
+            Err(Rejection::Unsound(reason) | Rejection::NotRun(reason)) => {
                 self.drop_change(source, &candidate.change.span, reason, true)
             }
         }
@@ -131,6 +140,32 @@ impl Search {
         }
         self.gave_up.is_some()
     }
+}
+
+/// Proves a few candidates side by side, and remembers each result, so that a stopped search goes on.
+async fn prove(source: &Source, candidates: &mut [Candidate], options: &PoolOptions) -> Result<Vec<Proven>> {
+    let place = format!("{:?} {:?}", options.sandbox, options.redis);
+    let memo = |span: &Span| Memo::new("candidates", &(&span.base, &span.tip, &place));
+    let known: Vec<Option<Proven>> =
+        candidates.iter().map(|candidate| memo(&candidate.change.span).recall()).collect();
+    let open = candidates.iter_mut().zip(&known).filter(|(_, known)| known.is_none());
+    let choice = Choice { repo: Some(source.folder.clone()), ..Choice::default() };
+    let fresh = prover::prove_new(
+        |open: &[&mut Candidate], folder| stage(open.iter().map(|candidate| &**candidate), ROOM, folder),
+        &choice,
+        options,
+        open.map(|(candidate, _)| candidate).collect(),
+        async |prover, candidate| {
+            let proven = proof::prove(prover, candidate).await;
+            // An install that failed may work the next time.
+            if !matches!(proven, Err(Rejection::NotRun(_))) {
+                memo(&candidate.change.span).remember(&proven);
+            }
+            proven
+        },
+    );
+    let mut fresh = fresh.await?.into_iter();
+    Ok(known.into_iter().filter_map(|known| known.or_else(|| fresh.next())).collect())
 }
 
 fn subject(source: &Source, span: &Span) -> Result<String> {

@@ -2,209 +2,153 @@
 //! own tests are green both ways. What stands in the way is mended where that leaves a fair task.
 
 use bytes::Bytes;
-use flow_bench_protocol::job::JobReport;
-use flow_bench_protocol::job::grading::{Grading, Oracle};
+use flow_bench_protocol::job::grading::{Grading, HIDDEN_LOG, Oracle};
 use flow_bench_protocol::stored::commands::Probes;
-use flow_bench_protocol::stored::score::{Check, CheckStatus, Graded};
+use flow_bench_protocol::stored::score::Graded;
+use futures::future::try_join;
 use serde::{Deserialize, Serialize};
 
-use crate::checks::graders::ignore_tests;
-use crate::checks::log_tail::{limits_reached, log_tail};
-use crate::engine::JobResult;
-use crate::plan::{Plan, Submission};
+use crate::checks::prover::{NotRun, Prover};
+use crate::checks::trial::{Trial, log_tail, passes};
 use crate::tasks::history::{Candidate, Tuning};
 
 const MINUTES_UNTIL_MEASURED: f64 = 20.0;
 const MOST_RED_ROUNDS: u32 = 3;
 const MEASURED: &str = "flow-bench measured";
 
+/// Why a candidate is no task.
 #[derive(Serialize, Deserialize)]
-pub enum Verdict {
-    Sound(Tuning),
+pub enum Rejection {
     Unsound(String),
-    /// It could not be run.
-    Broken(String),
+    NotRun(String),
 }
 
-pub struct Proof {
-    pub candidate: Candidate,
-    pub verdict: Option<Verdict>,
-    next: Step,
-    red_rounds: u32,
+impl From<NotRun> for Rejection {
+    fn from(job: NotRun) -> Self {
+        Self::NotRun(job.reason)
+    }
 }
 
-enum Step {
-    /// The hidden tests with the change. A worker runs them twice.
-    After,
-    Before(Oracle),
-    OwnTests,
+pub async fn prove(prover: Prover, candidate: &mut Candidate) -> Result<Tuning, Rejection> {
+    let mut proof = CandidateProof { prover, candidate };
+    loop {
+        let oracle = proof.with_the_change().await?;
+        let Some(problem) = proof.without_the_change(oracle).await? else { break };
+        let Candidate { recipe, tuning, .. } = &mut *proof.candidate;
+        if tuning.tests_types || recipe.as_ref().is_none_or(|recipe| recipe.type_tests.is_none()) {
+            return Err(Rejection::Unsound(problem));
+        }
+        tuning.tests_types = true;
+    }
+    proof.own_tests().await?;
+    Ok(candidate.tuning.clone())
 }
 
-/// One grading.
-struct Outcome {
-    graded: Graded,
-    result: JobResult,
+struct CandidateProof<'a> {
+    prover: Prover,
+    candidate: &'a mut Candidate,
 }
 
-impl Proof {
-    pub fn new(candidate: Candidate) -> Self {
-        Self { candidate, verdict: None, next: Step::After, red_rounds: 0 }
-    }
-
-    pub fn jobs(&self, plan: &Plan) -> Vec<Submission> {
-        let candidate = &self.candidate;
-        let Some(mut grading) = plan.grading(candidate.id(), None) else { return Vec::new() };
-        grading.commands.hidden = measured(&candidate.hidden_command());
-        grading.commands.test = measured(&candidate.test_command());
-        grading.commands.typecheck = candidate.typecheck_command().as_deref().map(measured);
-        grading.commands.timeout_minutes = MINUTES_UNTIL_MEASURED;
-        grading.hidden_only = true;
-        let change = Bytes::from(candidate.change.patch.clone());
-        let trials = match &self.next {
-            Step::After => vec![("after", change)],
-            Step::Before(oracle) => {
-                // Without the change, a test may hang.
-                grading.commands.timeout_minutes =
-                    candidate.tuning.grading_minutes().map_or(MINUTES_UNTIL_MEASURED, f64::from);
-                grading.oracle = Some(oracle.clone());
-                vec![("before", Bytes::new()), ("before-again", Bytes::new())]
+impl CandidateProof<'_> {
+    /// A worker runs the hidden tests twice. If none passes, they are tried again after a build.
+    async fn with_the_change(&mut self) -> Result<Oracle, Rejection> {
+        loop {
+            self.announce("with the change");
+            let mut after = self.prover.grade("after", self.grading(), self.patch()).await?;
+            self.measure(&after);
+            if let Some(limits) = after.limits_reached() {
+                return Err(Rejection::Unsound(format!("with the change, {limits}")));
             }
-            Step::OwnTests => {
-                grading.commands.hidden = "true".into();
-                grading =
-                    Grading { oracle: Some(Oracle::new(&Graded::default())), hidden_only: false, ..grading };
-                vec![("own-tests-after", change), ("own-tests-before", Bytes::new())]
+            let Candidate { change, recipe, tuning } = &mut *self.candidate;
+            let failing = after.graded.grade.requirements.iter().filter(|check| !passes(check));
+            tuning.ignored_tests = failing.map(|check| check.id.clone()).collect();
+            tuning.ignored_tests.extend_from_slice(after.unstable());
+            after.ignore_tests(&tuning.ignored_tests);
+            if !after.graded.grade.requirements.is_empty() {
+                return Ok(Oracle::new(&after.graded));
             }
-        };
-        let job =
-            |(label, patch)| plan.grading_job(&format!("{}:{label}", candidate.id()), grading.clone(), patch);
-        trials.into_iter().map(job).collect()
-    }
-
-    pub fn describe_next(&self) -> String {
-        let tests = if self.candidate.tuning.tests_types { "tests and their types" } else { "tests" };
-        let id = self.candidate.id();
-        match self.next {
-            Step::After => format!("{id}'s {tests} with the change"),
-            Step::Before(_) => format!("{id}'s {tests} without it"),
-            Step::OwnTests => format!("the repo's other tests at {id}"),
-        }
-    }
-
-    /// The results of [`Self::jobs`].
-    pub fn take(&mut self, results: Vec<JobResult>) {
-        let mut outcomes = Vec::new();
-        for result in results {
-            match &result.report {
-                JobReport::Graded(graded) => outcomes.push(Outcome { graded: *graded.clone(), result }),
-                JobReport::Failed { reason, .. } => {
-                    return self.verdict = Some(Verdict::Broken(reason.clone()));
-                }
-                JobReport::Prepared(_) | JobReport::Ran(_) | JobReport::Solved(_) => {}
+            if tuning.builds || recipe.as_ref().is_none_or(|recipe| recipe.build.is_none()) {
+                let cause =
+                    if change.changes_dependencies() { ", which may need its new dependencies" } else { "" };
+                let log = log_tail(&after.logs, HIDDEN_LOG);
+                return Err(Rejection::Unsound(format!(
+                    "none of its tests passes with the change{cause}\n{log}"
+                )));
             }
+            tuning.builds = true;
         }
-        for log in outcomes.iter().flat_map(Outcome::logs) {
-            if let Some((seconds, disk_mb)) = measurement(&log) {
-                self.candidate.tuning.measure(seconds, disk_mb);
-            }
-        }
-        self.verdict = match (std::mem::replace(&mut self.next, Step::After), &outcomes[..]) {
-            (Step::After, [after]) => self.after(after),
-            (Step::Before(oracle), [first, second]) => self.before(oracle, &first.graded, &second.graded),
-            (Step::OwnTests, [after, before]) => self.own_tests(after, before),
-            _ => Some(Verdict::Broken("it was not graded".into())),
-        };
     }
 
-    fn after(&mut self, outcome: &Outcome) -> Option<Verdict> {
-        if let Some(limits) = limits_reached(&outcome.graded) {
-            return Some(Verdict::Unsound(format!("with the change, {limits}")));
+    /// Returns the problem, if no test fails both times.
+    async fn without_the_change(&mut self, mut oracle: Oracle) -> Result<Option<String>, Rejection> {
+        self.announce("without it");
+        let mut grading = Grading { oracle: Some(oracle.clone()), ..self.grading() };
+        // Without the change, a test may hang.
+        if let Some(minutes) = self.candidate.tuning.grading_minutes() {
+            grading.commands.timeout_minutes = minutes.into();
         }
-        let mut graded = outcome.graded.clone();
-        let mut ignored = ids(graded.grade.requirements.iter().filter(|check| !passes(check)));
-        ignored.extend(graded.reference.iter().flat_map(|reference| reference.unstable.clone()));
-        ignore_tests(&mut graded, &ignored);
-        self.candidate.tuning.ignored_tests = ignored;
-        if !graded.grade.requirements.is_empty() {
-            self.next = Step::Before(Oracle::new(&graded));
-            return None;
-        }
-        if self.tries_a_build() {
-            return None;
-        }
-        let cause = if self.candidate.change.changes_dependencies() {
-            ", which may need its new dependencies"
-        } else {
-            ""
-        };
-        let log = log_tail(&outcome.result.artefacts, "hidden.log");
-        Some(Verdict::Unsound(format!("none of its tests passes with the change{cause}\n{log}")))
-    }
-
-    fn before(&mut self, mut oracle: Oracle, first: &Graded, second: &Graded) -> Option<Verdict> {
-        let pairs = first.grade.requirements.iter().zip(&second.grade.requirements);
-        let flaky =
-            ids(pairs.filter(|(first, second)| passes(first) != passes(second)).map(|(first, _)| first));
-        let mut untouched = first.clone();
-        ignore_tests(&mut untouched, &flaky);
-        oracle.complete(&untouched.grade, Probes::Passing);
+        let untouched = Bytes::new();
+        let (mut first, second) =
+            self.grade_both(grading, [("before", &untouched), ("before-again", &untouched)]).await?;
+        let pairs = first.graded.grade.requirements.iter().zip(&second.graded.grade.requirements);
+        let flaky = pairs.filter(|(first, second)| passes(first) != passes(second));
+        let flaky: Vec<String> = flaky.map(|(check, _)| check.id.clone()).collect();
+        first.ignore_tests(&flaky);
+        oracle.complete(&first.graded.grade, Probes::Passing);
         let tuning = &mut self.candidate.tuning;
         tuning.requirements = oracle.requirements.len();
-        let fails_either_way = !tuning.ignored_tests.is_empty();
-        tuning.ignored_tests.extend(flaky.iter().cloned());
+        tuning.ignored_tests.extend_from_slice(&flaky);
         if tuning.requirements > 0 {
-            self.next = Step::OwnTests;
-            return None;
+            return Ok(None);
         }
-        let can_test_types = self.candidate.recipe.as_ref().is_some_and(|recipe| recipe.type_tests.is_some());
-        if can_test_types && !tuning.tests_types {
-            tuning.tests_types = true;
-            return None;
-        }
-        Some(Verdict::Unsound(match tuning.ignored_tests.first() {
-            Some(test) if !flaky.is_empty() => {
-                format!("no test fails every time without the change; flaky: {test}")
-            }
-            Some(test) if fails_either_way => {
+        Ok(Some(match (flaky.first(), tuning.ignored_tests.first()) {
+            (Some(test), _) => format!("no test fails every time without the change; flaky: {test}"),
+            (None, Some(test)) => {
                 format!(
                     "each test that fails without the change fails with it too, or is flaky, such as: {test}"
                 )
             }
-            _ => "its tests pass without the change".into(),
+            (None, None) => "its tests pass without the change".into(),
         }))
     }
 
-    fn own_tests(&mut self, after: &Outcome, before: &Outcome) -> Option<Verdict> {
-        self.candidate.tuning.skips_typecheck |= after.graded.grade.typecheck == Some(false);
-        let red: Vec<&Outcome> =
-            [before, after].into_iter().filter(|outcome| outcome.graded.grade.suite != Some(true)).collect();
-        let Some(first) = red.first() else { return Some(Verdict::Sound(self.candidate.tuning.clone())) };
-        if let Some(limits) = limits_reached(&first.graded) {
-            if self.leaves_out_old_tests(&[]) {
-                self.next = Step::OwnTests;
-                return None;
+    /// Leaves out units of the repo's own tests until the rest are green, with the change and without.
+    async fn own_tests(&mut self) -> Result<(), Rejection> {
+        let mut red_rounds = 0;
+        loop {
+            tracing::info!("running the repo's other tests at {}", self.candidate.id());
+            let oracle = Some(Oracle::new(&Graded::default()));
+            let mut grading = Grading { oracle, hidden_only: false, ..self.grading() };
+            grading.commands.hidden = "true".into();
+            let patches = [("own-tests-after", &self.patch()), ("own-tests-before", &Bytes::new())];
+            let (after, before) = self.grade_both(grading, patches).await?;
+            self.candidate.tuning.skips_typecheck |= after.graded.grade.typecheck == Some(false);
+            let is_red = |trial: &Trial| trial.graded.grade.suite != Some(true);
+            let (red, when) = if is_red(&before) { (&before, "without") } else { (&after, "with") };
+            if !is_red(red) {
+                return Ok(());
             }
-            return Some(Verdict::Unsound(format!("in the repo's own tests, {limits}")));
+            if let Some(limits) = red.limits_reached() {
+                if self.leaves_out_old_tests(&[]) {
+                    continue;
+                }
+                return Err(Rejection::Unsound(format!("in the repo's own tests, {limits}")));
+            }
+            let Candidate { recipe, tuning, .. } = &mut *self.candidate;
+            let log = red.logs.text(red.test_log()).unwrap_or_default();
+            let mut blamed = recipe.as_ref().map(|recipe| recipe.red_units(&log)).unwrap_or_default();
+            blamed.retain(|unit| !tuning.red_units.contains(unit));
+            red_rounds += 1;
+            // What only the change turns red is a fault of the change, and no quirk of the sandbox.
+            if is_red(&before) && !blamed.is_empty() && red_rounds <= MOST_RED_ROUNDS {
+                tuning.red_units.extend(blamed);
+            } else if !self.leaves_out_old_tests(&blamed) {
+                let log = log_tail(&red.logs, red.test_log());
+                return Err(Rejection::Unsound(format!(
+                    "the repo's other tests are red {when} the change\n{log}"
+                )));
+            }
         }
-        let log = first.test_log();
-        let known = &mut self.candidate.tuning.red_units;
-        let mut blamed =
-            self.candidate.recipe.as_ref().map(|recipe| recipe.red_units(&log)).unwrap_or_default();
-        blamed.retain(|unit| !known.contains(unit));
-        self.red_rounds += 1;
-        // What only the change turns red is a fault of the change, and no quirk of the sandbox.
-        if std::ptr::eq(*first, before) && !blamed.is_empty() && self.red_rounds <= MOST_RED_ROUNDS {
-            known.extend(blamed);
-            self.next = Step::OwnTests;
-            return None;
-        }
-        if self.leaves_out_old_tests(&blamed) {
-            self.next = Step::OwnTests;
-            return None;
-        }
-        let when = if std::ptr::eq(*first, before) { "without" } else { "with" };
-        let log = log_tail(&first.result.artefacts, first.test_log_name());
-        Some(Verdict::Unsound(format!("the repo's other tests are red {when} the change\n{log}")))
     }
 
     /// The old form of a rewritten unit stays among the repo's tests unless the change contradicts it.
@@ -219,27 +163,44 @@ impl Proof {
         !suspects.is_empty()
     }
 
-    fn tries_a_build(&mut self) -> bool {
-        let can_build = self.candidate.recipe.as_ref().is_some_and(|recipe| recipe.build.is_some());
-        can_build && !std::mem::replace(&mut self.candidate.tuning.builds, true)
+    /// The hidden tests alone, by the candidate's commands as they are tuned by now.
+    fn grading(&self) -> Grading {
+        let candidate = &self.candidate;
+        let mut grading =
+            self.prover.plan.grading(candidate.id(), None).expect("a candidate has hidden tests");
+        grading.commands.hidden = measured(&candidate.hidden_command());
+        grading.commands.test = measured(&candidate.test_command());
+        grading.commands.typecheck = candidate.typecheck_command().as_deref().map(measured);
+        grading.commands.timeout_minutes = MINUTES_UNTIL_MEASURED;
+        Grading { hidden_only: true, ..grading }
     }
-}
 
-impl Outcome {
-    fn logs(&self) -> impl Iterator<Item = String> {
-        self.result.artefacts.paths().filter_map(|path| self.result.artefacts.text(path))
+    fn patch(&self) -> Bytes {
+        self.candidate.change.patch.clone().into()
     }
 
-    fn test_log_name(&self) -> &'static str {
-        if self.result.artefacts.get("original-tests.log").is_some() {
-            "original-tests.log"
-        } else {
-            "test.log"
+    async fn grade_both(
+        &mut self,
+        grading: Grading,
+        patches: [(&str, &Bytes); 2],
+    ) -> Result<(Trial, Trial), NotRun> {
+        let [first, second] =
+            patches.map(|(label, patch)| self.prover.grade(label, grading.clone(), patch.clone()));
+        let (first, second) = try_join(first, second).await?;
+        self.measure(&first);
+        self.measure(&second);
+        Ok((first, second))
+    }
+
+    fn measure(&mut self, Trial { logs, .. }: &Trial) {
+        for (seconds, disk_mb) in logs.paths().filter_map(|path| measurement(&logs.text(path)?)) {
+            self.candidate.tuning.measure(seconds, disk_mb);
         }
     }
 
-    fn test_log(&self) -> String {
-        self.result.artefacts.text(self.test_log_name()).unwrap_or_default()
+    fn announce(&self, when: &str) {
+        let tests = if self.candidate.tuning.tests_types { "tests and their types" } else { "tests" };
+        tracing::info!("running {}'s {tests} {when}", self.candidate.id());
     }
 }
 
@@ -256,12 +217,4 @@ fn measurement(log: &str) -> Option<(u32, u32)> {
     let numbers: Vec<u32> = numbers.map(u32::from).collect();
     let (seconds, folders) = numbers.split_first()?;
     Some((*seconds, *folders.iter().max()?))
-}
-
-fn passes(check: &Check) -> bool {
-    check.status == CheckStatus::Passed
-}
-
-fn ids<'a>(checks: impl Iterator<Item = &'a Check>) -> Vec<String> {
-    checks.map(|check| check.id.clone()).collect()
 }

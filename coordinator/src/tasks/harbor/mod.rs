@@ -6,22 +6,25 @@ mod find;
 mod layout;
 mod manifest;
 mod proof;
+mod reasons;
 mod task;
 mod variables;
-mod verdict;
 
 use std::path::Path;
 
 use flow_bench_base::text::{count, printable};
+use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_store::folder;
 use flow_bench_worker::SandboxChoice;
 
+use crate::checks::prover::{self, NotRun};
 use crate::engine::Signals;
 use crate::engine::pool::PoolOptions;
 use crate::failure::{Failure, Kind, Result};
+use crate::plan::Choice;
 use crate::suite::{self, new_suite::NewSuite};
-use proof::Proof;
+use proof::{LoadedTask, Proven};
 use task::Task;
 
 pub const LEFT_OUT_FILE: &str = "left-out.txt";
@@ -105,25 +108,33 @@ impl Imported {
             if signals.any.is_cancelled() {
                 return Err(Failure::interrupted());
             }
-            let mut proofs = Vec::new();
+            let mut loaded = Vec::new();
             for task in wave {
-                match Proof::new(task) {
-                    Ok(proof) => proofs.push(proof),
+                match LoadedTask::new(task) {
+                    Ok(task) => loaded.push(task),
                     Err(why) => self.leave_out(task, why),
                 }
             }
-            proof::prove(&mut proofs, options).await?;
-            for proof in proofs {
-                let task = proof.task;
-                if let Some(problem) = proof.problem() {
-                    self.leave_out(task, Failure::at(&task.folder, problem));
-                    continue;
+            let all = loaded.iter().collect();
+            let proven =
+                prover::prove_new(proof::stage, &Choice::default(), options, all, proof::prove).await?;
+            for (LoadedTask { task, files, .. }, proven) in loaded.into_iter().zip(proven) {
+                match proven {
+                    Ok(Proven::Sound { reference, resources }) => {
+                        layout::write_task(task, &files, reference, suite)?;
+                        tracing::info!("kept {}", task.id);
+                        self.kept += 1;
+                        self.notes.extend(task.notes.iter().map(|note| format!("{}: {note}.", task.id)));
+                        kept.push((task, resources));
+                    }
+                    Ok(Proven::Unsound(reason)) | Err(NotRun { reason, fault: Fault::Input }) => {
+                        self.leave_out(task, Failure::at(&task.folder, reason));
+                    }
+                    Err(NotRun { reason, .. }) => {
+                        return Err(Failure::incomplete(format!("{} could not be run: {reason}", task.id))
+                            .hint("nothing was written; try again, or choose the other tasks with --task"));
+                    }
                 }
-                layout::write_task(task, &proof.files, proof.reference, suite)?;
-                tracing::info!("kept {}", task.id);
-                self.kept += 1;
-                self.notes.extend(task.notes.iter().map(|note| format!("{}: {note}.", task.id)));
-                kept.push((task, proof.resources));
             }
         }
         Ok(kept)

@@ -131,7 +131,11 @@ impl Target {
 }
 
 /// A suite in which candidates can be tried. Its upstream is the user's own repo, which is named apart.
-pub fn stage(candidates: &[&Candidate], resources: Resources, folder: &Path) -> Result<()> {
+pub fn stage<'a>(
+    candidates: impl Iterator<Item = &'a Candidate>,
+    resources: Resources,
+    folder: &Path,
+) -> Result<()> {
     let mut tasks = Map::new();
     for candidate in candidates {
         let mut files = candidate.grading_files()?;

@@ -1,13 +1,12 @@
-//! What the gradings of a task say about it.
+//! Why a task is left out, from what its solution and its tests did.
 
 use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::job::{SOLUTION_LOG, Solved};
-use flow_bench_protocol::stored::score::{CheckStatus, Graded};
 
-use crate::checks::log_tail::{limits_reached, log_tail};
+use crate::checks::trial::{Trial, log_tail, passes};
 
-const HIDDEN_LOG: &str = "hidden.log";
-/// They only word the reason: the reward has decided already.
+/// These signs only word the reason: the reward has decided already.
 const SIGNS: [(&str, &[&str]); 2] = [
     (
         "root, or to write outside its work folder",
@@ -34,12 +33,12 @@ const SIGNS: [(&str, &[&str]); 2] = [
 ];
 
 /// A task's solution after it has run.
-pub struct Attempt {
+pub struct SolutionRun {
     pub solved: Solved,
     pub artefacts: Bundle,
 }
 
-impl Attempt {
+impl SolutionRun {
     pub fn changed_nothing(&self) -> String {
         self.explain(
             "its solution changes no file in its work folder that git does not ignore",
@@ -48,22 +47,21 @@ impl Attempt {
     }
 
     /// Why the reference, graded twice, does not prove the task.
-    pub fn problem(&self, graded: &Graded, logs: &Bundle) -> Option<String> {
-        if let Some(limits) = limits_reached(graded) {
+    pub fn problem(&self, trial: &Trial) -> Option<String> {
+        if let Some(limits) = trial.limits_reached() {
             return Some(format!("with its reference, {limits}"));
         }
-        if earns_its_reward(graded) {
+        if earns_its_reward(trial) {
             return None;
         }
-        let is_unstable = graded.reference.as_ref().is_some_and(|reference| !reference.unstable.is_empty());
-        let problem = if is_unstable {
+        let problem = if !trial.unstable().is_empty() {
             "its reference gets another reward when it is graded again"
-        } else if graded.grade.requirements.is_empty() {
+        } else if trial.graded.grade.requirements.is_empty() {
             "with its reference, test.sh writes no reward that can be read"
         } else {
             "its reference does not earn its reward"
         };
-        Some(self.explain(problem, logs))
+        Some(self.explain(problem, &trial.logs))
     }
 
     fn explain(&self, problem: &str, logs: &Bundle) -> String {
@@ -87,8 +85,8 @@ impl Attempt {
     }
 }
 
-pub fn earns_its_reward(graded: &Graded) -> bool {
-    matches!(&graded.grade.requirements[..], [reward] if reward.status == CheckStatus::Passed)
+pub fn earns_its_reward(trial: &Trial) -> bool {
+    matches!(&trial.graded.grade.requirements[..], [reward] if passes(reward))
 }
 
 fn likely_needs(output: &str) -> Vec<&'static str> {
@@ -99,7 +97,7 @@ fn likely_needs(output: &str) -> Vec<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::stored::score::{Check, Reference};
+    use flow_bench_protocol::stored::score::{Check, CheckStatus, Graded, Reference};
 
     use super::*;
 
@@ -118,8 +116,11 @@ mod tests {
         graded.reference = Some(Reference { unstable, ..Reference::default() });
         let mut logs = Bundle::default();
         logs.add(HIDDEN_LOG, output).unwrap();
-        let attempt = Attempt { solved: Solved { failure: None, used_mb: 0 }, artefacts: Bundle::default() };
-        attempt.problem(&graded, &logs).map(|problem| problem.lines().next().unwrap().into())
+        let attempt =
+            SolutionRun { solved: Solved { failure: None, used_mb: 0 }, artefacts: Bundle::default() };
+        attempt
+            .problem(&Trial { graded, logs, ..Trial::default() })
+            .map(|problem| problem.lines().next().unwrap().into())
     }
 
     #[test]
