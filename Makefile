@@ -1,9 +1,14 @@
-# `make demo` and `make test` do all of their own set-up.
-.PHONY: demo test lint bench dist audit fuzz
+# `make demo`, `make check` and `make test` do all of their own set-up.
+.PHONY: demo check test lint bench dist audit fuzz
 
 demo:
 	@scripts/set-up.sh demo
 	cargo run --locked --package flow-bench -- demo $(ARGS)
+
+check:
+	@scripts/set-up.sh check
+	@scripts/lint.sh
+	@scripts/check.sh
 
 test:
 	@scripts/set-up.sh test
@@ -11,7 +16,7 @@ test:
 	@scripts/test.sh
 
 lint:
-	@scripts/set-up.sh test
+	@scripts/set-up.sh check
 	@scripts/lint.sh
 
 bench:

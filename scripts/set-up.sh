@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# set-up.sh demo|test|bench: installs what that needs and this machine lacks, or names the command that does.
+# set-up.sh demo|check|test|bench: installs what that needs and this machine lacks, or names the command that does.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,9 +16,9 @@ packages=()
 has cc || packages+=(build-essential)
 has git || packages+=(git)
 engine=no
-docker info >/dev/null 2>&1 && engine=yes
+[ "$1" != check ] && docker info >/dev/null 2>&1 && engine=yes
 # Bubblewrap's sandboxes use the system's own programs.
-if [ "$(uname)" = Linux ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
+if [ "$(uname)" = Linux ] && [ "$1" != check ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
   has bwrap || packages+=(bubblewrap)
   [ -x /usr/bin/git ] || packages+=(git)
   [ -x /usr/bin/pkill ] || packages+=(procps)
@@ -28,10 +28,12 @@ if [ "$(uname)" = Linux ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
 fi
 [ "$1" = demo ] || has redis-server || packages+=(redis-server)
 [ "$1" != bench ] || [ -x /usr/bin/time ] || packages+=(time)
-if [ "$1" = test ]; then
+if [ "$1" = check ] || [ "$1" = test ]; then
   has openssl || packages+=(openssl)
-  has go || packages+=(golang-go)
   has shellcheck || packages+=(shellcheck)
+fi
+if [ "$1" = test ]; then
+  has go || packages+=(golang-go)
   [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || packages+=(chromium)
   [ "$(uname)" != Linux ] || [ -x /usr/bin/rg ] || packages+=(ripgrep)
   [ "$(uname)" != Linux ] || /usr/bin/python3 -c 'import ensurepip, pip, pytest' 2>/dev/null ||
@@ -56,12 +58,15 @@ if [ ${#packages[@]} -gt 0 ]; then
   fi
 fi
 
-if [ "$1" = test ]; then
+if [ "$1" = check ] || [ "$1" = test ]; then
   { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1 || rustup component add clippy rustfmt
   for project in . tests/browser; do
     [ $project/node_modules/.package-lock.json -nt $project/package-lock.json ] ||
       npm ci --prefix $project --no-audit --no-fund --loglevel error
   done
+fi
+
+if [ "$1" = test ]; then
   # The tests' own cache: see shared_cache in coordinator/tests/cli/support.
   litellm=/var/tmp/flow-bench-tests-$(id -u)/litellm
   if [ ! -x "$litellm/bin/litellm" ]; then
