@@ -10,48 +10,72 @@ use crate::support::server::Server;
 use crate::support::*;
 
 const DURABLE: [&str; 4] = ["--appendonly", "yes", "--appendfsync", "always"];
-const SECOND: Timing = Timing { lease: Duration::from_secs(1), ..LASTING };
 
-/// Tries each way of taking the lease, then commits it. Only a whole period since `back` excuses a loss.
-async fn assert_survives(holder: &RedisQueue, lease: &Lease, rivals: &[&RedisQueue], back: Instant) {
+/// A lease rightly runs out once Redis has been back for a whole period, so a try that a busy machine has slowed
+/// shows nothing. `outage` then returns `None`, and is tried again with a longer lease.
+async fn assert_survives(outage: impl AsyncFn(Timing) -> Option<bool>) {
+    for seconds in [1, 2, 3, 3] {
+        if let Some(survived) = outage(Timing { lease: Duration::from_secs(seconds), ..LASTING }).await {
+            return assert!(survived, "a lease of {seconds} s was taken away");
+        }
+    }
+    panic!("this machine was too slow for any try to show whether the lease survives");
+}
+
+/// Tries each way of taking the lease, and then commits it. `None` if it was lost after `deadline`.
+async fn survives(
+    holder: &RedisQueue,
+    lease: &Lease,
+    rivals: &[&RedisQueue],
+    deadline: Instant,
+) -> Option<bool> {
     for rival in rivals {
         rival.claim("rival").await.unwrap();
         rival.events(BATCH).await.unwrap();
         rival.cancel(BATCH).await.unwrap();
     }
     let committed = holder.commit(lease, "result".into()).await.unwrap();
-    assert!(committed || back.elapsed() >= SECOND.lease);
+    (committed || Instant::now() < deadline).then_some(committed)
 }
 
 #[tokio::test]
 async fn a_lease_outlives_a_restart_longer_than_itself() {
-    let mut server = Server::with(&DURABLE).await;
-    let (holder, rival) = (server.queue(SECOND).await, server.queue(SECOND).await);
-    let lease = leased(&holder).await;
+    assert_survives(async |timing| {
+        let mut server = Server::with(&DURABLE).await;
+        let (holder, rival) = (server.queue(timing).await, server.queue(timing).await);
+        let lease = leased(&holder).await;
 
-    server.kill();
-    assert!(holder.heartbeat(&lease).await.is_err());
-    assert!(holder.claim("first").await.is_err());
-    assert!(holder.commit(&lease, "result".into()).await.is_err());
-    sleep(SECOND.lease.mul_f32(1.1)).await;
-    let back = Instant::now();
-    server.run().await;
+        server.kill();
+        assert!(holder.heartbeat(&lease).await.is_err());
+        assert!(holder.claim("first").await.is_err());
+        assert!(holder.commit(&lease, "result".into()).await.is_err());
+        sleep(timing.lease.mul_f32(1.1)).await;
+        let deadline = Instant::now() + timing.lease;
+        server.run().await;
 
-    // One rival slept through the outage, and the other is new.
-    assert_survives(&holder, &lease, &[&rival, &server.queue(SECOND).await], back).await;
+        // One rival slept through the outage, and the other is new.
+        survives(&holder, &lease, &[&rival, &server.queue(timing).await], deadline).await
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn a_lease_outlives_a_stall_longer_than_itself() {
-    let server = Server::start().await;
-    let (holder, rival) = (server.queue(SECOND).await, server.queue(SECOND).await);
-    let lease = leased(&holder).await;
+    assert_survives(async |timing| {
+        let server = Server::start().await;
+        let (holder, rival) = (server.queue(timing).await, server.queue(timing).await);
+        let lease = leased(&holder).await;
 
-    let back = Instant::now() + Duration::from_millis(1200);
-    let () = server.ask(&["CLIENT", "PAUSE", "1200", "ALL"]).await;
-    let saw_the_stall = Instant::now() + SECOND.lease.mul_f32(0.6) < back;
-    let rivals: &[&RedisQueue] = if saw_the_stall { &[&rival] } else { &[] };
-    assert_survives(&holder, &lease, rivals, back).await;
+        let stall = timing.lease.mul_f32(1.2);
+        let back = Instant::now() + stall;
+        let () = server.ask(&["CLIENT", "PAUSE", &stall.as_millis().to_string(), "ALL"]).await;
+        // A rival that asks only as the stall ends cannot notice it.
+        if Instant::now() + timing.lease.mul_f32(0.6) > back {
+            return None;
+        }
+        survives(&holder, &lease, &[&rival], back + timing.lease).await
+    })
+    .await;
 }
 
 #[tokio::test]
