@@ -1,7 +1,7 @@
 //! The HTTP side of the scripted model.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use flow_bench_agents::cli::request::{ModelRequest, read_from_any_cli};
@@ -12,6 +12,7 @@ use http::{HeaderMap, Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -69,14 +70,14 @@ impl ScriptedModel {
     pub fn listener(&self) -> impl Fn(&ModelRequest) + Send + Sync + use<> {
         let state = self.state.clone();
         move |request| {
-            let mut state = lock(&state);
+            let mut state = state.lock();
             state.requests += 1;
             state.script.reply(request);
         }
     }
 
     pub fn served(&self) -> Vec<Served> {
-        lock(&self.state).served.clone().unwrap_or_default()
+        self.state.lock().served.clone().unwrap_or_default()
     }
 
     async fn listen(script: Box<dyn Script>, served: Option<Vec<Served>>) -> io::Result<Self> {
@@ -152,10 +153,6 @@ impl State {
     }
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 async fn respond(state: Arc<Mutex<State>>, request: Request<Incoming>) -> io::Result<Response<Body>> {
     let (head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
@@ -169,7 +166,7 @@ async fn respond(state: Arc<Mutex<State>>, request: Request<Incoming>) -> io::Re
         }
         _ => return Ok(whole(404, &provider.error_body("not_found_error", "no such endpoint"))),
     };
-    let (reply, message) = lock(&state).serve(provider, &request, &head.headers, &body);
+    let (reply, message) = state.lock().serve(provider, &request, &head.headers, &body);
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }

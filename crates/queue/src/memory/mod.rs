@@ -3,13 +3,13 @@
 mod batch;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::usage::Usd;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use self::batch::Batch;
@@ -34,13 +34,9 @@ impl MemoryQueue {
         Self { timing, state: Mutex::default(), changed: watch::Sender::new(()) }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Changes a batch and wakes whoever waits. `None` if there is no such batch.
     fn change<T>(&self, batch: &str, change: impl FnOnce(&mut Batch) -> T) -> Option<T> {
-        let outcome = self.state().batches.get_mut(batch).map(change);
+        let outcome = self.state.lock().batches.get_mut(batch).map(change);
         self.changed.send_replace(());
         outcome
     }
@@ -49,7 +45,7 @@ impl MemoryQueue {
         let mut changes = self.changed.subscribe();
         let found = async {
             loop {
-                if let Some(found) = look(&mut self.state()) {
+                if let Some(found) = look(&mut self.state.lock()) {
                     return Some(found);
                 }
                 changes.changed().await.ok()?;
@@ -73,17 +69,17 @@ impl State {
 #[async_trait]
 impl Queue for MemoryQueue {
     async fn open(&self, batch: &str, budget: Budget) -> Result<()> {
-        self.state().batches.entry(batch.into()).or_default().open(budget);
+        self.state.lock().batches.entry(batch.into()).or_default().open(budget);
         self.changed.send_replace(());
         Ok(())
     }
 
     async fn is_open(&self, batch: &str) -> Result<bool> {
-        Ok(self.state().batches.contains_key(batch))
+        Ok(self.state.lock().batches.contains_key(batch))
     }
 
     async fn put_blob(&self, batch: &str, digest: &Digest, content: Bytes) -> Result<()> {
-        if self.state().batches.get(batch).is_some_and(|state| state.blobs.contains_key(digest)) {
+        if self.state.lock().batches.get(batch).is_some_and(|state| state.blobs.contains_key(digest)) {
             return Ok(());
         }
         content::check_blob(digest, &content).await?;
@@ -104,7 +100,7 @@ impl Queue for MemoryQueue {
 
     async fn result(&self, batch: &str, event: &Event) -> Result<Bytes> {
         let result =
-            self.state().batches.get(batch).and_then(|state| state.results.get(&event.token).cloned());
+            self.state.lock().batches.get(batch).and_then(|state| state.results.get(&event.token).cloned());
         result.ok_or_else(|| QueueError::no_result(event))
     }
 
@@ -122,23 +118,23 @@ impl Queue for MemoryQueue {
     }
 
     async fn close(&self, batch: &str) -> Result<()> {
-        self.state().batches.remove(batch);
+        self.state.lock().batches.remove(batch);
         Ok(())
     }
 
     async fn workers(&self) -> Result<Vec<WorkerInfo>> {
-        let state = self.state();
+        let state = self.state.lock();
         let alive = state.workers.values().filter(|(_, seen)| seen.elapsed() <= self.timing.lease);
         Ok(alive.map(|(worker, _)| worker.clone()).collect())
     }
 
     async fn announce(&self, worker: &WorkerInfo) -> Result<()> {
-        self.state().workers.insert(worker.name.clone(), (worker.clone(), Instant::now()));
+        self.state.lock().workers.insert(worker.name.clone(), (worker.clone(), Instant::now()));
         Ok(())
     }
 
     async fn retire(&self, worker: &str) -> Result<()> {
-        self.state().workers.remove(worker);
+        self.state.lock().workers.remove(worker);
         Ok(())
     }
 
@@ -147,13 +143,14 @@ impl Queue for MemoryQueue {
     }
 
     async fn blob(&self, batch: &str, digest: &Digest) -> Result<Bytes> {
-        let blob = self.state().batches.get(batch).and_then(|state| state.blobs.get(digest).cloned());
+        let blob = self.state.lock().batches.get(batch).and_then(|state| state.blobs.get(digest).cloned());
         blob.ok_or_else(|| QueueError::no_blob(digest))
     }
 
     async fn heartbeat(&self, lease: &Lease) -> Result<LeaseState> {
         Ok(self
-            .state()
+            .state
+            .lock()
             .batches
             .get_mut(&lease.batch)
             .map_or(LeaseState::Lost, |state| state.heartbeat(lease)))

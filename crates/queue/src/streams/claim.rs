@@ -3,16 +3,16 @@
 //! A job is only ever taken by a script that does not block and can be repeated. What blocks is a plain
 //! read of the bell, which takes nothing and so is safe to abandon.
 
-use std::sync::Mutex;
 use std::time::Instant;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use redis::{ScriptInvocation, Value};
 use uuid::Uuid;
 
 use super::link::{Lane, Link};
 use super::survey::Survey;
-use super::{blocking_read, keys, lock, scripts};
+use super::{blocking_read, keys, scripts};
 use crate::{Lease, Result, Timing};
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ struct InFlight<'a> {
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if let Some(claimant) = self.claimant.take() {
-            lock(&self.claims.unanswered).push(claimant);
+            self.claims.unanswered.lock().push(claimant);
         }
     }
 }
@@ -107,7 +107,7 @@ impl Claims {
     }
 
     fn next_unanswered(&self, worker: &str) -> Option<Claimant> {
-        let mut unanswered = lock(&self.unanswered);
+        let mut unanswered = self.unanswered.lock();
         let index = unanswered.iter().position(|claimant| claimant.worker == worker)?;
         Some(unanswered.remove(index))
     }

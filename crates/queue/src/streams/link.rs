@@ -1,9 +1,10 @@
 //! The connections to Redis: opened when needed, and dropped at any failure.
 
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
@@ -14,7 +15,7 @@ use tokio::sync::OnceCell;
 
 use super::contact::Contact;
 use super::explain::{explain, invalid_url};
-use super::{lock, redact};
+use super::redact;
 use crate::{QueueError, Result};
 
 /// For connecting and for a reply to a small request.
@@ -67,7 +68,7 @@ impl Link {
 
     /// See [`Contact::cutoff`].
     pub fn cutoff(&self, redis_now: Duration) -> Option<Duration> {
-        lock(&self.contact).cutoff(Instant::now(), redis_now)
+        self.contact.lock().cutoff(Instant::now(), redis_now)
     }
 
     async fn call<T: FromRedisValue>(&self, lane: Lane, request: Request<'_>) -> Result<T> {
@@ -104,16 +105,16 @@ impl Link {
             Lane::Wait(block) => started.elapsed().saturating_sub(block),
         };
         match reply {
-            Ok(_) => lock(&self.contact).answered(Instant::now(), delay),
+            Ok(_) => self.contact.lock().answered(Instant::now(), delay),
             Err(_) => self.hang_up(),
         }
         reply
     }
 
     async fn on_control(&self, request: Request<'_>) -> RedisResult<Value> {
-        let control = Arc::clone(&lock(&self.control));
+        let control = Arc::clone(&self.control.lock());
         let redial = || {
-            lock(&self.contact).broke();
+            self.contact.lock().broke();
             self.dial()
         };
         let mut connection = control.get_or_try_init(redial).await?.clone();
@@ -121,13 +122,13 @@ impl Link {
     }
 
     async fn on_spare(&self, request: Request<'_>) -> RedisResult<Value> {
-        let spare = lock(&self.spare).pop();
+        let spare = self.spare.lock().pop();
         let mut connection = match spare {
             Some(connection) => connection,
             None => within(CONTROL_TIMEOUT, self.dial()).await?,
         };
         let reply = request.send(&mut connection).await?;
-        lock(&self.spare).push(connection);
+        self.spare.lock().push(connection);
         Ok(reply)
     }
 
@@ -138,9 +139,9 @@ impl Link {
 
     /// What broke one connection has probably broken all. Requests in flight keep theirs.
     fn hang_up(&self) {
-        lock(&self.contact).broke();
-        *lock(&self.control) = Arc::default();
-        lock(&self.spare).clear();
+        self.contact.lock().broke();
+        *self.control.lock() = Arc::default();
+        self.spare.lock().clear();
     }
 }
 

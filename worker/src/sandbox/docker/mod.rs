@@ -7,7 +7,7 @@ mod images;
 mod tools;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -21,6 +21,7 @@ use bollard::query_parameters::{
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use futures::{StreamExt, TryStreamExt, future};
+use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::StreamReader;
 
@@ -142,8 +143,7 @@ impl Backend for Docker {
             future::ready(match frame {
                 LogOutput::StdOut { message } => Ok(Some(message)),
                 LogOutput::StdErr { message } => {
-                    *stderr.lock().unwrap_or_else(PoisonError::into_inner) =
-                        String::from_utf8_lossy(&message).into();
+                    *stderr.lock() = String::from_utf8_lossy(&message).into();
                     Ok(None)
                 }
                 _ => Err(std::io::Error::other("the engine cut a frame short")),
@@ -206,7 +206,7 @@ impl Container for Running {
         let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
         // It fails when the engine is already removing the container.
         let _ = self.client.remove_container(&self.id, Some(options)).await;
-        self.stderr.lock().unwrap_or_else(PoisonError::into_inner).trim().into()
+        self.stderr.lock().trim().into()
     }
 }
 
