@@ -9,12 +9,10 @@ use flow_bench_wire::Provider;
 use flow_bench_worker::{Executor, Link, Login, Worker, serve};
 
 use super::args::WorkerArgs;
-use super::options;
 use crate::engine::{Signals, pool};
 use crate::failure::Result;
 
 pub async fn run(args: WorkerArgs) -> Result<()> {
-    pool::refuse_shared_login(options::login(args.own_login))?;
     let credentials = pool::credentials(Login::Ignore)?;
     let backend = pool::backend(args.sandbox.into(), None).await?;
     let queue = pool::redis(&args.redis).await?;

@@ -290,10 +290,6 @@ pub struct WorkerArgs {
     /// Where agents run
     #[arg(long, value_enum, default_value = "auto")]
     pub sandbox: Sandbox,
-
-    /// Taken only to explain why a worker cannot use it.
-    #[arg(long = "claude-login", hide = true)]
-    pub own_login: bool,
 }
 
 #[derive(Args)]

@@ -72,12 +72,9 @@ async fn a_login_is_read_again_after_a_401_and_never_written() {
 async fn workers_may_not_share_a_login() {
     let world = World::new();
     world.write("home/.claude/.credentials.json", &login("first"));
-    for line in [
-        "worker --claude-login --redis redis://127.0.0.1:1",
-        "matrix --suite suite --claude-login --redis redis://127.0.0.1:1",
-    ] {
-        world.run(line).await.exits(2).says("claude setup-token");
-    }
+    let ran = world.run("matrix --suite suite --claude-login --redis redis://127.0.0.1:1").await;
+    ran.exits(2).says("claude setup-token");
+    world.run("worker --claude-login --redis redis://127.0.0.1:1").await.exits(2).says("--claude-login");
 }
 
 #[tokio::test]
