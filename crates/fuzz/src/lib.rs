@@ -40,7 +40,7 @@ pub fn feed_every_parser(data: &[u8]) {
     assert!(!text::printable(&written).contains('\u{1b}'));
 }
 
-fn request(cli: &dyn Cli, data: &[u8], written: &str) {
+fn request(cli: &Cli, data: &[u8], written: &str) {
     let Ok(request) = flow_bench_agents::cli::request::read(cli.profile().kind, |_| None, data) else {
         return;
     };
@@ -76,10 +76,10 @@ fn response(provider: Provider, data: &[u8]) {
     }
 }
 
-fn cli_output(cli: &dyn Cli, written: &str) {
+fn cli_output(cli: &Cli, written: &str) {
     let mut turn = TurnOutput::default();
     for event in written.lines().filter_map(|line| serde_json::from_str(line).ok()) {
-        cli.read_event(&mut turn, &event);
+        (cli.read_event)(&mut turn, &event);
     }
 }
 

@@ -119,7 +119,7 @@ impl Guess {
     fn take(&mut self, record: &Record<'_>) -> ControlFlow<()> {
         let json = record.text().and_then(|text| serde_json::from_str(text).ok());
         self.has_json |= json.is_some();
-        match json.as_ref().and_then(|json| registry::ALL.iter().find_map(|cli| cli.head(json))) {
+        match json.as_ref().and_then(|json| registry::ALL.iter().find_map(|cli| (cli.head)(json))) {
             Some(mut head) if head.session.is_some() => {
                 // A log that was opened after its first message has copied that message.
                 let opened = self.head.as_ref().and_then(|guess| guess.started);

@@ -37,7 +37,7 @@ pub fn turn_of(stream: &Path, agent: AgentKind) -> Option<RunTurn> {
     let opening = turns.iter().find(|turn| turn.step == step)?;
     Some(RunTurn {
         step,
-        command: cli(agent).command_in(&opening.prompt).map(Into::into),
+        command: (cli(agent).command_in)(&opening.prompt).map(Into::into),
         opens_step: opening.turn == number,
         rehearsal: summary.is_some_and(|summary| summary.rehearsal),
     })

@@ -30,14 +30,14 @@ impl Action {
             Self::LoadSkill(name) => ToolUse::LoadSkill(name),
             Self::Delegate(prompt) => ToolUse::Delegate(prompt),
         };
-        let call = cli(request.agent).tool_call(request, tool_use);
+        let call = (cli(request.agent).tool_call)(request, tool_use);
         Reply::call(&call.name, call.input)
     }
 }
 
 /// What to reply before the next action, if the last one is still under way.
 pub fn wait_for_last_action(request: &ModelRequest) -> Option<Reply> {
-    let call = cli(request.agent).wait_call(request)?;
+    let call = (cli(request.agent).wait_call)(request)?;
     Some(Reply::call(&call.name, call.input))
 }
 
@@ -48,7 +48,7 @@ pub fn offered_skills(request: &ModelRequest) -> Vec<String> {
 
 /// Whether the text of a start-up hook or plugin is in the request.
 pub fn has_hook_text(request: &ModelRequest) -> bool {
-    cli(request.agent).has_hook_text(request)
+    (cli(request.agent).has_hook_text)(request)
 }
 
 /// All that was said in the user's name, in order.

@@ -67,11 +67,7 @@ pub fn answered_so_far(journal: &[u8], agent: AgentKind) -> Vec<(LedgerLine, Exc
 }
 
 /// Releases 1 and 2 kept no recording, and their ledgers and exchanges have all but the thinking.
-fn calls_of_exchanges(
-    agent: &dyn Cli,
-    ledger: Vec<LedgerLine>,
-    exchanges: Vec<Exchange>,
-) -> Vec<RecordedCall> {
+fn calls_of_exchanges(agent: &Cli, ledger: Vec<LedgerLine>, exchanges: Vec<Exchange>) -> Vec<RecordedCall> {
     let prompts = subagent_prompts(agent, &ledger, &exchanges);
     let mut exchanges: HashMap<u32, Exchange> =
         exchanges.into_iter().map(|exchange| (exchange.seq, exchange)).collect();
@@ -100,11 +96,7 @@ fn calls_of_exchanges(
 }
 
 /// A delegating call's result names the subagent that it started.
-fn subagent_prompts(
-    agent: &dyn Cli,
-    ledger: &[LedgerLine],
-    exchanges: &[Exchange],
-) -> HashMap<Thread, Digest> {
+fn subagent_prompts(agent: &Cli, ledger: &[LedgerLine], exchanges: &[Exchange]) -> HashMap<Thread, Digest> {
     let results: HashMap<&str, &str> = exchanges
         .iter()
         .flat_map(|exchange| &exchange.results)
@@ -113,7 +105,7 @@ fn subagent_prompts(
     let mut prompts = HashMap::new();
     for block in exchanges.iter().flat_map(|exchange| &exchange.response) {
         let Block::ToolCall(call) = block else { continue };
-        let (Some(prompt), Some(result)) = (agent.delegated_prompt(call), results.get(call.id.as_str()))
+        let (Some(prompt), Some(result)) = ((agent.delegated_prompt)(call), results.get(call.id.as_str()))
         else {
             continue;
         };

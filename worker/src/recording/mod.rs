@@ -86,7 +86,7 @@ impl Outgoing {
 
 impl Recording {
     pub fn new(
-        agent: &dyn Cli,
+        agent: &Cli,
         brief: Option<&str>,
         mut earlier: Earlier,
         on_miss: OnMiss,

@@ -33,7 +33,7 @@ struct Pending {
 }
 
 impl Order {
-    pub fn new(agent: &dyn Cli, recorded: Vec<RecordedCall>) -> Self {
+    pub fn new(agent: &Cli, recorded: Vec<RecordedCall>) -> Self {
         let mut previous: HashMap<Thread, (f64, f64)> = HashMap::new();
         let mut latest_end_s = 0.0;
         let mut calls = Vec::new();
@@ -121,12 +121,12 @@ impl Order {
     }
 }
 
-fn starts_a_subagent(agent: &dyn Cli, call: &RecordedCall) -> bool {
+fn starts_a_subagent(agent: &Cli, call: &RecordedCall) -> bool {
     if call.line.actor == Actor::Owner || call.line.tool_calls.is_empty() {
         return false;
     }
     let blocks = agent.profile().provider.read_response(&call.body).blocks;
     blocks
         .iter()
-        .any(|block| matches!(block, Block::ToolCall(call) if agent.delegated_prompt(call).is_some()))
+        .any(|block| matches!(block, Block::ToolCall(call) if (agent.delegated_prompt)(call).is_some()))
 }

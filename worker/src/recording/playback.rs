@@ -84,7 +84,7 @@ pub struct Playback {
 
 impl Playback {
     pub fn new(
-        agent: &dyn Cli,
+        agent: &Cli,
         calls: Vec<RecordedCall>,
         went_live_early: Vec<String>,
         on_miss: OnMiss,

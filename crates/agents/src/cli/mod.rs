@@ -1,4 +1,4 @@
-//! What each CLI's requests, output and logs mean. Each has a folder that implements [`Cli`], and
+//! What each CLI's requests, output and logs mean. Each has a folder that fills in a [`Cli`], and
 //! [`registry`] is the only way to it.
 
 mod claude;

@@ -6,7 +6,7 @@ use crate::cli::stream::Inventory;
 
 pub fn offers(request: &ModelRequest) -> Vec<Offer> {
     let cli = registry::cli(request.agent);
-    request.context().flat_map(|text| cli.offers(text)).collect()
+    request.context().flat_map(|text| (cli.offers)(text)).collect()
 }
 
 impl Inventory {

@@ -8,9 +8,9 @@ use crate::cli::seam::Cli;
 /// One list gives both the match, which must be complete, and `ALL`.
 macro_rules! register {
     ($($kind:pat => $cli:expr,)*) => {
-        pub const ALL: &[&dyn Cli] = &[$(&$cli),*];
+        pub const ALL: &[&Cli] = &[$(&$cli),*];
 
-        pub fn cli(kind: AgentKind) -> &'static dyn Cli {
+        pub fn cli(kind: AgentKind) -> &'static Cli {
             match kind {
                 $($kind => &$cli),*
             }
@@ -19,9 +19,9 @@ macro_rules! register {
 }
 
 register! {
-    AgentKind::Claude => claude::Claude,
-    AgentKind::Codex => codex::Codex,
-    AgentKind::OpenCode => opencode::OpenCode,
+    AgentKind::Claude => claude::CLI,
+    AgentKind::Codex => codex::CLI,
+    AgentKind::OpenCode => opencode::CLI,
 }
 
 /// The CLI that plays the owner.
@@ -111,8 +111,8 @@ mod tests {
             ),
             (AgentKind::OpenCode, "(no output)", "diff --git"),
         ] {
-            assert!(cli(kind).printed_nothing(silent), "{kind}");
-            assert!(!cli(kind).printed_nothing(spoke), "{kind}");
+            assert!((cli(kind).printed_nothing)(silent), "{kind}");
+            assert!(!(cli(kind).printed_nothing)(spoke), "{kind}");
         }
     }
 }

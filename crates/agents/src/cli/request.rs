@@ -29,7 +29,7 @@ pub fn read_json(
     let streaming = request.streaming;
     let tools = request.tools.clone();
     let tool_bytes = request.tool_bytes;
-    let (thread, pieces) = cli.read_request(&header, request);
+    let (thread, pieces) = (cli.read_request)(&header, request);
     ModelRequest { agent, model, effort, thread, streaming, tools, tool_bytes, pieces, web_access }
 }
 

@@ -1,6 +1,6 @@
 //! All that must be known of a CLI to read what it sends, prints and stores.
 //!
-//! No method has a default, so that a new CLI does not compile until each is answered.
+//! No field has a default, so that a new CLI does not compile until each is answered.
 
 use flow_bench_protocol::stored::config::AgentKind;
 use flow_bench_protocol::stored::ledger::{Thread, ToolCall};
@@ -23,17 +23,17 @@ pub struct Profile {
     pub provider: Provider,
     /// A header that only this CLI sends.
     pub own_header: &'static str,
-    /// The folders that it keeps at the top of a repo.
+    /// The folders that the CLI keeps at the top of a repo.
     pub folders: &'static [&'static str],
     /// The names of the other files in a repo, at any depth, that give it instructions or settings.
     pub instruction_files: &'static [&'static str],
-    /// Whether it runs a pack's hooks, and has its subagents and language servers.
+    /// Whether the CLI runs a pack's hooks, and has its subagents and language servers.
     pub runs_hooks: bool,
     /// The variables that say which model each of its short names stands for.
     pub alias_variables: &'static [&'static str],
-    /// Whether it ends a turn at `caps.max_turns` by itself. If not, the gateway does.
+    /// Whether the CLI ends a turn at `caps.max_turns` by itself. If not, the gateway does.
     pub counts_turns: bool,
-    /// Whether it lists skills with their descriptions whatever the config's `skill_descriptions` says.
+    /// Whether the CLI lists skills with their descriptions whatever the config's `skill_descriptions` says.
     pub always_describes_skills: bool,
     /// Whether the latest tool results may reach the model only in a request to compact the history.
     pub compacts_unsent_results: bool,
@@ -45,52 +45,43 @@ pub struct Profile {
     pub skill_calls: Option<fn(&str) -> Vec<String>>,
 }
 
-pub trait Cli: Sync {
-    fn profile(&self) -> &'static Profile;
+pub struct Cli {
+    pub(super) profile: Profile,
 
-    // Its dialect: what it means by what it sends to the model.
-
-    fn read_request(&self, headers: Headers<'_>, request: Request) -> (Thread, Vec<Piece>);
-
+    // The CLI's dialect: what it means by what it sends to the model.
+    pub read_request: fn(Headers<'_>, Request) -> (Thread, Vec<Piece>),
     /// The skills that one text of context lists.
-    fn offers(&self, context: &str) -> Vec<Offer>;
-
-    fn skill_mark<'a>(&self, user_text: &'a str) -> Option<SkillMark<'a>>;
-
+    pub offers: fn(&str) -> Vec<Offer>,
+    pub skill_mark: fn(&str) -> Option<SkillMark<'_>>,
     /// The skill or command that a prompt begins with, as it is typed to this CLI.
-    fn command_in<'a>(&self, prompt: &'a str) -> Option<&'a str>;
-
+    pub command_in: fn(&str) -> Option<&str>,
     /// Whether the text of a start-up hook or plugin is in the request.
-    fn has_hook_text(&self, request: &ModelRequest) -> bool;
-
+    pub has_hook_text: fn(&ModelRequest) -> bool,
     /// What one text of context is made of. `place` is its place among the request's pieces.
-    fn context_parts(&self, context: &str, place: usize) -> Vec<Part>;
-
+    pub context_parts: fn(context: &str, place: usize) -> Vec<Part>,
     /// Whose a text in the user's name is, unless it is a skill's body.
-    fn author_of(&self, user_text: &str) -> Source;
+    pub author_of: fn(&str) -> Source,
 
-    // Its stream and its logs.
-
-    fn read_event(&self, turn: &mut TurnOutput, event: &Value);
-
+    // The CLI's stream and logs.
+    pub read_event: fn(&mut TurnOutput, &Value),
     /// `None` if none of its transcripts is known by such a record.
-    fn head(&self, record: &Value) -> Option<Head>;
+    pub head: fn(&Value) -> Option<Head>,
 
-    // Its tools.
-
+    // The CLI's tools.
     /// The plain name of the skill that a call of the skill tool asks for.
-    fn requested_skill<'a>(&self, call: &'a ToolCall) -> Option<&'a str>;
-
+    pub requested_skill: fn(&ToolCall) -> Option<&str>,
     /// What a call would tell a subagent, if it starts one or writes to one.
-    fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str>;
-
-    fn deed(&self, call: &ToolCall) -> Deed;
-
+    pub delegated_prompt: fn(&ToolCall) -> Option<&str>,
+    pub deed: fn(&ToolCall) -> Deed,
     /// Whether the result of a shell command says that it printed nothing.
-    fn printed_nothing(&self, result: &str) -> bool;
-
-    fn tool_call(&self, request: &ModelRequest, tool_use: ToolUse<'_>) -> ToolCall;
-
+    pub printed_nothing: fn(&str) -> bool,
+    pub tool_call: fn(&ModelRequest, ToolUse<'_>) -> ToolCall,
     /// The call that waits for what the last call left running, if it left anything.
-    fn wait_call(&self, request: &ModelRequest) -> Option<ToolCall>;
+    pub wait_call: fn(&ModelRequest) -> Option<ToolCall>,
+}
+
+impl Cli {
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
 }

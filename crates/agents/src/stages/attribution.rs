@@ -22,7 +22,7 @@ const DESCRIPTION_CHARS: usize = 80;
 pub struct Attributor {
     pub rule: StageRule,
     /// That of the latest request.
-    cli: Option<&'static dyn Cli>,
+    cli: Option<&'static Cli>,
     detector: LoadDetector,
     hasher: RandomState,
     seen: HashSet<u64>,
@@ -100,7 +100,7 @@ impl Attributor {
             let Piece::Result(result) = piece else { continue };
             if result.is_error
                 && let Some(skill) =
-                    call_of(result, &request.pieces).and_then(|call| cli.requested_skill(call))
+                    call_of(result, &request.pieces).and_then(|call| (cli.requested_skill)(call))
             {
                 found.failed_skill_calls.push(skill.into());
             }
@@ -132,7 +132,7 @@ impl Attributor {
         let Some(cli) = self.cli else { return stage };
         for block in blocks {
             let Block::ToolCall(call) = block else { continue };
-            let deed = cli.deed(call);
+            let deed = (cli.deed)(call);
             if *thread == Thread::Main {
                 self.rule.acted(&deed);
                 self.rule.current().clone_into(&mut stage);
@@ -145,7 +145,7 @@ impl Attributor {
     }
 
     /// Keeps the text of a skill or template that no pack has given, and bills a skill for its other files.
-    fn learn_from(&mut self, piece: &Piece, cli: &dyn Cli, request: &ModelRequest) {
+    fn learn_from(&mut self, piece: &Piece, cli: &Cli, request: &ModelRequest) {
         let library = &mut self.rule.library;
         match (piece, self.detector.carriers.skills_in(piece)) {
             (Piece::User(text) | Piece::Result(ToolResult { text, .. }), [carried]) => {
@@ -155,7 +155,7 @@ impl Attributor {
             }
             (Piece::Result(result), []) if !result.is_error => {
                 let Some(call) = call_of(result, &request.pieces) else { return };
-                let skills = library.add_output(&cli.deed(call).paths, &result.text);
+                let skills = library.add_output(&(cli.deed)(call).paths, &result.text);
                 let carried = skills.into_iter().map(|skill| Carried { skill, bytes: None });
                 self.detector.carriers.note(piece, carried.collect());
             }
@@ -206,7 +206,7 @@ impl Attributor {
     /// Each request repeats the history; this is what it adds. A compaction or side call adds nothing:
     /// whatever it holds is, or will be, in a conversation's own request. The exception is the latest tool
     /// results, which some CLIs send only to be summarised.
-    fn fresh_pieces<'a>(&mut self, cli: &dyn Cli, request: &'a ModelRequest) -> Vec<&'a Piece> {
+    fn fresh_pieces<'a>(&mut self, cli: &Cli, request: &'a ModelRequest) -> Vec<&'a Piece> {
         let only_results = request.thread == Thread::Compaction && cli.profile().compacts_unsent_results;
         if matches!(request.thread, Thread::Compaction | Thread::Side) && !only_results {
             return Vec::new();
@@ -217,7 +217,7 @@ impl Attributor {
         let is_just_injected = |piece: &Piece, text: &str| {
             just_typed
                 && latest.is_some_and(|latest| std::ptr::eq(latest, piece))
-                && matches!(cli.skill_mark(text), Some(SkillMark::Injected(_)))
+                && matches!((cli.skill_mark)(text), Some(SkillMark::Injected(_)))
         };
         let mut repeats: HashMap<&str, u32> = HashMap::new();
         let mut is_fresh = |piece: &'a Piece| match piece {

@@ -109,7 +109,7 @@ impl LoadDetector {
             // The skill whose body it is, even if that body is not known.
             let mut named = None;
             let mut found = match piece {
-                Piece::User(text) => match cli.skill_mark(text) {
+                Piece::User(text) => match (cli.skill_mark)(text) {
                     Some(SkillMark::Typed(name)) => {
                         typed = Some(name);
                         vec![unsourced(name, LoadRoute::Injection, format!("the CLI expanded /{name}"))]
@@ -191,7 +191,7 @@ impl LoadDetector {
     fn in_result(&mut self, request: &ModelRequest, result: &ToolResult) -> Vec<SkillLoad> {
         let thread = &request.thread;
         let call = call_of(result, &request.pieces);
-        match call.and_then(|call| registry::cli(request.agent).requested_skill(call)) {
+        match call.and_then(|call| (registry::cli(request.agent).requested_skill)(call)) {
             Some(_) if result.is_error => Vec::new(),
             Some(name) => {
                 let mut loads =
@@ -294,7 +294,7 @@ impl LoadDetector {
 
 /// The skill or command that a text in the user's name says was typed.
 pub fn invoked_skill<'a>(request: &ModelRequest, text: &'a str) -> Option<&'a str> {
-    match registry::cli(request.agent).skill_mark(text)? {
+    match (registry::cli(request.agent).skill_mark)(text)? {
         SkillMark::Typed(name) | SkillMark::Injected(name) => Some(name),
         SkillMark::Body(_) => None,
     }

@@ -30,7 +30,7 @@ pub fn outline(request: &ModelRequest, stage: &str, detector: &mut LoadDetector)
         let bytes = piece.bytes();
         match piece {
             Piece::Context(text) => {
-                parts.extend(with_hooks_skills(text, cli.context_parts(text, place), detector));
+                parts.extend(with_hooks_skills(text, (cli.context_parts)(text, place), detector));
             }
             Piece::User(_) if summary_request == Some(place) => {
                 // Results that follow it are quoted from it.
@@ -39,7 +39,7 @@ pub fn outline(request: &ModelRequest, stage: &str, detector: &mut LoadDetector)
                 parts.push(Source::COMPACTION.part(bytes.saturating_sub(quoted.map(Piece::bytes).sum())));
             }
             Piece::User(text) => {
-                parts.extend(shares(cli.author_of(text).part(bytes), detector.carriers.skills_in(piece)))
+                parts.extend(shares((cli.author_of)(text).part(bytes), detector.carriers.skills_in(piece)))
             }
             Piece::Call(call) => {
                 tools.insert(&call.id, &call.name);

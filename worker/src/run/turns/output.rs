@@ -44,11 +44,11 @@ impl OutputReader {
     }
 
     /// For output that is not kept.
-    pub fn read_all(cli: &dyn Cli, stream: &[u8]) -> TurnOutput {
+    pub fn read_all(cli: &Cli, stream: &[u8]) -> TurnOutput {
         let mut output = TurnOutput::default();
         let mut reader = Self::new(0);
-        reader.feed(stream, |event| cli.read_event(&mut output, event));
-        reader.finish(|event| cli.read_event(&mut output, event));
+        reader.feed(stream, |event| (cli.read_event)(&mut output, event));
+        reader.finish(|event| (cli.read_event)(&mut output, event));
         output
     }
 

@@ -26,7 +26,7 @@ const BACKGROUND_COMMAND_S: f64 = 300.0;
 
 pub struct Watch<'a> {
     pub sandbox: &'a Sandbox,
-    pub cli: &'a dyn Cli,
+    pub cli: &'a Cli,
     pub calls: &'a Calls,
     pub caps: Caps,
 }
@@ -59,7 +59,7 @@ impl Watch<'_> {
         }
         clock.end_turn(watched.end_s);
         self.wait_for_open_requests().await;
-        watched.reader.finish(|event| self.cli.read_event(&mut watched.output, event));
+        watched.reader.finish(|event| (self.cli.read_event)(&mut watched.output, event));
         for task in watched.output.tasks.values() {
             if task.state == TaskState::Killed && !task.is_subagent {
                 let detail = task.description.clone();
@@ -106,7 +106,7 @@ impl Watch<'_> {
     }
 
     fn read(&self, chunk: &[u8], watched: &mut Watched) {
-        watched.reader.feed(chunk, |event| self.cli.read_event(&mut watched.output, event));
+        watched.reader.feed(chunk, |event| (self.cli.read_event)(&mut watched.output, event));
         for (id, task) in &watched.output.tasks {
             if task.is_subagent && task.state != TaskState::Running {
                 self.calls.clock().end_thread(&Thread::Subagent(id.clone()));

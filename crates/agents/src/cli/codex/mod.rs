@@ -8,19 +8,11 @@ mod stream;
 mod tools;
 
 use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_protocol::stored::ledger::{Thread, ToolCall};
-use flow_bench_wire::{Provider, Request};
-use serde_json::Value;
+use flow_bench_wire::Provider;
 
-use crate::cli::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
-use crate::cli::deed::Deed;
-use crate::cli::log::Head;
 use crate::cli::seam::{Cli, Profile};
-use crate::cli::source::{Part, Source};
-use crate::cli::stream::TurnOutput;
-use crate::cli::tools::ToolUse;
 
-static PROFILE: Profile = Profile {
+const PROFILE: Profile = Profile {
     kind: AgentKind::Codex,
     title: "Codex",
     slug: "codex",
@@ -38,71 +30,22 @@ static PROFILE: Profile = Profile {
     skill_calls: None,
 };
 
-pub struct Codex;
-
-impl Cli for Codex {
-    fn profile(&self) -> &'static Profile {
-        &PROFILE
-    }
-
-    fn read_request(&self, headers: Headers<'_>, request: Request) -> (Thread, Vec<Piece>) {
-        dialect::read_request(headers, request)
-    }
-
-    fn offers(&self, context: &str) -> Vec<Offer> {
-        dialect::offers(context)
-    }
-
-    fn skill_mark<'a>(&self, user_text: &'a str) -> Option<SkillMark<'a>> {
-        dialect::skill_mark(user_text)
-    }
-
-    fn command_in<'a>(&self, prompt: &'a str) -> Option<&'a str> {
-        dialect::command_in(prompt)
-    }
-
-    fn has_hook_text(&self, _: &ModelRequest) -> bool {
-        false
-    }
-
-    fn context_parts(&self, context: &str, _: usize) -> Vec<Part> {
-        sources::context_parts(context)
-    }
-
-    fn author_of(&self, user_text: &str) -> Source {
-        sources::author_of(user_text)
-    }
-
-    fn read_event(&self, turn: &mut TurnOutput, event: &Value) {
-        stream::read_event(turn, event);
-    }
-
-    fn head(&self, record: &Value) -> Option<Head> {
-        log::head(record)
-    }
-
-    fn requested_skill<'a>(&self, _: &'a ToolCall) -> Option<&'a str> {
-        // It has no skill tool.
-        None
-    }
-
-    fn delegated_prompt<'a>(&self, call: &'a ToolCall) -> Option<&'a str> {
-        call.input["message"].as_str()
-    }
-
-    fn deed(&self, call: &ToolCall) -> Deed {
-        tools::deed(&call.name, &call.input)
-    }
-
-    fn printed_nothing(&self, result: &str) -> bool {
-        tools::printed_nothing(result)
-    }
-
-    fn tool_call(&self, request: &ModelRequest, tool_use: ToolUse<'_>) -> ToolCall {
-        tools::tool_call(request, tool_use)
-    }
-
-    fn wait_call(&self, request: &ModelRequest) -> Option<ToolCall> {
-        tools::wait_call(request)
-    }
-}
+pub static CLI: Cli = Cli {
+    profile: PROFILE,
+    read_request: dialect::read_request,
+    offers: dialect::offers,
+    skill_mark: dialect::skill_mark,
+    command_in: dialect::command_in,
+    has_hook_text: |_| false,
+    context_parts: |context, _| sources::context_parts(context),
+    author_of: sources::author_of,
+    read_event: stream::read_event,
+    head: log::head,
+    // Codex has no skill tool.
+    requested_skill: |_| None,
+    delegated_prompt: |call| call.input["message"].as_str(),
+    deed: |call| tools::deed(&call.name, &call.input),
+    printed_nothing: tools::printed_nothing,
+    tool_call: tools::tool_call,
+    wait_call: tools::wait_call,
+};

@@ -44,7 +44,7 @@ fn printed(agent: AgentKind, does: Cli) -> TurnOutput {
         AgentKind::OpenCode => json!({"type": "step_finish", "part": {"reason": "stop"}}),
     };
     let mut output = TurnOutput::default();
-    cli(agent).read_event(&mut output, &event);
+    (cli(agent).read_event)(&mut output, &event);
     output
 }
 

@@ -104,7 +104,7 @@ impl<'a> Proof<'a> {
         }
     }
 
-    pub fn check_turn(&mut self, cli: &dyn Cli, output: &TurnOutput, traffic: &TurnTraffic) {
+    pub fn check_turn(&mut self, cli: &Cli, output: &TurnOutput, traffic: &TurnTraffic) {
         self.turns += 1;
         self.note_instructions(traffic);
         let hooks = self.without_the_repos(&output.hooks);

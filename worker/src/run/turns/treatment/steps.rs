@@ -17,7 +17,7 @@ pub fn skipped_skills(step: &Step, lines: &[LedgerLine]) -> Option<Flag> {
 }
 
 /// For a review of uncommitted work: whether every `git diff` that it ran came back empty.
-pub fn blind_review(cli: &dyn Cli, stage: &str, exchanges: &[Exchange]) -> Option<Flag> {
+pub fn blind_review(cli: &Cli, stage: &str, exchanges: &[Exchange]) -> Option<Flag> {
     let diffs = exchanges.iter().flat_map(|exchange| &exchange.response).filter_map(|block| match block {
         Block::ToolCall(call) if call.input.to_string().contains("git diff") => Some(&call.id),
         _ => None,
@@ -27,7 +27,7 @@ pub fn blind_review(cli: &dyn Cli, stage: &str, exchanges: &[Exchange]) -> Optio
         .filter_map(|id| results().find(|result| result.call_id == *id))
         .map(|result| result.text.as_str())
         .collect();
-    let saw_nothing = !outputs.is_empty() && outputs.iter().all(|output| cli.printed_nothing(output));
+    let saw_nothing = !outputs.is_empty() && outputs.iter().all(|output| (cli.printed_nothing)(output));
     let detail = format!("{stage} saw only an empty diff, because the work was not committed");
     saw_nothing.then_some(Flag { kind: FlagKind::ReviewDidNotRun, detail })
 }
