@@ -17,7 +17,7 @@ type Thread = Option<Name>;
 pub struct Contexts {
     /// What each conversation has gained since its last request, and whether it was cleared before that.
     waiting: HashMap<Thread, (Vec<Part>, bool)>,
-    /// Those that have made a request.
+    /// The conversations that have made a request.
     begun: HashSet<Thread>,
     sized: HashMap<Thread, LoggedContext>,
     /// The transcript shows that the main thread had a history before its first record.

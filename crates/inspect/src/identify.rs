@@ -22,7 +22,7 @@ pub struct Transcript {
     /// Only where the file is a database.
     pub stored: Option<StoredSession>,
     pub head: Head,
-    /// It is a fork of a session whose log is not among the files.
+    /// The session is a fork of one whose log is not among the files.
     pub origin_is_missing: bool,
 }
 

@@ -36,7 +36,7 @@ pub struct Tally {
     pub offered: BTreeSet<String>,
     /// The ids of the responses of every log so far, by fingerprint.
     pub logged: HashSet<u64>,
-    /// Their identities, by fingerprint, each with its time.
+    /// The responses' identities, by fingerprint, each with its time.
     pub identities: HashMap<u64, Option<Millis>>,
     sums: Accumulator,
     hasher: RandomState,

@@ -157,7 +157,7 @@ pub struct WorkerInfo {
     pub version: String,
     pub slots: u32,
     pub sandbox: String,
-    /// It is finishing its jobs and takes no more.
+    /// The worker is finishing its jobs and takes no more.
     pub draining: bool,
 }
 
@@ -229,7 +229,7 @@ pub trait Queue: Send + Sync {
 
 /// Gives rustls its cryptography. Every client that may speak TLS needs this first.
 pub fn install_tls_provider() {
-    // It fails only if a provider is already installed.
+    // Installing fails only if a provider is already installed.
     #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but needs no aws-lc build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

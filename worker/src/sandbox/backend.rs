@@ -69,7 +69,7 @@ pub trait Backend: Send + Sync {
     /// `docker` or `bwrap`.
     fn name(&self) -> &'static str;
 
-    /// Its version and where it is, for `doctor`.
+    /// The backend's version and where it is, for `doctor`.
     fn describe(&self) -> String;
 
     /// Of the machine that its sandboxes run on, which for Docker may be a VM.

@@ -152,7 +152,7 @@ impl Sandbox {
         Ok(exit.success().then_some(content))
     }
 
-    /// Those of its folders that have reached `resources.disk_mb`.
+    /// The sandbox's folders that have reached `resources.disk_mb`.
     pub async fn full_folders(&self) -> Result<Vec<&'static str>> {
         let listing =
             self.text(&Command::new(["df", "-k", "--output=avail"]).args(WRITABLE).cwd("/")).await?;

@@ -21,7 +21,7 @@ pub struct Toolchain {
     pub agents: BTreeSet<AgentKind>,
     /// With a Dockerfile's build context. Only Docker can build on one.
     pub base: Option<(BaseImage, Bundle)>,
-    /// Those that a sandbox without images borrows from its machine.
+    /// The toolchains that a sandbox without images borrows from its machine.
     pub languages: Vec<Language>,
 }
 

@@ -42,7 +42,7 @@ fn not_a_task(source: &Path, problem: impl std::fmt::Display) -> Failure {
     Failure::at(source, problem).hint("name the folder of a Harbor task, or a folder of such folders")
 }
 
-/// One that lacks only its manifest is a task too, so that it is not passed over in silence.
+/// A folder that lacks only its manifest is a task too, so that it is not passed over in silence.
 fn is_task(folder: &Path) -> bool {
     folder.join(MANIFEST).exists() || folder.join("instruction.md").exists()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 #[derive(Debug, Default)]
 pub struct Variables {
     set: Vec<(String, String)>,
-    /// Those that only the host could give a value.
+    /// The variables that only the host could give a value.
     pub unset: Vec<String>,
 }
 

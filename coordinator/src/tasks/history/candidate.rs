@@ -35,13 +35,13 @@ pub struct Candidate {
 /// What running a candidate has shown.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tuning {
-    /// Its tests import what a build makes.
+    /// The change's tests import what a build makes.
     pub builds: bool,
-    /// It changes only types, so nothing fails at run time without it.
+    /// The change is only to types, so nothing fails at run time without it.
     pub tests_types: bool,
-    /// The repo's own type check fails with it.
+    /// The repo's own type check fails with the change.
     pub skips_typecheck: bool,
-    /// Hidden tests that fail with it too, or are flaky.
+    /// Hidden tests that fail with the change too, or are flaky.
     pub ignored_tests: Vec<String>,
     /// Units of the repo's own tests that are red in a sandbox.
     pub red_units: Vec<String>,
@@ -148,7 +148,7 @@ impl Candidate {
         if self.tuning.skips_typecheck { None } else { self.recipe.as_ref()?.typecheck.clone() }
     }
 
-    /// Its keys under `repo`.
+    /// The task's keys under `repo`.
     pub fn repo_entry(&self) -> Map<String, Value> {
         let recipe = self.recipe.as_ref();
         let ignored = Some(&self.tuning.ignored_tests).filter(|ids| !ids.is_empty());
@@ -170,7 +170,7 @@ impl Candidate {
             .collect()
     }
 
-    /// Its hidden tests and its reference, by their paths in a suite.
+    /// The task's hidden tests and its reference, by their paths in a suite.
     pub fn grading_files(&self) -> Result<Bundle> {
         let gather = || {
             let id = self.id();

@@ -114,7 +114,7 @@ impl Change {
         self.solution.iter().any(|path| DEPENDENCY_FILES.contains(&path.rsplit('/').next().unwrap_or(path)))
     }
 
-    /// Its test files that a runner runs, as against their helpers.
+    /// The changed test files that a runner runs, as against their helpers.
     pub fn runnable_tests(&self) -> impl Iterator<Item = &str> {
         self.tests.paths().filter(|path| self.tests_after.runs(path))
     }

@@ -72,7 +72,7 @@ impl<'a> FixtureFinder<'a> {
             vec!["grep", "-I", "-z", "--fixed-strings", "--no-line-number", "--no-column", "--no-color"];
         grep.extend(texts.iter().flat_map(|text| ["-e", text]));
         grep.push(self.commit);
-        // It fails when it finds nothing.
+        // `git grep` fails when it finds nothing.
         let found = git::text(self.repo, grep).unwrap_or_default();
         found.lines().filter_map(|line| line.split_once(':')?.1.split_once('\0')).any(|(path, line)| {
             let is_program = self.is_source(path) && !is_runner_file(path);

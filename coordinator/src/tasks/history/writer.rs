@@ -32,7 +32,7 @@ const WITHOUT_INSTRUCTIONS: &str = "no-instructions";
 /// The folder that `init` was given.
 pub struct Target {
     pub folder: PathBuf,
-    /// Its `configs.json`, if it is a suite already.
+    /// The folder's `configs.json`, if it is a suite already.
     configs: Option<Value>,
 }
 

@@ -16,7 +16,7 @@ pub struct Place<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PartlyPriced {
     Unknown,
-    /// That of the other parts. It is still unknown if they cost nothing.
+    /// The cost is that of the priced parts. It is still unknown if they cost nothing.
     LowerBound,
 }
 

@@ -13,7 +13,7 @@ const LEAST_POSSIBLE: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Segment {
-    /// Its item's place in the bill.
+    /// The place of the segment's item in the bill.
     pub item: usize,
     pub kind: ItemKind,
     pub tokens: f64,

@@ -37,7 +37,7 @@ impl Bill {
         self.items[item].times = self.items[item].times.saturating_add(1);
     }
 
-    /// Its place in the bill.
+    /// The place of a source's item in the bill.
     pub fn item(&mut self, source: &Source) -> usize {
         self.items
             .get_index_of(source)

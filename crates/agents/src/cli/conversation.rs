@@ -78,7 +78,7 @@ impl Piece {
 pub struct Offer {
     /// With any plugin prefix.
     pub name: String,
-    /// Its `SKILL.md`, where the model has to read that for itself.
+    /// The skill's `SKILL.md`, where the model has to read that for itself.
     pub file: Option<String>,
 }
 

@@ -44,7 +44,7 @@ pub struct Database {
 /// A session as one JSON object, which may be on one line.
 pub struct Export {
     pub first_bytes: &'static [u8],
-    /// Its records; `None` for any other document.
+    /// An export's records; `None` for any other document.
     pub split: fn(&[u8]) -> Option<Vec<String>>,
 }
 
@@ -116,7 +116,7 @@ pub enum Fact {
     Response(Response),
     /// A request that the CLI made for itself, outside every conversation, such as for a summary.
     SideCall(Response),
-    /// It follows the response that asked for the skill.
+    /// This fact follows the response that asked for the skill.
     Loaded {
         skill: String,
         by_subagent: bool,
@@ -176,9 +176,9 @@ pub struct Response {
     /// What the CLI said it cost.
     pub usd: Option<Usd>,
     pub calls: Vec<Call>,
-    /// It thought first, and the transcript may not show at what length.
+    /// The model thought first, and the transcript may not show at what length.
     pub has_reasoning: bool,
-    /// It was asked for a summary of the history, and for nothing else.
+    /// The model was asked for a summary of the history, and for nothing else.
     pub is_summary: bool,
     pub at: Option<Millis>,
 }
@@ -225,7 +225,7 @@ pub struct Totals {
     /// The main thread's share of this turn.
     pub main_thread: Option<Tokens>,
     pub seconds: Option<f64>,
-    /// It closes work that a background task set off, and no new prompt.
+    /// The total closes work that a background task set off, and no new prompt.
     pub continues_turn: bool,
 }
 
@@ -245,7 +245,7 @@ pub enum Scope {
     Session,
     /// The same, but stored in a log, where it marks no end of a turn.
     Log,
-    /// That depends on a version that the transcript does not state.
+    /// The scope depends on a version that the transcript does not state.
     Unknown,
 }
 
@@ -268,7 +268,7 @@ pub struct Spend {
 /// Why a record gave no facts.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Unread {
-    /// It has this type, which is new or foreign.
+    /// The record has this type, which is new or foreign.
     Unknown(String),
     Malformed,
 }

@@ -68,7 +68,7 @@ pub struct Task {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaskState {
     Running,
-    /// It ended by itself, or the agent stopped it.
+    /// The task ended by itself, or the agent stopped it.
     Ended,
     Killed,
 }

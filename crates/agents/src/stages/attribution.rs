@@ -21,7 +21,7 @@ const DESCRIPTION_CHARS: usize = 80;
 /// Follows one run's requests and responses.
 pub struct Attributor {
     pub rule: StageRule,
-    /// That of the latest request.
+    /// The CLI that sent the latest request.
     cli: Option<&'static Cli>,
     detector: LoadDetector,
     hasher: RandomState,
@@ -44,7 +44,7 @@ pub struct Attributor {
 pub struct Origin {
     pub description: String,
     pub stage: String,
-    /// Its stage is not that of the request that started it.
+    /// The subagent's stage is not that of the request that started it.
     pub has_own_stage: bool,
 }
 

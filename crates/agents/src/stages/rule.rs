@@ -31,9 +31,9 @@ struct Frame {
     /// How the skill before it in the chain came to load it.
     link: Link,
     has_called_a_tool: bool,
-    /// It has written a file, started a subagent or had a reply.
+    /// The skill has written a file, started a subagent or had a reply.
     has_worked: bool,
-    /// It has loaded or worked since the user last spoke.
+    /// The skill has loaded or worked since the user last spoke.
     is_active: bool,
     /// How often the user has spoken while it was in force.
     replies: u32,

@@ -89,7 +89,7 @@ fn claude_codes_log_is_billed_across_a_subagent_and_a_compaction() {
 fn growth_that_a_log_does_not_show_is_reasoning_if_there_was_some_and_else_unattributed() {
     for (block, item) in [("thinking", "read back"), ("text", "unattributed")] {
         let mut first = response("1", [0, 10_000], &[json!({"type": block}), call("a", "Read", json!({}))]);
-        // Its output is then only a placeholder.
+        // The response's output is then only a placeholder.
         first["message"]["stop_reason"] = Value::Null;
         let run =
             inspect_one(&[first, logged(answer("a", &private(1_000))), response("2", [10_000, 9_030], &[])]);

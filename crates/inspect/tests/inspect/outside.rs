@@ -14,7 +14,7 @@ const VARIABLE: &str = "FLOW_BENCH_PUBLIC_TRANSCRIPTS";
 
 struct Public {
     name: &'static str,
-    /// Its repository on GitHub, commit and path.
+    /// The transcript's repository on GitHub, commit and path.
     source: &'static str,
     tokens: [u64; 4],
     /// As the file states it.

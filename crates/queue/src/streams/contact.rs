@@ -31,7 +31,7 @@ impl Contact {
 
     /// Leases last renewed before this time, on Redis's clock, have run out. `None` spares them all.
     ///
-    /// It is a point in time, not an age, so a request that sits out an outage cannot count the outage.
+    /// The cutoff is a point in time, not an age, so a request that sits out an outage cannot count the outage.
     pub fn cutoff(&mut self, now: Instant, redis_now: Duration) -> Option<Duration> {
         if let Some((then, redis_then)) = self.clocks.replace((now, redis_now)) {
             let expected = redis_then.saturating_add(now.duration_since(then));

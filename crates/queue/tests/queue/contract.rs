@@ -208,7 +208,7 @@ async fn wrong_or_oversized_content_is_refused(queue: &dyn Queue) {
     assert!(queue.put_blob(BATCH, &digest, "wrong".into()).await.is_err());
     assert!(queue.blob(BATCH, &digest).await.is_err());
 
-    // Its pages are never touched, so it takes no memory.
+    // The blob's pages are never touched, so it takes no memory.
     let huge = Bytes::from(vec![0; MAX_BLOB_BYTES + 1]);
     let refused = queue.put_blob(BATCH, &digest, huge.clone()).await.unwrap_err();
     assert!(refused.to_string().contains("limit of 1024 MiB"), "{refused}");

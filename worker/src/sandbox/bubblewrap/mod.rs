@@ -188,7 +188,7 @@ impl Bubblewrap {
         publish(&root, &tools)
     }
 
-    /// Its version; `None` if there is nothing to lend.
+    /// Lends a toolchain, and returns its version; `None` if there is nothing to lend.
     async fn lend(&self, language: Language) -> Result<Option<String>> {
         let mut lent = self.lent.lock().await;
         if let Some((version, _)) = lent.get(&language) {

@@ -6,7 +6,7 @@ use flow_bench_protocol::stored::environment::CONTEXT_ARCHIVE;
 /// The two empty blocks that end an archive.
 const END_BYTES: usize = 1024;
 
-/// Its files, and then the entries of the archive among them. Only the engine unpacks those.
+/// The context's files, and then the entries of the archive among them. Only the engine unpacks those.
 pub fn to_tar(context: &Bundle) -> Vec<u8> {
     let mut tar = context.filter(|path| path != CONTEXT_ARCHIVE).to_tar();
     if let Some(archive) = context.get(CONTEXT_ARCHIVE) {

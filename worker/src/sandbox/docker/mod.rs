@@ -204,7 +204,7 @@ impl Container for Running {
 
     async fn remove(self: Box<Self>) -> String {
         let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
-        // It fails when the engine is already removing the container.
+        // The call fails when the engine is already removing the container.
         let _ = self.client.remove_container(&self.id, Some(options)).await;
         self.stderr.lock().trim().into()
     }

@@ -191,7 +191,7 @@ impl Runner {
         paths
     }
 
-    /// That shows it in a script.
+    /// The word that shows the runner in a script.
     fn word(self) -> &'static str {
         match self {
             Self::Vitest => "vitest",

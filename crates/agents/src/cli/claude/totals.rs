@@ -23,7 +23,7 @@ pub fn scope(init: &Value) -> Scope {
 
 /// `process` is what the order of the events suggests.
 pub fn of_result(result: &Value, scope: Scope, process: Process) -> Totals {
-    // Its iterations are those of the last request alone.
+    // The result's iterations are those of the last request alone.
     let main_thread = StatedUsage::of(&result["usage"]).top_level();
     let continues_turn = result["origin"]["kind"] == "task-notification";
     Totals {

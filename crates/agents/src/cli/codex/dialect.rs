@@ -35,7 +35,7 @@ pub fn read_request(headers: Headers<'_>, request: Request) -> (Thread, Vec<Piec
             Item::Result(result) => pieces.push(Piece::Result(result)),
             Item::AgentMessage { recipient, texts, encrypted } => {
                 pieces.extend(texts.into_iter().map(Piece::Context));
-                // It is the prompt of the call that sent it, which ties a subagent to its stage.
+                // The message is the prompt of the call that sent it, which ties a subagent to its stage.
                 if recipient != MAIN_AGENT {
                     pieces.extend(encrypted.into_iter().map(Piece::User));
                 }

@@ -110,7 +110,7 @@ pub fn injected_skill(text: &str) -> Option<&str> {
     folder.rsplit('/').next().map(plain_name)
 }
 
-/// Its own context is the system prompt alone.
+/// OpenCode's context is the system prompt alone.
 pub fn has_hook_text(request: &ModelRequest) -> bool {
     request.context().count() > 1
 }

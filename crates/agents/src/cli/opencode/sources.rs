@@ -2,7 +2,7 @@
 
 use crate::cli::source::{Part, Source, sections};
 
-/// Its own context is the system prompt, which ends with the instruction files and then the skills. Any
+/// OpenCode's context is the system prompt, which ends with the instruction files and then the skills. Any
 /// later text is a plugin's.
 pub fn context_parts(text: &str, place: usize) -> Vec<Part> {
     if place > 0 {
