@@ -2,14 +2,14 @@
 
 use flow_bench_agents::cli::log::Millis;
 
-use crate::request::Request;
+use crate::request::LoggedRequest;
 
 /// When no thread does anything for longer than this, the session was waiting for a person, or the machine slept.
 pub const LONGEST_SILENCE_MINUTES: i64 = 30;
 const LONGEST_SILENCE: Millis = LONGEST_SILENCE_MINUTES * 60_000;
 
 #[derive(Default)]
-pub struct Clock {
+pub struct WorkingTime {
     /// When the main thread was last set going, or answered.
     last: Option<Millis>,
     /// When anything else happened, such as a tool's result or a subagent's response.
@@ -30,7 +30,7 @@ pub struct Pauses {
     pub seconds: f64,
 }
 
-impl Clock {
+impl WorkingTime {
     /// The main thread was set going. Some logs stamp a prompt earlier than the response before it.
     pub fn start(&mut self, at: Option<Millis>) {
         self.last = if at.is_some() { self.last.max(at) } else { None };
@@ -52,7 +52,7 @@ impl Clock {
     }
 
     /// Gives each request the working part of its long waits, and returns what was left out.
-    pub fn settle(&mut self, requests: &mut [Request]) -> Pauses {
+    pub fn settle(&mut self, requests: &mut [LoggedRequest]) -> Pauses {
         let mut pauses = Pauses::default();
         if self.long_waits.is_empty() {
             return pauses;

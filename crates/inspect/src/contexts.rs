@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use flow_bench_agents::bill::{Addition, Bill, Charge, EARLIER_HISTORY, LoggedContext};
 use flow_bench_agents::cli::log::Metering;
-use flow_bench_agents::cli::source::{Part, Source};
+use flow_bench_agents::cli::source::{Author, Part};
 use flow_bench_protocol::stored::prices::PriceTable;
 
-use crate::names::{Name, Names};
-use crate::request::{Growth, Request};
+use crate::names::{Name, NameTable};
+use crate::request::{ContextGrowth, LoggedRequest};
 
 /// A subagent's name, or `None` for the main thread.
 type Thread = Option<Name>;
@@ -34,7 +34,7 @@ impl Contexts {
     }
 
     /// What a new request, of this stage, carries for the first time.
-    pub fn growth(&mut self, thread: Thread, stage: &str, bill: &mut Bill) -> Growth {
+    pub fn growth(&mut self, thread: Thread, stage: &str, bill: &mut Bill) -> ContextGrowth {
         let (parts, is_cleared) = self.waiting.entry(thread).or_default();
         let is_at_the_start = self.begun.insert(thread);
         let addition = |mut part: Part| {
@@ -43,7 +43,7 @@ impl Contexts {
             }
             Addition { item: bill.item(&part.source) as u32, bytes: part.bytes as u32 }
         };
-        Growth {
+        ContextGrowth {
             thread,
             is_cleared: std::mem::take(is_cleared),
             additions: parts.drain(..).map(addition).collect(),
@@ -51,20 +51,26 @@ impl Contexts {
     }
 
     /// Takes each request once, in order, when all its records have been read.
-    pub fn charge(&mut self, request: &Request, names: &Names, prices: &PriceTable, bill: &mut Bill) {
+    pub fn charge(
+        &mut self,
+        request: &LoggedRequest,
+        names: &NameTable,
+        prices: &PriceTable,
+        bill: &mut Bill,
+    ) {
         let model = request.model.map_or("", |model| &names[model]);
         let billed = request.billed().filter(|billed| billed.tokens.prompt() > 0);
         let charge =
             billed.map(|billed| Charge::of(model, &billed, &request.iterations, request.usd, prices));
-        let Some(Growth { thread, is_cleared, additions }) = &request.growth else {
-            let source = if request.is_summary { Source::COMPACTION } else { Source::SIDE };
+        let Some(ContextGrowth { thread, is_cleared, additions }) = &request.growth else {
+            let source = if request.is_summary { Author::COMPACTION } else { Author::SIDE };
             if let Some(charge) = charge.filter(|_| !request.is_copy) {
                 LoggedContext::charge_whole(&source, &charge, bill);
             }
             return;
         };
         let mut start =
-            if thread.is_some() { Source::subagent(&names[request.place.stage]) } else { Source::CLI };
+            if thread.is_some() { Author::subagent(&names[request.place.stage]) } else { Author::CLI };
         if thread.is_some() && !self.sized.contains_key(thread) && !request.is_copy {
             bill.count(&start);
         }
@@ -77,7 +83,7 @@ impl Contexts {
         if request.is_summary {
             context.clear();
             if !request.is_copy {
-                LoggedContext::charge_whole(&Source::COMPACTION, &charge, bill);
+                LoggedContext::charge_whole(&Author::COMPACTION, &charge, bill);
             }
             return;
         }

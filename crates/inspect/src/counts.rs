@@ -7,7 +7,7 @@ use flow_bench_base::text::clip;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::records::Record;
+use crate::records::RawRecord;
 
 /// Further unknown types are counted together, so that a file of noise cannot fill the memory.
 const MOST_TYPES: usize = 32;
@@ -50,36 +50,36 @@ pub struct UnreadFile {
 }
 
 /// A record that gave no facts.
-pub(crate) enum Fault {
+pub(crate) enum SkippedRecord {
     Unknown(String),
     Malformed,
     Torn,
     Oversized,
 }
 
-impl Fault {
-    pub(crate) fn of(record: &Record<'_>, unread: Unread) -> Self {
+impl SkippedRecord {
+    pub(crate) fn of(record: &RawRecord<'_>, unread: Unread) -> Self {
         match (unread, record) {
             (Unread::Unknown(kind), _) => Self::Unknown(clip(&kind, LONGEST_TYPE)),
-            (Unread::Malformed, Record::Whole(_)) => Self::Malformed,
-            (Unread::Malformed, Record::Unterminated(_)) => Self::Torn,
-            (Unread::Malformed, Record::Oversized) => Self::Oversized,
+            (Unread::Malformed, RawRecord::Whole(_)) => Self::Malformed,
+            (Unread::Malformed, RawRecord::Unterminated(_)) => Self::Torn,
+            (Unread::Malformed, RawRecord::Oversized) => Self::Oversized,
         }
     }
 }
 
 impl Counts {
-    pub(crate) fn note(&mut self, fault: Fault) {
+    pub(crate) fn note(&mut self, fault: SkippedRecord) {
         match fault {
-            Fault::Unknown(kind) => {
+            SkippedRecord::Unknown(kind) => {
                 let has_room =
                     self.unknown_events.len() < MOST_TYPES || self.unknown_events.contains_key(&kind);
                 *self.unknown_events.entry(if has_room { kind } else { OTHER_TYPES.into() }).or_default() +=
                     1;
             }
-            Fault::Malformed => self.malformed_lines += 1,
-            Fault::Torn => self.torn_lines += 1,
-            Fault::Oversized => self.oversized_lines += 1,
+            SkippedRecord::Malformed => self.malformed_lines += 1,
+            SkippedRecord::Torn => self.torn_lines += 1,
+            SkippedRecord::Oversized => self.oversized_lines += 1,
         }
     }
 }

@@ -18,9 +18,9 @@ pub struct StoredSession {
     pub id: String,
 }
 
-pub struct Reader(Connection);
+pub struct DatabaseReader(Connection);
 
-impl Reader {
+impl DatabaseReader {
     pub fn open(path: &Path) -> Result<Self> {
         // Even a reader makes SQLite create a write-ahead log and its index, and leave them there. A
         // database without such a log is complete and has no writer, so it is read as a plain file.

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use flow_bench_agents::cli::log::{Call, Millis};
+use flow_bench_agents::cli::log::{LoggedCall, Millis};
 
-use crate::request::Place;
+use crate::request::StageTurn;
 
 #[derive(Default)]
 pub struct Delegations {
@@ -14,7 +14,7 @@ pub struct Delegations {
 }
 
 struct Delegation {
-    place: Place,
+    place: StageTurn,
     at: Option<Millis>,
     has_started: bool,
     is_heard: bool,
@@ -23,7 +23,7 @@ struct Delegation {
 }
 
 impl Delegations {
-    pub fn called(&mut self, call: Call, place: Place) {
+    pub fn called(&mut self, call: LoggedCall, place: StageTurn) {
         self.named.insert(call.id, self.calls.len());
         self.calls.push(Delegation {
             place,
@@ -34,7 +34,7 @@ impl Delegations {
         });
     }
 
-    pub fn commanded(&mut self, at: Option<Millis>, place: Place) {
+    pub fn commanded(&mut self, at: Option<Millis>, place: StageTurn) {
         self.calls.push(Delegation { place, at, has_started: true, is_heard: false, is_typed: true });
     }
 
@@ -47,7 +47,7 @@ impl Delegations {
 
     /// A subagent that no result names, such as one that was killed, is taken to come from the last call
     /// before it began.
-    pub fn origin(&mut self, subagent: &str, began: Option<Millis>) -> Option<Place> {
+    pub fn origin(&mut self, subagent: &str, began: Option<Millis>) -> Option<StageTurn> {
         let index = self.named.get(subagent).copied().or_else(|| self.last_before(began))?;
         if !subagent.is_empty() && !self.named.contains_key(subagent) {
             self.named.insert(subagent.into(), index);
@@ -66,7 +66,7 @@ impl Delegations {
     }
 
     /// The typed commands whose subagent has no request in any file.
-    pub fn unheard_commands(&self) -> impl Iterator<Item = Place> {
+    pub fn unheard_commands(&self) -> impl Iterator<Item = StageTurn> {
         self.calls.iter().filter(|call| call.is_typed && !call.is_heard).map(|call| call.place)
     }
 

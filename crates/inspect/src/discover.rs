@@ -8,7 +8,7 @@ use flow_bench_base::text::printable;
 
 use crate::counts::{Counts, UnreadFile};
 use crate::error::InspectError;
-use crate::identify::{self, Refusal, Transcript, either, layouts};
+use crate::identify::{self, NoTranscript, Transcript, either, layouts};
 
 /// A file with one of these among its endings, as in `a.jsonl.zst`, is a log unless it proves to be other JSON.
 const LOG_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "db"];
@@ -85,7 +85,10 @@ impl Search<'_> {
                 if path.is_file() {
                     has_any |= self.file(&path)?.is_ok();
                 } else {
-                    self.skip(&path, Refusal::Unreadable("it is a broken link, or no regular file".into()));
+                    self.skip(
+                        &path,
+                        NoTranscript::Unreadable("it is a broken link, or no regular file".into()),
+                    );
                 }
             }
         }
@@ -100,7 +103,9 @@ impl Search<'_> {
         }
         let contents = identify::contents(&canonical)?;
         let outcome = match &contents.refusal {
-            Some(Refusal::OtherKind(why) | Refusal::Unreadable(why)) if contents.transcripts.is_empty() => {
+            Some(NoTranscript::OtherKind(why) | NoTranscript::Unreadable(why))
+                if contents.transcripts.is_empty() =>
+            {
                 Err(why.clone())
             }
             _ => Ok(()),
@@ -113,13 +118,13 @@ impl Search<'_> {
         Ok(outcome)
     }
 
-    fn skip(&mut self, path: &Path, refusal: Refusal) {
+    fn skip(&mut self, path: &Path, refusal: NoTranscript) {
         match refusal {
-            Refusal::Unreadable(cause) if has_ending(path, &LOG_ENDINGS) => {
+            NoTranscript::Unreadable(cause) if has_ending(path, &LOG_ENDINGS) => {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
                 self.counts.unread_files.push(UnreadFile { name: printable(&name), cause });
             }
-            Refusal::Unreadable(_) | Refusal::OtherKind(_) => self.counts.other_files += 1,
+            NoTranscript::Unreadable(_) | NoTranscript::OtherKind(_) => self.counts.other_files += 1,
         }
     }
 }

@@ -5,14 +5,14 @@ use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::cli::log::{Files, Fork, Head};
+use flow_bench_agents::cli::log::{Files, Head, LoggedFork};
 use flow_bench_agents::cli::registry;
 use flow_bench_base::limits::{STREAM_LINE_BYTES, describe};
 use flow_bench_base::text::count;
 
 use crate::database::{self, StoredSession};
 use crate::error::InspectError;
-use crate::records::{self, Record};
+use crate::records::{self, RawRecord};
 
 /// Hooks and bookkeeping can come before the first record that gives a transcript away.
 const RECORDS_TO_TELL: usize = 200;
@@ -27,39 +27,39 @@ pub struct Transcript {
 }
 
 #[derive(Default)]
-pub struct Contents {
+pub struct FileContents {
     pub transcripts: Vec<Transcript>,
     /// Why the file, or a part of it, gives no transcript.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<NoTranscript>,
 }
 
 #[derive(Clone)]
-pub enum Refusal {
+pub enum NoTranscript {
     /// The file is sound, and holds something else or nothing.
     OtherKind(String),
     /// Nobody can tell what the file holds.
     Unreadable(String),
 }
 
-pub fn contents(path: &Path) -> Result<Contents, InspectError> {
+pub fn contents(path: &Path) -> Result<FileContents, InspectError> {
     let mut start = Vec::new();
     File::open(path)
         .and_then(|file| file.take(database::FIRST_BYTES.len() as u64).read_to_end(&mut start))
         .map_err(|error| InspectError::unreadable(path, &error))?;
     if start == database::FIRST_BYTES {
-        let unreadable = |error| Refusal::Unreadable(format!("SQLite cannot read it: {error}")).into();
+        let unreadable = |error| NoTranscript::Unreadable(format!("SQLite cannot read it: {error}")).into();
         return Ok(of_database(path).unwrap_or_else(unreadable));
     }
     let mut guess = Guess::default();
     let flaw = records::read(path, None, |record| guess.take(&record))?;
     Ok(match guess.head {
-        Some(head) => Contents { transcripts: vec![transcript(path, None, head)], refusal: None },
-        None => flaw.map_or(guess.refusal, Refusal::Unreadable).into(),
+        Some(head) => FileContents { transcripts: vec![transcript(path, None, head)], refusal: None },
+        None => flaw.map_or(guess.refusal, NoTranscript::Unreadable).into(),
     })
 }
 
-impl From<Refusal> for Contents {
-    fn from(refusal: Refusal) -> Self {
+impl From<NoTranscript> for FileContents {
+    fn from(refusal: NoTranscript) -> Self {
         Self { transcripts: Vec::new(), refusal: Some(refusal) }
     }
 }
@@ -68,20 +68,20 @@ fn transcript(path: &Path, stored: Option<StoredSession>, head: Head) -> Transcr
     Transcript { path: path.into(), stored, head, origin_is_missing: false }
 }
 
-fn of_database(path: &Path) -> rusqlite::Result<Contents> {
-    let reader = database::Reader::open(path)?;
+fn of_database(path: &Path) -> rusqlite::Result<FileContents> {
+    let reader = database::DatabaseReader::open(path)?;
     let tables = reader.ids("SELECT name FROM sqlite_schema WHERE type = 'table'")?;
     let has = |table: &&str| tables.iter().any(|name| name == table);
     let mut schemas = layouts().filter_map(|files| files.database.as_ref());
     let Some(schema) = schemas.find(|schema| schema.tables.iter().all(has)) else {
-        return Ok(Refusal::OtherKind(format!("its tables are not those of {}", cli_titles())).into());
+        return Ok(NoTranscript::OtherKind(format!("its tables are not those of {}", cli_titles())).into());
     };
-    let mut contents = Contents::default();
+    let mut contents = FileContents::default();
     let mut unread = 0;
     for id in reader.ids(schema.sessions)? {
         let session = StoredSession { schema, id };
         let mut guess = Guess::default();
-        reader.records(&session, |row| guess.take(&Record::Whole(row)))?;
+        reader.records(&session, |row| guess.take(&RawRecord::Whole(row)))?;
         match guess.head {
             Some(head) => contents.transcripts.push(transcript(path, Some(session), head)),
             None => unread += 1,
@@ -93,9 +93,9 @@ fn of_database(path: &Path) -> rusqlite::Result<Contents> {
     }
     if unread > 0 {
         let sessions = count(unread, "session");
-        contents.refusal = Some(Refusal::Unreadable(format!("it has {sessions} in an unknown form")));
+        contents.refusal = Some(NoTranscript::Unreadable(format!("it has {sessions} in an unknown form")));
     } else if contents.transcripts.is_empty() {
-        contents.refusal = Some(Refusal::OtherKind("it has no session".into()));
+        contents.refusal = Some(NoTranscript::OtherKind("it has no session".into()));
     }
     Ok(contents)
 }
@@ -104,19 +104,24 @@ fn of_database(path: &Path) -> rusqlite::Result<Contents> {
 struct Guess {
     head: Option<Head>,
     /// Applies while there is no `head`.
-    refusal: Refusal,
+    refusal: NoTranscript,
     has_json: bool,
     records: usize,
 }
 
 impl Default for Guess {
     fn default() -> Self {
-        Self { head: None, refusal: Refusal::OtherKind("it is empty".into()), has_json: false, records: 0 }
+        Self {
+            head: None,
+            refusal: NoTranscript::OtherKind("it is empty".into()),
+            has_json: false,
+            records: 0,
+        }
     }
 }
 
 impl Guess {
-    fn take(&mut self, record: &Record<'_>) -> ControlFlow<()> {
+    fn take(&mut self, record: &RawRecord<'_>) -> ControlFlow<()> {
         let json = record.text().and_then(|text| serde_json::from_str(text).ok());
         self.has_json |= json.is_some();
         match json.as_ref().and_then(|json| registry::ALL.iter().find_map(|cli| (cli.head)(json))) {
@@ -124,7 +129,7 @@ impl Guess {
                 // A log that was opened after its first message has copied that message.
                 let opened = self.head.as_ref().and_then(|guess| guess.started);
                 if !head.format.is_stream && head.started.is_some() && opened > head.started {
-                    head.fork.get_or_insert_with(Fork::default).at = opened;
+                    head.fork.get_or_insert_with(LoggedFork::default).at = opened;
                 }
                 self.head = Some(head);
                 return ControlFlow::Break(());
@@ -136,13 +141,13 @@ impl Guess {
                 }
             }
             None if self.has_json => {
-                self.refusal = Refusal::OtherKind(format!("its JSON is not that of {}", cli_titles()));
+                self.refusal = NoTranscript::OtherKind(format!("its JSON is not that of {}", cli_titles()));
             }
-            None if matches!(record, Record::Oversized) => {
+            None if matches!(record, RawRecord::Oversized) => {
                 let limit = describe(STREAM_LINE_BYTES);
-                self.refusal = Refusal::Unreadable(format!("a line is longer than {limit}"));
+                self.refusal = NoTranscript::Unreadable(format!("a line is longer than {limit}"));
             }
-            None => self.refusal = Refusal::Unreadable("it is not JSON".into()),
+            None => self.refusal = NoTranscript::Unreadable("it is not JSON".into()),
         }
         self.records += 1;
         if self.records < RECORDS_TO_TELL { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -37,19 +37,21 @@ pub use crate::error::InspectError;
 use crate::identify::Transcript;
 pub use crate::inspection::Inspection;
 use crate::reading::Readers;
-use crate::session::Session;
-use crate::tally::Tally;
+use crate::session::SessionReader;
+use crate::tally::SessionSums;
 
 /// Sums every transcript among `paths`, which are files or folders. `prices` serve wherever a CLI did not
 /// state a cost.
 pub fn inspect(paths: &[PathBuf], prices: &PriceTable) -> Result<Inspection, InspectError> {
-    let mut tally = Tally::default();
+    let mut tally = SessionSums::default();
     let found = discover::transcripts(paths, &mut tally.counts)?;
     let sessions = grouping::sessions(found, &mut tally.counts);
     let files: Vec<&Transcript> = sessions.iter().flatten().collect();
     std::thread::scope(|scope| {
         let mut readers = Readers::start(scope, &files);
-        sessions.iter().try_for_each(|files| read(files, &mut readers, Session::new(&mut tally, prices)))
+        sessions
+            .iter()
+            .try_for_each(|files| read(files, &mut readers, SessionReader::new(&mut tally, prices)))
     })?;
     Ok(tally.into_inspection())
 }
@@ -57,7 +59,7 @@ pub fn inspect(paths: &[PathBuf], prices: &PriceTable) -> Result<Inspection, Ins
 fn read<'a>(
     files: &'a [Transcript],
     readers: &mut Readers,
-    mut session: Session<'a>,
+    mut session: SessionReader<'a>,
 ) -> Result<(), InspectError> {
     for file in files {
         session.begin_file(file);

@@ -11,15 +11,15 @@ pub const UNATTRIBUTED: &str = "unattributed";
 pub struct Name(usize);
 
 #[derive(Default)]
-pub struct Names(IndexSet<String>);
+pub struct NameTable(IndexSet<String>);
 
-impl Names {
+impl NameTable {
     pub fn intern(&mut self, name: &str) -> Name {
         Name(self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.into()).0))
     }
 }
 
-impl Index<Name> for Names {
+impl Index<Name> for NameTable {
     type Output = str;
 
     fn index(&self, name: Name) -> &str {

@@ -10,7 +10,7 @@ use std::thread::{self, Scope};
 
 use flow_bench_agents::cli::log::{Fact, Unread};
 
-use crate::counts::Fault;
+use crate::counts::SkippedRecord;
 use crate::error::InspectError;
 use crate::identify::Transcript;
 use crate::records;
@@ -24,7 +24,7 @@ const CHUNKS_AHEAD: usize = 16;
 #[derive(Default)]
 pub struct Chunk {
     pub records: usize,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<SkippedRecord>,
     pub facts: Vec<Fact>,
     is_last: bool,
 }
@@ -81,7 +81,7 @@ fn parse(file: &Transcript, sender: &SyncSender<Parsed>) -> Result<Option<Chunk>
         let read =
             record.text().ok_or(Unread::Malformed).and_then(|text| reader.read(text, &mut chunk.facts));
         if let Err(unread) = read {
-            chunk.faults.push(Fault::of(&record, unread));
+            chunk.faults.push(SkippedRecord::of(&record, unread));
         }
         chunk.records += 1;
         if chunk.records == RECORDS_IN_A_CHUNK {

@@ -3,15 +3,15 @@
 //! A stated total wins over a sum of requests. The remainder goes to a stage only if no other stage could
 //! have used it, and otherwise to `unattributed`.
 
-use flow_bench_agents::cli::log::{Metering, Spend};
+use flow_bench_agents::cli::log::{Metering, StatedSpend};
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::{Tokens, Usage, Usd};
 use indexmap::IndexSet;
 
 use crate::gaps::Gap;
 use crate::names::{Name, UNATTRIBUTED};
-use crate::request::{Place, Request};
-use crate::tally::{Share, Tally};
+use crate::request::{LoggedRequest, StageTurn};
+use crate::tally::{SessionSums, Share};
 
 /// A CLI adds floats; a difference below this is their noise.
 const NOISE_PICODOLLARS: u64 = 1_000;
@@ -19,7 +19,7 @@ const NOISE_SECONDS: f64 = 1e-6;
 
 /// What a CLI stated for some requests.
 pub struct StatedTotal {
-    pub spend: Spend,
+    pub spend: StatedSpend,
     /// The main thread's share of `spend`.
     pub main_thread: Option<Tokens>,
     pub seconds: Option<f64>,
@@ -32,7 +32,7 @@ pub struct StatedTotal {
 }
 
 /// Adds requests that no total covers, and returns their tokens and cost.
-pub fn without_total(requests: &[Request], tally: &mut Tally, prices: &PriceTable) -> Usage {
+pub fn without_total(requests: &[LoggedRequest], tally: &mut SessionSums, prices: &PriceTable) -> Usage {
     let mut sum = Usage::default();
     let mut shares = Vec::new();
     for request in requests.iter().filter(|request| !request.is_copy) {
@@ -57,9 +57,9 @@ pub fn without_total(requests: &[Request], tally: &mut Tally, prices: &PriceTabl
 
 /// Adds requests with their total, and returns the tokens that they have beyond it.
 pub fn with_total(
-    requests: &mut [Request],
+    requests: &mut [LoggedRequest],
     stated: &StatedTotal,
-    tally: &mut Tally,
+    tally: &mut SessionSums,
     prices: &PriceTable,
 ) -> Tokens {
     complete_output(requests, stated);
@@ -92,7 +92,7 @@ pub fn with_total(
         && (seen_s > 0.0 || stages.len() == 1)
     {
         let start_up = Usage { wall_s: std::mem::take(&mut remainder.wall_s), ..Usage::default() };
-        tally.add_usage(Place { stage, turn: stated.turn }, start_up);
+        tally.add_usage(StageTurn { stage, turn: stated.turn }, start_up);
     }
     let by_turn = is_metered_by_turn(requests);
     if by_turn && stages.len() > 1 {
@@ -101,17 +101,17 @@ pub fn with_total(
     if remainder != Usage::default() {
         let stage = only_stage_for(remainder, &stages, by_turn, stated);
         let stage = stage.unwrap_or_else(|| tally.names.intern(UNATTRIBUTED));
-        tally.add_usage(Place { stage, turn: stated.turn }, remainder);
+        tally.add_usage(StageTurn { stage, turn: stated.turn }, remainder);
     }
     add_models(&shares, Usage { wall_s: 0.0, ..remainder }, stated_usd, &stated.spend, tally);
     seen.tokens.beyond(stated_tokens)
 }
 
-fn is_metered_by_turn(requests: &[Request]) -> bool {
+fn is_metered_by_turn(requests: &[LoggedRequest]) -> bool {
     requests.iter().any(|request| request.metering == Metering::ByTurn)
 }
 
-fn note_gaps(requests: &[Request], stated: &StatedTotal, tally: &mut Tally) {
+fn note_gaps(requests: &[LoggedRequest], stated: &StatedTotal, tally: &mut SessionSums) {
     if stated.spend.tokens.is_none() {
         tally.gaps.note(Gap::NoTurnUsage);
     }
@@ -145,9 +145,9 @@ fn only_stage_for(
 
 /// A stream has placeholders for output, and the main thread's true sum at the end of the turn. That sum
 /// can be placed if the main thread stayed in one stage.
-fn complete_output(requests: &mut [Request], stated: &StatedTotal) {
+fn complete_output(requests: &mut [LoggedRequest], stated: &StatedTotal) {
     let Some((main_thread, all)) = stated.main_thread.zip(stated.spend.tokens) else { return };
-    let output = |request: &Request| request.tokens().output;
+    let output = |request: &LoggedRequest| request.tokens().output;
     let main = || requests.iter().filter(|request| request.is_main);
     let missing = main().map(output).fold(main_thread.output, u64::saturating_sub);
     let room = requests.iter().map(output).fold(all.output, u64::saturating_sub);
@@ -162,8 +162,8 @@ fn add_models(
     shares: &[Share],
     remainder: Usage,
     stated_usd: Option<Usd>,
-    stated: &Spend,
-    tally: &mut Tally,
+    stated: &StatedSpend,
+    tally: &mut SessionSums,
 ) {
     let named: Usage = stated.models.values().copied().sum();
     let whole: Usage = shares.iter().map(|(_, usage)| *usage).chain([remainder]).sum();

@@ -20,14 +20,14 @@ const START_BYTES: u64 = 1 << 12;
 const DOCUMENT_BYTES: usize = MESSAGE_BYTES;
 const ZSTD_FIRST_BYTES: &[u8] = b"\x28\xb5\x2f\xfd";
 
-pub enum Record<'a> {
+pub enum RawRecord<'a> {
     Whole(&'a [u8]),
     /// The file ends without a newline, or cannot be read further, so this may have been cut short.
     Unterminated(&'a [u8]),
     Oversized,
 }
 
-impl Record<'_> {
+impl RawRecord<'_> {
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Whole(bytes) | Self::Unterminated(bytes) => str::from_utf8(bytes).ok(),
@@ -43,26 +43,26 @@ pub type Flaw = Option<String>;
 pub fn read(
     path: &Path,
     stored: Option<&StoredSession>,
-    mut take: impl FnMut(Record<'_>) -> ControlFlow<()>,
+    mut take: impl FnMut(RawRecord<'_>) -> ControlFlow<()>,
 ) -> Result<Flaw, InspectError> {
     let Some(session) = stored else {
         return read_file(path, take).map_err(|error| InspectError::unreadable(path, &error));
     };
-    let rows =
-        database::Reader::open(path).and_then(|it| it.records(session, |row| take(Record::Whole(row))));
+    let rows = database::DatabaseReader::open(path)
+        .and_then(|it| it.records(session, |row| take(RawRecord::Whole(row))));
     Ok(rows.err().map(|error| {
-        let _ = take(Record::Unterminated(b""));
+        let _ = take(RawRecord::Unterminated(b""));
         error.to_string()
     }))
 }
 
-fn read_file(path: &Path, mut take: impl FnMut(Record<'_>) -> ControlFlow<()>) -> io::Result<Flaw> {
+fn read_file(path: &Path, mut take: impl FnMut(RawRecord<'_>) -> ControlFlow<()>) -> io::Result<Flaw> {
     let mut text = open_text(path)?;
     let mut flaw = None;
     if text.fill_buf().is_ok_and(begins_a_document) {
         match items(text) {
             Ok(items) => {
-                let _ = items.iter().try_for_each(|item| take(Record::Whole(item.as_bytes())));
+                let _ = items.iter().try_for_each(|item| take(RawRecord::Whole(item.as_bytes())));
                 return Ok(None);
             }
             // A stream may have a line such as `[warn] …` before it.
@@ -81,7 +81,7 @@ fn read_file(path: &Path, mut take: impl FnMut(Record<'_>) -> ControlFlow<()>) -
             Ok(None) => return Ok(flaw),
             // A compressed file that is cut short or damaged keeps the records before that place.
             Err(error) => {
-                let _ = take(Record::Unterminated(b""));
+                let _ = take(RawRecord::Unterminated(b""));
                 return Ok(Some(damaged(error)));
             }
         }
@@ -109,24 +109,24 @@ fn open_text(path: &Path) -> io::Result<impl BufRead + use<>> {
     Ok(BufReader::with_capacity(BUFFER_BYTES, io::Cursor::new(start).chain(rest)))
 }
 
-fn next_line<'a>(file: &mut impl BufRead, line: &'a mut Vec<u8>) -> io::Result<Option<Record<'a>>> {
+fn next_line<'a>(file: &mut impl BufRead, line: &'a mut Vec<u8>) -> io::Result<Option<RawRecord<'a>>> {
     line.clear();
     loop {
         let buffer = file.fill_buf()?;
         if buffer.is_empty() {
-            return Ok(Some(line.trim_ascii()).filter(|rest| !rest.is_empty()).map(Record::Unterminated));
+            return Ok(Some(line.trim_ascii()).filter(|rest| !rest.is_empty()).map(RawRecord::Unterminated));
         }
         let end = memchr::memchr(b'\n', buffer);
         let taken = end.unwrap_or(buffer.len());
         if line.len() + taken > STREAM_LINE_BYTES {
             file.skip_until(b'\n')?;
-            return Ok(Some(Record::Oversized));
+            return Ok(Some(RawRecord::Oversized));
         }
         line.extend_from_slice(&buffer[..taken]);
         file.consume(taken + usize::from(end.is_some()));
         match end {
             Some(_) if line.trim_ascii().is_empty() => line.clear(),
-            Some(_) => return Ok(Some(Record::Whole(line.trim_ascii()))),
+            Some(_) => return Ok(Some(RawRecord::Whole(line.trim_ascii()))),
             None => {}
         }
     }

@@ -8,13 +8,13 @@ use flow_bench_protocol::stored::usage::{Tokens, Usd};
 use crate::names::Name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct StageTurn {
     pub stage: Name,
     pub turn: usize,
 }
 
-pub struct Request {
-    pub place: Place,
+pub struct LoggedRequest {
+    pub place: StageTurn,
     pub model: Option<Name>,
     pub metering: Metering,
     pub iterations: Box<[Iteration]>,
@@ -28,18 +28,18 @@ pub struct Request {
     pub is_summary: bool,
     pub has_reasoning: bool,
     /// `None` for a request that the CLI made outside every conversation.
-    pub growth: Option<Growth>,
+    pub growth: Option<ContextGrowth>,
 }
 
 /// How a conversation changed between its last request and this one.
-pub struct Growth {
+pub struct ContextGrowth {
     /// The subagent, if it is one's.
     pub thread: Option<Name>,
     pub is_cleared: bool,
     pub additions: Box<[Addition]>,
 }
 
-impl Request {
+impl LoggedRequest {
     /// A later record can have a higher output, or leave out a count that an earlier one had.
     pub fn merge(&mut self, other: Metering, iterations: Vec<Iteration>) {
         if iterations.len() > self.iterations.len() {

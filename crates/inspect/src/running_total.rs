@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use flow_bench_agents::cli::log::{Process, Scope, Spend, Totals};
+use flow_bench_agents::cli::log::{CliProcess, StatedSpend, TotalScope, Totals};
 use flow_bench_protocol::stored::config::AgentKind;
 use flow_bench_protocol::stored::usage::{Tokens, Usage, Usd};
 
@@ -11,7 +11,7 @@ use crate::gaps::{Gap, Gaps};
 #[derive(Default)]
 pub struct RunningTotal {
     /// By session: one file can hold several.
-    last: HashMap<String, Spend>,
+    last: HashMap<String, StatedSpend>,
     /// Counted from requests, and yet to appear in a total.
     ahead: Usage,
 }
@@ -21,12 +21,12 @@ impl RunningTotal {
         self.ahead += usage;
     }
 
-    pub fn added(&mut self, totals: &Totals, agent: AgentKind, gaps: &mut Gaps) -> Spend {
+    pub fn added(&mut self, totals: &Totals, agent: AgentKind, gaps: &mut Gaps) -> StatedSpend {
         let running = &totals.running;
         // A process that failed to start states nothing, and resets nothing.
         let is_blank = running.tokens.is_none() && running.usd.is_none_or(|usd| usd == Usd::ZERO);
         if is_blank {
-            return Spend { tokens: totals.main_thread, ..running.clone() };
+            return StatedSpend { tokens: totals.main_thread, ..running.clone() };
         }
         let last = self.last.insert(totals.session.clone(), running.clone());
         let ahead = std::mem::take(&mut self.ahead);
@@ -38,10 +38,10 @@ impl RunningTotal {
                 // The difference of two sums of floats has their noise, but it sums to the last of them.
                 let exact = last.map_or(running.clone(), |last| difference(running, &last));
                 let added = if exact.tokens == added.tokens { exact } else { added.clone() };
-                (added, totals.process == Process::Same)
+                (added, totals.process == CliProcess::Same)
             }
             (None, Some(last)) if goes_on(totals, &last, agent, gaps) => (difference(running, &last), true),
-            (None, last) => (running.clone(), last.is_none() && totals.scope == Scope::Session),
+            (None, last) => (running.clone(), last.is_none() && totals.scope == TotalScope::Session),
         };
         let prompts = added.tokens.zip(totals.main_thread).map(|(all, main)| (all.prompt(), main.prompt()));
         if !totals.continues_turn && prompts.is_some_and(|(all, main)| all < main) {
@@ -51,29 +51,29 @@ impl RunningTotal {
             added.tokens = added.tokens.map(|tokens| tokens.beyond(ahead.tokens));
             added.usd = added.usd.map(|usd| (usd - ahead.usd.unwrap_or_default()).max(Usd::ZERO));
         }
-        Spend { tokens: added.tokens.or(totals.main_thread), ..added }
+        StatedSpend { tokens: added.tokens.or(totals.main_thread), ..added }
     }
 }
 
 /// Whether a total includes the one before. That it is higher proves nothing.
-fn goes_on(totals: &Totals, last: &Spend, agent: AgentKind, gaps: &mut Gaps) -> bool {
-    let size = |spend: &Spend| spend.tokens.map(Tokens::total);
+fn goes_on(totals: &Totals, last: &StatedSpend, agent: AgentKind, gaps: &mut Gaps) -> bool {
+    let size = |spend: &StatedSpend| spend.tokens.map(Tokens::total);
     let has_fallen = totals.running.usd.zip(last.usd).is_some_and(|(now, before)| now < before)
         || size(&totals.running).zip(size(last)).is_some_and(|(now, before)| now < before);
     match (totals.scope, totals.process) {
-        (Scope::Session | Scope::Log, _) | (_, Process::Same) => {
+        (TotalScope::Session | TotalScope::Log, _) | (_, CliProcess::Same) => {
             if has_fallen {
                 gaps.note(Gap::FallenTotal);
             }
             !has_fallen
         }
-        (scope, Process::New) => {
-            if scope == Scope::Unknown {
+        (scope, CliProcess::New) => {
+            if scope == TotalScope::Unknown {
                 gaps.note(Gap::UnknownVersion(agent));
             }
             false
         }
-        (_, Process::Unsure) => {
+        (_, CliProcess::Unsure) => {
             let growth =
                 size(&totals.running).zip(size(last)).map(|(now, before)| now.saturating_sub(before));
             !has_fallen && growth.zip(totals.main_thread).is_none_or(|(growth, turn)| growth >= turn.total())
@@ -81,7 +81,7 @@ fn goes_on(totals: &Totals, last: &Spend, agent: AgentKind, gaps: &mut Gaps) -> 
     }
 }
 
-fn difference(now: &Spend, before: &Spend) -> Spend {
+fn difference(now: &StatedSpend, before: &StatedSpend) -> StatedSpend {
     let mut models = now.models.clone();
     for (model, usage) in &mut models {
         if let Some(earlier) = before.models.get(model) {
@@ -90,7 +90,7 @@ fn difference(now: &Spend, before: &Spend) -> Spend {
         }
     }
     models.retain(|_, usage| usage.tokens.total() > 0);
-    Spend {
+    StatedSpend {
         tokens: now.tokens.map(|tokens| tokens.beyond(before.tokens.unwrap_or_default())),
         usd: now.usd.zip(before.usd).map(|(now, before)| now - before),
         models,

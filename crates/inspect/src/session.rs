@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use flow_bench_agents::cli::log::{Fact, Head, Identity, Millis, Response, Scope, Spend, Totals};
+use flow_bench_agents::cli::log::{
+    Fact, Head, LoggedResponse, Millis, ResponseIdentity, StatedSpend, TotalScope, Totals,
+};
 use flow_bench_agents::cli::skill_file;
 use flow_bench_agents::stages::StageRule;
 use flow_bench_protocol::job::pack::plain_name;
@@ -10,7 +12,7 @@ use flow_bench_protocol::stored::bill::ItemKind;
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::Usage;
 
-use crate::clock::Clock;
+use crate::clock::WorkingTime;
 use crate::contexts::Contexts;
 use crate::counts::Counts;
 use crate::delegations::Delegations;
@@ -18,13 +20,13 @@ use crate::gaps::Gap;
 use crate::identify::Transcript;
 use crate::names::{Name, UNATTRIBUTED};
 use crate::reconcile::{self, StatedTotal};
-use crate::request::{Place, Request};
+use crate::request::{LoggedRequest, StageTurn};
 use crate::run_folder::{self, RunTurn};
 use crate::running_total::RunningTotal;
-use crate::tally::Tally;
+use crate::tally::SessionSums;
 
-pub struct Session<'a> {
-    tally: &'a mut Tally,
+pub struct SessionReader<'a> {
+    tally: &'a mut SessionSums,
     prices: &'a PriceTable,
     file: Option<&'a Head>,
     origin_is_missing: bool,
@@ -33,14 +35,14 @@ pub struct Session<'a> {
     rule: StageRule,
     command: Option<Command>,
     /// Where a command reached the model, and the log has no request of it.
-    unlogged_commands: Vec<Place>,
+    unlogged_commands: Vec<StageTurn>,
     /// `None` until a turn has something in it.
     turn: Option<usize>,
     last_turn: Option<usize>,
     /// The last turn that a stream stated a total for.
     closed_turn: Option<usize>,
-    clock: Clock,
-    requests: Vec<Request>,
+    clock: WorkingTime,
+    requests: Vec<LoggedRequest>,
     /// The time and index of each of the main thread's requests.
     main_requests: Vec<(Millis, usize)>,
     /// How many of `requests` are in the tally.
@@ -56,7 +58,7 @@ pub struct Session<'a> {
     delegations: Delegations,
     contexts: Contexts,
     running: RunningTotal,
-    logged_total: Option<Spend>,
+    logged_total: Option<StatedSpend>,
     compactions: usize,
     logged_compactions: usize,
 }
@@ -70,8 +72,8 @@ struct Command {
     is_expanded: bool,
 }
 
-impl<'a> Session<'a> {
-    pub fn new(tally: &'a mut Tally, prices: &'a PriceTable) -> Self {
+impl<'a> SessionReader<'a> {
+    pub fn new(tally: &'a mut SessionSums, prices: &'a PriceTable) -> Self {
         Self {
             tally,
             prices,
@@ -84,7 +86,7 @@ impl<'a> Session<'a> {
             turn: None,
             last_turn: None,
             closed_turn: None,
-            clock: Clock::default(),
+            clock: WorkingTime::default(),
             requests: Vec::new(),
             main_requests: Vec::new(),
             tallied: 0,
@@ -163,7 +165,9 @@ impl<'a> Session<'a> {
                 skills.iter().for_each(|skill| self.rule.library.add_skill(skill, ""));
                 self.tally.offered.extend(skills);
             }
-            Fact::Totals(totals) if totals.scope == Scope::Log => self.logged_total = Some(totals.running),
+            Fact::Totals(totals) if totals.scope == TotalScope::Log => {
+                self.logged_total = Some(totals.running)
+            }
             Fact::Totals(totals) => self.totals(&totals),
             Fact::Compacted => self.compactions += 1,
             Fact::Interrupted => self.tally.gaps.note(Gap::Interrupted),
@@ -190,7 +194,8 @@ impl<'a> Session<'a> {
         let seen = seen.sum::<Usage>().tokens;
         // A total is stored as a process exits, so one that lacks some request is out of date. A fork's may
         // include its origin's.
-        let is_current = |total: &Spend| total.tokens.is_some_and(|tokens| seen.beyond(tokens).total() == 0);
+        let is_current =
+            |total: &StatedSpend| total.tokens.is_some_and(|tokens| seen.beyond(tokens).total() == 0);
         let total = self
             .logged_total
             .take()
@@ -268,7 +273,7 @@ impl<'a> Session<'a> {
         if let Some(command) = unanswered
             && !self.is_stream()
         {
-            let place = Place { stage: command.name, turn: self.current_turn() };
+            let place = StageTurn { stage: command.name, turn: self.current_turn() };
             self.unlogged_commands.push(place);
         }
     }
@@ -277,7 +282,7 @@ impl<'a> Session<'a> {
         let Some(command) = &mut self.command else { return };
         command.is_new = false;
         let stage = command.name;
-        let place = Place { stage, turn: self.current_turn() };
+        let place = StageTurn { stage, turn: self.current_turn() };
         self.delegations.commanded(at, place);
         let skill = self.tally.names[stage].to_owned();
         self.loaded(&skill, true);
@@ -298,7 +303,7 @@ impl<'a> Session<'a> {
         self.loads.push((self.tally.names.intern(skill), None));
     }
 
-    fn response(&mut self, mut response: Response) {
+    fn response(&mut self, mut response: LoggedResponse) {
         let iterations = std::mem::take(&mut response.iterations);
         let subagent = self.subagent_of_file().or(response.subagent.as_deref());
         let id = response.id.as_ref().map(|id| self.tally.fingerprint(id));
@@ -344,7 +349,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn new_request(&mut self, response: &Response, id: Option<u64>, subagent: Option<&str>) -> usize {
+    fn new_request(&mut self, response: &LoggedResponse, id: Option<u64>, subagent: Option<&str>) -> usize {
         let place = match subagent {
             Some(subagent) => {
                 let began = self.file.filter(|file| file.parent.is_some()).and_then(|file| file.started);
@@ -358,7 +363,7 @@ impl<'a> Session<'a> {
                     let command = self.rule.current().to_owned();
                     self.loaded(&command, false);
                 }
-                Place { stage: self.tally.names.intern(self.rule.current()), turn: self.current_turn() }
+                StageTurn { stage: self.tally.names.intern(self.rule.current()), turn: self.current_turn() }
             }
         };
         let index = self.requests.len();
@@ -376,7 +381,7 @@ impl<'a> Session<'a> {
         }
         let thread = self.thread(subagent);
         let growth = self.contexts.growth(thread, &self.tally.names[place.stage], &mut self.tally.bill);
-        self.requests.push(Request {
+        self.requests.push(LoggedRequest {
             place,
             model: response.model.as_deref().map(|model| self.tally.names.intern(model)),
             metering: response.metering,
@@ -397,7 +402,7 @@ impl<'a> Session<'a> {
     }
 
     /// Such a request belongs where the main thread was at the time.
-    fn side_call(&mut self, response: Response) {
+    fn side_call(&mut self, response: LoggedResponse) {
         let id = response.id.as_ref().map(|id| self.tally.fingerprint(id));
         let is_copy = self.is_copy(&response, id);
         let before = self.main_requests.partition_point(|(at, _)| Some(*at) <= response.at);
@@ -406,7 +411,7 @@ impl<'a> Session<'a> {
             None => self.place_of_orphan(),
         };
         self.logged_compactions += usize::from(response.is_summary);
-        self.requests.push(Request {
+        self.requests.push(LoggedRequest {
             place,
             model: response.model.as_deref().map(|model| self.tally.names.intern(model)),
             metering: response.metering,
@@ -423,9 +428,11 @@ impl<'a> Session<'a> {
     }
 
     /// Whether another session's log had this response, under the same id or a new one.
-    fn is_copy(&mut self, response: &Response, id: Option<u64>) -> bool {
+    fn is_copy(&mut self, response: &LoggedResponse, id: Option<u64>) -> bool {
         let has_known_id = id.is_some_and(|id| !self.tally.logged.insert(id));
-        let Some(Identity { own, original }) = response.identity.as_deref() else { return has_known_id };
+        let Some(ResponseIdentity { own, original }) = response.identity.as_deref() else {
+            return has_known_id;
+        };
         let original = original.as_ref().map(|original| self.tally.fingerprint(original));
         let forked = self.file.and_then(|file| file.fork.as_ref()?.at);
         // The origin may have gone on after the fork, by chance with the same counts.
@@ -443,7 +450,7 @@ impl<'a> Session<'a> {
     }
 
     /// A subagent that no call started was started by a typed command, or else its parent is not here.
-    fn place_of_orphan(&mut self) -> Place {
+    fn place_of_orphan(&mut self) -> StageTurn {
         let stage = self
             .command
             .as_ref()
@@ -452,7 +459,7 @@ impl<'a> Session<'a> {
             Some(turn) if !self.is_stream() => turn,
             _ => self.current_turn(),
         };
-        Place { stage, turn }
+        StageTurn { stage, turn }
     }
 
     fn totals(&mut self, totals: &Totals) {

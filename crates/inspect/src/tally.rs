@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash, RandomState};
 use flow_bench_agents::bill::Bill;
 use flow_bench_agents::bill::accumulator::{self, Accumulator, PartlyPriced};
 use flow_bench_agents::cli::log::{Metering, Millis};
-use flow_bench_agents::cli::source::Source;
+use flow_bench_agents::cli::source::Author;
 use flow_bench_protocol::stored::bill::ItemKind;
 use flow_bench_protocol::stored::prices::{Billed, PriceTable};
 use flow_bench_protocol::stored::stages::Activity;
@@ -16,8 +16,8 @@ use crate::caveats::{self, Unpriced};
 use crate::counts::Counts;
 use crate::gaps::Gaps;
 use crate::inspection::Inspection;
-use crate::names::{Name, Names, UNATTRIBUTED};
-use crate::request::{Place, Request};
+use crate::names::{Name, NameTable, UNATTRIBUTED};
+use crate::request::{LoggedRequest, StageTurn};
 
 const UNNAMED_MODEL: &str = "unknown";
 
@@ -25,8 +25,8 @@ const UNNAMED_MODEL: &str = "unknown";
 pub type Share = (Option<Name>, Usage);
 
 #[derive(Default)]
-pub struct Tally {
-    pub names: Names,
+pub struct SessionSums {
+    pub names: NameTable,
     pub counts: Counts,
     pub gaps: Gaps,
     pub unpriced: Unpriced,
@@ -46,7 +46,7 @@ pub struct Tally {
     lacks_cli_usd: bool,
 }
 
-impl Tally {
+impl SessionSums {
     pub fn fingerprint(&self, id: impl Hash) -> u64 {
         self.hasher.hash_one(id)
     }
@@ -57,7 +57,7 @@ impl Tally {
     }
 
     /// Adds a request to its stage and turn, and its part of each model's usage to `shares`.
-    pub fn add_request(&mut self, request: &Request, prices: &PriceTable, shares: &mut Vec<Share>) {
+    pub fn add_request(&mut self, request: &LoggedRequest, prices: &PriceTable, shares: &mut Vec<Share>) {
         let first = shares.len();
         match (request.usd, request.billed()) {
             (None, Some(billed)) if request.iterations.is_empty() => {
@@ -98,14 +98,14 @@ impl Tally {
         (model, Usage { tokens: billed.tokens, usd, wall_s: 0.0 })
     }
 
-    pub fn add_usage(&mut self, place: Place, usage: Usage) {
+    pub fn add_usage(&mut self, place: StageTurn, usage: Usage) {
         self.sums.add_usage(named(&self.names, place), usage);
     }
 
     /// `place` is that of the first request to carry the skill, if there was one.
-    pub fn add_skill(&mut self, skill: Name, place: Option<Place>) {
+    pub fn add_skill(&mut self, skill: Name, place: Option<StageTurn>) {
         if place.is_some() {
-            self.bill.count(&Source::skill(&self.names[skill]));
+            self.bill.count(&Author::skill(&self.names[skill]));
         }
         self.sums.add_skill(place.map(|place| named(&self.names, place)), &self.names[skill]);
     }
@@ -164,6 +164,6 @@ impl Tally {
     }
 }
 
-fn named(names: &Names, place: Place) -> accumulator::Place<'_> {
-    accumulator::Place { stage: &names[place.stage], turn: place.turn }
+fn named(names: &NameTable, place: StageTurn) -> accumulator::NamedStageTurn<'_> {
+    accumulator::NamedStageTurn { stage: &names[place.stage], turn: place.turn }
 }

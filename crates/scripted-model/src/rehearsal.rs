@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use flow_bench_agents::stages::loads::invoked_skill;
-use flow_bench_agents::stages::{REVIEW, Role, Wording, role};
+use flow_bench_agents::stages::{REVIEW, SkillRole, Wording, role};
 use flow_bench_base::text::clip;
 use flow_bench_protocol::job::Question;
 use flow_bench_protocol::job::pack::plain_name;
@@ -61,7 +61,7 @@ enum Step {
     /// Plans from the text of the skill that has just loaded.
     Follow,
     /// Starts a subagent with the template that has just been printed.
-    Dispatch(Role),
+    Dispatch(SkillRole),
     /// Does the work, unless that has been done.
     Build,
 }
@@ -133,7 +133,7 @@ impl Rehearsal {
                 Step::Enter(_) => Vec::new(),
                 Step::Follow => self.steps_of_the_latest_skill(request),
                 Step::Dispatch(role) => {
-                    if role == Role::Builder {
+                    if role == SkillRole::Builder {
                         self.subagents_work = self.work().into();
                     }
                     let template = latest_texts(request).next().unwrap_or_default();
@@ -166,14 +166,14 @@ impl Rehearsal {
         let paths = || paths().map(|path| path.trim_end_matches('.'));
         let print = |path: &str| Step::Act(Action::Shell(format!("cat '{folder}/{path}'")));
         let template = |wanted| paths().find(|path| path.ends_with(".md") && role(path) == Some(wanted));
-        let Some(builder) = template(Role::Builder) else {
+        let Some(builder) = template(SkillRole::Builder) else {
             steps.push(Step::Act(Action::Shell("git status --short".into())));
             return steps;
         };
         steps.extend(paths().find(|path| path.starts_with("scripts/")).map(print));
-        steps.extend([print(builder), Step::Dispatch(Role::Builder)]);
-        if let Some(reviewer) = template(Role::Reviewer) {
-            steps.extend([print(reviewer), Step::Dispatch(Role::Reviewer)]);
+        steps.extend([print(builder), Step::Dispatch(SkillRole::Builder)]);
+        if let Some(reviewer) = template(SkillRole::Reviewer) {
+            steps.extend([print(reviewer), Step::Dispatch(SkillRole::Reviewer)]);
         }
         steps
     }

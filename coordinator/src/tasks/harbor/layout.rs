@@ -11,7 +11,7 @@ use flow_bench_store::folder;
 use serde_json::{Map, Value, json};
 
 use super::dockerfile::{SCRIPTS, TASK_FOLDER};
-use super::task::Task;
+use super::task::HarborTask;
 use crate::failure::{Failure, Result};
 use crate::suite::new_suite::{self, CONFIGS};
 
@@ -28,7 +28,7 @@ const IMAGE_SCRIPTS: [(&str, &str); 2] =
     [("adopt.sh", include_str!("scripts/adopt.sh")), ("fill.sh", include_str!("scripts/fill.sh"))];
 
 /// All of a task but its reference.
-pub fn files_of(task: &Task) -> Result<Bundle> {
+pub fn files_of(task: &HarborTask) -> Result<Bundle> {
     let id = &task.id;
     let tests = task.files("tests")?;
     let context = task.context()?;
@@ -51,7 +51,7 @@ pub fn files_of(task: &Task) -> Result<Bundle> {
 }
 
 /// `files` are those of [`files_of`].
-pub fn write_task(task: &Task, files: &Bundle, reference: Bytes, suite: &Path) -> Result<()> {
+pub fn write_task(task: &HarborTask, files: &Bundle, reference: Bytes, suite: &Path) -> Result<()> {
     let mut patch = Bundle::default();
     patch.add(format!("reference/{}.patch", task.id), reference).map_err(Failure::input)?;
     new_suite::write(&patch, suite)?;
@@ -59,7 +59,7 @@ pub fn write_task(task: &Task, files: &Bundle, reference: Bytes, suite: &Path) -
 }
 
 /// What the tasks share, which makes the folder a suite.
-pub fn write_configs(tasks: &[(&Task, Resources)], suite: &Path) -> Result<()> {
+pub fn write_configs(tasks: &[(&HarborTask, Resources)], suite: &Path) -> Result<()> {
     let mut files = Bundle::default();
     for (path, text) in SHARED_FILES {
         files.add(path, text).map_err(Failure::input)?;
@@ -78,7 +78,7 @@ pub fn write_configs(tasks: &[(&Task, Resources)], suite: &Path) -> Result<()> {
     Ok(folder::replace(suite, CONFIGS, &json_document(&configs))?)
 }
 
-fn entry(task: &Task, resources: Resources) -> Value {
+fn entry(task: &HarborTask, resources: Resources) -> Value {
     let mut repo = json!({
         "dockerfile": format!("images/{}/Dockerfile", task.id),
         "grading_minutes": task.verifier_minutes,

@@ -14,17 +14,17 @@ const MOST_MEMORY_MB: u32 = 1 << 20;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Manifest {
-    pub environment: Environment,
-    pub agent: Phase,
-    pub verifier: Phase,
-    pub solution: Phase,
+pub struct TaskManifest {
+    pub environment: EnvironmentTable,
+    pub agent: PhaseTable,
+    pub verifier: PhaseTable,
+    pub solution: PhaseTable,
     steps: Vec<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Environment {
+pub struct EnvironmentTable {
     pub docker_image: Option<String>,
     pub workdir: Option<String>,
     pub env: BTreeMap<String, String>,
@@ -41,7 +41,7 @@ pub struct Environment {
 /// The table of the agent, the verifier or the solution.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Phase {
+pub struct PhaseTable {
     pub timeout_sec: Option<f64>,
     pub env: BTreeMap<String, String>,
     allowed_hosts: Vec<IgnoredAny>,
@@ -49,7 +49,7 @@ pub struct Phase {
     collect: Vec<IgnoredAny>,
 }
 
-impl Manifest {
+impl TaskManifest {
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let manifest: Self = toml::from_str(text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
@@ -119,7 +119,7 @@ mod tests {
     use super::*;
 
     fn refusal(text: &str) -> String {
-        Manifest::parse(Path::new("t"), text).unwrap_err().message
+        TaskManifest::parse(Path::new("t"), text).unwrap_err().message
     }
 
     #[test]
@@ -141,7 +141,7 @@ mod tests {
     fn leave_to_use_the_network_is_no_need_and_unknown_keys_are_ignored() {
         let text = "version = '1.0'\nagent.user = 'root'\nverifier.timeout_sec = 90\n\
                     [environment]\ngpus = 0\nallow_internet = true\nnetwork_mode = 'public'\nmemory = '2G'";
-        assert_eq!(Manifest::parse(Path::new("t"), text).unwrap().verifier.timeout_sec, Some(90.0));
+        assert_eq!(TaskManifest::parse(Path::new("t"), text).unwrap().verifier.timeout_sec, Some(90.0));
     }
 
     #[test]

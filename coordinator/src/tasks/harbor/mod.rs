@@ -25,7 +25,7 @@ use crate::failure::{Failure, Kind, Result};
 use crate::plan::Choice;
 use crate::suite::{self, new_suite::NewSuite};
 use proof::{LoadedTask, Proven};
-use task::Task;
+use task::HarborTask;
 
 pub const LEFT_OUT_FILE: &str = "left-out.txt";
 /// Each task that is being proven has its files in memory.
@@ -34,7 +34,7 @@ const DEFAULT_AT_ONCE: usize = 4;
 const REASONS_SHOWN: usize = 5;
 
 #[derive(Default)]
-pub struct Imported {
+pub struct ImportedTasks {
     pub kept: usize,
     pub left_out: Vec<LeftOut>,
     /// What the person should know about the tasks that were kept.
@@ -47,16 +47,21 @@ pub struct LeftOut {
 }
 
 /// `chosen` are the only tasks wanted, if there are any.
-pub async fn import(source: &Path, chosen: &[String], out: &Path, options: PoolOptions) -> Result<Imported> {
+pub async fn import(
+    source: &Path,
+    chosen: &[String],
+    out: &Path,
+    options: PoolOptions,
+) -> Result<ImportedTasks> {
     if options.sandbox == SandboxChoice::Bubblewrap {
         return Err(Failure::input("a Harbor task runs in its own image, and bubblewrap has no images")
             .hint("use --sandbox docker"));
     }
     let options = PoolOptions { sandbox: SandboxChoice::Docker, ..options };
-    let mut imported = Imported::default();
+    let mut imported = ImportedTasks::default();
     let mut tasks = Vec::new();
     for (id, folder) in find::tasks(source, chosen)? {
-        match Task::read(&id, &folder) {
+        match HarborTask::read(&id, &folder) {
             Ok(task) => tasks.push(task),
             Err(why) => imported.left_out.push(LeftOut { id, why }),
         }
@@ -90,14 +95,14 @@ pub async fn import(source: &Path, chosen: &[String], out: &Path, options: PoolO
     Ok(imported)
 }
 
-impl Imported {
+impl ImportedTasks {
     /// Writes each task that proves sound into `suite`, and returns those with their limits.
     async fn keep_the_sound<'a>(
         &mut self,
-        tasks: &'a [Task],
+        tasks: &'a [HarborTask],
         suite: &Path,
         options: &PoolOptions,
-    ) -> Result<Vec<(&'a Task, Resources)>> {
+    ) -> Result<Vec<(&'a HarborTask, Resources)>> {
         let signals = Signals::listen()?;
         for task in &self.left_out {
             tracing::info!("left out {}: {}", task.id, task.summary());
@@ -140,7 +145,7 @@ impl Imported {
         Ok(kept)
     }
 
-    fn leave_out(&mut self, task: &Task, why: Failure) {
+    fn leave_out(&mut self, task: &HarborTask, why: Failure) {
         let task = LeftOut { id: task.id.clone(), why };
         tracing::info!("left out {}: {}", task.id, task.summary());
         self.left_out.push(task);

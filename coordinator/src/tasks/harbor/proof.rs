@@ -11,7 +11,7 @@ use flow_bench_protocol::stored::environment::Resources;
 
 use super::layout;
 use super::reasons::{SolutionRun, earns_its_reward};
-use super::task::Task;
+use super::task::HarborTask;
 use crate::checks::prover::{NotRun, Prover};
 use crate::engine::JobResult;
 use crate::failure::Result;
@@ -24,7 +24,7 @@ const CLI_MB: u32 = 1024;
 
 /// A task with its files in memory.
 pub struct LoadedTask<'a> {
-    pub task: &'a Task,
+    pub task: &'a HarborTask,
     /// The files of [`layout::files_of`].
     pub files: Bundle,
     solution: Bundle,
@@ -36,7 +36,7 @@ pub enum Proven {
 }
 
 impl<'a> LoadedTask<'a> {
-    pub fn new(task: &'a Task) -> Result<Self> {
+    pub fn new(task: &'a HarborTask) -> Result<Self> {
         Ok(Self { task, files: layout::files_of(task)?, solution: task.files("solution")? })
     }
 }

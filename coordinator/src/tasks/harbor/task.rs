@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_base::bundle::Bundle;
 
-use super::manifest::{MANIFEST, Manifest, unsupported};
+use super::manifest::{MANIFEST, TaskManifest, unsupported};
 use super::variables::Variables;
 use super::{context, dockerfile};
 use crate::failure::{Failure, Result};
@@ -23,7 +23,7 @@ const NEEDS: [(&str, &str); 7] = [
     ("trajectory.json", "a conversation to begin from"),
 ];
 
-pub struct Task {
+pub struct HarborTask {
     pub id: String,
     pub folder: PathBuf,
     pub instruction: String,
@@ -38,11 +38,11 @@ pub struct Task {
     pub notes: Vec<String>,
 }
 
-impl Task {
+impl HarborTask {
     pub fn read(id: &str, folder: &Path) -> Result<Self> {
         let path = part(folder, MANIFEST, "every Harbor task has one; it may be empty")?;
-        let Manifest { environment, agent, verifier, solution, .. } =
-            &Manifest::parse(&path, &files::read_text(&path)?)?;
+        let TaskManifest { environment, agent, verifier, solution, .. } =
+            &TaskManifest::parse(&path, &files::read_text(&path)?)?;
         if let Some((name, need)) = NEEDS.iter().find(|(name, _)| folder.join(name).exists()) {
             return Err(unsupported(&folder.join(name), need));
         }
@@ -64,7 +64,7 @@ impl Task {
                     "`{table}.env.{name}` stays unset, since this machine's variables are never read"
                 ));
             }
-            Result::Ok(variables)
+            Ok::<_, Failure>(variables)
         };
         let image_variables = variables("environment", &environment.env)?;
         let verifier_variables = variables("verifier", &verifier.env)?;

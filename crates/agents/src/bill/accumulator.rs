@@ -6,7 +6,7 @@ use flow_bench_protocol::stored::usage::{Usage, Usd};
 use indexmap::{IndexMap, IndexSet};
 
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct NamedStageTurn<'a> {
     pub stage: &'a str,
     /// From [`Accumulator::new_turn`].
     pub turn: usize,
@@ -57,13 +57,13 @@ impl Accumulator {
         self.turns.len() - 1
     }
 
-    pub fn add_usage(&mut self, place: Place<'_>, usage: Usage) {
+    pub fn add_usage(&mut self, place: NamedStageTurn<'_>, usage: Usage) {
         for row in self.rows(place) {
             row.sum.add(usage);
         }
     }
 
-    pub fn add_activity(&mut self, place: Place<'_>, requests: u32, tool_calls: u32) {
+    pub fn add_activity(&mut self, place: NamedStageTurn<'_>, requests: u32, tool_calls: u32) {
         for row in self.rows(place) {
             row.requests = row.requests.saturating_add(requests);
             row.tool_calls = row.tool_calls.saturating_add(tool_calls);
@@ -71,7 +71,7 @@ impl Accumulator {
     }
 
     /// `place` is that of the first request to carry the skill, if there was one.
-    pub fn add_skill(&mut self, place: Option<Place<'_>>, skill: &str) {
+    pub fn add_skill(&mut self, place: Option<NamedStageTurn<'_>>, skill: &str) {
         self.skills.insert(skill.into());
         let Some(place) = place else { return };
         for row in self.rows(place) {
@@ -80,7 +80,7 @@ impl Accumulator {
     }
 
     /// Files alone make no stage.
-    pub fn add_files(&mut self, place: Place<'_>, files: &[String]) {
+    pub fn add_files(&mut self, place: NamedStageTurn<'_>, files: &[String]) {
         if let Some(stage) = self.stages.get_mut(place.stage) {
             stage.files.extend(files.iter().cloned());
         }
@@ -120,7 +120,7 @@ impl Accumulator {
         summary
     }
 
-    fn rows(&mut self, place: Place<'_>) -> [&mut Row; 2] {
+    fn rows(&mut self, place: NamedStageTurn<'_>) -> [&mut Row; 2] {
         [entry(&mut self.stages, place.stage), &mut self.turns[place.turn].row]
     }
 }

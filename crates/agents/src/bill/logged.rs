@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::charge::Charge;
 use super::sizing::{self, BYTES_PER_TOKEN, Segment, tokens_of};
 use super::sums::Bill;
-use crate::cli::source::Source;
+use crate::cli::source::Author;
 
 /// Beyond this many segments the older half is merged by item, so that a long session takes linear time.
 const MOST_SEGMENTS: usize = 48;
@@ -19,8 +19,8 @@ const SLACK_TOKENS: f64 = 500.0;
 const MOST_CLI_TOKENS: f64 = 100_000.0;
 
 /// What a session held before its transcript begins. The CLI's own prompt cannot be told from the rest of it.
-pub const EARLIER_HISTORY: Source =
-    Source { kind: ItemKind::Unattributed, name: Cow::Borrowed("earlier history") };
+pub const EARLIER_HISTORY: Author =
+    Author { kind: ItemKind::Unattributed, name: Cow::Borrowed("earlier history") };
 
 /// What a transcript shows between two requests. A long log has very many.
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +67,7 @@ impl LoggedContext {
         if known == 0.0 {
             self.segments.insert(0, bill.segment(start, unseen.max(0.0) * BYTES_PER_TOKEN));
         } else if unseen > suggested * MOST_USUAL + self.last_output + SLACK_TOKENS {
-            let item = bill.item(&Source::UNATTRIBUTED);
+            let item = bill.item(&Author::UNATTRIBUTED);
             self.segments.push(bill.segment(item, (unseen - self.last_output) * BYTES_PER_TOKEN));
         }
         sizing::size(&mut self.segments, prompt, self.last_output);
@@ -76,11 +76,11 @@ impl LoggedContext {
     /// Charges the request that it was sized by.
     pub fn charge(&self, charge: &Charge, bill: &mut Bill) {
         bill.charge_prompt(&self.segments, charge);
-        bill.charge_output(&Source::GENERATED, charge);
+        bill.charge_output(&Author::GENERATED, charge);
     }
 
     /// Charges the whole of a request to one item, as when it only summarised the history.
-    pub fn charge_whole(source: &Source, charge: &Charge, bill: &mut Bill) {
+    pub fn charge_whole(source: &Author, charge: &Charge, bill: &mut Bill) {
         let item = bill.item(source);
         bill.charge_prompt(&[bill.segment(item, charge.tokens.prompt() as f64 * BYTES_PER_TOKEN)], charge);
         bill.charge_output(source, charge);

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use super::charge::Charge;
 use super::sizing::{self, Segment};
 use super::sums::Bill;
-use crate::cli::source::{Part, Source};
+use crate::cli::source::{Author, Part};
 
 /// A part's source, by its place among the run's, and its bytes. Every request repeats the history, so
 /// this must stay small.
@@ -20,7 +20,7 @@ type Stretch = (u32, u32);
 /// What each request of a run was made of.
 #[derive(Clone, Debug, Default)]
 pub struct Prompts {
-    sources: IndexSet<Source>,
+    sources: IndexSet<Author>,
     by_seq: HashMap<u32, Box<[Stretch]>>,
 }
 
@@ -54,16 +54,16 @@ impl Prompts {
         let mut subagents = HashSet::new();
         for line in lines {
             for load in &line.loads {
-                bill.count(&Source::skill(&load.name));
+                bill.count(&Author::skill(&load.name));
             }
             if matches!(&line.thread, Thread::Subagent(id) if subagents.insert(id)) {
-                bill.count(&Source::subagent(&line.stage));
+                bill.count(&Author::subagent(&line.stage));
             }
             let charge = Charge::of(&line.model, &line.billed, &line.iterations, line.usd, prices);
             let (thread, output) = match &line.thread {
-                Thread::Compaction => (&Thread::Main, Source::COMPACTION),
-                Thread::Side => (&Thread::Side, Source::SIDE),
-                thread => (thread, Source::GENERATED),
+                Thread::Compaction => (&Thread::Main, Author::COMPACTION),
+                Thread::Side => (&Thread::Side, Author::SIDE),
+                thread => (thread, Author::GENERATED),
             };
             bill.charge_output(&output, &charge);
             let Some(stretches) = self.by_seq.get(&line.seq).filter(|_| charge.tokens.prompt() > 0) else {
@@ -76,7 +76,7 @@ impl Prompts {
             }
             if matches!(line.thread, Thread::Subagent(_)) {
                 // A subagent's stage may have been settled only after its first request.
-                let start = bill.item(&Source::subagent(&line.stage));
+                let start = bill.item(&Author::subagent(&line.stage));
                 let sources = self.sources.iter().zip(&mut items);
                 sources
                     .filter(|(source, _)| source.kind == ItemKind::Subagent)

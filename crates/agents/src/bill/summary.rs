@@ -10,7 +10,7 @@ use flow_bench_protocol::stored::usage::{Usage, Usd};
 use indexmap::IndexMap;
 
 use crate::bill::Prompts;
-use crate::bill::accumulator::{Accumulator, PartlyPriced, Place};
+use crate::bill::accumulator::{Accumulator, NamedStageTurn, PartlyPriced};
 use crate::bill::cache;
 use crate::stages::attribution::Origin;
 
@@ -63,10 +63,10 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
             add_request(&mut sums, turn, line);
         }
         for (stage, wall_s) in time_by_stage(span, &lines, timeline) {
-            sums.add_usage(Place { stage, turn }, Usage { wall_s, ..Usage::default() });
+            sums.add_usage(NamedStageTurn { stage, turn }, Usage { wall_s, ..Usage::default() });
         }
         for touch in timeline.touches.iter().filter(|touch| touch.turn == span.turn) {
-            sums.add_files(Place { stage: &touch.stage, turn }, &touch.files);
+            sums.add_files(NamedStageTurn { stage: &touch.stage, turn }, &touch.files);
         }
     }
     for line in &agent {
@@ -97,7 +97,7 @@ pub fn summarise(ledger: &[LedgerLine], timeline: &Timeline, prices: &PriceTable
 }
 
 fn add_request(sums: &mut Accumulator, turn: usize, line: &LedgerLine) {
-    let place = Place { stage: &line.stage, turn };
+    let place = NamedStageTurn { stage: &line.stage, turn };
     sums.add_usage(place, line.usage());
     sums.add_activity(place, 1, line.tool_calls.len() as u32);
     for load in &line.loads {

@@ -8,14 +8,14 @@ use indexmap::IndexMap;
 
 use super::charge::Charge;
 use super::sizing::Segment;
-use crate::cli::source::Source;
+use crate::cli::source::Author;
 
 /// A remainder below a millionth of the total is rounding.
 const ROUNDING: f64 = 1e-6;
 
 #[derive(Default)]
 pub struct Bill {
-    items: IndexMap<Source, Sum>,
+    items: IndexMap<Author, Sum>,
     /// What a run's first request paid for the CLI's own text, and that request's stage.
     pub start_up: Option<(String, Usage)>,
 }
@@ -32,13 +32,13 @@ struct Sum {
 
 impl Bill {
     /// Notes that a skill loaded, or that a subagent started.
-    pub fn count(&mut self, source: &Source) {
+    pub fn count(&mut self, source: &Author) {
         let item = self.item(source);
         self.items[item].times = self.items[item].times.saturating_add(1);
     }
 
     /// The place of a source's item in the bill.
-    pub fn item(&mut self, source: &Source) -> usize {
+    pub fn item(&mut self, source: &Author) -> usize {
         self.items
             .get_index_of(source)
             .unwrap_or_else(|| self.items.insert_full(source.clone(), Sum::default()).0)
@@ -68,7 +68,7 @@ impl Bill {
         }
     }
 
-    pub(super) fn charge_output(&mut self, source: &Source, charge: &Charge) {
+    pub(super) fn charge_output(&mut self, source: &Author, charge: &Charge) {
         let item = self.item(source);
         self.items[item].cost += charge.output;
         self.items[item].tokens += charge.tokens.output as f64;
@@ -79,14 +79,14 @@ impl Bill {
         let whole = total.unwrap_or_default().pico() as f64;
         let mut charged: f64 = self.items.values().map(|sum| sum.cost).sum();
         if whole - charged > whole * ROUNDING {
-            let remainder = self.item(&Source::UNATTRIBUTED);
+            let remainder = self.item(&Author::UNATTRIBUTED);
             self.items[remainder].cost += whole - charged;
             charged = whole;
         }
         // A CLI's own total may be below list prices.
         let factor = if charged > 0.0 { whole / charged } else { 0.0 };
         let amount = |pico: f64| total.map(|_| Usd::from_pico((pico * factor).round() as i64));
-        let item = |(source, sum): (Source, Sum)| Item {
+        let item = |(source, sum): (Author, Sum)| Item {
             kind: source.kind,
             name: source.name.into(),
             usd: amount(sum.cost),

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::Prompts;
-use crate::cli::source::{Part, Source};
+use crate::cli::source::{Author, Part};
 
 const MODEL: &str = "claude-sonnet-5-5";
 
@@ -55,16 +55,16 @@ impl Run {
 #[test]
 fn a_skill_pays_one_write_and_each_read_until_a_compaction_drops_it() {
     let mut run = Run::default();
-    let mut parts = vec![Source::CLI.part(40_000)];
+    let mut parts = vec![Author::CLI.part(40_000)];
     run.request(Thread::Main, &parts, [0, 10_000, 0]);
     // The provider counts 3,000 tokens where the bytes suggest 2,000.
-    parts.push(Source::skill("plan").part(8_000));
+    parts.push(Author::skill("plan").part(8_000));
     run.request(Thread::Main, &parts, [10_000, 3_000, 0]);
-    parts.push(Source::tool("Bash").part(4_000));
+    parts.push(Author::tool("Bash").part(4_000));
     run.request(Thread::Main, &parts, [13_000, 1_000, 0]);
-    parts.push(Source::COMPACTION.part(400));
+    parts.push(Author::COMPACTION.part(400));
     run.request(Thread::Compaction, &parts, [14_000, 100, 200]);
-    run.request(Thread::Main, &[Source::CLI.part(40_000), Source::COMPACTION.part(800)], [10_000, 200, 0]);
+    run.request(Thread::Main, &[Author::CLI.part(40_000), Author::COMPACTION.part(800)], [10_000, 200, 0]);
 
     assert_eq!(run.item("plan"), (3_000, 7_500.0 + 2.0 * 300.0));
     assert_eq!(run.item("Bash"), (1_000, 2_500.0 + 100.0));
@@ -75,7 +75,7 @@ fn a_skill_pays_one_write_and_each_read_until_a_compaction_drops_it() {
 #[test]
 fn a_lost_cache_is_paid_by_what_had_to_be_written_again() {
     let mut run = Run::default();
-    let parts = [Source::CLI.part(40_000), Source::tool("Read").part(80_000)];
+    let parts = [Author::CLI.part(40_000), Author::tool("Read").part(80_000)];
     run.request(Thread::Main, &parts, [0, 30_000, 0]);
     run.request(Thread::Main, &parts, [10_000, 20_000, 0]);
     assert_eq!(run.item("Read"), (20_000, 2.0 * 50_000.0));
@@ -85,11 +85,11 @@ fn a_lost_cache_is_paid_by_what_had_to_be_written_again() {
 #[test]
 fn sealed_reasoning_is_the_models_while_it_is_carried_and_nobodys_once_it_is_dropped() {
     let mut run = Run::default();
-    let mut parts = vec![Source::CLI.part(40_000)];
+    let mut parts = vec![Author::CLI.part(40_000)];
     run.request(Thread::Main, &parts, [0, 10_000, 5_100]);
-    parts.extend([Source::READ_BACK.part(400), Source::tool("Bash").part(4_000)]);
+    parts.extend([Author::READ_BACK.part(400), Author::tool("Bash").part(4_000)]);
     run.request(Thread::Main, &parts, [10_000, 6_100, 0]);
-    parts.push(Source::skill("review").part(8_000));
+    parts.push(Author::skill("review").part(8_000));
     run.request(Thread::Main, &parts, [10_000, 3_100, 0]);
 
     assert_eq!(run.item("Bash").0, 1_000);
@@ -101,7 +101,7 @@ fn sealed_reasoning_is_the_models_while_it_is_carried_and_nobodys_once_it_is_dro
 #[test]
 fn only_a_share_of_a_prompt_is_an_estimate_and_an_unknown_total_prices_nothing() {
     let mut run = Run::default();
-    run.request(Thread::Main, &[Source::CLI.part(400), Source::HOOK.part(40)], [0, 110, 7]);
+    run.request(Thread::Main, &[Author::CLI.part(400), Author::HOOK.part(40)], [0, 110, 7]);
     let items = run.items(None);
     let found: Vec<_> = items.iter().map(|item| (item.tokens, item.usd, item.estimated)).collect();
     assert_eq!(found, [(100, None, true), (10, None, true), (7, None, false)]);
@@ -120,7 +120,7 @@ proptest! {
             if is_cleared {
                 parts.truncate(1);
             }
-            let sources = [Source::CLI, Source::READ_BACK, Source::tool("Bash"), Source::skill("plan")];
+            let sources = [Author::CLI, Author::READ_BACK, Author::tool("Bash"), Author::skill("plan")];
             parts.push(sources[source].clone().part(bytes));
             run.request(Thread::Main, &parts, tokens);
         }

@@ -13,7 +13,7 @@ const MOST_PATHS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Deed {
-    pub work: Option<Work>,
+    pub work: Option<WorkKind>,
     /// The files that the call reads or runs, and that may be a skill's.
     pub paths: Vec<String>,
     pub delegation: Option<Box<Delegation>>,
@@ -22,7 +22,7 @@ pub struct Deed {
 /// A kind of work that a skill's text may or may not ask for. Of a command that does several, the last
 /// here counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Work {
+pub enum WorkKind {
     /// Keeping a to-do list.
     Track,
     Commit,
@@ -41,7 +41,7 @@ pub struct Delegation {
 }
 
 impl Deed {
-    pub fn of(work: Work) -> Self {
+    pub fn of(work: WorkKind) -> Self {
         Self { work: Some(work), ..Self::default() }
     }
 
@@ -77,17 +77,17 @@ impl Deed {
             agent_type: agent_type.into(),
             prompt: prompt.into(),
         };
-        Self { work: Some(Work::Delegate), paths: Vec::new(), delegation: Some(delegation.into()) }
+        Self { work: Some(WorkKind::Delegate), paths: Vec::new(), delegation: Some(delegation.into()) }
     }
 }
 
-fn work_of_shell(line: &str, whole: &str) -> Option<Work> {
+fn work_of_shell(line: &str, whole: &str) -> Option<WorkKind> {
     let mut work = None;
     if line.contains("git commit") {
-        work = Some(Work::Commit);
+        work = Some(WorkKind::Commit);
     }
     if line.contains("git apply") || line.contains("patch -p") {
-        work = Some(Work::Code);
+        work = Some(WorkKind::Code);
     }
     for (at, _) in line.match_indices('>') {
         if !line[..at].ends_with(['=', '-']) {
@@ -107,12 +107,12 @@ fn work_of_shell(line: &str, whole: &str) -> Option<Work> {
     work
 }
 
-fn work_on(path: &str) -> Option<Work> {
+fn work_on(path: &str) -> Option<WorkKind> {
     let ending = path.rsplit_once('.')?.1;
     if CODE_ENDINGS.contains(&ending) {
-        Some(Work::Code)
+        Some(WorkKind::Code)
     } else if DOCUMENT_ENDINGS.contains(&ending) {
-        Some(Work::Document)
+        Some(WorkKind::Document)
     } else {
         None
     }
@@ -150,14 +150,17 @@ mod tests {
         for (command, work) in [
             ("cat src/a.js 2>/dev/null", None),
             ("node -e 'rows.map(row => row.c)' > out.log", None),
-            ("echo .trees >> .gitignore && git commit -am 'Ignore trees'", Some(Work::Commit)),
-            ("cat > docs/plan.md <<'END'\nRun: echo 1 > src/a.js\nEND", Some(Work::Document)),
-            ("printf %s 'x' >'/repo/src/a.py' && git commit -am x", Some(Work::Code)),
-            ("sed -i 's/a/b/' lib/a.rb", Some(Work::Code)),
-            ("sed -i 's/a/b/' notes.md && node test/a.js", Some(Work::Document)),
-            ("python3 - <<E\nopen('a.go', 'w').write(text)\nE", Some(Work::Code)),
-            ("apply_patch <<E\n*** Begin Patch\n*** Update File: a.ts\n*** End Patch\nE", Some(Work::Code)),
-            (r#"tools.apply_patch("*** Begin Patch\n*** Add File: a.md\n+Text")"#, Some(Work::Document)),
+            ("echo .trees >> .gitignore && git commit -am 'Ignore trees'", Some(WorkKind::Commit)),
+            ("cat > docs/plan.md <<'END'\nRun: echo 1 > src/a.js\nEND", Some(WorkKind::Document)),
+            ("printf %s 'x' >'/repo/src/a.py' && git commit -am x", Some(WorkKind::Code)),
+            ("sed -i 's/a/b/' lib/a.rb", Some(WorkKind::Code)),
+            ("sed -i 's/a/b/' notes.md && node test/a.js", Some(WorkKind::Document)),
+            ("python3 - <<E\nopen('a.go', 'w').write(text)\nE", Some(WorkKind::Code)),
+            (
+                "apply_patch <<E\n*** Begin Patch\n*** Update File: a.ts\n*** End Patch\nE",
+                Some(WorkKind::Code),
+            ),
+            (r#"tools.apply_patch("*** Begin Patch\n*** Add File: a.md\n+Text")"#, Some(WorkKind::Document)),
         ] {
             assert_eq!(Deed::shell(command).work, work, "{command}");
         }

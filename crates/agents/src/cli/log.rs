@@ -71,12 +71,12 @@ pub struct Head {
     /// The session that started this one as a subagent.
     pub parent: Option<String>,
     pub started: Option<Millis>,
-    pub fork: Option<Fork>,
+    pub fork: Option<LoggedFork>,
 }
 
 /// A session whose log begins with a copy of another's history.
 #[derive(Clone, Debug, Default)]
-pub struct Fork {
+pub struct LoggedFork {
     /// The other session, if the log names it.
     pub origin: Option<String>,
     pub at: Option<Millis>,
@@ -113,9 +113,9 @@ pub enum Fact {
     Busy(Millis),
     /// The session had a history before the transcript's first record.
     Midway,
-    Response(Response),
+    Response(LoggedResponse),
     /// A request that the CLI made for itself, outside every conversation, such as for a summary.
-    SideCall(Response),
+    SideCall(LoggedResponse),
     /// This fact follows the response that asked for the skill.
     Loaded {
         skill: String,
@@ -140,7 +140,7 @@ pub enum Fact {
     },
     /// Something joined a conversation, and its next request carries it.
     Added {
-        /// As in [`Response::subagent`].
+        /// As in [`LoggedResponse::subagent`].
         subagent: Option<String>,
         part: Part,
     },
@@ -163,7 +163,7 @@ pub enum Fact {
 
 /// All or part of what a model answered to one request.
 #[derive(Debug, Default)]
-pub struct Response {
+pub struct LoggedResponse {
     /// The same in every record of one response; `None` if the transcript gives it none.
     pub id: Option<String>,
     /// The subagent's name, or the id of the call that started it; empty if it has neither.
@@ -172,10 +172,10 @@ pub struct Response {
     pub metering: Metering,
     /// The parts of its usage, if it has several.
     pub iterations: Vec<Iteration>,
-    pub identity: Option<Box<Identity>>,
+    pub identity: Option<Box<ResponseIdentity>>,
     /// What the CLI said it cost.
     pub usd: Option<Usd>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<LoggedCall>,
     /// The model thought first, and the transcript may not show at what length.
     pub has_reasoning: bool,
     /// The model was asked for a summary of the history, and for nothing else.
@@ -185,7 +185,7 @@ pub struct Response {
 
 /// Tells a response from its copy where a fork gives the copy a new id.
 #[derive(Debug)]
-pub struct Identity {
+pub struct ResponseIdentity {
     pub own: String,
     /// What `own` was in the session that it may have been copied from.
     pub original: Option<String>,
@@ -203,7 +203,7 @@ pub enum Metering {
 }
 
 #[derive(Debug)]
-pub struct Call {
+pub struct LoggedCall {
     pub id: String,
     /// Whether it can start a subagent.
     pub delegates: bool,
@@ -217,11 +217,11 @@ pub struct Totals {
     /// The same if the record is repeated.
     pub id: Option<String>,
     pub session: String,
-    pub scope: Scope,
-    pub process: Process,
-    pub running: Spend,
+    pub scope: TotalScope,
+    pub process: CliProcess,
+    pub running: StatedSpend,
     /// What is new in `running`, where the CLI says so.
-    pub added: Option<Spend>,
+    pub added: Option<StatedSpend>,
     /// The main thread's share of this turn.
     pub main_thread: Option<Tokens>,
     pub seconds: Option<f64>,
@@ -239,7 +239,7 @@ impl Totals {
 
 /// How far back a running total reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
+pub enum TotalScope {
     Process,
     /// Across resumes.
     Session,
@@ -251,14 +251,14 @@ pub enum Scope {
 
 /// Whether a total comes from the same process as the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Process {
+pub enum CliProcess {
     New,
     Same,
     Unsure,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Spend {
+pub struct StatedSpend {
     pub tokens: Option<Tokens>,
     pub usd: Option<Usd>,
     /// Empty if the CLI names no model.

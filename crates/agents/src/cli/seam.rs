@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::cli::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
 use crate::cli::deed::Deed;
 use crate::cli::log::{Files, Head};
-use crate::cli::source::{Part, Source};
+use crate::cli::source::{Author, Part};
 use crate::cli::stream::TurnOutput;
 use crate::cli::tools::ToolUse;
 
@@ -60,7 +60,7 @@ pub struct Cli {
     /// What one text of context is made of. `place` is its place among the request's pieces.
     pub context_parts: fn(context: &str, place: usize) -> Vec<Part>,
     /// Whose a text in the user's name is, unless it is a skill's body.
-    pub author_of: fn(&str) -> Source,
+    pub author_of: fn(&str) -> Author,
 
     // The CLI's stream and logs.
     pub read_event: fn(&mut TurnOutput, &Value),

@@ -5,7 +5,7 @@ use flow_bench_protocol::job::pack::plain_name;
 
 use crate::cli::deed::paths_in;
 use crate::cli::log::{Fact, skill_text};
-use crate::cli::source::{Part, Source};
+use crate::cli::source::{Author, Part};
 
 const FILE_NAME: &str = "/SKILL.md";
 
@@ -60,10 +60,10 @@ pub(crate) fn result_facts(
 pub(crate) fn hook_parts(text: &str, bytes: usize) -> Vec<Part> {
     let file = text.split_once("---\nname:").map_or("", |(_, file)| file);
     let Some((name, _)) = file.split_once('\n').filter(|(_, rest)| rest.contains("---\n")) else {
-        return vec![Source::HOOK.part(bytes)];
+        return vec![Author::HOOK.part(bytes)];
     };
-    let skill = Source::skill(plain_name(name.trim().trim_matches(['"', '\'']))).part(file.len().min(bytes));
-    vec![Source::HOOK.part(bytes - skill.bytes), skill]
+    let skill = Author::skill(plain_name(name.trim().trim_matches(['"', '\'']))).part(file.len().min(bytes));
+    vec![Author::HOOK.part(bytes - skill.bytes), skill]
 }
 
 /// A tool's result, shared evenly among the skills that it brought if it brought any.
@@ -71,7 +71,7 @@ pub fn shared(result: Part, skills: &[impl AsRef<str>]) -> Vec<Part> {
     if skills.is_empty() {
         return vec![result];
     }
-    skills.iter().map(|skill| Source::skill(skill.as_ref()).part(result.bytes / skills.len())).collect()
+    skills.iter().map(|skill| Author::skill(skill.as_ref()).part(result.bytes / skills.len())).collect()
 }
 
 /// The CLIs' read tools number each line, as in `12→`, `12: ` or `12` and a tab.

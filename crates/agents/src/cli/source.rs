@@ -9,7 +9,7 @@ pub const FRAME_BYTES: usize = 60;
 
 /// Names one item of the bill. It never holds a conversation's own text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Source {
+pub struct Author {
     pub kind: ItemKind,
     pub name: Cow<'static, str>,
 }
@@ -17,11 +17,11 @@ pub struct Source {
 /// A stretch of a prompt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
-    pub source: Source,
+    pub source: Author,
     pub bytes: usize,
 }
 
-impl Source {
+impl Author {
     pub const CLI: Self = Self::fixed(ItemKind::Cli, "prompt and tools");
     pub const SKILL_LIST: Self = Self::fixed(ItemKind::SkillList, "list of skills");
     pub const INSTRUCTIONS: Self = Self::fixed(ItemKind::Instructions, "instruction files");
@@ -67,7 +67,7 @@ impl Source {
 }
 
 /// Cuts a text at each line for which `opens` names a source. That is also told the source so far.
-pub fn sections(text: &str, first: Source, opens: impl Fn(&str, &Source) -> Option<Source>) -> Vec<Part> {
+pub fn sections(text: &str, first: Author, opens: impl Fn(&str, &Author) -> Option<Author>) -> Vec<Part> {
     let mut parts = Vec::new();
     let mut current = first.part(0);
     for line in text.trim_end().split_inclusive('\n') {

@@ -27,7 +27,7 @@ pub struct TurnOutput {
     /// After a refusal, the CLI went on with another model than it was given.
     pub changed_model: bool,
     /// Background tasks by id.
-    pub tasks: BTreeMap<String, Task>,
+    pub tasks: BTreeMap<String, BackgroundTask>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -59,7 +59,7 @@ pub enum Ending {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Task {
+pub struct BackgroundTask {
     pub description: String,
     pub is_subagent: bool,
     pub state: TaskState,

@@ -11,7 +11,7 @@ use crate::cli::conversation::{ModelRequest, Piece, SkillMark, call_of};
 use crate::cli::deed::Delegation;
 use crate::cli::registry;
 use crate::cli::source::Part;
-use crate::stages::carriers::Carried;
+use crate::stages::loaded_texts::SkillText;
 use crate::stages::loads::{KnownSkill, LoadDetector};
 use crate::stages::outline::outline;
 use crate::stages::{Library, StageRule};
@@ -147,17 +147,17 @@ impl Attributor {
     /// Keeps the text of a skill or template that no pack has given, and bills a skill for its other files.
     fn learn_from(&mut self, piece: &Piece, cli: &Cli, request: &ModelRequest) {
         let library = &mut self.rule.library;
-        match (piece, self.detector.carriers.skills_in(piece)) {
-            (Piece::User(text) | Piece::Result(ToolResult { text, .. }), [carried]) => {
-                if !self.detector.knows(&carried.skill) {
-                    library.add_skill(&carried.skill, text);
-                }
+        match (piece, self.detector.loaded_texts.skills_in(piece)) {
+            (Piece::User(text) | Piece::Result(ToolResult { text, .. }), [carried])
+                if !self.detector.knows(&carried.skill) =>
+            {
+                library.add_skill(&carried.skill, text);
             }
             (Piece::Result(result), []) if !result.is_error => {
                 let Some(call) = call_of(result, &request.pieces) else { return };
                 let skills = library.add_output(&(cli.deed)(call).paths, &result.text);
-                let carried = skills.into_iter().map(|skill| Carried { skill, bytes: None });
-                self.detector.carriers.note(piece, carried.collect());
+                let carried = skills.into_iter().map(|skill| SkillText { skill, bytes: None });
+                self.detector.loaded_texts.note(piece, carried.collect());
             }
             _ => {}
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use flow_bench_protocol::job::pack::plain_name;
 
-use super::wording::{REVIEW, Role, Wording, letters, names_a_review, role};
+use super::wording::{REVIEW, SkillRole, Wording, letters, names_a_review, role};
 use crate::cli::deed::{Delegation, paths_in};
 
 /// A prompt quotes a template in runs of this many words, however its lines are wrapped.
@@ -132,7 +132,7 @@ impl Library {
     }
 
     /// What a template's name, or else its first words, say that it is for.
-    pub(super) fn role_of(&self, file: &SkillFile) -> Option<Role> {
+    pub(super) fn role_of(&self, file: &SkillFile) -> Option<SkillRole> {
         if !file.path.ends_with(".md") {
             return None;
         }

@@ -12,7 +12,7 @@ use flow_bench_protocol::stored::ledger::{LoadRoute, SkillLoad, Thread, ToolResu
 use crate::cli::conversation::{ModelRequest, Piece, SkillMark, call_of};
 use crate::cli::offer::offers;
 use crate::cli::registry;
-use crate::stages::carriers::{Carried, Carriers};
+use crate::stages::loaded_texts::{LoadedTexts, SkillText};
 
 /// Shorter lines, such as code fences, occur everywhere.
 const SHORTEST_LINE: usize = 8;
@@ -41,9 +41,9 @@ pub struct LoadDetector {
     places: Vec<(usize, usize)>,
     /// What each thread has seen of each skill that it has not yet loaded, for reads in several pieces.
     partly_read: HashMap<(Thread, usize), BTreeSet<usize>>,
-    pub(crate) carriers: Carriers,
+    pub(crate) loaded_texts: LoadedTexts,
     /// The skills in each text of a hook. Every request repeats those texts.
-    in_hooks: HashMap<String, Vec<Carried>>,
+    in_hooks: HashMap<String, Vec<SkillText>>,
 }
 
 struct Signature {
@@ -80,7 +80,7 @@ impl LoadDetector {
             lines,
             places,
             partly_read: HashMap::new(),
-            carriers: Carriers::default(),
+            loaded_texts: LoadedTexts::default(),
             in_hooks: HashMap::new(),
         }
     }
@@ -90,7 +90,7 @@ impl LoadDetector {
     }
 
     /// The skills whose bodies a hook's text holds. That uses a skill, and is no load.
-    pub(crate) fn in_hook_text(&mut self, text: &str) -> &[Carried] {
+    pub(crate) fn in_hook_text(&mut self, text: &str) -> &[SkillText] {
         if !self.in_hooks.contains_key(text) {
             let found = self.bodies_in(&Thread::Side, text, LoadRoute::FileRead, |_| false);
             self.partly_read.retain(|(thread, _), _| *thread != Thread::Side);
@@ -141,7 +141,7 @@ impl LoadDetector {
             found.iter_mut().for_each(|load| self.give_its_own_name(load));
             // The note that a command was typed holds its arguments, and not its body.
             if typed.is_none() {
-                self.carriers.note(piece, self.carried(&found, named));
+                self.loaded_texts.note(piece, self.carried(&found, named));
             }
             for load in found {
                 // The call or command comes first and gives the route; the body follows and gives the pack.
@@ -158,20 +158,20 @@ impl LoadDetector {
         loads
     }
 
-    fn carried(&self, loads: &[SkillLoad], named: Option<&str>) -> Vec<Carried> {
-        let mut carried: Vec<Carried> = Vec::new();
+    fn carried(&self, loads: &[SkillLoad], named: Option<&str>) -> Vec<SkillText> {
+        let mut carried: Vec<SkillText> = Vec::new();
         for load in loads {
             let is_it =
                 |skill: &&Signature| skill.name == load.name && Some(&skill.pack) == load.pack.as_ref();
             let printed = self.skills.iter().find(is_it).filter(|_| load.via == LoadRoute::FileRead);
             if carried.iter().all(|earlier| earlier.skill != load.name) {
-                carried.push(Carried { skill: load.name.clone(), bytes: printed.map(|skill| skill.bytes) });
+                carried.push(SkillText { skill: load.name.clone(), bytes: printed.map(|skill| skill.bytes) });
             }
         }
         if let Some(name) = named
             && carried.is_empty()
         {
-            carried.push(Carried { skill: name.into(), bytes: None });
+            carried.push(SkillText { skill: name.into(), bytes: None });
         }
         carried
     }

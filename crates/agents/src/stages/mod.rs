@@ -4,8 +4,8 @@
 //! known, and `wording` reads what a skill's text asks for.
 
 pub mod attribution;
-pub(crate) mod carriers;
 mod library;
+pub(crate) mod loaded_texts;
 pub mod loads;
 pub(crate) mod outline;
 mod rule;
@@ -15,4 +15,4 @@ mod wording;
 
 pub use library::Library;
 pub use rule::StageRule;
-pub use wording::{REVIEW, Role, Wording, names_a_review, role};
+pub use wording::{REVIEW, SkillRole, Wording, names_a_review, role};

@@ -6,8 +6,8 @@ use flow_bench_protocol::stored::ledger::Thread;
 
 use crate::cli::conversation::{ModelRequest, Piece};
 use crate::cli::registry;
-use crate::cli::source::{Part, Source};
-use crate::stages::carriers::Carried;
+use crate::cli::source::{Author, Part};
+use crate::stages::loaded_texts::SkillText;
 use crate::stages::loads::LoadDetector;
 
 /// What is billed beside a request's own text, such as the few hundred tokens that introduce its tools.
@@ -19,12 +19,12 @@ const PRINTING_BYTES: f64 = 1_000.0;
 /// `stage` is the request's.
 pub fn outline(request: &ModelRequest, stage: &str, detector: &mut LoadDetector) -> Vec<Part> {
     if request.thread == Thread::Side {
-        return vec![Source::SIDE.part(1)];
+        return vec![Author::SIDE.part(1)];
     }
     let cli = registry::cli(request.agent);
     let summary_request = summary_request(request);
     let preamble = if request.tools.is_empty() { 0 } else { PREAMBLE_BYTES };
-    let mut parts = vec![Source::CLI.part(preamble + request.tool_bytes)];
+    let mut parts = vec![Author::CLI.part(preamble + request.tool_bytes)];
     let mut tools = HashMap::new();
     for (place, piece) in request.pieces.iter().enumerate() {
         let bytes = piece.bytes();
@@ -36,29 +36,28 @@ pub fn outline(request: &ModelRequest, stage: &str, detector: &mut LoadDetector)
                 // Results that follow it are quoted from it.
                 let is_quoted = |piece: &&Piece| matches!(piece, Piece::Result(_) | Piece::Quoted { .. });
                 let quoted = request.pieces[place..].iter().filter(is_quoted);
-                parts.push(Source::COMPACTION.part(bytes.saturating_sub(quoted.map(Piece::bytes).sum())));
+                parts.push(Author::COMPACTION.part(bytes.saturating_sub(quoted.map(Piece::bytes).sum())));
             }
-            Piece::User(text) => {
-                parts.extend(shares((cli.author_of)(text).part(bytes), detector.carriers.skills_in(piece)))
-            }
+            Piece::User(text) => parts
+                .extend(shares((cli.author_of)(text).part(bytes), detector.loaded_texts.skills_in(piece))),
             Piece::Call(call) => {
                 tools.insert(&call.id, &call.name);
-                parts.push(Source::READ_BACK.part(bytes));
+                parts.push(Author::READ_BACK.part(bytes));
             }
             Piece::Result(result) => {
-                let tool = tools.get(&result.call_id).map_or(Source::UNKNOWN_TOOL, |name| Source::tool(name));
-                parts.extend(shares(tool.part(bytes), detector.carriers.skills_in(piece)));
+                let tool = tools.get(&result.call_id).map_or(Author::UNKNOWN_TOOL, |name| Author::tool(name));
+                parts.extend(shares(tool.part(bytes), detector.loaded_texts.skills_in(piece)));
             }
-            Piece::Quoted { tool, .. } => parts.push(Source::tool(tool).part(bytes)),
-            Piece::Said(_) => parts.push(Source::READ_BACK.part(bytes)),
-            Piece::Inherited(_) => parts.push(Source::PROMPT.part(bytes)),
+            Piece::Quoted { tool, .. } => parts.push(Author::tool(tool).part(bytes)),
+            Piece::Said(_) => parts.push(Author::READ_BACK.part(bytes)),
+            Piece::Inherited(_) => parts.push(Author::PROMPT.part(bytes)),
         }
     }
     parts.retain(|part| part.bytes > 0);
     if matches!(request.thread, Thread::Subagent(_)) {
         let mut is_at_the_start = true;
         for part in &mut parts {
-            is_at_the_start &= part.source != Source::READ_BACK;
+            is_at_the_start &= part.source != Author::READ_BACK;
             part.source = part.source.clone().in_a_subagent(stage, is_at_the_start);
         }
     }
@@ -72,11 +71,11 @@ fn with_hooks_skills(text: &str, parts: Vec<Part>, detector: &mut LoadDetector) 
     for mut part in parts {
         let stretch = text.get(start..start + part.bytes).unwrap_or_default();
         start += part.bytes;
-        if part.source == Source::HOOK {
+        if part.source == Author::HOOK {
             for carried in detector.in_hook_text(stretch) {
                 let bytes = carried.bytes.unwrap_or_default().min(part.bytes);
                 part.bytes -= bytes;
-                split.push(Source::skill(&carried.skill).part(bytes));
+                split.push(Author::skill(&carried.skill).part(bytes));
             }
         }
         split.push(part);
@@ -93,13 +92,13 @@ fn summary_request(request: &ModelRequest) -> Option<usize> {
 }
 
 /// Gives a piece to the skills that it carries. One that is far larger than they are keeps the rest.
-fn shares(whole: Part, carried: &[Carried]) -> Vec<Part> {
-    let size = |skill: &Carried| skill.bytes.unwrap_or(whole.bytes).max(1);
+fn shares(whole: Part, carried: &[SkillText]) -> Vec<Part> {
+    let size = |skill: &SkillText| skill.bytes.unwrap_or(whole.bytes).max(1);
     let bodies: usize = carried.iter().map(size).sum();
     let holds_more =
         carried.is_empty() || whole.bytes as f64 > bodies as f64 * PRINTING_SHARE + PRINTING_BYTES;
     let shared = if holds_more { bodies } else { whole.bytes };
-    let share = |skill: &Carried| Source::skill(&skill.skill).part(shared * size(skill) / bodies);
+    let share = |skill: &SkillText| Author::skill(&skill.skill).part(shared * size(skill) / bodies);
     let mut parts: Vec<Part> = carried.iter().map(share).collect();
     parts.push(Part { bytes: whole.bytes - shared, ..whole });
     parts
@@ -110,9 +109,9 @@ mod tests {
     use super::*;
 
     fn split(bytes: usize, bodies: &[(&str, usize)]) -> Vec<(String, usize)> {
-        let carried = |&(skill, bytes): &(&str, usize)| Carried { skill: skill.into(), bytes: Some(bytes) };
+        let carried = |&(skill, bytes): &(&str, usize)| SkillText { skill: skill.into(), bytes: Some(bytes) };
         let parts =
-            shares(Source::tool("shell").part(bytes), &bodies.iter().map(carried).collect::<Vec<_>>());
+            shares(Author::tool("shell").part(bytes), &bodies.iter().map(carried).collect::<Vec<_>>());
         parts
             .into_iter()
             .filter(|part| part.bytes > 0)

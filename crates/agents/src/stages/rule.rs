@@ -8,8 +8,8 @@ use flow_bench_protocol::job::pack::plain_name;
 use flow_bench_protocol::stored::stages::DIRECT;
 
 use super::library::{Library, SkillFile};
-use super::wording::{Mention, REVIEW, Role, only_looks, role};
-use crate::cli::deed::{Deed, Delegation, Work};
+use super::wording::{Mention, REVIEW, SkillRole, only_looks, role};
+use crate::cli::deed::{Deed, Delegation, WorkKind};
 
 /// A long session forgets the skills before these.
 const LONGEST_CHAIN: usize = 8;
@@ -118,7 +118,8 @@ impl StageRule {
     /// current afterwards.
     pub fn acted(&mut self, deed: &Deed) {
         let files: Vec<SkillFile> = deed.paths.iter().filter_map(|path| self.library.file_at(path)).collect();
-        if let Some(file) = files.iter().rfind(|file| self.library.role_of(file) == Some(Role::Reviewer)) {
+        if let Some(file) = files.iter().rfind(|file| self.library.role_of(file) == Some(SkillRole::Reviewer))
+        {
             self.template_at_hand = Some(file.clone());
         }
         if self.awaits_command {
@@ -136,7 +137,7 @@ impl StageRule {
         }
         if let Some(frame) = self.chain.last_mut() {
             frame.has_called_a_tool = true;
-            if deed.work >= Some(Work::Document) {
+            if deed.work >= Some(WorkKind::Document) {
                 frame.has_worked = true;
                 frame.is_active = true;
             }
@@ -150,7 +151,7 @@ impl StageRule {
         let said = said.or_else(|| role(delegation.prompt.split(['.', '\n']).next()?));
         // An agent may put a template into its own words, and some CLIs encrypt the prompt.
         let template =
-            self.library.template_of(delegation).or(at_hand.filter(|_| said == Some(Role::Reviewer)));
+            self.library.template_of(delegation).or(at_hand.filter(|_| said == Some(SkillRole::Reviewer)));
         let speaks_of_review =
             |frame: &Frame| self.library.wording(&frame.skill).is_some_and(|text| text.contains(REVIEW));
         let role = match &template {
@@ -158,7 +159,7 @@ impl StageRule {
             None if self.chain.iter().any(speaks_of_review) => said,
             None => role(&delegation.agent_type),
         };
-        let is_reviewer = role == Some(Role::Reviewer);
+        let is_reviewer = role == Some(SkillRole::Reviewer);
         let stage = match &template {
             Some(template) if self.command.is_none() || is_reviewer => &template.skill,
             _ => starter,
@@ -230,12 +231,12 @@ impl StageRule {
         }
     }
 
-    fn work_of(&self, deed: &Deed) -> Option<Work> {
+    fn work_of(&self, deed: &Deed) -> Option<WorkKind> {
         let is_in_review = self.chain.last().is_some_and(|frame| self.library.is_review(&frame.skill));
         match &deed.delegation {
             // A review starts subagents too, but none that builds.
-            Some(delegation) if is_in_review && role(&delegation.description) == Some(Role::Builder) => {
-                Some(Work::Code)
+            Some(delegation) if is_in_review && role(&delegation.description) == Some(SkillRole::Builder) => {
+                Some(WorkKind::Code)
             }
             // Any skill may have the code searched.
             Some(delegation) if only_looks(&delegation.agent_type) || only_looks(&delegation.description) => {
@@ -246,15 +247,15 @@ impl StageRule {
     }
 
     /// The place in the chain to go back to, if the skill in force does not ask for this work.
-    fn caller_for(&self, work: Work) -> Option<usize> {
+    fn caller_for(&self, work: WorkKind) -> Option<usize> {
         let last = self.chain.last()?;
         let is_its_own = match work {
             // Any skill may commit what it has made, but a review makes nothing.
-            Work::Commit => !self.library.is_review(&last.skill),
-            Work::Delegate => self.library.is_review(&last.skill),
+            WorkKind::Commit => !self.library.is_review(&last.skill),
+            WorkKind::Delegate => self.library.is_review(&last.skill),
             // A list that is written at once is of the skill's own steps.
-            Work::Track => !last.has_called_a_tool,
-            Work::Document | Work::Code => false,
+            WorkKind::Track => !last.has_called_a_tool,
+            WorkKind::Document | WorkKind::Code => false,
         };
         // A skill whose text is not known may ask for anything.
         if is_its_own || self.asks_for(last, work) != Some(false) {
@@ -265,12 +266,14 @@ impl StageRule {
             let returns = match frame.link {
                 Link::OnTheWay => true,
                 // A skill that only points to others names them early too, and orders no work itself.
-                Link::Early if frame.replies < 2 => work == Work::Code || caller_asks_for(Work::Code),
+                Link::Early if frame.replies < 2 => work == WorkKind::Code || caller_asks_for(WorkKind::Code),
                 Link::Unclear if frame.replies == 0 => match work {
-                    Work::Code | Work::Commit => caller_asks_for(Work::Code),
-                    Work::Delegate => caller_asks_for(Work::Delegate) && caller_asks_for(Work::Code),
+                    WorkKind::Code | WorkKind::Commit => caller_asks_for(WorkKind::Code),
+                    WorkKind::Delegate => {
+                        caller_asks_for(WorkKind::Delegate) && caller_asks_for(WorkKind::Code)
+                    }
                     // Nearly every text speaks of writing something down.
-                    Work::Document | Work::Track => false,
+                    WorkKind::Document | WorkKind::Track => false,
                 },
                 Link::Early | Link::Unclear | Link::ForGood => return None,
             };
@@ -281,7 +284,7 @@ impl StageRule {
         None
     }
 
-    fn asks_for(&self, frame: &Frame, work: Work) -> Option<bool> {
+    fn asks_for(&self, frame: &Frame, work: WorkKind) -> Option<bool> {
         let text = self.library.wording(&frame.skill).filter(|text| text.bytes() > 0)?;
         Some(text.asks_for(work))
     }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Library, StageRule};
-use crate::cli::deed::{Deed, Work};
+use crate::cli::deed::{Deed, WorkKind};
 
 const SANDBOX: &str =
     "Branch off into a second checkout, install what it needs, and test it. If that fails, fix it.";
@@ -93,9 +93,9 @@ fn a_caller_with_no_files_gets_back_the_work_that_the_set_up_does_not_ask_for() 
 
 #[test]
 fn a_subagent_or_a_to_do_list_ends_a_set_up_that_speaks_of_neither() {
-    for deed in [Deed::of(Work::Track), Deed::delegate("Card 1", "", "Do card 1.")] {
+    for deed in [Deed::of(WorkKind::Track), Deed::delegate("Card 1", "", "Do card 1.")] {
         let mut run = Run::of(&[("drive", "1. Use `sandbox`.\n2. Go down the board."), ("sandbox", SANDBOX)]);
-        assert_eq!(run.load("drive").load("sandbox").act(Deed::of(Work::Track)), "sandbox");
+        assert_eq!(run.load("drive").load("sandbox").act(Deed::of(WorkKind::Track)), "sandbox");
         assert_eq!(run.reply().act(deed), "drive");
     }
 }
@@ -231,7 +231,7 @@ proptest! {
                 }
                 3 => Deed::read(&format!("skills/{skill}/x")),
                 4 => Deed::write("a.js"),
-                5 => Deed::of(Work::Commit),
+                5 => Deed::of(WorkKind::Commit),
                 _ => Deed::delegate("Fix", "", ""),
             };
             let (before, may_return) = (run.0.current().to_owned(), run.0.may_return());

@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use crate::cli::deed::Work;
+use crate::cli::deed::WorkKind;
 
 /// The phase of review, and the end of the name of a stage of reviewers.
 pub const REVIEW: &str = "review";
@@ -27,30 +27,30 @@ const SUBAGENT_WORDS: [&str; 7] =
 const SET_UP_WORDS: [&str; 6] = ["first", "before", "set-up", "set up", "setup", "prepar"];
 const HAND_OVER_WORDS: [&str; 5] = ["hand over", "hands over", "hand off", "takes over", "instead of this"];
 /// The verbs of an order to do some work, and the objects that they need, if any.
-const ORDERS: [(Work, &[&str], &[&str]); 6] = [
-    (Work::Code, &["implement", "refactor", "fix", "mend", "repair"], &[]),
+const ORDERS: [(WorkKind, &[&str], &[&str]); 6] = [
+    (WorkKind::Code, &["implement", "refactor", "fix", "mend", "repair"], &[]),
     (
-        Work::Code,
+        WorkKind::Code,
         &["write", "add", "edit", "change", "make"],
         &["code", "test", "tests", "change", "changes", "source", "implementation"],
     ),
     (
-        Work::Code,
+        WorkKind::Code,
         &["execute", "do", "carry", "apply", "build", "work"],
         &["task", "tasks", "plan", "ticket", "tickets", "work", "feature", "change", "changes"],
     ),
-    (Work::Delegate, &["dispatch", "delegate", "spawn"], &[]),
+    (WorkKind::Delegate, &["dispatch", "delegate", "spawn"], &[]),
     (
-        Work::Delegate,
+        WorkKind::Delegate,
         &["start", "launch", "send", "have"],
         &["subagent", "subagents", "sub-agent", "sub-agents"],
     ),
-    (Work::Commit, &["commit"], &[]),
+    (WorkKind::Commit, &["commit"], &[]),
 ];
 
 /// What a subagent is started for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum SkillRole {
     Reviewer,
     Builder,
 }
@@ -73,17 +73,17 @@ pub struct Wording {
     /// Without code blocks and tables, which hold examples and no orders.
     prose: String,
     /// The kinds of work that it asks for. Finding them is slow, and most sessions never ask.
-    work: OnceLock<Vec<Work>>,
+    work: OnceLock<Vec<WorkKind>>,
 }
 
 /// The first word that names a role decides, so that "fix the review's findings" is no review.
-pub fn role(text: &str) -> Option<Role> {
+pub fn role(text: &str) -> Option<SkillRole> {
     letters(text).take(ROLE_WITHIN_WORDS).find_map(|word| {
         let is = |known: &&str| known.eq_ignore_ascii_case(word);
         if REVIEW_WORDS.iter().any(is) {
-            Some(Role::Reviewer)
+            Some(SkillRole::Reviewer)
         } else if BUILD_WORDS.iter().any(is) {
-            Some(Role::Builder)
+            Some(SkillRole::Builder)
         } else {
             None
         }
@@ -98,7 +98,7 @@ pub fn only_looks(text: &str) -> bool {
 /// Whether the name of a skill or stage says that it is a review.
 pub fn names_a_review(name: &str) -> bool {
     let last = name.rsplit('/').next().unwrap_or(name);
-    role(last) == Some(Role::Reviewer)
+    role(last) == Some(SkillRole::Reviewer)
 }
 
 /// The words of a text, without numbers or signs.
@@ -128,16 +128,16 @@ impl Wording {
         self.whole.len()
     }
 
-    pub fn asks_for(&self, work: Work) -> bool {
+    pub fn asks_for(&self, work: WorkKind) -> bool {
         self.work.get_or_init(|| self.work_asked_for()).contains(&work)
     }
 
-    fn work_asked_for(&self) -> Vec<Work> {
+    fn work_asked_for(&self) -> Vec<WorkKind> {
         let mut work = orders(&self.prose);
         for (kind, words) in [
-            (Work::Delegate, &SUBAGENT_WORDS[..]),
-            (Work::Track, &["todo", "to-do"]),
-            (Work::Document, &[".md", "document", "write", "save", "record"]),
+            (WorkKind::Delegate, &SUBAGENT_WORDS[..]),
+            (WorkKind::Track, &["todo", "to-do"]),
+            (WorkKind::Document, &[".md", "document", "write", "save", "record"]),
         ] {
             if words.iter().any(|word| self.prose.contains(word)) {
                 work.push(kind);
@@ -217,7 +217,7 @@ fn without_line_number(line: &str) -> &str {
 
 /// The work that some clause orders. An order begins with its verb, which "do not write code" and "ready to
 /// implement" do not. What a text orders only "if" something goes wrong is not its own work.
-fn orders(prose: &str) -> Vec<Work> {
+fn orders(prose: &str) -> Vec<WorkKind> {
     let mut found = Vec::new();
     let is_conditional = |sentence: &&str| matches!(letters(sentence).next(), Some("if" | "unless"));
     let sentences = prose.split(['\n', '.', '!', '?']).filter(|sentence| !is_conditional(sentence));

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use redis::{ScriptInvocation, Value};
 use uuid::Uuid;
 
-use super::link::{Lane, Link};
+use super::link::{Lane, RedisLink};
 use super::survey::Survey;
 use super::{blocking_read, keys, scripts};
 use crate::{Lease, Result, Timing};
@@ -44,7 +44,7 @@ impl Drop for InFlight<'_> {
 }
 
 impl Claims {
-    pub async fn claim(&self, link: &Link, worker: &str, timing: Timing) -> Result<Option<Lease>> {
+    pub async fn claim(&self, link: &RedisLink, worker: &str, timing: Timing) -> Result<Option<Lease>> {
         let started = Instant::now();
         let time_left = || timing.poll.saturating_sub(started.elapsed());
         if let Some(lease) = self.take(link, &Survey::take(link).await?, worker, timing).await? {
@@ -65,7 +65,7 @@ impl Claims {
 
     async fn take(
         &self,
-        link: &Link,
+        link: &RedisLink,
         survey: &Survey,
         worker: &str,
         timing: Timing,
@@ -88,7 +88,7 @@ impl Claims {
 
     async fn ask(
         &self,
-        link: &Link,
+        link: &RedisLink,
         script: &ScriptInvocation<'_>,
         claimant: Claimant,
     ) -> Result<Option<Lease>> {

@@ -2,12 +2,12 @@
 
 use redis::streams::{StreamId, StreamReadReply};
 
-use super::link::{Lane, Link};
+use super::link::{Lane, RedisLink};
 use super::survey::Survey;
 use super::{blocking_read, keys, scripts};
 use crate::{Event, EventKind, MAX_EVENTS, Result, Timing};
 
-pub async fn oldest(link: &Link, batch: &str, timing: Timing) -> Result<Vec<Event>> {
+pub async fn oldest(link: &RedisLink, batch: &str, timing: Timing) -> Result<Vec<Event>> {
     let cutoff = Survey::take(link).await?.cutoff_argument();
     let () = link.script(Lane::Control, scripts::BURY.on(batch).arg(cutoff).arg(timing.deliveries)).await?;
     // Acknowledged events are deleted, so the stream's start is always the place to read from.
@@ -16,7 +16,7 @@ pub async fn oldest(link: &Link, batch: &str, timing: Timing) -> Result<Vec<Even
     entries.map(|entry| parse(entry).ok_or_else(|| link.unreadable("an event"))).collect()
 }
 
-pub async fn acknowledge(link: &Link, batch: &str, events: &[Event]) -> Result<()> {
+pub async fn acknowledge(link: &RedisLink, batch: &str, events: &[Event]) -> Result<()> {
     for events in events.chunks(MAX_EVENTS) {
         let mut call = scripts::ACKNOWLEDGE.on(batch);
         for event in events {

@@ -38,7 +38,7 @@ enum Request<'a> {
     Script(&'a ScriptInvocation<'a>),
 }
 
-pub struct Link {
+pub struct RedisLink {
     pub redacted_url: String,
     client: Client,
     control: Mutex<Arc<OnceCell<MultiplexedConnection>>>,
@@ -46,7 +46,7 @@ pub struct Link {
     contact: Mutex<Contact>,
 }
 
-impl Link {
+impl RedisLink {
     pub fn new(url: &str, lease: Duration) -> Result<Self> {
         crate::install_tls_provider();
         let redacted_url = redact(url);

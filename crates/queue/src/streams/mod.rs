@@ -23,7 +23,7 @@ use flow_bench_protocol::stored::usage::Usd;
 use redis::{FromRedisValue, ScriptInvocation};
 
 use self::claim::Claims;
-use self::link::{Lane, Link};
+use self::link::{Lane, RedisLink};
 pub use self::overview::{BatchOverview, LeasedJob, Notice, Overview};
 pub use self::redact::redact;
 use self::survey::Survey;
@@ -34,7 +34,7 @@ use crate::{Budget, Event, Lease, LeaseState, MAX_EVENTS, Queue, QueueError, Res
 /// A call fails while Redis is away, and may then be repeated. For a lease's time after connecting, and
 /// after any failure, it treats every lease as live: the holders may have been cut off too.
 pub struct RedisQueue {
-    link: Link,
+    link: RedisLink,
     timing: Timing,
     claims: Claims,
 }
@@ -42,7 +42,7 @@ pub struct RedisQueue {
 impl RedisQueue {
     /// Fails if Redis is unreachable, refuses the password, is older than 7.0 or may evict keys.
     pub async fn connect(url: &str, timing: Timing) -> Result<Self> {
-        let link = Link::new(url, timing.lease)?;
+        let link = RedisLink::new(url, timing.lease)?;
         preflight::check(&link).await?;
         Ok(Self { link, timing, claims: Claims::default() })
     }
@@ -159,7 +159,12 @@ impl Queue for RedisQueue {
 }
 
 /// The stream's entries after `id`, waiting up to `wait` for the first.
-async fn blocking_read<T: FromRedisValue>(link: &Link, stream: &str, id: &str, wait: Duration) -> Result<T> {
+async fn blocking_read<T: FromRedisValue>(
+    link: &RedisLink,
+    stream: &str,
+    id: &str,
+    wait: Duration,
+) -> Result<T> {
     let mut read = redis::cmd("XREAD");
     // Rounded up, since `BLOCK 0` would wait for ever.
     read.arg("COUNT").arg(MAX_EVENTS).arg("BLOCK").arg(millis(wait) + 1).arg("STREAMS").arg(stream).arg(id);

@@ -1,12 +1,12 @@
 //! Whether a Redis can be trusted with paid runs.
 
-use super::link::{Lane, Link};
+use super::link::{Lane, RedisLink};
 use crate::{QueueError, Result};
 
 const OLDEST_MAJOR_VERSION: u32 = 7;
 
 /// Reads `INFO`, since hosted servers often disable `CONFIG`.
-pub async fn check(link: &Link) -> Result<()> {
+pub async fn check(link: &RedisLink) -> Result<()> {
     let info: String = link.command(Lane::Control, &redis::cmd("INFO")).await?;
     let url = &link.redacted_url;
     if let Some(objection) = objection(&info) {

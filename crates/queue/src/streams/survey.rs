@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::link::{Lane, Link};
+use super::link::{Lane, RedisLink};
 use super::{millis, scripts};
 use crate::Result;
 
@@ -15,7 +15,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub async fn take(link: &Link) -> Result<Self> {
+    pub async fn take(link: &RedisLink) -> Result<Self> {
         let (now, last_ring, batches) = link.script(Lane::Control, &scripts::SURVEY.on_shared_keys()).await?;
         Ok(Self { batches, last_ring, cutoff: link.cutoff(Duration::from_millis(now)).map(millis) })
     }

@@ -5,7 +5,7 @@ use flow_bench_base::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::keys;
-use super::link::{Lane, Link};
+use super::link::{Lane, RedisLink};
 use super::scripts::{self, Script};
 use crate::content::{self, MAX_BLOB_BYTES};
 use crate::{Event, Lease, QueueError, Result};
@@ -18,7 +18,7 @@ struct Manifest {
     digest: Digest,
 }
 
-pub async fn put_blob(link: &Link, batch: &str, digest: &Digest, content: Bytes) -> Result<()> {
+pub async fn put_blob(link: &RedisLink, batch: &str, digest: &Digest, content: Bytes) -> Result<()> {
     let name = blob_name(digest);
     if link.command(Lane::Control, redis::cmd("HEXISTS").arg(keys::contents(batch)).arg(&name)).await? {
         return Ok(());
@@ -28,17 +28,17 @@ pub async fn put_blob(link: &Link, batch: &str, digest: &Digest, content: Bytes)
     if stored { Ok(()) } else { Err(QueueError::not_open(batch)) }
 }
 
-pub async fn commit(link: &Link, lease: &Lease, result: Bytes) -> Result<bool> {
+pub async fn commit(link: &RedisLink, lease: &Lease, result: Bytes) -> Result<bool> {
     content::check_result(&result)?;
     let digest = content::digest(&result).await?;
     upload(link, &scripts::COMMIT, &lease.batch, &lease.token, digest, &result).await
 }
 
-pub async fn blob(link: &Link, batch: &str, digest: &Digest) -> Result<Bytes> {
+pub async fn blob(link: &RedisLink, batch: &str, digest: &Digest) -> Result<Bytes> {
     download(link, batch, &blob_name(digest)).await?.ok_or_else(|| QueueError::no_blob(digest))
 }
 
-pub async fn result(link: &Link, batch: &str, event: &Event) -> Result<Bytes> {
+pub async fn result(link: &RedisLink, batch: &str, event: &Event) -> Result<Bytes> {
     let name = format!("result:{}", event.token);
     download(link, batch, &name).await?.ok_or_else(|| QueueError::no_result(event))
 }
@@ -54,7 +54,7 @@ fn last_index(size: usize) -> usize {
 
 /// False if the script refuses it. The manifest goes with the last chunk, so a small upload is one request.
 async fn upload(
-    link: &Link,
+    link: &RedisLink,
     script: &Script,
     batch: &str,
     subject: &str,
@@ -77,7 +77,7 @@ async fn upload(
     Err(QueueError::passing(format!("Redis at {} lost part of an upload; send it again", link.redacted_url)))
 }
 
-async fn download(link: &Link, batch: &str, name: &str) -> Result<Option<Bytes>> {
+async fn download(link: &RedisLink, batch: &str, name: &str) -> Result<Option<Bytes>> {
     let key = keys::contents(batch);
     let mut head = redis::cmd("HMGET");
     head.arg(&key).arg(name).arg(format!("{name}:0"));

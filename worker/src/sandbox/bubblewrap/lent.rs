@@ -9,13 +9,13 @@ use tokio::process::Command;
 
 use crate::sandbox::toolchain::Language;
 
-pub struct Installed {
+pub struct HostToolchain {
     pub version: String,
     root: PathBuf,
     language: Language,
 }
 
-impl Installed {
+impl HostToolchain {
     /// The one on this process's `PATH`.
     pub async fn find(language: Language) -> Option<Self> {
         let (program, ask_root, ask_version): (&str, &[&str], &[&str]) = match language {

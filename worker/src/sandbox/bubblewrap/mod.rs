@@ -20,7 +20,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
-use self::lent::Installed;
+use self::lent::HostToolchain;
 use self::saved_folders::{SavedFolders, publish};
 use crate::network::{Downloads, certificates};
 use crate::sandbox::backend::{Backend, Container, Launched, Purpose, SandboxSettings, Saved, Spec};
@@ -194,7 +194,7 @@ impl Bubblewrap {
         if let Some((version, _)) = lent.get(&language) {
             return Ok(Some(version.clone()));
         }
-        let Some(installed) = Installed::find(language).await else {
+        let Some(installed) = HostToolchain::find(language).await else {
             tracing::warn!("bubblewrap uses this machine's {language:?} toolchain, and none is on the PATH");
             return Ok(None);
         };

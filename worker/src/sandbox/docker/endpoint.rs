@@ -12,13 +12,13 @@ const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
 const TIMEOUT_S: u64 = 900;
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Endpoint {
+pub struct EngineAddress {
     pub host: String,
     /// The folder of a context's client certificates.
     tls: Option<PathBuf>,
 }
 
-impl Endpoint {
+impl EngineAddress {
     /// `variable` reads the environment.
     pub fn find(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
@@ -80,7 +80,7 @@ mod tests {
     fn the_variable_wins_over_the_active_context_which_wins_over_the_default() {
         let home = tempfile::tempdir().unwrap();
         let host = |docker_host: &str| {
-            Endpoint::find(|name| match name {
+            EngineAddress::find(|name| match name {
                 "HOME" => Some(home.path().display().to_string()),
                 "DOCKER_HOST" => Some(docker_host.into()),
                 _ => None,

@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio_util::io::StreamReader;
 
-use self::endpoint::Endpoint;
+use self::endpoint::EngineAddress;
 use self::images::{Images, environment_image, setup_network, tools_image};
 use self::tools::exit_code;
 use crate::sandbox::backend::{Backend, Container, Launched, Purpose, Saved, Spec};
@@ -51,7 +51,7 @@ struct Running {
 
 impl Docker {
     pub async fn connect() -> Result<Self> {
-        let endpoint = Endpoint::find(|name| std::env::var(name).ok())?;
+        let endpoint = EngineAddress::find(|name| std::env::var(name).ok())?;
         let greet = async {
             let client = endpoint.client()?.negotiate_version().await?;
             let about = client.version().await?;

@@ -21,7 +21,7 @@ static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum GroupKind {
     /// What the program itself needs.
     Main,
     Extra,
@@ -32,8 +32,8 @@ pub enum Kind {
 }
 
 #[derive(Debug)]
-pub struct Group {
-    pub kind: Kind,
+pub struct DependencyGroup {
+    pub kind: GroupKind,
     pub name: String,
     /// As pip takes them. `.[a]` stands for the project's own extra `a`.
     pub requirements: Vec<String>,
@@ -56,7 +56,7 @@ pub fn plain_name(package: &str) -> String {
 }
 
 /// `text` gives each file of the project's folder.
-pub fn declared(text: impl Fn(&str) -> String) -> Vec<Group> {
+pub fn declared(text: impl Fn(&str) -> String) -> Vec<DependencyGroup> {
     let toml = |name: &str| Value::Table(text(name).parse::<Table>().unwrap_or_default());
     let project = toml("pyproject.toml");
     let mut groups = Groups::default();
@@ -77,36 +77,36 @@ pub fn declared(text: impl Fn(&str) -> String) -> Vec<Group> {
 }
 
 #[derive(Default)]
-struct Groups(Vec<Group>);
+struct Groups(Vec<DependencyGroup>);
 
 impl Groups {
     /// What pip cannot take without the repo, such as a path or an option, is left out.
-    fn add(&mut self, kind: Kind, name: &str, requirements: impl IntoIterator<Item = String>) {
+    fn add(&mut self, kind: GroupKind, name: &str, requirements: impl IntoIterator<Item = String>) {
         let is_from_an_index = |wanted: &String| {
             package_of(wanted).is_some() && !wanted.contains("file:") && !wanted.contains('{')
         };
         let requirements = requirements.into_iter().filter(is_from_an_index).collect();
-        self.0.push(Group { kind, name: name.into(), requirements });
+        self.0.push(DependencyGroup { kind, name: name.into(), requirements });
     }
 
     fn read_standard(&mut self, project: &Value) {
         for key in ["project.dependencies", "tool.flit.metadata.requires"] {
-            self.add(Kind::Main, "", strings(at(project, key)));
+            self.add(GroupKind::Main, "", strings(at(project, key)));
         }
         for (key, kind) in [
-            ("project.optional-dependencies", Kind::Extra),
-            ("tool.flit.metadata.requires-extra", Kind::Extra),
-            ("tool.pdm.dev-dependencies", Kind::Tool),
+            ("project.optional-dependencies", GroupKind::Extra),
+            ("tool.flit.metadata.requires-extra", GroupKind::Extra),
+            ("tool.pdm.dev-dependencies", GroupKind::Tool),
         ] {
             for (name, list) in entries(at(project, key)) {
                 self.add(kind, name, strings(Some(list)));
             }
         }
         for (name, _) in entries(at(project, "dependency-groups")) {
-            self.add(Kind::Group, name, dependency_group(project, name, 0));
+            self.add(GroupKind::Group, name, dependency_group(project, name, 0));
         }
         for (key, kind) in
-            [("tool.uv.dev-dependencies", Kind::Group), ("tool.rye.dev-dependencies", Kind::Tool)]
+            [("tool.uv.dev-dependencies", GroupKind::Group), ("tool.rye.dev-dependencies", GroupKind::Tool)]
         {
             if let Some(list) = at(project, key) {
                 self.add(kind, "dev", strings(Some(list)));
@@ -122,18 +122,18 @@ impl Groups {
         };
         let main = poetry.get("dependencies");
         let is_optional = |entry: &Value| entry.get("optional").and_then(Value::as_bool) == Some(true);
-        self.add(Kind::Main, "", table(main, &|_, entry| !is_optional(entry)));
+        self.add(GroupKind::Main, "", table(main, &|_, entry| !is_optional(entry)));
         for (extra, names) in entries(poetry.get("extras")) {
             let names = strings(Some(names));
             self.add(
-                Kind::Extra,
+                GroupKind::Extra,
                 extra,
                 table(main, &|name, _| names.iter().any(|own| plain_name(own) == plain_name(name))),
             );
         }
-        self.add(Kind::Tool, "dev", table(poetry.get("dev-dependencies"), &|_, _| true));
+        self.add(GroupKind::Tool, "dev", table(poetry.get("dev-dependencies"), &|_, _| true));
         for (name, group) in entries(poetry.get("group")) {
-            self.add(Kind::Tool, name, table(group.get("dependencies"), &|_, _| true));
+            self.add(GroupKind::Tool, name, table(group.get("dependencies"), &|_, _| true));
         }
     }
 
@@ -141,7 +141,7 @@ impl Groups {
         for (name, environment) in entries(hatch.and_then(|hatch| hatch.get("envs"))) {
             let lists = ["dependencies", "extra-dependencies"].map(|key| strings(environment.get(key)));
             self.add(
-                Kind::Tool,
+                GroupKind::Tool,
                 name,
                 lists.concat().into_iter().chain(own_extras(strings(environment.get("features")))),
             );
@@ -165,19 +165,23 @@ impl Groups {
     fn add_tox(&mut self, list: impl Fn(&str) -> Vec<String>, project: &Value) {
         let groups =
             list("dependency_groups").into_iter().flat_map(|name| dependency_group(project, &name, 0));
-        self.add(Kind::Tool, "tox", list("deps").into_iter().chain(own_extras(list("extras"))).chain(groups));
+        self.add(
+            GroupKind::Tool,
+            "tox",
+            list("deps").into_iter().chain(own_extras(list("extras"))).chain(groups),
+        );
     }
 
     fn read_setup_cfg(&mut self, text: &str) {
         for (key, lines) in section(text, "options") {
             match key.as_str() {
-                "install_requires" => self.add(Kind::Main, "", lines),
-                "tests_require" => self.add(Kind::Tool, "test", lines),
+                "install_requires" => self.add(GroupKind::Main, "", lines),
+                "tests_require" => self.add(GroupKind::Tool, "test", lines),
                 _ => {}
             }
         }
         for (extra, lines) in section(text, "options.extras_require") {
-            self.add(Kind::Extra, &extra, lines);
+            self.add(GroupKind::Extra, &extra, lines);
         }
     }
 
@@ -189,9 +193,9 @@ impl Groups {
             let items = QUOTED.captures_iter(&list[2]).filter_map(|item| item.get(1).or(item.get(2)));
             let items: Vec<String> = items.map(|item| item.as_str().into()).collect();
             if list[0].starts_with(['"', '\'']) && text.contains("extras_require") {
-                self.add(Kind::Extra, &list[1], items);
+                self.add(GroupKind::Extra, &list[1], items);
             } else if name.contains("req") || name.contains("dep") {
-                self.add(Kind::Tool, &name, items);
+                self.add(GroupKind::Tool, &name, items);
             }
         }
     }
@@ -201,7 +205,7 @@ impl Groups {
             entries(Some(pipfile)).filter(|(key, _)| !["requires", "scripts", "pipenv"].contains(key))
         {
             let requirements = entries(Some(table)).filter_map(|(name, entry)| requirement(name, entry));
-            self.add(if key == "packages" { Kind::Main } else { Kind::Tool }, key, requirements);
+            self.add(if key == "packages" { GroupKind::Main } else { GroupKind::Tool }, key, requirements);
         }
     }
 }

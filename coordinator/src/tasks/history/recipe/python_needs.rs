@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::paths::below;
-use super::python_groups::{self, Group, Kind, package_of, plain_name};
+use super::python_groups::{self, DependencyGroup, GroupKind, package_of, plain_name};
 use crate::suite::tree::Tree;
 
 const FOR_TESTS: [&str; 6] = ["test", "tests", "testing", "pytest", "unittest", "unittests"];
@@ -31,9 +31,9 @@ pub struct Needs {
 }
 
 pub struct Declared {
-    groups: Vec<Group>,
+    groups: Vec<DependencyGroup>,
     /// Each requirements file, as a group that has its path for a name.
-    lists: Vec<Group>,
+    lists: Vec<DependencyGroup>,
     folder: String,
     own_names: Vec<String>,
 }
@@ -56,7 +56,7 @@ impl Declared {
                 .lines()
                 .map(|line| line.split([' ', '#']).next().unwrap_or(line).into())
                 .collect();
-            Group { kind: Kind::Tool, name: path.into(), requirements }
+            DependencyGroup { kind: GroupKind::Tool, name: path.into(), requirements }
         };
         Self {
             groups: python_groups::declared(|name| tree.text(&format!("{folder}{name}"))),
@@ -74,41 +74,46 @@ impl Declared {
     pub fn needs(&self, level: Need, with_mypy: bool) -> Needs {
         let all = || self.groups.iter().chain(&self.lists);
         let is_for_tests =
-            |group: &&Group| self.is_named(group, &FOR_TESTS) && !group.requirements.is_empty();
+            |group: &&DependencyGroup| self.is_named(group, &FOR_TESTS) && !group.requirements.is_empty();
         let has_a_test_group = all().any(|group| is_for_tests(&group) && has(group, "pytest"));
-        let is_chosen = |group: &&Group| {
+        let is_chosen = |group: &&DependencyGroup| {
             let is_general = self.is_named(group, &FOR_DEVELOPERS) || has(group, "pytest");
-            group.kind == Kind::Main
+            group.kind == GroupKind::Main
                 || self.is_named(group, &FOR_TESTS)
                 || (is_general && (level == Need::Maybe || !has_a_test_group))
         };
-        let mut open: Vec<&Group> = self.groups.iter().filter(is_chosen).collect();
+        let mut open: Vec<&DependencyGroup> = self.groups.iter().filter(is_chosen).collect();
         if with_mypy && !open.iter().any(|group| has(group, "mypy")) {
-            open.extend(self.groups.iter().find(|group| group.kind != Kind::Extra && has(group, "mypy")));
+            open.extend(
+                self.groups.iter().find(|group| group.kind != GroupKind::Extra && has(group, "mypy")),
+            );
         }
 
         let mut needs = Needs::default();
         while let Some(group) = open.pop() {
             match group.kind {
-                Kind::Extra => drop(needs.extras.insert(group.name.clone())),
-                Kind::Group => drop(needs.groups.insert(group.name.clone())),
-                Kind::Main | Kind::Tool => {}
+                GroupKind::Extra => drop(needs.extras.insert(group.name.clone())),
+                GroupKind::Group => drop(needs.groups.insert(group.name.clone())),
+                GroupKind::Main | GroupKind::Tool => {}
             }
             for requirement in &group.requirements {
                 let Some((package, extras)) = package_of(requirement) else { continue };
                 // The set-up installs the project itself from the repo.
                 if self.own_names.contains(&package) {
-                    let is_new =
-                        |other: &&Group| extras.contains(&other.name) && !needs.extras.contains(&other.name);
-                    open.extend(self.groups.iter().filter(|other| other.kind == Kind::Extra).filter(is_new));
-                } else if group.kind == Kind::Tool {
+                    let is_new = |other: &&DependencyGroup| {
+                        extras.contains(&other.name) && !needs.extras.contains(&other.name)
+                    };
+                    open.extend(
+                        self.groups.iter().filter(|other| other.kind == GroupKind::Extra).filter(is_new),
+                    );
+                } else if group.kind == GroupKind::Tool {
                     needs.unlocked.insert(requirement.clone());
                 } else {
                     needs.lockable.insert(requirement.clone());
                 }
             }
         }
-        let is_the_programs = |list: &&Group| self.purpose(list).is_empty();
+        let is_the_programs = |list: &&DependencyGroup| self.purpose(list).is_empty();
         let lists = self
             .lists
             .iter()
@@ -118,11 +123,11 @@ impl Declared {
         needs
     }
 
-    fn is_named(&self, group: &Group, names: &[&str]) -> bool {
+    fn is_named(&self, group: &DependencyGroup, names: &[&str]) -> bool {
         self.purpose(group).iter().any(|word| names.contains(&word.as_str()))
     }
 
-    fn purpose(&self, group: &Group) -> Vec<String> {
+    fn purpose(&self, group: &DependencyGroup) -> Vec<String> {
         let mut words = words(below(&self.folder, &group.name));
         words.retain(|word| !NEUTRAL_WORDS.contains(&word.as_str()));
         words
@@ -137,7 +142,7 @@ fn words(name: &str) -> Vec<String> {
 }
 
 /// Whether the group has this tool, or a plugin for it.
-fn has(group: &Group, tool: &str) -> bool {
+fn has(group: &DependencyGroup, tool: &str) -> bool {
     group
         .requirements
         .iter()

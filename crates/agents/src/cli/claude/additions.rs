@@ -10,7 +10,7 @@ use super::record::Block;
 use super::sources::{author_of, context_parts};
 use crate::cli::conversation::{SkillMark, entries, name_of};
 use crate::cli::skill_file::hook_parts;
-use crate::cli::source::{FRAME_BYTES, Part, Source};
+use crate::cli::source::{Author, FRAME_BYTES, Part};
 
 /// A picture takes some 1,500 tokens, however long its encoding is.
 const PICTURE_BYTES: usize = 6_000;
@@ -19,7 +19,7 @@ const PICTURE_BYTES: usize = 6_000;
 pub fn output(blocks: &[Block<'_>]) -> Part {
     let bytes =
         |block: &Block<'_>| block.text.len() + block.input.map_or(0, |input| input.get().len() + FRAME_BYTES);
-    Source::READ_BACK.part(blocks.iter().map(bytes).sum())
+    Author::READ_BACK.part(blocks.iter().map(bytes).sum())
 }
 
 pub fn result_bytes(block: &Block<'_>) -> usize {
@@ -36,7 +36,7 @@ pub fn result_bytes(block: &Block<'_>) -> usize {
 pub fn user_block(block: &Block<'_>, command: &mut Option<String>) -> Vec<Part> {
     let text = &*block.text;
     if block.kind == "image" {
-        return vec![Source::PROMPT.part(PICTURE_BYTES)];
+        return vec![Author::PROMPT.part(PICTURE_BYTES)];
     }
     if text.starts_with("<system-reminder>") {
         return context_parts(text);
@@ -44,10 +44,10 @@ pub fn user_block(block: &Block<'_>, command: &mut Option<String>) -> Vec<Part> 
     let source = match (skill_mark(text), command.take()) {
         (Some(SkillMark::Typed(name)), _) => {
             *command = Some(name.into());
-            Source::PROMPT
+            Author::PROMPT
         }
-        (Some(SkillMark::Body(name) | SkillMark::Injected(name)), _) => Source::skill(name),
-        (None, Some(name)) => Source::skill(&name),
+        (Some(SkillMark::Body(name) | SkillMark::Injected(name)), _) => Author::skill(name),
+        (None, Some(name)) => Author::skill(&name),
         (None, None) => author_of(text),
     };
     vec![source.part(text.len())]
@@ -59,19 +59,19 @@ pub fn attachment(attachment: &Value, rendered: Option<&RawValue>) -> Vec<Part> 
     let source = match text_of(attachment, "type") {
         "invoked_skills" => {
             let body = |skill: &Value| {
-                Source::skill(plain_name(text_of(skill, "name"))).part(size(&skill["content"]))
+                Author::skill(plain_name(text_of(skill, "name"))).part(size(&skill["content"]))
             };
             return items(&attachment["skills"]).map(body).collect();
         }
-        "skill_listing" => Source::SKILL_LIST,
-        "instructions" | "nested_memory" => Source::INSTRUCTIONS,
+        "skill_listing" => Author::SKILL_LIST,
+        "instructions" | "nested_memory" => Author::INSTRUCTIONS,
         "hook_additional_context" => {
             let texts: Vec<&str> = items(&attachment["content"]).filter_map(Value::as_str).collect();
             let bytes = if rendered > 0 { rendered } else { size(&attachment["content"]) };
             return hook_parts(&texts.join("\n"), bytes);
         }
         kind if kind.starts_with("hook_") => return hook_parts(text_of(attachment, "content"), rendered),
-        _ => return vec![Source::CLI.part(rendered)],
+        _ => return vec![Author::CLI.part(rendered)],
     };
     vec![source.part(if rendered > 0 { rendered } else { size(&attachment["content"]) })]
 }

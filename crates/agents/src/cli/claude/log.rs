@@ -12,14 +12,14 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::dialect::typed_command;
-use super::record::{Block, Kind, Message, Record};
+use super::record::{Block, Message, Record, RecordKind};
 use super::{additions, stream, tools, totals};
 use crate::cli::log::{
-    Call, Fact, Files, Fork, Format, Head, Metering, Millis, Process, Reader, Response, Scope, Totals,
-    Unread, millis, skill_text,
+    CliProcess, Fact, Files, Format, Head, LoggedCall, LoggedFork, LoggedResponse, Metering, Millis, Reader,
+    TotalScope, Totals, Unread, millis, skill_text,
 };
 use crate::cli::skill_file;
-use crate::cli::source::{Part, Source};
+use crate::cli::source::{Author, Part};
 use crate::cli::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
@@ -85,7 +85,7 @@ const CONTENT_FIELDS: [&str; 5] = ["content", "edits", "new_string", "old_string
 
 pub fn head(record: &Value) -> Option<Head> {
     let origin = record["forkedFrom"]["sessionId"].as_str();
-    let fork = origin.map(|origin| Fork { origin: Some(origin.into()), at: None });
+    let fork = origin.map(|origin| LoggedFork { origin: Some(origin.into()), at: None });
     let log = |session| Head { fork, ..Head::new(&LOG, session, record) };
     let stream = || Head::new(&STREAM, &record["session_id"], record);
     let is_message = record["message"]["role"].is_string() || record["message"]["usage"].is_object();
@@ -107,9 +107,9 @@ pub fn head(record: &Value) -> Option<Head> {
 
 struct Events {
     is_stream: bool,
-    scope: Scope,
+    scope: TotalScope,
     /// Of the next result.
-    process: Process,
+    process: CliProcess,
     is_mid_turn: bool,
     /// Whether a record has shown where the log's chain of messages begins.
     has_begun: bool,
@@ -118,7 +118,7 @@ struct Events {
     /// A response ran in another service tier. The CLI prices those as standard, so its totals are wrong.
     has_other_tier: bool,
     /// By the call's id, with the tool's name.
-    awaited: HashMap<String, (Source, Awaited)>,
+    awaited: HashMap<String, (Author, Awaited)>,
     /// The command whose body the next text is, if the CLI wrote that text.
     command: Option<String>,
     /// Each record of a response repeats its usage, so the last one is kept with what it says.
@@ -141,7 +141,7 @@ impl Reader for Events {
     fn read(&mut self, line: &str, facts: &mut Vec<Fact>) -> Result<(), Unread> {
         let record = match serde_json::from_str::<Record<'_>>(line) {
             Ok(record) => record,
-            Err(_) => return self.other(&serde_json::from_str::<Kind>(line)?.kind, line, facts),
+            Err(_) => return self.other(&serde_json::from_str::<RecordKind>(line)?.kind, line, facts),
         };
         let unnamed = if record.is_sidechain == Some(true) { Some("") } else { None };
         let subagent = record.agent_id.or(record.parent_call).or(unnamed);
@@ -193,8 +193,8 @@ impl Events {
     fn new(is_stream: bool) -> Self {
         Self {
             is_stream,
-            scope: Scope::Unknown,
-            process: Process::New,
+            scope: TotalScope::Unknown,
+            process: CliProcess::New,
             is_mid_turn: false,
             has_begun: false,
             is_local_command_next: false,
@@ -227,8 +227,8 @@ impl Events {
             self.scope = totals::scope(event);
             self.is_mid_turn = true;
             // A process that serves several prompts says `init` for each.
-            if self.process == Process::Same {
-                self.process = Process::Unsure;
+            if self.process == CliProcess::Same {
+                self.process = CliProcess::Unsure;
             }
         }
     }
@@ -244,7 +244,7 @@ impl Events {
         if turn.ending != Some(Ending::Finished) {
             facts.push(Fact::Failed);
         }
-        self.process = Process::Same;
+        self.process = CliProcess::Same;
         self.is_mid_turn = false;
     }
 
@@ -277,18 +277,18 @@ impl Events {
         }
         let came = call.get("came")?;
         let (billed, iterations) = self.usage(&came["usage"]);
-        Some(Fact::SideCall(Response {
+        Some(Fact::SideCall(LoggedResponse {
             id: came["requestId"].as_str().map(Into::into),
             model: self.side_models.get(source).cloned(),
             metering: billed.map_or(Metering::Missing, Metering::Final),
             iterations,
             is_summary: source == "compact",
             at,
-            ..Response::default()
+            ..LoggedResponse::default()
         }))
     }
 
-    fn partial_message(&mut self, wrapper: &Value) -> Option<Response> {
+    fn partial_message(&mut self, wrapper: &Value) -> Option<LoggedResponse> {
         let event = &wrapper["event"];
         let subagent = wrapper["parent_tool_use_id"].as_str().map(String::from);
         match text_of(event, "type") {
@@ -299,12 +299,12 @@ impl Events {
             "message_delta" => {
                 let (billed, iterations) = self.usage(&event["usage"]);
                 let id = Some(self.streaming.remove(&subagent)?);
-                Some(Response {
+                Some(LoggedResponse {
                     id,
                     subagent,
                     metering: Metering::Final(billed?),
                     iterations,
-                    ..Response::default()
+                    ..LoggedResponse::default()
                 })
             }
             _ => None,
@@ -337,7 +337,7 @@ impl Events {
                 facts.extend(at.map(Fact::Busy));
             } else {
                 let parts = additions::user_block(block, &mut self.command);
-                if let [Part { source: Source { kind: ItemKind::Skill, name }, .. }] = &parts[..] {
+                if let [Part { source: Author { kind: ItemKind::Skill, name }, .. }] = &parts[..] {
                     facts.push(skill_text(name, &block.text));
                 }
                 add(parts, subagent, facts);
@@ -378,7 +378,7 @@ impl Events {
         message: Message<'_>,
         subagent: Option<&str>,
         at: Option<Millis>,
-    ) -> Option<Response> {
+    ) -> Option<LoggedResponse> {
         if message.model.as_deref() == Some(NO_MODEL) {
             return None;
         }
@@ -396,7 +396,7 @@ impl Events {
             None => Metering::Missing,
         };
         let calls = message.content.0.iter().filter(|block| block.kind == "tool_use");
-        Some(Response {
+        Some(LoggedResponse {
             id: message.id,
             subagent: subagent.map(Into::into),
             model: message.model,
@@ -411,7 +411,7 @@ impl Events {
         })
     }
 
-    fn call(&mut self, block: &Block<'_>, at: Option<Millis>) -> Call {
+    fn call(&mut self, block: &Block<'_>, at: Option<Millis>) -> LoggedCall {
         let id = block.id.unwrap_or_default();
         let input = block.input.map_or("", RawValue::get);
         let awaited = match &*block.name {
@@ -427,8 +427,8 @@ impl Events {
         };
         // A skill may be set to run in a subagent.
         let delegates = matches!(awaited, Awaited::Subagent | Awaited::Skill(_));
-        self.awaited.insert(id.into(), (Source::tool(&block.name), awaited));
-        Call { id: id.into(), delegates, deed: tools::deed(&block.name, &without_contents(input)), at }
+        self.awaited.insert(id.into(), (Author::tool(&block.name), awaited));
+        LoggedCall { id: id.into(), delegates, deed: tools::deed(&block.name, &without_contents(input)), at }
     }
 
     fn tool_result(
@@ -439,7 +439,7 @@ impl Events {
         facts: &mut Vec<Fact>,
     ) {
         let call = block.tool_use_id.unwrap_or_default();
-        let (tool, awaited) = self.awaited.remove(call).unwrap_or((Source::UNKNOWN_TOOL, Awaited::Output));
+        let (tool, awaited) = self.awaited.remove(call).unwrap_or((Author::UNKNOWN_TOOL, Awaited::Output));
         let mut skills = Vec::new();
         let mut read = (String::new(), String::new());
         match awaited {

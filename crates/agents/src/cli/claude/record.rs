@@ -39,7 +39,7 @@ pub struct Record<'a> {
 
 /// For a record that does not fit [`Record`], as one of another type need not.
 #[derive(Deserialize)]
-pub struct Kind {
+pub struct RecordKind {
     #[serde(rename = "type")]
     pub kind: String,
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::tools;
 use crate::cli::hook_end::HookEnd;
-use crate::cli::stream::{Ending, HookRun, Inventory, Task, TaskState, TurnOutput};
+use crate::cli::stream::{BackgroundTask, Ending, HookRun, Inventory, TaskState, TurnOutput};
 
 /// The skill of each call of the skill tool in `output`, as the call spells it.
 pub fn skill_calls(output: &str) -> Vec<String> {
@@ -37,7 +37,7 @@ pub fn read_event(turn: &mut TurnOutput, event: &Value) {
         }
         ("system", "task_started") => {
             let is_subagent = event["task_type"] != "local_bash";
-            let task = Task {
+            let task = BackgroundTask {
                 description: text_of(event, "description").into(),
                 is_subagent,
                 state: TaskState::Running,

@@ -5,7 +5,7 @@ use flow_bench_protocol::stored::ledger::ToolCall;
 use flow_bench_wire::json::text_of;
 use serde_json::{Value, json};
 
-use crate::cli::deed::{Deed, Work};
+use crate::cli::deed::{Deed, WorkKind};
 use crate::cli::tools::{ToolUse, call, title_of};
 
 pub const SKILL: &str = "Skill";
@@ -27,8 +27,8 @@ pub fn deed(tool: &str, input: &Value) -> Deed {
         "Bash" => Deed::shell(text("command")),
         "Read" => Deed::read(text("file_path")),
         "Write" | "Edit" | "MultiEdit" => Deed::write(text("file_path")),
-        "NotebookEdit" => Deed::of(Work::Code),
-        "TodoWrite" | "TaskCreate" | "TaskUpdate" => Deed::of(Work::Track),
+        "NotebookEdit" => Deed::of(WorkKind::Code),
+        "TodoWrite" | "TaskCreate" | "TaskUpdate" => Deed::of(WorkKind::Track),
         _ if SUBAGENT_TOOLS.contains(&tool) => {
             Deed::delegate(text("description"), text("subagent_type"), text("prompt"))
         }

@@ -7,22 +7,22 @@ use flow_bench_wire::anthropic::StatedUsage;
 use flow_bench_wire::json::text_of;
 use serde_json::Value;
 
-use crate::cli::log::{Process, Scope, Spend, Totals};
+use crate::cli::log::{CliProcess, StatedSpend, TotalScope, Totals};
 
 /// From this release on, a resumed process starts from its session's total and not from zero.
 const FIRST_WITH_SESSION_TOTALS: [u32; 3] = [2, 1, 277];
 
-pub fn scope(init: &Value) -> Scope {
+pub fn scope(init: &Value) -> TotalScope {
     let numbers = text_of(init, "claude_code_version").split(['.', '-']).take(3).map(str::parse);
     match numbers.collect::<Result<Vec<u32>, _>>() {
-        Ok(version) if version[..] >= FIRST_WITH_SESSION_TOTALS[..] => Scope::Session,
-        Ok(_) => Scope::Process,
-        Err(_) => Scope::Unknown,
+        Ok(version) if version[..] >= FIRST_WITH_SESSION_TOTALS[..] => TotalScope::Session,
+        Ok(_) => TotalScope::Process,
+        Err(_) => TotalScope::Unknown,
     }
 }
 
 /// `process` is what the order of the events suggests.
-pub fn of_result(result: &Value, scope: Scope, process: Process) -> Totals {
+pub fn of_result(result: &Value, scope: TotalScope, process: CliProcess) -> Totals {
     // The result's iterations are those of the last request alone.
     let main_thread = StatedUsage::of(&result["usage"]).top_level();
     let continues_turn = result["origin"]["kind"] == "task-notification";
@@ -31,10 +31,10 @@ pub fn of_result(result: &Value, scope: Scope, process: Process) -> Totals {
         session: text_of(result, "session_id").into(),
         scope,
         process: match result["result_index"].as_u64() {
-            Some(0) => Process::New,
-            _ if process == Process::New => Process::New,
-            Some(_) => Process::Same,
-            None if continues_turn => Process::Same,
+            Some(0) => CliProcess::New,
+            _ if process == CliProcess::New => CliProcess::New,
+            Some(_) => CliProcess::Same,
+            None if continues_turn => CliProcess::Same,
             None => process,
         },
         running: spend(&result["modelUsage"], &result["total_cost_usd"]),
@@ -61,8 +61,8 @@ pub fn of_cost_state(state: &Value) -> Totals {
     Totals {
         id: None,
         session: text_of(state, "sessionId").into(),
-        scope: Scope::Log,
-        process: Process::Unsure,
+        scope: TotalScope::Log,
+        process: CliProcess::Unsure,
         running: spend(&state["modelUsage"], cost),
         added: None,
         main_thread: None,
@@ -71,20 +71,20 @@ pub fn of_cost_state(state: &Value) -> Totals {
     }
 }
 
-fn added_spend(model_usage: &Value) -> Option<Spend> {
+fn added_spend(model_usage: &Value) -> Option<StatedSpend> {
     if !model_usage.is_object() {
         return None;
     }
     let models = by_model(model_usage);
     let sum: Usage = models.values().copied().sum();
-    Some(Spend { tokens: Some(sum.tokens), usd: sum.usd, models })
+    Some(StatedSpend { tokens: Some(sum.tokens), usd: sum.usd, models })
 }
 
-fn spend(model_usage: &Value, cost: &Value) -> Spend {
+fn spend(model_usage: &Value, cost: &Value) -> StatedSpend {
     let models = by_model(model_usage);
     let tokens = if models.is_empty() { None } else { Some(models.values().copied().sum::<Usage>().tokens) };
     let is_guessed = entries(model_usage).any(|(_, usage)| has_guessed_price(usage));
-    Spend { tokens, usd: if is_guessed { None } else { dollars(cost) }, models }
+    StatedSpend { tokens, usd: if is_guessed { None } else { dollars(cost) }, models }
 }
 
 fn by_model(model_usage: &Value) -> BTreeMap<String, Usage> {

@@ -8,8 +8,8 @@ use super::rollout::{Rollout, SPAWN_TOOL, copied_from, tokens};
 use super::stream;
 use crate::cli::deed::Deed;
 use crate::cli::log::{
-    Call, Fact, Files, Fork, Format, Head, Metering, Process, Reader, Response, Scope, Spend, Totals, Unread,
-    loaded,
+    CliProcess, Fact, Files, Format, Head, LoggedCall, LoggedFork, LoggedResponse, Metering, Reader,
+    StatedSpend, TotalScope, Totals, Unread, loaded,
 };
 use crate::cli::skill_file;
 use crate::cli::stream::{Ending, TurnOutput};
@@ -50,8 +50,8 @@ pub fn head(record: &Value) -> Option<Head> {
         "session_meta" if payload.is_object() => {
             let parent = &payload["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
             let mut head = Head::new(&LOG, &payload["id"], record).child_of(parent);
-            head.fork =
-                copied_from(payload).map(|origin| Fork { origin: Some(origin.into()), at: head.started });
+            head.fork = copied_from(payload)
+                .map(|origin| LoggedFork { origin: Some(origin.into()), at: head.started });
             head
         }
         "response_item" | "event_msg" if payload.is_object() => Head::new(&LOG, &Value::Null, record),
@@ -82,7 +82,10 @@ impl Reader for Exec {
     fn finish(&mut self, facts: &mut Vec<Fact>) {
         if self.turn.ending != Some(Ending::Finished) {
             // Such a turn states no usage, and may have had some before its first item.
-            facts.push(Fact::Response(Response { metering: Metering::ByTurn, ..Response::default() }));
+            facts.push(Fact::Response(LoggedResponse {
+                metering: Metering::ByTurn,
+                ..LoggedResponse::default()
+            }));
             facts.push(if self.turn.ending.is_some() { Fact::Failed } else { Fact::Unfinished });
         }
     }
@@ -95,9 +98,13 @@ impl Exec {
         let calls = match text_of(item, "type") {
             "error" => return,
             "agent_message" | "reasoning" => Vec::new(),
-            _ => vec![Call { id: id.clone(), delegates, deed: Deed::default(), at: None }],
+            _ => vec![LoggedCall { id: id.clone(), delegates, deed: Deed::default(), at: None }],
         };
-        facts.push(Fact::Response(Response { metering: Metering::ByTurn, calls, ..Response::default() }));
+        facts.push(Fact::Response(LoggedResponse {
+            metering: Metering::ByTurn,
+            calls,
+            ..LoggedResponse::default()
+        }));
         let skills = skill_file::skills_read(text_of(item, "command"), text_of(item, "aggregated_output"));
         facts.extend(skills.into_iter().map(loaded));
         if delegates {
@@ -111,10 +118,13 @@ impl Exec {
         Totals {
             id: None,
             session: self.turn.session.clone().unwrap_or_default(),
-            scope: Scope::Session,
-            process: Process::Unsure,
+            scope: TotalScope::Session,
+            process: CliProcess::Unsure,
             // Codex writes zeros when the provider stated nothing.
-            running: Spend { tokens: tokens(usage).filter(|tokens| tokens.total() > 0), ..Spend::default() },
+            running: StatedSpend {
+                tokens: tokens(usage).filter(|tokens| tokens.total() > 0),
+                ..StatedSpend::default()
+            },
             added: None,
             main_thread: None,
             seconds: None,

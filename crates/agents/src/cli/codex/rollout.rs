@@ -15,10 +15,11 @@ use super::dialect::{injected_skill, offers, user_piece};
 use super::{sources, tools};
 use crate::cli::conversation::Piece;
 use crate::cli::log::{
-    Call, Fact, Identity, Metering, Millis, Reader, Response, Unread, added, loaded, millis, skill_text,
+    Fact, LoggedCall, LoggedResponse, Metering, Millis, Reader, ResponseIdentity, Unread, added, loaded,
+    millis, skill_text,
 };
 use crate::cli::skill_file;
-use crate::cli::source::{FRAME_BYTES, Source};
+use crate::cli::source::{Author, FRAME_BYTES};
 
 pub const SPAWN_TOOL: &str = "spawn_agent";
 /// Types that bear on neither stages nor cost.
@@ -51,13 +52,13 @@ pub struct Rollout {
     /// A record has stated the usage that the next count states again.
     has_uncounted_record: bool,
     /// The last response and its id at the provider. It waits, since a later record may tell more about it.
-    last: Option<(Response, String)>,
-    calls: Vec<Call>,
+    last: Option<(LoggedResponse, String)>,
+    calls: Vec<LoggedCall>,
     after_usage: Vec<Fact>,
     /// The input of each call that may read a skill's file.
     reads: HashMap<String, String>,
     /// The tool of each call that has no result yet.
-    tools: HashMap<String, Source>,
+    tools: HashMap<String, Author>,
 }
 
 #[derive(Deserialize)]
@@ -227,22 +228,22 @@ impl Rollout {
             self.last = Some((response, String::new()));
         }
         if let Some((response, _)) = &mut self.last {
-            response.identity = own.map(|own| Box::new(Identity { own, original }));
+            response.identity = own.map(|own| Box::new(ResponseIdentity { own, original }));
             // The count follows the results of the response's calls, whose time is the response's too.
             response.at = at;
         }
         Ok(())
     }
 
-    fn response(&mut self, used: Option<Tokens>, at: Option<Millis>) -> Response {
+    fn response(&mut self, used: Option<Tokens>, at: Option<Millis>) -> LoggedResponse {
         let billed =
             used.map(|tokens| Billed { tokens, special_tier: self.is_in_other_tier, ..Billed::default() });
-        Response {
+        LoggedResponse {
             model: self.model.clone(),
             metering: billed.map_or(Metering::Missing, Metering::Final),
             calls: std::mem::take(&mut self.calls),
             at,
-            ..Response::default()
+            ..LoggedResponse::default()
         }
     }
 
@@ -267,7 +268,7 @@ impl Rollout {
         self.flush(facts);
         facts.append(&mut self.after_usage);
         facts.push(Fact::Cleared { subagent: None });
-        facts.push(added(Source::COMPACTION.part(summary.len())));
+        facts.push(added(Author::COMPACTION.part(summary.len())));
     }
 
     fn item(&mut self, item: &Value, at: Option<Millis>, facts: &mut Vec<Fact>) {
@@ -288,10 +289,10 @@ impl Rollout {
             if delegates {
                 self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: call.id.clone() });
             }
-            self.after_usage.push(added(Source::READ_BACK.part(input_bytes + FRAME_BYTES)));
-            self.tools.insert(call.id.clone(), Source::tool(&call.name));
+            self.after_usage.push(added(Author::READ_BACK.part(input_bytes + FRAME_BYTES)));
+            self.tools.insert(call.id.clone(), Author::tool(&call.name));
             let deed = tools::deed(&call.name, &call.input);
-            self.calls.push(Call { id: call.id, delegates, deed, at });
+            self.calls.push(LoggedCall { id: call.id, delegates, deed, at });
         } else if let Some(tool) = self.tools.remove(text_of(item, "call_id")) {
             let output = joined_text(&item["output"]);
             let input = self.reads.remove(text_of(item, "call_id")).unwrap_or_default();
@@ -304,7 +305,7 @@ impl Rollout {
         } else {
             for text in items(&item["content"]).map(|part| text_of(part, "text")) {
                 match text_of(item, "role") {
-                    "assistant" => self.after_usage.push(added(Source::READ_BACK.part(text.len()))),
+                    "assistant" => self.after_usage.push(added(Author::READ_BACK.part(text.len()))),
                     "user" => user_text(text, facts),
                     "developer" | "system" => context(text, facts),
                     _ => {}
@@ -316,7 +317,7 @@ impl Rollout {
 
 fn user_text(text: &str, facts: &mut Vec<Fact>) {
     if let Some(skill) = injected_skill(text) {
-        facts.push(added(Source::skill(skill).part(text.len())));
+        facts.push(added(Author::skill(skill).part(text.len())));
         facts.extend([skill_text(skill, text), loaded(skill)]);
     } else if matches!(user_piece(text.into()), Piece::Context(_)) {
         context(text, facts);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::dialect::offers;
 use crate::cli::conversation::{ModelRequest, Piece, call_of};
-use crate::cli::deed::{Deed, Work};
+use crate::cli::deed::{Deed, WorkKind};
 use crate::cli::tools::{ToolUse, call, quoted, write_command};
 
 pub const SUBAGENT_TOOLS: [&str; 4] = [SPAWN, WAIT, OLDER_SPAWN, OLDER_WAIT];
@@ -28,11 +28,11 @@ pub fn deed(tool: &str, input: &Value) -> Deed {
         "shell" => {
             Deed::shell(&items(&input["command"]).filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
         }
-        "exec" if freeform.contains("tools.update_plan(") => Deed::of(Work::Track),
+        "exec" if freeform.contains("tools.update_plan(") => Deed::of(WorkKind::Track),
         // The commands are strings in a script.
         "exec" => Deed::shell(&freeform.replace("\\n", "\n")),
         "apply_patch" => Deed::patch(freeform),
-        "update_plan" => Deed::of(Work::Track),
+        "update_plan" => Deed::of(WorkKind::Track),
         "spawn_agent" => Deed::delegate(text("task_name"), text("agent_type"), text("message")),
         _ => Deed::default(),
     }

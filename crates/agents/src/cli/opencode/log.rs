@@ -13,11 +13,11 @@ use super::database::DATABASE;
 use super::dialect::injected_skill;
 use super::{stream, tools};
 use crate::cli::log::{
-    Call, Export, Fact, Files, Fork, Format, Head, Identity, Metering, Millis, Reader, Response, Unread,
-    added, loaded, skill_text,
+    Export, Fact, Files, Format, Head, LoggedCall, LoggedFork, LoggedResponse, Metering, Millis, Reader,
+    ResponseIdentity, Unread, added, loaded, skill_text,
 };
 use crate::cli::skill_file;
-use crate::cli::source::{FRAME_BYTES, Source};
+use crate::cli::source::{Author, FRAME_BYTES};
 use crate::cli::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
@@ -58,7 +58,7 @@ pub fn head(record: &Value) -> Option<Head> {
             let mut head = Head::new(&LOG, &info["id"], record).child_of(&info["parentID"]);
             head.started = info["time"]["created"].as_i64();
             if predates(&record["first"]["info"], head.started) {
-                head.fork = Some(Fork { origin: None, at: head.started });
+                head.fork = Some(LoggedFork { origin: None, at: head.started });
             }
             head
         }
@@ -110,7 +110,9 @@ impl Reader for Events {
         stream::read_event(&mut self.turn, &event);
         match kind {
             "tool_use" => self.step.tool(&event["part"]),
-            "step_finish" => self.step.close(&event["part"], Response { at, ..Response::default() }, facts),
+            "step_finish" => {
+                self.step.close(&event["part"], LoggedResponse { at, ..LoggedResponse::default() }, facts)
+            }
             "text" => self.step.text(&event["part"]),
             "step_start" | "reasoning" | "error" => {}
             _ => return Err(Unread::Unknown(kind.into())),
@@ -146,7 +148,7 @@ impl Reader for Messages {
                 facts.push(Fact::Prompt { command: None, at: info["time"]["created"].as_i64() });
                 for text in items(parts).map(|part| text_of(part, "text")) {
                     let skill = injected_skill(text);
-                    facts.push(added(skill.map_or(Source::PROMPT, Source::skill).part(text.len())));
+                    facts.push(added(skill.map_or(Author::PROMPT, Author::skill).part(text.len())));
                     facts.extend(skill.map(|skill| skill_text(skill, text)));
                     facts.extend(skill.map(loaded));
                 }
@@ -177,14 +179,14 @@ impl Messages {
             let identity = info["time"]["created"].as_i64().map(|created| {
                 let own = format!("{created} {model:?} {index} {:?}", tokens(&finish["tokens"]));
                 let original = if may_be_a_copy { Some(own.clone()) } else { None };
-                Box::new(Identity { own, original })
+                Box::new(ResponseIdentity { own, original })
             });
-            Response {
+            LoggedResponse {
                 model: model.map(Into::into),
                 identity,
                 is_summary: info["summary"] == true,
                 at: info["time"]["completed"].as_i64(),
-                ..Response::default()
+                ..LoggedResponse::default()
             }
         };
         let mut steps = 0;
@@ -209,13 +211,13 @@ impl Messages {
 /// One request. Its usage comes after its calls and their results.
 #[derive(Default)]
 struct Step {
-    calls: Vec<Call>,
+    calls: Vec<LoggedCall>,
     after_usage: Vec<Fact>,
 }
 
 impl Step {
     fn text(&mut self, part: &Value) {
-        self.after_usage.push(added(Source::READ_BACK.part(text_of(part, "text").len())));
+        self.after_usage.push(added(Author::READ_BACK.part(text_of(part, "text").len())));
     }
 
     fn tool(&mut self, part: &Value) {
@@ -235,8 +237,8 @@ impl Step {
         let may_read = has_succeeded && skill_file::may_read(&tools::READERS, &call.name, &input);
         let read = if may_read { input.as_str() } else { "" };
         skills.extend(skill_file::skills_read(read, output));
-        self.after_usage.push(added(Source::READ_BACK.part(input.len() + FRAME_BYTES)));
-        let result = Source::tool(&call.name).part(output.len() + FRAME_BYTES);
+        self.after_usage.push(added(Author::READ_BACK.part(input.len() + FRAME_BYTES)));
+        let result = Author::tool(&call.name).part(output.len() + FRAME_BYTES);
         self.after_usage.extend(skill_file::result_facts(result, &skills, (read, output), None));
         self.after_usage.extend(skills.into_iter().map(loaded));
         for moment in ["start", "end"] {
@@ -247,16 +249,16 @@ impl Step {
             self.after_usage.push(Fact::Delegated { call: call.id.clone(), subagent: subagent.into() });
         }
         let deed = tools::deed(&call.name, &call.input);
-        self.calls.push(Call { id: call.id, delegates, deed, at: state["time"]["start"].as_i64() });
+        self.calls.push(LoggedCall { id: call.id, delegates, deed, at: state["time"]["start"].as_i64() });
     }
 
     /// `response` has what `finish` does not state.
-    fn close(&mut self, finish: &Value, response: Response, facts: &mut Vec<Fact>) {
+    fn close(&mut self, finish: &Value, response: LoggedResponse, facts: &mut Vec<Fact>) {
         // OpenCode writes a cost of zero where list prices do not apply, as under a subscription.
         let special_tier = finish["cost"].as_f64() == Some(0.0);
         let billed =
             tokens(&finish["tokens"]).map(|tokens| Billed { tokens, special_tier, ..Billed::default() });
-        facts.push(Fact::Response(Response {
+        facts.push(Fact::Response(LoggedResponse {
             id: finish["id"].as_str().map(Into::into),
             metering: billed.map_or(Metering::Missing, Metering::Final),
             usd: finish["cost"].as_f64().filter(|cost| *cost > 0.0).map(Usd::from),

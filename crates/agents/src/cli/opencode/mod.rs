@@ -12,7 +12,7 @@ use flow_bench_wire::Provider;
 
 use crate::cli::conversation::slash_command;
 use crate::cli::seam::{Cli, Profile};
-use crate::cli::source::Source;
+use crate::cli::source::Author;
 
 const PROFILE: Profile = Profile {
     kind: AgentKind::OpenCode,
@@ -40,7 +40,7 @@ pub static CLI: Cli = Cli {
     command_in: slash_command,
     has_hook_text: dialect::has_hook_text,
     context_parts: sources::context_parts,
-    author_of: |_| Source::PROMPT,
+    author_of: |_| Author::PROMPT,
     read_event: stream::read_event,
     head: log::head,
     requested_skill: tools::requested_skill,

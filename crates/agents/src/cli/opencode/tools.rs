@@ -5,7 +5,7 @@ use flow_bench_protocol::stored::ledger::ToolCall;
 use flow_bench_wire::json::text_of;
 use serde_json::{Value, json};
 
-use crate::cli::deed::{Deed, Work};
+use crate::cli::deed::{Deed, WorkKind};
 use crate::cli::tools::{ToolUse, call, title_of, write_command};
 
 pub const SKILL: &str = "skill";
@@ -24,7 +24,7 @@ pub fn deed(tool: &str, input: &Value) -> Deed {
         "read" => Deed::read(text("filePath")),
         "write" | "edit" | "multiedit" => Deed::write(text("filePath")),
         "apply_patch" | "patch" => Deed::patch(text("patchText")),
-        "todowrite" => Deed::of(Work::Track),
+        "todowrite" => Deed::of(WorkKind::Track),
         SUBAGENT => Deed::delegate(text("description"), text("subagent_type"), text("prompt")),
         _ => Deed::default(),
     }

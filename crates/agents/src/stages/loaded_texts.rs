@@ -9,20 +9,20 @@ use crate::cli::conversation::Piece;
 /// With its length, this much of a text tells it from any other.
 const OPENING_CHARS: usize = 200;
 
-pub struct Carried {
+pub struct SkillText {
     pub skill: String,
     /// The size of its body, where the piece may hold other text too.
     pub bytes: Option<usize>,
 }
 
 #[derive(Default)]
-pub struct Carriers {
-    by_call: HashMap<String, Vec<Carried>>,
-    by_text: HashMap<(usize, String), Vec<Carried>>,
+pub struct LoadedTexts {
+    by_call: HashMap<String, Vec<SkillText>>,
+    by_text: HashMap<(usize, String), Vec<SkillText>>,
 }
 
-impl Carriers {
-    pub fn note(&mut self, piece: &Piece, skills: Vec<Carried>) {
+impl LoadedTexts {
+    pub fn note(&mut self, piece: &Piece, skills: Vec<SkillText>) {
         if skills.is_empty() {
             return;
         }
@@ -33,7 +33,7 @@ impl Carriers {
         };
     }
 
-    pub fn skills_in(&self, piece: &Piece) -> &[Carried] {
+    pub fn skills_in(&self, piece: &Piece) -> &[SkillText] {
         let found = match piece {
             Piece::Result(result) => self.by_call.get(&result.call_id),
             Piece::User(text) => self.by_text.get(&key(text)),
