@@ -55,6 +55,8 @@ for (const [batch, colorScheme, viewport] of /** @type {const} */ ([
   ["rehearsal", "dark", WALL],
   ["hostile", "light", PHONE],
   ["decided", "light", PHONE],
+  ["forked", "light", PHONE],
+  ["measured", "dark", PHONE],
   ["selection", "dark", WALL],
   ["selection", "light", PHONE],
 ])) {
@@ -113,6 +115,17 @@ test("with a rule, the first screen says which config is worth it", async ({ pag
   await page.getByText("How sure each verdict is").click();
   await expect(page.getByText("Stopping early saved 6 of 36 planned runs")).toBeVisible();
   await expect(page.getByRole("table", { name: "Two claims" })).toContainText("On tasks like these");
+});
+
+test("the first screen says how often a fork's change was met, and a run's page where it left", async ({ page }) => {
+  await page.setViewportSize(LAPTOP);
+  await page.goto(urlOf("forked"));
+  for (const text of ["to short-review in 8 of 12 runs", "to new-debugging went untested"]) {
+    await expect(page.locator(".alert", { hasText: text })).toBeInViewport({ ratio: 1 });
+  }
+  await page.goto(urlOf("forked", "run-pages/short-review-task-1-r1.html"));
+  await page.getByRole("navigation").getByRole("link", { name: "Fork" }).click();
+  await expect(page.getByText("Here the fork left its parent")).toBeInViewport({ ratio: 1 });
 });
 
 test("no table is clipped at 1440 pixels, and on a phone a row's name stays", async ({ page }) => {

@@ -51,6 +51,8 @@ pub enum Obstacle {
     OutOfReach,
     MostlyCapped,
     UnknownCost,
+    /// Checks that the judge could not decide would decide it.
+    Unsure,
     /// The rule's measure is unknown in runs that would decide it.
     UnknownMeasure,
     /// Runs that are invalid, or were imported without a score, would decide it.
@@ -128,6 +130,7 @@ fn size_that_settles(contest: &Contest, rule: Option<WorthRule>) -> Result<usize
         }
         Some((rule, worth)) => size_by_rule(rule, &worth, evidence, contest.levels),
         None if contest.verdict(Metric::Score) == Err(Withheld::LostRuns) => Err(Obstacle::LostRuns),
+        None if contest.verdict(Metric::Score) == Err(Withheld::Unsure) => Err(Obstacle::Unsure),
         None => {
             let question = Question {
                 pair: &evidence.score,
@@ -147,6 +150,7 @@ pub(crate) fn size_by_rule(
 ) -> Result<usize, Obstacle> {
     match worth.reason {
         Reason::LostRuns => return Err(Obstacle::LostRuns),
+        Reason::Unsure => return Err(Obstacle::Unsure),
         Reason::UnknownMeasure => return Err(Obstacle::UnknownMeasure),
         Reason::CostUnderstated => return Err(Obstacle::UnknownCost),
         Reason::BillOverLimit | Reason::BillUnderLimit => return Err(Obstacle::BillDisagrees),

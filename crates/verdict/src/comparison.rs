@@ -59,6 +59,8 @@ pub enum Withheld {
     LowerBound,
     /// Runs without a score could change the verdict that the others give.
     LostRuns,
+    /// Checks that the judge could not decide could change the verdict.
+    Unsure,
     /// Runs in which the measure is unknown could change the verdict that the others give.
     UnknownMeasure,
     /// The two have no task with a value in common, or one side of a ratio is zero.
@@ -207,6 +209,9 @@ impl Pair<'_> {
             Some(verdict) if measured == as_seen => Ok(verdict),
             Some(_) if is_cost && ours.lower_bound + theirs.lower_bound > 0 => Err(Withheld::LowerBound),
             Some(_) if matches!(metric, Metric::Measure(_)) => Err(Withheld::UnknownMeasure),
+            Some(_) if ours.lost() + theirs.lost() == 0 && ours.unsure + theirs.unsure > 0 => {
+                Err(Withheld::Unsure)
+            }
             Some(_) => Err(Withheld::LostRuns),
         }
     }

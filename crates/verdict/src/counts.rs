@@ -30,6 +30,8 @@ pub struct RunCounts {
     pub resumed: usize,
     /// Those whose recorded responses stopped fitting before they ended.
     pub went_live_early: usize,
+    /// Scored runs with a check that the judge could not decide. Their scores leave those checks out.
+    pub unsure: usize,
 }
 
 impl RunCounts {
@@ -47,6 +49,7 @@ impl RunCounts {
         if record.outcome.is_scored() {
             self.unpriced += usize::from(run.usd.is_none());
             self.lower_bound += usize::from(run.has_inexact_cost());
+            self.unsure += usize::from(run.unsure_answers() > 0);
             self.resumed += usize::from(record.stages.resumed.is_some());
             self.went_live_early += usize::from(went_live_early(record));
         }

@@ -65,6 +65,19 @@ impl Run {
         })
     }
 
+    /// The requirements that the judge could not decide, and that are therefore in no tally.
+    pub fn unsure_answers(&self) -> usize {
+        self.record.score.grade.judged.as_ref().map_or(0, |judged| judged.unsure())
+    }
+
+    /// Its score if every undecided requirement had failed, and if each had passed. `None` if there is none.
+    pub(crate) fn score_bounds(&self) -> Option<[f64; 2]> {
+        let score = &self.record.score;
+        let unsure = self.unsure_answers() as f64;
+        let tally = score.grade.hidden.filter(|_| unsure > 0.0 && score.breakage().is_none())?;
+        Some([0.0, unsure].map(|more| (f64::from(tally.passed) + more) / (f64::from(tally.total) + unsure)))
+    }
+
     pub fn has_inexact_cost(&self) -> bool {
         self.usd.is_some_and(|[least, most]| least < most)
     }

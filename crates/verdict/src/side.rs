@@ -102,6 +102,9 @@ impl<'a> Side<'a> {
             let seen = value.filter(|_| run.is_scored());
             // A run that lacks only its grade has cost what it will ever cost.
             let has_finished = run.is_scored() || run.record.outcome == Outcome::Ungraded;
+            if let Some(bounds) = run.score_bounds().filter(|_| metric == Metric::Score && seen.is_some()) {
+                return RunValue { task: run.task, seen, bounds: Bounds::Between(bounds) };
+            }
             match value {
                 _ if metric.is_score() && seen.is_none() => lost(run.task, 0.0),
                 _ if !has_finished => lost(run.task, value.unwrap_or_default()),

@@ -41,6 +41,8 @@ pub enum Reason {
     AcrossLimit,
     /// Runs without a score could change the answer that the others give.
     LostRuns,
+    /// Checks that the judge could not decide could change the answer.
+    Unsure,
     /// The rule's measure is unknown in runs that could change the answer.
     UnknownMeasure,
     /// A cost that is unknown could change the answer, or a cap ended most runs of either config.
@@ -62,6 +64,7 @@ impl Reason {
             | Self::AcrossLimit
             | Self::CostUnderstated
             | Self::LostRuns
+            | Self::Unsure
             | Self::UnknownMeasure
             | Self::BillOverLimit
             | Self::BillUnderLimit => WorthAnswer::CannotTell,
@@ -151,13 +154,21 @@ impl Worth {
         let parts = [test.gain(&evidence.score, Demand::of_score(rule)), measure, test.cost(&evidence.cost)];
         let mut reason = reason(parts);
         let is_open = reason.answer() == WorthAnswer::CannotTell;
-        if is_open && evidence.counts.iter().any(|counts| counts.lost() > 0 || counts.lower_bound > 0) {
+        if is_open
+            && evidence.counts.iter().any(|counts| counts.lost() + counts.lower_bound + counts.unsure > 0)
+        {
             let gain = test.gain(&evidence.score.as_seen(), Demand::of_score(rule));
             let as_seen = [gain, measure, test.cost(&evidence.cost.as_seen())];
             if self::reason(as_seen).answer() != WorthAnswer::CannotTell && reason != Reason::CostUnderstated
             {
                 let has_lost = evidence.counts.iter().any(|counts| counts.lost() > 0);
-                reason = if has_lost { Reason::LostRuns } else { Reason::CostUnderstated };
+                reason = if has_lost {
+                    Reason::LostRuns
+                } else if gain != parts[0] {
+                    Reason::Unsure
+                } else {
+                    Reason::CostUnderstated
+                };
             }
         }
         let claim = if let RulePart::Outside(claim) = parts[2] { claim } else { asked };

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::stored::batch::{Derivation, WorthRule};
 use flow_bench_protocol::stored::config::OwnerKind;
+use flow_bench_protocol::stored::judge::Labels;
 use flow_bench_protocol::{REHEARSAL_NOTICE, REPLAY_NOTICE};
 use flow_bench_store::{StoreError, dataset};
 use flow_bench_verdict::Decision;
@@ -41,6 +42,8 @@ pub struct Analysis {
     on_common_tasks: Option<Vec<ConfigFigures>>,
     /// The metric that stands for quality. A count of requirements does only where it says the same as the score.
     pub quality: Metric,
+    /// Who answered the checks in plain words that are part of a score, and with which model.
+    pub judges: Vec<(Labels, String)>,
     /// What kept the runs of several batches apart.
     pub differences: Vec<Difference>,
 }
@@ -140,6 +143,7 @@ impl Analysis {
             on_common_tasks: on_common_tasks(&data, &decision, &configs),
             configs,
             quality: quality_metric(&data),
+            judges: judges(&data),
             decision,
             earlier,
             differences,
@@ -230,6 +234,17 @@ fn on_common_tasks(
         ConfigFigures::of(data, decision, config.place, &runs)
     };
     Some(configs.iter().map(restricted).collect())
+}
+
+fn judges(data: &Dataset) -> Vec<(Labels, String)> {
+    let mut judges = Vec::new();
+    for judged in data.runs.iter().filter_map(|run| run.record.score.grade.judged.as_ref()) {
+        let judge = (judged.labels, judged.model.clone());
+        if judged.answers.iter().any(|given| given.counts) && !judges.contains(&judge) {
+            judges.push(judge);
+        }
+    }
+    judges
 }
 
 fn quality_metric(data: &Dataset) -> Metric {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use flow_bench_protocol::stored::ledger::Actor;
+use flow_bench_protocol::stored::ledger::{Actor, SpendOnly};
 use flow_bench_protocol::stored::record::{LeaseLine, RunRecord};
 use flow_bench_protocol::stored::stages::Stages;
 use flow_bench_protocol::stored::usage::Usd;
@@ -20,6 +20,8 @@ pub struct Spend {
     /// Over the requests that have a price.
     pub usd: Usd,
     pub owner_usd: Usd,
+    /// What the judge cost, with its exam. It is in no config's figures.
+    pub judge_usd: Usd,
     /// What forks took from their parents. It is in their figures, and no part of `usd`.
     pub shared_usd: Usd,
     /// Runs whose cost is in `usd` though their requests are in no log that was read, as with an import.
@@ -64,6 +66,10 @@ impl Spend {
             spend.requests += 1;
             spend.incomplete_requests += u64::from(!charge.complete);
             match charge.usd {
+                Some(usd) if charge.spend_only == Some(SpendOnly::Grader) => {
+                    spend.usd += usd;
+                    spend.judge_usd += usd;
+                }
                 Some(usd) if charge.actor == Actor::Owner => {
                     spend.usd += usd;
                     spend.owner_usd += usd;
@@ -74,7 +80,7 @@ impl Spend {
         })?;
         spend.shared_usd = data.runs.iter().map(|run| shared_usd(&run.record)).sum();
         let recorded: Usd = data.runs.iter().map(|run| recorded_usd(&run.record)).sum();
-        spend.has_gaps = recorded - spend.usd > Usd::from(ROUNDING_USD);
+        spend.has_gaps = recorded + spend.judge_usd - spend.usd > Usd::from(ROUNDING_USD);
         spend.open_leases = log::read_open_leases(dir)?;
         spend.breaks = BreakCosts::load(dir, data)?;
         Ok(spend)
@@ -96,6 +102,7 @@ impl Spend {
         self.requests += other.requests;
         self.usd += other.usd;
         self.owner_usd += other.owner_usd;
+        self.judge_usd += other.judge_usd;
         self.shared_usd += other.shared_usd;
         self.unlogged_runs += other.unlogged_runs;
         self.unpriced_runs += other.unpriced_runs;
@@ -150,7 +157,9 @@ impl BreakCosts {
             return Ok((costs != Self::default()).then_some(costs));
         }
         log::read_spend(dir, |line| {
-            if let Some(sum) = unaccounted.get_mut(line.run.as_str()) {
+            if let Some(sum) = unaccounted.get_mut(line.run.as_str())
+                && line.request.spend_only != Some(SpendOnly::Grader)
+            {
                 *sum += line.request.usd.unwrap_or_default();
             }
         })?;

@@ -7,6 +7,7 @@ use crate::analysis::Analysis;
 use crate::analysis::dataset::{BatchKind, Run};
 use crate::analysis::metric::Metric;
 use crate::format::one_line;
+use crate::view::judged;
 
 const BEFORE_METRICS: [&str; 7] = ["name", "config", "task", "rep", "outcome", "scored", "cap"];
 const OF_A_SELECTION_RUN: [&str; 6] = ["agent", "model", "expected", "detected", "missing", "extra"];
@@ -28,11 +29,16 @@ pub fn runs(analysis: &Analysis) -> String {
         BatchKind::Selection | BatchKind::ImportedSelection => &OF_A_SELECTION_RUN,
     };
     let of_the_run = [&BEFORE_METRICS[..], &keys(&metrics), of_the_kind].concat();
-    let mut csv = [&of_the_run[..], &OF_THE_BATCH, &keys(&last_metrics)].concat().join(",") + "\n";
+    let of_the_judge: &[&str] = if analysis.judges.is_empty() { &[] } else { &["labels"] };
+    let mut csv =
+        [&of_the_run[..], &OF_THE_BATCH, &keys(&last_metrics), of_the_judge].concat().join(",") + "\n";
     let mut add_row = |mut fields: Vec<String>, run: Option<&Run>| {
         fields.resize(of_the_run.len(), String::new());
         fields.extend([analysis.rehearsal.to_string(), text(analysis.notice().unwrap_or_default())]);
         fields.extend(last_metrics.iter().map(|metric| known(run.and_then(|run| metric.of(run)))));
+        fields.extend(
+            of_the_judge.iter().map(|_| known(run.and_then(|run| judged::mark_of(&run.record, None)))),
+        );
         csv += &(fields.join(",") + "\n");
     };
     for run in &data.runs {

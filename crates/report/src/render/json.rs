@@ -3,6 +3,7 @@
 use flow_bench_base::text::json_document;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::judge::Labels;
 use flow_bench_protocol::stored::measure::Measure;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_verdict::advice::Advice;
@@ -35,6 +36,8 @@ pub struct Results<'a> {
     rehearsal: bool,
     /// Says so in words, in a rehearsal.
     notice: Option<&'a str>,
+    /// Who answered the checks in plain words that are part of the scores. Null if there are none.
+    labels: Option<Labels>,
     /// The config that the others are compared with. Null in a selection batch, where each has its own.
     baseline: Option<&'a str>,
     /// The config that the heading names. Null while that is not settled, and where nothing is compared.
@@ -225,6 +228,8 @@ struct Spent {
     usd: Option<Usd>,
     /// Some request had no price, broke off or is not in the log, or an attempt never reported its end.
     lower_bound: bool,
+    /// The part of `usd` that the judge and its exam cost. It is in no config's figures.
+    judge_usd: Usd,
     /// What forks took from their parents. It is in their figures, and no part of `usd`.
     shared_usd: Usd,
     /// The part of `usd` that runs paid to cache their history again, after a break, a wait or a fork. Like the three fields
@@ -272,6 +277,7 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
         batch: &analysis.data.batch.id,
         rehearsal: analysis.rehearsal,
         notice: view.notice,
+        labels: analysis.judges.first().map(|(labels, _)| *labels),
         baseline: analysis.baseline().map(|baseline| baseline.id.as_str()),
         choice: decision.choice.config().map(id),
         configs: configs().map(|config| (config.id.as_str(), estimates(config))).collect(),
@@ -286,6 +292,7 @@ pub fn results(analysis: &Analysis, view: &View) -> String {
         spend: Spent {
             usd: analysis.spend.known(),
             lower_bound: analysis.spend.is_lower_bound(),
+            judge_usd: analysis.spend.judge_usd,
             shared_usd: analysis.spend.shared_usd,
             cold_cache_usd: analysis.spend.breaks.map(|breaks| breaks.cold_cache_usd),
             lost_usd: analysis.spend.breaks.map(|breaks| breaks.lost_usd),

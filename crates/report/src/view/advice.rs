@@ -98,6 +98,9 @@ fn obstacle(analysis: &Analysis, obstacle: Obstacle) -> String {
         Obstacle::UnknownMeasure => {
             "More runs would not settle it while the measure is unknown. `flow-bench regrade` takes it for stored runs, where the data allow.".into()
         }
+        Obstacle::Unsure => {
+            "Reword the checks that the judge could not decide, which the runs' pages name, and regrade.".into()
+        }
         Obstacle::Untested => "Add tasks that call for the part that changed.".into(),
         Obstacle::NoData => "The two configs need scores on the same tasks.".into(),
     }

@@ -126,6 +126,10 @@ fn about_versions(analysis: &Analysis) -> Vec<String> {
         caveats.push(format!("The runs were graded by older rules, which can give a wrong score. {fix}."));
     }
 
+    if analysis.judges.len() > 1 {
+        caveats.push("The runs were not all judged by the same model, which may explain a gap.".into());
+    }
+
     let by_version = runs_by(scored().filter(|run| run.imported.is_none()), |run| {
         [run.record.flow_bench.as_ref().unwrap_or(&data.batch.flow_bench)]
     });
@@ -147,10 +151,14 @@ fn about_versions(analysis: &Analysis) -> Vec<String> {
 
 fn about_runs(analysis: &Analysis) -> Vec<String> {
     type Applies = fn(&RunRecord) -> bool;
-    let kinds: [(&str, Applies); 15] = [
+    let kinds: [(&str, Applies); 16] = [
         (
             "Left out as ungraded, until `flow-bench regrade` or the same `matrix` command grades it for free",
-            |r| r.outcome == Outcome::Ungraded,
+            |r| r.outcome == Outcome::Ungraded && r.score.grade.judged.is_none(),
+        ),
+        (
+            "The judge could not decide a check, so the score leaves it out, and each verdict holds either way",
+            |r| r.score.grade.judged.as_ref().is_some_and(|judged| judged.unsure() > 0),
         ),
         ("Left out as invalid, since the run did not get its treatment", |r| r.outcome == Outcome::Invalid),
         ("Left out after an infrastructure failure", |r| r.outcome == Outcome::Infrastructure),

@@ -6,8 +6,8 @@ use flow_bench_base::text::count;
 use flow_bench_verdict::comparison::{Conclusion, ToTell, Verdict, Withheld};
 use flow_bench_verdict::stats::{Claim, Contrast};
 
-use super::figures;
 use super::table::{Cell, Chip, Link, Table, Tone};
+use super::{figures, judged};
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
@@ -46,6 +46,7 @@ pub fn label(metric: Metric, conclusion: &Conclusion) -> &'static str {
         (Err(Withheld::LowerBound), _) => "no verdict: lower bound",
         (Err(Withheld::LostRuns), _) => "no verdict: lost runs",
         (Err(Withheld::UnknownMeasure), _) => "no verdict: unknown in some runs",
+        (Err(Withheld::Unsure), _) => "no verdict: the judge was unsure",
         (Err(Withheld::NoData), _) => "no verdict: no data",
     }
 }
@@ -81,6 +82,7 @@ pub fn reason(withheld: Withheld) -> &'static str {
         Withheld::LowerBound => "a cost that is only a lower bound could change it",
         Withheld::LostRuns => "the runs that have no score could change it",
         Withheld::UnknownMeasure => "the runs in which it is unknown could change it",
+        Withheld::Unsure => "the checks that the judge could not decide could change it",
         Withheld::NoData => "there are no figures to compare",
     }
 }
@@ -99,6 +101,9 @@ pub fn scope(analysis: &Analysis) -> String {
         scope += ", with the scripted model.";
     } else {
         scope += &format!(", with {}.", format::list(&Vec::from_iter(models), MOST_NAMES));
+    }
+    if let Some(labels) = judged::labels(analysis) {
+        scope += &format!(" Checks in plain words are {labels}.");
     }
     if analysis.rehearsal || !has_both_claims(analysis) {
         scope += " The figures say nothing about other tasks.";
@@ -158,7 +163,11 @@ pub fn summary(analysis: &Analysis) -> Table {
         };
         note += &about_intervals(analysis);
     }
-    let columns = ["Config", "Runs"].into_iter().chain(questions.iter().map(|metric| metric.label()));
+    let heading = |metric: &Metric| match analysis.judges.first().filter(|_| metric.is_score()) {
+        Some((labels, _)) => format!("{} ({})", metric.label(), judged::mark(*labels)),
+        None => metric.label().into(),
+    };
+    let columns = ["Config".into(), "Runs".into()].into_iter().chain(questions.iter().map(heading));
     Table::new("Comparison", columns).note(&note).rows(analysis.comparable().iter().map(row))
 }
 

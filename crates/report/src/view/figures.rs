@@ -91,6 +91,7 @@ pub fn setbacks(counts: &RunCounts) -> Vec<String> {
         (counts.missing, "missing"),
         (counts.saved, "saved"),
         (counts.unpriced, "unpriced"),
+        (counts.unsure, "with an unsure answer"),
         (counts.resumed, "resumed"),
         (counts.went_live_early, "went live early"),
     ];

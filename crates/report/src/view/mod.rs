@@ -9,6 +9,7 @@ mod earlier;
 mod figures;
 pub mod flow;
 pub mod forecast;
+pub mod judged;
 pub mod page;
 mod provenance;
 pub mod run_page;

@@ -67,8 +67,15 @@ fn of_import(imported: &Imported) -> Section {
 
 pub fn spend(spend: &Spend, batch: &Batch) -> String {
     if batch.derivation() == Some(Derivation::Regrade) {
-        return "These runs were regraded, which spent nothing. Each one's cost is what it cost when it ran."
-            .into();
+        let spent = match spend.judge_usd {
+            usd if usd > Usd::ZERO && !batch.rehearsal => {
+                format!("{} on the judge", format::dollars(usd.dollars()))
+            }
+            _ => "nothing".into(),
+        };
+        return format!(
+            "These runs were regraded, which spent {spent}. Each one's cost is what it cost when it ran."
+        );
     }
     let Some(usd) = spend.known() else {
         return "The batch's total spend is unknown: no priced request was logged.".into();
@@ -88,6 +95,10 @@ pub fn spend(spend: &Spend, batch: &Batch) -> String {
         format::whole(spend.requests as f64),
         format::dollars(spend.owner_usd.dollars()),
     );
+    if spend.judge_usd > Usd::ZERO {
+        let judge = format::dollars(spend.judge_usd.dollars());
+        text += &format!(" The judge's part, {judge}, is in no config's figures.");
+    }
     if spend.unlogged_runs > 0 {
         text += &format!(
             " The total also has {} whose requests are not counted.",

@@ -11,7 +11,7 @@ use super::flow::stages::{ABOUT_START_UP, described};
 use super::flow::{charts, delivery, forks, measures, treatment};
 use super::table::{Cell, Link, Table, Tone};
 use super::transcript::{self, Stretch, TranscriptEntry};
-use super::{bill, figures, runs, selection};
+use super::{bill, figures, judged, runs, selection};
 use crate::analysis::Analysis;
 use crate::analysis::bill::never_loaded;
 use crate::analysis::dataset::Run;
@@ -79,6 +79,7 @@ impl<'a> RunPage<'a> {
             progress(run),
             bill::table(&record.stages, &never_loaded(&[run], &data.batch)),
             checks(record),
+            judged::of_run(record),
             measures::of_run(run),
             treatment::instructions(record),
         ];
@@ -138,15 +139,20 @@ fn counterpart<'a>(run: &Run, config: usize, analysis: &'a Analysis) -> Option<&
 
 fn failures(record: &RunRecord) -> Vec<FailedCheck> {
     let grade = &record.score.grade;
+    let evidence = |check: &Check| {
+        let given =
+            grade.judged.as_ref()?.answers.iter().find(|given| given.counts && given.check.id == check.id)?;
+        Some(given.opinion.evidence.as_str())
+    };
     let failure = |check: &Check| FailedCheck {
         id: format::name(&check.id),
-        result: delivery::check_cell(check),
+        result: delivery::check_cell(check, record),
         tests: if check.tests == [check.id.as_str()] {
             String::new()
         } else {
             format::name(&format::list(&check.tests, 3))
         },
-        message: check.message.as_deref().map(clean),
+        message: check.message.as_deref().or_else(|| evidence(check)).map(clean),
     };
     grade
         .requirements
@@ -242,7 +248,11 @@ fn subagents(run: &Run) -> Table {
 fn checks(record: &RunRecord) -> Table {
     let grade = &record.score.grade;
     let rows = grade.requirements.iter().chain(&grade.probes).map(|check| {
-        vec![Cell::new(&check.id), delivery::check_cell(check), Cell::new(format::list(&check.tests, 3))]
+        vec![
+            Cell::new(&check.id),
+            delivery::check_cell(check, record),
+            Cell::new(format::list(&check.tests, 3)),
+        ]
     });
     Table::new("Requirements and bug probes", ["Check", "Result", "Hidden tests"]).rows(rows)
 }

@@ -9,9 +9,9 @@ use flow_bench_protocol::stored::stages::Stages;
 use flow_bench_protocol::stored::usage::Usd;
 use indexmap::{IndexMap, IndexSet};
 
-use super::figures;
 use super::page::Section;
 use super::table::{Cell, Link, Table, Tone};
+use super::{figures, judged};
 use crate::analysis::dataset::{Dataset, Run};
 use crate::analysis::metric::{Metric, MetricSet};
 use crate::analysis::{Analysis, ConfigFigures};
@@ -74,6 +74,11 @@ pub fn value(run: &Run, metric: Metric) -> Cell {
         },
         (Some(_), Some(tally)) if metric == Metric::Hidden => {
             let cell = Cell::new(format!("{} of {}", tally.passed, tally.total));
+            let cell = judged::mark_of(record, None).into_iter().fold(cell, Cell::detail);
+            let cell = match run.unsure_answers() {
+                0 => cell,
+                unsure => cell.detail(format!("and {unsure} unsure")),
+            };
             match record.score.breakage() {
                 Some(_) => cell.tone(Tone::Bad).detail("scores 0: it broke what worked"),
                 None => cell,

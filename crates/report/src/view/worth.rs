@@ -81,6 +81,7 @@ pub fn reason(worth: &Worth) -> String {
             [only] => format!("{only} may be more or less than the rule asks"),
             ref several => format!("{} may each lie on either side of the rule", several.join(" and ")),
         },
+        Reason::Unsure => "the checks that the judge could not decide could change the answer".into(),
         Reason::LostRuns => "the runs that have no score could change the answer".into(),
         Reason::CostUnderstated => "a cap or an unknown cost could change the answer".into(),
         Reason::BillUnderLimit => {

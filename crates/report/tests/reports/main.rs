@@ -14,6 +14,8 @@ mod figures;
 mod forks;
 mod gate;
 mod hostile;
+#[cfg(test)]
+mod judged;
 mod logs;
 #[cfg(test)]
 mod measures;

@@ -25,9 +25,16 @@ pub fn tasks(analysis: &Analysis) -> Option<String> {
         1 => format!("The task is named {name}{text}"),
         several => format!("There are {several} tasks, such as {name}{text}"),
     };
-    Some(format!(
-        "{which} Hidden tests check each requirement, and the score is the share that pass, or 0 if a run broke what worked."
-    ))
+    let has_tests = data.batch.lock.tasks.values().any(|task| task.hidden.is_some());
+    let checked = match analysis.judges[..] {
+        [] if !has_tests && data.batch.lock.tasks.values().any(|task| task.checks.is_some()) => {
+            "Each requirement is checked"
+        }
+        [] => "Hidden tests check each requirement",
+        _ if has_tests => "Hidden tests or a judge check each requirement",
+        _ => "A judge checks each requirement",
+    };
+    Some(format!("{which} {checked}, and the score is the share that pass, or 0 if a run broke what worked."))
 }
 
 /// A batch has only a digest of the task. Its words are in the first prompt of a run that began with them.

@@ -8,10 +8,10 @@ use crate::analysis::dataset::Run;
 use crate::analysis::metric::{Metric, sample_of};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::figures;
 use crate::view::page::Section;
 use crate::view::runs::runs_by;
 use crate::view::table::{Cell, Table, Tone};
+use crate::view::{figures, judged};
 
 const MOST_CHECK_COLUMNS: usize = 40;
 
@@ -61,8 +61,11 @@ fn check_grid(task: &str, runs: &[&Run]) -> Table {
     let hidden = ids.len().saturating_sub(MOST_CHECK_COLUMNS);
     ids.truncate(MOST_CHECK_COLUMNS);
     let row = |run: &&Run| {
-        let cell =
-            |id: &&str| checks(run).find(|check| check.id == *id).map_or(Cell::known(None), check_cell);
+        let cell = |id: &&str| {
+            checks(run)
+                .find(|check| check.id == *id)
+                .map_or(Cell::known(None), |check| check_cell(check, &run.record))
+        };
         [Cell::run(run)].into_iter().chain(ids.iter().map(cell)).collect()
     };
     let table = Table::new(&format!("Task {}, by run", format::name(task)), ["Run"].iter().chain(&ids));
@@ -77,7 +80,7 @@ pub fn has_passed(check: &Check) -> bool {
     check.status == CheckStatus::Passed
 }
 
-pub fn check_cell(check: &Check) -> Cell {
+pub fn check_cell(check: &Check, record: &RunRecord) -> Cell {
     let cell = Cell::new(match check.status {
         CheckStatus::Passed => "✓ passed",
         CheckStatus::Failed => "✗ failed",
@@ -85,6 +88,7 @@ pub fn check_cell(check: &Check) -> Cell {
         CheckStatus::TimedOut => "✗ timed out",
     });
     let cell = cell.tone(if has_passed(check) { Tone::Good } else { Tone::Bad });
+    let cell = judged::mark_of(record, Some(&check.id)).into_iter().fold(cell, Cell::detail);
     match check.told {
         Some(true) => cell.detail("told"),
         Some(false) => cell.detail("not told"),

@@ -7,9 +7,9 @@ use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::figures;
 use crate::view::page::Section;
 use crate::view::table::{Cell, Link, Table};
+use crate::view::{figures, judged};
 
 /// Means of the same scores in another order can differ in their last bit.
 const SAME: f64 = 1e-9;
@@ -23,6 +23,10 @@ pub fn section(analysis: &Analysis) -> Section {
         [only] => by_requirement(analysis, &configs, only),
         _ if is_mostly_empty(&configs, tasks.len()) => Table::default(),
         _ => by_task(analysis, &configs, &tasks),
+    };
+    let table = match judged::labels(analysis) {
+        Some(labels) => table.note(&format!("Checks in plain words are {labels}.")),
+        None => table,
     };
     let intro = "A cell rests on few runs, so it shows where to look, and is no verdict. In a browser, it is green \
                  above the baseline and red below it, and leads to the run that did worst.";
