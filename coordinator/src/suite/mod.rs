@@ -16,7 +16,9 @@ pub mod settings;
 pub mod tree;
 pub mod upstream;
 
-pub use contents::{Checks, Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task, Variant};
+#[cfg(test)]
+pub use contents::{Checks, Variant};
+pub use contents::{Fails, Repo, SelectionSuite, Suite, SuiteConfig, Task};
 pub use flow::ConfigsFile;
 pub use settings::entries::PackEntry;
 pub use settings::name::name_problem;

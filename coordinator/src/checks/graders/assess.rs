@@ -13,6 +13,8 @@ pub struct Assessment<'a> {
     /// The patch's name.
     pub label: &'a str,
     pub trial: &'a Trial,
+    /// A task with checks may have only the repo's own.
+    pub has_hidden_tests: bool,
 }
 
 impl Assessment<'_> {
@@ -39,7 +41,7 @@ impl Assessment<'_> {
                 format!("with {label}, every requirement test {why_unstable}: {unstable}"),
             );
         }
-        if grade.requirements.is_empty() {
+        if grade.requirements.is_empty() && self.has_hidden_tests {
             return self.failure(
                 format!("with {label}, `repo.hidden` wrote no requirement test to $JUNIT"),
                 "hidden.log",
@@ -56,6 +58,9 @@ impl Assessment<'_> {
                 format!("{label} passes, but some tests {why_unstable}, and are left out: {unstable}");
             return self.finding(Status::Warn, detail);
         }
+        if !self.has_hidden_tests {
+            return self.finding(Status::Pass, format!("{label} passes the repo's own commands"));
+        }
         let green = if grade.suite.is_some() { ", and the repo's tests are green" } else { "" };
         self.finding(Status::Pass, format!("{label} passes every hidden test{green}"))
     }
@@ -64,6 +69,10 @@ impl Assessment<'_> {
     pub fn of_untouched(&self, oracle: &Oracle) -> Finding {
         if self.trial.graded.grade.suite == Some(false) {
             return self.red_tests();
+        }
+        if !self.has_hidden_tests {
+            return self
+                .finding(Status::Pass, "a run that breaks what works on the upstream scores 0".into());
         }
         let failing = not_passed(&oracle.requirements).count();
         if failing == 0 {
@@ -90,13 +99,18 @@ impl Assessment<'_> {
         self.finding(status, detail)
     }
 
-    pub fn of_variant(&self, expected: &Fails) -> Finding {
+    /// `judged` are the flaws that a check in plain words states, and that a test may therefore lack.
+    pub fn of_variant(&self, expected: &Fails, judged: &[String]) -> Finding {
         let requirements = &self.trial.graded.grade.requirements;
         let failing: Vec<String> = not_passed(requirements).map(|check| check.id.clone()).collect();
         let list = |ids: &[String]| if ids.is_empty() { "nothing".into() } else { ids.join(", ") };
         let mut detail = format!("{} {} and fails {}", self.label, score(requirements), list(&failing));
         let (is_met, wanted) = match expected {
-            Fails::Exactly(ids) => (failing == *ids, list(ids)),
+            Fails::Exactly(ids) => {
+                let mut ids = ids.clone();
+                ids.retain(|id| !judged.contains(id) || requirements.iter().any(|check| check.id == *id));
+                (failing == ids, list(&ids))
+            }
             Fails::AtLeastHalf => (2 * failing.len() >= requirements.len(), "at least half".into()),
         };
         if is_met {

@@ -13,6 +13,7 @@ use super::prover::{self, Prover};
 use crate::engine::Session;
 use crate::failure::Result;
 use crate::plan::Oracles;
+use crate::suite::exam;
 use assess::Assessment;
 
 pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>, Oracles)> {
@@ -20,6 +21,15 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>,
     let tasks: Vec<Grading> = plan.tasks.iter().filter_map(|task| plan.grading(task, None)).collect();
     let proofs = prover::prove(session, Some(reuse), &tasks, prove).await?;
     let mut findings = Vec::new();
+    for id in &plan.tasks {
+        if plan.suite.tasks[id].checks.is_some() && plan.suite.tasks[id].hidden.is_empty() {
+            findings.push(Finding::new(
+                Status::Note,
+                id,
+                "it has no hidden tests, so its checks give its score",
+            ));
+        }
+    }
     let mut oracles = Oracles::new();
     for (grading, (found, oracle)) in tasks.iter().zip(proofs) {
         findings.extend(found);
@@ -32,7 +42,7 @@ pub async fn check(session: &mut Session, reuse: Reuse) -> Result<(Vec<Finding>,
 async fn prove(prover: Prover, grading: &Grading) -> (Vec<Finding>, Option<Oracle>) {
     let task = &prover.plan.suite.tasks[&grading.task];
     let mut oracle = None;
-    let label = format!("{}.patch", grading.task);
+    let label = if task.reference.is_empty() { "upstream".into() } else { format!("{}.patch", grading.task) };
     let reference = assess(&prover, &label, grading.clone(), task.reference.clone(), |graded| {
         oracle = Some(Oracle::new(&graded.trial.graded));
         graded.of_reference()
@@ -48,10 +58,10 @@ async fn prove(prover: Prover, grading: &Grading) -> (Vec<Finding>, Option<Oracl
         oracle.note_what_works(&graded.trial.graded);
         graded.of_untouched(&oracle)
     });
-    let variants = task.variants.iter().map(|variant| {
+    let variants = task.variants.iter().filter(|_| !task.hidden.is_empty()).map(|variant| {
         let grading = Grading { hidden_only: true, ..grading.clone() };
         assess(&prover, &variant.file, grading, variant.patch.clone(), |graded| {
-            graded.of_variant(&variant.fails)
+            graded.of_variant(&variant.fails, &exam::unmet_checks(task, &variant.fails))
         })
     });
     let (untouched, variants) = join(untouched, join_all(variants)).await;
@@ -73,7 +83,8 @@ async fn assess(
             return Finding::new(Status::Fail, task, format!("{label} could not be graded: {}", job.reason));
         }
     };
-    let finding = conclude(Assessment { task, label, trial: &trial });
+    let has_hidden_tests = !prover.plan.suite.tasks[task].hidden.is_empty();
+    let finding = conclude(Assessment { task, label, trial: &trial, has_hidden_tests });
     if finding.status == Status::Fail {
         trial.memo.forget();
     }
