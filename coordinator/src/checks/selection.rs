@@ -3,7 +3,7 @@
 use flow_bench_agents::cli::registry;
 use flow_bench_base::front_matter::split_front_matter;
 use flow_bench_base::text::count;
-use flow_bench_protocol::job::pack::Skill;
+use flow_bench_protocol::job::pack::{Pack, Skill};
 use flow_bench_protocol::stored::selection::{Detection, Expectation, Selection};
 
 use super::finding::{Finding, Status};
@@ -11,41 +11,42 @@ use crate::failure::suggest;
 use crate::plan::Plan;
 use crate::suite::SelectionSuite;
 use crate::suite::packs::ResolvedPack;
-use crate::suite::selection::SUBJECT;
 use crate::suite::settings::document::Document;
 
 pub fn check(plan: &Plan) -> Vec<Finding> {
-    let (Some(suite), Some(chosen), Some(pack)) =
-        (&plan.suite.selection, &plan.selection, plan.packs.get(SUBJECT))
-    else {
-        return Vec::new();
-    };
-    let skills = &pack.pack.skills;
+    let (Some(suite), Some(chosen)) = (&plan.suite.selection, &plan.selection) else { return Vec::new() };
     let mut findings = Vec::new();
-    for (id, task) in &chosen.tasks {
-        findings.extend(unloadable(suite, id, task, skills));
-        findings.extend(leak(suite, id, skills));
+    for pack in plan.packs.values() {
+        for (id, task) in &chosen.tasks {
+            findings.extend(unloadable(suite, id, task, &pack.pack));
+            findings.extend(leak(suite, id, &pack.pack.skills));
+        }
     }
     if findings.iter().all(|finding| finding.status != Status::Fail) {
         let detail =
             format!("the model can load every skill expected in {}", count(chosen.tasks.len(), "task"));
         findings.push(Finding::new(Status::Pass, "tasks", detail));
     }
-    for (id, _) in
-        chosen.conditions.iter().filter(|(_, condition)| condition.hook && pack.pack.hooks.is_empty())
-    {
-        findings.push(Finding::new(Status::Fail, id, "it has `hook: true`, and the pack has no hook"));
+    for (id, config) in plan.configs.iter().filter(|(id, _)| chosen.conditions[*id].hook) {
+        if config.packs.iter().all(|name| plan.packs[name].pack.hooks.is_empty()) {
+            findings.push(Finding::new(Status::Fail, id, "it has `hook: true`, and the pack has no hook"));
+        }
     }
-    findings.extend(fingerprints(suite, chosen, pack));
-    findings.extend(undetectable(plan, chosen, pack));
+    for pack in plan.packs.values() {
+        findings.extend(fingerprints(suite, chosen, pack));
+        findings.extend(undetectable(plan, chosen, pack));
+    }
     findings
 }
 
-fn unloadable(suite: &SelectionSuite, id: &str, task: &Expectation, skills: &[Skill]) -> Vec<Finding> {
-    let lists = [
-        ("expected_skills", &task.expected_skills, Status::Fail),
-        ("allowed_skills", &task.allowed_skills, Status::Warn),
-    ];
+fn unloadable(suite: &SelectionSuite, id: &str, task: &Expectation, pack: &Pack) -> Vec<Finding> {
+    let skills = &pack.skills;
+    // A skill that cannot load never misfires either.
+    let needed = match &task.trigger {
+        Some(trigger) => ("skill", &vec![trigger.skill.clone()], Status::Fail),
+        None => ("expected_skills", &task.expected_skills, Status::Fail),
+    };
+    let lists = [needed, ("allowed_skills", &task.allowed_skills, Status::Warn)];
     let mut findings = Vec::new();
     for (key, names, status) in lists {
         for name in names {
@@ -54,7 +55,7 @@ fn unloadable(suite: &SelectionSuite, id: &str, task: &Expectation, skills: &[Sk
                 Some(_) => format!("the model cannot invoke `{name}`, which has `disable-model-invocation`"),
                 None => {
                     let known = skills.iter().map(|skill| skill.name.as_str());
-                    format!("the pack has no skill `{name}`; {}", suggest(name, known))
+                    format!("the pack `{}` has no skill `{name}`; {}", pack.name, suggest(name, known))
                 }
             };
             findings.push(Finding::new(

@@ -243,7 +243,8 @@ fn replay_from(recording: &Bundle, run: &mut Run) {
         .iter()
         .filter(|line| line.actor == Actor::Agent && line.complete && line.spend_only.is_none())
         .collect();
-    if agents.last().is_some_and(|last| !last.tool_calls.is_empty()) {
+    let ends_by_itself = run.graders.selection.as_ref().is_some_and(|choice| choice.task.trigger.is_some());
+    if !ends_by_itself && agents.last().is_some_and(|last| !last.tool_calls.is_empty()) {
         run.config.caps.requests = Some(agents.len() as u32);
     }
     run.config.caps.wall_minutes = None;

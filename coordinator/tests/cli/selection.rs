@@ -151,3 +151,47 @@ async fn a_mistake_in_a_file_names_its_line() {
         assert!(!world.path("out").exists());
     }
 }
+
+#[tokio::test]
+async fn a_trigger_run_ends_once_the_answer_is_known_and_two_packs_are_compared() {
+    // It loads `plan` only if it is told what that is for, and would otherwise work for ever.
+    let script = |request: &ModelRequest| {
+        let is_clear = request.context().any(|text| text.contains("Use it for trips"));
+        let is_first = !request.pieces.iter().any(|piece| matches!(piece, Piece::Result(_)));
+        let is_a_trip = user_texts(request).join("").contains("Rome");
+        let action = if is_clear && is_a_trip && is_first { load("plan") } else { shell("true") };
+        acting([action], []).reply(request)
+    };
+    let (world, model) = serve(world(), script).await;
+    for (pack, description) in [("vague", "Helps."), ("clear", "Use it for trips.")] {
+        let skill =
+            format!("---\nname: plan\ndescription: {description}\n---\nList the days of the journey.\n");
+        world.write(&format!("sel/{pack}/skills/plan/SKILL.md"), &skill);
+    }
+    world.write(
+        "sel/config/conditions.yaml",
+        "trigger_within: 2\npacks: { vague: { source: vague }, clear: { source: clear } }\nconditions:
+  old: { agent: claude, model: claude-opus-4-6, pack: vague }
+  new: { agent: claude, model: claude-opus-4-6, pack: clear }\n",
+    );
+    world.write(
+        "sel/config/tasks.yaml",
+        "tasks:\n  trip: { prompt: Go to Rome., skill: plan, should_trigger: true }
+  sum: { prompt: Add 2 and 2., skill: plan, should_trigger: false }\n",
+    );
+    let sandbox = quick_sandbox();
+    world
+        .run(&format!("matrix --suite sel --repo suite/upstream --out out --sandbox {sandbox}"))
+        .await
+        .exits(0);
+
+    // The request that would have brought the skill's body is not bought.
+    assert_eq!(model.served().len(), 1 + 2 + 2 + 2);
+    assert!(world.lines("out/results.jsonl").iter().all(|result| result["outcome"] == "completed"));
+    let report = std::fs::read_to_string(world.path("out/results.md")).unwrap();
+    assert!(report.contains("old fired on 0 of 1, misfired on 0 of 1."), "{report}");
+    assert!(report.contains("new fired on 1 of 1, misfired on 0 of 1."), "{report}");
+
+    world.run(&format!("replay out --out again --sandbox {sandbox}")).await.exits(0);
+    assert_eq!(world.json("again/runs/new-trip-r1/grade.json")["pass"], true);
+}

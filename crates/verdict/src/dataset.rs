@@ -274,7 +274,8 @@ impl Dataset {
             return self.unhinted_twin(&self.configs[place]);
         }
         let parent = self.ancestors(place).first().copied().filter(|_| !self.is_baseline_for_all);
-        parent.or_else(|| self.unhinted_twin(&self.configs[place])).or(self.has_baseline().then_some(0))
+        let twin = self.unhinted_twin(&self.configs[place]).or_else(|| self.twin_with_another_pack(place));
+        parent.or(twin).or(self.has_baseline().then_some(0))
     }
 
     /// The places of the configs whose runs a fork needs, from its parent on.
@@ -324,6 +325,18 @@ impl Dataset {
             .position(|other| !is_hinted(other) && id.strip_suffix("-triggered") == Some(other));
         by_name
             .or_else(|| self.configs.iter().position(|other| !is_hinted(other) && self.are_alike(id, other)))
+    }
+
+    /// The first condition that differs from a later one only by its pack.
+    fn twin_with_another_pack(&self, place: usize) -> Option<usize> {
+        let settings = |id: &String| {
+            let mut config = self.batch.lock.configs.get(id)?.clone();
+            let packs = std::mem::take(&mut config.packs);
+            Some((packs, (config, self.selection()?.conditions.get(id)?)))
+        };
+        let (our_packs, ours) = settings(&self.configs[place])?;
+        let is_twin = |id| settings(id).is_some_and(|(packs, theirs)| packs != our_packs && theirs == ours);
+        self.configs[..place].iter().position(is_twin)
     }
 
     /// Whether two conditions are the same in all but the hint.

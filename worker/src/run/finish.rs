@@ -12,6 +12,7 @@ use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::recording::RECORDING_FILE;
 use flow_bench_protocol::stored::run_files::{CONVERSATION_FILE, EXCHANGES_FILE, LEDGER_FILE, PATCH_FILE};
 use flow_bench_protocol::stored::score::{Outcome, OwnerBurden, Score};
+use flow_bench_protocol::stored::selection::UNSENT_LOADS_FILE;
 use flow_bench_protocol::stored::treatment::Treatment;
 
 use super::artefacts::Artefacts;
@@ -39,11 +40,14 @@ pub async fn finish(
     log.timeline.touches = work.touches;
     let booked = calls.finish(std::mem::take(&mut log.timeline));
 
+    let mut artefacts = Artefacts::default();
+    if let Some(Stop::Decided(loads)) = &stop {
+        artefacts.add(UNSENT_LOADS_FILE, loads.iter().map(json_line).collect::<String>());
+    }
     let mut score = score_of(stop, booked.stages.rehearsal);
     score.owner =
         OwnerBurden { replies: log.owner_replies(), words_read: log.message_words() + work.document_words };
     score.flags = [std::mem::take(&mut log.flags), booked.flags].concat();
-    let mut artefacts = Artefacts::default();
     artefacts.add(LEDGER_FILE, booked.ledger.iter().map(json_line).collect::<String>());
     // The patch is kept whatever the outcome, and graded if the run counts.
     let mut patch = None;
@@ -110,7 +114,7 @@ async fn stop_and_work(
 /// The score has no grade yet.
 fn score_of(stop: Option<Stop>, rehearsal: bool) -> Score {
     let (outcome, cap, reason) = match stop {
-        None => (Outcome::Completed, None, None),
+        None | Some(Stop::Decided(_)) => (Outcome::Completed, None, None),
         Some(Stop::Capped(cap)) => (Outcome::Capped, Some(cap), None),
         Some(Stop::Failed(reason)) => (Outcome::Failed, None, Some(reason)),
         Some(Stop::Invalid(reason)) => (Outcome::Invalid, None, Some(reason)),

@@ -21,6 +21,7 @@ pub fn scripted<'a>(
             skills.extend(task.allowed_skills.first().cloned());
             asks_first = true;
         }
+        3 if let Some(trigger) = &task.trigger => skills = vec![trigger.skill.clone()],
         3 => skills.extend(invocable.map(|skill| skill.name.clone()).find(is_unwanted)),
         _ => {}
     }

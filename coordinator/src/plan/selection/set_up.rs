@@ -4,7 +4,7 @@ use flow_bench_agents::cli::registry;
 use flow_bench_protocol::job::grading::SkillChoice;
 use flow_bench_protocol::job::{ModelSource, Run};
 use flow_bench_protocol::stored::batch::{Lock, PlannedRun};
-use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::{AgentKind, OwnerKind};
 use flow_bench_protocol::stored::selection::{Detection, Selection};
 
 use super::picks;
@@ -66,6 +66,10 @@ pub fn grader(chosen: Option<&Selection>, task: &str, agent: AgentKind) -> Optio
 /// Gives a run its condition's hint and hook, and a rehearsal its picks.
 pub fn adapt(run: &mut Run, planned: &PlannedRun, suite: &Suite) {
     let Some(suite) = &suite.selection else { return };
+    // A reply to the agent's question is another prompt than the one that is tested.
+    if suite.tasks[&planned.task].trigger.is_some() {
+        run.config.owner = OwnerKind::None;
+    }
     let condition = suite.conditions[&planned.config];
     if condition.triggered
         && let Some(hint) = suite.hints.get(&planned.task)

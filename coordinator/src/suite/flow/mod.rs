@@ -106,7 +106,7 @@ fn check(json: &JsonFile, file: &ConfigsFile) -> Result<()> {
         return Err(json.error_at(&["worth"], problem));
     }
     for (name, entry) in &file.packs {
-        pack::check(json, name, entry)?;
+        super::settings::pack::check(json, name, entry)?;
     }
     repo::check(json, &["repo"], &file.repo)?;
     json.check_positive(&["budget_usd"], file.budget_usd)?;

@@ -8,7 +8,7 @@ use flow_bench_protocol::stored::prices::Price;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::suite::settings::entries::CapsEntry;
+use crate::suite::settings::entries::{CapsEntry, PackEntry};
 
 pub const CONDITIONS_FILE: &str = "conditions.yaml";
 pub const TASKS_FILE: &str = "tasks.yaml";
@@ -18,7 +18,12 @@ pub const FINGERPRINTS_FILE: &str = "fingerprints.yaml";
 #[serde(deny_unknown_fields)]
 pub struct ConditionsFile {
     pub conditions: IndexMap<String, ConditionEntry>,
-    pub pack: Option<SubjectPack>,
+    /// The one pack, which is called `superpowers`.
+    pub pack: Option<PackEntry>,
+    #[serde(default)]
+    pub packs: IndexMap<String, PackEntry>,
+    /// How many responses the model has for loading a trigger's skill.
+    pub trigger_within: Option<u32>,
     /// Runs once in `/repo`, with network.
     pub setup: Option<String>,
     /// The most that a batch may spend, unless `--budget-usd` says otherwise.
@@ -39,22 +44,13 @@ pub struct ConditionEntry {
     _name: Option<String>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
+    pub pack: Option<String>,
     #[serde(default)]
     pub triggered: bool,
     #[serde(default)]
     pub hook: bool,
     #[serde(default)]
     pub skill_descriptions: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SubjectPack {
-    pub source: Option<String>,
-    #[serde(rename = "ref")]
-    pub reference: Option<String>,
-    pub skills: Option<Vec<String>>,
-    pub stand_in: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +67,8 @@ pub struct TaskEntry {
     pub expected_skills: Option<Vec<String>>,
     #[serde(default)]
     pub allowed_skills: Vec<String>,
+    pub skill: Option<String>,
+    pub should_trigger: Option<bool>,
     pub prompt: Option<String>,
     pub trigger_hint: Option<String>,
 }

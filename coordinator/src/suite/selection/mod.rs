@@ -1,4 +1,4 @@
-//! Reads a selection suite. A condition becomes a config with one step, a canned owner and the one pack.
+//! Reads a selection suite. A condition becomes a config with one step, a canned owner and one pack.
 
 pub mod files;
 
@@ -6,23 +6,25 @@ use flow_bench_agents::cli::registry;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::job::pack::plain_name;
 use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
-use flow_bench_protocol::stored::selection::{Condition, Expectation, META_SKILL};
+use flow_bench_protocol::stored::selection::{Condition, Expectation, META_SKILL, Trigger};
 use indexmap::IndexMap;
 
 use self::files::{
-    ConditionEntry, ConditionsFile, FINGERPRINTS_FILE, FingerprintsFile, SubjectPack, TASKS_FILE, TaskEntry,
-    TasksFile,
+    ConditionEntry, ConditionsFile, FINGERPRINTS_FILE, FingerprintsFile, TASKS_FILE, TaskEntry, TasksFile,
 };
 use super::contents::{Repo, SelectionSuite, Suite, SuiteConfig, Task};
 use super::location::Location;
 use super::settings::document::Document;
 use super::settings::entries::{PackEntry, StepEntry};
 use super::settings::yaml::YamlFile;
-use crate::failure::Result;
+use crate::failure::{Result, suggest};
 
-/// The name of the pack under test, whichever it is.
-pub const SUBJECT: &str = "superpowers";
+/// The name of the pack in a suite that names none.
+const SUBJECT: &str = "superpowers";
 const DEFAULT_SOURCE: &str = "https://github.com/obra/superpowers";
+
+/// An agent often looks around before it picks a skill, and one that has not by then is doing the work without.
+const TRIGGER_WITHIN: u32 = 5;
 
 pub const DEFAULT_CAPS: Caps = Caps {
     // The canned owner stops after three replies.
@@ -45,10 +47,14 @@ pub fn load(location: Location) -> Result<Suite> {
         return Err(yaml.problem_at(&["conditions"], "there are no conditions"));
     }
     let caps = yaml.caps(&["caps"], file.caps, DEFAULT_CAPS)?;
+    yaml.check_positive(&["trigger_within"], file.trigger_within.map(f64::from))?;
+    let packs = packs(&yaml, &file)?;
     let (mut configs, mut conditions) = (IndexMap::new(), IndexMap::new());
     for (id, entry) in &file.conditions {
         let steps = vec![StepEntry { say: "{task}".into(), ..StepEntry::default() }];
-        configs.insert(id.clone(), SuiteConfig { reps: 1, config: config(&yaml, id, entry, caps)?, steps });
+        let config =
+            Config { packs: vec![pack_of(&yaml, id, entry, &packs)?], ..config(&yaml, id, entry, caps)? };
+        configs.insert(id.clone(), SuiteConfig { reps: 1, config, steps });
         conditions.insert(id.clone(), Condition { triggered: entry.triggered, hook: entry.hook });
     }
 
@@ -63,7 +69,7 @@ pub fn load(location: Location) -> Result<Suite> {
     for (id, entry) in &entries {
         let prompt = prompt(&tasks_file, id, entry)?;
         tasks.insert(id.clone(), Task { prompt, repo: repo.clone(), ..Task::default() });
-        expectations.insert(id.clone(), expectation(&tasks_file, id, entry)?);
+        expectations.insert(id.clone(), expectation(&tasks_file, id, entry, file.trigger_within)?);
         hints.extend(hint(entry).map(|hint| (id.clone(), hint.to_owned())));
     }
 
@@ -71,7 +77,7 @@ pub fn load(location: Location) -> Result<Suite> {
     Ok(Suite {
         configs,
         tasks,
-        packs: [(SUBJECT.into(), pack(file.pack.unwrap_or_default()))].into(),
+        packs,
         upstream: location.folder.join("upstream"),
         image: None,
         unreadable: IndexMap::new(),
@@ -121,9 +127,38 @@ fn config(yaml: &YamlFile, id: &str, entry: &ConditionEntry, caps: Caps) -> Resu
     Ok(Config { skill_descriptions: entry.skill_descriptions, ..plain_config(agent, model, caps) })
 }
 
-fn pack(SubjectPack { source, reference, skills, stand_in }: SubjectPack) -> PackEntry {
-    let source = Some(source.unwrap_or_else(|| DEFAULT_SOURCE.into()));
-    PackEntry { source, reference, skills, stand_in, ..PackEntry::default() }
+fn packs(yaml: &YamlFile, file: &ConditionsFile) -> Result<IndexMap<String, PackEntry>> {
+    if file.packs.is_empty() {
+        let mut pack = file.pack.clone().unwrap_or_default();
+        pack.source.get_or_insert_with(|| DEFAULT_SOURCE.into());
+        return Ok([(SUBJECT.into(), pack)].into());
+    }
+    if file.pack.is_some() {
+        return Err(yaml
+            .problem_at(&["pack"], "the file has `packs` too")
+            .hint("list every pack under `packs`"));
+    }
+    yaml.check_names("packs", file.packs.keys())?;
+    for (name, entry) in &file.packs {
+        super::settings::pack::check(yaml, name, entry)?;
+    }
+    Ok(file.packs.clone())
+}
+
+fn pack_of(
+    yaml: &YamlFile,
+    id: &str,
+    entry: &ConditionEntry,
+    packs: &IndexMap<String, PackEntry>,
+) -> Result<String> {
+    let names = || packs.keys().map(String::as_str);
+    match entry.pack.as_deref().or(names().next().filter(|_| packs.len() == 1)) {
+        Some(name) if packs.contains_key(name) => Ok(name.into()),
+        Some(name) => Err(yaml
+            .problem_at(&["conditions", id, "pack"], &format!("there is no pack named `{name}`"))
+            .hint(suggest(name, names()))),
+        None => Err(yaml.problem_at(&["conditions", id], "it has no `pack`").hint(suggest("", names()))),
+    }
 }
 
 fn prompt(yaml: &YamlFile, id: &str, entry: &TaskEntry) -> Result<String> {
@@ -141,12 +176,27 @@ fn hint(entry: &TaskEntry) -> Option<&str> {
     entry.trigger_hint.as_deref().map(str::trim).filter(|hint| !hint.is_empty())
 }
 
-fn expectation(yaml: &YamlFile, id: &str, entry: &TaskEntry) -> Result<Expectation> {
+fn expectation(yaml: &YamlFile, id: &str, entry: &TaskEntry, within: Option<u32>) -> Result<Expectation> {
     let at = |key: &str, problem: &str| yaml.problem_at(&["tasks", id, key], problem);
-    let expected = entry.expected_skills.as_ref().ok_or_else(|| {
-        at("expected_skills", "the task does not say which skills it expects").hint("write [] for none")
-    })?;
-    let [expected_skills, allowed_skills] = [expected, &entry.allowed_skills]
+    let (expected, trigger) = match (&entry.expected_skills, &entry.skill, entry.should_trigger) {
+        (Some(expected), None, None) => (expected.clone(), None),
+        (None, Some(skill), Some(should_trigger)) if entry.allowed_skills.is_empty() => {
+            let trigger =
+                Trigger { skill: plain_name(skill).into(), within: within.unwrap_or(TRIGGER_WITHIN) };
+            (if should_trigger { vec![skill.clone()] } else { Vec::new() }, Some(trigger))
+        }
+        (None, None, None) => {
+            let problem = "the task does not say which skills it expects";
+            return Err(at("expected_skills", problem).hint("write [] for none"));
+        }
+        _ => {
+            return Err(at(
+                "skill",
+                "a trigger has both `skill` and `should_trigger`, and no list of skills",
+            ));
+        }
+    };
+    let [expected_skills, allowed_skills] = [&expected, &entry.allowed_skills]
         .map(|names| names.iter().map(|name| plain_name(name).to_owned()).collect::<Vec<_>>());
     if expected_skills.iter().any(|skill| skill == META_SKILL) {
         let problem = format!("{META_SKILL} never counts as loaded, so no run could pass");
@@ -158,7 +208,7 @@ fn expectation(yaml: &YamlFile, id: &str, entry: &TaskEntry) -> Result<Expectati
             return Err(at(key, &format!("the task lists `{twice}` twice")).hint("remove one"));
         }
     }
-    Ok(Expectation { expected_skills, allowed_skills, trigger_hint: hint(entry).map(Digest::of) })
+    Ok(Expectation { expected_skills, allowed_skills, trigger_hint: hint(entry).map(Digest::of), trigger })
 }
 
 fn fingerprints(location: &Location) -> Result<IndexMap<String, Vec<String>>> {

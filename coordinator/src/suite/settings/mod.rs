@@ -4,4 +4,5 @@ pub mod document;
 pub mod entries;
 pub mod json;
 pub mod name;
+pub mod pack;
 pub mod yaml;

@@ -11,6 +11,8 @@ use crate::FORMAT_VERSION;
 use crate::stored::config::AgentKind;
 
 pub const GRADE_FILE: &str = "grade.json";
+/// The loads of the request that showed a trigger's answer, and was therefore never sent.
+pub const UNSENT_LOADS_FILE: &str = "unsent-loads.jsonl";
 /// It only tells the agent to use the other skills, so loading it is no choice.
 pub const META_SKILL: &str = "using-superpowers";
 
@@ -51,6 +53,17 @@ pub struct Expectation {
     /// Neither required nor held against a run.
     pub allowed_skills: Vec<String>,
     pub trigger_hint: Option<Digest>,
+    /// Only in a task that asks whether one skill fires.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+}
+
+/// The one skill that a task is about. Other skills are neither required nor held against a run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Trigger {
+    pub skill: String,
+    /// The skill has not fired if the model gives this many responses without asking for it.
+    pub within: u32,
 }
 
 /// What a selection run adds to its line of `results.jsonl`.
@@ -107,7 +120,11 @@ impl Expectation {
         let expected = self.expected_skills.clone();
         let (correct, missing): (Vec<_>, Vec<_>) =
             expected.iter().cloned().partition(|skill| detected.contains(skill));
-        let is_extra = |skill: &&String| !expected.contains(skill) && !self.allowed_skills.contains(skill);
+        let counts = |skill: &String| match &self.trigger {
+            Some(trigger) => trigger.skill == *skill,
+            None => !self.allowed_skills.contains(skill),
+        };
+        let is_extra = |skill: &&String| !expected.contains(skill) && counts(skill);
         let extra: Vec<String> = detected.iter().filter(is_extra).cloned().collect();
         let share_correct = |of: usize| if of == 0 { 1.0 } else { correct.len() as f64 / of as f64 };
         let (precision, recall) = (share_correct(correct.len() + extra.len()), share_correct(expected.len()));
@@ -134,7 +151,7 @@ mod tests {
 
     fn grade(expected: &str, allowed: &str, loaded: &str) -> SkillGrade {
         let names = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
-        Expectation { expected_skills: names(expected), allowed_skills: names(allowed), trigger_hint: None }
+        Expectation { expected_skills: names(expected), allowed_skills: names(allowed), ..Default::default() }
             .grade(&names(loaded))
     }
 

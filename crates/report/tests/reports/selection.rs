@@ -130,3 +130,22 @@ fn a_damaged_grade_is_an_error_and_not_a_missing_run() {
         assert_has(&Report::load(dir.path()).err().unwrap().to_string(), said);
     }
 }
+
+#[test]
+fn a_trigger_set_leads_with_how_often_each_pack_fired() {
+    let mut fixture = Fixture::new();
+    // Of ten prompts that should fire, and ten that should not.
+    for (condition, fired, misfired) in [("old", 1, 8), ("new", 9, 1)] {
+        for task in 0..10 {
+            let loaded = |limit| if task < limit { "plan" } else { "" };
+            fixture.pick(condition, &format!("yes{task}"), "plan", loaded(fired));
+            fixture.pick(condition, &format!("no{task}"), "", loaded(misfired));
+        }
+        fixture.batch.lock.configs[condition].packs = vec![condition.into()];
+    }
+    let markdown = Reported::of(&fixture).file("results.md");
+    assert_has(&markdown, "old fired on 1 of 10, misfired on 8 of 10.");
+    assert_has(&markdown, "new fired on 9 of 10, misfired on 1 of 10.");
+    assert_has(&markdown, "new is right more often than old.");
+    assert!(!markdown.contains("hint helps") && !markdown.contains("more than the hint"), "{markdown}");
+}

@@ -1,23 +1,29 @@
 //! Which skills a run loaded, in order, each with what shows it.
 
 use flow_bench_protocol::job::pack::plain_name;
-use flow_bench_protocol::stored::ledger::{LedgerLine, LoadRoute, Thread};
+use flow_bench_protocol::stored::ledger::{LedgerLine, LoadRoute, SkillLoad, Thread};
 use indexmap::IndexMap;
 
 pub type Detected = IndexMap<String, String>;
 
-pub fn by_evidence(ledger: &[LedgerLine]) -> Detected {
-    let mut detected = Detected::new();
-    for (line, load) in ledger.iter().flat_map(|line| line.loads.iter().map(move |load| (line, load))) {
-        let route = match load.via {
-            LoadRoute::SkillTool => "the skill tool",
-            LoadRoute::FileRead => "a file read",
-            LoadRoute::Injection => "injection",
-        };
+/// `unsent` are the loads of the request at which the run was ended.
+pub fn by_evidence(ledger: &[LedgerLine], unsent: &[SkillLoad]) -> Detected {
+    let sent = ledger.iter().map(|line| {
         let thread = if matches!(line.thread, Thread::Subagent(_)) { ", in a subagent" } else { "" };
-        detected
-            .entry(load.name.clone())
-            .or_insert_with(|| format!("request {}{thread}, by {route}: {}", line.seq, load.evidence));
+        (format!("request {}{thread}", line.seq), line.loads.as_slice())
+    });
+    let mut detected = Detected::new();
+    for (request, loads) in sent.chain([("the request that ended the run".into(), unsent)]) {
+        for load in loads {
+            let route = match load.via {
+                LoadRoute::SkillTool => "the skill tool",
+                LoadRoute::FileRead => "a file read",
+                LoadRoute::Injection => "injection",
+            };
+            detected
+                .entry(load.name.clone())
+                .or_insert_with(|| format!("{request}, by {route}: {}", load.evidence));
+        }
     }
     detected
 }

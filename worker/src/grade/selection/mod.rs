@@ -10,7 +10,7 @@ use flow_bench_base::text::json_document;
 use flow_bench_protocol::job::grading::SkillChoice;
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::run_files::{LEDGER_FILE, cli_output};
-use flow_bench_protocol::stored::selection::{Detection, GRADE_FILE};
+use flow_bench_protocol::stored::selection::{Detection, GRADE_FILE, UNSENT_LOADS_FILE};
 
 use super::seam::{Evidence, Findings, Grader};
 
@@ -34,7 +34,7 @@ impl Grader for &SkillChoice {
         let Some(answer) = answer else { anyhow::bail!("the model never answered, so it chose nothing") };
         let output = cli_output(&run.files);
         let detected = match (self.detection, registry::cli(self.agent).profile().skill_calls) {
-            (Detection::Evidence, _) => detect::by_evidence(&ledger),
+            (Detection::Evidence, _) => detect::by_evidence(&ledger, &run.files.lines(UNSENT_LOADS_FILE)),
             (Detection::Fingerprints, Some(skill_calls)) => detect::by_skill_calls(skill_calls(&output)),
             (Detection::Fingerprints, None) => detect::by_phrases(&output, &self.fingerprints),
         };

@@ -113,6 +113,7 @@ impl Call {
         opened.line.rehearsal = !calls.is_live;
         let work_tree = look_at_the_work(calls, &opened, &timer).await;
         let Opened { line, results, .. } = opened;
+        calls.check_trigger(&line);
         let call = Self { client: client.clone(), line, prompt: Prompt::of(request), results, timer };
 
         let incoming =

@@ -12,6 +12,7 @@ mod stop;
 #[cfg(test)]
 pub mod tests;
 mod traffic;
+mod trigger;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,6 +24,7 @@ use flow_bench_protocol::job::fork::Parent;
 use flow_bench_protocol::job::{ModelSource, Run};
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, Thread};
 use flow_bench_protocol::stored::score::{Flag, FlagKind};
+use flow_bench_protocol::stored::selection::Trigger;
 use flow_bench_protocol::stored::stages::Stages;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_queue::LeaseState;
@@ -49,6 +51,7 @@ pub struct Calls {
     clock: Clock,
     stop: StopSignal,
     caps: CapCounter,
+    trigger: Option<Trigger>,
     meter: Meter,
     traffic: Traffic,
     checkpoints: Checkpoints,
@@ -92,6 +95,7 @@ impl Calls {
             clock: Clock::default(),
             stop: StopSignal::default(),
             caps: CapCounter::new(caps),
+            trigger: run.graders.selection.as_ref().and_then(|choice| choice.task.trigger.clone()),
             meter: Meter::new(run.prices.clone(), has_budget.then(|| link.clone())),
             traffic: Traffic::new(traffic::attributor(run, packs)),
             checkpoints: Checkpoints::default(),
@@ -246,6 +250,14 @@ impl Calls {
     fn check_caps(&self, thread: Option<&Thread>) {
         if let Some(cap) = self.caps.reached(thread) {
             self.stop(Stop::Capped(cap));
+        }
+    }
+
+    /// Stops the run if this request shows whether the skill that it is about fires.
+    fn check_trigger(&self, next: &LedgerLine) {
+        if self.trigger.as_ref().is_some_and(|asked| trigger::is_decided(asked, &self.agents_lines(0), next))
+        {
+            self.stop(Stop::Decided(next.loads.clone()));
         }
     }
 

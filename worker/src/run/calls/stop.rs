@@ -1,5 +1,6 @@
 //! Why a run ends before its last step.
 
+use flow_bench_protocol::stored::ledger::SkillLoad;
 use flow_bench_protocol::stored::score::Cap;
 use tokio::sync::watch;
 
@@ -8,6 +9,8 @@ pub enum Stop {
     /// The agent or its pack broke the run off.
     Failed(String),
     Capped(Cap),
+    /// A trigger's answer is known. These are the loads of the request that is not sent.
+    Decided(Vec<SkillLoad>),
     Invalid(String),
     /// The agent's sandbox died, or the work cannot be taken from it. Whose doing that was is not yet known.
     SandboxFailed(String),
@@ -23,11 +26,12 @@ impl Stop {
         match self {
             Self::Failed(_) => 0,
             Self::Capped(_) => 1,
-            Self::Invalid(_) => 2,
-            Self::SandboxFailed(_) => 3,
-            Self::Infrastructure(_) => 4,
-            Self::Cancelled(_) => 5,
-            Self::Halt(_) => 6,
+            Self::Decided(_) => 2,
+            Self::Invalid(_) => 3,
+            Self::SandboxFailed(_) => 4,
+            Self::Infrastructure(_) => 5,
+            Self::Cancelled(_) => 6,
+            Self::Halt(_) => 7,
         }
     }
 }

@@ -7,6 +7,7 @@ use flow_bench_base::text::count;
 use flow_bench_protocol::stored::config::AgentKind;
 use flow_bench_protocol::stored::selection::{Detection, Selection};
 
+use super::hints::differ_by_a_hint;
 use crate::analysis::metric::Metric;
 
 use crate::analysis::{Analysis, ConfigFigures};
@@ -62,7 +63,8 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
         (!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3)))
     };
     all.extend(named("Differs from its baseline in more than the hint", &|config| {
-        analysis.baseline_of(config).is_some_and(|plain| !data.are_alike(&config.id, &plain.id))
+        let plain = analysis.baseline_of(config).filter(|plain| differ_by_a_hint(analysis, (config, plain)));
+        plain.is_some_and(|plain| !data.are_alike(&config.id, &plain.id))
     }));
     let tasks = data.scored_tasks();
     let repeats = |config: &ConfigFigures| -> HashSet<usize> {

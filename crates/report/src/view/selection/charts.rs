@@ -34,7 +34,7 @@ pub fn f1(analysis: &Analysis) -> Option<Chart> {
 }
 
 pub fn hint_effect(analysis: &Analysis) -> Option<Chart> {
-    let effects = analysis.pairs().filter_map(|(hinted, plain)| {
+    let effects = super::hints::hint_pairs(analysis).into_iter().filter_map(|(hinted, plain)| {
         let comparison = &hinted.comparison(Metric::F1)?.these_tasks;
         Some((plain, comparison, comparison.contrast?))
     });

@@ -1,9 +1,12 @@
 //! The answer in two sentences, and the honest reading behind it.
 
 use flow_bench_base::text::count;
+use flow_bench_protocol::stored::selection::Selection;
 use flow_bench_verdict::comparison::Verdict;
 use indexmap::IndexMap;
 
+use super::hints::{Pair, differ_by_a_hint, hint_pairs, pack_pairs};
+use super::triggers;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
@@ -11,14 +14,29 @@ use crate::view::page::Finding;
 use crate::view::runs::run_names;
 use crate::view::{comparisons, figures};
 
-pub fn headline(analysis: &Analysis) -> Vec<String> {
+pub fn headline(analysis: &Analysis, selection: &Selection) -> Vec<String> {
     if analysis.configs.iter().all(|config| config.estimate(Metric::F1).n == 0) {
         return vec!["No run has been scored, so there is nothing to compare.".into()];
     }
     if analysis.rehearsal {
         return vec!["A rehearsal of the harness: no verdict on any agent, hint or pack.".into()];
     }
-    [Some(scores(analysis)), hints(analysis)].into_iter().flatten().collect()
+    let mut headline = triggers::sentences(analysis, selection);
+    if headline.is_empty() || selection.tasks.values().any(|task| task.trigger.is_none()) {
+        headline.push(scores(analysis));
+    }
+    headline.extend(hints(analysis));
+    headline.extend(pack_pairs(analysis).into_iter().filter_map(packs));
+    headline
+}
+
+fn packs((ours, twin): Pair<'_>) -> Option<String> {
+    let [new, old] = [ours, twin].map(|config| format::name(&config.id));
+    Some(match ours.comparison(Metric::F1)?.these_tasks.verdict.ok()? {
+        Verdict::Better => format!("{new} is right more often than {old}."),
+        Verdict::Worse => format!("{new} is right less often than {old}."),
+        _ => format!("Cannot tell {new} from {old}."),
+    })
 }
 
 /// By agent and in the suite's order, since agents are not tested against each other.
@@ -40,7 +58,7 @@ fn scores(analysis: &Analysis) -> String {
 }
 
 fn hints(analysis: &Analysis) -> Option<String> {
-    let pairs = analysis.pairs().count();
+    let pairs = hint_pairs(analysis).len();
     if pairs == 0 {
         return None;
     }
@@ -48,7 +66,7 @@ fn hints(analysis: &Analysis) -> Option<String> {
         let has_it = |config: &ConfigFigures| {
             config.comparison(Metric::F1).is_some_and(|c| c.these_tasks.verdict == Ok(verdict))
         };
-        let found = analysis.pairs().filter(|(hinted, _)| has_it(hinted));
+        let found = hint_pairs(analysis).into_iter().filter(|(hinted, _)| has_it(hinted));
         let names: Vec<_> = found.map(|(_, plain)| format::name(&plain.id)).collect();
         match names.len() {
             0 => None,
@@ -65,13 +83,16 @@ fn hints(analysis: &Analysis) -> Option<String> {
     Some(if clauses.is_empty() { "No verdict on hints.".into() } else { clauses.join(" ") })
 }
 
-pub fn all(analysis: &Analysis, scope: &str, caveats: &[String]) -> Vec<Finding> {
+pub fn all(analysis: &Analysis, selection: &Selection, scope: &str, caveats: &[String]) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
-    add(0, headline(analysis).join(" "));
+    add(0, headline(analysis, selection).join(" "));
     add(0, scope.into());
     for config in analysis.configs.iter().filter(|config| config.estimate(Metric::F1).n > 0) {
-        add(2, if analysis.rehearsal { proven(analysis, config) } else { measured(analysis, config) });
+        add(
+            2,
+            if analysis.rehearsal { proven(analysis, selection, config) } else { measured(analysis, config) },
+        );
     }
     if analysis.rehearsal {
         add(0, "Not shown: which skills a real model picks, or whether a hint helps.".into());
@@ -90,8 +111,10 @@ pub fn all(analysis: &Analysis, scope: &str, caveats: &[String]) -> Vec<Finding>
 fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
     let mean = |metric| figures::mean(config, metric).unwrap_or(format::UNKNOWN.into());
     let effect = config.comparison(Metric::F1).and_then(|comparison| {
+        let twin = analysis.baseline_of(config)?;
+        let cause = if differ_by_a_hint(analysis, (config, twin)) { "hint" } else { "pack" };
         Some(format!(
-            ", hint {} ({})",
+            ", {cause} {} ({})",
             format::points(comparison.these_tasks.contrast?.value),
             comparisons::label(Metric::F1, &comparison.these_tasks)
         ))
@@ -107,13 +130,16 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
 }
 
 /// What a rehearsal's records show about the harness.
-fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
+fn proven(analysis: &Analysis, selection: &Selection, config: &ConfigFigures) -> String {
     let runs = analysis.data.scored_runs_of(&config.id);
     let loads =
         runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.detected.len()).sum();
     let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();
     let id = format::name(&config.id);
     let names = run_names(&runs);
+    if let Some(firing) = triggers::firing(analysis, selection, config) {
+        return format!("{id} ({names}): as scripted, the skill {firing}.");
+    }
     format!(
         "{id} ({names}): {} detected, {} answered.",
         count(loads, "load"),

@@ -1,4 +1,4 @@
-//! Each condition with hints beside its twin without them.
+//! Each condition beside its twin, which has no hints or has another pack.
 
 use std::cmp::Ordering;
 
@@ -10,18 +10,40 @@ use crate::view::page::Section;
 use crate::view::table::{Cell, Link, Table};
 use crate::view::{comparisons, figures};
 
+/// A condition, and the twin that it is compared with.
+pub type Pair<'a> = (&'a ConfigFigures, &'a ConfigFigures);
+
+pub fn hint_pairs(analysis: &Analysis) -> Vec<Pair<'_>> {
+    analysis.pairs().filter(|pair| differ_by_a_hint(analysis, *pair)).collect()
+}
+
+pub fn pack_pairs(analysis: &Analysis) -> Vec<Pair<'_>> {
+    analysis.pairs().filter(|pair| !differ_by_a_hint(analysis, *pair)).collect()
+}
+
+pub fn differ_by_a_hint(analysis: &Analysis, (ours, twin): Pair<'_>) -> bool {
+    let is_hinted = |id: &String| Some(analysis.data.selection()?.conditions.get(id)?.triggered);
+    is_hinted(&ours.id) != is_hinted(&twin.id)
+}
+
 pub fn section(analysis: &Analysis) -> Section {
     let intro = "A hint is a sentence after the prompt that suggests a way of working and names no skill.";
-    Section::new(
-        "hints",
-        "The hint's effect",
-        intro,
-        vec![side_by_side(analysis), effect(analysis), comparisons::two_claims(analysis)],
-    )
+    let pairs = hint_pairs(analysis);
+    let mut tables = vec![side_by_side(analysis), effect(analysis, pairs.clone(), "without hints")];
+    if !pairs.is_empty() {
+        tables.push(comparisons::two_claims(analysis));
+    }
+    Section::new("hints", "The hint's effect", intro, tables)
+}
+
+pub fn of_packs(analysis: &Analysis) -> Section {
+    let intro = "Conditions that differ only by their pack are compared with the first of them.";
+    let table = effect(analysis, pack_pairs(analysis), "with the first pack");
+    Section::new("packs", "The pack's effect", intro, vec![table])
 }
 
 fn side_by_side(analysis: &Analysis) -> Table {
-    let rows = analysis.pairs().flat_map(|(hinted, plain)| {
+    let rows = hint_pairs(analysis).into_iter().flat_map(|(hinted, plain)| {
         [("baseline", plain), ("triggered", hinted)].map(|(variant, config)| {
             let variant = Cell::new(variant).link(Link::Config(config.place));
             let means = GRADES.map(|metric| figures::mean_cell(config, metric));
@@ -35,7 +57,7 @@ fn side_by_side(analysis: &Analysis) -> Table {
     Table::new("Baseline vs triggered", columns).rows(rows)
 }
 
-fn effect(analysis: &Analysis) -> Table {
+fn effect(analysis: &Analysis, pairs: Vec<Pair<'_>>, twin: &str) -> Table {
     let compared = analysis.metrics().compared;
     let row = |(hinted, plain): (&ConfigFigures, &ConfigFigures)| {
         let changes = compared.iter().map(|&metric| match hinted.comparison(metric) {
@@ -49,10 +71,10 @@ fn effect(analysis: &Analysis) -> Table {
     let columns =
         ["Condition"].into_iter().chain(compared.iter().map(label)).chain(["Tasks up / same / down"]);
     let note = format!(
-        "Against the same condition without hints, on the tasks that both have. {}",
+        "Against the same condition {twin}, on the tasks that both have. {}",
         comparisons::about_intervals(analysis)
     );
-    Table::new("Paired by task", columns).note(&note).rows(analysis.pairs().map(row))
+    Table::new("Paired by task", columns).note(&note).rows(pairs.into_iter().map(row))
 }
 
 fn tasks_up_same_down(hinted: &ConfigFigures, plain: &ConfigFigures, analysis: &Analysis) -> [usize; 3] {

@@ -7,6 +7,7 @@ mod findings;
 mod heat_maps;
 mod hints;
 pub mod loads;
+mod triggers;
 
 use flow_bench_protocol::stored::selection::Selection;
 
@@ -26,6 +27,7 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
     let slides = heat_maps.map(|(table, name)| charts::heat_map(name, table)).collect();
     let mut sections = vec![
         hints::section(analysis).leading("Hints"),
+        hints::of_packs(analysis).leading("Packs"),
         tasks.leading("Tasks"),
         skills.leading("Skills"),
         loads::section(analysis),
@@ -40,8 +42,8 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
     View {
         suite: format::name(&format::without_folders(&analysis.data.batch.suite)),
         notice: analysis.notice(),
-        headline: findings::headline(analysis),
-        findings: findings::all(analysis, &scope, &caveats),
+        headline: findings::headline(analysis, selection),
+        findings: findings::all(analysis, selection, &scope, &caveats),
         scope,
         summary: conditions::summary(analysis),
         cards: Vec::new(),
