@@ -10,6 +10,7 @@ use super::finding::{Finding, Status};
 use crate::plan::Plan;
 use crate::suite::declarations::is_bare_declaration;
 use crate::suite::marks::{EDIT_ME, split_interface};
+use crate::suite::rules::is_about_one_cli;
 use flow_bench_source::diff::{self, is_comment};
 
 /// A shorter line of code may be in a task by chance, or as an example of use.
@@ -17,6 +18,7 @@ const DISTINCTIVE_CHARS: usize = 20;
 
 pub fn check(plan: &Plan) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let has_several_clis = plan.configs.values().any(|config| config.agent != plan.configs[0].agent);
     for id in &plan.tasks {
         let task = &plan.suite.tasks[id];
         if !task.unedited.is_empty() {
@@ -25,6 +27,12 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
         }
         if task.is_model_written {
             findings.push(Finding::new(Status::Note, id, "its task or brief is model-written"));
+        }
+        let mut rules = task.checks.iter().flat_map(|checks| &checks.rules.rules);
+        if has_several_clis && let Some((check, _)) = rules.find(|(_, rule)| is_about_one_cli(rule)) {
+            let detail =
+                format!("its check {check} can fit only one CLI's tools and output; run each CLI apart");
+            findings.push(Finding::new(Status::Fail, id, detail));
         }
         let patch = String::from_utf8_lossy(&task.reference);
         let quoted = quoted_lines(&task.prompt, &patch);

@@ -1,6 +1,6 @@
 //! `import`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use flow_bench_base::text::count;
 use flow_bench_store::BatchFolder;
@@ -10,6 +10,7 @@ use super::{report, terminal};
 use crate::failure::{Failure, Result};
 use crate::import::runs::{self, Choices};
 use crate::import::superpowers_bench;
+use crate::tasks::evals::{self, REFUSED_FILE};
 use crate::tasks::harbor::{self, LEFT_OUT_FILE};
 
 pub async fn run(args: ImportArgs) -> Result<()> {
@@ -18,12 +19,20 @@ pub async fn run(args: ImportArgs) -> Result<()> {
         || args.baseline.is_some()
         || args.out_of.is_some();
     let for_runs = || Failure::input("--field, --where, --baseline and --out-of are for `import runs`");
+    if args.pack.is_some() && !matches!(args.tool, Tool::Evals) {
+        return Err(Failure::input("--pack is for `import evals`").hint("leave it out"));
+    }
     let (batch, records) = match args.tool {
-        Tool::Harbor if has_choices => return Err(for_runs().hint("leave them out")),
+        Tool::Harbor | Tool::Evals if has_choices => return Err(for_runs().hint("leave them out")),
+        Tool::Harbor | Tool::Evals if args.json => {
+            return Err(Failure::input("--json prints a batch's results, and this import makes a suite")
+                .hint("leave it out"));
+        }
         Tool::Harbor => return harbor_tasks(args).await,
-        Tool::Runs | Tool::SuperpowersBench if !args.task.is_empty() => {
+        _ if !args.task.is_empty() => {
             return Err(Failure::input("--task is for `import harbor`").hint("leave it out"));
         }
+        Tool::Evals => return own_evals(&args),
         Tool::Runs => {
             let choices = Choices {
                 renamed: args.fields,
@@ -50,10 +59,6 @@ pub async fn run(args: ImportArgs) -> Result<()> {
 }
 
 async fn harbor_tasks(args: ImportArgs) -> Result<()> {
-    if args.json {
-        return Err(Failure::input("--json prints a batch's results, and `import harbor` makes a suite")
-            .hint("leave it out"));
-    }
     let out = args.out.unwrap_or_else(|| PathBuf::from("suite"));
     let imported = harbor::import(&args.source, &args.task, &out, args.work.into()).await?;
     let suite = terminal::quote(&out.to_string_lossy());
@@ -72,4 +77,26 @@ async fn harbor_tasks(args: ImportArgs) -> Result<()> {
     terminal::print(&format!(
         "{text}\nThese cost nothing:\n  flow-bench validate --suite {suite} --offline\n  flow-bench matrix --suite {suite} --rehearse"
     ))
+}
+
+fn own_evals(args: &ImportArgs) -> Result<()> {
+    let out = args.out.as_deref().unwrap_or(Path::new("suite"));
+    let imported = evals::import(&args.source, args.pack.as_deref(), out)?;
+    let (mut text, mut commands) = (String::new(), String::new());
+    for (folder, size) in &imported.suites {
+        let suite = terminal::quote(&folder.to_string_lossy());
+        text += &format!("Wrote a suite to {suite}, with {size}.\n");
+        commands += &format!("\n  flow-bench matrix --suite {suite} --rehearse");
+    }
+    text += &format!("\n- The pack is {}. No run gets its evals.\n", imported.pack.display());
+    for note in &imported.notes {
+        text += &format!("- {note}\n");
+    }
+    for refusal in &imported.refused {
+        text += &format!("- Refused: {refusal}\n");
+    }
+    if !imported.refused.is_empty() {
+        text += &format!("- The suite's {REFUSED_FILE} keeps this list.\n");
+    }
+    terminal::print(&format!("{text}\nA rehearsal costs nothing:{commands}"))
 }

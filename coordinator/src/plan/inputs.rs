@@ -180,12 +180,20 @@ fn resolve_pack(
     } else {
         Origin::Entry
     };
-    packs::resolve(name, entry, &suite.location.folder, origin, refresh).map_err(|failure| match origin {
+    let resolve = |entry: &PackEntry| packs::resolve(name, entry, &suite.location.folder, origin, refresh);
+    let resolved = resolve(entry).map_err(|failure| match origin {
         Origin::Entry if entry.stand_in.is_some() => {
             failure.hint("to rehearse without the real packs, add --stand-ins")
         }
         _ => failure,
-    })
+    })?;
+    if let Some(locked) = locked.filter(|locked| locked.files != resolved.lock.files)
+        && let Ok(whole) = resolve(&PackEntry { keeps_evals: true, ..entry.clone() })
+        && whole.lock.files == locked.files
+    {
+        return Ok(whole);
+    }
+    Ok(resolved)
 }
 
 /// A config with its steps, under the names that its packs have for their commands.

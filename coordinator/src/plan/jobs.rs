@@ -191,7 +191,9 @@ impl Plan {
     }
 
     fn graders(&self, task: &str, oracles: &Oracles) -> Graders {
-        Graders { tests: self.grading(task, oracles.get(task)), ..Graders::default() }
+        let rules = self.suite.tasks[task].checks.as_ref().map(|checks| checks.rules.clone());
+        let rules = rules.filter(|rules| !rules.is_empty());
+        Graders { tests: self.grading(task, oracles.get(task)), rules, ..Graders::default() }
     }
 
     /// `None` in a suite without hidden tests.

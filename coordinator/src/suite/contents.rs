@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use bytes::Bytes;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::Question;
+use flow_bench_protocol::job::rules::Rules;
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::GradingCommands;
 use flow_bench_protocol::stored::config::{AgentKind, Config};
@@ -74,6 +75,7 @@ pub struct Task {
 #[derive(Clone, Default, Serialize)]
 pub struct Checks {
     pub judged: Vec<JudgedCheck>,
+    pub rules: Rules,
     /// What the task's author expects of a good result.
     pub expected: Option<String>,
     /// Empty if nothing is judged.

@@ -11,6 +11,7 @@ pub mod marks;
 pub mod new_suite;
 pub mod packs;
 pub mod price_file;
+pub mod rules;
 pub mod selection;
 pub mod settings;
 pub mod tree;

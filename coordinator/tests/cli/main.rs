@@ -6,6 +6,7 @@ mod bad_input;
 mod batches;
 mod derived;
 mod environments;
+mod evals;
 mod format_1;
 mod grading;
 mod harbor;

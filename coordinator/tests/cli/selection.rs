@@ -14,6 +14,7 @@ const CONDITIONS: &str = "conditions:
   claude-triggered: { name: Hinted, agent: claude, model: claude-opus-4-6, triggered: true }
   codex: { name: Codex, agent: codex, model: gpt-5.4, triggered: false }
   opencode: { name: OpenCode, agent: opencode, model: openai/gpt-5.4, triggered: false }
+budget_usd: 100
 ";
 const TASKS: &str = "tasks:
   mend:
@@ -170,7 +171,7 @@ async fn a_trigger_run_ends_once_the_answer_is_known_and_two_packs_are_compared(
     }
     world.write(
         "sel/config/conditions.yaml",
-        "trigger_within: 2\npacks: { vague: { source: vague }, clear: { source: clear } }\nconditions:
+        "budget_usd: 100\ntrigger_within: 2\npacks: { vague: { source: vague }, clear: { source: clear } }\nconditions:
   old: { agent: claude, model: claude-opus-4-6, pack: vague }
   new: { agent: claude, model: claude-opus-4-6, pack: clear }\n",
     );
@@ -188,7 +189,7 @@ async fn a_trigger_run_ends_once_the_answer_is_known_and_two_packs_are_compared(
     // The request that would have brought the skill's body is not bought.
     assert_eq!(model.served().len(), 1 + 2 + 2 + 2);
     assert!(world.lines("out/results.jsonl").iter().all(|result| result["outcome"] == "completed"));
-    let report = std::fs::read_to_string(world.path("out/results.md")).unwrap();
+    let report = world.read("out/results.md");
     assert!(report.contains("old fired on 0 of 1, misfired on 0 of 1."), "{report}");
     assert!(report.contains("new fired on 1 of 1, misfired on 0 of 1."), "{report}");
 

@@ -1,6 +1,7 @@
 //! Grades a run that has ended. Each grader has a folder, implements `seam::Grader`, and is started by a line
 //! of `Panel::start`. `docs/grading.md` has the rules.
 
+mod evals;
 pub mod judge;
 mod panel;
 mod seam;

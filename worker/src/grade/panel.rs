@@ -6,6 +6,7 @@ use anyhow::Result;
 use flow_bench_protocol::job::grading::{GRADING_RULES, Graders};
 use flow_bench_protocol::stored::score::GradedBy;
 
+use super::evals::RuleGrader;
 use super::judge::ModelJudge;
 use super::seam::{Evidence, Findings, Grader, tally};
 use super::tests::HiddenTests;
@@ -18,8 +19,8 @@ pub struct Panel<'a> {
     graders: Vec<Arc<dyn Grader + 'a>>,
     /// The first of the graders, which also grades the work that each stage left.
     pub tests: Option<Arc<HiddenTests<'a>>>,
-    /// No stage's work is judged, and its tests alone would look like a lower score, so stages get no grade.
-    pub has_judge: bool,
+    /// No stage's work is checked, and its tests alone would look like a lower score, so stages get no grade.
+    pub has_checks: bool,
 }
 
 impl<'a> Panel<'a> {
@@ -36,12 +37,16 @@ impl<'a> Panel<'a> {
             panel.graders.push(tests.clone());
             panel.tests = Some(tests);
         }
+        if let Some(rules) = &asked.rules {
+            panel.graders.push(Arc::new(RuleGrader { rules, environment }));
+            panel.has_checks = true;
+        }
         if let Some(choice) = &asked.selection {
             panel.graders.push(Arc::new(choice));
         }
         if let Some(judge) = &asked.judge {
             panel.graders.push(Arc::new(ModelJudge::start(judge, credentials, link)?));
-            panel.has_judge = true;
+            panel.has_checks = true;
         }
         Ok(panel)
     }

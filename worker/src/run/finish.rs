@@ -146,7 +146,7 @@ async fn grade(
         score.set_grade(found.graded);
     }
     let Some(tests) = &graders.tests else { return found.files };
-    if why.is_none() && !graders.has_judge {
+    if why.is_none() && !graders.has_checks {
         score.passed_untouched = tests.passed_untouched();
         // A batch that is stopping does not wait for the stages' grades.
         tokio::select! {

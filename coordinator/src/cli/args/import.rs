@@ -12,11 +12,11 @@ pub struct ImportArgs {
     #[arg(value_enum)]
     pub tool: Tool,
 
-    /// The table or the folder of runs; or superpowers-bench's checkout, results folder or results.jsonl; or a Harbor task, or a folder of them
+    /// The table or the folder of runs; or superpowers-bench's checkout, results folder or results.jsonl; or a Harbor task, or a folder of them; or an eval file, or a skill or plugin that has some
     #[arg(value_name = "PATH")]
     pub source: PathBuf,
 
-    /// The batch's folder [default: a new one under ./results], or for Harbor tasks the suite's [default: suite]
+    /// The batch's folder [default: a new one under ./results], or for Harbor tasks and evals the suite's [default: suite]
     #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
 
@@ -44,6 +44,10 @@ pub struct ImportArgs {
     #[arg(long, value_name = "ID")]
     pub task: Vec<String>,
 
+    /// The skill or plugin that the evals are for [default: the one that holds them]
+    #[arg(long, value_name = "FOLDER")]
+    pub pack: Option<PathBuf>,
+
     #[command(flatten)]
     pub work: WorkArgs,
 }
@@ -56,6 +60,8 @@ pub enum Tool {
     SuperpowersBench,
     /// Tasks in Harbor's format. Each is built and run, which needs Docker
     Harbor,
+    /// A skill's own evals: skill-creator's evals.json, trigger sets, and cases of `claude plugin eval`
+    Evals,
 }
 
 fn full_marks(text: &str) -> Result<f64, &'static str> {

@@ -60,7 +60,7 @@ pub enum Command {
     Report(ReportArgs),
     /// Print a run's conversation, calls, diff and failures, and follow one that is under way
     Show(ShowArgs),
-    /// Make a batch of another tool's results, or a suite of Harbor tasks
+    /// Make a batch of another tool's results, or a suite of Harbor tasks or of a skill's own evals
     Import(ImportArgs),
     /// Write a small suite to edit, or make tasks from your repo's history
     Init(InitArgs),

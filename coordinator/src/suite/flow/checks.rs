@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use flow_bench_protocol::job::rules::Rule;
 use flow_bench_protocol::stored::judge::{JudgedCheck, Shown};
 use serde::Deserialize;
 
 use super::file::TextOr;
 use crate::failure::Result;
 use crate::suite::contents::Checks;
+use crate::suite::rules;
+use crate::suite::settings::document::Document;
 use crate::suite::settings::json::JsonFile;
 use crate::suite::settings::name::name_problem;
 
@@ -28,6 +31,9 @@ struct Entry {
     id: Option<String>,
     text: Option<String>,
     on: Shown,
+    /// In place of `text`: a test that needs no model.
+    rule: Option<Rule>,
+    weight: Option<f64>,
 }
 
 pub fn load(path: &Path, judge_model: &str) -> Result<Checks> {
@@ -56,6 +62,16 @@ fn read(json: &JsonFile, judge_model: &str) -> Result<Checks> {
             return Err(at(&format!("another check has the id `{id}`")).hint("give each an `id` of its own"));
         }
         ids.push(id.clone());
+        json.check_positive(&["checks", &index.to_string(), "weight"], entry.weight)?;
+        checks.rules.weights.extend(entry.weight.map(|weight| (id.clone(), weight)));
+        if let Some(rule) = entry.rule {
+            if entry.text.is_some() {
+                return Err(at("it has both `text` and `rule`").hint("make two checks of it"));
+            }
+            rules::check(&rule).map_err(|problem| at(&problem))?;
+            checks.rules.rules.push((id, rule));
+            continue;
+        }
         let text = entry.text.unwrap_or_default().trim().to_owned();
         if text.is_empty() {
             return Err(at("the check says nothing").hint("write what must be true as its `text`"));

@@ -1,5 +1,6 @@
 //! From a suite's pack entry to the exact files that runs get.
 
+pub mod evals;
 mod fetch;
 mod manifest;
 mod marketplace;
@@ -105,13 +106,16 @@ fn assemble(
     let folder = found.folder.as_deref().unwrap_or(suite);
     let is_project_folder =
         found.repo.is_some() || (found.folder.is_some() && folder.ends_with(PROJECT_FOLDER));
-    let Read { mut files, gaps, unused_settings } = match &found.folder {
+    let Read { mut files, mut gaps, unused_settings } = match &found.folder {
         Some(folder) if is_project_folder => {
             reading::project_folder(folder, &found.root, found.repo.as_deref())?
         }
         Some(folder) => reading::pack_folder(folder, &found.root)?,
         None => Read::default(),
     };
+    if !entry.keeps_evals {
+        evals::hide(&mut files, &mut gaps);
+    }
     let contents = manifest::read(&files, folder, &found.listing)?;
     let text_of = |key: &str| contents.manifest.get(key).and_then(Value::as_str).map(str::to_owned);
     let added_files = reading::added_files(entry, suite)?;

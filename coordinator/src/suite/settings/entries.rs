@@ -60,6 +60,9 @@ pub struct PackEntry {
     /// The pack that this one replaces in a fork, and whose name it has in a sandbox.
     #[serde(skip)]
     pub replaces: Option<String>,
+    /// Only for a stored batch whose runs got the pack's evals, as they did up to release 2.
+    #[serde(skip)]
+    pub keeps_evals: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

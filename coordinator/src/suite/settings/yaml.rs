@@ -19,7 +19,11 @@ pub struct YamlFile {
 
 impl YamlFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), text: files::read_text(path)? })
+        Ok(Self::new(path, files::read_text(path)?))
+    }
+
+    pub fn new(path: &Path, text: String) -> Self {
+        Self { path: path.into(), text }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::job::judge::Judge;
+use crate::job::rules::Rules;
 use crate::stored::commands::{GradingCommands, Probes};
 use crate::stored::config::AgentKind;
 use crate::stored::score::{Check, CheckStatus, Grade, Graded, Reference};
@@ -22,6 +23,7 @@ pub const HIDDEN_LOG: &str = "hidden.log";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graders {
     pub tests: Option<Grading>,
+    pub rules: Option<Rules>,
     pub selection: Option<SkillChoice>,
     pub judge: Option<Judge>,
 }

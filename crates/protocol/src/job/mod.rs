@@ -6,6 +6,7 @@ pub mod fork;
 pub mod grading;
 pub mod judge;
 pub mod pack;
+pub mod rules;
 
 use std::collections::BTreeMap;
 

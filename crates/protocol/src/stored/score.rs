@@ -87,7 +87,18 @@ impl Score {
             return Some(0.0);
         }
         let tally = self.grade.hidden.filter(|tally| tally.total > 0)?;
-        Some(f64::from(tally.passed) / f64::from(tally.total))
+        if self.grade.weights.is_empty() {
+            return Some(f64::from(tally.passed) / f64::from(tally.total));
+        }
+        let (mut passed, mut all) = (0.0, 0.0);
+        for check in &self.grade.requirements {
+            let weight = self.grade.weights.get(&check.id).unwrap_or(&1.0);
+            all += weight;
+            if check.status == CheckStatus::Passed {
+                passed += weight;
+            }
+        }
+        Some(passed / all)
     }
 
     /// Whether the run meets every requirement, ships no bug and breaks nothing.
@@ -250,6 +261,9 @@ pub struct Grade {
     /// Test cases that the patch adds, less those that it removes; never below zero.
     pub tests_added: Option<u32>,
     pub requirements: Vec<Check>,
+    /// Of the requirements that do not weigh 1 in the score.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub weights: BTreeMap<String, f64>,
     pub probes: Vec<Check>,
     /// The version of the rules that it was graded by. A grade without it is of version 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
