@@ -23,6 +23,7 @@ mod show;
 mod status;
 mod studies;
 mod terminal;
+mod trim;
 mod validate;
 mod worker;
 
@@ -64,6 +65,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Run(args) => matrix::one_config(args).await,
         Command::Matrix(args) => matrix::all_configs(args).await,
         Command::Plan(args) => plan::run(args),
+        Command::Trim(args) => trim::run(args).await,
         Command::Report(args) => report::run(&args),
         Command::Show(args) => show::run(&args).await,
         Command::Import(args) => import::run(args).await,

@@ -51,8 +51,12 @@ pub fn request(suite: SuiteArgs, work: WorkArgs, spend: &SpendArgs) -> Request {
 
 /// Without `--out`, a command goes on with the batch that it left unfinished.
 pub fn go_on_if_unfinished(request: &mut Request) {
+    go_on_if(request, unfinished::lacks_a_chosen_run);
+}
+
+pub fn go_on_if(request: &mut Request, has_work_left: impl Fn(&Path, &Batch, &Request) -> Result<bool>) {
     if request.out.is_none()
-        && let Some(folder) = unfinished::find(request)
+        && let Some(folder) = unfinished::find(request, has_work_left)
     {
         terminal::tell(&format!(
             "Going on with the unfinished batch {}. For a new one, name its folder with --out.",

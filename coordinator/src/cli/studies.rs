@@ -90,7 +90,7 @@ fn require_complete(outcomes: &[Option<Outcome>]) -> Result<()> {
     Ok(())
 }
 
-fn with_how_to_go_on(failure: Failure, session: &Session) -> Failure {
+pub fn with_how_to_go_on(failure: Failure, session: &Session) -> Failure {
     if session.batch.derived.is_some() || matches!(failure.kind, Kind::CheckFailed | Kind::BadInput) {
         return failure;
     }

@@ -12,8 +12,11 @@ use crate::failure::Result;
 use crate::plan::waves;
 use crate::suite::location::Location;
 
-/// The newest batch under `./results` that has spent, lacks a run that the request asks for, and would take it.
-pub fn find(request: &Request) -> Option<PathBuf> {
+/// The newest batch under `./results` that `has_work_left`, and would take the request.
+pub fn find(
+    request: &Request,
+    has_work_left: impl Fn(&Path, &Batch, &Request) -> Result<bool>,
+) -> Option<PathBuf> {
     if request.is_smoke() {
         return None;
     }
@@ -26,7 +29,7 @@ pub fn find(request: &Request) -> Option<PathBuf> {
             && batch.derived.is_none()
             && batch.imported.is_none();
         // A damaged batch does not stand in the way of a new one.
-        if !is_alike || !lacks_a_chosen_run(&folder, &batch, request).unwrap_or(false) {
+        if !is_alike || !has_work_left(&folder, &batch, request).unwrap_or(false) {
             continue;
         }
         let going_on = Request { out: Some(folder.clone()), ..request.clone() };
@@ -45,7 +48,8 @@ fn is_same_suite(ours: &str, theirs: &str) -> bool {
     place(ours) == place(theirs)
 }
 
-fn lacks_a_chosen_run(folder: &Path, batch: &Batch, request: &Request) -> Result<bool> {
+/// Whether the batch has spent, and lacks a run that the request asks for.
+pub fn lacks_a_chosen_run(folder: &Path, batch: &Batch, request: &Request) -> Result<bool> {
     let store = RunStore::open(folder, batch)?;
     let is_lacking = |run: &PlannedRun| {
         request.choice.has_config(&run.config)

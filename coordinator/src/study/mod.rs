@@ -1,5 +1,6 @@
 //! The steps of every command that works on a batch: check, ask and run, in one round or in several.
 
+pub mod trim;
 mod waves;
 
 use std::collections::HashSet;

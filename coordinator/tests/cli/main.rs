@@ -24,4 +24,5 @@ mod selection;
 mod spending;
 mod support;
 mod transcripts;
+mod trim;
 mod validation;

@@ -5,6 +5,7 @@ pub mod init;
 pub mod report;
 mod shared;
 pub mod show;
+pub mod trim;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ use self::report::ReportArgs;
 use self::shared::dollars;
 pub use self::shared::{Sandbox, WorkArgs};
 use self::show::ShowArgs;
+use self::trim::TrimArgs;
 
 /// Measures what a coding-agent skill pack costs at each stage, and what it delivers.
 #[derive(Parser)]
@@ -56,6 +58,8 @@ pub enum Command {
     Matrix(MatrixArgs),
     /// Say what `matrix` would run, cost and be able to tell; it never spends
     Plan(MatrixArgs),
+    /// Find what a config's pack can do without, confirm that on fresh runs, and write the lighter pack
+    Trim(TrimArgs),
     /// Write a batch's reports again
     Report(ReportArgs),
     /// Print a run's conversation, calls, diff and failures, and follow one that is under way

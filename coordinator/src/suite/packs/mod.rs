@@ -2,6 +2,7 @@
 
 pub mod evals;
 mod fetch;
+mod lighter;
 mod manifest;
 mod marketplace;
 mod mute;
@@ -24,7 +25,8 @@ use flow_bench_protocol::stored::config::Install;
 use serde_json::{Value, json};
 use url::Url;
 
-pub use fetch::Refresh;
+pub use fetch::{Refresh, is_url};
+pub use lighter::Lighter;
 pub use manifest::Contents;
 pub use mute::listing;
 pub use source::Origin;
