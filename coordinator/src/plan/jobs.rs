@@ -193,7 +193,7 @@ impl Plan {
     fn graders(&self, task: &str, oracles: &Oracles) -> Graders {
         let rules = self.suite.tasks[task].checks.as_ref().map(|checks| checks.rules.clone());
         let rules = rules.filter(|rules| !rules.is_empty());
-        Graders { tests: self.grading(task, oracles.get(task)), rules, ..Graders::default() }
+        Graders { tests: self.grading(task, oracles.get(task)), measures: true, rules, ..Graders::default() }
     }
 
     /// `None` in a suite without hidden tests.

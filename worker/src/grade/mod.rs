@@ -3,6 +3,7 @@
 
 mod evals;
 pub mod judge;
+mod measures;
 mod panel;
 mod seam;
 mod selection;

@@ -8,6 +8,7 @@ use flow_bench_protocol::stored::score::GradedBy;
 
 use super::evals::RuleGrader;
 use super::judge::ModelJudge;
+use super::measures::Measures;
 use super::seam::{Evidence, Findings, Grader, tally};
 use super::tests::HiddenTests;
 use crate::environment::ReadyEnvironment;
@@ -35,6 +36,9 @@ impl<'a> Panel<'a> {
         if let Some(grading) = &asked.tests {
             let tests = Arc::new(HiddenTests::start(environment, grading, link).await?);
             panel.graders.push(tests.clone());
+            if asked.measures {
+                panel.graders.push(Arc::new(Measures { tests: tests.clone(), link: link.clone() }));
+            }
             panel.tests = Some(tests);
         }
         if let Some(rules) = &asked.rules {

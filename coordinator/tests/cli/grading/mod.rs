@@ -3,6 +3,7 @@
 mod breakage;
 mod finding;
 mod isolation;
+mod measures;
 mod own_tests;
 mod progress;
 mod scores;

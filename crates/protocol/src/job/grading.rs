@@ -23,6 +23,8 @@ pub const HIDDEN_LOG: &str = "hidden.log";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graders {
     pub tests: Option<Grading>,
+    /// Whether the patch and its own tests are measured. That needs `tests`.
+    pub measures: bool,
     pub rules: Option<Rules>,
     pub selection: Option<SkillChoice>,
     pub judge: Option<Judge>,
@@ -61,6 +63,8 @@ pub struct Oracle {
     /// With the status that each has on the untouched upstream.
     pub probes: Vec<Check>,
     pub reference: Reference,
+    /// The lines of source that the reference changes.
+    pub source_lines: Option<u64>,
     /// Absent until the untouched upstream has been graded.
     #[serde(default)]
     pub working: Option<Working>,
@@ -81,6 +85,7 @@ impl Oracle {
             requirements: graded.grade.requirements.clone(),
             probes: graded.grade.probes.clone(),
             reference: graded.reference.clone().unwrap_or_default(),
+            source_lines: graded.grade.source_lines(),
             working: None,
         }
     }

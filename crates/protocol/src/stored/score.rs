@@ -291,6 +291,12 @@ pub struct GradedBy {
 }
 
 impl Grade {
+    /// The lines of source that the patch adds or removes.
+    pub fn source_lines(&self) -> Option<u64> {
+        let source = self.diff.as_ref()?.by_kind.get(&FileKind::Source);
+        Some(source.map_or(0, |lines| lines.added + lines.removed))
+    }
+
     /// `None` when nothing was graded.
     pub fn rules(&self) -> Option<u32> {
         self.hidden.map(|_| self.grading_rules.unwrap_or(1))

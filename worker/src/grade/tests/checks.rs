@@ -163,7 +163,7 @@ mod tests {
             let run: Vec<_> = cases.iter().map(|(_, _, passes)| if *passes { Passed } else { Failed }).collect();
             let Listed { checks, tests, .. } = listed(&reference, &reference, true);
             let reference = Reference { tests, ..Reference::default() };
-            let oracle = Oracle { requirements: checks.requirements, probes: checks.probes, reference, working: None };
+            let oracle = Oracle { requirements: checks.requirements, probes: checks.probes, reference, source_lines: None, working: None };
             let judged = judge(&oracle, &run).requirements;
             prop_assert_eq!(judged.iter().map(|check| check.tests.len()).sum::<usize>(), cases.len());
             for check in judged {

@@ -49,7 +49,7 @@ impl Round {
 
     /// Runs the command, and again without each test that kept others from running. Every run has a new sandbox.
     pub async fn run(mut self, verifier: &mut Verifier<'_>) -> Result<Self> {
-        let deadline = Instant::now() + (verifier.time_limit() * LIMITS_FOR_ALL_ROUNDS).max(LEAST_PATIENCE);
+        let deadline = Instant::now() + (verifier.time_limit * LIMITS_FOR_ALL_ROUNDS).max(LEAST_PATIENCE);
         // A crash can take the runner's other processes with it, so those that were cut off together are tried singly.
         let mut suspects: Vec<String> = Vec::new();
         let mut tried = HashSet::new();

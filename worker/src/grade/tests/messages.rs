@@ -63,8 +63,13 @@ mod tests {
         let tests = tests_of(&reference);
         let Listed { checks, .. } = list(&reference, &[], true);
         let reference = Reference { tests, ..Reference::default() };
-        let oracle =
-            Oracle { requirements: checks.requirements, probes: Vec::new(), reference, working: None };
+        let oracle = Oracle {
+            requirements: checks.requirements,
+            probes: Vec::new(),
+            reference,
+            source_lines: None,
+            working: None,
+        };
         let statuses =
             [CheckStatus::Passed, CheckStatus::Failed, CheckStatus::Passed, CheckStatus::CouldNotLoad];
         let mut judged = judge(&oracle, &statuses).requirements;

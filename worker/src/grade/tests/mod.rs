@@ -20,7 +20,7 @@ use flow_bench_base::digest::Digest;
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::job::grading::{GRADING_RULES, Grading, Oracle};
 use flow_bench_protocol::stored::score::{Breakage, Flag, FlagKind, Grade, Graded};
-use flow_bench_source::change::{diff_stat, name_some};
+use flow_bench_source::change::name_some;
 use flow_bench_source::files;
 use parking_lot::Mutex;
 
@@ -40,7 +40,7 @@ const BROKEN_TESTS_NAMED: usize = 10;
 const SLOWEST_TEST: u64 = 20;
 
 pub struct HiddenTests<'a> {
-    environment: &'a ReadyEnvironment,
+    pub environment: &'a ReadyEnvironment,
     pub grading: &'a Grading,
     hidden: Bundle,
     /// The first verifier, until it is used.
@@ -79,7 +79,7 @@ impl<'a> HiddenTests<'a> {
         Ok(Self { environment, grading, hidden, waiting })
     }
 
-    async fn verifier(&self, patch: &Bytes) -> Result<Verifier<'a>> {
+    pub async fn verifier(&self, patch: &Bytes) -> Result<Verifier<'a>> {
         let waiting = self.waiting.lock().take();
         let sandbox = match waiting {
             Some(waiting) => waiting,
@@ -192,7 +192,7 @@ fn grade_of(checks: Checks, verifier: &Verifier<'_>) -> Grade {
         bugs: Some(checks.bugs),
         requirements: checks.requirements,
         probes: checks.probes,
-        diff: Some(diff_stat(&verifier.applied.changes, &verifier.applied.tests)),
+        diff: Some(verifier.applied.diff_stat()),
         tests_added: Some(files::tests_added(&String::from_utf8_lossy(&verifier.patch))),
         ..Grade::default()
     }

@@ -34,8 +34,8 @@ const LOG: &str = "/harness/log";
 const PYTEST_OPTIONS: &str = "--continue-on-collection-errors --maxfail=0";
 /// A sandbox that stops once may have been unlucky. When a new one stops too, it is the graded code's doing.
 const TRIES: u32 = 2;
-/// How often the journal is read for a test that is stuck.
-const POLL_SECONDS: u64 = 5;
+/// How often the journal is read within the time that one test may take, to see whether one is stuck.
+const POLLS: u64 = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Step {
@@ -46,6 +46,17 @@ pub enum Step {
     OriginalTests,
     /// The same, but with the patch's build files, such as a `Makefile`.
     OriginalTestsInNewBuild,
+    /// The tests, on a [`Variant`].
+    Variant,
+}
+
+/// The patched work copy with some of its files exchanged.
+#[derive(Clone, Default)]
+pub struct Variant {
+    /// The paths that are as the upstream has them.
+    pub reverted: Vec<String>,
+    /// The paths that then get this content.
+    pub written: Vec<(String, Bytes)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,8 +85,14 @@ pub struct Verifier<'a> {
     pub environment: &'a ReadyEnvironment,
     pub grading: &'a Grading,
     pub patch: Bytes,
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
     state: State,
+    variant: Variant,
+    pub test_command: String,
+    /// For each command.
+    pub time_limit: Duration,
+    /// How long one test may run. The reference's own tests have only the command's limit.
+    pub test_seconds: Option<u32>,
     pub is_watched: bool,
     /// The longest that a command has taken to run tests.
     pub longest: Duration,
@@ -99,6 +116,10 @@ impl<'a> Verifier<'a> {
             patch,
             sandbox,
             state: State::Unused,
+            variant: Variant::default(),
+            test_command: grading.commands.test.clone(),
+            time_limit: Duration::from_secs_f64(grading.commands.timeout_minutes * 60.0),
+            test_seconds: grading.oracle.as_ref().and_then(|oracle| oracle.reference.test_seconds),
             is_watched: grading.oracle.as_ref().is_none_or(|oracle| !oracle.reference.unwatched),
             longest: Duration::ZERO,
             applied: Applied::default(),
@@ -113,10 +134,6 @@ impl<'a> Verifier<'a> {
         let other =
             Self::new(self.environment, self.environment.verifier(hidden).await?, self.grading, patch);
         Ok(Self { is_watched: self.is_watched, ..other })
-    }
-
-    pub fn time_limit(&self) -> Duration {
-        Duration::from_secs_f64(self.grading.commands.timeout_minutes * 60.0)
     }
 
     pub fn hidden_files(&self) -> &Bundle {
@@ -144,6 +161,19 @@ impl<'a> Verifier<'a> {
             self.applied.tests.contains(*path) || files::is_test_configuration(path) || is_the_script(path)
         };
         self.applied.paths().into_iter().filter(is_about_tests).collect()
+    }
+
+    /// Makes the patched work copy, and runs nothing in it.
+    pub async fn open(&mut self) -> Result<()> {
+        self.prepare(Step::Test).await?;
+        self.state = State::After(Step::Test);
+        anyhow::ensure!(self.applied.fits, "the patch does not fit the verifier's disk");
+        Ok(())
+    }
+
+    pub async fn run_variant(&mut self, variant: Variant) -> Result<Ran> {
+        self.variant = variant;
+        self.run(Step::Variant, &Stopped::new()).await
     }
 
     pub async fn run(&mut self, step: Step, stopped: &Stopped) -> Result<Ran> {
@@ -197,7 +227,7 @@ impl<'a> Verifier<'a> {
     async fn reuse(&mut self, earlier: Step, step: Step) -> Result<()> {
         // The hidden command may have copied its tests into the repo, and the type check had the old scripts.
         let has_a_manifest = self.applied.paths().iter().any(|path| Manifest::at(path).is_some());
-        if earlier == Step::Hidden || (earlier == Step::Typecheck && has_a_manifest) {
+        if matches!(earlier, Step::Hidden | Step::Variant) || (earlier == Step::Typecheck && has_a_manifest) {
             self.applied.reset(&self.sandbox).await?;
             self.applied = work_copy::apply(&self.sandbox, self.patch.clone(), &self.applied).await?;
         }
@@ -231,6 +261,15 @@ impl<'a> Verifier<'a> {
                     configuration::restore_original_tests(&self.sandbox, &self.applied, &paths).await?;
                 }
             }
+            Step::Variant => {
+                let reverted: Vec<&str> = self.variant.reverted.iter().map(String::as_str).collect();
+                self.applied.revert(&self.sandbox, &reverted).await?;
+                for (path, content) in &self.variant.written {
+                    self.sandbox
+                        .text(&Command::script(r#"cat >"$1""#).args([path]).stdin(content.clone()))
+                        .await?;
+                }
+            }
             Step::Test => {}
         }
         Ok(())
@@ -244,7 +283,7 @@ impl<'a> Verifier<'a> {
         }
         let began = Instant::now();
         let process = self.sandbox.spawn(&self.command(step, is_watched)).await?;
-        let exit = self.wait_for(process, self.test_seconds().filter(|_| is_watched)).await?;
+        let exit = self.wait_for(process, self.test_seconds.filter(|_| is_watched)).await?;
         let took = began.elapsed();
         if step != Step::Typecheck {
             self.longest = self.longest.max(took);
@@ -271,8 +310,8 @@ impl<'a> Verifier<'a> {
             Some(exit) if exit.success() && !journal.belies_success() => Ending::Succeeded,
             Some(_) => Ending::Failed,
             None => {
-                let detail = match self.test_seconds() {
-                    Some(seconds) if took < self.time_limit() => {
+                let detail = match self.test_seconds {
+                    Some(seconds) if took < self.time_limit => {
                         format!("a test of `{name}` did not end within {seconds} seconds")
                     }
                     _ => {
@@ -287,17 +326,13 @@ impl<'a> Verifier<'a> {
         Ok(Ran { ending, report, journal })
     }
 
-    /// The reference's own tests have only the command's limit.
-    fn test_seconds(&self) -> Option<u32> {
-        self.grading.oracle.as_ref()?.reference.test_seconds
-    }
-
     /// `None` if the command, or one of its tests, runs out of time.
     async fn wait_for(&self, mut process: Process, test_seconds: Option<u32>) -> Result<Option<Exit>> {
-        let deadline = Instant::now() + self.time_limit();
+        let deadline = Instant::now() + self.time_limit;
         let mut silence = Silence::default();
+        let seconds = u64::from(test_seconds.unwrap_or(60)).div_ceil(POLLS).clamp(1, 5);
         while Instant::now() < deadline {
-            let poll = deadline.min(Instant::now() + Duration::from_secs(POLL_SECONDS));
+            let poll = deadline.min(Instant::now() + Duration::from_secs(seconds));
             match (tokio::time::timeout_at(poll, process.read()).await, test_seconds) {
                 (Ok(output), _) => {
                     if output?.is_none() {
@@ -305,7 +340,7 @@ impl<'a> Verifier<'a> {
                     }
                 }
                 (Err(_), Some(limit)) => {
-                    if silence.after(POLL_SECONDS, &watch::read(&self.sandbox).await?) >= limit.into() {
+                    if silence.after(seconds, &watch::read(&self.sandbox).await?) >= limit.into() {
                         break;
                     }
                 }
@@ -320,7 +355,9 @@ impl<'a> Verifier<'a> {
         let shell = match step {
             Step::Hidden => &commands.hidden,
             Step::Typecheck => commands.typecheck.as_deref().unwrap_or_default(),
-            Step::Test | Step::OriginalTests | Step::OriginalTestsInNewBuild => &commands.test,
+            Step::Test | Step::OriginalTests | Step::OriginalTestsInNewBuild | Step::Variant => {
+                &self.test_command
+            }
         };
         let variables = [
             ("TASK", self.grading.task.as_str()),
@@ -332,9 +369,16 @@ impl<'a> Verifier<'a> {
         // Into a file: a child that outlives the command would hold a pipe open.
         let run = if is_watched { watch::SHELL } else { "bash -c" };
         let command = Command::script(&format!(r#"{run} "$1" >"$2" 2>&1 </dev/null"#)).args([shell, LOG]);
-        let seconds = self.test_seconds().map(|seconds| ("FLOW_BENCH_TEST_SECONDS", seconds.to_string()));
+        let seconds = self.test_seconds.map(|seconds| ("FLOW_BENCH_TEST_SECONDS", seconds.to_string()));
         let command = command.for_developer().envs(variables).envs(seconds);
-        if step == Step::Hidden { command.env("PYTEST_ADDOPTS", PYTEST_OPTIONS) } else { command }
+        match step {
+            Step::Hidden => command.env("PYTEST_ADDOPTS", PYTEST_OPTIONS),
+            // Python would take one variant's bytecode for that of another of the same length and second.
+            Step::Variant => {
+                command.envs([("PYTEST_ADDOPTS", PYTEST_OPTIONS), ("PYTHONDONTWRITEBYTECODE", "1")])
+            }
+            _ => command,
+        }
     }
 
     /// Graded code can crash the runner before it writes any.
@@ -376,7 +420,7 @@ impl Step {
         match self {
             Self::Hidden => "hidden",
             Self::Typecheck => "typecheck",
-            Self::Test => "test",
+            Self::Test | Self::Variant => "test",
             Self::OriginalTests | Self::OriginalTestsInNewBuild => "original-tests",
         }
     }

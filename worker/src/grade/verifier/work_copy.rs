@@ -10,13 +10,18 @@ use flow_bench_protocol::job::Fault;
 
 use super::test_files::tests_among;
 use crate::failure::blame;
-use crate::sandbox::{Command, Sandbox};
-use flow_bench_source::change::Change;
+use crate::sandbox::{Command, REPO, Sandbox};
+use flow_bench_protocol::stored::score::{DiffStat, FileKind, LineCounts};
+use flow_bench_source::change::{Change, diff_stat};
+use flow_bench_source::diff;
+use flow_bench_syntax::{Code, MOST_BYTES};
 
 pub const PATCH: &str = "/harness/run.patch";
 /// The upstream, untouched.
 pub const BASE: &str = "/env/repo";
 const APPLY_PATIENCE: Duration = Duration::from_secs(300);
+/// More Rust files in one patch are a vendored package.
+const MOST_PARSED: usize = 500;
 
 /// What a patch did to the work copy.
 #[derive(Default)]
@@ -26,6 +31,8 @@ pub struct Applied {
     pub altered: BTreeSet<String>,
     /// Those of its paths that are tests, or support them.
     pub tests: BTreeSet<String>,
+    /// Its changed lines that are tests inside source files.
+    inline_tests: LineCounts,
     /// False if the disk filled first.
     pub fits: bool,
 }
@@ -34,6 +41,18 @@ impl Applied {
     pub fn paths(&self) -> BTreeSet<&str> {
         let patched = self.changes.iter().map(|change| change.path.as_str());
         patched.chain(self.altered.iter().map(String::as_str)).collect()
+    }
+
+    pub fn diff_stat(&self) -> DiffStat {
+        let mut stat = diff_stat(&self.changes, &self.tests);
+        let LineCounts { added, removed, .. } = self.inline_tests;
+        if let Some(source) = stat.by_kind.get_mut(&FileKind::Source).filter(|_| added + removed > 0) {
+            (source.added, source.removed) =
+                (source.added.saturating_sub(added), source.removed.saturating_sub(removed));
+            let tests = stat.by_kind.entry(FileKind::Tests).or_default();
+            (tests.added, tests.removed) = (tests.added + added, tests.removed + removed);
+        }
+        stat
     }
 
     /// Makes these of its paths what they are in the upstream.
@@ -65,7 +84,7 @@ pub async fn apply(sandbox: &Sandbox, patch: Bytes, earlier: &Applied) -> Result
     let script = r#"cat >"$1" || exit; grep -q . "$1" || exit 0
         apply() { git apply --whitespace=nowarn "$@"; }
         apply --numstat -z "$1" && { apply "$1" || apply --ignore-whitespace "$1"; }"#;
-    let apply = Command::script(script).args([PATCH]).stdin(patch);
+    let apply = Command::script(script).args([PATCH]).stdin(patch.clone());
     let (exit, numstat) = sandbox.run(&apply, DIFF_BYTES, APPLY_PATIENCE).await?;
     let changes = Change::parse_all(&String::from_utf8_lossy(&numstat));
     if exit.ran_out_of_disk() {
@@ -77,11 +96,41 @@ pub async fn apply(sandbox: &Sandbox, patch: Bytes, earlier: &Applied) -> Result
     let altered =
         sandbox.text(&Command::new(["git", "diff", "--name-only", "--no-renames", "-z", "HEAD"])).await?;
     let altered = altered.split_terminator('\0').map(Into::into).collect();
-    let mut applied = Applied { changes, altered, tests: earlier.tests.clone(), fits: true };
+    let mut applied = Applied { changes, altered, tests: earlier.tests.clone(), fits: true, ..*earlier };
     if !earlier.fits {
         applied.tests = tests_among(sandbox, &applied.paths(), &applied.altered).await?;
+        applied.inline_tests =
+            inline_tests(sandbox, &String::from_utf8_lossy(&patch), &applied.tests).await?;
     }
     Ok(applied)
+}
+
+/// A removed line is a test's if the line that now follows it is.
+async fn inline_tests(sandbox: &Sandbox, patch: &str, tests: &BTreeSet<String>) -> Result<LineCounts> {
+    let mut counts = LineCounts::default();
+    let source = diff::files(patch)
+        .into_iter()
+        .filter(|file| file.path.ends_with(".rs") && !tests.contains(&file.path));
+    for file in source.take(MOST_PARSED) {
+        let lines = read_code(sandbox, REPO, &file.path)
+            .await?
+            .map(|code| code.inline_test_lines())
+            .unwrap_or_default();
+        for line in file.lines().iter().filter(|line| lines.contains(&line.number)) {
+            counts.added += u64::from(line.sign == '+');
+            counts.removed += u64::from(line.sign == '-');
+        }
+    }
+    Ok(counts)
+}
+
+/// `None` if there is no such file under `root`, or it cannot be parsed.
+pub async fn read_code(sandbox: &Sandbox, root: &str, path: &str) -> Result<Option<Code>> {
+    let Some(bytes) = sandbox.read_start(&format!("{root}/{path}"), MOST_BYTES + 1).await? else {
+        return Ok(None);
+    };
+    let path = path.to_owned();
+    Ok(tokio::task::spawn_blocking(move || Code::parse(&path, bytes)).await.unwrap_or_default())
 }
 
 fn for_each<'a, const N: usize>(command: [&str; N], paths: impl Iterator<Item = &'a str>) -> Command {
