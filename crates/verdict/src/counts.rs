@@ -5,7 +5,7 @@ use flow_bench_protocol::stored::score::{FlagKind, Outcome};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::dataset::Run;
+use crate::run::Run;
 
 /// How a config's runs ended. Only completed, capped and failed runs are in its figures.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]

@@ -6,7 +6,7 @@ use flow_bench_protocol::stored::batch::{Batch, Lock};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::dataset::Run;
+use crate::run::Run;
 
 /// A fork's scored runs, by whether the model was shown what differs from its parent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]

@@ -20,6 +20,7 @@ pub mod gate;
 pub mod growth;
 pub mod looks;
 pub mod metric;
+mod run;
 mod side;
 #[cfg(test)]
 mod simulation;
