@@ -32,7 +32,7 @@ pub struct Contest {
     pub(crate) evidence: RuleInputs,
     /// Of the runs that it goes by: the config's and the other's.
     pub counts: [RunCounts; 2],
-    /// `None` unless the two descend from one config.
+    /// `None` unless the two descend from one config, or the first is a fork that is untested.
     pub exposure: Option<Exposure>,
     /// For each of those runs that was scored, its place in the dataset.
     counted: [Vec<Option<usize>>; 2],
@@ -122,10 +122,14 @@ impl<'a> Referee<'a> {
             Some(matched) => (matched, Pairing::ByRun),
             None => (sides, Pairing::ByTask),
         };
-        let exposure = forks.map(|forks| {
-            let runs = forks.into_iter().flat_map(|fork| data.runs_of(fork));
+        let exposure_of = |forks: &[&str]| {
+            let runs = forks.iter().flat_map(|fork| data.runs_of(fork));
             Exposure::of(runs.filter(|run| includes(&run.record.task, run.record.rep)))
-        });
+        };
+        // A fork whose own change is untested earns no verdict against a third config either.
+        let is_ancestor = forks.as_ref().is_some_and(|forks| !forks.contains(&ids[0]));
+        let own = Some(exposure_of(&ids[..1])).filter(|own| own.is_untested() && !is_ancestor);
+        let exposure = own.or_else(|| forks.as_deref().map(exposure_of));
         let is_untested = exposure.is_some_and(|exposure| exposure.is_untested());
         let earlier_looks = self.earlier_looks(ids);
         let levels = [self.level(ids, early_look), growth::level_after(earlier_looks + 1, self.alpha())];

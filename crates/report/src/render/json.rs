@@ -166,7 +166,7 @@ struct Comparisons<'a> {
     worth_open: Vec<&'a str>,
     /// How often the two configs were judged before, and then got more runs. Each time widens the intervals.
     earlier_looks: usize,
-    /// The runs in which the model met what a fork changes. Null unless the two descend from one config.
+    /// The runs in which the model met what a fork changes. Null if no fork sets the two apart.
     change: Option<Exposure>,
 }
 

@@ -49,7 +49,7 @@ pub fn table(analysis: &Analysis) -> Table {
         let advice = analysis.decision.advice[config.place]?;
         Some(vec![Cell::config(config.place, &config.id), Cell::new(sentence(analysis, advice))])
     });
-    Table::new("What it would take to tell", ["Config", "What it would take"]).rows(rows)
+    Table::new("What it would take to tell", ["Config", "Advice"]).rows(rows)
 }
 
 fn sentence(analysis: &Analysis, advice: Advice) -> String {

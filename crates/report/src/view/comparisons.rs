@@ -249,7 +249,8 @@ pub fn two_claims(analysis: &Analysis) -> Table {
         for metric in analysis.questions() {
             let Some(comparison) = config.comparison(metric) else { continue };
             let Some(tasks_like_these) = &comparison.tasks_like_these else { continue };
-            if !analysis.rehearsal && comparison.these_tasks.contrast.is_some() {
+            let is_tested = comparison.these_tasks.verdict != Err(Withheld::Untested);
+            if !analysis.rehearsal && is_tested && comparison.these_tasks.contrast.is_some() {
                 rows.push(vec![
                     Cell::config(config.place, &config.id),
                     Cell::new(metric.label()),

@@ -59,6 +59,17 @@ fn a_change_that_no_run_met_is_untested_wherever_an_answer_is_given() {
 }
 
 #[test]
+fn an_untested_fork_gets_no_verdict_against_a_third_config() {
+    for baseline in ["bare", "short-review"] {
+        let reported =
+            Reported::with(&[&forked()], &Options { baseline: Some(baseline.into()), ..Options::default() });
+        assert_eq!(reported.at("/comparisons/new-debugging/against"), baseline);
+        assert_eq!(reported.at("/comparisons/new-debugging/usd/withheld"), "untested");
+        assert_has(&reported.file("results.md"), "from released to new-debugging went untested");
+    }
+}
+
+#[test]
 fn pairs_show_a_gap_that_the_same_runs_hide_when_they_are_independent() {
     let mut fixture = Fixture::new();
     for (passed, usd) in [(0, 1.0), (4, 5.0), (0, 2.0), (4, 8.0), (0, 3.0), (4, 1.5)].repeat(4) {

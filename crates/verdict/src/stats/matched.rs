@@ -4,6 +4,8 @@ use super::moments::Moments;
 
 /// The deviation of the logarithm of the ratio of two runs that share nothing, each of which varies by 38%.
 const DIVERGED_DEVIATION: f64 = 0.54;
+/// A pair counts as at most this ratio apart, so that a cost of nothing has a logarithm.
+const FURTHEST: f64 = 50.0;
 /// As many as Wilson's interval imagines at 95%.
 const IMAGINED_PAIRS: f64 = 4.0;
 
@@ -41,11 +43,14 @@ impl Matched {
     }
 
     /// A pair that never diverged has equal amounts, which must not read as certainty: the next one may diverge.
-    /// So this is added to the squares of the log ratios. It is that of [`IMAGINED_PAIRS`] typical pairs if none
-    /// diverged, and nothing if all did.
+    /// So this is added to the squares of the log ratios: [`IMAGINED_PAIRS`] times the share that never diverged,
+    /// each as far apart as the mean of the pairs that did and one typical pair.
     pub fn unseen_divergence(&self) -> f64 {
         let is_copy = |[ours, theirs]: &&[f64; 2]| (ours - theirs).abs() <= 1e-6 * theirs.abs();
-        IMAGINED_PAIRS * DIVERGED_DEVIATION.powi(2) * self.0.iter().flatten().filter(is_copy).count() as f64
-            / self.pairs()
+        let square = |[ours, theirs]: &[f64; 2]| (ours / theirs).ln().abs().min(FURTHEST.ln()).powi(2);
+        let squares: Vec<_> = self.0.iter().flatten().filter(|pair| !is_copy(pair)).map(square).collect();
+        let diverged = squares.len() as f64;
+        let typical = (squares.iter().sum::<f64>() + DIVERGED_DEVIATION.powi(2)) / (diverged + 1.0);
+        IMAGINED_PAIRS * (1.0 - diverged / self.pairs()) * typical
     }
 }

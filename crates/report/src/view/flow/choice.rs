@@ -169,8 +169,9 @@ pub fn against_bare(analysis: &Analysis) -> Table {
         ]
     };
     let columns = ["Config", "Against", Metric::Score.label(), Metric::Usd.label(), "Answer"];
-    Table::new("Each pack against its own agent and model", columns)
-        .rows(analysis.decision.against_bare.iter().flatten().map(row))
+    Table::new("Each pack against its own agent and model", columns).rows(
+        analysis.decision.against_bare.iter().flatten().filter(|contest| !contest.is_untested()).map(row),
+    )
 }
 
 /// Empty where there is nothing to say.

@@ -26,8 +26,11 @@ fn met_in(exposure: Exposure) -> String {
 /// A clause that starts in lower case. `None` unless a scored run of either config is a fork.
 pub fn exposure(analysis: &Analysis, contest: &Contest) -> Option<String> {
     let exposure = contest.exposure.filter(|exposure| exposure.met + exposure.not_met > 0)?;
-    let [ours, theirs] =
-        [contest.config, contest.against].map(|place| format::name(&analysis.data.configs[place]));
+    let data = &analysis.data;
+    let parent = data.ancestors(contest.config).first().copied();
+    let is_own_change = exposure.is_untested() && !data.ancestors(contest.against).contains(&contest.config);
+    let from = parent.filter(|_| is_own_change).unwrap_or(contest.against);
+    let [ours, theirs] = [contest.config, from].map(|place| format::name(&data.configs[place]));
     let met_in = met_in(exposure);
     Some(if exposure.is_untested() {
         format!("the change from {theirs} to {ours} went untested, since the model met it in {met_in}")
