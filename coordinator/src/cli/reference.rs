@@ -44,6 +44,7 @@ fn every_format_has_its_schema() {
         ("spend-line", schema_for!(SpendLine)),
         ("ledger-line", schema_for!(LedgerLine)),
         ("exchanges-line", schema_for!(Exchange)),
+        ("recording-line", schema_for!(flow_bench_worker::RecordedCall)),
         ("conversation-line", schema_for!(ConversationTurn)),
     ] {
         is_current(&format!("schemas/{name}.json"), &json_document(&schema));

@@ -7,9 +7,9 @@ use flow_bench_scripted_model::{Reply, document};
 use flow_bench_wire::{Provider, ResponseBody};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::fork::Parting;
-use super::requests::RequestPatch;
 
 /// One line of `recording.jsonl`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,14 @@ pub struct CallKey {
     pub results: Vec<ToolResult>,
     /// The work tree's fingerprint, unless something else was at work in the tree.
     pub work_tree: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RequestPatch {
+    /// The id of the call whose request is patched. With null, the patch starts from `{}`.
+    pub after: Option<String>,
+    /// A JSON Patch (RFC 6902). Where a step typed the brief, `{brief:DIGEST}` stands in its place.
+    pub patch: Value,
 }
 
 impl RecordedCall {

@@ -7,20 +7,10 @@ use std::sync::Arc;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::ledger::Thread;
 use json_patch::{Patch, PatchOperation};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::RecordedCall;
+use super::call::{RecordedCall, RequestPatch};
 use super::names::replace_text;
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct RequestPatch {
-    /// The id of the call whose request is patched. With null, the patch starts from `{}`.
-    pub after: Option<String>,
-    /// A JSON Patch (RFC 6902). Where a step typed the brief, `{brief:DIGEST}` stands in its place.
-    pub patch: Value,
-}
 
 pub struct Requests {
     brief: Option<String>,
