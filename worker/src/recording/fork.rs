@@ -88,17 +88,15 @@ impl ChangeWatch {
             let (Some(edits_then), Some(edits_now)) = (self.edits_in(then), self.edits_in(now)) else {
                 return false;
             };
-            if edits_then != edits_now {
-                let is_telling = |edit: &&str| edit.len() >= SHORTEST_TELLING_LINE;
-                shows_change =
-                    !edits_then.into_iter().filter(is_telling).eq(edits_now.into_iter().filter(is_telling));
-                return false;
-            }
-            if self.is_met || self.program_may_have_run {
-                return false;
-            }
-            names.learn_from(then, now);
-            differ_by_chance(then, &names.to_recorded.replace(now), is_a_result)
+            // A line that was moved has the same words on both sides, so lines keep their order around an edit.
+            let may_be_reordered = is_a_result && edits_now.is_empty();
+            let is_alike = edits_then == edits_now && !self.is_met && !self.program_may_have_run && {
+                names.learn_from(then, now);
+                differ_by_chance(then, &names.to_recorded.replace(now), may_be_reordered)
+            };
+            let is_telling = |edit: &&str| edit.len() >= SHORTEST_TELLING_LINE;
+            shows_change = !is_alike && edits_then.iter().chain(&edits_now).any(is_telling);
+            is_alike
         };
         let found = first_difference(signed, request, &mut alike)?;
         Some(Parting { difference: self.describe(&found, read, line), shows_change })
@@ -165,6 +163,7 @@ mod tests {
             assert_eq!(shares(notes, &["Another line."], "npm test", then, now), (true, false), "{then}");
             assert_eq!(shares(notes, &edited, "cat */*/*", then, now), (false, true), "{then}");
         }
+        assert_eq!(shares(notes, &["Test."], "cat */*/*", "Test.\nCode.", "Code.\nTest."), (false, false));
         assert_eq!(shares(notes, &[], "cat /p:review/notes.md", "a\n  b", "a\nb"), (false, true));
         assert_eq!(shares(notes, &[], "cat /code-review/notes.md", "a\n  b", "a\nb"), (true, false));
     }
