@@ -49,8 +49,10 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
         study.session.judgements().inherit(&original.judgements)?;
         study.check(Scope::Graders, Reuse::Earlier).await?;
         study.require_passed("")?;
-        if let Some((then, now)) = then.as_ref().zip(study.session.prepared.platform.as_ref()) {
-            warn_of_differences(then, now);
+        if let Some((then, now)) = then.zip(study.session.prepared.platform.clone()) {
+            for difference in then.differences(&Platform { sandbox: then.sandbox.clone(), ..now }) {
+                tracing::warn!("the replay is not what the batch ran on: {difference}");
+            }
         }
         terminal::tell(&format!(
             "Replaying {} into {}",
@@ -62,16 +64,6 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     let ran = ran.await;
     study.session.close(ran).await?;
     conclude(&original, &study.session.folder.path, json)
-}
-
-fn warn_of_differences(then: &Platform, now: &Platform) {
-    if then.versions != now.versions {
-        tracing::warn!("the batch ran with {:?}, and the replay has {:?}", then.versions, now.versions);
-    }
-    if then.image != now.image {
-        let (then, now) = (then.image.short(), now.image.short());
-        tracing::warn!("the batch ran on the image {then}, and the replay has {now}");
-    }
 }
 
 fn the_same_plan(original: &Original, choice: &Choice) -> Result<Plan> {

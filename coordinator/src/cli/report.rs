@@ -48,7 +48,7 @@ fn out_folder<'a>(batches: &'a [PathBuf], out: Option<&'a Path>) -> Result<&'a P
 }
 
 fn latest() -> Result<PathBuf> {
-    flow_bench_store::latest().ok_or_else(|| {
+    flow_bench_store::newest_first().into_iter().next().map(|(path, _)| path).ok_or_else(|| {
         let failure = Failure::input("there is no batch under ./results")
             .hint("name its folder, or make one with `flow-bench demo`");
         if Path::new("config/conditions.yaml").exists() {

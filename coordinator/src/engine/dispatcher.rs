@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
 use flow_bench_protocol::job::{JobReport, Progress};
 use flow_bench_queue::{Event as QueueEvent, EventKind, Result as QueueResult};
@@ -54,13 +55,23 @@ impl Dispatcher<'_> {
     }
 
     /// As [`Self::run`], for jobs that cost nothing.
-    pub async fn run_free(mut self, jobs: Vec<(JobId, Submission)>) -> Result<HashMap<JobId, JobResult>> {
-        let queued =
-            jobs.iter().map(|(id, _)| Queued { id: id.clone(), config: None, after: None }).collect();
-        self.round.free_jobs.extend(jobs);
-        self.backlog.apply(Event::Planned(queued));
+    pub async fn run_free(mut self, jobs: Vec<Submission>) -> Result<Vec<JobResult>> {
+        let mut queued = Vec::new();
+        for submission in jobs {
+            let mut submission = self.maker.prepared.complete(submission);
+            let content = Digest::of_json(&submission.job).short().into();
+            let id = JobId::Free { name: submission.job.name.clone(), content };
+            submission.job.name = id.name();
+            queued.push(Queued { id: id.clone(), config: None, after: None });
+            self.round.free_jobs.insert(id, submission);
+        }
+        self.backlog.apply(Event::Planned(queued.clone()));
         self.until_idle().await?;
-        Ok(self.round.free_results)
+        let result_of = |Queued { id, .. }| {
+            let result = self.round.free_results.get(&id).cloned();
+            result.ok_or_else(|| Failure::incomplete(format!("{} brought no answer", id.name())))
+        };
+        queued.into_iter().map(result_of).collect()
     }
 
     /// Waits for any job from before a restart. True if nothing is left behind in the queue.

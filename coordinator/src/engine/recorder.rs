@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use flow_bench_base::text::count;
 use flow_bench_protocol::PRODUCT_VERSION;
 use flow_bench_protocol::job::{Progress, RunReport};
-use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun};
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
 use flow_bench_protocol::stored::ledger::SpendOnly;
 use flow_bench_protocol::stored::record::SMOKE_TAG;
 use flow_bench_protocol::stored::recording::JournalLine;
@@ -30,9 +30,8 @@ pub struct Recorder {
     /// Results that nothing could keep, and requests that are in no log.
     pub lost_runs: Vec<String>,
     pub lost_requests: usize,
-    batch_id: String,
-    rehearsal: bool,
-    lock: Lock,
+    /// As the session began with it.
+    batch: Batch,
     /// A shared queue holds what cannot be written until it can.
     queue_keeps_results: bool,
     runs: HashMap<RunKey, PlannedRun>,
@@ -46,9 +45,7 @@ impl Recorder {
             tag,
             lost_runs: Vec::new(),
             lost_requests: 0,
-            batch_id: batch.name_in_queue(),
-            rehearsal: batch.rehearsal,
-            lock: batch.lock.clone(),
+            batch: batch.clone(),
             queue_keeps_results,
             runs: batch.runs.iter().map(|run| (RunKey::counted(&run.name), run.clone())).collect(),
             ended: 0,
@@ -61,7 +58,7 @@ impl Recorder {
         let mut restored = 0;
         for run in &batch.runs {
             if let Some(attempt) = store.unlogged(run)? {
-                let record = attempt.record(&self.lock);
+                let record = attempt.record(&self.batch.lock);
                 store.log_result(&RunKey::counted(&run.name), &record)?;
                 restored += 1;
             }
@@ -150,18 +147,20 @@ impl Recorder {
                 flow_bench: Some(PRODUCT_VERSION.into()),
                 timestamp: jiff::Timestamp::now(),
             },
-            report: run_report(result.report, self.rehearsal),
+            report: run_report(result.report, self.batch.rehearsal),
             artefacts: result.artefacts,
         };
         let written = store.add_ledger(key, sender.lease, &attempt.artefacts, false).and_then(|()| {
             if is_retried {
-                store.keep_attempt(key, &attempt)
-            } else {
-                store.keep_result(key, &attempt, &self.lock)
+                return store.keep_attempt(key, &attempt);
             }
+            store.keep_files(key, &attempt)?;
+            store.log_result(key, &attempt.record(&self.batch.lock))
         });
         if let Err(error) = written {
-            if !self.queue_keeps_results && rescue::save(&self.batch_id, sender.id, &attempt).is_err() {
+            if !self.queue_keeps_results
+                && rescue::save(&self.batch.name_in_queue(), sender.id, &attempt).is_err()
+            {
                 self.lost_runs.push(key.to_string());
             }
             return Err(cannot_write(error));

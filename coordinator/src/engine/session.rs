@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
 use flow_bench_protocol::job::JobReport;
 use flow_bench_protocol::job::grading::HIDDEN_LOG;
@@ -141,23 +140,7 @@ impl Session {
 
     /// The results of jobs that pay no agent, in their order.
     pub async fn run_free(&mut self, jobs: Vec<Submission>) -> Result<Vec<JobResult>> {
-        let with_id = |submission: Submission| {
-            let name = submission.job.name.clone();
-            let mut submission = self.prepared.complete(submission);
-            let id = JobId::Free { name, content: Digest::of_json(&submission.job).short().into() };
-            submission.job.name = id.name();
-            (id, submission)
-        };
-        let jobs: Vec<_> = jobs.into_iter().map(with_id).collect();
-        let ids: Vec<JobId> = jobs.iter().map(|(id, _)| id.clone()).collect();
-        let results = self.dispatcher(Mode::Whole).run_free(jobs).await?;
-        let result_of = |id: &JobId| {
-            results
-                .get(id)
-                .cloned()
-                .ok_or_else(|| Failure::incomplete(format!("{} brought no answer", id.name())))
-        };
-        ids.iter().map(result_of).collect()
+        self.dispatcher(Mode::Whole).run_free(jobs).await
     }
 
     /// Takes each run to its end. One that was interrupted is given its journal, and goes on from there.

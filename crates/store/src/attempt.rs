@@ -46,17 +46,6 @@ pub struct Origin {
 }
 
 impl Origin {
-    pub fn of(record: &RunRecord) -> Self {
-        Self {
-            attempt: record.attempt,
-            worker: record.worker.clone(),
-            lease: None,
-            tag: record.tag.clone(),
-            flow_bench: record.flow_bench.clone(),
-            timestamp: record.timestamp,
-        }
-    }
-
     /// `None` in a folder of release 1.
     pub(crate) fn read(dir: &Path, parent: &str, name: &str) -> Result<Option<Self>, StoreError> {
         log::read_document(dir, &[parent, name, ORIGIN_FILE])
@@ -67,9 +56,10 @@ impl Attempt {
     /// A record with the files of its run.
     pub fn of(record: &RunRecord, artefacts: Bundle) -> Self {
         let RunRecord { name, config, task, rep, score, stages, treatment, .. } = record.clone();
+        let RunRecord { attempt, worker, tag, flow_bench, timestamp, .. } = record.clone();
         Self {
             run: PlannedRun { name, config, task, rep },
-            origin: Origin::of(record),
+            origin: Origin { attempt, worker, lease: None, tag, flow_bench, timestamp },
             report: RunReport { score, stages, treatment, halt: None },
             artefacts,
         }

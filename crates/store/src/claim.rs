@@ -162,10 +162,6 @@ pub fn newest_first() -> Vec<(PathBuf, Batch)> {
     batches
 }
 
-pub fn latest() -> Option<PathBuf> {
-    newest_first().into_iter().next().map(|(path, _)| path)
-}
-
 fn unusable(path: &Path, error: &io::Error) -> StoreError {
     StoreError::new(path, format!("cannot write there: {error}"), "choose another folder with --out")
 }

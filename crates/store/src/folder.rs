@@ -1,7 +1,7 @@
 //! File access that stays inside a batch folder, which may have come from a stranger.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::StoreError;
@@ -42,6 +42,15 @@ pub fn open(root: &Path, parts: &[&str]) -> Result<Option<File>, StoreError> {
         return Err(StoreError::new(&path, "is not a regular file", "replace it with the batch's own file"));
     }
     File::open(&path).map(Some).map_err(|error| StoreError::unreadable(&path, &error))
+}
+
+/// As [`open`], and reads the file whole.
+pub fn read(root: &Path, parts: &[&str]) -> Result<Option<Vec<u8>>, StoreError> {
+    let Some(mut file) = open(root, parts)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)
+        .map_err(|error| StoreError::unreadable(&root.join(parts.join("/")), &error))?;
+    Ok(Some(bytes))
 }
 
 /// The subfolder `name` of `root`, made if need be.

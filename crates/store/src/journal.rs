@@ -1,7 +1,6 @@
 //! `journal/`: what a run's attempts have paid for, until the run ends for good.
 
 use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use flow_bench_base::text::json_line;
@@ -60,7 +59,8 @@ impl Journals {
 
     /// A run's responses, each once: an event is delivered again if a crash came before its acknowledgement.
     pub fn read(&self, key: &RunKey) -> Result<Option<Vec<u8>>, StoreError> {
-        let Some(bytes) = self.bytes(&Part::Responses.file_name(key))? else { return Ok(None) };
+        let name = Part::Responses.file_name(key);
+        let Some(bytes) = folder::read(&self.dir, &[JOURNAL_FOLDER, &name])? else { return Ok(None) };
         let lines: indexmap::IndexSet<&[u8]> = whole_lines(&bytes).collect();
         Ok(Some(lines.into_iter().collect::<Vec<_>>().concat()))
     }
@@ -70,7 +70,7 @@ impl Journals {
         let mut requests = Vec::new();
         for name in folder::entries(&self.dir.join(JOURNAL_FOLDER))? {
             if name.ends_with(Part::Spend.ending()) {
-                let bytes = self.bytes(&name)?.unwrap_or_default();
+                let bytes = folder::read(&self.dir, &[JOURNAL_FOLDER, &name])?.unwrap_or_default();
                 requests.extend(
                     whole_lines(&bytes).filter_map(|line| serde_json::from_slice::<SpendLine>(line).ok()),
                 );
@@ -100,14 +100,6 @@ impl Journals {
     pub fn sync(&mut self) -> Result<(), StoreError> {
         let mut responses = self.open.iter_mut().filter(|((_, part), _)| *part == Part::Responses);
         responses.try_for_each(|(_, log)| log.sync())
-    }
-
-    fn bytes(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let Some(mut file) = folder::open(&self.dir, &[JOURNAL_FOLDER, name])? else { return Ok(None) };
-        let mut bytes = Vec::new();
-        let unreadable = |error| StoreError::unreadable(&self.dir.join(JOURNAL_FOLDER).join(name), &error);
-        file.read_to_end(&mut bytes).map_err(unreadable)?;
-        Ok(Some(bytes))
     }
 }
 

@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
-use flow_bench_base::limits::BUNDLE_BYTES;
 use flow_bench_base::text::{json_document, json_line};
 use flow_bench_protocol::job::RunReport;
-use flow_bench_protocol::stored::batch::{Batch, Lock, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
+use flow_bench_protocol::stored::batch::{Batch, PlannedRun, RESULTS_LOG, RUNS_FOLDER};
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
 use flow_bench_protocol::stored::recording::{JournalLine, RECORDING_FILE};
@@ -124,13 +122,7 @@ impl RunStore {
     }
 
     pub fn recording(&self, key: &RunKey) -> Result<Vec<u8>, StoreError> {
-        let parts = [key.parent_folder(), &key.name, RECORDING_FILE];
-        let mut content = Vec::new();
-        if let Some(file) = folder::open(&self.dir, &parts)? {
-            let read = file.take(BUNDLE_BYTES as u64).read_to_end(&mut content);
-            read.map_err(|error| StoreError::unreadable(&self.dir.join(parts.join("/")), &error))?;
-        }
-        Ok(content)
+        Ok(folder::read(&self.dir, &[key.parent_folder(), &key.name, RECORDING_FILE])?.unwrap_or_default())
     }
 
     /// The lines of one of a run's files, if it has that file whole.
@@ -178,8 +170,7 @@ impl RunStore {
         files: &Bundle,
         with_rebuilt: bool,
     ) -> Result<(), StoreError> {
-        let ledger = files.text(LEDGER_FILE).unwrap_or_default();
-        for request in ledger.lines().filter_map(|line| serde_json::from_str::<LedgerLine>(line).ok()) {
+        for request in files.lines::<LedgerLine>(LEDGER_FILE) {
             if with_rebuilt || !request.rebuilt {
                 self.add_spend(key, lease, &request)?;
             }
@@ -193,11 +184,6 @@ impl RunStore {
         move_folder(&draft, &self.attempt_folder(key, attempt.origin.attempt))?;
         self.latest.entry(key.clone()).or_default().attempt = attempt.origin.attempt;
         Ok(())
-    }
-
-    pub fn keep_result(&mut self, key: &RunKey, attempt: &Attempt, lock: &Lock) -> Result<(), StoreError> {
-        self.keep_files(key, attempt)?;
-        self.log_result(key, &attempt.record(lock))
     }
 
     /// Puts an attempt's files in the run's place, and an earlier result's under `attempts/`.
