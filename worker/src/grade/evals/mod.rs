@@ -98,7 +98,7 @@ impl RuleGrader<'_> {
             return Ok(files);
         }
         let sandbox = self.environment.work_copy().await?;
-        work_copy::apply(&sandbox, run.patch.clone(), &Applied { fits: true, ..Applied::default() }).await?;
+        work_copy::apply(&sandbox, run.patch.clone(), &Applied::default()).await?;
         for path in named {
             if let Some(content) = sandbox.read_start(&format!("{REPO}/{path}"), DIFF_BYTES).await? {
                 files.insert(path.clone(), String::from_utf8_lossy(&content).into_owned());
