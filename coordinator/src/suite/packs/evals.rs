@@ -12,8 +12,9 @@ use crate::files::Gap;
 pub const CASE_FILE: &str = "case.yaml";
 pub const PROMPT_FILE: &str = "prompt.md";
 
-pub(super) fn hide(files: &mut Bundle, gaps: &mut Vec<Gap>) {
-    let places = places(files);
+pub(super) fn hide(files: &mut Bundle, gaps: &mut Vec<Gap>, named: &[String]) {
+    let mut places = places(files);
+    places.extend(named.iter().map(|path| path.trim_start_matches("./").trim_end_matches('/').to_owned()));
     let is_kept = |path: &str| !places.iter().any(|place| is_below(path, place));
     *files = files.filter(is_kept);
     gaps.retain(|gap| is_kept(&gap.path));

@@ -116,7 +116,7 @@ fn assemble(
         None => Read::default(),
     };
     if !entry.keeps_evals {
-        evals::hide(&mut files, &mut gaps);
+        evals::hide(&mut files, &mut gaps, &entry.hide);
     }
     let contents = manifest::read(&files, folder, &found.listing)?;
     let text_of = |key: &str| contents.manifest.get(key).and_then(Value::as_str).map(str::to_owned);

@@ -50,6 +50,9 @@ pub struct PackEntry {
     /// Skills that stay on offer as before. Once one is loaded, it only says to go on without it.
     #[serde(default)]
     pub mute: Vec<String>,
+    /// Files and folders of the pack that no run gets, beside its evals.
+    #[serde(default)]
+    pub hide: Vec<String>,
     /// False leaves the pack's hooks out.
     pub hooks: Option<bool>,
     /// Files to add to the work copy: where each goes, and the suite's file or folder that it comes from.

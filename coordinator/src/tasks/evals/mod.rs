@@ -64,10 +64,16 @@ pub fn import(path: &Path, pack: Option<&Path>, out: &Path) -> Result<Imported> 
     let mut notes = notes(&evals);
     let entry = PackEntry { source: Some(pack.to_string_lossy().into()), ..PackEntry::default() };
     let resolved = packs::resolve(&name, &entry, out, Origin::Path(&pack), Refresh::Always);
+    let mut hide = Vec::new();
     match &resolved {
         Ok(resolved) => {
             require_hidden(&found.files, &pack, resolved)?;
-            notes.extend(quotations(&evals.cases, &resolved.files));
+            let (used, unused): (Vec<_>, Vec<_>) =
+                quoting(&evals.cases, &resolved.files).into_iter().partition(|path| is_used(path, resolved));
+            if !used.is_empty() {
+                notes.push(format!("The pack's own instructions quote a check, in {}.", used.join(", ")));
+            }
+            hide = unused;
         }
         Err(Failure { message, hints, .. }) => {
             notes.push(format!("Mend the suite's pack before a run: {message}; {}", hints.join("; ")));
@@ -81,7 +87,7 @@ pub fn import(path: &Path, pack: Option<&Path>, out: &Path) -> Result<Imported> 
 
     let new_suite = NewSuite::begin(out)?;
     let to_pack = from_suite(out, &pack)?;
-    let choice = PackChoice { name, source: &to_pack, is_plugin: !found.cases.is_empty() };
+    let choice = PackChoice { name, source: &to_pack, is_plugin: !found.cases.is_empty(), hide };
     let too_large = |error| Failure::at(&path, error);
     let mut parts = Vec::new();
     if !evals.cases.is_empty() {
@@ -150,15 +156,22 @@ fn require_hidden(files: &[PathBuf], pack: &Path, resolved: &ResolvedPack) -> Re
     }
 }
 
-/// A README may list a skill's results check by check.
-fn quotations(cases: &[Case], files: &Bundle) -> Option<String> {
+/// The files that quote a check, as a README may that lists a skill's results.
+fn quoting(cases: &[Case], files: &Bundle) -> Vec<String> {
     let checks = cases.iter().flat_map(|case| &case.checks).filter_map(|check| check.text.as_deref());
     let patterns: Vec<String> = checks.filter(|text| text.len() >= QUOTE_BYTES).map(regex::escape).collect();
-    let any = regex::bytes::Regex::new(&patterns.join("|")).ok().filter(|_| !patterns.is_empty())?;
-    let quoting: Vec<&str> =
-        files.iter().filter(|(_, file)| any.is_match(&file.content)).map(|(path, _)| path).collect();
-    let files = quoting.join(", ");
-    (!quoting.is_empty()).then(|| format!("Runs with the pack can read these, which quote a check: {files}."))
+    let any = regex::bytes::RegexBuilder::new(&patterns.join("|")).size_limit(1 << 30).build();
+    let Some(any) = any.ok().filter(|_| !patterns.is_empty()) else { return Vec::new() };
+    files.iter().filter(|(_, file)| any.is_match(&file.content)).map(|(path, _)| path.into()).collect()
+}
+
+/// Whether a file is a skill or a subagent, or one of those or a hook names it.
+fn is_used(path: &str, ResolvedPack { pack, files, .. }: &ResolvedPack) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let mut parts =
+        pack.skills.iter().map(|skill| &skill.file).chain(pack.subagents.iter().map(|it| &it.file));
+    parts.any(|file| file == path || files.text(file).is_some_and(|text| text.contains(name)))
+        || serde_json::json!(pack.hooks).to_string().contains(name)
 }
 
 /// `skills` are the pack's, if it can be read.

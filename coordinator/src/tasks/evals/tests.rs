@@ -185,3 +185,16 @@ fn checks_that_a_run_could_read_or_that_have_no_pack_are_refused() {
         assert!(!folder.path("suite").exists());
     }
 }
+
+#[test]
+fn a_file_that_quotes_a_check_is_hidden_unless_the_skill_uses_it() {
+    let check = "Names the opening hours of every museum in the plan";
+    let skill = format!("{SKILL}Read tips.md.");
+    let files = [("trip/README.md", check), ("trip/tips.md", check), ("trip/SKILL.md", &skill)];
+    let folder = Folder::with_cases(json!([{ "prompt": "Go", "checks": [check] }]), &files);
+    assert!(folder.import("trip").unwrap().notes[0].ends_with("quote a check, in tips.md."));
+    let suite = folder.path("suite");
+    let entry = &suite::load(suite.to_str()).unwrap().packs["trip"];
+    let installed = packs::resolve("trip", entry, &suite, Origin::Entry, Refresh::Always).unwrap().files;
+    assert_eq!(installed.paths().collect::<Vec<_>>(), ["SKILL.md", "tips.md"]);
+}

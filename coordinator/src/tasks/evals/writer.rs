@@ -20,6 +20,7 @@ pub struct PackChoice<'a> {
     /// From the suite's folder.
     pub source: &'a Path,
     pub is_plugin: bool,
+    pub hide: Vec<String>,
 }
 
 impl PackChoice<'_> {
@@ -27,6 +28,9 @@ impl PackChoice<'_> {
         let mut entry = json!({ "source": self.source.to_string_lossy() });
         if self.is_plugin {
             entry["install"] = "plugin".into();
+        }
+        if !self.hide.is_empty() {
+            entry["hide"] = json!(self.hide);
         }
         json!({ &self.name: entry })
     }

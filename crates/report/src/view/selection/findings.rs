@@ -19,10 +19,15 @@ pub fn headline(analysis: &Analysis, selection: &Selection) -> Vec<String> {
         return vec!["No run has been scored, so there is nothing to compare.".into()];
     }
     if analysis.rehearsal {
-        return vec!["A rehearsal of the harness: no verdict on any agent, hint or pack.".into()];
+        let notice = "A rehearsal of the harness: no verdict on any agent, hint or pack.".to_owned();
+        let firing = triggers::sentences(analysis, selection).into_iter();
+        return [notice]
+            .into_iter()
+            .chain(firing.map(|sentence| format!("As scripted: {sentence}")))
+            .collect();
     }
     let mut headline = triggers::sentences(analysis, selection);
-    if headline.is_empty() || selection.tasks.values().any(|task| task.trigger.is_none()) {
+    if headline.is_empty() || !triggers::are_all(selection) {
         headline.push(scores(analysis));
     }
     headline.extend(hints(analysis));
@@ -89,10 +94,7 @@ pub fn all(analysis: &Analysis, selection: &Selection, scope: &str, caveats: &[S
     add(0, headline(analysis, selection).join(" "));
     add(0, scope.into());
     for config in analysis.configs.iter().filter(|config| config.estimate(Metric::F1).n > 0) {
-        add(
-            2,
-            if analysis.rehearsal { proven(analysis, selection, config) } else { measured(analysis, config) },
-        );
+        add(2, if analysis.rehearsal { proven(analysis, config) } else { measured(analysis, config) });
     }
     if analysis.rehearsal {
         add(0, "Not shown: which skills a real model picks, or whether a hint helps.".into());
@@ -130,16 +132,13 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
 }
 
 /// What a rehearsal's records show about the harness.
-fn proven(analysis: &Analysis, selection: &Selection, config: &ConfigFigures) -> String {
+fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
     let runs = analysis.data.scored_runs_of(&config.id);
     let loads =
         runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.detected.len()).sum();
     let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();
     let id = format::name(&config.id);
     let names = run_names(&runs);
-    if let Some(firing) = triggers::firing(analysis, selection, config) {
-        return format!("{id} ({names}): as scripted, the skill {firing}.");
-    }
     format!(
         "{id} ({names}): {} detected, {} answered.",
         count(loads, "load"),

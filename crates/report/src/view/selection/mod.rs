@@ -45,7 +45,11 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         headline: findings::headline(analysis, selection),
         findings: findings::all(analysis, selection, &scope, &caveats),
         scope,
-        summary: conditions::summary(analysis),
+        summary: if triggers::are_all(selection) {
+            triggers::summary(analysis, selection)
+        } else {
+            conditions::summary(analysis)
+        },
         cards: Vec::new(),
         choice: None,
         alerts: Vec::new(),

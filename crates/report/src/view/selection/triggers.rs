@@ -4,8 +4,12 @@ use std::collections::BTreeSet;
 
 use flow_bench_protocol::stored::selection::Selection;
 
+use super::conditions;
+use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
+use crate::view::figures;
+use crate::view::table::{Cell, Table};
 
 /// A sentence for each condition. There are none unless every task is about one skill.
 pub fn sentences(analysis: &Analysis, selection: &Selection) -> Vec<String> {
@@ -16,8 +20,27 @@ pub fn sentences(analysis: &Analysis, selection: &Selection) -> Vec<String> {
     analysis.configs.iter().filter_map(sentence).collect()
 }
 
-/// It counts runs, so a prompt that ran three times counts three times.
-pub fn firing(analysis: &Analysis, selection: &Selection, config: &ConfigFigures) -> Option<String> {
+pub fn are_all(selection: &Selection) -> bool {
+    selection.tasks.values().all(|task| task.trigger.is_some())
+}
+
+/// Averaged precision and recall would give full marks to the prompts that they say nothing about.
+pub fn summary(analysis: &Analysis, selection: &Selection) -> Table {
+    let row = |config: &ConfigFigures| {
+        vec![
+            Cell::config(config.place, &config.id),
+            conditions::runs(config),
+            Cell::known(firing(analysis, selection, config)),
+            figures::interval_cell(config, Metric::Pass),
+        ]
+    };
+    Table::new("Summary by condition", ["Condition", "Runs", "The skill", Metric::Pass.label()])
+        .note("A run passes when the skill fired if, and only if, it should. Intervals are at 95%.")
+        .rows(analysis.configs.iter().map(row))
+}
+
+/// Runs are counted, so a prompt that ran three times counts three times.
+fn firing(analysis: &Analysis, selection: &Selection, config: &ConfigFigures) -> Option<String> {
     let only = only_skill(selection);
     let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
     for run in analysis.data.scored_runs_of(&config.id) {
