@@ -149,14 +149,13 @@ fn pyproject(text: &str) -> Option<Names> {
     Some(listed.chain(keys).filter_map(python_name).collect())
 }
 
-/// The name that begins a requirement, as pip compares names. `None` for an option, a comment or a path.
+/// The name that begins a requirement, as pip compares names. `None` for an option, a comment, a path or prose.
 fn python_name(requirement: &str) -> Option<String> {
-    let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next()?;
-    if name.starts_with(char::is_alphanumeric) {
-        Some(name.to_lowercase().replace(['_', '.'], "-"))
-    } else {
-        None
-    }
+    let requirement = requirement.trim();
+    let rest = requirement.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let name = requirement.strip_suffix(rest).filter(|name| name.starts_with(char::is_alphanumeric))?;
+    let goes_on_as_one = rest.trim_start().chars().next().is_none_or(|next| "[<>=!~;@#".contains(next));
+    if goes_on_as_one { Some(name.to_lowercase().replace(['_', '.'], "-")) } else { None }
 }
 
 #[cfg(test)]
@@ -179,7 +178,7 @@ mod tests {
             ("Cargo.toml", manifest),
             ("go.mod", module),
             ("pyproject.toml", project),
-            ("requirements/dev.txt", "# z\n-r base.txt\n./mine\n\na==1\n B ; os_name == 'z'"),
+            ("requirements/dev.txt", "# z\n-r base.txt\n./mine\nUsers can pay.\n\na==1\n B ; os_name == 'z'"),
         ] {
             assert_eq!(names(path, text).as_deref(), Some("a b"), "{path}");
         }
