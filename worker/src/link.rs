@@ -57,6 +57,10 @@ impl Link {
         let _ = self.outbox.send(Outgoing::Report(Progress::Journal(entry), Usd::ZERO));
     }
 
+    pub fn batch(&self) -> &str {
+        &self.lease.batch
+    }
+
     pub fn judged(&self, judgement: Judgement) {
         let _ = self.outbox.send(Outgoing::Report(Progress::Judged(judgement), Usd::ZERO));
     }

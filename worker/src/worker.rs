@@ -76,7 +76,7 @@ impl Worker {
                 let run = Evidence { patch: link.blob(&patch).await?, files };
                 let mut found = Findings::default();
                 let grade = async {
-                    Panel::start(&environment, &graders, &self.runner.credentials, link)
+                    Panel::start(&environment, &graders, &self.runner.judging, link)
                         .await?
                         .grade(&run, &mut found)
                         .await

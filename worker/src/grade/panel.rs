@@ -6,13 +6,16 @@ use anyhow::Result;
 use flow_bench_protocol::job::grading::{GRADING_RULES, Graders};
 use flow_bench_protocol::stored::score::GradedBy;
 
+<<<<<<< HEAD
 use super::evals::RuleGrader;
 use super::judge::ModelJudge;
 use super::measures::Measures;
+=======
+use super::judge::{Judging, ModelJudge};
+>>>>>>> 6908615 (Judge the same work once when runs end side by side)
 use super::seam::{Evidence, Findings, Grader, tally};
 use super::tests::HiddenTests;
 use crate::environment::ReadyEnvironment;
-use crate::gateway::Credentials;
 use crate::link::Link;
 
 #[derive(Default)]
@@ -29,7 +32,7 @@ impl<'a> Panel<'a> {
     pub async fn start(
         environment: &'a ReadyEnvironment,
         asked: &'a Graders,
-        credentials: &Credentials,
+        judging: &'a Judging,
         link: &Link,
     ) -> Result<Self> {
         let mut panel = Self::default();
@@ -49,8 +52,13 @@ impl<'a> Panel<'a> {
             panel.graders.push(Arc::new(choice));
         }
         if let Some(judge) = &asked.judge {
+<<<<<<< HEAD
             panel.graders.push(Arc::new(ModelJudge::start(judge, credentials, link)?));
             panel.has_checks = true;
+=======
+            panel.graders.push(Arc::new(ModelJudge::start(judge, judging, link)?));
+            panel.has_judge = true;
+>>>>>>> 6908615 (Judge the same work once when runs end side by side)
         }
         Ok(panel)
     }

@@ -21,18 +21,20 @@ use crate::agent::{LoadedPack, OWNER_AGENT, Setting, provider_of, skill_of_comma
 use crate::environment::ReadyEnvironment;
 use crate::gateway::{Account, Credentials, Gateway};
 use crate::grade::Panel;
+use crate::grade::judge::Judging;
 use crate::link::Link;
 use crate::recording;
 use crate::sandbox::Sandbox;
 
 pub struct Runner {
-    pub credentials: Credentials,
+    credentials: Credentials,
+    pub judging: Judging,
     inventories: Inventories,
 }
 
 impl Runner {
     pub fn new(credentials: Credentials) -> Self {
-        Self { credentials, inventories: Inventories::default() }
+        Self { judging: Judging::new(credentials.clone()), credentials, inventories: Inventories::default() }
     }
 
     /// An error means that nothing was spent. From the first request on, whatever happens is in the report.
@@ -57,7 +59,7 @@ impl Runner {
                 OptionFuture::from(owners_account.as_ref().map(|_| environment.empty())).await.transpose()
             },
             installed::start(run, account.kind, environment, link),
-            Panel::start(environment, &run.graders, &self.credentials, link),
+            Panel::start(environment, &run.graders, &self.judging, link),
         )?;
         let calls = Arc::new(Calls::new(run, &packs, earlier, link));
         if let Source::Scripted(model) = &source {

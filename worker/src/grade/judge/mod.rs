@@ -5,6 +5,9 @@ mod question;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use flow_bench_agents::cli::request::ModelRequest;
@@ -16,7 +19,9 @@ use flow_bench_protocol::stored::judge::{Judged, JudgedAnswer, Judgement, Labels
 use flow_bench_protocol::stored::score::{Check, CheckStatus, Grade};
 use flow_bench_queue::LeaseState;
 use flow_bench_scripted_model::{Reply, ScriptedModel};
+use parking_lot::Mutex;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use super::seam::{Evidence, Findings, Grader};
 use crate::failure::blame;
@@ -27,24 +32,50 @@ pub use question::{INSTRUCTIONS, Question, SHOWN_BYTES, Submitted};
 /// How often a question is put, if its answer cannot be read.
 pub const TRIES: usize = 2;
 
+/// A worker that serves for months forgets what it has asked after this many questions.
+const MOST_REMEMBERED: usize = 10_000;
+
+/// What the jobs of one worker share. A job knows only the answers that were stored when it was sent, so runs
+/// that do the same work side by side would each buy their own, and might get different scores.
+pub(crate) struct Judging {
+    credentials: Credentials,
+    /// By batch and question.
+    asked: Mutex<HashMap<(String, Digest), Arc<OnceCell<Judgement>>>>,
+}
+
+impl Judging {
+    pub fn new(credentials: Credentials) -> Self {
+        Self { credentials, asked: Mutex::default() }
+    }
+
+    fn answer_to(&self, batch: &str, question: Digest) -> Arc<OnceCell<Judgement>> {
+        let mut asked = self.asked.lock();
+        if asked.len() >= MOST_REMEMBERED {
+            asked.clear();
+        }
+        asked.entry((batch.into(), question)).or_default().clone()
+    }
+}
+
 pub(super) struct ModelJudge<'a> {
     judge: &'a Judge,
+    shared: &'a Judging,
     /// Only for [`JudgeSource::Live`].
     live: Option<PlainModel>,
     link: Link,
 }
 
 impl<'a> ModelJudge<'a> {
-    pub fn start(judge: &'a Judge, credentials: &Credentials, link: &Link) -> Result<Self> {
+    pub fn start(judge: &'a Judge, shared: &'a Judging, link: &Link) -> Result<Self> {
         let mut live = None;
         if judge.source == JudgeSource::Live {
-            let model = PlainModel::live(&judge.model, credentials, &judge.prices);
+            let model = PlainModel::live(&judge.model, &shared.credentials, &judge.prices);
             live = Some(
                 model
                     .map_err(|lack| blame(Fault::Refused, format!("for the judge on the worker, {lack}")))?,
             );
         }
-        Ok(Self { judge, live, link: link.clone() })
+        Ok(Self { judge, shared, live, link: link.clone() })
     }
 
     /// A new judgement goes to the coordinator at once, so that it outlives this job.
@@ -52,6 +83,15 @@ impl<'a> ModelJudge<'a> {
         if let Some(stored) = question.stored() {
             return Ok(stored.clone());
         }
+        let answer = self.shared.answer_to(self.link.batch(), question.key());
+        let judgement = answer.get_or_try_init(|| self.buy(question, found)).await?;
+        // Two tasks may have the same request and checks.
+        let judgement = Judgement { task: self.judge.task.clone(), ..judgement.clone() };
+        self.link.judged(judgement.clone());
+        Ok(judgement)
+    }
+
+    async fn buy(&self, question: &Question<'_>, found: &mut Findings) -> Result<Judgement> {
         let (labels, opinions) = match (&self.live, &self.judge.source) {
             (Some(model), _) => (Labels::ModelLabelled, self.ask(model, question, found).await?),
             (None, JudgeSource::Scripted { unmet }) => {
@@ -63,9 +103,7 @@ impl<'a> ModelJudge<'a> {
             (None, _) => bail!("the batch has no answers about this work, and none are bought here"),
         };
         let task = self.judge.task.clone();
-        let judgement = Judgement { version: FORMAT_VERSION, task, key: question.key(), labels, opinions };
-        self.link.judged(judgement.clone());
-        Ok(judgement)
+        Ok(Judgement { version: FORMAT_VERSION, task, key: question.key(), labels, opinions })
     }
 
     async fn ask(

@@ -129,7 +129,7 @@ proptest! {
     }
 }
 
-/// Grades empty work that has failed the test `R1`. Returns the outcome, and how many calls it took.
+/// Grades two runs side by side, whose empty work has failed the test `R1`. Returns the outcome, and how many calls it took.
 async fn graded(judge: &Judge, replies: Vec<String>, budget: Option<f64>) -> (Result<Grade>, usize) {
     let calls = Arc::new(AtomicUsize::new(0));
     let counted = calls.clone();
@@ -141,8 +141,8 @@ async fn graded(judge: &Judge, replies: Vec<String>, budget: Option<f64>) -> (Re
         _ => None,
     };
     let link = Link::in_memory(budget.map(Into::into)).await;
-    let grader =
-        ModelJudge::start(judge, &Credentials::find(variable, Login::Ignore).unwrap(), &link).unwrap();
+    let judging = Judging::new(Credentials::find(variable, Login::Ignore).unwrap());
+    let grader = ModelJudge::start(judge, &judging, &link).unwrap();
     let mut found = Findings::default();
     let test = Check {
         id: "R1".into(),
@@ -152,7 +152,8 @@ async fn graded(judge: &Judge, replies: Vec<String>, budget: Option<f64>) -> (Re
         message: None,
     };
     found.graded.grade.requirements.push(test);
-    let ended = grader.grade(&Evidence::default(), &mut found).await;
+    let (work, mut twin) = (Evidence::default(), Findings::default());
+    let (ended, _) = tokio::join!(grader.grade(&work, &mut found), grader.grade(&work, &mut twin));
     (ended.map(|()| found.graded.grade), calls.load(Ordering::Relaxed))
 }
 
