@@ -35,6 +35,7 @@ fn every_format_has_its_schema() {
         ("results", flow_bench_report::results_schema()),
         ("plan", schema_for!(crate::plan::Estimate)),
         ("replay", schema_for!(ReplayFile)),
+        ("trim", schema_for!(crate::study::trim::Summary)),
         ("score", schema_for!(Score)),
         ("grade", schema_for!(SkillGrade)),
         ("stages", schema_for!(Stages)),

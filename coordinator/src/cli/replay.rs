@@ -20,7 +20,7 @@ use crate::checks::{Reuse, Scope};
 use crate::engine;
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::{Choice, Mode, Original, Plan, differences};
-use crate::study::Study;
+use crate::study::{Study, trim};
 use crate::suite;
 use crate::suite::packs::Refresh;
 
@@ -35,7 +35,7 @@ pub struct ReplayFile {
 pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArgs) -> Result<()> {
     let choice = Choice::from(suite);
     let original = Original::read(&folder, &choice)?;
-    let plan = the_same_plan(&original, &original.narrow(choice))?;
+    let plan = the_same_plan(&folder, &original, original.narrow(choice))?;
     original.runs.iter().try_for_each(|(run, _)| original.recording(&run.name).map(drop))?;
 
     let mut batch = original.successor(Derivation::Replay);
@@ -66,11 +66,12 @@ pub async fn run(DeriveArgs { batch: folder, out, suite, work, json }: DeriveArg
     conclude(&original, &study.session.folder.path, json)
 }
 
-fn the_same_plan(original: &Original, choice: &Choice) -> Result<Plan> {
+fn the_same_plan(folder: &Path, original: &Original, choice: Choice) -> Result<Plan> {
     let lock = &original.batch.lock;
     let mut suite = suite::load(choice.suite.as_deref())?;
     suite.prices = lock.prices.clone();
-    let plan = Plan::new(suite, choice, Some(lock), Refresh::IfMissing)?;
+    let (suite, choice) = trim::with_its_configs(folder, lock, suite, choice)?;
+    let plan = Plan::new(suite, &choice, Some(lock), Refresh::IfMissing)?;
     let unlike = differences::between(lock, &plan.lock(), &BTreeSet::new());
     if !unlike.is_empty() {
         return Err(Failure::input(format!(

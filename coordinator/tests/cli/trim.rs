@@ -75,7 +75,13 @@ async fn only_the_useless_stage_is_dropped_and_a_break_buys_nothing_twice() {
     let reported = world.json("out/results.json");
     assert_eq!(Vec::from_iter(reported["configs"].as_object().unwrap().keys()), ["kit-whole", "kit-trimmed"]);
 
-    // The default rule asks for more than two runs can show, and the pack's own rule has no say.
+    world.run("show out kit-no-ponder-r1").await.exits(0).says("switched off");
+    world
+        .run(&format!("replay out --config kit-trimmed --out replayed --sandbox {}", quick_sandbox()))
+        .await
+        .exits(0);
+
+    // A stricter rule asks for more than two runs can show.
     let requests = model.served().len();
     let again = world.run(&format!("{trim} --min-gain -10")).await;
     again.exits(0).says("Not confirmed").says("was changed after fresh runs had begun");

@@ -18,7 +18,7 @@ pub struct RunViewer(Printer);
 impl RunViewer {
     /// `None` if the batch has no record of the run.
     pub fn ended(&mut self, batch_dir: &Path, name: &str) -> Result<Option<String>, StoreError> {
-        let analysis = Analysis::load(batch_dir)?;
+        let analysis = Analysis::of_every_run(batch_dir)?;
         let run = analysis.data.runs.iter().find(|run| run.record.name == name);
         Ok(run.map(|run| self.0.run(&RunPage::of(run, &analysis), analysis.notice())))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use flow_bench_protocol::stored::batch::{BATCH_FILE, ImportedRun, RESULTS_LOG};
+use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, ImportedRun, RESULTS_LOG};
 use flow_bench_protocol::stored::ledger::{LedgerLine, cost_bounds};
 use flow_bench_protocol::stored::run_files::LEDGER_FILE;
 use flow_bench_verdict::dataset::{Dataset, usd_bounds};
@@ -12,7 +12,15 @@ use crate::error::StoreError;
 use crate::log;
 
 pub fn read(dir: &Path) -> Result<Dataset, StoreError> {
-    let batch = log::read_batch(dir)?;
+    of_batch(dir, log::read_batch(dir)?)
+}
+
+/// Also has the runs of `trim`'s search, which are in no figure, for a look at one of them.
+pub fn read_with_search(dir: &Path) -> Result<Dataset, StoreError> {
+    of_batch(dir, Batch { searched: Default::default(), looks: None, ..log::read_batch(dir)? })
+}
+
+fn of_batch(dir: &Path, batch: Batch) -> Result<Dataset, StoreError> {
     let (records, torn) = log::records(dir)?;
     let mut data = Dataset { sources: vec![dir.to_owned()], torn, ..Dataset::new(batch, records) };
     check_batch_file(&data, dir)?;

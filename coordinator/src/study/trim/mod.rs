@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use flow_bench_base::text::count;
 use flow_bench_protocol::FORMAT_VERSION;
-use flow_bench_protocol::stored::batch::{PlannedRun, WorthRule};
+use flow_bench_protocol::stored::batch::{Lock, PlannedRun, WorthRule};
 use flow_bench_protocol::stored::record::SMOKE_TAG;
 use flow_bench_protocol::stored::score::Outcome;
 use flow_bench_protocol::stored::usage::Usd;
@@ -29,11 +29,13 @@ use self::search::{Next, Search, Trial};
 use self::shares::Shares;
 use self::state::{Confirmation, State, Variant};
 pub use self::summary::Summary;
-use self::variants::{Role, Variants};
+use self::variants::Variants;
 use super::{Study, waves};
 use crate::checks::{Reuse, Scope};
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, Plan};
+use crate::suite::Suite;
+use crate::suite::packs::Refresh;
 
 /// By default the lighter config must be cheaper, and at most 10 points worse.
 const MAX_COST: f64 = 1.0;
@@ -69,6 +71,17 @@ enum Round {
 /// Whether `trim` has begun on this config in the batch, and not come to its end.
 pub fn is_unfinished(batch: &Path, config: &str) -> bool {
     matches!(State::read(batch), Ok(Some(state)) if state.config == config && !state.is_finished)
+}
+
+/// Adds the configs that `trim` made in this batch, if any, so that `choice` can name them.
+pub fn with_its_configs(batch: &Path, lock: &Lock, suite: Suite, choice: Choice) -> Result<(Suite, Choice)> {
+    let Some(state) = State::read(batch)? else { return Ok((suite, choice)) };
+    let whole = Choice { configs: vec![state.config.clone()], ..choice.clone() };
+    let plan = Plan::new(suite, &whole, Some(lock), Refresh::IfMissing)?;
+    let mut variants = Variants::new(&plan, &whole, &state.config);
+    variants.add_trials(&state.trials);
+    state.confirmation.iter().for_each(|confirmation| variants.add_confirmation(confirmation));
+    Ok((variants.suite, Choice { configs: choice.configs, ..variants.choice }))
 }
 
 impl Settings {
@@ -238,7 +251,7 @@ impl<'a> Trim<'a> {
         let Some(most_reps) = trials.iter().map(|trial| trial.reps).max() else { return Ok(()) };
         let whole = self.state.config.clone();
         let mut variants = Variants::new(&self.plan, &self.settings.choice, &whole);
-        trials.iter().for_each(|trial| variants.add(&trial.config, &trial.without, Role::Trial));
+        variants.add_trials(trials);
         self.study.session.add_configs(variants.suite, &variants.choice)?;
         let names: Vec<String> = trials.iter().map(|trial| part::list(&trial.without)).collect();
         self.study.person.tell(&format!("Trying {whole} without: {}.", names.join("; ")));
@@ -269,8 +282,7 @@ impl<'a> Trim<'a> {
         self.state.save(&self.folder)?;
         let Confirmation { whole, lighter } = &confirmation;
         let mut variants = Variants::new(&self.plan, &self.settings.choice, &self.state.config);
-        variants.add(whole, &BTreeSet::new(), Role::Fresh);
-        variants.add(&lighter.config, &lighter.without, Role::Fresh);
+        variants.add_confirmation(&confirmation);
         let session = &mut self.study.session;
         session.add_configs(variants.suite, &variants.choice)?;
 

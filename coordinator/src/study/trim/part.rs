@@ -11,15 +11,18 @@ use flow_bench_protocol::stored::config::{Install, Step};
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::stages::Stage;
 use flow_bench_protocol::stored::usage::Usd;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::changes::Setup;
 use crate::suite::packs::{ResolvedPack, listing};
 
 /// What a fork is expected to pay for caching its history again, as a share of its parent's run.
-const COLD_CACHE: f64 = 0.15;
+const COLD_CACHE: f64 = 0.3;
+/// The work that was done during a part may well be done without it, so the part gets only this share of the credit.
+const CREDIT: f64 = 0.5;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Part {
     /// A skill or a command, together with the steps that call it.
@@ -45,7 +48,7 @@ pub struct Candidate {
 }
 
 /// A skill that is kept without a trial.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct IdleSkill {
     pub name: String,
     /// A hook gives the model its text, so the hook's trial is its trial.
@@ -83,7 +86,8 @@ pub fn candidates(setup: &Setup<'_>, runs: &[&RunRecord]) -> Vec<Candidate> {
             candidates.push(Candidate { part, runs: used, usd, delivered, share_to_buy });
         }
     }
-    let promise = |candidate: &Candidate| candidate.usd * (1.0 - candidate.delivered.clamp(0.0, 1.0));
+    let promise =
+        |candidate: &Candidate| candidate.usd * (1.0 - CREDIT * candidate.delivered.clamp(0.0, 1.0));
     candidates.sort_by(|ours, theirs| promise(theirs).total_cmp(&promise(ours)));
     candidates
 }
@@ -129,7 +133,6 @@ pub fn parts(setup: &Setup<'_>) -> Vec<Part> {
             parts.push(Part::Step { number: index as u32 + 1 });
         }
     }
-    // A selection of hooks has no effect in a CLI that runs none.
     if registry::cli(setup.config.agent).profile().runs_hooks {
         for ResolvedPack { pack, .. } in &setup.packs {
             let hook = |event: &String| Part::Hook { pack: pack.name.clone(), event: event.clone() };
@@ -203,10 +206,16 @@ fn use_of(part: &Part, setup: &Setup<'_>, run: &RunRecord) -> Option<Use> {
                 usd_before: cost(&|step| step < *number),
             })
         }
-        // The bill has one item for all hooks.
+        // The bill has one item for all hooks, and one for each skill whose text they bring.
         Part::Hook { .. } => {
             let hooks: usize = setup.packs.iter().map(|resolved| resolved.pack.hooks.len()).sum();
-            Some(Use { usd: items(ItemKind::Hook, None) / hooks as f64, delivered: 0.0, usd_before: 0.0 })
+            let brought = skills(setup).filter(|(resolved, skill)| resolved.is_used_by_a_hook(&skill.file));
+            let brought: f64 = brought.map(|(_, skill)| items(ItemKind::Skill, Some(&skill.name))).sum();
+            Some(Use {
+                usd: (items(ItemKind::Hook, None) + brought) / hooks as f64,
+                delivered: 0.0,
+                usd_before: 0.0,
+            })
         }
     }
 }

@@ -43,3 +43,31 @@ impl Shares {
 fn fitting(usd: f64, each: f64) -> u32 {
     if each > 0.0 { (usd / each) as u32 } else { u32::MAX }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_search_that_spends_its_share_leaves_a_whole_confirmation(
+            budget in 1.0..1e4_f64, whole_usd in 0.01..100.0_f64, wanted in 1..50_u32,
+        ) {
+            let before = Shares { budget, spent: whole_usd, whole_usd };
+            let share = before.for_the_search(wanted);
+            if share >= 0.0 {
+                let after = Shares { spent: whole_usd + share, ..before };
+                let reps = f64::from(after.confirming_reps(wanted, 0.99));
+                prop_assert!(after.spent + 2.0 * reps * whole_usd <= budget);
+                prop_assert!(reps == f64::from(wanted) || 2.0 * (reps + 1.0) * whole_usd > 0.4 * budget);
+            }
+            let raised = Shares { budget: before.enough_for_a_trial(), ..before };
+            prop_assert!(raised.for_the_search(wanted) >= whole_usd);
+        }
+    }
+}

@@ -11,6 +11,7 @@ use flow_bench_report::{format, rule_words, worth_sentence};
 use flow_bench_verdict::metric::Metric;
 use flow_bench_verdict::stats::Claim;
 use flow_bench_verdict::worth::WorthAnswer;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::evidence::Evidence;
@@ -24,7 +25,7 @@ use crate::suite::packs::Lighter;
 
 pub const TRIMMED: &str = "trimmed";
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Summary {
     version: u32,
     rehearsal: bool,
@@ -48,7 +49,7 @@ pub struct Summary {
     spent_usd: Usd,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Confirmed {
     /// The lighter config's id, and the whole one's.
     configs: [String; 2],
@@ -58,7 +59,7 @@ struct Confirmed {
     sentence: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Row {
     part: Part,
     /// The whole config's runs that used it.
@@ -70,7 +71,7 @@ struct Row {
 }
 
 /// The intervals are for these tasks, and hold for all trials at once.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Tried {
     config: String,
     without: BTreeSet<Part>,

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use flow_bench_protocol::job::pack::plain_name;
 
 use super::part::{self, Part};
+use super::state::{Confirmation, Variant};
 use crate::plan::changes::Setup;
 use crate::plan::{Choice, Plan};
 use crate::suite::Suite;
+use crate::suite::packs::is_url;
 use crate::suite::settings::entries::StepEntry;
 
 /// Leaves room for a pack's number within the longest name.
@@ -22,7 +24,7 @@ pub struct Variants<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+enum Role {
     /// A fork of the whole config, whose skills are muted.
     Trial,
     /// A config of its own, whose skills are gone.
@@ -34,7 +36,16 @@ impl<'a> Variants<'a> {
         Self { plan, whole, suite: plan.suite.clone(), choice: choice.clone() }
     }
 
-    pub fn add(&mut self, id: &str, without: &BTreeSet<Part>, role: Role) {
+    pub fn add_trials(&mut self, trials: &[Variant]) {
+        trials.iter().for_each(|trial| self.add(&trial.config, &trial.without, Role::Trial));
+    }
+
+    pub fn add_confirmation(&mut self, Confirmation { whole, lighter }: &Confirmation) {
+        self.add(whole, &BTreeSet::new(), Role::Fresh);
+        self.add(&lighter.config, &lighter.without, Role::Fresh);
+    }
+
+    fn add(&mut self, id: &str, without: &BTreeSet<Part>, role: Role) {
         let setup = self.plan.setup(self.whole);
         let mut variant = self.suite.configs[self.whole].clone();
         variant.steps = steps(&variant.steps, &setup, without);
@@ -65,7 +76,7 @@ impl<'a> Variants<'a> {
                 Role::Fresh => entry.without.extend(skills),
             }
             // A branch or `latest` may have moved since the whole config ran.
-            if entry.reference.is_some() || entry.source.as_deref().is_some_and(crate::suite::packs::is_url) {
+            if entry.reference.is_some() || entry.source.as_deref().is_some_and(is_url) {
                 entry.reference = resolved.lock.commit.clone().or(entry.reference);
             }
             let new_name = if setup.packs.len() == 1 { id.into() } else { format!("{id}.{}", place + 1) };
@@ -116,4 +127,29 @@ pub fn steps(entries: &[StepEntry], setup: &Setup<'_>, without: &BTreeSet<Part>)
         }
     }
     left
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::suite::packs::testing::{config, pack};
+
+    #[test]
+    fn a_skill_takes_its_steps_with_it_but_never_the_task() {
+        let said = ["/ask {task}", "/p:build", "Tidy up.", "/build again"];
+        let (config, pack) =
+            (config(&said), pack(&[("commands/ask.md", "A"), ("commands/build.md", "B")], json!({})));
+        let setup = Setup { config: &config, packs: vec![&pack] };
+        let entries = said.map(|say| StepEntry { say: say.into(), ..StepEntry::default() });
+        let left = |part: &Part| -> Vec<String> {
+            steps(&entries, &setup, &[part.clone()].into()).into_iter().map(|step| step.say).collect()
+        };
+        let parts = part::parts(&setup);
+        assert_eq!(parts.iter().map(Part::to_string).collect::<Vec<_>>(), ["ask", "build", "step 3"]);
+        assert_eq!(left(&parts[0]), ["{task}", "/p:build", "Tidy up.", "/build again"]);
+        assert_eq!(left(&parts[1]), ["/ask {task}", "Tidy up."]);
+        assert_eq!(left(&parts[2]), ["/ask {task}", "/p:build", "/build again"]);
+    }
 }

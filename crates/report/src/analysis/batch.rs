@@ -59,7 +59,10 @@ struct Loaded {
 
 impl Loaded {
     fn one(dir: &Path) -> Result<Self, StoreError> {
-        let mut data = dataset::read(dir)?;
+        Self::of(dir, dataset::read(dir)?)
+    }
+
+    fn of(dir: &Path, mut data: Dataset) -> Result<Self, StoreError> {
         data.runs.iter_mut().for_each(|run| crate::secrets::mask_record(&mut run.record));
         forget_told_without_an_owner(&mut data);
         let spend = Spend::load(dir, &data)?;
@@ -123,6 +126,11 @@ impl Loaded {
 impl Analysis {
     pub fn load(dir: &Path) -> Result<Self, StoreError> {
         Ok(Self::new(Loaded::one(dir)?))
+    }
+
+    /// For the page of a single run, which may be one of `trim`'s search.
+    pub fn of_every_run(dir: &Path) -> Result<Self, StoreError> {
+        Ok(Self::new(Loaded::of(dir, dataset::read_with_search(dir)?)?))
     }
 
     pub fn of(dirs: &[PathBuf], options: &Options) -> Result<Self, ReportError> {
