@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, ImportedRun, RESULTS_LOG};
-use flow_bench_protocol::stored::ledger::{LedgerLine, cost_bounds};
+use flow_bench_protocol::stored::ledger::{Actor, LedgerLine, cost_bounds, own_lines};
 use flow_bench_protocol::stored::run_files::LEDGER_FILE;
+use flow_bench_protocol::stored::stages::Stages;
+use flow_bench_protocol::stored::usage::{Usage, Usd};
 use flow_bench_verdict::dataset::{Dataset, usd_bounds};
 
 use crate::error::StoreError;
@@ -38,7 +40,45 @@ fn bound_costs(data: &mut Dataset, dir: &Path) {
         if let Some(ledger) = ledger.ok().flatten().filter(|lines| lines.iter().any(|line| !line.complete)) {
             let (least, most) = cost_bounds(&ledger, &data.batch.lock.prices);
             run.usd = Some(usd_bounds(least, most));
+            let counted = ledger.iter().filter(|line| line.actor == Actor::Agent).filter_map(LedgerLine::own);
+            let (own, _) = own_lines(&ledger, &data.batch.lock.prices);
+            leave_out_broken(&mut run.record.stages, &Vec::from_iter(counted), &own);
         }
+    }
+}
+
+/// Those releases also `counted` what the provider broke. Every figure gets the run's `own` requests instead.
+fn leave_out_broken(stages: &mut Stages, counted: &[LedgerLine], own: &[LedgerLine]) {
+    let Some(before) = stages.total.usd.filter(|&usd| usd > Usd::ZERO && own.len() < counted.len()) else {
+        return;
+    };
+    let restate = |usage: &mut Usage, is_part: &dyn Fn(&LedgerLine) -> bool| {
+        let [counted, own] = [counted, own].map(|lines| lines.iter().filter(|line| is_part(line)));
+        let broken = counted.clone().count().saturating_sub(own.clone().count()) as u32;
+        let [counted, own] = [counted, own].map(|lines| lines.map(LedgerLine::usage).sum::<Usage>());
+        *usage += own;
+        usage.tokens = usage.tokens.beyond(counted.tokens);
+        usage.usd = usage.usd.zip(counted.usd).map(|(usd, counted)| usd - counted);
+        broken
+    };
+    stages.provider.broken_requests += restate(&mut stages.total, &|_| true);
+    for stage in &mut stages.stages {
+        let broken = restate(&mut stage.usage, &|line| line.stage == stage.name);
+        stage.activity.requests = stage.activity.requests.saturating_sub(broken);
+    }
+    for (model, usage) in &mut stages.models {
+        restate(usage, &|line| line.model == *model);
+    }
+    let after = stages.total.usd.unwrap_or(before);
+    stages.provider.broken_usd += before - after;
+    stages.usd_cold = stages.usd_cold.map(|usd| usd + after - before);
+    stages.incomplete_requests = own.iter().filter(|line| !line.complete).count() as u32;
+    // A stored bill does not say which request carried an item.
+    let shrink = |usd: Usd| Usd::from(usd.dollars() * after.dollars() / before.dollars());
+    for item in &mut stages.items {
+        item.usd = item.usd.map(shrink);
+        item.reread_usd = item.reread_usd.map(shrink);
+        item.estimated = true;
     }
 }
 

@@ -5,7 +5,7 @@ mod bounds;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::bounds::{cost_bounds, own_cost_bounds};
+pub use self::bounds::{cost_bounds, own_cost_bounds, own_lines};
 use crate::stored::prices::{Billed, Iteration};
 use crate::stored::usage::{Usage, Usd};
 

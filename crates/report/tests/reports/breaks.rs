@@ -1,12 +1,14 @@
 //! Runs that failed, await a grade or were resumed, and runs that were not all made alike.
 
 use std::fs;
+use std::path::Path;
 
 use flow_bench_base::text::json_line;
 use flow_bench_protocol::job::grading::GRADING_RULES;
 use flow_bench_protocol::stored::record::LeaseLine;
 use flow_bench_protocol::stored::score::{Flag, FlagKind, Outcome, Tally};
 use flow_bench_protocol::stored::stages::Resumed;
+use flow_bench_report::Report;
 
 use crate::support::{Fixture, end_as};
 use crate::{Reported, assert_has, folder_of};
@@ -125,4 +127,20 @@ fn runs_of_other_rules_or_versions_are_not_pooled_in_silence() {
     assert_has(&caveats(&fixture), "older rules, which can give a wrong score. `flow-bench regrade`");
     fixture.records[1].flow_bench = Some("0.3.0".into());
     assert_has(&caveats(&fixture), "versions of flow-bench: 0.1.0 (bare-r1); 0.3.0 (bare-r2).");
+}
+
+#[test]
+fn a_response_that_release_2_counted_though_the_provider_broke_it_leaves_every_figure() {
+    let batch = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../coordinator/tests/release-2/finished");
+    let reported = Reported::written(Report::load(&batch).unwrap(), tempfile::tempdir().unwrap());
+    // Each of the four runs made the same two requests, for $0.0029378, and `bare-r1` a third that broke.
+    let number = |pointer: &str| reported.at(pointer).as_f64().unwrap();
+    let items = reported.at("/details/bare/bill/items").as_array().unwrap();
+    let billed = items.iter().map(|item| item["usd"].as_f64().unwrap()).sum();
+    for usd in [number("/configs/bare/usd/mean"), number("/details/bare/stages/0/usd"), billed] {
+        assert!((usd - 0.0029378).abs() < 1e-6, "{usd}");
+    }
+    reported.assert_near("/configs/bare/tokens/mean", 24_263.0);
+    reported.assert_near("/spend/broken_usd", 0.0041681 - 0.0029378);
+    assert!(!reported.report.terminal().contains("cost and tokens are a lower bound"));
 }

@@ -11,10 +11,18 @@ const MOST_TOKENS_A_SECOND: f64 = 2_000.0;
 
 /// The config's own cost, from the `ledger.jsonl` of a run of any release. The upper bound is `None` when a
 /// request has no price.
+pub fn cost_bounds(ledger: &[LedgerLine], prices: &PriceTable) -> (Usd, Option<Usd>) {
+    let (own, perhaps_saved) = own_lines(ledger, prices);
+    let (least, most) = own_cost_bounds(&own, prices);
+    (least, most.zip(perhaps_saved).map(|(most, saved)| most + saved))
+}
+
+/// The agent's requests as they would have been billed had the provider broken none, and what their retries may
+/// have saved besides.
 ///
 /// Releases 1 and 2 did not mark what the provider broke. A CLI that hangs up does not go on with that
 /// conversation in the same turn, so a response after which it did was broken by the provider.
-pub fn cost_bounds(ledger: &[LedgerLine], prices: &PriceTable) -> (Usd, Option<Usd>) {
+pub fn own_lines(ledger: &[LedgerLine], prices: &PriceTable) -> (Vec<LedgerLine>, Option<Usd>) {
     let agents = ledger.iter().filter(|line| line.actor == Actor::Agent);
     let mut lines: Vec<LedgerLine> = agents.filter_map(LedgerLine::own).collect();
     let mut own = Vec::new();
@@ -38,8 +46,7 @@ pub fn cost_bounds(ledger: &[LedgerLine], prices: &PriceTable) -> (Usd, Option<U
             perhaps_saved = perhaps_saved.zip(extra_cost(retry, &billed, prices)).map(|(sum, usd)| sum + usd);
         }
     }
-    let (least, most) = own_cost_bounds(&own, prices);
-    (least, most.zip(perhaps_saved).map(|(most, saved)| most + saved))
+    (own, perhaps_saved)
 }
 
 /// As [`cost_bounds`], for lines that are all the config's own.
