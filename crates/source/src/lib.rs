@@ -4,6 +4,7 @@
 
 pub mod change;
 pub mod diff;
+pub mod dockerfile;
 pub mod files;
 pub mod junit;
 pub mod test_files;

@@ -1,5 +1,7 @@
 //! A task's Dockerfile: what it asks for, and the steps that make it a sandbox's.
 
+use flow_bench_source::dockerfile::instructions;
+
 use super::variables::Variables;
 
 /// The folder of the build context with the scripts that those steps take.
@@ -7,33 +9,18 @@ pub const SCRIPTS: &str = ".flow-bench";
 /// Where the image has them, beside the task's files.
 pub const TASK_FOLDER: &str = "/opt/flow-bench-task";
 
-/// What its last stage needs that a sandbox does not have.
+/// What the last stage needs that a sandbox does not have.
 pub fn need(dockerfile: &str) -> Option<&'static str> {
-    let lines = dockerfile.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-    let joined = lines.collect::<Vec<_>>().join("\n").replace("\\\n", " ");
-    let mut has_entrypoint = false;
-    let mut has_volume = false;
-    for (keyword, rest) in joined.lines().filter_map(|line| line.split_once(char::is_whitespace)) {
-        match keyword.to_uppercase().as_str() {
-            "FROM" => {
-                has_entrypoint = false;
-                has_volume = false;
-            }
-            "ENTRYPOINT" => has_entrypoint = !starts_nothing(rest),
-            "VOLUME" => has_volume = true,
-            _ => {}
-        }
+    let instructions = instructions(dockerfile);
+    let last_stage = instructions.rsplit(|(keyword, _)| keyword.eq_ignore_ascii_case("FROM")).next()?;
+    let last = |wanted: &str| last_stage.iter().rfind(|(keyword, _)| keyword.eq_ignore_ascii_case(wanted));
+    if last("ENTRYPOINT").is_some_and(|(_, command)| !starts_nothing(command)) {
+        return Some("services that its ENTRYPOINT starts");
     }
-    if has_entrypoint {
-        Some("services that its ENTRYPOINT starts")
-    } else if has_volume {
-        Some("a VOLUME")
-    } else {
-        None
-    }
+    last("VOLUME").map(|_| "a VOLUME")
 }
 
-/// Whether it is empty or only a shell.
+/// Whether an entry point is empty or only a shell.
 fn starts_nothing(entrypoint: &str) -> bool {
     let mut words = entrypoint.split(|c: char| c.is_whitespace() || "[],\"".contains(c));
     words.all(|word| matches!(word.rsplit('/').next(), Some("" | "sh" | "bash" | "-c" | "-l" | "-lc")))

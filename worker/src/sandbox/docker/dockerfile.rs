@@ -1,6 +1,7 @@
 //! Fits a Dockerfile to this machine's network, and to the builder that every engine has.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use flow_bench_source::dockerfile::instructions;
 
 use crate::network::CERTIFICATE_VARIABLES;
 
@@ -17,36 +18,27 @@ pub fn adapt(dockerfile: &str, authorities: &str, arguments: &[String]) -> Resul
         preamble += &format!("ARG {name}\n");
     }
     let mut adapted = String::new();
-    let mut instruction = String::new();
-    for line in dockerfile.lines() {
-        let is_blank = line.trim().is_empty() || line.trim_start().starts_with('#');
-        if !is_blank && instruction.is_empty() {
-            instruction = line.split_whitespace().next().unwrap_or_default().to_uppercase();
-        }
-        adapted += &if instruction == "RUN" && !is_blank { without_caches(line)? } else { line.into() };
-        adapted.push('\n');
-        if !is_blank && !line.trim_end().ends_with('\\') && std::mem::take(&mut instruction) == "FROM" {
-            adapted += &preamble;
-        }
+    for (keyword, rest) in instructions(dockerfile) {
+        adapted += &match keyword.to_uppercase().as_str() {
+            "FROM" => format!("FROM {rest}\n{preamble}"),
+            "RUN" => format!("RUN {}\n", without_caches(&rest)?),
+            _ => format!("{keyword} {rest}\n"),
+        };
     }
     Ok(adapted)
 }
 
-/// Only BuildKit has mounts. One that is a cache changes nothing but a build's speed.
-fn without_caches(line: &str) -> Result<String> {
-    let words: Vec<&str> = line.split(' ').collect();
-    let is_a_flag = |word: &&&str| {
-        word.trim().is_empty() || word.eq_ignore_ascii_case("RUN") || word.trim().starts_with("--mount=")
-    };
-    let (flags, command) = words.split_at(words.iter().take_while(is_a_flag).count());
-    if let Some(mount) = flags.iter().find(|flag| flag.contains("--mount=") && !flag.contains("type=cache")) {
-        bail!(
-            "the Dockerfile's `RUN {}` needs BuildKit; build the image yourself, and name it in `repo.image`",
-            mount.trim()
+/// Only BuildKit has mounts. A cache changes nothing but a build's speed.
+fn without_caches(mut command: &str) -> Result<&str> {
+    while let Some(rest) = command.trim_start().strip_prefix("--mount=") {
+        let mount;
+        (mount, command) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        ensure!(
+            mount.contains("type=cache"),
+            "the Dockerfile's `RUN --mount={mount}` needs BuildKit; build the image yourself, and name it in `repo.image`"
         );
     }
-    let kept = flags.iter().filter(|flag| !flag.contains("--mount=")).chain(command);
-    Ok(kept.copied().collect::<Vec<_>>().join(" "))
+    Ok(command)
 }
 
 #[cfg(test)]
@@ -61,8 +53,8 @@ mod tests {
         let lines: Vec<&str> =
             adapted.lines().filter(|line| !line.starts_with("ARG") || !line.contains('=')).collect();
         let added = ["COPY --from=ca /ca.pem /etc/flow-bench/ca.pem", "ARG PIP_INDEX_URL"];
-        let own = ["RUN python -c '\\", "  from x import y'", "# FROM", "FROM b"];
-        assert_eq!(lines, [&["from a AS b"][..], &added, &own, &added].concat());
+        let own = ["RUN python -c '  from x import y'", "# FROM", "FROM b"];
+        assert_eq!(lines, [&["FROM a AS b"][..], &added, &own, &added].concat());
         assert!(
             adapt("FROM a\nRUN --mount=type=secret,id=n x", "ca", &[])
                 .unwrap_err()
