@@ -19,6 +19,8 @@ const TICK: Duration = Duration::from_millis(100);
 const TO_STOP_IN_ORDER: Duration = Duration::from_secs(5);
 /// Longer than the gateway follows a request whose caller has gone.
 const TO_END_REQUESTS: Duration = Duration::from_secs(5);
+/// On a busy machine a CLI is slow to start, and that is no stall.
+const TO_START_S: f64 = 60.0;
 /// How long a CLI may stay alive after its result.
 const LINGER_S: f64 = 10.0;
 /// How long a finished turn waits for a shell command in the background, which may be a server.
@@ -39,6 +41,7 @@ pub struct Watched {
     pub flags: Vec<Flag>,
     /// When its work ended, on the run's clock.
     end_s: f64,
+    has_printed: bool,
 }
 
 impl Watch<'_> {
@@ -52,6 +55,7 @@ impl Watch<'_> {
             has_stalled: false,
             flags: Vec::new(),
             end_s: clock.seconds(),
+            has_printed: false,
         };
         clock.begin_turn();
         if let Err(error) = self.follow(command, &mut watched).await {
@@ -77,6 +81,7 @@ impl Watch<'_> {
                 chunk = process.read() => {
                     watched.end_s = self.calls.clock().seconds();
                     let Some(chunk) = chunk? else { break };
+                    watched.has_printed = true;
                     self.read(&chunk, watched);
                 }
                 _ = ticks.tick() => {
@@ -148,9 +153,10 @@ impl Watch<'_> {
         if self.is_done(watched) {
             return;
         }
+        let least_s = if watched.has_printed { 0.0 } else { TO_START_S };
         if self.calls.has_reached_seconds(self.cap_s()) {
             self.calls.stop(Stop::Capped(Cap::WallMinutes));
-        } else if self.idle_s(watched) > self.caps.stall_minutes * 60.0 {
+        } else if self.idle_s(watched) > least_s.max(self.caps.stall_minutes * 60.0) {
             watched.has_stalled = true;
         }
     }
