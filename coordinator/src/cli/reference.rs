@@ -46,6 +46,7 @@ fn every_format_has_its_schema() {
         ("ledger-line", schema_for!(LedgerLine)),
         ("exchanges-line", schema_for!(Exchange)),
         ("recording-line", schema_for!(flow_bench_worker::RecordedCall)),
+        ("edits-line", schema_for!(flow_bench_worker::Look)),
         ("conversation-line", schema_for!(ConversationTurn)),
     ] {
         is_current(&format!("schemas/{name}.json"), &json_document(&schema));

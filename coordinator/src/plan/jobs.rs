@@ -1,6 +1,6 @@
 //! Makes every job that a worker is given.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
 use flow_bench_base::bundle::Bundle;
@@ -193,7 +193,14 @@ impl Plan {
     fn graders(&self, task: &str, oracles: &Oracles) -> Graders {
         let rules = self.suite.tasks[task].checks.as_ref().map(|checks| checks.rules.clone());
         let rules = rules.filter(|rules| !rules.is_empty());
-        Graders { tests: self.grading(task, oracles.get(task)), measures: true, rules, ..Graders::default() }
+        let tests = self.grading(task, oracles.get(task));
+        let conduct = tests.is_some().then(|| self.phases_by_stage());
+        Graders { tests, measures: true, conduct, rules, ..Graders::default() }
+    }
+
+    fn phases_by_stage(&self) -> BTreeMap<String, String> {
+        let phases = self.suite.phases.iter();
+        phases.flat_map(|(phase, names)| names.iter().map(|name| (name.clone(), phase.clone()))).collect()
     }
 
     /// `None` in a suite without hidden tests.
@@ -218,16 +225,13 @@ impl Plan {
             rep: planned.rep,
             task: task.prompt.clone(),
             brief: task.brief.clone(),
-            phases: Default::default(),
+            phases: self.phases_by_stage(),
             prices: self.prices.clone(),
             model_source: ModelSource::Live,
             journal: None,
             parent: None,
             graders: Graders::default(),
         };
-        for (phase, names) in &self.suite.phases {
-            run.phases.extend(names.iter().map(|name| (name.clone(), phase.clone())));
-        }
         if rehearsal {
             let script = &task.rehearsal;
             let patch = script.work.iter().cycle().nth(planned.rep as usize - 1).map(Digest::of);

@@ -10,6 +10,7 @@ mod selection;
 mod tests;
 mod verifier;
 
+pub use measures::conduct::Look;
 pub use panel::Panel;
 pub use seam::{Evidence, Findings};
 pub use tests::HiddenTests;

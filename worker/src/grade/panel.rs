@@ -6,13 +6,10 @@ use anyhow::Result;
 use flow_bench_protocol::job::grading::{GRADING_RULES, Graders};
 use flow_bench_protocol::stored::score::GradedBy;
 
-<<<<<<< HEAD
 use super::evals::RuleGrader;
-use super::judge::ModelJudge;
-use super::measures::Measures;
-=======
 use super::judge::{Judging, ModelJudge};
->>>>>>> 6908615 (Judge the same work once when runs end side by side)
+use super::measures::Measures;
+use super::measures::conduct::ConductGrader;
 use super::seam::{Evidence, Findings, Grader, tally};
 use super::tests::HiddenTests;
 use crate::environment::ReadyEnvironment;
@@ -48,17 +45,16 @@ impl<'a> Panel<'a> {
             panel.graders.push(Arc::new(RuleGrader { rules, environment }));
             panel.has_checks = true;
         }
+        if let Some(phases) = &asked.conduct {
+            let own_tests = asked.tests.as_ref().map_or("", |grading| &grading.commands.test);
+            panel.graders.push(Arc::new(ConductGrader { phases, own_tests }));
+        }
         if let Some(choice) = &asked.selection {
             panel.graders.push(Arc::new(choice));
         }
         if let Some(judge) = &asked.judge {
-<<<<<<< HEAD
-            panel.graders.push(Arc::new(ModelJudge::start(judge, credentials, link)?));
-            panel.has_checks = true;
-=======
             panel.graders.push(Arc::new(ModelJudge::start(judge, judging, link)?));
-            panel.has_judge = true;
->>>>>>> 6908615 (Judge the same work once when runs end side by side)
+            panel.has_checks = true;
         }
         Ok(panel)
     }

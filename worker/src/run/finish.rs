@@ -10,7 +10,9 @@ use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::job::{Run, RunReport};
 use flow_bench_protocol::stored::ledger::LedgerLine;
 use flow_bench_protocol::stored::recording::RECORDING_FILE;
-use flow_bench_protocol::stored::run_files::{CONVERSATION_FILE, EXCHANGES_FILE, LEDGER_FILE, PATCH_FILE};
+use flow_bench_protocol::stored::run_files::{
+    CONVERSATION_FILE, EDITS_FILE, EXCHANGES_FILE, LEDGER_FILE, PATCH_FILE,
+};
 use flow_bench_protocol::stored::score::{Outcome, OwnerBurden, Score};
 use flow_bench_protocol::stored::selection::UNSENT_LOADS_FILE;
 use flow_bench_protocol::stored::treatment::Treatment;
@@ -61,6 +63,7 @@ pub async fn finish(
     if let Some(text) = pull_request.or_else(|| closing_text(run, &log)) {
         artefacts.add("pr.md", text);
     }
+    artefacts.add(EDITS_FILE, work.edits);
     artefacts.add(EXCHANGES_FILE, booked.exchanges);
     artefacts.add(CONVERSATION_FILE, log.conversation.iter().map(json_line).collect::<String>());
     match booked.recording {

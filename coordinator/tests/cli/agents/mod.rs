@@ -2,6 +2,7 @@
 
 mod bill;
 pub mod cast;
+mod conduct;
 mod instructions;
 mod loads;
 mod metering;

@@ -1,5 +1,7 @@
 //! What a tool call does, as far as that bears on its stage. Each CLI maps its own tools to this.
 
+use crate::cli::tools::patched_paths;
+
 /// The endings of files that hold a program or its tests.
 const CODE_ENDINGS: &[&str] = &[
     "c", "cc", "cjs", "clj", "cpp", "cs", "css", "cts", "dart", "erl", "ex", "exs", "go", "h", "hpp", "hs",
@@ -55,8 +57,7 @@ impl Deed {
 
     /// A patch in the form that OpenAI's models write.
     pub fn patch(patch: &str) -> Self {
-        let paths = patch.split("*** ").filter_map(|heading| heading.split_once(" File: "));
-        let work = paths.filter_map(|(_, rest)| work_on(words(rest).next()?)).max();
+        let work = patched_paths(patch).filter_map(|path| work_on(&path)).max();
         Self { work, ..Self::default() }
     }
 

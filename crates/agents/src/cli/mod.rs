@@ -5,6 +5,7 @@ mod claude;
 mod codex;
 pub(crate) mod conversation;
 pub mod deed;
+pub mod effect;
 pub mod hook_end;
 pub mod log;
 pub mod offer;

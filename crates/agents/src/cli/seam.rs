@@ -3,7 +3,7 @@
 //! No field has a default, so that a new CLI does not compile until each is answered.
 
 use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_protocol::stored::ledger::{Thread, ToolCall};
+use flow_bench_protocol::stored::ledger::{Thread, ToolCall, ToolResult};
 use flow_bench_wire::{Provider, Request};
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::cli::deed::Deed;
 use crate::cli::log::{Files, Head};
 use crate::cli::source::{Author, Part};
 use crate::cli::stream::TurnOutput;
-use crate::cli::tools::ToolUse;
+use crate::cli::tools::{CallStatus, Effect, ToolUse};
 
 pub struct Profile {
     pub kind: AgentKind,
@@ -73,6 +73,9 @@ pub struct Cli {
     /// What a call would tell a subagent, if it starts one or writes to one.
     pub delegated_prompt: fn(&ToolCall) -> Option<&str>,
     pub deed: fn(&ToolCall) -> Deed,
+    /// `None` for a tool that is not this CLI's, or that can neither run nor write anything.
+    pub effects: fn(&ToolCall) -> Option<Vec<Effect>>,
+    pub status: fn(&ToolResult) -> CallStatus,
     /// Whether the result of a shell command says that it printed nothing.
     pub printed_nothing: fn(&str) -> bool,
     pub tool_call: fn(&ModelRequest, ToolUse<'_>) -> ToolCall,

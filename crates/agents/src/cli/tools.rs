@@ -1,4 +1,4 @@
-//! What a scripted model can ask of any CLI.
+//! What the tools of all CLIs have in common: what a scripted model can ask of them, and what a call does.
 
 use flow_bench_base::text::clip;
 use flow_bench_protocol::stored::ledger::ToolCall;
@@ -15,6 +15,37 @@ pub enum ToolUse<'a> {
     LoadSkill(&'a str),
     /// Starts a subagent with this prompt.
     Delegate(&'a str),
+}
+
+/// What a tool call does to the work.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Runs this shell command.
+    Run(String),
+    /// Writes the file at this path.
+    Write(String),
+    /// Brings more output of a command that was left running.
+    Await,
+    /// May run or write anything.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallStatus {
+    /// The CLI did not carry the call out.
+    Refused,
+    Succeeded,
+    Failed,
+    /// The result gives no exit status.
+    Unknown,
+}
+
+/// The files that a patch names, in the form that OpenAI's models write. It may be quoted in a script.
+pub fn patched_paths(patch: &str) -> impl Iterator<Item = String> {
+    let headings = patch.split("*** ").filter_map(|heading| heading.split(['\n', '\\']).next());
+    let paths =
+        headings.filter_map(|heading| heading.split_once(" File: ").or(heading.split_once("Move to: ")));
+    paths.map(|(_, path)| path.trim().into())
 }
 
 /// The server gives the call its id.

@@ -1,6 +1,6 @@
 //! How a patch is to be graded.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use flow_bench_base::digest::Digest;
 use indexmap::IndexMap;
@@ -26,6 +26,8 @@ pub struct Graders {
     /// Whether the patch and its own tests are measured. That needs `tests`.
     pub measures: bool,
     pub rules: Option<Rules>,
+    /// The phase of each stage, by which the run's conduct is measured.
+    pub conduct: Option<BTreeMap<String, String>>,
     pub selection: Option<SkillChoice>,
     pub judge: Option<Judge>,
 }

@@ -3,6 +3,7 @@
 use flow_bench_base::bundle::Bundle;
 
 pub const CONVERSATION_FILE: &str = "conversation.jsonl";
+pub const EDITS_FILE: &str = "edits.jsonl";
 pub const EXCHANGES_FILE: &str = "exchanges.jsonl";
 pub const LEDGER_FILE: &str = "ledger.jsonl";
 pub const PATCH_FILE: &str = "diff.patch";

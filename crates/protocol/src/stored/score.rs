@@ -271,6 +271,9 @@ pub struct Grade {
     /// Numbers that stand beside the score, by name. Null where one cannot be known.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub measures: BTreeMap<String, Option<f64>>,
+    /// The phase in which source first changed, or the stage where the suite gives that no phase.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_first_changed_in: Option<String>,
     /// The answers to the task's checks in plain words. Each yes and no is among the requirements too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judged: Option<Judged>,

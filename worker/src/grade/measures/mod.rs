@@ -1,6 +1,7 @@
 //! The grader that measures a patch with no model: its own tests, its size and its dependencies.
 //! `docs/measures.md` has the rules.
 
+pub mod conduct;
 mod dependencies;
 mod trials;
 mod written;

@@ -32,7 +32,7 @@ pub struct Applied {
     /// Those of its paths that are tests, or support them.
     pub tests: BTreeSet<String>,
     /// Its changed lines that are tests inside source files.
-    inline_tests: LineCounts,
+    pub inline_tests: LineCounts,
     /// False if the disk filled first.
     pub fits: bool,
 }

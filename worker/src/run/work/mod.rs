@@ -2,6 +2,7 @@
 //! documents for the owner, and fingerprints for the recording.
 
 mod checkpoints;
+mod edit_log;
 mod progress;
 mod solve;
 mod workspace;
@@ -12,6 +13,7 @@ use flow_bench_agents::bill::summary::Touch;
 use flow_bench_protocol::stored::score::FileKind;
 
 pub use checkpoints::{Checkpoint, CheckpointReceiver, Checkpoints};
+use edit_log::EditLog;
 use flow_bench_source::files;
 pub use progress::{Moment, StageEnds};
 pub use solve::solve;
@@ -30,6 +32,7 @@ pub struct WorkTracker<'a> {
     /// Only in a run that will be graded.
     stage_ends: Option<StageEnds>,
     document_words: BTreeMap<String, u64>,
+    edits: EditLog,
 }
 
 pub struct CollectedWork {
@@ -39,6 +42,8 @@ pub struct CollectedWork {
     pub stage_ends: StageEnds,
     pub touches: Vec<Touch>,
     pub document_words: u64,
+    /// `edits.jsonl`.
+    pub edits: String,
 }
 
 impl<'a> WorkTracker<'a> {
@@ -50,6 +55,7 @@ impl<'a> WorkTracker<'a> {
             snapshot: None,
             stage_ends: is_graded.then(StageEnds::default),
             document_words: BTreeMap::new(),
+            edits: EditLog::default(),
         }
     }
 
@@ -61,6 +67,7 @@ impl<'a> WorkTracker<'a> {
             stage_ends: self.stage_ends.unwrap_or_default(),
             touches: self.touches,
             document_words: self.document_words.values().sum(),
+            edits: self.edits.text,
         }
     }
 
@@ -84,6 +91,7 @@ impl<'a> WorkTracker<'a> {
         // A copy looks, so that the stage's own look still finds all that has changed.
         let mut workspace = self.workspace.clone();
         workspace.look().await.ok()?;
+        self.edits.note(Moment { turn, next_seq: checkpoint.seq }, &workspace).await;
         Some(workspace.fingerprint())
     }
 
@@ -97,6 +105,9 @@ impl<'a> WorkTracker<'a> {
     /// A look can fail while the agent's own commands are changing files. The next one then sees them.
     pub async fn end_stage(&mut self, at: Moment, stage: String) {
         let looked = self.workspace.look().await.inspect_err(|error| tracing::debug!("{error:#}"));
+        if looked.is_ok() {
+            self.edits.note(at, &self.workspace).await;
+        }
         if let Some(ends) = &mut self.stage_ends {
             ends.note(&stage, at, !looked.as_ref().is_ok_and(BTreeMap::is_empty));
         }

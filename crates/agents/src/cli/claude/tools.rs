@@ -1,12 +1,12 @@
 //! Claude Code's tools.
 
 use flow_bench_protocol::job::pack::plain_name;
-use flow_bench_protocol::stored::ledger::ToolCall;
+use flow_bench_protocol::stored::ledger::{ToolCall, ToolResult};
 use flow_bench_wire::json::text_of;
 use serde_json::{Value, json};
 
 use crate::cli::deed::{Deed, WorkKind};
-use crate::cli::tools::{ToolUse, call, title_of};
+use crate::cli::tools::{CallStatus, Effect, ToolUse, call, title_of};
 
 pub const SKILL: &str = "Skill";
 pub const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
@@ -33,6 +33,27 @@ pub fn deed(tool: &str, input: &Value) -> Deed {
             Deed::delegate(text("description"), text("subagent_type"), text("prompt"))
         }
         _ => Deed::default(),
+    }
+}
+
+pub fn effects(call: &ToolCall) -> Option<Vec<Effect>> {
+    let text = |key| text_of(&call.input, key).to_owned();
+    let effect = match call.name.as_str() {
+        "Bash" => Effect::Run(text("command")),
+        "Write" | "Edit" | "MultiEdit" => Effect::Write(text("file_path")),
+        "NotebookEdit" => Effect::Write(text("notebook_path")),
+        "BashOutput" | "TaskOutput" => Effect::Await,
+        _ => return None,
+    };
+    Some(vec![effect])
+}
+
+pub fn status(result: &ToolResult) -> CallStatus {
+    match result.is_error {
+        true if result.text.starts_with("Exit code ") => CallStatus::Failed,
+        true => CallStatus::Refused,
+        false if result.text.contains(" background with ID") => CallStatus::Unknown,
+        false => CallStatus::Succeeded,
     }
 }
 

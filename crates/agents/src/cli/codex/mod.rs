@@ -45,6 +45,8 @@ pub static CLI: Cli = Cli {
     requested_skill: |_| None,
     delegated_prompt: |call| call.input["message"].as_str(),
     deed: |call| tools::deed(&call.name, &call.input),
+    effects: tools::effects,
+    status: tools::status,
     printed_nothing: tools::printed_nothing,
     tool_call: tools::tool_call,
     wait_call: tools::wait_call,

@@ -1,13 +1,13 @@
 //! Codex's tools, which differ with the model: newer ones call them from JavaScript.
 
-use flow_bench_protocol::stored::ledger::ToolCall;
+use flow_bench_protocol::stored::ledger::{ToolCall, ToolResult};
 use flow_bench_wire::json::{items, text_of};
 use serde_json::{Value, json};
 
 use super::dialect::offers;
 use crate::cli::conversation::{ModelRequest, Piece, call_of};
 use crate::cli::deed::{Deed, WorkKind};
-use crate::cli::tools::{ToolUse, call, quoted, write_command};
+use crate::cli::tools::{CallStatus, Effect, ToolUse, call, patched_paths, quoted, write_command};
 
 pub const SUBAGENT_TOOLS: [&str; 4] = [SPAWN, WAIT, OLDER_SPAWN, OLDER_WAIT];
 pub const READERS: [&str; 4] = ["shell", "shell_command", "exec", "exec_command"];
@@ -35,6 +35,73 @@ pub fn deed(tool: &str, input: &Value) -> Deed {
         "update_plan" => Deed::of(WorkKind::Track),
         "spawn_agent" => Deed::delegate(text("task_name"), text("agent_type"), text("message")),
         _ => Deed::default(),
+    }
+}
+
+pub fn effects(call: &ToolCall) -> Option<Vec<Effect>> {
+    let text = |key| text_of(&call.input, key);
+    let freeform = call.input.as_str().or(call.input["input"].as_str());
+    Some(match call.name.rsplit('.').next()? {
+        "exec_command" => vec![Effect::Run(text("cmd").into())],
+        "shell_command" => vec![Effect::Run(text("command").into())],
+        "shell" => {
+            let words: Vec<String> =
+                items(&call.input["command"]).filter_map(Value::as_str).map(quoted).collect();
+            vec![Effect::Run(words.join(" "))]
+        }
+        "exec" => effects_of_script(freeform?),
+        "apply_patch" => patched_paths(freeform?).map(Effect::Write).collect(),
+        "write_stdin" | "wait" => vec![Effect::Await],
+        _ => return None,
+    })
+}
+
+/// The script is not run, so only a command that stands in it as a string is known.
+fn effects_of_script(script: &str) -> Vec<Effect> {
+    let mut effects = Vec::new();
+    for (at, _) in script.match_indices("tools.") {
+        let Some((tool, arguments)) = script[at + "tools.".len()..].split_once('(') else { break };
+        match tool {
+            "exec_command" | "shell_command" => {
+                let after_the_key = ["cmd", "command"].iter().find_map(|key| arguments.split_once(key));
+                let value = after_the_key
+                    .and_then(|(_, rest)| rest.trim_start_matches(['"', '\'']).strip_prefix(':'));
+                effects.push(value.and_then(string_literal).map_or(Effect::Unknown, Effect::Run));
+            }
+            "apply_patch" => effects.extend(patched_paths(script).map(Effect::Write)),
+            _ => {}
+        }
+    }
+    if effects.is_empty() && script.contains("tools.write_stdin(") { vec![Effect::Await] } else { effects }
+}
+
+/// The value of the JavaScript string that the code begins with.
+fn string_literal(code: &str) -> Option<String> {
+    let mut chars = code.trim_start().chars();
+    let quote = chars.next().filter(|first| "\"'`".contains(*first))?;
+    let mut value = String::new();
+    loop {
+        value.push(match chars.next()? {
+            '\\' => match chars.next()? {
+                'n' => '\n',
+                't' => '\t',
+                escaped => escaped,
+            },
+            end if end == quote => return Some(value),
+            plain => plain,
+        });
+    }
+}
+
+pub fn status(result: &ToolResult) -> CallStatus {
+    let mut heading = result.text.lines().take_while(|line| *line != "Output:");
+    match heading
+        .find_map(|line| line.strip_prefix("Process exited with code ").or(line.strip_prefix("Exit code: ")))
+    {
+        Some("0") => CallStatus::Succeeded,
+        Some(_) => CallStatus::Failed,
+        None if result.text.starts_with("apply_patch verification failed") => CallStatus::Refused,
+        None => CallStatus::Unknown,
     }
 }
 

@@ -46,6 +46,8 @@ pub static CLI: Cli = Cli {
     requested_skill: tools::requested_skill,
     delegated_prompt: |call| call.input["prompt"].as_str(),
     deed: |call| tools::deed(&call.name, &call.input),
+    effects: tools::effects,
+    status: tools::status,
     printed_nothing: tools::printed_nothing,
     tool_call: |_, tool_use| tools::tool_call(tool_use),
     wait_call: |_| None,

@@ -1,12 +1,12 @@
 //! OpenCode's tools.
 
 use flow_bench_protocol::job::pack::plain_name;
-use flow_bench_protocol::stored::ledger::ToolCall;
+use flow_bench_protocol::stored::ledger::{ToolCall, ToolResult};
 use flow_bench_wire::json::text_of;
 use serde_json::{Value, json};
 
 use crate::cli::deed::{Deed, WorkKind};
-use crate::cli::tools::{ToolUse, call, title_of, write_command};
+use crate::cli::tools::{CallStatus, Effect, ToolUse, call, patched_paths, title_of, write_command};
 
 pub const SKILL: &str = "skill";
 pub const SUBAGENT: &str = "task";
@@ -28,6 +28,27 @@ pub fn deed(tool: &str, input: &Value) -> Deed {
         SUBAGENT => Deed::delegate(text("description"), text("subagent_type"), text("prompt")),
         _ => Deed::default(),
     }
+}
+
+pub fn effects(call: &ToolCall) -> Option<Vec<Effect>> {
+    let text = |key| text_of(&call.input, key);
+    Some(match call.name.as_str() {
+        "bash" => vec![Effect::Run(text("command").into())],
+        "write" | "edit" | "multiedit" => vec![Effect::Write(text("filePath").into())],
+        "apply_patch" | "patch" => {
+            patched_paths(call.input["patchText"].as_str()?).map(Effect::Write).collect()
+        }
+        _ => return None,
+    })
+}
+
+/// OpenCode does not tell the model a command's exit status.
+pub fn status(result: &ToolResult) -> CallStatus {
+    let refusals =
+        ["The user rejected permission", "The user has specified a rule", "apply_patch verification failed"];
+    let is_refused =
+        refusals.iter().any(|refusal| result.text.trim_start_matches("Error: ").starts_with(refusal));
+    if is_refused { CallStatus::Refused } else { CallStatus::Unknown }
 }
 
 pub fn printed_nothing(result: &str) -> bool {

@@ -25,6 +25,8 @@ const MOST_CANDIDATES_KEPT: usize = 16;
 /// The best-ranked places are compared two by two.
 const MOST_COMPARED: usize = 6;
 
+pub type ChangedFiles = BTreeSet<(String, Option<String>)>;
+
 #[derive(Clone)]
 pub struct Workspace<'a> {
     /// The repo's files that were changed before the run, by installing its packs.
@@ -33,7 +35,7 @@ pub struct Workspace<'a> {
     /// The paths that the repo had before the run.
     upstream: BTreeSet<String>,
     /// Every changed file and its blob, unless it is gone, at the last look.
-    seen: BTreeSet<(String, Option<String>)>,
+    pub(super) seen: ChangedFiles,
     has_uncommitted_source: bool,
     /// The folders that were full at any look.
     filled: BTreeSet<&'static str>,
@@ -96,14 +98,7 @@ impl<'a> Workspace<'a> {
             self.has_uncommitted_source |= choice::lines(&uncommitted, &CODE) > 0;
         }
 
-        let still_changed: BTreeSet<&String> = now.iter().map(|(path, _)| path).collect();
-        let mut touched = BTreeMap::new();
-        for (path, _) in &self.seen {
-            if !still_changed.contains(path) {
-                touched.insert(path.clone(), None);
-            }
-        }
-        touched.extend(now.difference(&self.seen).cloned());
+        let touched = changed_between(&self.seen, &now);
         self.seen = now;
         Ok(touched)
     }
@@ -131,6 +126,13 @@ impl<'a> Workspace<'a> {
         let said =
             self.trees.sandbox.text(&Command::script(count).args([blob, path])).await.unwrap_or_default();
         said.trim().parse().unwrap_or(0)
+    }
+
+    /// Whether a Rust file's blob has the same code as the upstream's file, up to the test module of each.
+    pub async fn differs_only_in_inline_tests(&self, path: &str, blob: &str) -> bool {
+        let compare = r#"code() { sed '/^#\[cfg(test)\]$/{N;/\n *\(pub \)\?mod .*{/Q}' | grep .; }
+            [ "$(git --git-dir=/harness/git cat-file blob "$1" | code)" = "$(cat "/env/repo/$2" | code)" ]"#;
+        self.trees.sandbox.text(&Command::script(compare).args([blob, path])).await.is_ok()
     }
 
     /// Finds the run's work, and leaves the work copy as it is.
@@ -274,6 +276,13 @@ impl<'a> Workspace<'a> {
         }
         Ok(files)
     }
+}
+
+/// The files that differ between two looks, each with its later blob unless it is gone.
+pub fn changed_between(before: &ChangedFiles, now: &ChangedFiles) -> BTreeMap<String, Option<String>> {
+    let still_changed: BTreeSet<&String> = now.iter().map(|(path, _)| path).collect();
+    let restored = before.iter().filter(|(path, _)| !still_changed.contains(path));
+    restored.map(|(path, _)| (path.clone(), None)).chain(now.difference(before).cloned()).collect()
 }
 
 /// What a command lists, each ended by NUL.
