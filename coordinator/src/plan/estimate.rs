@@ -111,7 +111,10 @@ impl fmt::Display for ForkEstimate {
             write!(out, " With no recorded run of {parent} to share, {runs} will be bought whole.")?;
         }
         if self.buys_parent {
-            write!(out, " So {parent} runs first; to use its stored runs, add --from BATCH.")?;
+            write!(
+                out,
+                " The runs of {parent} that it needs are bought too; to use stored ones, add --from BATCH."
+            )?;
         }
         Ok(())
     }

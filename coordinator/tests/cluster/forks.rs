@@ -36,7 +36,7 @@ async fn choosing_the_end_of_a_chain_brings_its_ancestors_also_through_an_interr
     let first = cluster.spawn(&line);
     cluster.books.let_finish(1);
     cluster.has_started(2).await;
-    first.stop(Signal::INT).await.exits(130).says("So new runs first");
+    first.stop(Signal::INT).await.exits(130).says("The runs of new that it needs are bought too");
     assert_eq!(lineage(&cluster), ["new-r1 < old-r1", "old-r1 < "]);
 
     cluster.books.let_all_finish();
