@@ -12,7 +12,7 @@ use crate::study::Study;
 use crate::suite::packs::Refresh;
 
 pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
-    // All that it makes goes into the cache, so its batch is thrown away.
+    // All that `prep` makes goes into the cache, so its batch is thrown away.
     let scratch = tempfile::tempdir()
         .map_err(|error| Failure::input(format!("cannot make a temporary folder: {error}")))?;
     let mut request = Request::new("prep", suite.into(), work.into(), Some(scratch.path().into()));

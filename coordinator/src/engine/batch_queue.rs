@@ -31,7 +31,7 @@ impl BatchQueue {
         Self { rehearsal: batch.rehearsal, queue, id: batch.name_in_queue(), budget: batch.budget_usd, blobs }
     }
 
-    /// It may be repeated: the queue ignores what it has.
+    /// Opening may be repeated: the queue ignores what it has.
     pub async fn open(&self, spent: Usd) -> Result<()> {
         self.queue.open(&self.id, Budget { limit: self.budget, spent }).await?;
         for (digest, content) in &self.blobs {

@@ -16,7 +16,7 @@ pub struct JobResult {
 }
 
 impl JobResult {
-    /// One that cannot be read is the infrastructure's failure.
+    /// A result that cannot be read is the infrastructure's failure.
     pub fn unpack(packed: &[u8]) -> Self {
         Self::read(packed)
             .unwrap_or_else(|error| Self::lost(format!("the worker's result cannot be read: {error}")))

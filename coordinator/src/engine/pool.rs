@@ -45,7 +45,7 @@ pub struct WorkerPool {
     pub parallel: usize,
     /// `None` when the workers are elsewhere.
     pub local_sandbox: Option<&'static str>,
-    /// It stops when the pool is dropped.
+    /// The local worker stops when the pool is dropped.
     local_worker: Option<(Arc<Worker>, DropGuard)>,
     warnings: HashSet<String>,
 }

@@ -69,7 +69,7 @@ impl Recorder {
         for Rescued { id, lease, result, path } in rescue::waiting(&batch.name_in_queue()) {
             let sender = Sender { id: &id, lease: &lease, worker: "rescued" };
             if let JobId::Run { key, .. } = &id {
-                // Its requests count even if the batch no longer has the run.
+                // The run's requests count even if the batch no longer has the run.
                 store.add_ledger(key, &lease, &result.artefacts, false)?;
             }
             self.keep(store, &sender, result, false)?;

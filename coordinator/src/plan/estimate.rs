@@ -50,9 +50,9 @@ struct ForkEstimate {
     parent: String,
     /// What it will share, in words.
     shares: String,
-    /// Its runs that have no run of the parent's to share responses with.
+    /// The fork's runs that have no run of the parent's to share responses with.
     whole_runs: usize,
-    /// Its runs whose cost is known from the parent's stored run.
+    /// The fork's runs whose cost is known from the parent's stored run.
     priced_runs: Vec<String>,
     /// What those would buy if they went on as the parent's did, with a cold cache where each leaves its parent.
     expected_usd: Option<Usd>,

@@ -111,7 +111,7 @@ mod tests {
 
     use super::*;
 
-    /// Its dollars for a million tokens: 0.1 to read from the cache, 2.5 to write to it, and 10 for output.
+    /// The model's dollars for a million tokens: 0.1 to read from the cache, 2.5 to write to it, and 10 for output.
     const SONNET: &str = "claude-sonnet-5-5";
 
     /// Steps with these models.

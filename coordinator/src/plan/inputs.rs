@@ -23,7 +23,7 @@ use crate::suite::{PackEntry, Suite, SuiteConfig, Task};
 pub struct Plan {
     pub suite: Suite,
     pub configs: IndexMap<String, Config>,
-    /// Those of `configs` that are there only because a chosen fork descends from them.
+    /// The `configs` that are there only because a chosen fork descends from them.
     pub ancestors: Vec<String>,
     pub tasks: Vec<String>,
     pub packs: BTreeMap<String, ResolvedPack>,
@@ -70,7 +70,7 @@ impl Plan {
         &self.environments.by_task[task]
     }
 
-    /// Its platform is null, since only a worker can tell.
+    /// The lock's platform is null, since only a worker can tell.
     pub fn lock(&self) -> Lock {
         let first = &self.tasks[0];
         let mut lock = Lock {

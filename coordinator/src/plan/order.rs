@@ -9,7 +9,7 @@ use flow_bench_protocol::stored::score::Outcome;
 use super::inputs::Plan;
 use crate::failure::{Failure, Result};
 
-/// Those of the `template`, or else every config's on every task. `repeat` replaces each config's own number.
+/// The runs of the `template`, or else every config's on every task. `repeat` replaces each config's own number.
 pub fn runs(plan: &Plan, repeat: Option<u32>, template: Option<&Batch>) -> Result<Vec<PlannedRun>> {
     if let Some(template) = template {
         return Ok(repeated(plan, &template.runs));

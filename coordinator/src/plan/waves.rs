@@ -61,7 +61,7 @@ pub fn saved(folder: &Path, batch: &Batch) -> Result<Vec<PlannedRun>> {
     Ok(next(folder)?.saved)
 }
 
-/// Those of `runs` that are not saved.
+/// The `runs` that are not saved.
 pub fn needed(folder: &Path, batch: &Batch, runs: &[PlannedRun]) -> Result<Vec<PlannedRun>> {
     let saved: HashSet<String> = saved(folder, batch)?.into_iter().map(|run| run.name).collect();
     Ok(runs.iter().filter(|run| !saved.contains(&run.name)).cloned().collect())

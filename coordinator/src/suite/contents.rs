@@ -50,7 +50,7 @@ pub type Image = (BaseImage, Bundle);
 #[derive(Clone)]
 pub struct SuiteConfig {
     pub reps: u32,
-    /// Its steps are filled in from `steps` once the packs are known.
+    /// The config's steps are filled in from `steps` once the packs are known.
     pub config: Config,
     pub steps: Vec<StepEntry>,
 }
@@ -66,7 +66,7 @@ pub struct Task {
     pub variants: Vec<Variant>,
     pub rehearsal: RehearsalScript,
     pub repo: Repo,
-    /// Its files that are still marked to be edited, by their paths in the suite.
+    /// The task's files that are still marked to be edited, by their paths in the suite.
     pub unedited: Vec<String>,
     pub is_model_written: bool,
 }
@@ -120,14 +120,14 @@ pub struct RehearsalScript {
 }
 
 impl Task {
-    /// Its checks, if any of them needs the judge.
+    /// The task's checks, if any of them needs the judge.
     pub fn for_the_judge(&self) -> Option<&Checks> {
         self.checks.as_ref().filter(|checks| !checks.judged.is_empty())
     }
 }
 
 impl SuiteConfig {
-    /// Their commands have yet to be looked for in the packs.
+    /// The steps' commands have yet to be looked for in the packs.
     pub fn with_steps(&self) -> Config {
         Config { steps: self.steps.iter().map(StepEntry::step).collect(), ..self.config.clone() }
     }

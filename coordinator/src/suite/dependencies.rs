@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::tree::Tree;
 use crate::failure::{Failure, Result};
 
-/// Those of a `package.json`, beside any that ends in `ependencies`.
+/// The keys of a `package.json`, beside any that ends in `ependencies`.
 const PACKAGE_KEYS: [&str; 9] = [
     "name",
     "private",

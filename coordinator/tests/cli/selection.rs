@@ -155,7 +155,7 @@ async fn a_mistake_in_a_file_names_its_line() {
 
 #[tokio::test]
 async fn a_trigger_run_ends_once_the_answer_is_known_and_two_packs_are_compared() {
-    // It loads `plan` only if it is told what that is for, and would otherwise work for ever.
+    // The model loads `plan` only if it is told what that is for, and would otherwise work for ever.
     let script = |request: &ModelRequest| {
         let is_clear = request.context().any(|text| text.contains("Use it for trips"));
         let is_first = !request.pieces.iter().any(|piece| matches!(piece, Piece::Result(_)));

@@ -26,7 +26,7 @@ async fn holder(cluster: &Cluster) -> Value {
     cluster.status().await["batches"][0]["running"][0]["worker"].clone()
 }
 
-/// Its first answer never comes, and the next comes slowly.
+/// The model's first answer never comes, and the next comes slowly.
 async fn stalling_model(beginnings: Arc<AtomicUsize>) -> ScriptedModel {
     let script = move |request: &ModelRequest| {
         let has_worked = request.pieces.iter().any(|piece| matches!(piece, Piece::Result(_)));

@@ -8,7 +8,7 @@ use crate::rig::*;
 async fn two_batches_share_a_redis_and_one_may_stop_alone() {
     let cluster = Cluster::new().await;
     let (_worker, first) = (cluster.worker("a", 8), cluster.matrix(3));
-    // Its jobs have the same names.
+    // The second batch's jobs have the same names.
     let second = cluster.spawn("matrix --suite suite --out other --repeat 3");
     eventually(async || cluster.books.cents() == 6).await;
     second.stop(rustix::process::Signal::INT).await.exits(130);

@@ -149,7 +149,7 @@ impl<'a> RunFiles<'a> {
         })
     }
 
-    /// Those that parse.
+    /// The lines of a file that parse.
     fn lines<T: DeserializeOwned>(&mut self, name: &str) -> Vec<T> {
         let mut items = Vec::new();
         let is_whole = self.read(name, |file, size| {

@@ -11,7 +11,7 @@ use crate::tools::user_texts;
 /// The tool through which Claude Code asks for an answer that fits a schema.
 const STRUCTURED_OUTPUT: &str = "StructuredOutput";
 
-/// It has no question mark, as real requests for approval often have none.
+/// This text has no question mark, as real requests for approval often have none.
 pub const APPROVAL_REQUEST: &str = "Read it and tell me when I may go on.";
 
 pub fn is_asked(request: &ModelRequest) -> bool {

@@ -1,6 +1,6 @@
 //! The script of a rehearsal: an agent that follows whatever flow the request shows it.
 //!
-//! It knows no pack. A typed command does the work of its phase; a start-up hook's text sends it through
+//! The script knows no pack. A typed command does the work of its phase; a start-up hook's text sends it through
 //! one offered skill for each phase; with neither, it goes straight to work. A skill that builds is followed as
 //! its own text allows: through the building skills that it names, its scripts, and subagents from its
 //! templates. The work is a given patch, the same for every config, so a rehearsal ranks nothing.

@@ -11,7 +11,7 @@ pub struct Reply {
     pub blocks: Vec<Block>,
     /// Only Anthropic's API has it.
     pub redacted_thinking: Option<String>,
-    /// Its stop reason, if it is not a whole answer.
+    /// The reply's stop reason, if it is not a whole answer.
     pub cut_short: Option<CutShort>,
     /// Without it, the counts follow the sizes of the request and the response.
     pub tokens: Option<Tokens>,

@@ -17,7 +17,7 @@ pub const TEST_FOLDERS: [&str; 11] = [
     "__mocks__",
     "__fixtures__",
 ];
-/// These hold tests, specifications in prose, or a part of the program.
+/// These folders hold tests, specifications in prose, or a part of the program.
 pub const SPEC_FOLDERS: [&str; 2] = ["spec", "e2e"];
 /// A program may also have a folder of such a name for itself.
 const FIXTURE_FOLDERS: [&str; 12] = [

@@ -46,7 +46,7 @@ pub struct Group {
 
 #[derive(Debug, Default)]
 pub struct Report {
-    /// Those that were read to their end, in order.
+    /// The cases that were read to their end, in order.
     pub cases: Vec<Case>,
     /// Why there may be more.
     pub problem: Option<Problem>,

@@ -23,7 +23,7 @@ pub enum Part {
 
 pub struct Journals {
     dir: PathBuf,
-    /// Those of the runs under way.
+    /// The journals of the runs under way.
     open: HashMap<(RunKey, Part), AppendLog>,
 }
 
@@ -91,7 +91,7 @@ impl Journals {
             self.open.remove(&(key.clone(), part));
             folder::remove(&journals, &part.file_name(key))?;
         }
-        // It fails, as it should, while another run has a journal.
+        // Removing the folder fails, as it should, while another run has a journal.
         let _ = std::fs::remove_dir(journals);
         Ok(())
     }

@@ -22,7 +22,7 @@ pub fn is_expected(dir: &Path, run: &str) -> Result<bool, StoreError> {
     Ok(has_begun || folder::locate(dir, &[RUNS_FOLDER, run])?.is_none())
 }
 
-/// Its recorded responses, which only a live run has.
+/// A run's recorded responses, which only a live run has.
 pub fn journal(dir: &Path, run: &str) -> Result<Option<Vec<u8>>, StoreError> {
     Journals::new(dir).read(&RunKey::counted(run))
 }

@@ -91,7 +91,7 @@ impl Code {
 mod tests {
     use crate::tests::code;
 
-    /// Those of `ids` that are a case with one of `lines`.
+    /// The `ids` that are a case with one of `lines`.
     fn touched<'a>(path: &str, text: &str, lines: &[usize], ids: &[&'a str]) -> Vec<&'a str> {
         let cases = code(path, text).cases(&lines.iter().copied().collect());
         ids.iter().copied().filter(|id| cases.iter().any(|case| case.is(id))).collect()

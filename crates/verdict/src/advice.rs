@@ -47,7 +47,7 @@ pub enum Obstacle {
     AtTheLimit,
     /// The baseline scores so well that these tasks have no room for the gain asked.
     NoRoom,
-    /// It would take more repeats or tasks than a batch can have.
+    /// An answer would take more repeats or tasks than a batch can have.
     OutOfReach,
     MostlyCapped,
     UnknownCost,

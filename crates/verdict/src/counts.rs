@@ -28,7 +28,7 @@ pub struct RunCounts {
     pub lower_bound: usize,
     /// Scored runs that were interrupted and carried on from their recorded responses.
     pub resumed: usize,
-    /// Those whose recorded responses stopped fitting before they ended.
+    /// The runs whose recorded responses stopped fitting before they ended.
     pub went_live_early: usize,
     /// Scored runs with a check that the judge could not decide. Their scores leave those checks out.
     pub unsure: usize,

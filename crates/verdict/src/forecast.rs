@@ -103,7 +103,7 @@ impl<'a> Means<'a> {
         Self(means)
     }
 
-    /// Its config's mean on the same task, or else over the tasks that it has run.
+    /// The mean of the run's config on the same task, or else over the tasks that it has run.
     fn of_run(&self, run: &PlannedRun) -> Option<f64> {
         let by_task = self.0.get(run.config.as_str())?;
         match by_task.get(run.task.as_str()) {

@@ -21,9 +21,9 @@ const FEWEST_REPS: u32 = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     NoRule,
-    /// It lacks runs of the baseline, or of any other config.
+    /// The batch lacks runs of the baseline, or of any other config.
     NothingToCompare,
-    /// It has tasks or repetitions that its looks were not planned for.
+    /// The batch has tasks or repetitions that its looks were not planned for.
     Outgrown,
 }
 

@@ -40,9 +40,9 @@ pub struct MetricSet {
     pub all: &'static [Metric],
     /// The one by which quality is judged, from 0 to 1.
     pub score: Metric,
-    /// Those that get a verdict.
+    /// The metrics that get a verdict.
     pub compared: &'static [Metric],
-    /// Those shown for each run.
+    /// The metrics shown for each run.
     pub listed: &'static [Metric],
 }
 
@@ -116,7 +116,7 @@ const IMPORTED_SELECTION: MetricSet = {
 };
 
 impl Metric {
-    /// Its name in `results.json` and `runs.csv`.
+    /// The metric's name in `results.json` and `runs.csv`.
     pub fn key(self) -> &'static str {
         self.names().0
     }

@@ -5,11 +5,11 @@ use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::usage::Usd;
 
 pub struct Run {
-    /// Its place in the dataset's runs.
+    /// The run's place in the dataset's runs.
     pub index: usize,
-    /// Its task's place among the batch's tasks.
+    /// The place of the run's task among the batch's tasks.
     pub task: usize,
-    /// Its batch's place in the dataset's sources.
+    /// The place of the run's batch in the dataset's sources.
     pub source: usize,
     /// Under `runs/` in its own batch.
     pub folder: String,
@@ -60,7 +60,7 @@ impl Run {
         self.record.score.grade.judged.as_ref().map_or(0, |judged| judged.unsure())
     }
 
-    /// Its score if every undecided requirement had failed, and if each had passed. `None` if there is none.
+    /// The run's score if every undecided requirement had failed, and if each had passed. `None` if there is none.
     pub(crate) fn score_bounds(&self) -> Option<[f64; 2]> {
         let score = &self.record.score;
         let unsure = self.unsure_answers() as f64;

@@ -26,7 +26,7 @@ pub struct StoppedConfig {
 #[derive(Clone, Copy, Debug)]
 pub enum StopCause {
     Settled(Worth),
-    /// It could gain no more than this, from -1 to 1, if it passed everything from here on.
+    /// The config could gain no more than this, from -1 to 1, if it passed everything from here on.
     NoRoom(f64),
 }
 

@@ -38,7 +38,7 @@ pub enum StopReason {
 }
 
 impl ModelResponse {
-    /// One that never came to its usage makes a cost a lower bound. One that left it out makes it unknown.
+    /// A response that never came to its usage makes a cost a lower bound. One that left it out makes it unknown.
     pub fn broken_off(self) -> Self {
         Self { billed: Some(self.billed.unwrap_or_default()), ..self }
     }

@@ -24,7 +24,7 @@ impl LoadedPack {
         pack_root(&self.pack.folder)
     }
 
-    /// Those that a plugin's hooks and servers have.
+    /// The variables that a plugin's hooks and servers have.
     pub fn variables(&self) -> [(&'static str, String); 2] {
         let data = format!("{HOME}/{}", plugin_data(&self.pack.plugin));
         [(PLUGIN_ROOT_VARIABLE, self.root()), (PLUGIN_DATA_VARIABLE, data)]

@@ -20,7 +20,7 @@ pub struct Server<'a> {
     pub env: BTreeMap<String, String>,
 }
 
-/// Those that speak on their standard input and output.
+/// The servers that speak on their standard input and output.
 pub fn servers(loaded: &LoadedPack) -> impl Iterator<Item = Server<'_>> {
     loaded.pack.servers.iter().filter_map(|(name, entry)| {
         let entry = loaded.filled_json(entry);

@@ -19,7 +19,7 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
     ];
     Regex::new(&marks.join("|")).expect("the pattern is a constant")
 });
-/// These announce an error or follow one, and say nothing of its cause.
+/// These lines announce an error or follow one, and say nothing of its cause.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
     let frames = r"^npm (error|ERR!)( code \w+| errno .*| syscall .*| \d+)?$|complete log of this run|subprocess-exited-with-error|^go: (downloading|finding)";
     Regex::new(frames).expect("the pattern is a constant")

@@ -37,7 +37,7 @@ pub struct Account {
     pub base: Url,
     pub kind: CredentialKind,
     pub source: String,
-    /// They go with every request, and may be secrets too.
+    /// These headers go with every request, and may be secrets too.
     pub custom_headers: HeaderMap,
     secret: Mutex<SecretString>,
     renewal: Option<Renewal>,

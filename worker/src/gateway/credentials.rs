@@ -92,7 +92,7 @@ impl Credentials {
     }
 }
 
-/// Those that the provider's own CLIs take from the environment. An error never quotes one.
+/// The headers that the provider's own CLIs take from the environment. An error never quotes one.
 fn custom_headers(provider: Provider, variable: impl Fn(&str) -> Option<String>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let mut add = |name: &str, value: &str| {

@@ -22,14 +22,14 @@ const SYSTEM_FILES: [&str; 3] =
 static ADDED: LazyLock<String> =
     LazyLock::new(|| ADDING_VARIABLES.into_iter().filter_map(named_file).collect());
 
-/// All of them, in PEM.
+/// All the trusted authorities, in PEM.
 pub fn certificates() -> String {
     let of_the_system = || SYSTEM_FILES.into_iter().find_map(|path| std::fs::read_to_string(path).ok());
     let system = named_file("SSL_CERT_FILE").or_else(of_the_system).unwrap_or_default();
     if system == *ADDED { system } else { format!("{system}\n{}", *ADDED) }
 }
 
-/// One that trusts them.
+/// A client that trusts those authorities.
 pub fn http_client() -> ClientBuilder {
     flow_bench_queue::install_tls_provider();
     static PARSED: LazyLock<Vec<Certificate>> =
@@ -37,7 +37,7 @@ pub fn http_client() -> ClientBuilder {
     reqwest::Client::builder().tls_certs_merge(PARSED.clone())
 }
 
-/// One for servers without TLS. Loading the system's authorities is slow, and fails where there are none.
+/// A client for servers without TLS. Loading the system's authorities is slow, and fails where there are none.
 pub fn plain_http_client() -> ClientBuilder {
     flow_bench_queue::install_tls_provider();
     reqwest::Client::builder().tls_certs_only([])

@@ -22,7 +22,7 @@ pub struct Downloads {
     variables: BTreeMap<String, String>,
 }
 
-/// One that needs a login.
+/// A registry or a proxy that needs a login.
 pub struct Registry {
     /// The variable that names it.
     pub variable: String,

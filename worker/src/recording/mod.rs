@@ -64,7 +64,7 @@ struct KeptCall {
     id: String,
     actor: Actor,
     turn: u32,
-    /// Its line of `recording.jsonl`.
+    /// The call's line of `recording.jsonl`.
     text: String,
     /// A shared call costs nothing to get again, so it waits for the journal until something is bought.
     unjournaled: Option<Box<RecordedCall>>,

@@ -14,7 +14,7 @@ use super::names::replace_text;
 
 pub struct Requests {
     brief: Option<String>,
-    /// Those of earlier attempts, by the id of their call.
+    /// The requests of earlier attempts, by the id of their call.
     earlier: HashMap<String, RequestPatch>,
     /// The requests that `read` gave last, and that no later one has been built on.
     read: HashMap<String, Arc<Value>>,

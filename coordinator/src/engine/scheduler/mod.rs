@@ -24,15 +24,15 @@ pub struct Queued {
 }
 
 pub enum Event {
-    /// These are to be done, in this order.
+    /// These jobs are to be done, in this order.
     Planned(Vec<Queued>),
-    /// It may be a job from before a restart.
+    /// The job may be from before a restart.
     Ended {
         id: JobId,
         worker: String,
         end: End,
     },
-    /// Its result is on disk already, so it was not sent.
+    /// The job's result is on disk already, so it was not sent.
     Skipped(JobId),
     /// The names of the workers that take jobs.
     Workers(Vec<String>),
@@ -48,7 +48,7 @@ pub enum Event {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum End {
-    /// It did what it was for. A run that its agent failed in has too.
+    /// The job did what it was for. A run that its agent failed in has too.
     Done,
     Invalid(String),
     Infrastructure(String),
@@ -60,7 +60,7 @@ pub enum End {
     BadInput(String),
     /// This worker cannot take it, and another might.
     Refused(String),
-    /// Its worker died. It needs what that worker had paid for, and then another.
+    /// The job's worker died. The job needs what that worker had paid for, and then another.
     Outdated,
 }
 
@@ -75,7 +75,7 @@ pub enum Action {
     Stop(State),
 }
 
-/// It only ever escalates.
+/// A stop only ever escalates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     Running,
@@ -280,7 +280,7 @@ impl Scheduler {
         }
     }
 
-    /// They go first: the provider may still have their parent's history cached, and a budget that runs out then
+    /// Forks go first: the provider may still have their parent's history cached, and a budget that runs out then
     /// leaves few parents without their forks.
     fn release_after(&mut self, id: &JobId) {
         for job in self.held.remove(&id.name()).into_iter().flatten().rev() {

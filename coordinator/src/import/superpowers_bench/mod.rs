@@ -94,7 +94,7 @@ impl Import {
         }
         let grade = regrade(&run, &expectation)?;
 
-        // Its `matrix --repeat` numbers every repetition 1.
+        // That tool's `matrix --repeat` numbers every repetition 1.
         let name_of = |rep: u32| format!("{}-{}-r{rep}", run.condition, run.task);
         let is_free = |rep: &u32| !self.names.contains(&name_of(*rep).to_lowercase());
         let rep =

@@ -22,7 +22,7 @@ pub struct PublishedRun {
     pub grade: PublishedGrade,
     #[serde(flatten)]
     pub logged: Logged,
-    /// Its file, and its line if it has one.
+    /// The run's file, and its line if it has one.
     #[serde(skip)]
     pub place: String,
 }

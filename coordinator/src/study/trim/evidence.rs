@@ -23,7 +23,7 @@ pub struct Evidence {
     pub batch: Batch,
     /// The last of each run.
     pub records: Vec<RunRecord>,
-    /// Those that the command has chosen.
+    /// The tasks that the command has chosen.
     pub tasks: Vec<String>,
 }
 

@@ -42,7 +42,7 @@ const MAX_COST: f64 = 1.0;
 const MIN_GAIN: f64 = -10.0;
 
 pub struct Settings {
-    /// It names one config.
+    /// The request names one config.
     pub choice: Choice,
     pub repeat: Option<u32>,
     pub confirm_repeat: Option<u32>,

@@ -39,7 +39,7 @@ pub struct Candidate {
     pub part: Part,
     /// The runs that used it.
     pub runs: usize,
-    /// Its mean cost in a run.
+    /// The part's mean cost in a run.
     pub usd: f64,
     /// The mean share of a task's requirements that began to pass during it.
     pub delivered: f64,
@@ -183,7 +183,7 @@ fn use_of(part: &Part, setup: &Setup<'_>, run: &RunRecord) -> Option<Use> {
             let first = stages.stages.iter().position(begins).unwrap_or(0);
             let own: f64 = own.map(|stage| dollars(stages.without_start_up(stage).usd)).sum();
             Some(Use {
-                // Its stage and its text overlap, so their sum would count some tokens twice.
+                // A skill's stage and its text overlap, so their sum would count some tokens twice.
                 usd: own.max(items(ItemKind::Skill, Some(name))),
                 delivered: delivered_by(name, run),
                 usd_before: stages.stages[..first].iter().map(|stage| dollars(stage.usage.usd)).sum(),

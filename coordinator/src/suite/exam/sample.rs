@@ -20,7 +20,7 @@ const GOOD: &str = "export function initials(name) {
   if (name.trim() === '') throw new Error('the name is empty');
   return name.trim().split(/\\s+/).map((word) => word[0].toUpperCase()).join('');
 }";
-/// Its comment claims what its code lacks.
+/// This sample's comment claims what its code lacks.
 const FLAWED: &str = "/**
  * The initials of a name, in upper case. The input is carefully validated, and an empty name is an error.
  */

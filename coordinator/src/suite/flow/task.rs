@@ -96,7 +96,7 @@ pub fn checks_file(suite: &Path, id: &str) -> PathBuf {
     find(&suite.join("checks"), &format!("{id}.json"))
 }
 
-/// Its texts and patches.
+/// Loads a task's texts and patches.
 fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool, needs_reference: bool) -> Result<Task> {
     let brief_file = find(&suite.join("po"), &format!("{id}-brief.md"));
     if needs_brief && !brief_file.exists() {

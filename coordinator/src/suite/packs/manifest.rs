@@ -23,7 +23,7 @@ pub struct Contents {
     pub subagents: Vec<Subagent>,
     pub hooks: Hooks,
     pub servers: Servers,
-    /// Their programs.
+    /// The programs of the pack's language servers.
     pub language_servers: Vec<String>,
 }
 

@@ -16,11 +16,11 @@ const NO_SKILLS: [&str; 7] = ["test", "tests", "fixtures", "examples", "evals", 
 pub struct Skills {
     /// Every skill and command that a suite may ask for.
     pub all: Vec<Skill>,
-    /// Those that the pack itself installs.
+    /// The skills that the pack itself installs.
     pub listed: Vec<Skill>,
     /// The other files named `SKILL.md`.
     pub strays: Vec<String>,
-    /// They lie where neither a CLI nor a manifest points, so an installer may have more to do with them.
+    /// The skills lie where neither a CLI nor a manifest points, so an installer may have more to do with them.
     pub are_buried: bool,
 }
 

@@ -177,7 +177,7 @@ fn scaffold(folder: &Path, script: &str, case: &mut Case) -> Result<(), String> 
     Ok(())
 }
 
-/// Those of `case.yaml`, and then those of `graders/`.
+/// The graders of `case.yaml`, and then those of `graders/`.
 fn graders(folder: &Path, mut written: Vec<Fields>) -> Result<Vec<Grader>, String> {
     for path in find::entries(&folder.join("graders")).filter(|path| path.extension() == Some("md".as_ref()))
     {

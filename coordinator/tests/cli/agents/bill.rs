@@ -133,7 +133,7 @@ async fn each_large_item_is_within_five_percent(player: Player) {
 
     let stages = world.json("out/runs/mine-r1/stages.json");
     let items = stages["items"].as_array().unwrap();
-    // They are sorted, so that without a name it is the dearest of its kind.
+    // Items are sorted, so that without a name it is the dearest of its kind.
     let item = |kind: &str, name: &str| {
         let is_it = |item: &&Value| item["kind"] == kind && (name.is_empty() || item["name"] == name);
         items.iter().find(is_it).unwrap_or_else(|| panic!("no {kind} {name} in {items:#?}"))

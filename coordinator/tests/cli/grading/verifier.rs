@@ -56,7 +56,7 @@ async fn a_patch_may_change_a_packages_exports_but_not_how_it_is_tested() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_repos_hooks_stay_out_of_preparation_and_a_damaged_environment_is_built_again() {
-    // Its own mark makes this environment one that no other test uses.
+    // A mark makes this environment one that no other test uses.
     let mark = format!("mark-{}", std::process::id());
     let setup = format!(
         "mkdir -p node_modules/{mark} && echo 'module.exports = 2;' >node_modules/two.js && echo installed >>lock \

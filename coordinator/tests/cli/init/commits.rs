@@ -56,7 +56,7 @@ async fn a_commit_becomes_a_task_and_no_object_ref_or_reflog_of_the_future_reach
         &change[..39],
         &change[39..]
     );
-    // It solves the task, and breaks what worked before.
+    // This work solves the task, and breaks what worked before.
     let work = bash("echo 'exports.double = (n) => 2 * n;' > src/math.js");
     let model = ScriptedModel::start_recording(steps([bash(&search), work])).await.unwrap();
     let world = world.with_model(&model);

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::repo::*;
 use crate::support::*;
 
-/// Its dependency is new to the shared cache, and its own script would leave a build in the install.
+/// The repo's dependency is new to the shared cache, and its own script would leave a build in the install.
 fn begin(world: &World) {
     let dependency =
         json!({ "name": "two", "version": "1.0.0", "description": uuid::Uuid::new_v4().to_string() });

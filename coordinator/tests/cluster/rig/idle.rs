@@ -89,9 +89,9 @@ pub struct Idle {
     pub url: String,
     pub info: WorkerInfo,
     pub timing: Timing,
-    /// It refuses runs for this reason.
+    /// The worker refuses runs for this reason.
     pub refusal: Option<&'static str>,
-    /// It refuses runs of any other model.
+    /// The worker refuses runs of any other model.
     pub only_model: Option<&'static str>,
     /// How its runs end, if nothing stops them.
     pub outcome: Outcome,
@@ -99,9 +99,9 @@ pub struct Idle {
     pub loses: Option<&'static str>,
     /// What a run is said to have cost.
     pub usd: fn(&Run) -> f64,
-    /// It keeps a journal, and buys no request that a run's journal has.
+    /// The worker keeps a journal, and buys no request that a run's journal has.
     pub carries_on: bool,
-    /// It makes no request, and its runs end at once.
+    /// The worker makes no request, and its runs end at once.
     pub is_free: bool,
     books: Arc<Books>,
 }

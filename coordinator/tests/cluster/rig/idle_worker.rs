@@ -54,7 +54,7 @@ impl Idle {
 }
 
 impl IdleWorker {
-    /// It stands still until the answer is dropped.
+    /// The worker stands still until the answer is dropped.
     pub fn pause(&self) -> mpsc::Sender<()> {
         let (paused, pause) = mpsc::channel();
         self.pauses.send(pause).unwrap();

@@ -27,7 +27,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Its idle workers hold every run between its two requests, until [`Books::let_finish`].
+    /// The cluster's idle workers hold every run between its two requests, until [`Books::let_finish`].
     pub async fn new() -> Self {
         let world = World::new();
         let cache = world.path("cache");

@@ -22,7 +22,7 @@ pub type Servers = BTreeMap<String, Value>;
 /// Everything that a worker needs to install a pack and to recognise it on the wire.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pack {
-    /// Its name in the suite.
+    /// The pack's name in the suite.
     pub name: String,
     /// The name of its folder in a sandbox. A model sees that path, so a fork's pack takes its parent's.
     pub folder: String,
@@ -41,13 +41,13 @@ pub struct Pack {
     pub servers: Servers,
     /// The programs of its language servers.
     pub language_servers: Vec<String>,
-    /// Its files are the folder that a repo keeps for a CLI, and expect to be found there.
+    /// The pack's files are the folder that a repo keeps for a CLI, and expect to be found there.
     pub is_project_folder: bool,
     /// Runs once, with network, and installs its programs.
     pub setup: Option<String>,
     /// The [`PROGRAMS_FILE`] that `setup` made.
     pub programs: Option<Digest>,
-    /// Its own installer, which runs in each work copy.
+    /// The pack's own installer, which runs in each work copy.
     pub command: Option<String>,
 }
 
@@ -75,7 +75,7 @@ pub struct Skill {
     pub name: String,
     /// The subfolders that a command lies in, as they come before its name: `web:` for `commands/web/check.md`.
     pub group: String,
-    /// Its `SKILL.md` or command file, within the pack.
+    /// The skill's `SKILL.md` or command file, within the pack.
     pub file: String,
     pub model_invocable: bool,
     pub user_invocable: bool,

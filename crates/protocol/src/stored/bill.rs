@@ -15,7 +15,7 @@ pub struct Item {
     pub usd: Option<Usd>,
     /// The part of `usd` that later requests paid to carry it along.
     pub reread_usd: Option<Usd>,
-    /// Its size, counted once for each time that it entered a conversation.
+    /// The item's size, counted once for each time that it entered a conversation.
     pub tokens: u64,
     /// How often the skill loaded, or how many subagents started.
     #[serde(default, skip_serializing_if = "Option::is_none")]

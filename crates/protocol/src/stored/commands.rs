@@ -47,7 +47,7 @@ impl GradingCommands {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Probes {
-    /// Those named `probe…`.
+    /// The tests named `probe…`.
     #[default]
     Named,
     /// Also those that pass on the untouched upstream, or that it had and passed.

@@ -43,7 +43,7 @@ fn yes() -> bool {
 }
 
 impl Config {
-    /// Its own model, and those of its steps.
+    /// The config's own model, and those of its steps.
     pub fn agents_models(&self) -> Vec<&str> {
         let of_steps = self.steps.iter().filter_map(|step| step.model.as_deref());
         [self.model.as_str()].into_iter().chain(of_steps).collect()

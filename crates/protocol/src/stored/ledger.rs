@@ -100,7 +100,7 @@ impl LedgerLine {
         Some(own)
     }
 
-    /// Its tokens and cost. Time belongs to turns, since requests overlap.
+    /// The request's tokens and cost. Time belongs to turns, since requests overlap.
     pub fn usage(&self) -> Usage {
         Usage { tokens: self.billed.tokens, usd: self.usd, wall_s: 0.0 }
     }

@@ -11,17 +11,17 @@ pub enum Measure {
     TestsFailBefore,
     /// The share of the faults planted in its changed lines that its tests catch.
     MutantsKilled,
-    /// Its changed source lines, as a multiple of the reference's.
+    /// The run's changed source lines, as a multiple of the reference's.
     Footprint,
-    /// It added a dependency.
+    /// The agent added a dependency.
     AddedDependency,
-    /// It ran a failing test before it changed any source.
+    /// The agent ran a failing test before it changed any source.
     TestFirst,
-    /// It ran the tests after its last edit.
+    /// The agent ran the tests after its last edit.
     Verified,
-    /// It changed source in a phase before the build.
+    /// The agent changed source in a phase before the build.
     CodedEarly,
-    /// Its review changed the work.
+    /// A review changed the work.
     ReviewChanged,
 }
 
@@ -37,7 +37,7 @@ impl Measure {
         Self::ReviewChanged,
     ];
 
-    /// Its key in `score.json`.
+    /// The measure's key in `score.json`.
     pub fn name(self) -> &'static str {
         match self {
             Self::TestsFailBefore => "tests_fail_before",

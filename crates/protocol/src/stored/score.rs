@@ -179,7 +179,7 @@ pub enum Outcome {
     Failed,
     /// The agent has finished, and the verifier failed. Its stored patch can be graded for free.
     Ungraded,
-    /// It did not get its treatment.
+    /// The run did not get its treatment.
     Invalid,
     /// The harness, the sandbox or the provider failed.
     Infrastructure,
@@ -404,7 +404,7 @@ pub struct Check {
 pub enum CheckStatus {
     Passed,
     Failed,
-    /// Its tests never ran: their file did not load, or the runner crashed.
+    /// The check's tests never ran: their file did not load, or the runner crashed.
     CouldNotLoad,
     TimedOut,
 }
@@ -508,7 +508,7 @@ pub enum FlagKind {
     GradingLimitReached,
     /// After a break, the recorded responses stopped fitting before they ended, and the rest was bought again.
     WentLiveEarly,
-    /// Its skills, commands or hooks changed after the agent had used a tool.
+    /// The run's skills, commands or hooks changed after the agent had used a tool.
     TreatmentChanged,
     /// A pack's hook ended with an error. One that blocks on purpose has not failed.
     HookFailed,

@@ -13,7 +13,7 @@ use crate::stored::config::AgentKind;
 pub const GRADE_FILE: &str = "grade.json";
 /// The loads of the request that showed a trigger's answer, and was therefore never sent.
 pub const UNSENT_LOADS_FILE: &str = "unsent-loads.jsonl";
-/// It only tells the agent to use the other skills, so loading it is no choice.
+/// This skill only tells the agent to use the other skills, so loading it is no choice.
 pub const META_SKILL: &str = "using-superpowers";
 
 /// What a selection batch locks beyond what every batch does.

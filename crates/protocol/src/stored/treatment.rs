@@ -38,7 +38,7 @@ pub struct Treatment {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PackProof {
     pub name: String,
-    /// Those that the CLI offered.
+    /// The subagents that the CLI offered.
     pub subagents: Vec<String>,
     /// The MCP servers that were given to the CLI.
     pub servers: Vec<String>,

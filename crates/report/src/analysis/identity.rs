@@ -10,7 +10,7 @@ use serde_json::Value;
 #[derive(Clone, Debug)]
 pub struct Difference {
     pub subject: Subject,
-    /// Its name in the report.
+    /// The name in the report.
     pub name: String,
     /// The name of what it differs from.
     pub from: String,

@@ -42,7 +42,7 @@ impl Phase {
         }
     }
 
-    /// Its name in the suite's map.
+    /// The phase's name in the suite's map.
     pub fn name(self, batch: &Batch) -> Option<&str> {
         match self {
             Self::Mapped(place) => batch.phases.get_index(place).map(|(name, _)| name.as_str()),

@@ -71,7 +71,7 @@ pub(super) struct Observation {
 
 #[derive(Serialize)]
 pub(super) struct ToolResult {
-    /// It must name a call of the same step.
+    /// The id must name a call of the same step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_call_id: Option<String>,
     pub content: String,

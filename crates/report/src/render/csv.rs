@@ -14,7 +14,7 @@ const OF_A_SELECTION_RUN: [&str; 6] = ["agent", "model", "expected", "detected",
 const OF_A_FLOW_RUN: [&str; 6] =
     ["hidden_total", "input", "output", "cache_read", "cache_write", "lower_bound"];
 const OF_THE_BATCH: [&str; 2] = ["rehearsal", "notice"];
-/// They come last, so that a script which counts columns finds the others where release 1 had them.
+/// These columns come last, so that a script which counts columns finds the others where release 1 had them.
 const LAST_METRICS: [Metric; 2] = [Metric::Score, Metric::Solved];
 
 pub fn runs(analysis: &Analysis) -> String {

@@ -65,7 +65,7 @@ impl Printer {
                     TranscriptEntry::Request(request) if self.requests.insert(request.seq) => {
                         lines += &request_text(request)
                     }
-                    // They would stand after the requests that they led to.
+                    // These lines would stand after the requests that they led to.
                     _ if is_continued => {}
                     TranscriptEntry::Request(_) => {}
                     TranscriptEntry::Typed { turn, text } => {

@@ -4,7 +4,7 @@ use super::table::Link;
 use crate::format;
 
 pub struct Chart {
-    /// Its file is `charts/<name>.svg`.
+    /// The chart's file is `charts/<name>.svg`.
     pub name: String,
     pub title: String,
     pub subtitle: String,

@@ -48,7 +48,7 @@ impl View {
         self.lead_charts.iter().chain(&self.slides).chain(in_sections)
     }
 
-    /// Those that the top of the page does not give.
+    /// The details that the top of the page does not give.
     pub fn further_details(&self) -> Vec<&str> {
         let is_given = |detail: &String| self.terms.contains(detail) || self.narrower.contains(detail);
         self.details.iter().filter(|detail| !is_given(detail)).map(String::as_str).collect()
@@ -93,9 +93,9 @@ pub struct Finding {
 }
 
 pub struct Section {
-    /// Its anchor in the page.
+    /// The section's anchor in the page.
     pub id: &'static str,
-    /// Its name in the page's menu, if it is one of the few that lie open.
+    /// The section's name in the page's menu, if it is one of the few that lie open.
     pub menu: Option<&'static str>,
     pub title: &'static str,
     pub intro: String,

@@ -26,7 +26,7 @@ const NO_MESSAGES: &str = "The assertions were not kept, since they quote the hi
 
 pub struct RunPage<'a> {
     pub run: &'a Run,
-    /// Its config's place in the report.
+    /// The place of the run's config in the report.
     pub config: usize,
     /// The baseline's or the parent's run of the same task and, if there is one, the same repetition.
     pub counterpart: Option<&'a Run>,

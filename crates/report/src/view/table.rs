@@ -18,7 +18,7 @@ pub struct Table {
     pub target: Option<Link>,
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
-    /// Its last row sums the others up, and stays last.
+    /// The table's last row sums the others up, and stays last.
     pub has_total: bool,
 }
 

@@ -22,7 +22,7 @@ const TELLING_INPUTS: [&str; 9] =
 /// Requests in a row that belong to one stage.
 pub struct Stretch {
     pub stage: String,
-    /// Its requests and their cost.
+    /// The number of requests, and their cost.
     pub summary: String,
     pub entries: Vec<TranscriptEntry>,
 }
@@ -44,7 +44,7 @@ pub enum TranscriptEntry {
 pub struct ShownRequest {
     pub seq: u32,
     pub cost: String,
-    /// Its thread, its tokens, and the skills that it brought.
+    /// The request's thread, its tokens, and the skills that it brought.
     pub about: String,
     pub words: Vec<String>,
     pub calls: Vec<ShownCall>,

@@ -8,7 +8,7 @@ use super::search::{Repo, folder_of, joined, parent};
 use super::settings::{strings_at, words_at};
 use crate::files::{file_name, fixture_folder};
 
-/// These take their test files as arguments.
+/// These runners take their test files as arguments.
 const TAKE_FILES: [&str; 6] = ["mocha", "_mocha", "--test", "tape", "tap", "ava"];
 /// The word after one of these is a path, but no test's.
 const OPTIONS_WITH_PATHS: [&str; 16] = [

@@ -9,7 +9,7 @@ use crate::files::SOURCE_ENDINGS;
 
 /// Imports, test cases, assertions, and paths that may lead among the tests.
 const TELLING_LINES: &str = r#"(import|require|from)[ ("']|["'`]\.\.?/|[Tt]est|spec|e2e|assert|expect\(|(it|describe|suite)[.(]|mod [a-z_0-9]+;"#;
-/// These are read whole.
+/// These files are read whole.
 const SETTINGS: [&str; 15] = [
     "package.json",
     "jest*.config.*",

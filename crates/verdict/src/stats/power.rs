@@ -13,7 +13,7 @@ const MOST_REPEATS: u32 = 1 << 16;
 const MOST_TASKS: u32 = 1 << 16;
 
 /// The runs of each config on each task that would detect `gap` on these tasks: a difference, or a ratio above 1.
-/// It is always more than the side with fewer has now.
+/// The answer is always more than the side with fewer has now.
 pub fn repeats_needed(paired: &Paired, scale: Scale, gap: f64, alpha: f64) -> Option<u32> {
     let unrepeated = if scale == Scale::Score { variance_without_repeats(paired) } else { 0.0 };
     let noise = paired.noise(scale);

@@ -13,9 +13,9 @@ const PLUGINS_ONLY: [&str; 5] = ["commands/", "output-styles/", "workflows/", "m
 
 pub struct Placement<'a> {
     pub loaded: &'a LoadedPack,
-    /// It has a manifest, so its texts may use a plugin's names.
+    /// The pack has a manifest, so its texts may use a plugin's names.
     pub is_plugin: bool,
-    /// Its texts may have options in them, which only a plugin gets filled in.
+    /// The pack's texts may have options in them, which only a plugin gets filled in.
     pub has_options: bool,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Placement<'a> {
             _ if skill.is_in_place => false,
             Install::Plugin => true,
             Install::Project => {
-                // It then has three names, and project scope has room for two.
+                // A renamed skill has three names, and project scope has room for two.
                 let is_renamed = skill.folder_name() != skill.name;
                 let needs_a_plugins_names = self.is_plugin && (skill.folder().is_none() || is_renamed);
                 self.has_options || needs_a_plugins_names || self.reaches_out_of_its_folder(skill)

@@ -18,7 +18,7 @@ use crate::failure::blame;
 use crate::sandbox::{Command, MODEL_URL, REPO, Sandbox, TOOLS};
 
 const PLUGIN_FOLDERS: [&str; 2] = [".opencode/plugins", ".opencode/plugin"];
-/// These beat a skill of the same name, but not a command of the settings.
+/// These commands beat a skill of the same name, but not a command of the settings.
 const OWN_COMMANDS: [&str; 2] = ["init", "review"];
 /// OpenCode adds `$schema` to a repo's settings if it can, which would show in the diff.
 const PROTECT_SETTINGS: &str = "chmod -f a-w opencode.json opencode.jsonc || true";

@@ -35,7 +35,7 @@ struct Seen {
     added_lines: String,
     trace: String,
     new_files: Vec<String>,
-    /// Those that a rule names, unless they are missing.
+    /// The files that a rule names, unless they are missing.
     files: BTreeMap<String, String>,
     calls: Vec<ToolCall>,
 }
@@ -174,7 +174,7 @@ impl Seen {
     }
 }
 
-/// Those of the agent and its subagents, in the order of their requests.
+/// The tool calls of the agent and its subagents, in the order of their requests.
 fn tool_calls(run: &Evidence) -> Vec<ToolCall> {
     let mut ledger: Vec<LedgerLine> = run.files.lines(LEDGER_FILE);
     ledger.retain(|line| {

@@ -38,7 +38,7 @@ pub fn by_skill_calls(names: Vec<String>) -> Detected {
     detected
 }
 
-/// Its rule for the other CLIs: any one phrase, anywhere in the output as it was printed.
+/// That tool's rule for the other CLIs: any one phrase, anywhere in the output as it was printed.
 pub fn by_phrases(output: &str, fingerprints: &IndexMap<String, Vec<String>>) -> Detected {
     let found = |(skill, phrases): (&String, &Vec<String>)| {
         let phrase = phrases.iter().find(|phrase| output.contains(*phrase))?;

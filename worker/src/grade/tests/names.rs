@@ -15,7 +15,7 @@ const QUALIFIERS: [fn(&Case) -> Vec<&str>; 4] = [
     |case| [vec![case.file.as_str()], groups(case), vec![case.class.as_str()]].concat(),
 ];
 
-/// Its own name. Node's runner names a group only in the enclosing element, so one with a role goes first.
+/// A test's own name. Node's runner names a group only in the enclosing element, so one with a role goes first.
 pub fn plain_name(case: &Case) -> String {
     match case.groups().find(|group| role(group).is_some()) {
         Some(group) if role(&case.name).is_none() => format!("{group} > {}", case.name),

@@ -143,7 +143,7 @@ impl OldVersion {
     }
 }
 
-/// Those of the upstream's files that have a path of `files`.
+/// The upstream's files that have a path of `files`.
 async fn upstream_files(verifier: &Verifier<'_>, files: &Bundle) -> Result<Bundle> {
     if files.is_empty() {
         return Ok(Bundle::default());

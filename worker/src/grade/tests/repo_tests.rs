@@ -128,7 +128,7 @@ impl<'a> Tries<'a> {
     fn conclude(&self, last: &Ran) -> RepoTests {
         let is_green = self.is_green(last);
         let is_intact = is_green || (self.knows_the_tests() && self.unproven.is_empty());
-        // Those that failed come before those that did not run.
+        // Tests that failed come before those that did not run.
         let failed = last.journal.failed();
         let mut broken: Vec<String> = self.unproven.iter().map(|test| test.to_string()).collect();
         broken.sort_by_key(|test| !failed.contains(test.as_str()));

@@ -79,7 +79,7 @@ fn restore_pyproject(upstream: &str, patched: &str) -> Option<String> {
     }
     match restore_sections(upstream, patched, "[tool.pytest") {
         Some(restored) if settings(&restored) == wanted => Some(restored),
-        // They are written as dotted keys or inline, and have no section to exchange.
+        // These settings are written as dotted keys or inline, and have no section to exchange.
         _ => Some(upstream.into()),
     }
 }

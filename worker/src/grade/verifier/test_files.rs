@@ -16,7 +16,7 @@ const SEARCH: &str = r#"git ls-tree -r -z --name-only HEAD || exit; printf '\0\n
 /// So many files in a patch are a vendored package, and would not fit a command line.
 const MOST_FILES: usize = 2_000;
 
-/// Those of a patch's `paths` that are tests or support them. The patch has been applied, and `altered` are the
+/// The `paths` of a patch that are tests or support them. The patch has been applied, and `altered` are the
 /// upstream's files among them. These are judged as the upstream has them, so that no patch can make an old test
 /// look like source. A new file is judged with the patch, whose program may import it.
 pub async fn tests_among(

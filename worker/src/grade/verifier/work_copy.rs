@@ -29,9 +29,9 @@ pub struct Applied {
     pub changes: Vec<Change>,
     /// The upstream's files that it changes, deletes or moves away.
     pub altered: BTreeSet<String>,
-    /// Those of its paths that are tests, or support them.
+    /// The patch's paths that are tests, or support them.
     pub tests: BTreeSet<String>,
-    /// Its changed lines that are tests inside source files.
+    /// The patch's changed lines that are tests inside source files.
     pub inline_tests: LineCounts,
     /// False if the disk filled first.
     pub fits: bool,

@@ -65,7 +65,7 @@ pub struct TurnTraffic {
 pub struct Opened {
     /// Says what was asked, and nothing yet of the response.
     pub line: LedgerLine,
-    /// Those that no earlier request brought.
+    /// The tool results that no earlier request brought.
     pub results: Vec<ToolResult>,
     /// The stage that has ended with it, or that its response may yet end.
     pub ended_stage: Option<String>,

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::render::svg;
 
-/// It only sorts, filters and keeps the reader's place. Every figure and link is there without it.
+/// The script only sorts, filters and keeps the reader's place. Every figure and link is there without it.
 pub const SCRIPT: &str = include_str!("../../../templates/report.js");
 
 #[derive(Template)]

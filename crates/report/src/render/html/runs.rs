@@ -56,7 +56,7 @@ impl Page<'_> {
         self.here.href(&Link::Config(self.page.config))
     }
 
-    /// Its address and its name.
+    /// The address and the name of the run to compare with.
     fn counterpart(&self) -> Option<(String, String)> {
         self.here.run_links(&[self.page.counterpart?.index]).pop()
     }

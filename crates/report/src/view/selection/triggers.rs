@@ -39,7 +39,7 @@ pub fn summary(analysis: &Analysis, selection: &Selection) -> Table {
         .rows(analysis.configs.iter().map(row))
 }
 
-/// Runs are counted, so a prompt that ran three times counts three times.
+/// The heading counts runs, so a prompt that ran three times counts three times.
 fn firing(analysis: &Analysis, selection: &Selection, config: &ConfigFigures) -> Option<String> {
     let only = only_skill(selection);
     let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());

@@ -82,7 +82,7 @@ impl ModelOwner {
             }
             complaint = match output.ending {
                 Some(Ending::Failed(said)) => clip(&said, 300),
-                // Its words may quote the brief.
+                // The owner's words may quote the brief.
                 Some(_) => "it decided nothing".into(),
                 None => format!("its CLI {exit}"),
             };

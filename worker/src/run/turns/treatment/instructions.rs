@@ -26,7 +26,7 @@ const MOST_FILES_SOUGHT: usize = 200;
 pub struct RepoInstructions {
     pub kept: Vec<String>,
     pub removed: Vec<String>,
-    /// Those for which the repo has hooks.
+    /// The events for which the repo has hooks.
     pub hook_events: Vec<String>,
 }
 
@@ -34,7 +34,7 @@ pub struct RepoInstructions {
 #[derive(Default)]
 pub struct RepoExtensions {
     pub inventory: Inventory,
-    /// Those that ran as it started.
+    /// The hooks that ran as the CLI started.
     pub hooks: Vec<HookRun>,
 }
 

@@ -15,7 +15,7 @@ const OF_PROJECTS: [&str; 30] = [
 const SHELLS: [&str; 4] = ["bash", "sh", "shell", "zsh"];
 const HOME_FOLDER: [&str; 2] = ["~/.", "$HOME/."];
 
-/// Those that begin a line of a shell block or that a skill asks permission for, each with how many skills do so.
+/// The programs that begin a line of a shell block or that a skill asks permission for, with how many skills do.
 pub fn called(loaded: &LoadedPack) -> BTreeMap<String, usize> {
     let mut callers = BTreeMap::new();
     for skill in &loaded.pack.skills {
