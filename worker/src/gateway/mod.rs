@@ -1,5 +1,5 @@
 //! The only way out of a sandbox. It forwards the model API's own paths, swaps the placeholder for the
-//! credential, passes on each whole response unchanged and prices it.
+//! credential, prices each response, and passes it on once it is whole and its observer has had its say.
 //!
 //! What may pass, and what a request means, is up to a [`Gate`].
 

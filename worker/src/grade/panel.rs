@@ -6,12 +6,12 @@ use anyhow::Result;
 use flow_bench_protocol::job::grading::{GRADING_RULES, Graders};
 use flow_bench_protocol::stored::score::GradedBy;
 
-use super::evals::RuleGrader;
+use super::conduct::ConductGrader;
+use super::hidden_tests::HiddenTests;
 use super::judge::{Judging, ModelJudge};
 use super::measures::Measures;
-use super::measures::conduct::ConductGrader;
+use super::rules::RuleGrader;
 use super::seam::{Evidence, Findings, Grader, tally};
-use super::tests::HiddenTests;
 use crate::environment::ReadyEnvironment;
 use crate::link::Link;
 

@@ -10,7 +10,7 @@ use flow_bench_source::diff::FileDiff;
 use flow_bench_source::files;
 use serde_json::Value;
 
-use crate::grade::tests::HiddenTests;
+use crate::grade::hidden_tests::HiddenTests;
 use crate::grade::verifier::Verifier;
 use crate::grade::verifier::work_copy::BASE;
 use crate::sandbox::REPO;

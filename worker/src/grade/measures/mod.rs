@@ -1,7 +1,6 @@
 //! The grader that measures a patch with no model: its own tests, its size and its dependencies.
 //! `docs/measures.md` has the rules.
 
-pub mod conduct;
 mod dependencies;
 mod trials;
 mod written;
@@ -22,8 +21,8 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use super::hidden_tests::HiddenTests;
 use super::seam::{Evidence, Findings, Grader};
-use super::tests::HiddenTests;
 use crate::link::{Link, STOPPED};
 use trials::Tried;
 

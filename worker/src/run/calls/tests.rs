@@ -28,7 +28,7 @@ pub fn a_run(change_caps: impl FnOnce(&mut Caps)) -> Run {
     });
     let mut run = json!({
         "config": config, "packs": [], "rep": 1, "task": "Add it.", "brief": "- R1: It rounds.", "phases": {},
-        "prices": PriceTable::built_in(),
+        "prices": PriceTable::built_in(), "graders": {"measures": false},
     });
     run["model_source"] = json!(ModelSource::Live);
     let mut run: Run = serde_json::from_value(run).unwrap();

@@ -306,38 +306,3 @@ proptest::proptest! {
         proptest::prop_assert_eq!((one.0.or(many.0), one.1.or(many.1)), many);
     }
 }
-
-#[test]
-fn zz_real() {
-    let runs: Vec<Value> =
-        serde_json::from_str(&std::fs::read_to_string("/var/tmp/scratch-sweep/real.json").unwrap()).unwrap();
-    let mut out = String::new();
-    for real in runs {
-        let mut made = run();
-        for call in real["calls"].as_array().unwrap() {
-            let changed: Vec<&str> =
-                call["changed"].as_array().unwrap().iter().map(|p| p.as_str().unwrap()).collect();
-            made = made.call(
-                call["tool"].as_str().unwrap(),
-                call["input"].clone(),
-                call["output"].as_str().unwrap(),
-                &changed,
-            );
-            made.exchanges.last_mut().unwrap().results[0].is_error = call["is_error"] == true;
-        }
-        let acts = acts::read(&made.ledger, &made.exchanges, "").unwrap();
-        let tests: Vec<Value> = acts
-            .iter()
-            .filter_map(|a| match a.kind {
-                acts::ActKind::Test { ran, failed } => {
-                    Some(json!([a.request.seq, format!("{ran:?}"), format!("{failed:?}")]))
-                }
-                _ => None,
-            })
-            .collect();
-        out += &json_line(
-            &json!({"tests": tests, "many": made.habits(), "one": made.clone().with_only_the_last_look().habits()}),
-        );
-    }
-    std::fs::write("/var/tmp/scratch-sweep/real.out", out).unwrap();
-}
