@@ -27,8 +27,8 @@ pub fn feed_every_parser(data: &[u8]) {
         response(provider, data);
     }
     for cli in registry::ALL {
-        request(*cli, data, &written);
-        cli_output(*cli, &written);
+        request(cli, data, &written);
+        cli_output(cli, &written);
     }
     transcript(data);
     for bundle in [Bundle::decode(data.to_vec().into()), Bundle::from_tar(data)].into_iter().flatten() {

@@ -162,7 +162,7 @@ impl Code {
     }
 
     fn longer_string<'a>(&self, node: Node<'a>) -> Option<(Node<'a>, String)> {
-        let end = node.child(u32::try_from(node.child_count()).ok()?.checked_sub(1)?)?;
+        let end = node.child(node.child_count().checked_sub(1)?)?;
         let is_string = node.kind().contains("string") && self.text(end).ends_with(['"', '\'', '`']);
         let start =
             self.text(node).strip_suffix(self.text(end)).filter(|_| is_string && end.child_count() == 0)?;

@@ -179,7 +179,7 @@ impl Pair<'_> {
             means: pair.seen.as_ref().map(Paired::means),
             these_tasks,
             tasks_like_these: (pair.tasks() >= FEWEST_TASKS).then(|| conclude(Claim::TasksLikeThese)),
-            to_tell: pair.seen.as_ref().and_then(|paired| self.to_tell(paired, metric, &these_tasks)),
+            to_tell: pair.seen.as_ref().and_then(|paired| self.needed_to_tell(paired, metric, &these_tasks)),
         }
     }
 
@@ -217,7 +217,7 @@ impl Pair<'_> {
     }
 
     /// `None` where there is a verdict, where a gap that matters is ruled out, and where no score can be higher.
-    fn to_tell(&self, paired: &Paired, metric: Metric, conclusion: &Conclusion) -> Option<ToTell> {
+    fn needed_to_tell(&self, paired: &Paired, metric: Metric, conclusion: &Conclusion) -> Option<ToTell> {
         let scale = metric.scale()?;
         let smallest = paired.smallest_gap_that_matters(scale);
         let is_small = |value: f64| scale.distance(value, scale.parity()) < smallest;

@@ -40,8 +40,10 @@ const MOST_REMEMBERED: usize = 10_000;
 pub(crate) struct Judging {
     credentials: Credentials,
     /// By batch and question.
-    asked: Mutex<HashMap<(String, Digest), Arc<OnceCell<Judgement>>>>,
+    asked: Mutex<HashMap<(String, Digest), SharedJudgement>>,
 }
+
+type SharedJudgement = Arc<OnceCell<Judgement>>;
 
 impl Judging {
     pub fn new(credentials: Credentials) -> Self {

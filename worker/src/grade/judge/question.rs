@@ -153,7 +153,8 @@ struct Answer {
 }
 
 fn opinion(answers: &[Answer], number: usize) -> Result<Opinion> {
-    let mut given = answers.iter().filter(|given| given.check == number || given.check == number.to_string());
+    let quoted = number.to_string();
+    let mut given = answers.iter().filter(|given| given.check == number || given.check == quoted);
     let Answer { evidence, answer, .. } =
         given.next().with_context(|| format!("it left out check {number}"))?;
     ensure!(given.next().is_none(), "it answered check {number} twice");
