@@ -67,7 +67,7 @@ async fn an_install_holds_no_later_release_of_the_repo_and_no_runs_writes_and_ca
     let later = "mkdir -p node_modules/a/node_modules/alias && cd node_modules/a && touch old && cd node_modules/alias \
                  && echo '{\"name\": \"sums\"}' >package.json && echo LATER-RELEASE >index.js";
     let repo = json!({ "install": { "run": later, "files": ["package.json"] }, "setup": "mv node_modules/a/old node_modules/a/new" });
-    let look = "ls node_modules/a | xargs; grep -rl LATER-RELEAS[E] /repo /env; ls node_modules/a/node_modules/alias/src; touch node_modules/a/mine";
+    let look = "ls node_modules/a | xargs; grep -rls LATER-RELEAS[E] /repo /env; ls node_modules/a/node_modules/alias/src; touch node_modules/a/mine";
     let script = steps([bash(look), Reply::say("Done."), bash(look)]);
     let model = ScriptedModel::start_recording(script).await.unwrap();
 

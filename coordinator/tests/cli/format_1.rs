@@ -48,9 +48,9 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
 }
 
-/// Returns how many of the published schemas found a file to check.
-fn fit_the_schemas(folder: &Path) -> usize {
-    let (files, mut used) = (files_in(folder), 0);
+/// Returns the names of the files that the published schemas found to check.
+pub fn fit_the_schemas(folder: &Path) -> Vec<String> {
+    let (files, mut used) = (files_in(folder), Vec::new());
     for schema in files_in(&manifest_folder().join("../schemas")) {
         let name = schema.file_name().unwrap().to_str().unwrap().replace("-line.json", ".jsonl");
         let mut schemas = boon::Schemas::new();
@@ -65,7 +65,9 @@ fn fit_the_schemas(folder: &Path) -> usize {
                 schemas.validate(&document, index).unwrap_or_else(|error| panic!("{file:?}: {error:#}"));
             }
         }
-        used += usize::from(!described.is_empty());
+        if !described.is_empty() {
+            used.push(name);
+        }
     }
     used
 }
@@ -102,7 +104,9 @@ async fn the_suites_run_the_flow_batch_replays_and_every_file_fits_its_schema() 
     for batch in ["flow-batch", "selection-batch"] {
         world.run(&format!("report frozen/{batch}")).await.exits(0);
     }
-    assert_eq!(fit_the_schemas(&world.path("frozen")), files_in(&manifest_folder().join("../schemas")).len());
+    // The test of `trim` has the one file that is missing here.
+    let used = fit_the_schemas(&world.path("frozen"));
+    assert_eq!(used.len() + 1, files_in(&manifest_folder().join("../schemas")).len(), "{used:?}");
 }
 
 #[tokio::test]

@@ -162,7 +162,9 @@ async fn a_suite_sets_its_own_prices_and_an_unpriced_model_is_never_free() {
     ran.exits(0);
     assert_eq!(world.json("out/runs/bare-r1/stages.json")["total"]["usd"], 0.00131);
 
-    let (world, ran, _) = World::new().configure(json!({"model": "in-house"})).play("bare", steps([])).await;
+    let model = ScriptedModel::start_recording(steps([])).await.unwrap();
+    let world = World::new().configure(json!({"model": "in-house", "budget_usd": null})).with_model(&model);
+    let ran = world.run(&format!("run --suite suite --out out --yes --sandbox {}", quick_sandbox())).await;
     ran.exits(0).says("has no price");
     assert_eq!(world.json("out/runs/bare-r1/stages.json")["total"]["usd"], Value::Null);
 

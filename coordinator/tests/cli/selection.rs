@@ -193,6 +193,6 @@ async fn a_trigger_run_ends_once_the_answer_is_known_and_two_packs_are_compared(
     assert!(report.contains("old fired on 0 of 1, misfired on 0 of 1."), "{report}");
     assert!(report.contains("new fired on 1 of 1, misfired on 0 of 1."), "{report}");
 
-    world.run(&format!("replay out --out again --sandbox {sandbox}")).await.exits(0);
+    world.run(&format!("replay out --repo suite/upstream --out again --sandbox {sandbox}")).await.exits(0);
     assert_eq!(world.json("again/runs/new-trip-r1/grade.json")["pass"], true);
 }

@@ -75,7 +75,12 @@ async fn only_the_useless_stage_is_dropped_and_a_break_buys_nothing_twice() {
     let reported = world.json("out/results.json");
     assert_eq!(Vec::from_iter(reported["configs"].as_object().unwrap().keys()), ["kit-whole", "kit-trimmed"]);
 
-    world.run("show out kit-no-ponder-r1").await.exits(0).says("switched off");
+    world
+        .run("show out kit-no-ponder-r1")
+        .await
+        .exits(0)
+        .says("What differed: the text of the skill `ponder`");
+    assert!(crate::format_1::fit_the_schemas(&world.path("out")).contains(&"trim.json".into()));
     world
         .run(&format!("replay out --config kit-trimmed --out replayed --sandbox {}", quick_sandbox()))
         .await

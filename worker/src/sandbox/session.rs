@@ -167,9 +167,10 @@ impl Sandbox {
 
     /// Whether processes were killed for memory though the sandbox never reached its own limit.
     pub async fn was_starved(&self, exit: &Exit) -> bool {
-        // Cgroups of version 2 count `oom`, and those of version 1 have a `failcnt`.
-        let reached_its_limit = "cd /sys/fs/cgroup && grep -qsE '^(oom )?[1-9]' memory.events \
-                                 memory/memory.failcnt memory/memory.memsw.failcnt || echo no";
+        // Cgroups of version 2 count `oom`. Version 1 has a `failcnt`, which recent kernels leave at 0 where swap
+        // is limited too, so there the peak decides.
+        let reached_its_limit = "cd /sys/fs/cgroup; grep -qs '^oom [1-9]' memory.events || { cd memory && \
+            [ $(($(<memory.max_usage_in_bytes) / 98)) -ge $(($(<memory.limit_in_bytes) / 100)) ]; } || echo no";
         exit.memory_kills > 0
             && self
                 .text(&Command::script(reached_its_limit).cwd("/"))

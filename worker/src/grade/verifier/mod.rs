@@ -19,7 +19,7 @@ use flow_bench_protocol::stored::score::{Flag, FlagKind};
 use tokio::time::Instant;
 
 use crate::environment::{ReadyEnvironment, make_work_copy};
-use crate::sandbox::{Command, Exit, Process, Sandbox};
+use crate::sandbox::{Command, Exit, Process, STARVED, Sandbox};
 pub use configuration::Configured;
 use flow_bench_source::files;
 use flow_bench_source::junit::{Problem, Report};
@@ -190,6 +190,7 @@ impl<'a> Verifier<'a> {
             self.state = State::After(step);
             match self.execute(step, stopped).await {
                 Ok(ran) => return Ok(ran),
+                Err(error) if error.to_string() == STARVED => return Err(error),
                 Err(error) => tracing::debug!("the verifier stopped during `{}`: {error:#}", step.name()),
             }
             self.state = State::Spent;
@@ -289,6 +290,9 @@ impl<'a> Verifier<'a> {
             self.longest = self.longest.max(took);
         }
         self.sandbox.reap().await?;
+        if let Some(exit) = &exit {
+            anyhow::ensure!(!self.sandbox.was_starved(exit).await, STARVED);
+        }
 
         let full = self.sandbox.full_folders().await?;
         if !full.is_empty() {
