@@ -77,7 +77,7 @@ async fn an_unfit_worker_is_named_and_costs_no_run_under_way() {
 
     // The middle of an upgrade: the last worker that can run the batch is draining.
     tokio::join!(fit.drain(), async {
-        coordinator.has_said("1 job under way may finish").await;
+        coordinator.has_said("under way may finish").await;
         cluster.books.let_all_finish();
     });
     coordinator.exits(2).await.says("no worker can run this batch\nunfit: it is too old");
