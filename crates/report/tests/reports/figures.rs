@@ -36,7 +36,7 @@ fn capped_runs_count_and_invalid_cancelled_smoke_and_missing_ones_do_not() {
     reported.assert_near("/configs/bare/wall_s/mean", 400.0);
     reported.assert_near("/details/bare/usd_per_requirement", 12.0 / 9.0);
     let runs = json!({ "completed": 2, "capped": 1, "invalid": 1, "infrastructure": 0, "cancelled": 1,
-        "missing": 1, "unpriced": 0, "lower_bound": 0, "failed": 0, "ungraded": 0, "saved": 0, "resumed": 0, "went_live_early": 0 });
+        "missing": 1, "unpriced": 0, "lower_bound": 0, "failed": 0, "ungraded": 0, "saved": 0, "resumed": 0, "went_live_early": 0, "unsure": 0 });
     assert_eq!(*reported.at("/details/bare/runs"), runs);
     assert_has(&reported.file("FINDINGS.md"), "Still missing: bare-r7");
     assert!(reported.outputs().iter().all(|output| !output.contains("bare-r6")));
