@@ -1,8 +1,18 @@
 #!/usr/bin/env bash
-# Turns the settings in .env.example into a `flow-bench matrix`, run as the owner of the checkout.
+# Turns the settings in .env.example into a `flow-bench matrix` or `try`, run as the owner of the checkout.
 set -euo pipefail
 
-arguments=(matrix --redis "$FLOW_BENCH_REDIS" --suite "${FLOW_BENCH_SUITE:-flow}")
+if [ -n "${FLOW_BENCH_TRY:-}" ]; then
+  arguments=(try "$FLOW_BENCH_TRY" --redis "$FLOW_BENCH_REDIS")
+  [ -z "${FLOW_BENCH_REPO:-}" ] || arguments+=(--repo "$FLOW_BENCH_REPO")
+  [ -z "${FLOW_BENCH_TRY_TASKS:-}" ] || arguments+=(--tasks "$FLOW_BENCH_TRY_TASKS")
+  rehearsal=(--rehearse --out "results/${FLOW_BENCH_BATCH:-try-rehearsal}")
+  live=results/${FLOW_BENCH_BATCH:-try}
+else
+  arguments=(matrix --redis "$FLOW_BENCH_REDIS" --suite "${FLOW_BENCH_SUITE:-flow}")
+  rehearsal=(--rehearse --stand-ins --out "results/${FLOW_BENCH_BATCH:-rehearsal}")
+  live=results/${FLOW_BENCH_BATCH:-live}
+fi
 [ -z "${FLOW_BENCH_CONFIGS:-}" ] || arguments+=(--config "$FLOW_BENCH_CONFIGS")
 [ -z "${FLOW_BENCH_TASKS:-}" ] || arguments+=(--task "$FLOW_BENCH_TASKS")
 [ -z "${FLOW_BENCH_REPEAT:-}" ] || arguments+=(--repeat "$FLOW_BENCH_REPEAT")
@@ -12,12 +22,12 @@ for pack in "${packs[@]}"; do
 done
 
 if [ -n "${FLOW_BENCH_BUDGET_USD:-}" ] && [ -n "${HAS_CREDENTIAL:-}" ]; then
-  arguments+=(--budget-usd "$FLOW_BENCH_BUDGET_USD" --yes --out "results/${FLOW_BENCH_BATCH:-live}")
+  arguments+=(--budget-usd "$FLOW_BENCH_BUDGET_USD" --yes --out "$live")
 else
   if [ -n "${FLOW_BENCH_BUDGET_USD:-}${HAS_CREDENTIAL:-}" ]; then
     echo "Rehearsing: a live batch needs both FLOW_BENCH_BUDGET_USD and a credential. See .env.example." >&2
   fi
-  arguments+=(--rehearse --stand-ins --out "results/${FLOW_BENCH_BATCH:-rehearsal}")
+  arguments+=("${rehearsal[@]}")
 fi
 
 # Git fetches the packs, and takes only one file of authorities.

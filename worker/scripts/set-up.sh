@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # set-up.sh < fast-import stream: builds a task's repo on its install, if it has one, runs its set-up, and saves
-# what the install lacks under /env. It follows building.sh.
+# what the install lacks under /env. It follows building.sh, and its third argument is own-packages.cjs.
 
 # The set-up may install the repo's hooks. They are for its developers' commits, not for this script's.
 git() { command git -c core.hooksPath=/dev/null -c commit.gpgSign=false "$@"; }
@@ -44,6 +44,10 @@ git reset --quiet --hard main
 
 run_the_suites_command "$1"
 seal_pnpm /env/pnpm
+if [ -d node_modules ] && [ ! -d /env/install/repo ]; then
+  git ls-files -z -- package.json '*lock.json' npm-shrinkwrap.json '*lock.yaml' '*yarn.lock' >/harness/manifests
+  /opt/flow-bench/bin/node --eval "$3"
+fi
 
 # Nothing that the set-up did may count as a run's work.
 git diff --quiet || git commit --quiet --all --message 'Install dependencies'

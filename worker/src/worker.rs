@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use flow_bench_base::bundle::Bundle;
+use flow_bench_protocol::job::grading::Graders;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
 use flow_bench_queue::LeaseState;
 use futures::FutureExt;
@@ -46,7 +47,9 @@ impl Worker {
             self.memory.require(resources)?;
         }
         // Only work whose score somebody may publish waits for room.
-        let _reserved = if job.is_paid_for() || matches!(job.work, Work::Grade { .. }) {
+        let is_a_trial = |graders: &Graders| graders.tests.as_ref().is_some_and(|it| it.trial_runs.is_some());
+        let is_scored = matches!(&job.work, Work::Grade { graders, .. } if !is_a_trial(graders));
+        let _reserved = if job.is_paid_for() || is_scored {
             Some(until_stopped(link, self.memory.reserve(resources)).await?)
         } else {
             None
@@ -55,7 +58,10 @@ impl Worker {
         if spends && link.lease_state().await == LeaseState::OverBudget {
             return Err(blame(Fault::Cancelled, OVER_BUDGET));
         }
-        let environment = until_stopped(link, self.environments.prepare(&job, link)).await?;
+        let environment = match job.work {
+            Work::Clean => until_stopped(link, self.environments.delete(&job, link)).await?,
+            _ => until_stopped(link, self.environments.prepare(&job, link)).await?,
+        };
         let differences =
             job.platform.map(|locked| locked.differences(&environment.platform)).unwrap_or_default();
         if !differences.is_empty() {
@@ -65,7 +71,7 @@ impl Worker {
             ));
         }
         Ok(match job.work {
-            Work::Prepare => JobReport::Prepared(environment.platform),
+            Work::Prepare | Work::Clean => JobReport::Prepared(environment.platform),
             Work::SetUpPack(pack) => {
                 *artefacts = until_stopped(link, set_up_pack(&environment, &pack, link)).await?;
                 JobReport::Prepared(environment.platform)

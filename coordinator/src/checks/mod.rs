@@ -13,7 +13,8 @@ mod programs;
 pub mod prover;
 mod selection;
 pub mod smoke;
-mod texts;
+pub mod strength;
+pub mod texts;
 mod treatments;
 pub mod trial;
 

@@ -29,6 +29,7 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
         // A selection suite's conditions say for themselves whether they want the hook.
         if plan.selection.is_none() {
             warnings.extend(packs.iter().filter_map(|resolved| unused_parts(resolved, config)));
+            warnings.extend(packs.iter().filter_map(|resolved| untyped_commands(resolved, config)));
         }
         findings.extend(warnings.into_iter().map(|warning| Finding::new(Status::Warn, id, warning)));
     }
@@ -162,6 +163,24 @@ fn unused_parts(resolved: &ResolvedPack, config: &Config) -> Option<String> {
         return None;
     };
     (!unused.is_empty()).then(|| format!("{cause} the {unused} of {}", pack.name))
+}
+
+/// A pack that mostly waits for commands is hardly tested by steps that type none.
+fn untyped_commands(resolved: &ResolvedPack, config: &Config) -> Option<String> {
+    let pack = &resolved.pack;
+    let typed = pack.skills.iter().filter(|skill| !skill.model_invocable || skill.folder().is_none());
+    let typed: Vec<String> = typed.map(|skill| format!("/{}", skill.name)).collect();
+    let acts_by_itself = !pack.hooks.is_empty() || 2 * typed.len() <= pack.skills.len();
+    if acts_by_itself || config.steps.iter().any(|step| step.command.is_some()) {
+        return None;
+    }
+    let how = if typed.len() == pack.skills.len() { "only" } else { "mostly" };
+    Some(format!(
+        "{} acts {how} on typed commands, such as {}, and no step types one; give a step such as \"{} {{task}}\"",
+        pack.name,
+        some_of(&typed),
+        typed[0]
+    ))
 }
 
 fn overwritten_parts(packs: &[&ResolvedPack]) -> Vec<String> {

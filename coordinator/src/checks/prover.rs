@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::task::Poll;
 
 use bytes::Bytes;
-use flow_bench_protocol::job::grading::Grading;
+use flow_bench_protocol::job::grading::{Graders, Grading};
 use flow_bench_protocol::job::{Fault, JobReport};
 use flow_bench_protocol::stored::batch::Batch;
 use flow_bench_protocol::stored::environment::Resources;
@@ -60,7 +60,9 @@ impl Prover {
 
     pub async fn grade(&self, label: &str, grading: Grading, patch: Bytes) -> Result<Trial, NotRun> {
         let ignored = grading.commands.ignored_tests.clone();
-        let job = self.plan.grading_job(&format!("{}:{label}", grading.task), grading, patch);
+        let task = grading.task.clone();
+        let graders = Graders { tests: Some(grading), ..Graders::default() };
+        let job = self.plan.grading_job(&format!("{task}:{label}"), &task, graders, patch);
         let (JobResult { report: JobReport::Graded(graded), artefacts: logs }, memo) = self.run(job).await?
         else {
             return Err(NotRun::another_job());

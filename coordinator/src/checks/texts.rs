@@ -8,7 +8,6 @@ use flow_bench_source::files::kind as file_kind;
 
 use super::finding::{Finding, Status};
 use crate::plan::Plan;
-use crate::suite::declarations::is_bare_declaration;
 use crate::suite::marks::{EDIT_ME, split_interface};
 use crate::suite::rules::is_about_one_cli;
 use flow_bench_source::diff::{self, is_comment};
@@ -49,14 +48,14 @@ pub fn check(plan: &Plan) -> Vec<Finding> {
 }
 
 /// Names, signatures and messages may be stated, and so may code that is only moved.
-fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
+pub fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
     let task = squeezed(split_interface(task).0);
     let mut files = diff::files(patch);
     let mut seen: HashSet<String> = files.iter().flat_map(|file| file.marked('-')).map(squeezed).collect();
     files.retain(|file| file_kind(&file.path) == FileKind::Source);
     let mut quoted = Vec::new();
-    for (path, line) in files.iter().flat_map(|file| file.marked('+').map(|line| (&file.path, line))) {
+    for line in files.iter().flat_map(|file| file.marked('+')) {
         let code = squeezed(line);
         let statement = code.trim_end_matches([';', ',', '{']);
         let is_code =
@@ -64,13 +63,21 @@ fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
         if statement.len() >= DISTINCTIVE_CHARS
             && is_code
             && task.contains(statement)
-            && !is_bare_declaration(path, line)
+            && !is_a_signature(line)
             && seen.insert(code.clone())
         {
             quoted.push(line.trim());
         }
     }
     quoted
+}
+
+/// Whether a line opens a body, and is no branch or loop.
+fn is_a_signature(line: &str) -> bool {
+    let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let branches =
+        words.any(|word| ["if", "elif", "for", "while", "switch", "match", "return"].contains(&word));
+    ["{", "(", ":", "=>"].iter().any(|end| line.trim_end().ends_with(end)) && !branches
 }
 
 #[cfg(test)]

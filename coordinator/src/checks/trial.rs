@@ -16,8 +16,11 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// An ignored test is in no oracle, so no run is judged by it.
+    /// An ignored test is in no oracle, so no run is judged by it. A parametrised test stands for its rows.
     pub fn ignore_tests(&mut self, ignored: &[String]) {
+        let tests = self.graded.reference.iter().flat_map(|reference| &reference.tests);
+        let rows = tests.filter(|test| test.row_of.as_ref().is_some_and(|table| ignored.contains(table)));
+        let ignored: Vec<String> = rows.map(|row| &row.name).chain(ignored).cloned().collect();
         self.graded.grade.requirements.retain(|check| !ignored.contains(&check.id));
         self.graded.grade.probes.retain(|check| !ignored.contains(&check.id));
         if let Some(reference) = &mut self.graded.reference {

@@ -2,32 +2,49 @@
 
 use std::path::{Path, PathBuf};
 
-use flow_bench_base::text::{count, printable};
-use flow_bench_store::folder;
+use flow_bench_base::text::count;
+use flow_bench_protocol::stored::usage::Usd;
+use flow_bench_worker::Login;
 
-use super::args::init::InitArgs;
-use super::draft;
+use super::args::init::{InitArgs, MiningArgs};
+use super::studies::{self, Show};
 use super::terminal::{self, quote};
 use crate::engine::pool::PoolOptions;
-use crate::failure::{Failure, Kind, Result};
+use crate::failure::{Failure, Result};
+use crate::study::fair::{self, Audit, MOST_USD_FOR_A_TASK};
+use crate::study::mining::{self, MOST_ROUNDS};
+use crate::suite::given_pack::{self, GivenPack};
 use crate::suite::marks::EDIT_ME;
-use crate::tasks::candidates::{Dropped, Search};
-use crate::tasks::history::{Candidate, Change, Source, Target};
+use crate::suite::new_suite::CONFIGS;
+use crate::tasks::candidates::{Search, Wanted};
+use crate::tasks::history::{SET_ASIDE, Source, Target};
 
-const DROPPED_FILE: &str = "dropped.txt";
-const REASONS_SHOWN: usize = 5;
+const LISTED: u32 = 30;
 
 pub async fn run(args: InitArgs) -> Result<()> {
     let folder = args.folder.or(args.out).unwrap_or_else(|| PathBuf::from("suite"));
     let pool = PoolOptions::from(args.work);
+    let MiningArgs { min_lines, install } = args.mining;
+    let wanted = Wanted { tasks: args.from_history.unwrap_or(LISTED) as usize, min_lines, install };
+    let is_mined = args.list || args.from_history.is_some() || !args.from_commit.is_empty();
+    if !is_mined && (args.repo.is_some() || min_lines > 0 || wanted.install.is_some()) {
+        return Err(Failure::input("--repo, --min-lines and --install are for tasks from a repo's history")
+            .hint("add --from-history N, --from-commit REV or --list"));
+    }
+    let source =
+        is_mined.then(|| Source::open(args.repo.as_deref().unwrap_or(Path::new(".")))).transpose()?;
+    if let Some(source) = source.as_ref().filter(|_| args.list) {
+        return list(source, &wanted);
+    }
+    given_pack::require_the_task(&args.step)?;
+    let pack = args.pack.as_deref().map(GivenPack::find).transpose()?;
+    let person = studies::person(Show::Nothing);
     let suite = quote(&folder.to_string_lossy());
     let mut notes = Vec::new();
-    if args.from_history.is_some() || !args.from_commit.is_empty() {
-        let source = Source::open(args.repo.as_deref().unwrap_or(Path::new(".")))?;
-        let target = Target::open(&folder)?;
+    if let Some(source) = &source {
         notes = match args.from_history {
-            Some(wanted) => from_history(&source, &target, wanted as usize, &pool).await?,
-            None => from_commits(&source, &target, &args.from_commit)?,
+            Some(_) => mining::from_history(source, &folder, &wanted, &pool, &*person).await?,
+            None => mining::from_commits(source, &folder, &args.from_commit, wanted.install.as_deref())?,
         };
         notes.extend(source.notes());
         if !args.draft {
@@ -37,10 +54,18 @@ pub async fn run(args: InitArgs) -> Result<()> {
             ));
         }
         notes.push(r#"To see why a run failed a test, set "keep_hidden_output": true; a batch then quotes the tests."#.into());
-    } else if !args.draft {
+    } else if !args.draft && (pack.is_none() || !folder.join(CONFIGS).exists()) {
         Target::starter(&folder)?;
         notes
             .push("Put your repo in upstream/ and your skills in packs/mine/, and edit configs.json.".into());
+    }
+    if let Some(pack) = pack {
+        pack.add_to(&folder, &args.step)?;
+        notes.push(format!(
+            "The config `{}` has {}, and `worth` is the rule to judge it by.",
+            given_pack::CONFIG,
+            pack.name
+        ));
     }
     if !notes.is_empty() {
         let notes: String = notes.iter().map(|note| format!("- {note}\n")).collect();
@@ -48,107 +73,85 @@ pub async fn run(args: InitArgs) -> Result<()> {
             "Wrote a suite to {suite}.\n\n{notes}\nThese cost nothing:\n  flow-bench validate --suite {suite} --offline\n  flow-bench matrix --suite {suite} --rehearse"
         ))?;
     }
-    if args.draft { draft::run(&folder, args.budget_usd, args.yes, pool).await } else { Ok(()) }
+    if !args.draft {
+        return Ok(());
+    }
+    let replacements = source.as_ref().filter(|_| args.from_history.is_some()).zip(Some(&wanted));
+    let audit = |budget| Audit { suite: &folder, budget, login: Login::Ignore, pool: &pool, person };
+    draft(&folder, args.budget_usd, args.yes, audit, replacements).await
 }
 
-/// Returns what the person should know, like [`from_history`].
-fn from_commits(source: &Source, target: &Target, revisions: &[String]) -> Result<Vec<String>> {
-    let mut candidates: Vec<Candidate> = Vec::new();
-    let mut notes = Vec::new();
-    for revision in revisions {
-        let span = source.span(revision)?;
-        let id = span.task();
-        if target.has_task(id) || candidates.iter().any(|candidate| candidate.id() == id) {
-            notes.push(format!("{id}: the suite has this task already, and it stays as it is."));
-            continue;
-        }
-        let change = Change::read(source, &span)?.map_err(|unfit| {
-            Failure::at(&source.folder, format!("`{revision}` {unfit}"))
-                .hint("choose a change to the code that comes with tests")
-        })?;
-        let candidate = Candidate::unproven(change);
-        notes.extend(candidate.change.notes.iter().map(|note| format!("{id}: {note}")));
-        if candidate.change.changes_dependencies() {
-            notes.push(format!(
-                "{id}: it changes dependencies, and runs have no network: add any new ones to `repo.setup`."
-            ));
-        }
-        if candidate.recipe.is_none() {
-            notes.push(format!(
-                "{id}: {}, so fill in `repo` in configs.json: `setup` installs the dependencies, `test` runs the repo's \
-                 tests, and `hidden` runs the commit's tests and writes JUnit XML to $JUNIT. If they need more than Node \
-                 and git, name a Docker `image` too.",
-                Candidate::no_runner()
-            ));
-        }
-        candidates.push(candidate);
-    }
-    if !candidates.is_empty() {
-        notes.extend(target.add(source, &candidates)?);
-    }
-    Ok(notes)
-}
-
-async fn from_history(
-    source: &Source,
-    target: &Target,
-    wanted: usize,
-    pool: &PoolOptions,
-) -> Result<Vec<String>> {
-    terminal::tell(&format!(
-        "Looking for {} from HEAD back. Each candidate is run, which is free.",
-        count(wanted, "task")
-    ));
-    let search = Search::run(source, target, wanted, pool).await.map_err(|failure| match failure.kind {
-        Kind::Interrupted => failure.hint("nothing was written; the same command goes on from here"),
-        _ => failure,
-    })?;
-    if search.found() == 0 {
-        return Err(nothing_found(source, &search));
-    }
-    let tried = search.dropped.iter().filter(|dropped| dropped.was_a_candidate).count();
-    let mut notes = vec![format!(
-        "Kept {} of {}, in {}. {DROPPED_FILE} says why each other commit was dropped.",
-        search.kept.len(),
-        count(search.kept.len() + tried, "candidate"),
-        count(search.found() + search.dropped.len(), "commit")
-    )];
-    if search.known > 0 {
-        notes.push(format!("The suite had {} of these commits already.", search.known));
-    }
-    if search.found() < wanted {
-        let cause = search.gave_up.as_deref().unwrap_or("the history has no more that are sound");
-        notes.push(format!(
-            "That is only {} of the {wanted} asked for: {cause}. Add others with --from-commit.",
-            search.found()
-        ));
-    }
-    for candidate in &search.kept {
-        notes.extend(candidate.notes().iter().map(|note| format!("{}: {note}", candidate.id())));
-    }
-    if !search.kept.is_empty() {
-        notes.extend(target.add(source, &search.kept)?);
-    }
-    let dropped: String = search.dropped.iter().map(describe).collect();
-    folder::replace(&target.folder, DROPPED_FILE, &printable(&dropped))?;
-    Ok(notes)
-}
-
-fn nothing_found(source: &Source, search: &Search) -> Failure {
-    let tried: Vec<&Dropped> = search.dropped.iter().filter(|dropped| dropped.was_a_candidate).collect();
-    let commits = count(search.dropped.len(), "commit");
-    let mut problem = if tried.is_empty() {
-        format!("of its {commits} after the first, none changes both code and tests")
-    } else {
-        format!("none of its newest {commits} is a sound task\n")
-    };
-    problem.extend(tried.iter().take(REASONS_SHOWN).map(|dropped| describe(dropped)));
-    let failure = Failure::at(&source.folder, problem.trim_end()).hint(
-        "make a task with --from-commit REV, and write or mend its commands under `repo` in configs.json",
+fn list(source: &Source, wanted: &Wanted) -> Result<()> {
+    let listed = Search::new(source, wanted).list()?;
+    let mut text = format!(
+        "{}, in the order in which they would be tried. None was run.\n\n",
+        count(listed.len(), "candidate")
     );
-    source.notes().into_iter().fold(failure, Failure::hint)
+    text += "Commit    Lines  Subject\n";
+    for outline in listed {
+        text += &format!("{}  {:>5}  {}\n", outline.span.task(), outline.lines, outline.subject);
+    }
+    terminal::print(&text)
 }
 
-fn describe(Dropped { commit, subject, reason, .. }: &Dropped) -> String {
-    format!("{commit} {subject}\n  {}\n", reason.trim_end().replace('\n', "\n    "))
+/// `replacements` says where to find a task in place of one that cannot be made fair.
+async fn draft<'a>(
+    folder: &Path,
+    budget: Option<Usd>,
+    yes: bool,
+    audit: impl FnOnce(Usd) -> Audit<'a>,
+    replacements: Option<(&Source, &Wanted)>,
+) -> Result<()> {
+    let suite = fair::load(folder)?;
+    let open = fair::open_tasks(&suite).len();
+    if suite.tasks.values().all(|task| task.unedited.is_empty()) {
+        terminal::print(&format!("No task or brief is marked {EDIT_ME}, so there is nothing to draft."))?;
+    }
+    if open == 0 {
+        return Ok(());
+    }
+    let spent = fair::spent(folder)?;
+    let audit = audit(budget.unwrap_or(spent + (MOST_USD_FOR_A_TASK * open as f64).into()));
+    let plan = format!(
+        "A model drafts and audits {}. That can cost at most {}, plus the requests under way when that is reached.",
+        count(open, "task"),
+        (audit.budget - spent).max(Usd::ZERO)
+    );
+    if yes {
+        terminal::tell(&plan)
+    } else {
+        audit.person.agree(&plan, true).await?
+    }
+
+    let go_on = "the same command goes on; raise --budget-usd if that is spent";
+    let mut round = 1;
+    let audited = loop {
+        let audited = audit.run().await;
+        match (replacements, &audited) {
+            (Some((source, wanted)), Ok(audited)) if !audited.set_aside.is_empty() && round < MOST_ROUNDS => {
+                mining::from_history(source, folder, wanted, audit.pool, &*audit.person).await?;
+                round += 1;
+            }
+            _ => break audited,
+        }
+    };
+    terminal::print(&format!(
+        "All drafts and audits have cost {}. Read the texts before you spend.",
+        fair::spent(folder)?
+    ))?;
+    let audited = audited.map_err(|failure| failure.hint(go_on))?;
+    if !audited.set_aside.is_empty() {
+        terminal::print(&format!("{SET_ASIDE}/ has the tasks that could not be made fair."))?;
+    }
+    if !audited.unaudited.is_empty() {
+        let tasks = audited.unaudited.join(", ");
+        tracing::warn!(
+            "no usable ruling came on {tasks}: check by hand that each brief states what its tests ask, or delete audit/ to ask again"
+        );
+    }
+    if audited.undrafted.is_empty() {
+        return Ok(());
+    }
+    Err(Failure::incomplete(format!("there is no draft of {}", audited.undrafted.join(", ")))
+        .hint("a finished reply that was of no use is in drafts/runs; delete drafts/ to ask again"))
 }

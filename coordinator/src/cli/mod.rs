@@ -3,7 +3,6 @@
 mod args;
 mod demo;
 mod doctor;
-mod draft;
 mod environments;
 mod export;
 mod import;
@@ -24,6 +23,7 @@ mod status;
 mod studies;
 mod terminal;
 mod trim;
+mod try_pack;
 mod validate;
 mod worker;
 
@@ -58,6 +58,7 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> Result<()> {
     match command {
+        Command::Try(args) => try_pack::run(args).await,
         Command::Demo(args) => demo::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Prep(args) => prep::run(args).await,

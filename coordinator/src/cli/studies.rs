@@ -17,6 +17,7 @@ use crate::study::{Person, Study};
 /// Which findings are shown as they come. Failures are in the error too.
 #[derive(Clone, Copy)]
 pub enum Show {
+    Nothing,
     Warnings,
     AllOnStderr,
     AllOnStdout,
@@ -33,6 +34,7 @@ impl Person for Show {
 
     fn show(&self, finding: &Finding) -> Result<()> {
         match self {
+            Self::Nothing => {}
             Self::Warnings if finding.status != Status::Warn => {}
             Self::Warnings | Self::AllOnStderr => terminal::tell(&finding.to_string()),
             Self::AllOnStdout => terminal::print(&finding.to_string())?,

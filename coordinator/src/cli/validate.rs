@@ -20,6 +20,9 @@ pub async fn run(ValidateArgs { suite, offline, work, spend }: ValidateArgs) -> 
     let mut study = Study::open(&request, studies::person(show)).await?;
     study.asks = !spend.yes;
     let mut checked = study.check(Scope::All, Reuse::Never).await;
+    if checked.is_ok() {
+        checked = study.plant_faults().await;
+    }
     if checked.is_ok() && !offline {
         checked = study.smoke().await;
     }

@@ -152,12 +152,10 @@ impl Plan {
         Submission { job, blobs: Vec::new() }
     }
 
-    /// Runs only the hidden tests, on a patch that no run made.
-    pub fn grading_job(&self, name: &str, grading: Grading, patch: Bytes) -> Submission {
-        let task = grading.task.clone();
-        let graders = Box::new(Graders { tests: Some(grading), ..Graders::default() });
-        let work = Work::Grade { patch: Digest::of(&patch), files: None, graders };
-        Submission { blobs: vec![patch], ..self.job_in(&task, name, work) }
+    /// Grades a patch that no run made.
+    pub fn grading_job(&self, name: &str, task: &str, graders: Graders, patch: Bytes) -> Submission {
+        let work = Work::Grade { patch: Digest::of(&patch), files: None, graders: Box::new(graders) };
+        Submission { blobs: vec![patch], ..self.job_in(task, name, work) }
     }
 
     /// Grades a stored run as a new one is graded.
@@ -211,6 +209,7 @@ impl Plan {
             commands: self.suite.tasks[task].repo.grading.clone()?,
             oracle: oracle.cloned(),
             hidden_only: false,
+            trial_runs: None,
             keep_hidden_output: self.suite.keep_hidden_output,
         })
     }

@@ -1,6 +1,10 @@
 //! The steps of every command that works on a batch: check, ask and run, in one round or in several.
 
+mod estimate;
+pub mod fair;
+pub mod mining;
 pub mod trim;
+pub mod try_pack;
 mod waves;
 
 use std::collections::HashSet;
@@ -19,6 +23,8 @@ use crate::engine::{self, Request, Session};
 use crate::failure::{Failure, Result};
 use crate::plan::{self, Estimate, Mode, order};
 
+pub use estimate::estimate;
+
 /// Whoever gave the command.
 pub trait Person {
     fn tell(&self, text: &str);
@@ -34,6 +40,8 @@ pub struct Study {
     pub person: Rc<dyn Person>,
     /// Whether the person is asked before money is spent.
     pub asks: bool,
+    /// False where the person has seen a plan for more than this batch.
+    pub tells_its_plan: bool,
     /// Batches to learn cost, time and spread from.
     pub like: Vec<PathBuf>,
     /// All that its checks have found.
@@ -42,7 +50,7 @@ pub struct Study {
 
 impl Study {
     pub fn new(session: Session, person: Rc<dyn Person>) -> Self {
-        Self { session, person, asks: true, like: Vec::new(), findings: Vec::new() }
+        Self { session, person, asks: true, tells_its_plan: true, like: Vec::new(), findings: Vec::new() }
     }
 
     pub async fn open(request: &Request, person: Rc<dyn Person>) -> Result<Self> {
@@ -81,6 +89,12 @@ impl Study {
             self.person.passed(&self.session.folder.validation_log());
         }
         Ok(())
+    }
+
+    /// Follows [`Self::check`].
+    pub async fn plant_faults(&mut self) -> Result<()> {
+        let findings = checks::strength::check(&mut self.session).await?;
+        if findings.is_empty() { Ok(()) } else { self.note(findings) }
     }
 
     /// Does nothing after a check has failed.
@@ -167,7 +181,7 @@ impl Study {
                 "the batch has spent {spent} of its budget of {budget}"
             )));
         }
-        if !session.batch.rehearsal {
+        if !session.batch.rehearsal && self.tells_its_plan {
             let mut estimate = Estimate::new(&session.batch, &session.plan, runs, Some(session.store()));
             if !is_smoke {
                 let earlier = [std::slice::from_ref(&session.folder.path), &self.like].concat();

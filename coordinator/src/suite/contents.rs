@@ -69,6 +69,8 @@ pub struct Task {
     /// The task's files that are still marked to be edited, by their paths in the suite.
     pub unedited: Vec<String>,
     pub is_model_written: bool,
+    /// A model has drafted its brief, and no solver has tried it yet.
+    pub is_unaudited: bool,
 }
 
 /// The requirements of `checks/T.json`.

@@ -7,11 +7,13 @@ pub const INTERFACE_HEADING: &str = "## Names to use";
 
 const OPENING: &str = "<!-- flow-bench: ";
 const MODEL_WRITTEN: &str = "model-written";
+const UNAUDITED: &str = "Not audited yet. ";
 
 pub struct Marked {
     pub body: String,
     pub is_unedited: bool,
     pub is_model_written: bool,
+    pub is_unaudited: bool,
 }
 
 impl Marked {
@@ -23,6 +25,7 @@ impl Marked {
             body: body.trim().into(),
             is_unedited: text.contains(EDIT_ME),
             is_model_written: mark.starts_with(MODEL_WRITTEN),
+            is_unaudited: mark.ends_with(UNAUDITED),
         }
     }
 }
@@ -33,6 +36,15 @@ pub fn to_be_edited(advice: &str, body: &str) -> String {
 
 pub fn model_written(model: &str, body: &str) -> String {
     format!("{OPENING}{MODEL_WRITTEN}, by {model}, from the change and its tests. -->\n{}\n", body.trim())
+}
+
+/// For a brief that no solver has tried.
+pub fn unaudited(model_written: &str) -> String {
+    model_written.replacen("-->", &format!("{UNAUDITED}-->"), 1)
+}
+
+pub fn audited(unaudited: &str) -> String {
+    unaudited.replacen(UNAUDITED, "", 1)
 }
 
 /// A task's own words, and the part that begins with [`INTERFACE_HEADING`].
@@ -47,7 +59,7 @@ mod tests {
     #[test]
     fn only_our_own_mark_is_kept_from_runs() {
         let facts = |text: &str| {
-            let Marked { body, is_unedited, is_model_written } = Marked::read(text);
+            let Marked { body, is_unedited, is_model_written, .. } = Marked::read(text);
             (body, is_unedited, is_model_written)
         };
         assert_eq!(facts(&to_be_edited("Do.", "Add it.\n")), ("Add it.".into(), true, false));

@@ -1,10 +1,11 @@
 //! A suite on disk, read and checked.
 
 mod contents;
-pub mod declarations;
 pub mod dependencies;
+pub mod editing;
 pub mod exam;
 mod flow;
+pub mod given_pack;
 pub mod history;
 pub mod location;
 pub mod marks;

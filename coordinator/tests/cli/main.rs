@@ -27,4 +27,5 @@ mod spending;
 mod support;
 mod transcripts;
 mod trim;
+mod try_pack;
 mod validation;

@@ -5,14 +5,16 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use flow_bench_base::text::{json_document, json_line};
-use flow_bench_protocol::stored::batch::{BATCH_FILE, Batch, RESULTS_LOG, RUNS_FOLDER};
+use flow_bench_protocol::stored::batch::{
+    BATCH_FILE, Batch, RESULTS_LOG, RUNS_FOLDER, SUITE_FOLDER, TRY_FILE,
+};
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::selection::GRADE_FILE;
 
 use crate::error::StoreError;
 use crate::{folder, log};
 
-const RESULTS: &str = "results";
+pub const RESULTS: &str = "results";
 pub(crate) const LOCK_FILE: &str = ".lock";
 /// Stands from the first run that a shared queue is given until the batch has left that queue.
 const QUEUED_MARK: &str = ".queued";
@@ -31,7 +33,8 @@ impl BatchFolder {
         fs::create_dir_all(path).map_err(unusable)?;
         let names = folder::entries(path)?;
         let is_foreign = |name: &String| !name.starts_with('.') && name != "lost+found";
-        if !path.join(BATCH_FILE).exists() && names.iter().any(is_foreign) {
+        let is_ours = [BATCH_FILE, TRY_FILE].iter().any(|name| path.join(name).exists());
+        if !is_ours && names.iter().any(is_foreign) {
             let cause = format!("it is not empty, and has no {BATCH_FILE}");
             return Err(StoreError::new(path, cause, "choose a new folder with --out"));
         }
@@ -119,6 +122,7 @@ impl BatchFolder {
             let (from, to) = (self.path.join(&name), target.join(&name));
             let moved = match name.as_str() {
                 LOCK_FILE | VALIDATION_LOG | SUPERSEDED_FOLDER | "lost+found" => continue,
+                TRY_FILE | SUITE_FOLDER => continue,
                 // The folder must never be without one, or it could not be claimed again.
                 BATCH_FILE => fs::copy(&from, to).map(drop),
                 _ => fs::rename(&from, to),

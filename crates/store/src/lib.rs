@@ -19,7 +19,7 @@ mod spend;
 pub mod under_way;
 
 pub use attempt::{Attempt, Origin, read_run_files};
-pub use claim::{BatchFolder, newest_first};
+pub use claim::{BatchFolder, RESULTS, newest_first};
 pub use error::StoreError;
 pub use judgements::Judgements;
 pub use run_key::RunKey;

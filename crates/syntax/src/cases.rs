@@ -1,5 +1,7 @@
 //! The test cases that a file declares.
 
+use std::ops::RangeInclusive;
+
 use tree_sitter::Node;
 
 use crate::inline_tests::marks_a_test;
@@ -10,20 +12,30 @@ const VARIANTS: [&str; 6] = ["only", "each", "for", "concurrent", "sequential", 
 
 #[derive(Debug)]
 pub struct Case {
-    name: String,
+    pub name: String,
     /// False if the runner fills in the rest of the name.
     is_whole: bool,
+    pub lines: RangeInclusive<usize>,
 }
 
 impl Case {
     /// `id` is a test's place: its file or program, its groups and its name, joined by ` > ` or `::`.
     pub fn is(&self, id: &str) -> bool {
-        [" > ", "::"].iter().any(|joint| {
+        self.follows(&[" > ", "::"], id)
+    }
+
+    /// `name` is that of a JUnit file, where jest joins a test to its groups with a space.
+    pub fn is_reported_as(&self, name: &str) -> bool {
+        self.follows(&[" ", "::"], &format!(" {name}"))
+    }
+
+    fn follows(&self, joints: &[&str], id: &str) -> bool {
+        joints.iter().any(|joint| {
             let start = format!("{joint}{}", self.name);
             let mut rests = id.match_indices(&start).map(|(at, _)| &id[at + start.len()..]);
             // What may follow is a parameter, a subtest, or the number of a namesake.
             let ends = |rest: &str| {
-                rest.is_empty() || ["[", "::", " > ", " #"].iter().any(|it| rest.starts_with(it))
+                rest.is_empty() || ["[", "/", "::", " > ", " #"].iter().any(|it| rest.starts_with(it))
             };
             rests.any(|rest| !self.is_whole || ends(rest))
         })
@@ -37,7 +49,8 @@ impl Code {
         let mut cases = Vec::new();
         for item in self.items_marked(marks_a_test) {
             if is_touched(item.first_attribute, item.node) {
-                cases.push(Case { name: self.field(item.node, "name").into(), is_whole: true });
+                let lines = lines_of(item.first_attribute, item.node);
+                cases.push(Case { name: self.field(item.node, "name").into(), is_whole: true, lines });
             }
         }
         self.walk(|node| {
@@ -61,7 +74,7 @@ impl Code {
         };
         let name = self.field(function, "name");
         if name.starts_with(prefix) && name != "TestMain" {
-            Some(Case { name: name.into(), is_whole: true })
+            Some(Case { name: name.into(), is_whole: true, lines: lines_of(node, node) })
         } else {
             None
         }
@@ -83,7 +96,7 @@ impl Code {
         let title = self.text(title);
         let title = title.get(1..title.len().checked_sub(1)?)?;
         let name = title.split(['$', '%', '\\']).next()?;
-        Some(Case { name: name.into(), is_whole: name == title })
+        Some(Case { name: name.into(), is_whole: name == title, lines: lines_of(call, call) })
     }
 }
 

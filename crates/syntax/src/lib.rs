@@ -1,17 +1,20 @@
-//! Finds tests in code, and the places for small faults. The grammars are slow to compile, so only the worker
-//! depends on this crate.
+//! Finds tests and declarations in code, and the places for small faults.
 //!
 //! Internal to flow-bench: the Rust API may change in any release.
 
 mod cases;
+mod declarations;
 mod faults;
 mod inline_tests;
+mod titles;
 
 use std::collections::BTreeSet;
 use std::ops::{ControlFlow, RangeInclusive};
 
 pub use cases::Case;
+pub use declarations::Declaration;
 pub use faults::Fault;
+pub use titles::Titles;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 /// A longer file is generated or vendored.
@@ -152,6 +155,8 @@ mod tests {
             for path in ["a.js", "a.ts", "a.py", "a.rs", "a.go"] {
                 let code = Code::parse(path, bytes.clone()).unwrap();
                 code.cases(&all());
+                code.declarations();
+                Titles::of([&code]).without_values(&text);
                 code.with_tests_of(&code);
                 for fault in code.faults(&all()) {
                     prop_assert_ne!(code.with(&fault), bytes.clone());

@@ -25,6 +25,13 @@ pub const SET_UP_SCRIPT: &str =
 /// What those scripts print when the failure is that of the suite's own command.
 const COMMAND_FAILED: &[u8] = b"command failed\n";
 pub const PATIENCE: Duration = Duration::from_secs(3600);
+/// By default npm and pnpm wait 70 seconds over a host that is gone, and npm asks for advisories that nobody reads.
+const QUICK_INSTALLS: [(&str, &str); 4] = [
+    ("npm_config_fetch_retry_mintimeout", "1000"),
+    ("npm_config_fetch_retry_maxtimeout", "4000"),
+    ("npm_config_audit", "false"),
+    ("npm_config_update_notifier", "false"),
+];
 const CERTIFICATES: &str = "/harness/ca.pem";
 /// Prints the first file that holds any of the texts on its input.
 const FIND_SECRET: &str = r#"grep -rlF -f - /env | head -n 1"#;
@@ -66,11 +73,15 @@ impl Builder<'_> {
         self.link.doing("setting up");
         let wanted = &self.job.environment;
         let commits = self.link.blob(&wanted.upstream).await?;
+        let on_install = self.environment.install.as_ref().map(|install| format!(", on {}", install.short()));
         let step = Step {
             key: "repo.setup",
-            script: self.command(SET_UP_SCRIPT, wanted.setup.as_deref().unwrap_or_default()).stdin(commits),
+            script: self
+                .command(SET_UP_SCRIPT, wanted.setup.as_deref().unwrap_or_default())
+                .args([OWN_PACKAGES_SCRIPT])
+                .stdin(commits),
             saved_as: &self.environment.digest,
-            about: format!("task {}", self.job.task),
+            about: format!("task {}{}", self.job.task, on_install.unwrap_or_default()),
         };
         let sandbox = self.environment.start(Purpose::SetUp, self.environment.install.as_ref()).await?;
         if let Some(objects) = &self.job.objects {
@@ -89,6 +100,7 @@ impl Builder<'_> {
         let Step { key, script, saved_as, about } = step;
         let downloads = Downloads::of_this_machine();
         let script = script.envs(downloads.with_logins()).env("NPM_REGISTRIES", downloads.npm_registries());
+        let script = script.envs(QUICK_INSTALLS);
         let script = trusting(&sandbox, script).await?;
         let (exit, said) =
             sandbox.run(&script, LOG_BYTES, PATIENCE).await.with_context(|| format!("`{key}` failed"))?;

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Arc, Once};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use flow_bench_base::bundle::Bundle;
@@ -20,7 +21,7 @@ use flow_bench_protocol::stored::environment::{BaseImage, Environment, Platform}
 use tokio::sync::Mutex;
 use tokio_util::task::TaskTracker;
 
-use crate::failure::blame;
+use crate::failure::{blame, fault_of};
 use crate::link::Link;
 use crate::sandbox::{Backend, Language, Toolchain};
 use build::{Builder, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT, SET_UP_SCRIPT};
@@ -34,6 +35,8 @@ pub struct Environments {
     objects: ObjectStores,
     /// Of the tools, by their digest.
     versions: Mutex<HashMap<Digest, BTreeMap<String, String>>>,
+    /// When and why each build last failed.
+    failures: Mutex<HashMap<Digest, (Instant, String)>>,
     removals: TaskTracker,
 }
 
@@ -47,6 +50,7 @@ impl Environments {
             locks: cache.join("locks"),
             objects: ObjectStores::new(cache.join("objects")),
             versions: Mutex::default(),
+            failures: Mutex::default(),
             removals,
         }
     }
@@ -64,6 +68,32 @@ impl Environments {
     }
 
     pub async fn prepare(&self, job: &Job, link: &Link) -> Result<ReadyEnvironment> {
+        let mut ready = self.name(job, link).await?;
+        let builder = Builder { environment: &ready, job, link };
+        if let Some((digest, dependencies)) = ready.install.as_ref().zip(job.environment.install.as_ref()) {
+            self.build_once(digest, builder.install(dependencies, digest)).await?;
+        }
+        self.build_once(&ready.digest, builder.set_up(&self.objects)).await?;
+        ready.platform.versions = self.versions(&ready, &job.environment).await?;
+        Ok(ready)
+    }
+
+    /// Deletes a job's environment, and then its install unless another environment rests on that.
+    pub async fn delete(&self, job: &Job, link: &Link) -> Result<ReadyEnvironment> {
+        let named = self.name(job, link).await?;
+        for id in [Some(&named.digest), named.install.as_ref()].into_iter().flatten().map(Digest::short) {
+            let saved = self.backend.saved().await?;
+            if let Some(unwanted) = saved.iter().find(|saved| saved.id == id)
+                && !saved.iter().any(|other| other.about.contains(id))
+            {
+                self.backend.delete(unwanted).await?;
+            }
+        }
+        Ok(named)
+    }
+
+    /// Finds the digests of a job's environment, and builds only the tools.
+    async fn name(&self, job: &Job, link: &Link) -> Result<ReadyEnvironment> {
         let wanted = &job.environment;
         let toolchain = self.toolchain(wanted, link).await?;
         let lent = self
@@ -78,8 +108,14 @@ impl Environments {
             .map(|install| Digest::of_json(&(&tools, install, INSTALL_SCRIPT, OWN_PACKAGES_SCRIPT)));
         // A task's own image is locked with the task, and is no part of the platform.
         let image = toolchain.digest_on(wanted.base.as_ref().filter(|_| self.backend.uses_images()));
-        let mut ready = ReadyEnvironment {
-            digest: Digest::of_json(&(&tools, &install, &wanted.upstream, &wanted.setup, SET_UP_SCRIPT)),
+        Ok(ReadyEnvironment {
+            digest: Digest::of_json(&(
+                &tools,
+                &install,
+                &wanted.upstream,
+                &wanted.setup,
+                [SET_UP_SCRIPT, OWN_PACKAGES_SCRIPT],
+            )),
             platform: Platform { sandbox: self.backend.name().into(), image, versions: BTreeMap::new() },
             backend: self.backend.clone(),
             toolchain,
@@ -87,14 +123,7 @@ impl Environments {
             resources: wanted.resources,
             job: job.name.clone(),
             removals: self.removals.clone(),
-        };
-        let builder = Builder { environment: &ready, job, link };
-        if let Some((digest, dependencies)) = ready.install.as_ref().zip(wanted.install.as_ref()) {
-            self.build_once(digest, builder.install(dependencies, digest)).await?;
-        }
-        self.build_once(&ready.digest, builder.set_up(&self.objects)).await?;
-        ready.platform.versions = self.versions(&ready, wanted).await?;
-        Ok(ready)
+        })
     }
 
     async fn toolchain(&self, wanted: &Environment, link: &Link) -> Result<Toolchain> {
@@ -120,11 +149,22 @@ impl Environments {
         let lock = fs::create_dir_all(&self.locks).and_then(|()| File::create(&path)).with_context(|| {
             format!("cannot write {}; set FLOW_BENCH_CACHE to a folder that you own", path.display())
         })?;
+        let asked = Instant::now();
         let _building = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         if self.backend.has_environment(digest).await? {
             return Ok(());
         }
-        build.await
+        // Whoever waited for a build that the suite's own command failed would only fail in the same way.
+        if let Some((_, reason)) =
+            self.failures.lock().await.get(digest).filter(|(failed, _)| *failed > asked)
+        {
+            return Err(blame(Fault::Input, reason.clone()));
+        }
+        let built = build.await;
+        if let Some(error) = built.as_ref().err().filter(|error| fault_of(error) == Fault::Input) {
+            self.failures.lock().await.insert(digest.clone(), (Instant::now(), format!("{error:#}")));
+        }
+        built
     }
 
     async fn versions(

@@ -10,6 +10,7 @@ use super::conduct::ConductGrader;
 use super::hidden_tests::HiddenTests;
 use super::judge::{Judging, ModelJudge};
 use super::measures::Measures;
+use super::measures::strength::Strength;
 use super::rules::RuleGrader;
 use super::seam::{Evidence, Findings, Grader, tally};
 use crate::environment::ReadyEnvironment;
@@ -35,7 +36,12 @@ impl<'a> Panel<'a> {
         let mut panel = Self::default();
         if let Some(grading) = &asked.tests {
             let tests = Arc::new(HiddenTests::start(environment, grading, link).await?);
-            panel.graders.push(tests.clone());
+            // A reference whose tests are measured has been graded before.
+            panel.graders.push(if asked.strength {
+                Arc::new(Strength(tests.clone()))
+            } else {
+                tests.clone()
+            });
             if asked.measures {
                 panel.graders.push(Arc::new(Measures { tests: tests.clone(), link: link.clone() }));
             }

@@ -17,7 +17,7 @@ pub struct InitArgs {
     #[arg(long, value_name = "FOLDER", conflicts_with = "folder")]
     pub out: Option<PathBuf>,
 
-    /// Make tasks of the newest N changes that prove sound when they are run
+    /// Make tasks of N recent changes that prove sound when they are run; those of middling size come first
     #[arg(long, value_name = "N", group = "changes", value_parser = value_parser!(u32).range(1..=1000))]
     pub from_history: Option<u32>,
 
@@ -26,14 +26,29 @@ pub struct InitArgs {
     pub from_commit: Vec<String>,
 
     /// The repo that has the changes; it is only read [default: the current folder's]
-    #[arg(long, value_name = "PATH", requires = "changes")]
+    #[arg(long, value_name = "PATH")]
     pub repo: Option<PathBuf>,
 
-    /// Have a model write each task and brief that is still marked EDIT ME. This spends money
+    /// List the candidates in the order in which they would be tried, and run and write nothing
+    #[arg(long, conflicts_with_all = ["from_commit", "draft"])]
+    pub list: bool,
+
+    #[command(flatten)]
+    pub mining: MiningArgs,
+
+    /// Add the config `pack` and a rule, for a pack's folder, git URL, OWNER/NAME or PLUGIN@OWNER/MARKETPLACE
+    #[arg(long, value_name = "SOURCE")]
+    pub pack: Option<String>,
+
+    /// A prompt of that config, such as "/plan {task}"; may be repeated [default: {task}]
+    #[arg(long, value_name = "TEXT", requires = "pack")]
+    pub step: Vec<String>,
+
+    /// Have a model write each task and brief that is still marked EDIT ME, and audit them with a solver. This spends money
     #[arg(long)]
     pub draft: bool,
 
-    /// The most that all drafts of the suite may cost [default: a dollar for each task]
+    /// The most that all drafts and audits of the suite may cost [default: four dollars for each task]
     #[arg(long, value_name = "USD", value_parser = dollars, requires = "draft")]
     pub budget_usd: Option<Usd>,
 
@@ -43,6 +58,18 @@ pub struct InitArgs {
 
     #[command(flatten)]
     pub work: WorkArgs,
+}
+
+/// How tasks are found in a repo's history.
+#[derive(Args)]
+pub struct MiningArgs {
+    /// Leave out changes of fewer lines of source
+    #[arg(long, value_name = "N", default_value = "0", hide_default_value = true)]
+    pub min_lines: u64,
+
+    /// The command that installs the repo's dependencies, in place of the one that is recognised
+    #[arg(long, value_name = "COMMAND")]
+    pub install: Option<String>,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ pub mod report;
 mod shared;
 pub mod show;
 pub mod trim;
+pub mod try_pack;
 
 use std::path::PathBuf;
 
@@ -21,10 +22,14 @@ use self::shared::dollars;
 pub use self::shared::{Sandbox, WorkArgs};
 use self::show::ShowArgs;
 use self::trim::TrimArgs;
+use self::try_pack::TryArgs;
 
 /// Measures what a coding-agent skill pack costs at each stage, and what it delivers.
 #[derive(Parser)]
-#[command(version, after_help = "Start with `flow-bench demo`, which is free and needs no credential.")]
+#[command(
+    version,
+    after_help = "Start with `flow-bench try PACK --rehearse`, which is free and needs no credential."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -43,6 +48,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say whether a pack is worth its cost: find tasks, make them fair, run with and without it, and report
+    Try(TryArgs),
     /// Rehearse the bundled flow suite with stand-in packs: validate, matrix, report
     Demo(DemoArgs),
     /// Say what this machine has and lacks

@@ -123,6 +123,7 @@ fn load(suite: &Path, id: &str, path: &Path, needs_brief: bool, needs_reference:
             task.unedited.push(file.strip_prefix(suite).unwrap_or(file).display().to_string());
         }
         task.is_model_written |= text.is_model_written;
+        task.is_unaudited |= text.is_unaudited;
     }
     task.prompt = prompt.body;
     task.brief = brief.map(|brief| brief.body);

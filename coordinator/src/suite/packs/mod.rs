@@ -14,7 +14,7 @@ mod source;
 pub mod testing;
 mod whole;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flow_bench_agents::cli::registry::{PLUGIN_HOOKS, PLUGIN_MANIFEST, PROJECT_FOLDER};
 use flow_bench_base::bundle::Bundle;
@@ -41,6 +41,8 @@ use whole::MissingPart;
 pub struct ResolvedPack {
     pub pack: Pack,
     pub lock: LockedPack,
+    /// Where its files were read from.
+    pub folder: Option<PathBuf>,
     pub files: Bundle,
     pub added_files: Bundle,
     /// All that its source holds, of which `pack` is what gets installed.
@@ -175,7 +177,7 @@ fn assemble(
         packages: Default::default(),
     };
     let unused_settings = unused_settings.into_iter().map(|(key, _)| key).collect();
-    Ok(ResolvedPack { pack, lock, files, added_files, contents, unused_settings })
+    Ok(ResolvedPack { pack, lock, folder: found.folder, files, added_files, contents, unused_settings })
 }
 
 /// Gives the pack the parts that its entry and its kind of install let through.

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_agents::cli::registry::PROJECT_FOLDER;
 use flow_bench_base::bundle::Bundle;
-use flow_bench_protocol::stored::batch::{BATCH_FILE, SPEND_LOG};
+use flow_bench_protocol::stored::batch::{BATCH_FILE, SPEND_LOG, TRY_FILE};
 
 use crate::failure::{Failure, Result};
 use crate::files::{self, Admission, Gap, Ignored};
 
 /// The folders of a suite that give its tasks away.
-const ANSWERS: [&str; 7] = ["hidden", "checks", "reference", "po", "rehearsal", "drafts", "upstream"];
+const ANSWERS: [&str; 9] =
+    ["hidden", "checks", "reference", "po", "rehearsal", "drafts", "audit", "set-aside", "upstream"];
 /// What a CLI's hidden folder holds for sharing. The rest may be logins, settings and sessions.
 pub const SHAREABLE: [&str; 5] = ["skills", "commands", "agents", "hooks", "rules"];
 /// The `skills` installer keeps each skill here, and links to it from each CLI's folder.
@@ -108,5 +109,6 @@ fn holds_answers(folder: &Path) -> bool {
     };
     let is_a_batch = folder.join(BATCH_FILE).is_file() && folder.join(SPEND_LOG).is_file();
     is_a_batch
+        || folder.join(TRY_FILE).is_file()
         || (ANSWERS.iter().any(|name| folder.ends_with(name)) && folder.parent().is_some_and(is_a_suite))
 }

@@ -1,18 +1,22 @@
 //! The proof of one candidate: its tests pass with the change and fail without it, twice each, and the repo's
-//! own tests are green both ways. What stands in the way is mended where that leaves a fair task.
+//! own tests are green both ways. What stands in the way is mended where that leaves a fair task. Most candidates that
+//! are no task pass their tests without the change, and one run shows that, so it comes first.
+
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use flow_bench_protocol::job::grading::{Grading, HIDDEN_LOG, Oracle};
 use flow_bench_protocol::stored::commands::Probes;
-use flow_bench_protocol::stored::score::Graded;
+use flow_bench_protocol::stored::score::{Check, Graded};
 use futures::future::try_join;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::prover::{NotRun, Prover};
 use crate::checks::trial::{Trial, log_tail, passes};
-use crate::tasks::history::{Candidate, Tuning};
+use crate::tasks::history::{Candidate, NewTests, Source, Tuning};
 
 const MINUTES_UNTIL_MEASURED: f64 = 20.0;
+const MINUTES_FOR_A_FIRST_LOOK: f64 = 2.0;
 const MOST_RED_ROUNDS: u32 = 3;
 const MEASURED: &str = "flow-bench measured";
 
@@ -29,11 +33,10 @@ impl From<NotRun> for Rejection {
     }
 }
 
-pub async fn prove(prover: Prover, candidate: &mut Candidate) -> Result<Tuning, Rejection> {
-    let mut proof = CandidateProof { prover, candidate };
-    loop {
-        let oracle = proof.with_the_change().await?;
-        let Some(problem) = proof.without_the_change(oracle).await? else { break };
+pub async fn prove(prover: Prover, source: &Source, candidate: &mut Candidate) -> Result<Tuning, Rejection> {
+    let new_tests = NewTests::of(source, &candidate.change).map_err(|it| Rejection::NotRun(it.message))?;
+    let mut proof = CandidateProof { prover, new_tests, candidate };
+    while let Some(problem) = proof.hidden_tests().await? {
         let Candidate { recipe, tuning, .. } = &mut *proof.candidate;
         if tuning.tests_types || recipe.as_ref().is_none_or(|recipe| recipe.type_tests.is_none()) {
             return Err(Rejection::Unsound(problem));
@@ -46,14 +49,37 @@ pub async fn prove(prover: Prover, candidate: &mut Candidate) -> Result<Tuning, 
 
 struct CandidateProof<'a> {
     prover: Prover,
+    new_tests: NewTests,
     candidate: &'a mut Candidate,
 }
 
 impl CandidateProof<'_> {
+    /// Returns the problem, if no test tells the change from its absence.
+    async fn hidden_tests(&mut self) -> Result<Option<String>, Rejection> {
+        let mut first = self.first_without_the_change().await?;
+        if !first.is_empty() && first.iter().all(passes) {
+            return Ok(Some("its tests pass without the change".into()));
+        }
+        let built = self.candidate.tuning.builds;
+        let oracle = self.with_the_change().await?;
+        if self.candidate.tuning.builds != built {
+            first = self.first_without_the_change().await?;
+        }
+        self.again_without_the_change(oracle, &first).await
+    }
+
+    /// The tests that ran. There are none if one of them hung.
+    async fn first_without_the_change(&mut self) -> Result<Vec<Check>, Rejection> {
+        self.announce("without the change");
+        let mut grading = Grading { trial_runs: Some(1), ..self.grading() };
+        grading.commands.timeout_minutes = MINUTES_FOR_A_FIRST_LOOK;
+        Ok(self.prover.grade("before", grading, Bytes::new()).await?.graded.grade.requirements)
+    }
+
     /// A worker runs the hidden tests twice. If none passes, they are tried again after a build.
     async fn with_the_change(&mut self) -> Result<Oracle, Rejection> {
         loop {
-            self.announce("with the change");
+            self.announce("with it");
             let mut after = self.prover.grade("after", self.grading(), self.patch()).await?;
             self.measure(&after);
             if let Some(limits) = after.limits_reached() {
@@ -79,27 +105,40 @@ impl CandidateProof<'_> {
         }
     }
 
-    /// Returns the problem, if no test fails both times.
-    async fn without_the_change(&mut self, mut oracle: Oracle) -> Result<Option<String>, Rejection> {
-        self.announce("without it");
+    /// Returns the problem, if no fair test fails both times.
+    async fn again_without_the_change(
+        &mut self,
+        mut oracle: Oracle,
+        first: &[Check],
+    ) -> Result<Option<String>, Rejection> {
         let mut grading = Grading { oracle: Some(oracle.clone()), ..self.grading() };
         // Without the change, a test may hang.
         if let Some(minutes) = self.candidate.tuning.grading_minutes() {
             grading.commands.timeout_minutes = minutes.into();
         }
-        let untouched = Bytes::new();
-        let (mut first, second) =
-            self.grade_both(grading, [("before", &untouched), ("before-again", &untouched)]).await?;
-        let pairs = first.graded.grade.requirements.iter().zip(&second.graded.grade.requirements);
-        let flaky = pairs.filter(|(first, second)| passes(first) != passes(second));
-        let flaky: Vec<String> = flaky.map(|(check, _)| check.id.clone()).collect();
-        first.ignore_tests(&flaky);
-        oracle.complete(&first.graded.grade, Probes::Passing);
+        let mut again = self.prover.grade("before-again", grading, Bytes::new()).await?;
+        self.measure(&again);
+        let first: HashMap<&String, bool> = first.iter().map(|check| (&check.id, passes(check))).collect();
+        let (mut flaky, mut private) = (Vec::new(), Vec::new());
+        for check in &again.graded.grade.requirements {
+            if first.get(&check.id).is_some_and(|passed| *passed != passes(check)) {
+                flaky.push(check.id.clone());
+            } else if !passes(check) && self.new_tests.needs_a_private_name(&check.id) {
+                private.push(check.id.clone());
+            }
+        }
+        again.ignore_tests(&[&flaky[..], &private].concat());
+        oracle.complete(&again.graded.grade, Probes::Passing);
         let tuning = &mut self.candidate.tuning;
-        tuning.requirements = oracle.requirements.len();
         tuning.ignored_tests.extend_from_slice(&flaky);
-        if tuning.requirements > 0 {
+        tuning.private_tests = private;
+        if !oracle.requirements.is_empty() {
             return Ok(None);
+        }
+        if let Some(test) = tuning.private_tests.first() {
+            return Ok(Some(format!(
+                "each test that fails without the change needs a private name, such as: {test}"
+            )));
         }
         Ok(Some(match (flaky.first(), tuning.ignored_tests.first()) {
             (Some(test), _) => format!("no test fails every time without the change; flaky: {test}"),
@@ -120,8 +159,13 @@ impl CandidateProof<'_> {
             let oracle = Some(Oracle::new(&Graded::default()));
             let mut grading = Grading { oracle, hidden_only: false, ..self.grading() };
             grading.commands.hidden = "true".into();
-            let patches = [("own-tests-after", &self.patch()), ("own-tests-before", &Bytes::new())];
-            let (after, before) = self.grade_both(grading, patches).await?;
+            let after = self.prover.grade("own-tests-after", grading.clone(), self.patch());
+            // A run is held to the type check only where the upstream passes it, which the suite's checks find out.
+            grading.commands.typecheck = None;
+            let before = self.prover.grade("own-tests-before", grading, Bytes::new());
+            let (after, before) = try_join(after, before).await?;
+            self.measure(&after);
+            self.measure(&before);
             self.candidate.tuning.skips_typecheck |= after.graded.grade.typecheck == Some(false);
             let is_red = |trial: &Trial| trial.graded.grade.suite != Some(true);
             let (red, when) = if is_red(&before) { (&before, "without") } else { (&after, "with") };
@@ -172,24 +216,11 @@ impl CandidateProof<'_> {
         grading.commands.test = measured(&candidate.test_command());
         grading.commands.typecheck = candidate.typecheck_command().as_deref().map(measured);
         grading.commands.timeout_minutes = MINUTES_UNTIL_MEASURED;
-        Grading { hidden_only: true, ..grading }
+        Grading { hidden_only: true, trial_runs: Some(2), ..grading }
     }
 
     fn patch(&self) -> Bytes {
         self.candidate.change.patch.clone().into()
-    }
-
-    async fn grade_both(
-        &mut self,
-        grading: Grading,
-        patches: [(&str, &Bytes); 2],
-    ) -> Result<(Trial, Trial), NotRun> {
-        let [first, second] =
-            patches.map(|(label, patch)| self.prover.grade(label, grading.clone(), patch.clone()));
-        let (first, second) = try_join(first, second).await?;
-        self.measure(&first);
-        self.measure(&second);
-        Ok((first, second))
     }
 
     fn measure(&mut self, Trial { logs, .. }: &Trial) {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use flow_bench_agents::cli::registry;
 use flow_bench_base::bundle::{Bundle, BundleError};
+use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::commands::COPY_TESTS_INTO_REPO;
 use flow_bench_protocol::stored::environment::Resources;
@@ -13,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::change::Change;
+use super::new_tests::NewTests;
 use super::recipe::{self, KNOWN_RUNNERS, Recipe, arguments};
 use super::source::Source;
 use super::{interface, message};
 use crate::failure::{Failure, Result};
+use crate::suite::dependencies;
 use crate::suite::marks::{self, EDIT_ME};
 
 /// An agent may add a worktree and install into it, so its sandbox has room for this many work copies.
@@ -48,7 +51,8 @@ pub struct Tuning {
     /// Units that the change rewrites or deletes, and whose old form it turns red.
     #[serde(default)]
     pub contradicted_units: Vec<String>,
-    pub requirements: usize,
+    /// Hidden tests that use a private name of the change's own, which no other solution need have.
+    pub private_tests: Vec<String>,
     /// The most that a command took; `None` if none has run.
     pub measured: Option<Measured>,
 }
@@ -81,14 +85,20 @@ impl Tuning {
 }
 
 impl Candidate {
-    pub fn new(change: Change) -> Self {
-        Self { recipe: recipe::recognise(&change), change, tuning: Tuning::default() }
+    /// `install` is the user's command, in place of the one that was recognised.
+    pub fn new(change: Change, install: Option<&str>) -> Self {
+        let mut recipe = recipe::recognise(&change);
+        if let Some((recipe, command)) = recipe.as_mut().zip(install) {
+            recipe.install = None;
+            recipe.setup = Some(format!("{}{command}", recipe.before_an_install));
+        }
+        Self { recipe, change, tuning: Tuning::default() }
     }
 
     /// With nothing run, its commands are those that are most likely to hold.
-    pub fn unproven(change: Change) -> Self {
+    pub fn unproven(change: Change, install: Option<&str>) -> Self {
         let tests: String = change.tests.paths().filter_map(|path| change.tests.text(path)).collect();
-        let mut candidate = Self::new(change);
+        let mut candidate = Self::new(change, install);
         candidate.tuning.skips_typecheck = true;
         candidate.tuning.contradicted_units =
             candidate.recipe.iter().flat_map(|recipe| recipe.outdated.clone()).collect();
@@ -106,6 +116,11 @@ impl Candidate {
                 "`ignored_tests` has {tests} that cannot pass in a sandbox, or not every time."
             ));
         }
+        if !self.tuning.private_tests.is_empty() {
+            let tests = count(self.tuning.private_tests.len(), "hidden test");
+            notes
+                .push(format!("`ignored_tests` has {tests} of a private name, which no solution need have."));
+        }
         if !self.tuning.red_units.is_empty() {
             notes.push(format!(
                 "`test` leaves out {}, which is red in a sandbox.",
@@ -117,6 +132,14 @@ impl Candidate {
 
     pub fn id(&self) -> &str {
         self.change.span.task()
+    }
+
+    /// The same for all candidates that share an install.
+    pub fn install_digest(&self) -> Option<Digest> {
+        let recipe = self.recipe.as_ref()?;
+        let install = recipe.install.as_ref()?;
+        let files = dependencies::files(&self.change.before, &install.files).ok()?;
+        Some(Digest::of_json(&(&recipe.image, &install.run, files.digest())))
     }
 
     pub fn no_runner() -> String {
@@ -151,7 +174,8 @@ impl Candidate {
     /// The task's keys under `repo`.
     pub fn repo_entry(&self) -> Map<String, Value> {
         let recipe = self.recipe.as_ref();
-        let ignored = Some(&self.tuning.ignored_tests).filter(|ids| !ids.is_empty());
+        let ignored = [&self.tuning.ignored_tests[..], &self.tuning.private_tests].concat();
+        let ignored = Some(ignored).filter(|ids| !ids.is_empty());
         let keys = [
             ("image", json!(recipe.map(|recipe| &recipe.image))),
             ("install", json!(recipe.map(|recipe| &recipe.install))),
@@ -189,7 +213,10 @@ impl Candidate {
     /// The task and the brief.
     pub fn texts(&self, source: &Source) -> Result<(String, String)> {
         let message = message::of(source, &self.change)?;
-        let task = format!("{message}\n\n{}", interface::section(source, &self.change)?);
+        let tests = NewTests::of(source, &self.change)?;
+        let counted = tests.code(&self.tuning.private_tests);
+        let task =
+            format!("{message}\n\n{}", interface::section(source, &self.change, &counted, &tests.limits())?);
         Ok((
             marks::to_be_edited("Turn the commit's message into a request.", &task),
             marks::to_be_edited("Add all that the owner knows and would say if asked.", &task),

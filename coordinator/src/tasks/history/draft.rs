@@ -7,6 +7,7 @@ use flow_bench_base::text::clip;
 use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
 use flow_bench_store::folder;
 
+use crate::checks::texts::quoted_lines;
 use crate::failure::Result;
 use crate::suite::marks::{self, split_interface};
 use crate::suite::selection::plain_config;
@@ -15,19 +16,35 @@ use crate::suite::{Suite, SuiteConfig, Task};
 
 const INSTRUCTIONS: &str = include_str!("draft.md");
 /// Of the patch, and of the tests.
-const MOST_CHARS: usize = 40_000;
-const USD_FOR_ONE: f64 = 1.0;
+pub const MOST_CHARS: usize = 40_000;
+pub const USD_FOR_ONE: f64 = 1.0;
 
 /// Makes it a suite whose runs draft the texts that are still to be edited.
 pub fn adapt(suite: &mut Suite) {
+    ask_about_each_task(suite, "draft", |_, task| {
+        format!("{INSTRUCTIONS}\n<message>\n{}\n</message>\n\n{}", task.prompt, change_and_tests(task))
+    });
+}
+
+/// Makes it a suite whose runs read the repo, and answer one prompt for each task.
+pub fn ask_about_each_task(suite: &mut Suite, config: &str, prompt: impl Fn(&str, &Task) -> String) {
+    give_one_config(suite, config, USD_FOR_ONE, 15);
+    for (id, task) in &mut suite.tasks {
+        *task = Task { prompt: prompt(id, task), repo: task.repo.clone(), ..Task::default() };
+        task.repo.grading = None;
+    }
+}
+
+/// Replaces the suite's configs with one that has no pack, no owner and none of the repo's instructions.
+pub fn give_one_config(suite: &mut Suite, id: &str, usd: f64, max_turns: u32) {
     let own = suite.configs.values().map(|entry| &entry.config.owner_model).next();
     let caps = Caps {
         driver_turns: None,
-        max_turns: Some(15),
-        wall_minutes: Some(10.0),
-        usd: Some(USD_FOR_ONE.into()),
-        requests: Some(50),
-        stall_minutes: 5.0,
+        max_turns: Some(max_turns),
+        wall_minutes: Some(10.0 * usd),
+        usd: Some(usd.into()),
+        requests: Some(50.max(3 * max_turns)),
+        stall_minutes: 5.0 * usd,
     };
     let config = Config {
         packs: Vec::new(),
@@ -36,17 +53,13 @@ pub fn adapt(suite: &mut Suite) {
         ..plain_config(registry::OWNER, own.map_or(registry::DEFAULT_MODEL, String::as_str), caps)
     };
     let steps = vec![StepEntry { say: "{task}".into(), ..StepEntry::default() }];
-    suite.configs = [("draft".to_owned(), SuiteConfig { reps: 1, config, steps })].into();
+    suite.configs = [(id.to_owned(), SuiteConfig { reps: 1, config, steps })].into();
     suite.baseline = None;
     suite.worth = None;
-    suite.budget = Some((USD_FOR_ONE * suite.tasks.len() as f64).into());
-    for task in suite.tasks.values_mut() {
-        *task = Task { prompt: prompt(task), repo: task.repo.clone(), ..Task::default() };
-        task.repo.grading = None;
-    }
+    suite.budget = None;
 }
 
-fn prompt(task: &Task) -> String {
+pub fn change_and_tests(task: &Task) -> String {
     let is_its_own = |path: &&str| path.starts_with("test_");
     let files = task.hidden.paths().filter(is_its_own).map(|path| {
         let (_, in_repo) = path.split_once('/').unwrap_or(("", path));
@@ -54,8 +67,7 @@ fn prompt(task: &Task) -> String {
     });
     let tests: String = files.collect();
     format!(
-        "{INSTRUCTIONS}\n<message>\n{}\n</message>\n\n<change>\n{}\n</change>\n\n<tests>\n{}\n</tests>",
-        task.prompt,
+        "<change>\n{}\n</change>\n\n<tests>\n{}\n</tests>",
         clip(&String::from_utf8_lossy(&task.reference), MOST_CHARS),
         clip(&tests, MOST_CHARS)
     )
@@ -63,20 +75,26 @@ fn prompt(task: &Task) -> String {
 
 /// Replaces those of a task's texts that are still to be edited. False if the reply lacks either.
 pub fn apply(suite: &Path, task: &Task, model: &str, reply: &str) -> Result<bool> {
-    let (Some(request), Some(brief)) = (element(reply, "request"), element(reply, "brief")) else {
-        return Ok(false);
-    };
+    let [request, brief] = ["request", "brief"].map(|name| without_quotes(element(reply, name)?, task));
+    let (Some(request), Some(brief)) = (request, brief) else { return Ok(false) };
     let interface = split_interface(&task.prompt).1;
     for path in &task.unedited {
         let Some((subfolder, name)) = path.split_once('/') else { continue };
-        let text = if subfolder == "tasks" { request } else { brief };
-        let marked = marks::model_written(model, &format!("{text}\n\n{interface}"));
-        folder::replace(&suite.join(subfolder), name, &marked)?;
+        let marked = |text: &str| marks::model_written(model, &format!("{text}\n\n{interface}"));
+        let text = if subfolder == "tasks" { marked(&request) } else { marks::unaudited(&marked(&brief)) };
+        folder::replace(&suite.join(subfolder), name, &text)?;
     }
     Ok(true)
 }
 
-fn element<'a>(reply: &'a str, name: &str) -> Option<&'a str> {
+/// Without each line that quotes the task's solution. `None` if no other is left.
+pub fn without_quotes(text: &str, task: &Task) -> Option<String> {
+    let patch = String::from_utf8_lossy(&task.reference);
+    let lines: Vec<&str> = text.lines().filter(|line| quoted_lines(line, &patch).is_empty()).collect();
+    Some(lines.join("\n")).filter(|text| !text.trim().is_empty())
+}
+
+pub fn element<'a>(reply: &'a str, name: &str) -> Option<&'a str> {
     let (_, rest) = reply.rsplit_once(&format!("<{name}>"))?;
     let text = rest.split_once(&format!("</{name}>"))?.0.trim();
     if text.is_empty() { None } else { Some(text) }

@@ -3,17 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
-use flow_bench_protocol::stored::score::FileKind;
-use flow_bench_source::files::kind_given;
+use flow_bench_syntax::Code;
 use regex::{Captures, Regex};
 
 use super::change::Change;
-use super::inline_tests;
+use super::new_tests::{new_lines, sources, words};
 use super::source::Source;
 use crate::failure::Result;
-use crate::suite::declarations::declarations;
 use crate::suite::marks::INTERFACE_HEADING;
-use flow_bench_source::diff::{self, is_comment};
 
 /// Of each kind. Each is sought in the whole repo.
 const MOST_STATED: usize = 60;
@@ -22,19 +19,17 @@ const SHORTEST_MESSAGE: usize = 10;
 
 static LITERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[^"\n]*"|'[^'\n]*'|`[^`\n]*`"#));
 
-/// Empty if there is nothing to state.
-pub fn section(source: &Source, change: &Change) -> Result<String> {
-    let tests = added_to_tests(source, change)?;
-    let test_code = without_prose(&tests);
+/// `tests` are the added lines of the tests that count. Empty if there is nothing to state.
+pub fn section(source: &Source, change: &Change, tests: &str, limits: &[String]) -> Result<String> {
+    let test_code = without_prose(tests);
     let used = words(&test_code);
     let mut parts = Vec::new();
     let mut added_code = String::new();
-    for path in change.solution.iter().filter(|path| kind_given(path, false) == FileKind::Source) {
-        let [before, after] =
-            [&change.before, &change.after].map(|tree| inline_tests::split(&tree.text(path)).0);
+    for (path, [before, after]) in sources(change) {
         added_code += &new_lines(&before, &after);
-        let old = declarations(path, &before);
-        let new = declarations(path, &after).into_iter().filter(|found| !old.contains(found));
+        let [old, new] = [before, after]
+            .map(|text| Code::parse(path, text.into()).map(|code| code.declarations()).unwrap_or_default());
+        let new = new.into_iter().filter(|found| !old.contains(found));
         let signatures: Vec<String> =
             new.filter(|found| used.contains(found.name.as_str())).map(|found| found.signature).collect();
         if !signatures.is_empty() {
@@ -59,7 +54,7 @@ pub fn section(source: &Source, change: &Change) -> Result<String> {
         names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
 
     let mut messages: BTreeSet<&str> = phrases(&added_code).filter(|phrase| tests.contains(phrase)).collect();
-    messages.extend(phrases(&tests).filter(|phrase| added_code.contains(phrase)));
+    messages.extend(phrases(tests).filter(|phrase| added_code.contains(phrase)));
     let is_whole = |part: &&str| !messages.iter().any(|other| other != part && other.contains(part));
     let whole = messages.iter().copied().filter(is_whole).take(MOST_STATED);
     let messages: Vec<&str> = whole.filter(|message| is_new(message, "-qIF")).collect();
@@ -72,32 +67,13 @@ pub fn section(source: &Source, change: &Change) -> Result<String> {
     if !messages.is_empty() {
         parts.push(format!("New texts, word for word:\n\n```\n{in_messages}\n```"));
     }
+    if !limits.is_empty() {
+        parts.push(format!("Limits to keep:\n\n```\n{}\n```", limits.join("\n")));
+    }
     if parts.is_empty() {
         return Ok(String::new());
     }
     Ok(format!("{INTERFACE_HEADING}\n\n{}", parts.join("\n\n")))
-}
-
-fn added_to_tests(source: &Source, change: &Change) -> Result<String> {
-    let mut added = String::new();
-    if !change.tests.is_empty() {
-        let patch = change.diff(source, change.tests.paths())?;
-        let patch = String::from_utf8_lossy(&patch);
-        let lines = diff::files(&patch).into_iter().flat_map(|file| file.marked('+'));
-        added.extend(lines.filter(|line| !is_comment(line)).flat_map(|line| [line, "\n"]));
-    }
-    for path in change.inline_tests.paths() {
-        let old = inline_tests::split(&change.before.text(path)).1;
-        added += &new_lines(&old, &change.inline_tests.text(path).unwrap_or_default());
-    }
-    Ok(added)
-}
-
-/// Without comments.
-fn new_lines(before: &str, after: &str) -> String {
-    let old: HashSet<&str> = before.lines().map(str::trim).collect();
-    let new = after.lines().filter(|line| !old.contains(line.trim()) && !is_comment(line));
-    new.flat_map(|line| [line, "\n"]).collect()
 }
 
 /// Without docstrings, comments at the ends of lines, and strings of several words. A string of one may be a name.
@@ -124,11 +100,6 @@ fn bound_names(tests: &str) -> HashSet<&str> {
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("it is tested")
-}
-
-fn words(text: &str) -> HashSet<&str> {
-    let words = text.split(|c: char| !(c.is_alphanumeric() || c == '_'));
-    words.filter(|word| word.starts_with(|c: char| !c.is_numeric())).collect()
 }
 
 /// The fixed parts of string literals that have several words.

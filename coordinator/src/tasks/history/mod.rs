@@ -1,5 +1,6 @@
 //! New suites: a starter to edit, or tasks made from the changes of a repo.
 
+pub mod audit;
 mod candidate;
 mod change;
 pub mod draft;
@@ -7,11 +8,13 @@ mod fixtures;
 mod inline_tests;
 mod interface;
 mod message;
+mod new_tests;
 mod recipe;
 mod source;
 mod writer;
 
 pub use candidate::{Candidate, Tuning};
 pub use change::Change;
-pub use source::{Source, Span};
-pub use writer::{Target, stage};
+pub use new_tests::NewTests;
+pub use source::{Outline, Source};
+pub use writer::{SET_ASIDE, Target, stage};

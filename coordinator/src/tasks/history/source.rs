@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use flow_bench_base::text::clip;
+use flow_bench_protocol::stored::score::FileKind;
+use flow_bench_source::files::kind as file_kind;
 use flow_bench_source::test_files::TestFiles;
 
 use crate::failure::{Failure, Result};
 use crate::git;
 use crate::suite::history;
 use crate::suite::tree::Tree;
-
-/// Older changes seldom install, and reading them takes time.
-pub const MOST_COMMITS_READ: usize = 5_000;
 
 pub struct Source {
     pub folder: PathBuf,
@@ -27,6 +27,31 @@ pub struct Span {
 impl Span {
     pub fn task(&self) -> &str {
         &self.tip[..8]
+    }
+}
+
+/// What the log alone says of a change.
+#[derive(Clone)]
+pub struct Outline {
+    pub span: Span,
+    pub subject: String,
+    /// The lines that it adds to or removes from source files.
+    pub lines: u64,
+}
+
+impl Outline {
+    /// `None` for a commit with no parent.
+    fn read(entry: &str) -> Option<Self> {
+        let mut lines = entry.lines();
+        let mut commits = lines.next()?.split_whitespace();
+        let span = Span { tip: commits.next()?.into(), base: commits.next()?.into() };
+        let subject = clip(lines.next().unwrap_or_default(), 72);
+        let source_lines = |line: &str| {
+            let [added, removed, path] = line.splitn(3, '\t').collect::<Vec<_>>()[..] else { return None };
+            let is_source = file_kind(path.trim_matches('"')) == FileKind::Source;
+            Some(added.parse::<u64>().ok()? + removed.parse::<u64>().ok()?).filter(|_| is_source)
+        };
+        Some(Self { span, subject, lines: lines.filter_map(source_lines).sum() })
     }
 }
 
@@ -95,12 +120,14 @@ impl Source {
         }
     }
 
-    /// From `HEAD` back, by first parents, so that a merge is one change.
-    pub fn recent_spans(&self) -> Result<Vec<Span>> {
-        let most = format!("--max-count={}", MOST_COMMITS_READ + 1);
-        let commits = self.ask(&["rev-list", "--first-parent", &most, "HEAD", "--"])?;
-        let commits: Vec<&str> = commits.lines().collect();
-        Ok(commits.windows(2).map(|pair| Span { tip: pair[0].into(), base: pair[1].into() }).collect())
+    /// The changes from `tip` back, by first parents, so that a merge is one change. The newest comes first.
+    pub fn changes_from(&self, tip: &str, most: usize) -> Result<Vec<Outline>> {
+        let most = format!("--max-count={most}");
+        let counted = ["--numstat", "--no-renames", "--no-textconv", "--no-ext-diff", "--no-show-signature"];
+        let log =
+            ["-c", "core.quotePath=false", "log", "--first-parent", "-m", "--format=%x00%H %P%n%s", &most];
+        let log = self.ask(&[&log[..], &counted, &[tip, "--"]].concat())?;
+        Ok(log.split('\0').filter_map(Outline::read).collect())
     }
 
     pub fn deepen(&self, failure: Failure) -> Failure {

@@ -5,27 +5,29 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_agents::cli::registry;
 use flow_bench_base::bundle::Bundle;
-use flow_bench_base::text::json_document;
+use flow_bench_base::text::{json_document, printable};
 use flow_bench_protocol::stored::config::OwnerKind;
 use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_store::folder;
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Map, Value, json};
 
 use super::candidate::Candidate;
 use super::source::Source;
 use crate::failure::{Failure, Result};
+use crate::git;
 use crate::suite::ConfigsFile;
+use crate::suite::editing::Configs;
 use crate::suite::location::bundled_files;
 use crate::suite::new_suite::{CONFIGS, NewSuite, first_configs, require_empty, write};
 use crate::suite::settings::json::JsonFile;
 use crate::suite::upstream;
-use crate::{files, git};
 
 const UPSTREAM: &str = "upstream";
 /// Holds the bases where `upstream/` is plain files.
 const HISTORY: &str = "history";
 const BASES: &str = "refs/bases";
+/// Holds a folder for each task that was taken out of the suite, with the reason.
+pub const SET_ASIDE: &str = "set-aside";
 const MINUTES: &str = "grading_minutes";
 const WITHOUT_INSTRUCTIONS: &str = "no-instructions";
 
@@ -50,6 +52,22 @@ impl Target {
 
     pub fn has_task(&self, id: &str) -> bool {
         self.folder.join(format!("tasks/{id}.md")).exists()
+    }
+
+    pub fn has_set_aside(&self, id: &str) -> bool {
+        self.folder.join(SET_ASIDE).join(id).exists()
+    }
+
+    /// Takes a mined task out of the suite, and keeps it from being mined again.
+    pub fn set_aside(&self, id: &str, reason: &str) -> Result<()> {
+        let place = folder::subfolder(&folder::subfolder(&self.folder, SET_ASIDE)?, id)?;
+        folder::replace(&place, "reason.txt", &format!("{}\n", printable(reason)))?;
+        // Hidden files that belong to no task would be given to all.
+        for (subfolder, name) in [("tasks", format!("{id}.md")), ("hidden", format!("test_{id}"))] {
+            let path = self.folder.join(subfolder).join(&name);
+            fs::rename(&path, place.join(name)).map_err(|error| Failure::at(&path, error))?;
+        }
+        Ok(())
     }
 
     pub fn starter(folder: &Path) -> Result<()> {
@@ -97,21 +115,15 @@ impl Target {
         let is_support = |path: &str| path.starts_with("hidden/") && !path.starts_with("hidden/test_");
         write(&files.filter(|path| !(is_support(path) && self.folder.join(path).exists())), &self.folder)?;
 
-        let path = self.folder.join(CONFIGS);
-        let document = CstRootNode::parse(&files::read_text(&path)?, &Default::default());
-        let document = document.map_err(|error| Failure::at(&path, error))?;
-        let entries = document.object_value_or_set().object_value_or_set("tasks");
+        let edited = Configs::open(&self.folder)?;
         for candidate in candidates {
             let mut entry = task_entry(candidate, configs);
             if upstream != UPSTREAM {
                 entry["upstream"] = upstream.into();
             }
-            match entries.get(candidate.id()) {
-                Some(left_over) => left_over.set_value(input_value(entry)),
-                None => drop(entries.append(candidate.id(), input_value(entry))),
-            }
+            edited.set(&["tasks", candidate.id()], entry);
         }
-        folder::replace(&self.folder, CONFIGS, &document.to_string())?;
+        edited.save()?;
         write(&tasks, &self.folder)
     }
 
@@ -226,17 +238,4 @@ fn copy_bases(source: &Source, candidates: &[Candidate], into: &Path) -> Result<
         Ok(())
     };
     copy().map_err(|said: String| Failure::at(&source.folder, format!("cannot copy its history: {said}")))
-}
-
-fn input_value(value: Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(flag) => CstInputValue::Bool(flag),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text),
-        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input_value).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.into_iter().map(|(key, value)| (key, input_value(value))).collect())
-        }
-    }
 }

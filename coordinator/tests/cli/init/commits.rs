@@ -171,11 +171,18 @@ async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
         cache_read: 0,
         cache_write: 0,
     };
-    let model = ScriptedModel::start_recording(steps([Reply::say(reply).billed(tokens)])).await.unwrap();
+    let solves = bash("echo 'exports.double = (n) => 2 * n;' >> src/math.js");
+    let replies = [Reply::say(reply), solves, Reply::say("Done.")].map(|reply| reply.billed(tokens));
+    let model = ScriptedModel::start_recording(steps(replies)).await.unwrap();
     let world = world.with_model(&model);
     let draft = format!("init mine --draft --budget-usd 2 --sandbox {}", quick_sandbox());
-    // 10,000 tokens at $2 a million, and 1,000 at $10.
-    world.run(&format!("{draft} --repo repo --from-commit {change}")).await.exits(0).says("have cost $0.03");
+    // Each request has 10,000 tokens at $2 a million, and 1,000 at $10.
+    world
+        .run(&format!("{draft} --repo repo --from-commit {change}"))
+        .await
+        .exits(0)
+        .says("have cost $0.09")
+        .says("the solver passed 1 of 1");
     assert!(text_of(&model.served()[0].request).contains("FUTURE-MARKER"));
     assert_eq!(world.json("mine/drafts/batch.json")["budget_usd"], 2.0);
     let task = world.read(&format!("mine/tasks/{}.md", &change[..8]));
@@ -184,5 +191,23 @@ async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
     }
     assert!(world.read(&format!("mine/po/{}-brief.md", &change[..8])).contains("It must not round."));
     world.run(&draft).await.exits(0).says("nothing to draft");
-    assert_eq!(model.served().len(), 1);
+    assert_eq!(model.served().len(), 3);
+    let solvers = text_of(&model.served()[1].request);
+    assert!(solvers.contains("It must not round.") && !solvers.contains("FUTURE-MARKER"), "{solvers}");
+}
+
+#[tokio::test]
+async fn a_pack_gets_a_config_and_a_rule() {
+    let (world, change) = history();
+    let world = world.with_pack("kit", &["plan"], serde_json::json!(["{task}"]));
+    world.run(&format!("init mine --repo repo --from-commit {change} --pack suite/packs/kit")).await.exits(0);
+    world
+        .run("plan --suite mine")
+        .await
+        .exits(0)
+        .says("claude on claude-sonnet-5-5, kit")
+        .says("Worth it means");
+    world.run("init other --pack suite/packs/none").await.exits(2).says("no folder `suite/packs/none`");
+    world.run("init other --pack suite/packs/kit --step /plan").await.exits(2).says("no --step has {task}");
+    assert!(!world.path("other").exists());
 }

@@ -104,7 +104,7 @@ async fn sound_changes_become_tasks_that_share_an_install_and_none_shows_a_later
 }
 
 #[tokio::test]
-async fn a_stopped_search_leaves_nothing_and_goes_on_where_it_was() {
+async fn a_stopped_search_keeps_its_tasks_and_goes_on_where_it_was() {
     let world = with_repo();
     commit(&world, "Begin", &[("README.md", &uuid::Uuid::new_v4().to_string())]);
     let features = [("a", "n", 4), ("b", "-n", -4), ("c", "0", 0)];
@@ -116,11 +116,63 @@ async fn a_stopped_search_leaves_nothing_and_goes_on_where_it_was() {
     while !log.next_line().await.unwrap().unwrap().contains("2 of 3") {}
     signal(&child, Signal::INT);
     finish(child).await.exits(130);
-    assert!(!world.path("mine").exists());
+    assert_eq!(tasks_of(&world), [&*ids[2], &*ids[1]]);
 
     let log = world.with_variable("FLOW_BENCH_LOG", "flow_bench=debug").run(&init).await;
-    log.exits(0).says("Kept 3 of 3");
+    log.exits(0).says("Kept 1 of 1").says("had 2 of these");
     assert_eq!(ids.map(|id| log.stderr.contains(&format!("check:{id}"))), [true, false, false]);
+}
+
+#[tokio::test]
+async fn the_list_puts_middling_changes_first_and_runs_nothing() {
+    let world = with_repo();
+    commit(&world, "Begin", &[("README.md", "Sums.\n")]);
+    let of_lines =
+        |name: &str, lines: usize| feature(&world, name, &format!("{}n", "\n".repeat(lines - 1)), 4);
+    let [middling, small, huge, tiny] =
+        [("a", 40), ("b", 9), ("c", 900), ("d", 1)].map(|(name, it)| of_lines(name, it));
+    let listed = async |flags: &str| {
+        let ran = world.run(&format!("init mine --repo repo --list {flags}")).await;
+        Vec::from_iter(ran.exits(0).stdout.lines().skip(3).map(|line| line[..8].to_owned()))
+    };
+    assert_eq!(listed("").await, [&*middling, &*small, &*huge, &*tiny]);
+    assert_eq!(listed("--min-lines 10").await, [middling, huge]);
+    assert!(!world.path("mine").exists());
+}
+
+#[tokio::test]
+async fn rows_are_one_requirement_a_private_name_is_none_and_a_dropped_candidate_leaves_nothing() {
+    let world = with_repo();
+    let add = "exports.add = (a, b) => a + b;\n";
+    commit(&world, "Begin", &[("src/add.js", add), ("README.md", &uuid::Uuid::new_v4().to_string())]);
+    let source = format!(
+        "{add}exports._twice = (n) => n * require('/repo/two.json');\nexports.double = (n) => exports._twice(n);\n"
+    );
+    let tests =
+        "const test = require('node:test'), assert = require('node:assert'), math = require('../src/add.js');
+for (const n of [1, 2, 3]) test(`doubles ${n}`, () => assert.equal(math.double(n), n + n));
+test('has a helper', () => assert.equal(math._twice(1), 2));\n";
+    let id =
+        commit(&world, "Double", &[("src/add.js", &source), ("test/double.test.js", tests)])[..8].to_owned();
+    let reworded = [
+        ("src/add.js", &*format!("{source}{}", "// More.\n".repeat(20))),
+        ("test/add.test.js", &*test_of("add", "add(2, 2)", 4)),
+    ];
+    let dropped = commit(&world, "Reword", &reworded)[..8].to_owned();
+
+    let sandbox = quick_sandbox();
+    let mut init = tokio::process::Command::new(BINARY);
+    init.args(["init", "mine", "--repo", "repo", "--from-history", "1", "--sandbox", &sandbox]);
+    init.args(["--install", "echo 2 >two.json"]);
+    finish(world.prepare(init).spawn().unwrap()).await.exits(0).says("1 hidden test of a private name");
+    let task = world.read(&format!("mine/tasks/{id}.md"));
+    assert!(task.contains("exports.double = (n)") && !task.contains("_twice"), "{task}");
+    let kept = world.run(&format!("environments --sandbox {sandbox}")).await.stdout;
+    assert!(kept.contains(&id) && !kept.contains(&dropped), "{kept}");
+
+    let checked = world.run(&format!("validate --suite mine --offline --sandbox {sandbox}")).await;
+    // The reference's one possible fault turns `*` into `+`, which two of the rows catch.
+    checked.exits(0).says("upstream passes 0 of 1 requirements").says("catch 100% of the faults");
 }
 
 #[tokio::test]

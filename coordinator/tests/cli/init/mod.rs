@@ -2,6 +2,6 @@
 
 mod commits;
 mod history;
-mod repo;
+pub mod repo;
 mod runners;
 mod test_files;

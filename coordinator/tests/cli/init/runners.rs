@@ -12,7 +12,9 @@ async fn proves(before: &[(&str, &str)], change: &[(&str, &str)], requirements: 
     commit(&world, "Change", change);
     // Docker would need the language's image from a registry.
     let init = format!("init mine --repo repo --from-history 1 --sandbox {}", quick_sandbox());
-    world.run(&init).await.exits(0).says(&format!("Change ({requirements})"));
+    world.run(&init).await.exits(0).says("Kept 1 of 1");
+    let checked = world.run(&format!("validate --suite mine --offline --sandbox {}", quick_sandbox())).await;
+    checked.exits(0).says(&format!("upstream passes 0 of {requirements}"));
     world.json("mine/configs.json")["repo"].take()
 }
 

@@ -41,7 +41,7 @@ async fn source_with_a_tests_name_is_graded_a_linked_fixture_is_kept_and_the_rew
 
     let sandbox = quick_sandbox();
     let init = format!("init mine --repo repo --from-history 1 --sandbox {sandbox}");
-    world.run(&init).await.exits(0).says("Offer more (2 requirements)");
+    world.run(&init).await.exits(0).says("Kept 1 of 1");
     let mut configs = world.json("mine/configs.json");
     assert!(!configs["repo"]["test"].as_str().unwrap().contains("exclude,literal"), "{configs}");
     assert!(!world.path(&format!("mine/hidden/test_{id}/fixtures")).exists());
@@ -85,7 +85,7 @@ async fn an_old_test_that_the_change_contradicts_is_left_out_and_a_failed_instal
     commit(&world, "Four", &[("src/add.js", "exports.add = () => 4;\n"), ("test/add.js", &test(4))]);
     let ran =
         world.run(&format!("init mine --repo repo --from-history 1 --sandbox {}", quick_sandbox())).await;
-    ran.exits(0).says("Three (1 requirement)");
+    ran.exits(0).says("Three (2 lines)");
     let reason = ran.stderr.lines().find(|line| line.contains("dropped")).unwrap();
     assert!(reason.contains("npm error") && reason.contains("gone.tgz"), "{reason}");
     let own_tests = world.json("mine/configs.json")["repo"]["test"].take();

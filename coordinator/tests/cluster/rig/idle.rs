@@ -183,7 +183,7 @@ impl Idle {
 impl Executor for Idle {
     async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport {
         match (job.work, self.refusal) {
-            (Work::Prepare | Work::SetUpPack(_), _) => JobReport::Prepared(Platform {
+            (Work::Prepare | Work::Clean | Work::SetUpPack(_), _) => JobReport::Prepared(Platform {
                 sandbox: "idle".into(),
                 image: Digest::of("idle"),
                 versions: Default::default(),

@@ -1,6 +1,6 @@
 //! How a patch is to be graded.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use flow_bench_base::digest::Digest;
 use indexmap::IndexMap;
@@ -19,12 +19,18 @@ pub const GRADING_RULES: u32 = 3;
 /// What the hidden tests printed, among a run's files.
 pub const HIDDEN_LOG: &str = "hidden.log";
 
+/// The share of the faults planted in a reference that the hidden tests catch, among its grade's measures.
+pub const STRENGTH: &str = "hidden_tests_catch";
+
 /// What each grader of a piece of work is told. One that is absent does not grade it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Graders {
     pub tests: Option<Grading>,
     /// Whether the patch and its own tests are measured. That needs `tests`.
     pub measures: bool,
+    /// Whether faults are planted in the patch, to see how many the hidden tests catch. That needs an oracle.
+    pub strength: bool,
     pub rules: Option<Rules>,
     /// The phase of each stage, by which the run's conduct is measured.
     pub conduct: Option<BTreeMap<String, String>>,
@@ -53,6 +59,9 @@ pub struct Grading {
     pub oracle: Option<Oracle>,
     /// Leaves out the repo's own tests and its type check.
     pub hidden_only: bool,
+    /// Set while a change is only tried as a task, and no score rests on the result. With no oracle, the hidden
+    /// tests then run just so often.
+    pub trial_runs: Option<usize>,
     /// Whether a batch may keep what the hidden tests print, which quotes them.
     #[serde(default)]
     pub keep_hidden_output: bool,
@@ -125,6 +134,26 @@ impl Oracle {
         let has_a_new_test = self.requirements.iter().any(|check| !passes(check) && !used_to_pass(check));
         let is_probe = |check: &mut Check| passes(check) || (has_a_new_test && used_to_pass(check));
         self.probes.extend(self.requirements.extract_if(.., is_probe));
+        self.join_rows();
+    }
+
+    /// Makes one requirement of the rows of a parametrised test, or a long table would outweigh all other tests.
+    fn join_rows(&mut self) {
+        let tests = self.reference.tests.iter();
+        let tables: HashMap<&String, &String> =
+            tests.filter_map(|test| Some((&test.name, test.row_of.as_ref()?))).collect();
+        let mut joined: IndexMap<String, Check> = IndexMap::new();
+        for row in std::mem::take(&mut self.requirements) {
+            let id = tables.get(&row.id).map_or(&row.id, |table| table).clone();
+            match joined.get_mut(&id) {
+                Some(table) => {
+                    table.id = id;
+                    table.tests.extend(row.tests);
+                }
+                None => drop(joined.insert(id, row)),
+            }
+        }
+        self.requirements = joined.into_values().collect();
     }
 }
 
@@ -149,11 +178,24 @@ mod tests {
             });
             let passed_upstream = name.starts_with("old");
             let identity = Digest::of(&name);
-            oracle.reference.tests.push(HiddenTest { passed_upstream, ..HiddenTest::new(name, identity) });
+            let row_of = name.split_once('[').map(|(table, _)| table.to_owned());
+            oracle.reference.tests.push(HiddenTest {
+                passed_upstream,
+                row_of,
+                ..HiddenTest::new(name, identity)
+            });
         }
         oracle.complete(&grade, Probes::Passing);
-        assert_eq!(oracle.requirements.len() + oracle.probes.len(), untouched.len());
+        let checks = oracle.requirements.iter().chain(&oracle.probes);
+        assert_eq!(checks.map(|check| check.tests.len()).sum::<usize>(), untouched.len());
         oracle.requirements.into_iter().map(|check| check.id).collect()
+    }
+
+    #[test]
+    fn the_new_rows_of_a_table_are_one_requirement() {
+        let untouched =
+            [("t[1]", Passed), ("t[2]", Failed), ("u[1]", Failed), ("t[3]", Failed), ("v", Failed)];
+        assert_eq!(requirements(&untouched), ["t", "u[1]", "v"]);
     }
 
     #[test]

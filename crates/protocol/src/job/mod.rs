@@ -50,7 +50,9 @@ impl Job {
 pub enum Work {
     /// Build the environment and say what platform it is.
     Prepare,
-    /// The same, and then run this pack's `setup`.
+    /// Delete the environment, and its install unless another rests on that.
+    Clean,
+    /// Build the environment, and then run this pack's `setup`.
     SetUpPack(Box<Pack>),
     Grade {
         patch: Digest,

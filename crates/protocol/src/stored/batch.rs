@@ -17,6 +17,10 @@ use crate::stored::prices::PriceTable;
 use crate::stored::selection::Selection;
 use crate::stored::usage::Usd;
 
+/// What `try` was asked. It is in the batch's folder from the start, before there is a batch.
+pub const TRY_FILE: &str = "try.json";
+/// Where a batch of `try` keeps its suite.
+pub const SUITE_FOLDER: &str = "suite";
 pub const BATCH_FILE: &str = "batch.json";
 pub const RESULTS_LOG: &str = "results.jsonl";
 pub const SPEND_LOG: &str = "spend.jsonl";

@@ -370,11 +370,14 @@ pub struct HiddenTest {
     /// The name under which the verifier saw it pass inside its runner.
     #[serde(default)]
     pub watched_as: Option<String>,
+    /// The parametrised test that it is a row of. Only a repo's own tests are grouped so.
+    #[serde(default)]
+    pub row_of: Option<String>,
 }
 
 impl HiddenTest {
     pub fn new(name: String, identity: Digest) -> Self {
-        Self { name, identity, passed_upstream: false, watched_as: None }
+        Self { name, identity, passed_upstream: false, watched_as: None, row_of: None }
     }
 }
 

@@ -5,10 +5,11 @@ use flow_bench_protocol::job::grading::GRADING_RULES;
 use flow_bench_protocol::stored::batch::{RESULTS_LOG, SPEND_LOG};
 use flow_bench_protocol::stored::config::{Config, OwnerKind};
 use flow_bench_protocol::stored::record::RunRecord;
-use flow_bench_protocol::stored::score::Outcome;
+use flow_bench_protocol::stored::score::{CheckStatus, Outcome};
 use flow_bench_protocol::stored::usage::Usage;
 use flow_bench_verdict::bounds::UNFINISHED_FACTOR;
 use flow_bench_verdict::counts::went_live_early;
+use indexmap::IndexMap;
 
 use super::runs::{named, runs_by};
 use crate::analysis::dataset::Run;
@@ -30,6 +31,7 @@ pub fn all(analysis: &Analysis) -> Vec<String> {
         about_configs(analysis),
         about_runs(analysis),
         about_lost_runs(analysis),
+        Vec::from_iter(about_unpassed_tests(analysis)),
     ]
     .concat();
     if !analysis.data.batch.searched.is_empty() {
@@ -42,6 +44,25 @@ pub fn all(analysis: &Analysis) -> Vec<String> {
         caveats.push(format!("Left out: {}.", count(analysis.data.smoke_runs, "smoke run")));
     }
     caveats
+}
+
+/// A test that every config fails tells none from another, and may ask for what nobody was told.
+fn about_unpassed_tests(analysis: &Analysis) -> Option<String> {
+    let mut tallies: IndexMap<(&str, &str), (usize, bool)> = IndexMap::new();
+    for Run { record, .. } in analysis.data.runs.iter().filter(|run| run.is_scored()) {
+        for check in record.score.grade.requirements.iter().filter(|check| !check.tests.is_empty()) {
+            let (runs, was_passed) = tallies.entry((&record.task, &check.id)).or_default();
+            *runs += 1;
+            *was_passed |= check.status == CheckStatus::Passed;
+        }
+    }
+    tallies.retain(|_, (runs, was_passed)| *runs > 1 && !*was_passed);
+    tallies.sort_keys();
+    let name = |(task, test): &(&str, &str)| format!("{} ({})", format::name(test), format::name(task));
+    let names: Vec<String> = tallies.keys().map(name).collect();
+    (!names.is_empty()).then(|| {
+        format!("No run passed {}. Check that the task or its brief asks for that.", format::list(&names, 8))
+    })
 }
 
 fn about_the_logs(analysis: &Analysis) -> Vec<String> {

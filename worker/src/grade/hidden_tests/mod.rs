@@ -9,6 +9,7 @@ mod old_version;
 mod reference;
 mod repo_tests;
 mod roles;
+mod rows;
 
 use std::collections::HashSet;
 
@@ -22,11 +23,12 @@ use flow_bench_protocol::job::grading::{GRADING_RULES, Grading, Oracle};
 use flow_bench_protocol::stored::score::{Breakage, Flag, FlagKind, Grade, Graded};
 use flow_bench_source::change::name_some;
 use flow_bench_source::files;
+use flow_bench_source::junit::CaseResult;
 use parking_lot::Mutex;
 
 use super::seam::{Evidence, Findings, Grader, tally};
 use super::verifier::watch::Stopped;
-use super::verifier::{Configured, Ending, Step, Verifier};
+use super::verifier::{Configured, Ending, Step, Variant, Verifier};
 use crate::environment::ReadyEnvironment;
 use crate::failure::fault_of;
 use crate::link::Link;
@@ -100,6 +102,23 @@ impl<'a> HiddenTests<'a> {
         Ok(())
     }
 
+    /// Whether a counted test fails on this variant of the patch; `None` if none of them gets to run.
+    pub async fn catch(&self, verifier: &mut Verifier<'_>, faulty: Variant) -> Result<Option<bool>> {
+        let Some(oracle) = &self.grading.oracle else { return Ok(None) };
+        let ran = verifier.run_hidden_on(faulty).await?;
+        let cases = ran.report.unwrap_or_default().cases;
+        let counted = oracle.requirements.iter().chain(&oracle.probes);
+        let counted: HashSet<&String> = counted.flat_map(|check| &check.tests).collect();
+        let tests = &oracle.reference.tests;
+        let results = tests.iter().zip(locate::results(tests, &cases));
+        let results: Vec<_> =
+            results.filter(|(test, _)| counted.contains(&test.name)).map(|(_, it)| it).collect();
+        if ran.ending == Ending::TimedOut || results.contains(&Some(CaseResult::Failed)) {
+            return Ok(Some(true));
+        }
+        Ok(results.contains(&Some(CaseResult::Passed)).then_some(false))
+    }
+
     /// The requirements that pass with no patch at all.
     pub fn passed_untouched(&self) -> Option<u32> {
         Some(tally(&self.grading.oracle.as_ref()?.requirements).passed)
@@ -130,8 +149,9 @@ async fn grade_by(
     runs_the_repos_commands: impl Fn(u32) -> bool,
 ) -> Result<Graded> {
     let tests = &oracle.reference.tests;
-    // The checks have shown what untouched work passes, so its failures are no luck.
-    let is_untouched = verifier.patch.is_empty() && oracle.working.is_some();
+    // The checks or an earlier trial have shown what untouched work passes, so its failures are no luck.
+    let is_known = oracle.working.is_some() || verifier.grading.trial_runs.is_some();
+    let is_untouched = verifier.patch.is_empty() && is_known;
     let counted = oracle.requirements.iter().chain(&oracle.probes);
     let counted: HashSet<&String> = counted.flat_map(|check| &check.tests).collect();
     // First, while nothing of the patch's own has run.
@@ -165,7 +185,8 @@ async fn grade_by(
 
 async fn grade_reference(verifier: &mut Verifier<'_>) -> Result<Graded> {
     let graded = list_and_grade(verifier).await?;
-    if !reference::needs_to_be_unwatched(verifier, &graded).await? {
+    let is_meant_to_fail = verifier.grading.trial_runs.is_some() && verifier.patch.is_empty();
+    if is_meant_to_fail || !reference::needs_to_be_unwatched(verifier, &graded).await? {
         return Ok(graded);
     }
     verifier.flags.clear();

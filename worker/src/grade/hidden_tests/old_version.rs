@@ -43,7 +43,11 @@ pub async fn list(reference: &Verifier<'_>, tests: &mut [HiddenTest]) -> Result<
         let passed_upstream = case.result == CaseResult::Passed && !is_of_a_new_file;
         let was_watched = round.journal.tests.iter().any(|test| test.passed && test.name == case.name);
         let watched_as = was_watched.then(|| case.name.clone());
-        old_tests.push(HiddenTest { name, identity: case.identity.clone(), passed_upstream, watched_as });
+        old_tests.push(HiddenTest {
+            passed_upstream,
+            watched_as,
+            ..HiddenTest::new(name, case.identity.clone())
+        });
     }
     if !old_tests.iter().any(|test| test.passed_upstream) {
         return Ok(Vec::new());

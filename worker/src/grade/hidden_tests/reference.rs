@@ -13,7 +13,8 @@ use tokio::time::Instant;
 
 use super::checks::{self, Checks, Listed};
 use super::hidden::Round;
-use super::{locate, old_version};
+use super::names::unique_names;
+use super::{locate, old_version, rows};
 use crate::failure::blame;
 use crate::grade::verifier::journal::Journal;
 use crate::grade::verifier::watch::Stopped;
@@ -47,21 +48,36 @@ pub struct List {
 pub async fn list_tests(verifier: &mut Verifier<'_>) -> Result<List> {
     let first = Round::without(Stopped::new()).run(verifier).await?;
     let ended = Instant::now();
-    let (first, journal) = whole_report(first)?;
+    let trial_runs = verifier.grading.trial_runs;
+    let (first, journal) = match whole_report(first) {
+        // Without its change, a candidate's code may well crash the runner.
+        Err(_) if trial_runs.is_some() && verifier.patch.is_empty() => return Ok(List::default()),
+        whole => whole?,
+    };
     if first.is_empty() || verifier.has_flag(FlagKind::GradingTimedOut) {
         return Ok(List::default());
     }
-    let planted = plant_a_failure(verifier, &first, &journal).await?;
-    tokio::time::sleep_until(ended + PAUSE).await;
-
-    let Listed { checks, mut tests, unstable } = repeat(verifier, &first).await?;
+    let planted =
+        if trial_runs.is_none() { plant_a_failure(verifier, &first, &journal).await? } else { None };
+    let Listed { checks, mut tests, unstable } = if trial_runs == Some(1) {
+        checks::list(&first, &[], false)
+    } else {
+        tokio::time::sleep_until(ended + PAUSE).await;
+        repeat(verifier, &first).await?
+    };
     note_what_was_watched(&mut tests, &first, &journal);
+    if verifier.grading.commands.runs_the_repos_tests() {
+        let own = verifier.hidden_files().subtree(&format!("test_{}", verifier.grading.task));
+        let mut tables: HashMap<_, _> =
+            unique_names(&first).into_iter().zip(rows::tables(&first, &own)).collect();
+        tests.iter_mut().for_each(|test| test.row_of = tables.remove(&test.name).flatten());
+    }
     if let Some(round) = planted {
         require_all_reported(&round, &tests, &unstable)?;
     }
     let mut reference =
         Reference { unstable, configuration: verifier.configured.kept.clone(), ..Reference::default() };
-    if verifier.grading.commands.probes == Probes::Passing {
+    if verifier.grading.commands.probes == Probes::Passing && trial_runs.is_none() {
         reference.old_tests = old_version::list(verifier, &mut tests).await?;
     }
     let mut replaced = HashSet::new();
@@ -117,7 +133,7 @@ async fn repeat(verifier: &mut Verifier<'_>, first: &[Case]) -> Result<Listed> {
             (false, true) => RUNS_AFTER_A_FAILURE,
             (false, false) => RUNS,
         };
-        if 1 + later.len() >= wanted || Instant::now() > deadline {
+        if 1 + later.len() >= verifier.grading.trial_runs.unwrap_or(wanted) || Instant::now() > deadline {
             return Ok(listed);
         }
     }

@@ -2,6 +2,8 @@
 //! `docs/measures.md` has the rules.
 
 mod dependencies;
+mod planting;
+pub mod strength;
 mod trials;
 mod written;
 

@@ -9,12 +9,10 @@ use flow_bench_protocol::stored::score::{FlagKind, Grade};
 use flow_bench_source::diff::FileDiff;
 use tokio::time::Instant;
 
+use super::planting::Planting;
 use super::written::Written;
 use crate::grade::verifier::{Ending, Ran, Variant, Verifier};
 
-/// The share is of this many faults. More are planted only in place of those that count for nothing.
-const MOST_COUNTED: usize = 6;
-const MOST_PLANTED: usize = 10;
 const TESTS_NAMED: usize = 50;
 
 #[derive(Clone)]
@@ -151,25 +149,12 @@ async fn plant_faults(
     verifier.test_command.clone_from(&control.command);
     verifier.test_seconds = Some((2 * control.took).as_secs() as u32 + 3);
     verifier.time_limit = verifier.time_limit.min(5 * control.took + Duration::from_secs(30));
-    let faults = written.faults(&verifier.grading.task);
-    *log += &format!("its changed lines have {}:\n", count(faults.len(), "possible fault"));
-    let mut results = Vec::new();
-    for (file, fault) in faults.iter().take(MOST_PLANTED) {
-        let faulty = Variant {
-            reverted: Vec::new(),
-            written: vec![(file.path.clone(), file.code.with(fault).into())],
-        };
-        let result = is_caught(verifier, control, faulty).await?;
-        let said = result.map_or("not counted", |is_caught| if is_caught { "caught" } else { "missed" });
-        let (was, becomes) = (clip(&fault.was, 60), clip(fault.becomes.trim(), 60));
-        *log += &format!("  {said:11}  {}:{}  {was:?} -> {becomes:?}\n", file.path, fault.line);
-        results.extend(result);
-        if results.len() == MOST_COUNTED {
-            break;
-        }
+    let mut planting = Planting::new(written, &verifier.grading.task);
+    while let Some(faulty) = planting.next_variant() {
+        planting.note(is_caught(verifier, control, faulty).await?);
     }
-    let caught = results.iter().filter(|is_caught| **is_caught).count();
-    Ok(if results.is_empty() { None } else { Some(caught as f64 / results.len() as f64) })
+    *log += &planting.log;
+    Ok(planting.share_caught())
 }
 
 /// `None` if the patch's tests never got to judge the fault, as when it does not build.

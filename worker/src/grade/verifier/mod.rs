@@ -176,6 +176,11 @@ impl<'a> Verifier<'a> {
         self.run(Step::Variant, &Stopped::new()).await
     }
 
+    pub async fn run_hidden_on(&mut self, variant: Variant) -> Result<Ran> {
+        self.variant = variant;
+        self.run(Step::Hidden, &Stopped::new()).await
+    }
+
     pub async fn run(&mut self, step: Step, stopped: &Stopped) -> Result<Ran> {
         let failed = || Ran { ending: Ending::Failed, report: None, journal: Journal::default() };
         for _ in 0..TRIES {
@@ -242,6 +247,7 @@ impl<'a> Verifier<'a> {
         match step {
             Step::Hidden => {
                 self.configured = configuration::restore(&self.sandbox, self.grading, &self.applied).await?;
+                self.write_variant().await?;
             }
             Step::OriginalTests | Step::OriginalTestsInNewBuild => {
                 let mut paths = self.test_paths();
@@ -265,13 +271,16 @@ impl<'a> Verifier<'a> {
             Step::Variant => {
                 let reverted: Vec<&str> = self.variant.reverted.iter().map(String::as_str).collect();
                 self.applied.revert(&self.sandbox, &reverted).await?;
-                for (path, content) in &self.variant.written {
-                    self.sandbox
-                        .text(&Command::script(r#"cat >"$1""#).args([path]).stdin(content.clone()))
-                        .await?;
-                }
+                self.write_variant().await?;
             }
             Step::Test => {}
+        }
+        Ok(())
+    }
+
+    async fn write_variant(&self) -> Result<()> {
+        for (path, content) in &self.variant.written {
+            self.sandbox.text(&Command::script(r#"cat >"$1""#).args([path]).stdin(content.clone())).await?;
         }
         Ok(())
     }
@@ -376,9 +385,9 @@ impl<'a> Verifier<'a> {
         let seconds = self.test_seconds.map(|seconds| ("FLOW_BENCH_TEST_SECONDS", seconds.to_string()));
         let command = command.for_developer().envs(variables).envs(seconds);
         match step {
-            Step::Hidden => command.env("PYTEST_ADDOPTS", PYTEST_OPTIONS),
+            Step::Hidden if self.variant.written.is_empty() => command.env("PYTEST_ADDOPTS", PYTEST_OPTIONS),
             // Python would take one variant's bytecode for that of another of the same length and second.
-            Step::Variant => {
+            Step::Hidden | Step::Variant => {
                 command.envs([("PYTEST_ADDOPTS", PYTEST_OPTIONS), ("PYTHONDONTWRITEBYTECODE", "1")])
             }
             _ => command,

@@ -9,6 +9,8 @@ pub struct Recipe {
     pub image: Option<String>,
     pub install: Option<InstallEntry>,
     pub setup: Option<String>,
+    /// What an install command of the user's own needs before it.
+    pub before_an_install: &'static str,
     pub typecheck: Option<String>,
     /// Runs the change's tests once they are in the repo, and writes JUnit XML to `$JUNIT`.
     pub hidden: String,
@@ -35,6 +37,7 @@ impl Recipe {
             image: None,
             install: None,
             setup: None,
+            before_an_install: "",
             typecheck: None,
             hidden,
             own_tests: Box::new(own_tests),

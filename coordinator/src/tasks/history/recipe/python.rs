@@ -16,6 +16,9 @@ use crate::tasks::history::change::Change;
 const DEFAULT_PYTHON: &str = "3.12";
 /// Sandboxes have `/repo/.venv/bin` on their path.
 const PIP: &str = "/repo/.venv/bin/pip install --quiet --no-cache-dir --disable-pip-version-check";
+/// A cache could keep a later release of the repo itself, which a dependency has brought.
+const OWN_INSTALL: &str =
+    "python3 -m venv .venv && . .venv/bin/activate && export PIP_NO_CACHE_DIR=1 UV_NO_CACHE=1 && ";
 const PROJECT_FILES: [&str; 5] = ["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "tox.ini"];
 
 struct Project<'a> {
@@ -59,6 +62,7 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         image: Some(format!("python:{version}-slim-bookworm")),
         install: Some(project.install(typecheck.is_some())),
         setup: project.setup(),
+        before_an_install: OWN_INSTALL,
         typecheck,
         units: old().map(unit).collect(),
         outdated: old().filter(|path| change.rewrites(path)).map(|path| unit(path).id).collect(),
