@@ -83,7 +83,7 @@ impl ParentRun {
         // Every skill's own file has the same name, and its load shows in the ledger.
         let names = changes
             .files
-            .iter()
+            .keys()
             .filter_map(|path| path.rsplit('/').next())
             .filter(|name| *name != "SKILL.md");
         let was_asked_for = |name: &str| {
@@ -91,7 +91,7 @@ impl ParentRun {
         };
         changes.from_the_start
             || changes.from_step.is_some_and(|step| self.step(request) >= step)
-            || request.loads.iter().any(|load| changes.skills.contains(&load.name))
+            || request.loads.iter().any(|load| changes.skills.contains_key(&load.name))
             || names.into_iter().any(was_asked_for)
     }
 
@@ -146,13 +146,17 @@ mod tests {
     #[test]
     fn a_fork_costs_what_follows_its_change_and_one_cold_cache() {
         let none = Changes::default;
-        let skill = |name: &str| Changes { skills: [name.into()].into(), ..none() };
+        let skill = |name: &str| Changes { skills: [(name.into(), String::new())].into(), ..none() };
         let second_step = Changes { from_step: Some(2), ..none() };
         for (steps, changes, expected) in [
             (&[None, None][..], skill("unused"), Some(0.0)),
             (&[None, None], skill("review"), Some(2.6)),
             (&[None, None], second_step.clone(), Some(2.8)),
-            (&[None, None], Changes { files: ["skills/a/notes.md".into()].into(), ..none() }, Some(3.0)),
+            (
+                &[None, None],
+                Changes { files: [("skills/a/notes.md".into(), [].into())].into(), ..none() },
+                Some(3.0),
+            ),
             (&[None, None], Changes { from_the_start: true, ..none() }, Some(3.2)),
             // Twice Sonnet's prices.
             (&[None, Some("claude-opus-5-6")], second_step.clone(), Some(5.6)),

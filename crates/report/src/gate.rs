@@ -40,7 +40,9 @@ impl GateReport {
             }
         };
         match status {
-            GateStatus::Passed => Self::Passed { warnings: sentences },
+            GateStatus::Passed => Self::Passed {
+                warnings: [sentences, crate::view::flow::forks::untested_files(analysis)].concat(),
+            },
             GateStatus::Failed => Self::Failed(sentences),
             GateStatus::NothingToJudge => Self::NothingToJudge(sentences),
         }

@@ -19,6 +19,7 @@ mod requests;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -136,11 +137,10 @@ impl Recording {
         self.state.borrow().playback.parting.clone()
     }
 
-    /// Whether a fork's model has been shown an edited skill or file.
-    pub fn has_met_change(&self) -> bool {
-        let playback = &self.state.borrow().playback;
-        playback.change.as_ref().is_some_and(ChangeWatch::is_met)
-            || playback.parting.as_ref().is_some_and(|parting| parting.shows_change)
+    /// The edited files of which a fork's model has been shown a difference.
+    pub fn files_met(&self, has_left_its_parent: bool) -> BTreeSet<String> {
+        let Playback { change, parting, .. } = &self.state.borrow().playback;
+        change.as_ref().map(|change| change.met(parting.as_ref(), has_left_its_parent)).unwrap_or_default()
     }
 
     /// The text of `recording.jsonl`, unless it has outgrown its limit.

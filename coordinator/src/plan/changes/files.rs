@@ -55,15 +55,14 @@ impl Difference {
     }
 
     fn compare_file(&mut self, path: &str, texts: [Option<String>; 2], packs: [&ResolvedPack; 2]) {
-        self.changes.files.insert(path.into());
         let [old, new] = texts.each_ref().map(|text| text.as_deref().unwrap_or_default());
         let lines = changed_lines(old, new);
         let trimmed = lines.iter().flatten().map(|line| line.trim()).filter(|line| !line.is_empty());
-        self.changes.lines.extend(trimmed.map(String::from));
+        self.changes.files.entry(path.into()).or_default().extend(trimmed.map(String::from));
 
         let skill = packs.iter().find_map(|side| side.pack.skills.iter().find(|skill| skill.file == path));
         let subagent = packs.iter().find_map(|side| side.pack.subagents.iter().find(|it| it.file == path));
-        self.changes.skills.extend(skill.map(|skill| skill.name.clone()));
+        self.changes.skills.extend(skill.map(|skill| (skill.name.clone(), path.into())));
         let (what, from) = match (skill, subagent) {
             (Some(skill), _) => (format!("the skill {}", skill.name), Moment::Load),
             (_, Some(subagent)) => (format!("the subagent {}", subagent.name), Moment::SubagentsStart),

@@ -138,6 +138,7 @@ impl Difference {
             ("`caps`", *caps != new.caps, Moment::Cap),
         ];
         for (what, _, from) in settings.into_iter().filter(|(_, differs, _)| *differs) {
+            self.changes.limits_or_owner |= from != Moment::FirstRequest;
             self.add(what, from);
         }
     }

@@ -33,9 +33,8 @@ fn an_edited_body_matters_once_it_loads() {
     let edited = "---\ndescription: Reviews\n---\nRead.\n  Think hard.\nWrite.\n";
     let found = of_packs(&[(REVIEW, edited)], json!({}));
     let expected = Changes {
-        skills: ["review".into()].into(),
-        files: [REVIEW.into()].into(),
-        lines: ["Think.".into(), "Think hard.".into()].into(),
+        skills: [("review".into(), REVIEW.into())].into(),
+        files: [(REVIEW.into(), ["Think.".into(), "Think hard.".into()].into())].into(),
         ..Changes::default()
     };
     assert_eq!(found.changes, expected);
@@ -48,7 +47,7 @@ fn an_edited_body_matters_once_it_loads() {
 #[test]
 fn a_line_that_only_moved_is_a_change() {
     let found = of_packs(&[(REVIEW, "---\ndescription: Reviews\n---\nWrite.\nRead.\nThink.\n")], json!({}));
-    assert_eq!(found.changes.lines, ["Write.".into()].into());
+    assert_eq!(found.changes.files[REVIEW], ["Write.".into()].into());
 }
 
 #[test]

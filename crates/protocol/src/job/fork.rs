@@ -1,6 +1,6 @@
 //! What a run needs to share another run's responses.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flow_bench_base::digest::Digest;
 use serde::{Deserialize, Serialize};
@@ -23,10 +23,10 @@ pub struct Changes {
     pub from_the_start: bool,
     /// The first step that differs, from 1.
     pub from_step: Option<u32>,
-    /// Skills and commands whose own file differs, by plain name.
-    pub skills: BTreeSet<String>,
-    /// Files that differ, by their path in their pack.
-    pub files: BTreeSet<String>,
-    /// The lines that were added to those files, removed or moved, trimmed.
-    pub lines: BTreeSet<String>,
+    /// Whether the caps or the owner differ. The model never reads those, and yet they change a run's course.
+    pub limits_or_owner: bool,
+    /// Skills and commands whose own file differs, by plain name, with that file.
+    pub skills: BTreeMap<String, String>,
+    /// Files that differ, by their path in their pack, with the lines that were added, removed or moved, trimmed.
+    pub files: BTreeMap<String, BTreeSet<String>>,
 }

@@ -119,6 +119,9 @@ pub struct Fork {
     pub shared_owner_usd: Usd,
     /// Whether the model was shown anything that differs between the two configs.
     pub met_change: bool,
+    /// The files that differ between the two packs, and of which the model was shown no difference.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmet_files: Vec<String>,
     /// Null if every response of the agent's was the parent's.
     pub left_parent: Option<Departure>,
 }

@@ -181,3 +181,19 @@ fn a_runs_page_shows_where_it_left_its_parent() {
     assert_has(&reported.file("run-pages/short-review-task-0-r1.html"), "It never left its parent.");
     assert_has(&reported.file("results.md"), "met the change from released to short-review in 8 of 12 runs");
 }
+
+#[test]
+fn the_edited_files_that_no_run_met_are_named_though_another_was_met() {
+    let mut fixture = edit(6, |_| Some((4, 1.0)));
+    let forks = fixture.records.iter_mut().filter_map(|run| run.stages.fork.as_mut());
+    for (nth, fork) in forks.enumerate() {
+        fork.unmet_files = ["idle/SKILL.md", "rare.md"][..if nth == 0 { 1 } else { 2 }]
+            .iter()
+            .map(|it| it.to_string())
+            .collect();
+    }
+    let reported = Reported::of(&fixture);
+    let sentence = "No run of new met its change to idle/SKILL.md, which went untested.";
+    assert_has(&reported.file("report.html"), sentence);
+    assert_has(&reported.gate().1, sentence);
+}

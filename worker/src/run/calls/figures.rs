@@ -56,12 +56,20 @@ pub fn fork(
         None => "its course: the parent's run had ended".into(),
     };
     let first_own = agents.find(|line| !line.shared && line.thread != Thread::Side);
+    let changes = &parent.changes;
+    let met = recording.files_met(first_own.is_some());
+    // A hook's files and a description are in the first request, and are not followed one by one.
+    let unmet = changes.files.keys().filter(|path| !changes.from_the_start && !met.contains(*path));
     Fork {
         from: parent.run.clone(),
         shared_requests: shared(Actor::Agent).count() as u32,
         shared_usd: shared(Actor::Agent).filter_map(|line| line.usd).sum(),
         shared_owner_usd: shared(Actor::Owner).filter_map(|line| line.usd).sum(),
-        met_change: recording.has_met_change() || parent.changes.from_step.is_some_and(is_reached),
+        met_change: changes.from_the_start
+            || !met.is_empty()
+            || changes.from_step.is_some_and(is_reached)
+            || (changes.limits_or_owner && (first_own.is_some() || !has_run_every_step)),
+        unmet_files: unmet.cloned().collect(),
         left_parent: first_own.map(|line| Departure {
             seq: line.seq,
             turn: line.turn,

@@ -62,6 +62,9 @@ pub struct Prompt {
     effort: Option<String>,
     tools: Vec<String>,
     pieces: Vec<u64>,
+    /// How many of the pieces come before the conversation, and the bytes of the others.
+    preamble: usize,
+    conversation_bytes: u64,
 }
 
 /// The earlier tries of a request that the provider may have worked on.
@@ -96,7 +99,21 @@ impl Prompt {
             hasher.finish()
         };
         let pieces = request.pieces.iter().map(digest).collect();
-        Self { effort: request.effort.clone(), tools: request.tools.clone(), pieces }
+        let preamble = request.pieces.iter().take_while(|piece| matches!(piece, Piece::Context(_))).count();
+        let conversation_bytes = request.pieces[preamble..].iter().map(|piece| piece.bytes() as u64).sum();
+        Self {
+            effort: request.effort.clone(),
+            tools: request.tools.clone(),
+            pieces,
+            preamble,
+            conversation_bytes,
+        }
+    }
+
+    fn begins_as(&self, other: &Self) -> bool {
+        self.effort == other.effort
+            && self.tools == other.tools
+            && other.pieces.starts_with(&self.pieces[..self.preamble])
     }
 
     /// A tool that is loaded on the way is declared apart from the cached prefix.
@@ -203,7 +220,9 @@ impl State {
         });
         let Some(cached) = cached else {
             let read_it_all = wrote_nothing && tokens.prompt() - read <= CACHE_STEP;
-            return if tries.has_uncounted && read_it_all { 0 } else { read };
+            let read = if tries.has_uncounted && read_it_all { 0 } else { read };
+            let expected = self.cached_by_a_sibling(served, tokens, lifetime_s);
+            return if read == 0 && expected >= SMALLEST_LOSS { expected } else { read };
         };
 
         let mut expected = cached.tokens.min(tokens.prompt());
@@ -220,6 +239,24 @@ impl State {
         let was_held_up =
             age_s > lifetime_s || (cached.is_proven && (cached.was_rebuilt || fell_after_a_wait));
         if was_held_up && expected.saturating_sub(read) >= SMALLEST_LOSS { expected } else { read }
+    }
+
+    /// A subagent reads the tools and the system prompt that an earlier one of its kind has cached. If that one's
+    /// requests were never sent, the provider has not got them. Their size is estimated from their share of the bytes.
+    fn cached_by_a_sibling(&self, served: &Served<'_>, tokens: Tokens, lifetime_s: f64) -> u64 {
+        let Served { line, prompt, .. } = served;
+        let is_an_unsent_sibling = |((actor, _, model), cached): (&(Actor, Thread, String), &Cached)| {
+            (*actor, model) == (line.actor, &line.model)
+                && cached.was_rebuilt
+                && cached.is_proven
+                && line.at_s - cached.sent_s <= lifetime_s
+                && prompt.begins_as(&cached.prompt)
+        };
+        if !matches!(line.thread, Thread::Subagent(_)) || !self.cached.iter().any(is_an_unsent_sibling) {
+            return 0;
+        }
+        let share = 1.0 - prompt.conversation_bytes as f64 / line.request_bytes.max(1) as f64;
+        (tokens.prompt() as f64 * share.max(0.0)) as u64
     }
 
     fn remember(&mut self, served: Served<'_>, own: Tokens) {
@@ -350,6 +387,26 @@ mod tests {
         {
             let billed = [tokens(70_000, 10_000), tokens(0, 82_000)];
             assert_eq!(counted(Provider::Anthropic, ttl, between, billed).await, expected, "case {index}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_subagent_reads_what_an_earlier_one_would_have_cached_had_it_been_sent() {
+        let of = |name: &str, shared| LedgerLine {
+            thread: Thread::Subagent(name.into()),
+            shared,
+            request_bytes: 40_000,
+            ..line(Provider::Anthropic, 0, tokens(0, 10_000))
+        };
+        for (was_shared, system, expected) in
+            [(true, "a", Some(10_000)), (true, "b", None), (false, "a", None)]
+        {
+            let cache = PromptCache::new(CacheTtl::FiveMinutes);
+            cache.note_rebuilt(served(Provider::Anthropic, &of("first", was_shared), &["a"]));
+            let second = of("second", false);
+            let second = served(Provider::Anthropic, &second, &[system]);
+            let own = cache.note_live(second, FailedTries::default(), &PriceTable::built_in());
+            assert_eq!(own.map(|own| own.billed.tokens.cache_read), expected);
         }
     }
 

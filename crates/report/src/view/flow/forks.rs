@@ -39,6 +39,22 @@ pub fn exposure(analysis: &Analysis, contest: &Contest) -> Option<String> {
     })
 }
 
+/// For each fork that was tested in part, the edited files that none of its runs met.
+pub fn untested_files(analysis: &Analysis) -> Vec<String> {
+    let sentence = |config: &ConfigFigures| {
+        let runs = analysis.data.scored_runs_of(&config.id);
+        let forks: Vec<&Fork> = runs.iter().filter_map(|run| run.record.stages.fork.as_ref()).collect();
+        let unmet = forks.iter().find(|fork| fork.met_change)?.unmet_files.iter();
+        let unmet = unmet.filter(|path| forks.iter().all(|fork| fork.unmet_files.contains(path)));
+        let paths: Vec<String> = unmet.map(|path| format::name(path)).collect();
+        let config = format::name(&config.id);
+        (!paths.is_empty()).then(|| {
+            format!("No run of {config} met its change to {}, which went untested.", format::list(&paths, 6))
+        })
+    };
+    analysis.configs.iter().filter_map(sentence).collect()
+}
+
 pub fn table(analysis: &Analysis) -> Table {
     let data = &analysis.data;
     let row = |config: &ConfigFigures| {

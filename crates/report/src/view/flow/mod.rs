@@ -87,6 +87,7 @@ pub fn view(analysis: &Analysis) -> View {
         measures::sentences(analysis),
         choice::rivals(analysis),
         choice::of_forks(analysis),
+        forks::untested_files(analysis),
         earlier::changes(analysis),
     ]
     .concat();
