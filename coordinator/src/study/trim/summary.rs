@@ -5,6 +5,7 @@ use std::fmt;
 
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::batch::WorthRule;
+use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_protocol::{FORMAT_VERSION, REHEARSAL_NOTICE};
 use flow_bench_report::{format, rule_words, worth_sentence};
@@ -13,6 +14,7 @@ use flow_bench_verdict::stats::Claim;
 use flow_bench_verdict::worth::WorthAnswer;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::evidence::Evidence;
 use super::part::{self, Candidate, IdleSkill, Part};
@@ -22,6 +24,7 @@ use super::variants;
 use crate::plan::Plan;
 use crate::plan::changes::Setup;
 use crate::suite::packs::Lighter;
+use crate::suite::settings::entries::StepEntry;
 
 pub const TRIMMED: &str = "trimmed";
 
@@ -39,8 +42,8 @@ pub struct Summary {
     dropped: BTreeSet<Part>,
     confirmed: bool,
     confirmation: Option<Confirmed>,
-    /// The lighter config's steps, if they differ.
-    steps: Option<Vec<String>>,
+    /// The lighter config's steps as a suite has them, if they differ.
+    steps: Option<Vec<Value>>,
     parts: Vec<Row>,
     /// The trials of several parts at once.
     combinations: Vec<Tried>,
@@ -54,6 +57,9 @@ struct Confirmed {
     /// The lighter config's id, and the whole one's.
     configs: [String; 2],
     reps: u32,
+    /// The mean score and cost of each one's fresh runs.
+    score: [Option<f64>; 2],
+    usd: [Option<f64>; 2],
     answer: WorthAnswer,
     claim: Claim,
     sentence: String,
@@ -99,7 +105,15 @@ impl Summary {
         };
         let confirmation = state.confirmation.as_ref().and_then(|confirmation| {
             let (worth, lighter) = (evidence.confirmation(confirmation, state.rule)?, &confirmation.lighter);
+            let means = |value: fn(&RunRecord) -> Option<f64>| {
+                [&lighter.config, &confirmation.whole].map(|config| {
+                    let values: Vec<f64> = evidence.runs(config).into_iter().filter_map(value).collect();
+                    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+                })
+            };
             Some(Confirmed {
+                score: means(|run| run.score.share()),
+                usd: means(|run| run.stages.total.usd.map(Usd::dollars)),
                 configs: [lighter.config.clone(), confirmation.whole.clone()],
                 reps: lighter.reps,
                 answer: worth.answer(),
@@ -108,8 +122,8 @@ impl Summary {
             })
         });
         let entries = &plan.suite.configs[&state.config].steps;
-        let steps: Vec<String> =
-            variants::steps(entries, &setup, &dropped).into_iter().map(|step| step.say).collect();
+        let steps: Vec<Value> =
+            variants::steps(entries, &setup, &dropped).iter().map(StepEntry::written).collect();
         let combinations = state.trials.iter().filter(|trial| trial.without.len() > 1);
         Self {
             version: FORMAT_VERSION,
@@ -121,7 +135,8 @@ impl Summary {
             rule_given_afterwards: state.rule_given_afterwards,
             confirmed: confirmation.as_ref().is_some_and(|it| it.answer == WorthAnswer::Yes),
             confirmation,
-            steps: Some(steps).filter(|steps| !steps.iter().eq(entries.iter().map(|step| &step.say))),
+            steps: Some(steps)
+                .filter(|steps| !steps.iter().cloned().eq(entries.iter().map(StepEntry::written))),
             parts: candidates.iter().map(row).collect(),
             combinations: combinations.map(|trial| Tried::of(trial, state, evidence)).collect(),
             never_called: part::idle_skills(&setup, &runs, &candidates),
@@ -259,7 +274,16 @@ impl fmt::Display for Summary {
             writeln!(out, "{REHEARSAL_NOTICE}\n")?;
         }
         writeln!(out, "{}", self.heading())?;
-        if let Some(Confirmed { answer, reps, sentence, .. }) = &self.confirmation {
+        if let Some(Confirmed { answer, reps, sentence, score, usd, .. }) = &self.confirmation {
+            let [lighter, whole] = [0, 1].map(|side| {
+                let score =
+                    score[side].map_or("an unknown share".into(), |score| format!("{:.0}%", 100.0 * score));
+                format!("{score} for {}", usd[side].map_or("an unknown cost".into(), format::dollars))
+            });
+            writeln!(
+                out,
+                "On fresh runs the lighter pack scored {lighter} a run, and the whole one {whole}."
+            )?;
             let when =
                 if self.rule_given_afterwards { ", and was changed after fresh runs had begun" } else { "" };
             writeln!(out, "{sentence}\nThe rule is {}{when}.", rule_words(self.rule))?;

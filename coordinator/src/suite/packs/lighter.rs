@@ -129,7 +129,7 @@ impl<'a> Lighter<'a> {
         Ok(repo)
     }
 
-    /// Each Markdown file of a kept skill or subagent, with the name of whose it is.
+    /// Each file of a kept skill or subagent, with the name of whose it is.
     fn texts(&self) -> Vec<(&'a str, String)> {
         let ResolvedPack { pack, files, .. } = self.whole;
         let skills = self.skills.iter().map(|&skill| {
@@ -139,7 +139,7 @@ impl<'a> Lighter<'a> {
             pack.subagents.iter().map(|subagent| (subagent.name.as_str(), subagent.file.as_str()));
         let mut texts = Vec::new();
         for (owner, place) in skills.chain(subagents) {
-            let paths = files.paths().filter(|path| path.ends_with(".md") && is_below(path, place));
+            let paths = files.paths().filter(|path| is_below(path, place));
             texts.extend(paths.filter_map(|path| Some((owner, files.text(path)?))));
         }
         texts
@@ -168,7 +168,8 @@ mod tests {
             &[
                 (PLUGIN_MANIFEST, manifest),
                 (PLUGIN_HOOKS, HOOKS),
-                ("skills/a/plan/SKILL.md", "Then use kit:ship. See ../ship/list.md. No linting."),
+                ("skills/a/plan/SKILL.md", "Then use kit:ship. No linting."),
+                ("skills/a/plan/show.sh", "cat ../ship/list.md"),
                 ("skills/a/lint/SKILL.md", "Lint."),
                 ("skills/a/lint/rules.md", "Rules."),
                 ("skills/a/ship/SKILL.md", "Ship, after lint."),
@@ -181,7 +182,7 @@ mod tests {
         assert_eq!(again.lock.skills, ["plan"]);
         assert_eq!(again.lock.hook_events, ["PreToolUse"]);
         let paths: Vec<&str> = again.files.paths().filter(|path| path.starts_with("skills")).collect();
-        assert_eq!(paths, ["skills/a/plan/SKILL.md", "skills/a/ship/list.md"]);
+        assert_eq!(paths, ["skills/a/plan/SKILL.md", "skills/a/plan/show.sh", "skills/a/ship/list.md"]);
         assert_eq!(lighter.mentions_of("ship"), ["plan"].into());
         assert!(lighter.mentions_of("lint").is_empty());
     }

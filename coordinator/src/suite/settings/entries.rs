@@ -6,6 +6,7 @@ use flow_bench_protocol::stored::config::Install;
 use flow_bench_protocol::stored::config::{Fallback, Step};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
 
 /// A cap that is `null` is lifted.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
@@ -105,6 +106,15 @@ pub fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) ->
 }
 
 impl StepEntry {
+    /// As a suite would have it: a string, unless it has more than its prompt.
+    pub fn written(&self) -> Value {
+        let Self { say, or, optional, rep, expects, model } = self;
+        let mut entry = json!({ "say": say, "or": or, "optional": optional, "rep": rep, "expects": expects, "model": model });
+        let keys = entry.as_object_mut().expect("it is an object");
+        keys.retain(|_, value| ![Value::Null, json!(false), json!([])].contains(value));
+        if keys.len() == 1 { json!(say) } else { entry }
+    }
+
     pub fn step(&self) -> Step {
         let say = self.say.trim();
         let plain = Step {
