@@ -5,7 +5,7 @@ use flow_bench_protocol::stored::batch::WorthRule;
 use crate::comparison::{Verdict, Withheld};
 use crate::contest::{Contest, Referee};
 use crate::metric::Metric;
-use crate::stats::SMALLEST_SHARE_OF_CEILING;
+use crate::stats::{SMALLEST_RATIO, SMALLEST_SHARE_OF_CEILING};
 use crate::worth::{Demand, WorthAnswer};
 
 /// Configs are named by their places in the dataset.
@@ -73,7 +73,8 @@ impl Standing {
             Ok(Verdict::CannotTell) if is_cheaper && low > -SMALLEST_SHARE_OF_CEILING => {
                 Self::Wins(Ground::Cheaper)
             }
-            Ok(Verdict::CannotTell) if is_cheaper => Self::Open,
+            // A saving that more runs may bear out is no reason to stay with the dearer config.
+            Ok(Verdict::CannotTell) if is_cheaper || contest.may_be_cheaper() => Self::Open,
             Ok(Verdict::CannotTell) if high < SMALLEST_SHARE_OF_CEILING || contest.is_against_perfect() => {
                 Self::Loses
             }
@@ -86,6 +87,10 @@ impl Contest {
     /// By the claim that leads.
     pub fn verdict(&self, metric: Metric) -> Result<Verdict, Withheld> {
         self.comparison(metric).map_or(Err(Withheld::NoData), |comparison| comparison.leading().verdict)
+    }
+
+    fn may_be_cheaper(&self) -> bool {
+        self.bill().is_some_and(|bill| bill * SMALLEST_RATIO < 1.0)
     }
 
     pub fn is_cheaper(&self) -> bool {

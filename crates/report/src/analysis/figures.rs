@@ -11,7 +11,7 @@ use flow_bench_verdict::worth::Worth;
 
 use super::bill::BillFigures;
 use super::dataset::{Dataset, Run};
-use super::metric::{Metric, MetricSet, prices};
+use super::metric::{Metric, MetricSet, prices, sample_of};
 use super::progress::ProgressFigures;
 use super::requirements::in_requirements;
 use super::skills::SkillFigures;
@@ -107,6 +107,10 @@ impl ConfigFigures {
 fn usd_per_requirement(runs: &[&Run]) -> Option<f64> {
     let has_both = |run: &&Run| Metric::Usd.of(run).is_some() && Metric::Hidden.of(run).is_some();
     let runs: Vec<_> = runs.iter().copied().filter(has_both).collect();
-    let passed = Metric::Hidden.sample(&runs).mean().filter(|&passed| passed > 0.0)?;
+    let delivered = sample_of(&runs, |record| match record.score.breakage() {
+        Some(_) => Some(0.0),
+        None => Some(record.score.grade.hidden?.passed.into()),
+    });
+    let passed = delivered.mean().filter(|&passed| passed > 0.0)?;
     Some(Metric::Usd.sample(&runs).mean()? / passed)
 }

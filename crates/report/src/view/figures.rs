@@ -74,7 +74,7 @@ pub fn interval_cell(config: &ConfigFigures, metric: Metric) -> Cell {
 pub fn usd_per_requirement(config: &ConfigFigures) -> Cell {
     match config.usd_per_requirement {
         Some(usd) => Cell::new(write_bounded(Metric::Usd, usd, config.counts.lower_bound > 0)),
-        None if config.estimate(Metric::Hidden).mean == Some(0.0) => Cell::muted("none passed"),
+        None if config.estimate(Metric::Score).mean == Some(0.0) => Cell::muted("none passed"),
         None => Cell::known(None),
     }
 }

@@ -62,3 +62,19 @@ fn with_a_rule_it_names_what_is_worth_it_and_the_headline_leaves_no_config_out()
     let headline = markdown.lines().find(|line| line.starts_with("**On tasks like these")).unwrap();
     fixture.batch.lock.configs.keys().skip(1).for_each(|config| assert_has(headline, config));
 }
+
+#[test]
+fn a_perfect_baseline_is_not_chosen_over_a_config_that_looks_far_cheaper() {
+    let choice = |usd| Reported::of(&two_configs(&[(5, 1.0)], &[(5, usd)])).at("/choice").clone();
+    assert!(choice(0.23).is_null());
+    assert_eq!(choice(3.0), "bare");
+}
+
+#[test]
+fn a_run_that_broke_what_worked_has_delivered_no_requirement() {
+    let mut fixture = two_configs(&[(5, 1.0), (5, 1.0)], &[(5, 1.0)]);
+    let broken =
+        flow_bench_protocol::stored::score::Breakage { tests: 1, named: Vec::new(), typecheck: false };
+    fixture.records.iter_mut().find(|run| run.config == "bare").unwrap().score.grade.broken = Some(broken);
+    Reported::of(&fixture).assert_near("/details/bare/usd_per_requirement", 2.0 / 5.0);
+}

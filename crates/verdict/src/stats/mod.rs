@@ -17,6 +17,8 @@ pub use self::across_tasks::FEWEST_TASKS;
 pub use self::critical::{ALPHA, alpha_each};
 pub use self::estimate::{Claim, Contrast, Estimate};
 pub use self::power::{Spread, repeats_needed, smallest_gap, tasks_needed};
-pub use self::sample::{Observation, Paired, Pairing, SMALLEST_SHARE_OF_CEILING, Sample, Scale};
+pub use self::sample::{
+    Observation, Paired, Pairing, SMALLEST_RATIO, SMALLEST_SHARE_OF_CEILING, Sample, Scale,
+};
 pub use self::score::wilson;
 pub use self::sequential::nominal_levels;

@@ -7,7 +7,7 @@ use super::moments::Moments;
 
 /// A smaller gap would take without end to confirm, and would change no choice.
 pub const SMALLEST_SHARE_OF_CEILING: f64 = 0.1;
-const SMALLEST_RATIO: f64 = 1.2;
+pub const SMALLEST_RATIO: f64 = 1.2;
 /// A task's ratio counts as at most this many times the median task's, and at least the inverse. Otherwise one run
 /// that cost nothing would leave no logarithm, and so no verdict on all the others.
 const FURTHEST_FROM_MEDIAN: f64 = 50.0;
