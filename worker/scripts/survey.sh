@@ -75,6 +75,8 @@ for folder in "${worktrees[@]}"; do
     for nested in "${worktrees[@]}"; do
       [[ $nested != "$folder"/* ]] || echo "${nested#"$folder"}/"
     done
+    # Python writes these whenever it runs, and not every repo ignores them.
+    echo __pycache__/
   } >$own/info/exclude
   # Kept between surveys, so that only the files that have changed are read again.
   index=$own/index-$(echo "$folder" | cksum | cut -d' ' -f1)

@@ -40,6 +40,8 @@ static CRASHED: LazyLock<Regex> = LazyLock::new(|| {
 static NOT_RUN: LazyLock<Regex> = LazyLock::new(|| {
     lines(&[
         r".*(command not found|: not found$|Missing script|No rule to make target|No module named pytest)",
+        r".*(error: unrecognized arguments|: bad option|Unknown option|Could not read package\.json)",
+        r"(Could not find '|ERROR: file or directory not found|npm (error|ERR!) (code ENOENT|enoent))",
         r".*(?i:no test files found|no tests (ran|found))",
     ])
 });

@@ -122,6 +122,8 @@ fn the_order_of_edits_and_test_runs_decides_with_a_look_after_each_call_or_only_
         (run().edit(SOURCE).shell("npm test && sed -i 's/a/b/' src/math.js", GREEN, &[SOURCE]), (NO, NO)),
         (run().shell("cd src && cat >math.js <<'E' && npm test\nx\nE", GREEN, &[SOURCE]), (NO, YES)),
         (run().edit(SOURCE).shell("echo 'npm test'; cat old.log; grep -r vitest .", GREEN, &[]), (NO, NO)),
+        (run().edit(TEST).test("npm error code ENOENT").edit(SOURCE).test("Could not find 'a.js'"), (NO, NO)),
+        (run().edit(SOURCE).test("Exit code 4\npytest: error: unrecognized arguments: --cov"), (NO, NO)),
         (run().edit(SOURCE).shell("./ci", GREEN, &[]), (NO, YES)),
         (run().edit(SOURCE).shell("node -e 'console.log(text)'", GREEN, &[]), (NO, NO)),
         (run().edit(SOURCE).shell("true || npm test", "", &[]), (NO, None)),

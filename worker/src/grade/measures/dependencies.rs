@@ -81,7 +81,7 @@ fn reader(path: &str) -> Option<(&'static str, Reader)> {
         "pyproject.toml" => ("pip", pyproject),
         _ if path.contains("requirements")
             && (path.ends_with(".txt") || path.ends_with(".in"))
-            && !path.contains("doc") =>
+            && !path.split(|c: char| !c.is_alphabetic()).any(|word| ["doc", "docs"].contains(&word)) =>
         {
             ("pip", |text| Some(text.lines().filter_map(python_name).collect()))
         }
@@ -152,6 +152,10 @@ fn pyproject(text: &str) -> Option<Names> {
 /// The name that begins a requirement, as pip compares names. `None` for an option, a comment, a path or prose.
 fn python_name(requirement: &str) -> Option<String> {
     let requirement = requirement.trim();
+    let address = requirement.trim_start_matches("-e ");
+    if ["git+", "http://", "https://"].iter().any(|start| address.starts_with(start)) {
+        return Some(address.split_once("#egg=").map_or(address, |(_, name)| name).to_lowercase());
+    }
     let rest = requirement.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-_.".contains(c));
     let name = requirement.strip_suffix(rest).filter(|name| name.starts_with(char::is_alphanumeric))?;
     let goes_on_as_one = rest.trim_start().chars().next().is_none_or(|next| "[<>=!~;@#".contains(next));
@@ -164,6 +168,13 @@ mod tests {
 
     fn names(path: &str, text: &str) -> Option<String> {
         Some(Vec::from_iter(reader(path).unwrap().1(text)?).join(" "))
+    }
+
+    #[test]
+    fn a_requirement_may_be_an_address_and_dockers_are_not_those_of_the_docs() {
+        let text = "numpy\n-e git+https://a.example/b#egg=money\n";
+        assert_eq!(names("docker/requirements.txt", text).unwrap(), "money numpy");
+        assert!(reader("requirements-docs.txt").is_none());
     }
 
     #[test]

@@ -105,7 +105,11 @@ impl Candidate {
     /// Whether `other` gives way to this one, if this one's history contains its own.
     pub fn may_supersede(&self, other: &Self) -> bool {
         let is_as_present = self.place.is_checked_out() || !other.place.is_checked_out();
-        is_as_present && self.substance >= other.substance && self.place.commit != other.place.commit
+        // A folder that went on from a mere branch, and has less than that, has withdrawn the rest.
+        let has_the_last_word =
+            self.place.is_checked_out() && !other.place.is_checked_out() && !is_named_as_scratch(&self.place);
+        let amounts_to_as_much = is_as_present && self.substance >= other.substance;
+        (has_the_last_word || amounts_to_as_much) && self.place.commit != other.place.commit
     }
 
     pub fn rank(&self) -> Rank {
@@ -166,6 +170,13 @@ mod tests {
         let committed = if is_committed { substance } else { Substance::Nothing };
         let uncommitted = if is_committed { Substance::Nothing } else { substance };
         Candidate { place, substance, committed, uncommitted, lines: added }
+    }
+
+    #[test]
+    fn a_folder_that_reverts_what_it_pushed_has_withdrawn_it() {
+        let pushed = candidate("origin/main", "src/old.js", 9, true);
+        assert!(candidate("/repo", "notes.md", 1, true).may_supersede(&pushed));
+        assert!(!candidate("/tmp/spike", "notes.md", 1, true).may_supersede(&pushed));
     }
 
     #[test]
