@@ -17,8 +17,9 @@ const FOLDERS: [&str; 4] = ["patches/", ".yarn/patches/", ".yarn/plugins/", ".ya
 /// The one in the sandbox's own image, and the oldest that has an image on Debian 12.
 const DEFAULT_NODE: u32 = 20;
 const OLDEST_NODE: u32 = 16;
-/// Later ones need Node 22, and write the same lockfile.
-const NEWEST_PNPM: u32 = 10;
+/// The versions of pnpm that are taken as a repo pins them. Later ones need Node 22, and write the same lockfile. Of
+/// earlier ones only the last releases of 7 and 8 can download on Node 20.
+const PINNED_PNPM: std::ops::RangeInclusive<u32> = 9..=10;
 
 pub struct Package<'a> {
     pub folder: &'a str,
@@ -134,15 +135,14 @@ impl<'a> Project<'a> {
         let format =
             lockfile.lines().find_map(|line| line.strip_prefix("lockfileVersion:")).unwrap_or_default();
         let by_format = match format.trim().trim_matches(['\'', '"']) {
-            "5.3" => Some("6"),
-            "5.4" => Some("7"),
+            "5.3" | "5.4" => Some("7"),
             "6.0" | "6.1" => Some("8"),
             _ => None,
         };
         let is_runnable = |version: &&str| {
             pinned_version(version, 1)
                 .and_then(|major| major.parse::<u32>().ok())
-                .is_some_and(|major| major <= NEWEST_PNPM)
+                .is_some_and(|major| PINNED_PNPM.contains(&major))
         };
         let version = self.pinned("pnpm").filter(is_runnable).or(by_format);
         let mut run = version.map(|version| global(&format!("pnpm@{version}"))).unwrap_or_default();
