@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result};
 
 pub async fn run(EnvironmentsArgs { sandbox, prune, older_than, json }: EnvironmentsArgs) -> Result<()> {
     let backend = pool::backend(sandbox.into(), None).await?;
-    let mut saved = backend.saved().await.map_err(Failure::input)?;
+    let mut saved = backend.saved(true).await.map_err(Failure::input)?;
     if let Some(days) = older_than {
         let cut_off = Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days));
         saved.retain(|environment| environment.built < cut_off);

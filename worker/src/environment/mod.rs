@@ -82,7 +82,7 @@ impl Environments {
     pub async fn delete(&self, job: &Job, link: &Link) -> Result<ReadyEnvironment> {
         let named = self.name(job, link).await?;
         for id in [Some(&named.digest), named.install.as_ref()].into_iter().flatten().map(Digest::short) {
-            let saved = self.backend.saved().await?;
+            let saved = self.backend.saved(false).await?;
             if let Some(unwanted) = saved.iter().find(|saved| saved.id == id)
                 && !saved.iter().any(|other| other.about.contains(id))
             {

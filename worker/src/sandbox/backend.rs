@@ -84,7 +84,8 @@ pub trait Backend: Send + Sync {
     /// False too for one that has been damaged since it was saved.
     async fn has_environment(&self, environment: &Digest) -> Result<bool>;
 
-    async fn saved(&self) -> Result<Vec<Saved>>;
+    /// Finding their sizes takes long, so without `with_sizes` those are 0.
+    async fn saved(&self, with_sizes: bool) -> Result<Vec<Saved>>;
 
     /// False if a sandbox is using it.
     async fn delete(&self, saved: &Saved) -> Result<bool>;

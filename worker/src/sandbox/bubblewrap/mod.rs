@@ -276,8 +276,8 @@ impl Backend for Bubblewrap {
         self.environments.has(environment, || self.scratch()).await
     }
 
-    async fn saved(&self) -> Result<Vec<Saved>> {
-        self.environments.list()
+    async fn saved(&self, with_sizes: bool) -> Result<Vec<Saved>> {
+        self.environments.list(with_sizes)
     }
 
     async fn delete(&self, saved: &Saved) -> Result<bool> {

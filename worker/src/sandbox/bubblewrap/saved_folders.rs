@@ -58,14 +58,16 @@ impl SavedFolders {
         Ok(folder)
     }
 
-    pub fn list(&self) -> Result<Vec<Saved>> {
+    pub fn list(&self, with_sizes: bool) -> Result<Vec<Saved>> {
         let mut saved = Vec::new();
         for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            // Another job may have deleted it just now.
+            let Ok(metadata) = entry.metadata() else { continue };
             saved.push(Saved {
                 id: entry.file_name().to_string_lossy().into(),
                 about: fs::read_to_string(entry.path().join(ABOUT)).unwrap_or_default(),
-                built: entry.metadata()?.modified()?.try_into()?,
-                bytes: size(&entry.path()),
+                built: metadata.modified()?.try_into()?,
+                bytes: if with_sizes { size(&entry.path()) } else { 0 },
             });
         }
         Ok(saved)

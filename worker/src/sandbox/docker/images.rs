@@ -91,19 +91,19 @@ impl Images<'_> {
         Ok(())
     }
 
-    pub async fn saved(&self) -> Result<Vec<Saved>> {
+    pub async fn saved(&self, with_sizes: bool) -> Result<Vec<Saved>> {
         let filters = HashMap::from([("reference".into(), vec![ENVIRONMENT_IMAGE.into()])]);
         let options = ListImagesOptions { filters: Some(filters), ..Default::default() };
         let mut saved = Vec::new();
         for image in self.0.list_images(Some(options)).await? {
-            let newest_layer = self.0.image_history(&image.id).await?.into_iter().next();
+            let layers = if with_sizes { self.0.image_history(&image.id).await? } else { Vec::new() };
             let prefix = format!("{ENVIRONMENT_IMAGE}:");
             for id in image.repo_tags.iter().filter_map(|tag| tag.strip_prefix(&prefix)) {
                 saved.push(Saved {
                     id: id.into(),
                     about: image.labels.get(ABOUT_LABEL).cloned().unwrap_or_default(),
                     built: Timestamp::from_second(image.created)?,
-                    bytes: newest_layer.as_ref().map_or(0, |layer| layer.size.unsigned_abs()),
+                    bytes: layers.first().map_or(0, |layer| layer.size.unsigned_abs()),
                 });
             }
         }

@@ -103,8 +103,8 @@ impl Backend for Docker {
         Images(&self.client).has(&environment_image(environment)).await
     }
 
-    async fn saved(&self) -> Result<Vec<Saved>> {
-        Images(&self.client).saved().await
+    async fn saved(&self, with_sizes: bool) -> Result<Vec<Saved>> {
+        Images(&self.client).saved(with_sizes).await
     }
 
     async fn delete(&self, saved: &Saved) -> Result<bool> {
