@@ -36,13 +36,13 @@ fn model(request: &ModelRequest) -> Reply {
     let reply = if is_the_owners(request) {
         verdict("done", "", &[])
     } else if text.contains("You are preparing a task") {
-        Reply::say(&format!(
+        Reply::say(format!(
             "<request>Offer {name}.\nexports.{name} = (n) => n + n;</request><brief>- For sums.</brief>"
         ))
     } else if text.contains("You are auditing a task") {
         let first = if name == "odd" { "drop" } else { "mend" };
         let rulings = json!([{"test": 1, "verdict": first, "text": "It works for 2 too."}, {"test": 2, "verdict": "drop", "text": ""}]);
-        Reply::say(&format!("<verdicts>{rulings}</verdicts>"))
+        Reply::say(format!("<verdicts>{rulings}</verdicts>"))
     } else if results_in(request).is_empty() {
         let body = if name == "half" { "n / 2" } else { "8" };
         bash(&format!("mkdir -p src; echo 'exports.{name} = (n) => {body};' > src/{name}.js"))

@@ -100,7 +100,7 @@ impl Code {
         }
         let line = String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" ");
         let line = line.trim_end_matches("=>").trim_end_matches([' ', '=', ':', ';']);
-        let breaks = [("( ", "("), (", )", ")"), (" )", ")"), (", >", ">")];
+        let breaks = [("( ", "("), (", )", ")"), (" )", ")"), ("< ", "<"), (", >", ">")];
         breaks.iter().fold(line.into(), |line: String, (broken, joined)| line.replace(broken, joined))
     }
 }
