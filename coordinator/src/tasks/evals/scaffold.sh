@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC2154 # The import sets $script before this.
 set -e
 case_folder=$(mktemp -d)
 cp -a .scaffold/. "$case_folder"
