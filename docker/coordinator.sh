@@ -4,7 +4,8 @@ set -euo pipefail
 
 if [ -n "${FLOW_BENCH_TRY:-}" ]; then
   arguments=(try "$FLOW_BENCH_TRY" --redis "$FLOW_BENCH_REDIS")
-  [ -z "${FLOW_BENCH_REPO:-}" ] || arguments+=(--repo "$FLOW_BENCH_REPO")
+  # The current folder is flow-bench's own checkout, which must not give the tasks.
+  if [ -n "${FLOW_BENCH_REPO:-}" ]; then arguments+=(--repo "$FLOW_BENCH_REPO"); else arguments+=(--suite flow-wide); fi
   [ -z "${FLOW_BENCH_TRY_TASKS:-}" ] || arguments+=(--tasks "$FLOW_BENCH_TRY_TASKS")
   rehearsal=(--rehearse --out "results/${FLOW_BENCH_BATCH:-try-rehearsal}")
   live=results/${FLOW_BENCH_BATCH:-try}
