@@ -38,6 +38,13 @@ impl Titles {
         self.0.is_empty()
     }
 
+    /// Whether several tests were written with the title that a reported name ends in.
+    pub fn is_repeated(&self, name: &str) -> bool {
+        let mut titles = self.0.iter();
+        let title = titles.find(|title| title.restore(name).is_some());
+        title.is_some_and(|title| titles.any(|other| other.text == title.text))
+    }
+
     /// A test's name as a runner reports it, without the values that a table or a loop put into it.
     pub fn without_values(&self, name: &str) -> String {
         let plain = |part: &str| self.0.iter().find_map(|title| title.restore(part)).unwrap_or(part.into());

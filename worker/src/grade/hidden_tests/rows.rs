@@ -24,10 +24,16 @@ pub fn tables(cases: &[Case], hidden: &Bundle) -> Vec<Option<String>> {
         let place = places.map(plain).chain([case.file.clone()]).collect();
         rows.entry((name, place)).or_default().push(index);
     }
+    // Node's runner names no file, so two files' tests of one title look like the rows of a loop.
+    let are_namesakes = |indices: &[usize]| {
+        let name = &cases[indices[0]].name;
+        indices.iter().all(|index| cases[*index].name == *name) && titles.is_repeated(name)
+    };
+    rows.retain(|_, indices| indices.len() > 1 && !are_namesakes(indices));
     let names = unique_names(cases);
     let mut tables = vec![None; cases.len()];
     let mut taken: Vec<String> = Vec::new();
-    for ((name, _), indices) in rows.into_iter().filter(|(_, indices)| indices.len() > 1) {
+    for ((name, _), indices) in rows {
         let is_taken = |name: &String| {
             let is_anothers = |(index, other): (usize, &String)| other == name && !indices.contains(&index);
             taken.contains(name) || names.iter().enumerate().any(is_anothers)
@@ -73,5 +79,12 @@ mod tests {
             <testcase name='g > reads a/c'/>";
         let script = "describe('g', f); it.each(t)('adds %d', f); it('reads a/b', f); it('reads a/c', f);";
         assert_eq!(found("a.test.ts", script, vitest), ["g > adds …", "g > adds …", "", ""]);
+    }
+
+    #[test]
+    fn tests_that_were_written_apart_are_no_rows_though_they_share_a_title() {
+        let xml = "<testcase name='loads'/><testcase name='loads'/>";
+        assert_eq!(found("a.test.js", "it('loads', f); it('loads', g);", xml), ["", ""]);
+        assert_eq!(found("a.test.js", "it.each(t)('loads', f);", xml), ["loads", "loads"]);
     }
 }
