@@ -37,7 +37,8 @@ async fn a_case_is_scored_with_no_model_and_no_run_finds_its_checks() {
     world.run("import evals trip --out trip/bench").await.exits(0).says("with 1 case");
     world.run(&format!("matrix --suite trip/bench --out out --sandbox {}", quick_sandbox())).await.exits(0);
 
-    let found = tool_results(&model).join("\n");
+    let found =
+        Vec::from_iter(model.served().iter().flat_map(|served| results_in(&served.request))).join("\n");
     assert!(found.contains("SKILL.md") && found.contains("+Day 1"), "the search is blind: {found}");
     assert!(!found.contains(".yaml") && !found.contains(".json"), "{found}");
     let results = world.json("out/results.json");
