@@ -66,10 +66,13 @@ pub fn change_and_tests(task: &Task) -> String {
         format!("--- {in_repo}\n{}\n", task.hidden.text(path).unwrap_or_default())
     });
     let tests: String = files.collect();
+    let ignored = task.repo.grading.iter().flat_map(|grading| &grading.ignored_tests);
+    let ignored: String = ignored.map(|test| format!("\nThis test does not count: {test}")).collect();
     format!(
-        "<change>\n{}\n</change>\n\n<tests>\n{}\n</tests>",
+        "<change>\n{}\n</change>\n\n<tests>\n{}\n</tests>{}",
         clip(&String::from_utf8_lossy(&task.reference), MOST_CHARS),
-        clip(&tests, MOST_CHARS)
+        clip(&tests, MOST_CHARS),
+        clip(&ignored, MOST_CHARS)
     )
 }
 
@@ -98,4 +101,21 @@ pub fn element<'a>(reply: &'a str, name: &str) -> Option<&'a str> {
     let (_, rest) = reply.rsplit_once(&format!("<{name}>"))?;
     let text = rest.split_once(&format!("</{name}>"))?.0.trim();
     if text.is_empty() { None } else { Some(text) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_model_is_told_which_tests_do_not_count() {
+        let grading =
+            json!({"test": "", "hidden": "", "timeout_minutes": 1, "ignored_tests": ["test_twice"]});
+        let mut task = Task::default();
+        assert!(change_and_tests(&task).ends_with("</tests>"));
+        task.repo.grading = serde_json::from_value(grading).unwrap();
+        assert!(change_and_tests(&task).ends_with("</tests>\nThis test does not count: test_twice"));
+    }
 }

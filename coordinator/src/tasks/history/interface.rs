@@ -49,7 +49,7 @@ pub fn section(source: &Source, change: &Change, tests: &str, limits: &[String])
     let own = bound_names(&test_code);
     let shared: BTreeSet<&str> =
         words(&code).intersection(&used).copied().filter(|name| !own.contains(name)).collect();
-    let names = shared.into_iter().filter(|name| name.len() >= SHORTEST_NAME && !stated.contains(name));
+    let names = shared.into_iter().filter(|name| is_coined(name) && !stated.contains(name));
     let names: Vec<&str> =
         names.take(10 * MOST_STATED).filter(|name| is_new(name, "-qIFw")).take(MOST_STATED).collect();
 
@@ -74,6 +74,11 @@ pub fn section(source: &Source, change: &Change, tests: &str, limits: &[String])
         return Ok(String::new());
     }
     Ok(format!("{INTERFACE_HEADING}\n\n{}", parts.join("\n\n")))
+}
+
+/// Whether a change's author may have made the name up. One like `__spec__` is Python's own.
+fn is_coined(name: &str) -> bool {
+    name.len() >= SHORTEST_NAME && !(name.starts_with("__") && name.ends_with("__"))
 }
 
 /// Without docstrings, comments at the ends of lines, and strings of several words. A string of one may be a name.
@@ -121,6 +126,11 @@ mod tests {
         let mut relied_on = Vec::from_iter(words(&code).difference(&bound_names(&code)).copied());
         relied_on.sort_unstable();
         assert_eq!(relied_on, ["call", "option"]);
+    }
+
+    #[test]
+    fn a_name_of_the_languages_own_is_not_new() {
+        assert_eq!(["__spec__", "natural_list", "n"].map(is_coined), [false, true, false]);
     }
 
     #[test]
