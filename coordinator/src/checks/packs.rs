@@ -168,8 +168,7 @@ fn unused_parts(resolved: &ResolvedPack, config: &Config) -> Option<String> {
 /// A pack that mostly waits for commands is hardly tested by steps that type none.
 fn untyped_commands(resolved: &ResolvedPack, config: &Config) -> Option<String> {
     let pack = &resolved.pack;
-    let typed = pack.skills.iter().filter(|skill| !skill.model_invocable || skill.folder().is_none());
-    let typed: Vec<String> = typed.map(|skill| format!("/{}", skill.name)).collect();
+    let typed = resolved.typed_commands();
     let acts_by_itself = !pack.hooks.is_empty() || 2 * typed.len() <= pack.skills.len();
     if acts_by_itself || config.steps.iter().any(|step| step.command.is_some()) {
         return None;

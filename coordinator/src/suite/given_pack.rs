@@ -51,6 +51,17 @@ impl GivenPack {
         Ok(Self { name, entry, resolved })
     }
 
+    /// Given only the task, a pack that waits for commands does nothing, and would be found not worth it.
+    pub fn require_acting_unasked(&self) -> Result<()> {
+        let (pack, typed) = (&self.resolved.pack, self.resolved.typed_commands());
+        let waits = pack.hooks.is_empty() && typed.len() == pack.skills.len();
+        let Some(command) = typed.first().filter(|_| waits) else { return Ok(()) };
+        let cause =
+            format!("{} acts only on typed commands, such as {command}, and no step types one", self.name);
+        Err(Failure::input(cause)
+            .hint(format!("give --step '{command} {{task}}', or --step '{{task}}' to run it untyped")))
+    }
+
     /// Gives a suite the pack, its config, and a rule and phases where it has none.
     pub fn add_to(&self, suite: &Path, steps: &[String]) -> Result<()> {
         let configs = Configs::open(suite)?;

@@ -111,6 +111,8 @@ async fn a_skill_is_tried_on_its_own_evals_from_its_own_folder() {
     let cases =
         json!({"evals": [{"id": 1, "prompt": "Plan a day in Rome.", "expectations": ["It names a sight."]}]});
     world.write("trip/evals/evals.json", &cases.to_string());
+    world.run("try trip --yes").await.exits(2).says("--step '/trip {task}'");
+    assert!(!world.path("results").exists());
     let ran = world
         .run(&format!("try trip --rehearse --repeat 1 --out trip/out --sandbox {}", quick_sandbox()))
         .await;

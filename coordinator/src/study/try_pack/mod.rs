@@ -72,6 +72,9 @@ impl Try {
     ) -> Result<Self> {
         given_pack::require_the_task(&asked.steps)?;
         let pack = GivenPack::find(&asked.pack)?;
+        if asked.steps.is_empty() && !asked.rehearse {
+            pack.require_acting_unasked()?;
+        }
         if asked.repo.is_some() {
             suite::repo(&asked, &pack)?;
         }

@@ -52,6 +52,13 @@ pub struct ResolvedPack {
 }
 
 impl ResolvedPack {
+    /// The skills and commands that a model cannot pick for itself, as a user types them.
+    pub fn typed_commands(&self) -> Vec<String> {
+        let typed =
+            self.pack.skills.iter().filter(|skill| !skill.model_invocable || skill.folder().is_none());
+        typed.map(|skill| format!("/{}", skill.name)).collect()
+    }
+
     /// Whether one of its hooks runs or reads the file at this path, as far as the hooks' texts show.
     pub fn is_used_by_a_hook(&self, path: &str) -> bool {
         if self.pack.hooks.is_empty() {
