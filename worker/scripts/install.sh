@@ -16,4 +16,8 @@ seal_pnpm /env/install/pnpm
 xargs -0 -r rm -f </harness/manifests
 cp -a /repo/. /env/install/repo
 cp -a ~ /env/install/home
+# pnpm's store has each file of node_modules a second time. A suite's own image may lack the program.
+if [ -d /env/install/pnpm/store ] && command -v hardlink >/dev/null; then
+  hardlink --quiet --ignore-time /env/install/pnpm/store /env/install/repo >&2 || true
+fi
 chmod -R u+rwX,a+rX /env

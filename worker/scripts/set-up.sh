@@ -21,7 +21,7 @@ save() {
 }
 
 if [ -d /env/install/repo ]; then
-  cp -a /env/install/repo/. /repo
+  cp -a --no-preserve=links /env/install/repo/. /repo
   cp -a /env/install/home/. ~
   list /repo >/harness/repo.before
   list ~ >/harness/home.before

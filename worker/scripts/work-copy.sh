@@ -4,7 +4,7 @@ set -euo pipefail
 
 fill() {
   if [ -d "/env/install/$2" ]; then
-    cp -a "/env/install/$2/." "$1"
+    cp -a --no-preserve=links "/env/install/$2/." "$1"
     (cd "$1" && xargs -0 -r rm -rf <"/env/$2.removed")
   fi
   cp -a --remove-destination "/env/$2/." "$1"

@@ -64,7 +64,7 @@ impl Draft {
         let binding = binding_lock(earlier.as_ref(), request);
         let plan = Plan::new(suite, &request.choice, binding.as_ref(), request.refresh)?;
         if let Some(template) = template {
-            refuse_if_any(unlike(template, &BTreeSet::new(), &plan, request))?;
+            refuse_if_any(unlike(template, &BTreeSet::new(), &plan, request), None)?;
         }
         let mut batch = new_batch(&plan, request);
         let mut takes_a_new_lock = false;
@@ -75,7 +75,7 @@ impl Draft {
                 batch.id.clone_from(&earlier.batch.id);
                 batch.copied.clone_from(&earlier.batch.copied);
             } else {
-                refuse_if_any(found)?;
+                refuse_if_any(found, request.way_out.as_deref())?;
                 if request.spending.is_some() {
                     forks::require_parents(&plan, &earlier.batch, &earlier.store)?;
                 }
@@ -243,11 +243,11 @@ fn unlike(batch: &Batch, models: &BTreeSet<String>, plan: &Plan, request: &Reque
     found
 }
 
-pub fn refuse_if_any(differences: Vec<String>) -> Result<()> {
+pub fn refuse_if_any(differences: Vec<String>, way_out: Option<&str>) -> Result<()> {
     if differences.is_empty() {
         return Ok(());
     }
     let list = differences.join("\n- ");
     Err(Failure::input(format!("this is not what the batch ran, and unlike runs are never pooled\n- {list}"))
-        .hint(format!("undo that, or {ANOTHER_OUT}")))
+        .hint(format!("undo that, or {}", way_out.unwrap_or(ANOTHER_OUT))))
 }

@@ -34,14 +34,29 @@ pub struct Request {
     pub refresh: Refresh,
     /// The batch to repeat.
     pub template: Option<Batch>,
+    /// What to do if the suite is no longer what the batch ran, where another --out is no help.
+    pub way_out: Option<String>,
 }
 
 impl Request {
     /// For free jobs only, until `spending` is set.
     pub fn new(label: &'static str, choice: Choice, pool: PoolOptions, out: Option<PathBuf>) -> Self {
-        let (adapt, from, tag, spending, template) = (None, None, None, None, None);
+        let (adapt, from, tag, spending, template, way_out) = (None, None, None, None, None, None);
         let refresh = Refresh::IfMissing;
-        Self { choice, adapt, pool, out, from, label, rehearse: false, tag, spending, refresh, template }
+        Self {
+            choice,
+            adapt,
+            pool,
+            out,
+            from,
+            label,
+            rehearse: false,
+            tag,
+            spending,
+            refresh,
+            template,
+            way_out,
+        }
     }
 
     pub fn is_live(&self) -> bool {

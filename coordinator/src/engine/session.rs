@@ -167,7 +167,7 @@ impl Session {
     pub fn add_configs(&mut self, mut suite: Suite, choice: &Choice) -> Result<()> {
         suite.phases.clone_from(&self.batch.phases);
         let plan = Plan::new(suite, choice, Some(&self.batch.lock), Refresh::IfMissing)?;
-        refuse_if_any(differences::between(&self.batch.lock, &plan.lock(), self.store.models()))?;
+        refuse_if_any(differences::between(&self.batch.lock, &plan.lock(), self.store.models()), None)?;
         forks::require_parents(&plan, &self.batch, &self.store)?;
         differences::extend(&mut self.batch.lock, plan.lock());
         self.queue = BatchQueue::new(self.pool.queue.clone(), &self.batch, plan.blobs());

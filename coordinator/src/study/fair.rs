@@ -176,13 +176,8 @@ impl Audit<'_> {
     async fn open(&self, mut request: Request, folder: &Path) -> Result<Study> {
         let budget = self.budget - spent(self.suite)? + spent_by(folder)?;
         request.spending = Some(Spending { budget: Some(budget.max(Usd::ZERO)), login: self.login });
-        let mut study = Study::open(&request, self.person.clone()).await.map_err(|failure| match failure
-            .message
-            .contains("not what the batch ran")
-        {
-            true => Failure { hints: vec![format!("delete {} to ask again", folder.display())], ..failure },
-            false => failure,
-        })?;
+        request.way_out = Some(format!("delete {} to ask again", folder.display()));
+        let mut study = Study::open(&request, self.person.clone()).await?;
         study.tells_its_plan = false;
         Ok(study)
     }

@@ -2,12 +2,14 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
 
 use crate::support::*;
 
 /// A second task, in plain files of its own and with tests of another kind.
-fn with_second_task(entry: serde_json::Value) -> World {
+fn with_second_task(entry: Value) -> World {
     let world = World::new().configure(json!({ "tasks": { "U": entry } }));
     world.write("suite/other/word", "old\n");
     world.write("suite/tasks/U.md", "Say another word.\n");
@@ -17,7 +19,7 @@ fn with_second_task(entry: serde_json::Value) -> World {
     world
 }
 
-fn own_repo(setup: &str) -> serde_json::Value {
+fn own_repo(setup: &str) -> Value {
     json!({ "upstream": "other", "repo": { "setup": setup, "test": "test ! -e src", "hidden": "sh /hidden/test_U.sh >$JUNIT" } })
 }
 
@@ -62,6 +64,80 @@ async fn a_task_that_cannot_be_read_stops_only_a_command_that_has_chosen_it() {
     world.run("plan --suite suite").await.exits(2).says("there is no tasks/T2.md");
 }
 
+/// The cache has the tools that the other tests have installed.
+fn with_own_cache(world: World) -> (World, tempfile::TempDir) {
+    let cache = tempfile::tempdir_in(shared_cache()).unwrap();
+    std::fs::set_permissions(cache.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
+    for folder in [shared_cache().join("bwrap/tools"), cache.path().join("bwrap")] {
+        std::fs::create_dir_all(folder).unwrap();
+    }
+    std::os::unix::fs::symlink(shared_cache().join("bwrap/tools"), cache.path().join("bwrap/tools")).unwrap();
+    (world.with_variable("FLOW_BENCH_CACHE", cache.path().to_str().unwrap()), cache)
+}
+
+/// Locks these packages, each with its hash, for npm in one folder and for pnpm in another.
+fn lock(world: &World, port: &str, packages: &[(&str, String)]) {
+    let (mut manifest, mut npm, mut pnpm) = (json!({}), json!({}), json!({ "lockfileVersion": "9.0" }));
+    for (name, integrity) in packages {
+        let (url, id) = (format!("http://127.0.0.1:{port}/{name}-1.0.0.tgz"), format!("{name}@1.0.0"));
+        manifest["dependencies"][name] = "1.0.0".into();
+        npm[format!("node_modules/{name}")] =
+            json!({ "version": "1.0.0", "resolved": url, "integrity": integrity });
+        pnpm["importers"]["."]["dependencies"][name] = json!({ "specifier": "1.0.0", "version": "1.0.0" });
+        pnpm["packages"][&id] = json!({ "resolution": { "integrity": integrity, "tarball": url } });
+        pnpm["snapshots"][&id] = json!({});
+    }
+    npm[""] = manifest.clone();
+    let npm = json!({ "lockfileVersion": 3, "packages": npm });
+    for (folder, file, lockfile) in [("npm", "package-lock.json", npm), ("pnpm", "pnpm-lock.yaml", pnpm)] {
+        world.write(&format!("suite/upstream/{folder}/package.json"), &manifest.to_string());
+        world.write(&format!("suite/upstream/{folder}/{file}"), &lockfile.to_string());
+    }
+}
+
+#[tokio::test]
+async fn an_install_gets_what_the_last_one_downloaded_and_only_what_its_lockfile_names() {
+    let install = "(cd npm && npm ci) && cd pnpm && pnpm install --frozen-lockfile";
+    let repo = json!({ "install": { "run": install, "files": ["npm/*", "pnpm/*"] } });
+    let look = "cat {npm,pnpm}/node_modules/kept/index.js; grep -rls 'CODE-OF-late[r]' /repo /env ~; \
+                find ~/.npm/_cacache/content-v2 -type f | wc -l";
+    for sandbox in sandboxes() {
+        let (world, _cache) = with_own_cache(World::new().configure(json!({ "repo": repo })));
+        let mut packages = Vec::new();
+        for name in ["kept", "later"] {
+            world.write(
+                &format!("{name}/package.json"),
+                &json!({ "name": name, "version": "1.0.0" }).to_string(),
+            );
+            world.write(&format!("{name}/index.js"), &format!("CODE-OF-{name}\n"));
+            let mut pack = Command::new("npm");
+            pack.args(["pack", "--json", &format!("./{name}")]);
+            let packed: Value =
+                serde_json::from_str(&finish(world.prepare(pack).spawn().unwrap()).await.stdout).unwrap();
+            packages.push((name, packed[0]["integrity"].as_str().unwrap().to_owned()));
+        }
+        let mut node = Command::new("node");
+        node.arg("--eval").arg(
+            "const server = http.createServer((request, response) => response.end(fs.readFileSync('.' + request.url)));
+             server.listen(0, '127.0.0.1', () => console.log(String(server.address().port)));",
+        );
+        let mut server = world.prepare(node).spawn().unwrap();
+        let port = BufReader::new(server.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+        lock(&world, &port, &packages);
+        world.run(&format!("prep --suite suite --sandbox {sandbox}")).await.exits(0);
+        server.kill().await.unwrap();
+
+        lock(&world, &port, &packages[..1]);
+        let model = ScriptedModel::start_recording(steps([bash(look)])).await.unwrap();
+        world
+            .with_model(&model)
+            .run(&format!("run --suite suite --out out --sandbox {sandbox}"))
+            .await
+            .exits(0);
+        assert_eq!(tool_results(&model), ["CODE-OF-kept\nCODE-OF-kept\n1"], "{sandbox}");
+    }
+}
+
 #[tokio::test]
 async fn an_install_holds_no_later_release_of_the_repo_and_no_runs_writes_and_can_be_pruned() {
     let later = "mkdir -p node_modules/a/node_modules/alias && cd node_modules/a && touch old && cd node_modules/alias \
@@ -71,15 +147,7 @@ async fn an_install_holds_no_later_release_of_the_repo_and_no_runs_writes_and_ca
     let script = steps([bash(look), Reply::say("Done."), bash(look)]);
     let model = ScriptedModel::start_recording(script).await.unwrap();
 
-    // A cache of its own, with the tools that the other tests have installed.
-    let cache = tempfile::tempdir_in(shared_cache()).unwrap();
-    std::fs::set_permissions(cache.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
-    for folder in [shared_cache().join("bwrap/tools"), cache.path().join("bwrap")] {
-        std::fs::create_dir_all(folder).unwrap();
-    }
-    std::os::unix::fs::symlink(shared_cache().join("bwrap/tools"), cache.path().join("bwrap/tools")).unwrap();
-    let world = World::new().configure(json!({ "repo": repo })).with_model(&model);
-    let world = world.with_variable("FLOW_BENCH_CACHE", cache.path().to_str().unwrap());
+    let (world, cache) = with_own_cache(World::new().configure(json!({ "repo": repo })).with_model(&model));
     world.write("suite/upstream/package.json", r#"{"name": "sums"}"#);
     let sandbox = quick_sandbox();
     world

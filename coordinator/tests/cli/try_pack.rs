@@ -102,6 +102,26 @@ async fn a_repo_gives_fair_tasks_and_an_answer_within_one_budget_and_a_break_buy
 }
 
 #[tokio::test]
+async fn a_task_with_weak_tests_is_replaced_before_anything_is_paid_for() {
+    let model = ScriptedModel::start_recording(model).await.unwrap();
+    let (world, [.., odd]) = world();
+    let code = "exports.fee = (n) => n;\nexports.untested = (n) => n - 1 + 2 * n - 3;\n";
+    let weak = commit(
+        &world,
+        "Offer fee",
+        &[("src/fee.js", code), ("test/fee.test.js", &test_of("fee", "fee(4)", 4))],
+    );
+    let world = world.with_model(&model);
+    let ran = world
+        .run(&format!("try suite/packs/kit --repo repo --tasks 1 --out out --sandbox {}", quick_sandbox()))
+        .await;
+    ran.exits(2).says(&format!("{} is set aside: its hidden tests catch 0%", &weak[..8]));
+    let tasks = std::fs::read_dir(world.path("out/suite/tasks")).unwrap().flatten();
+    assert_eq!(Vec::from_iter(tasks.map(|task| task.file_name())), [&*format!("{odd}.md")]);
+    assert_eq!(model.served().len(), 0);
+}
+
+#[tokio::test]
 async fn a_skill_is_tried_on_its_own_evals_from_its_own_folder() {
     let world = World::new();
     world.write(

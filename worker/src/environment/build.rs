@@ -1,5 +1,6 @@
 //! The two steps that have the network: the install that tasks share, and each task's set-up.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,6 +13,7 @@ use flow_bench_protocol::stored::environment::Dependencies;
 use super::errors;
 use super::objects::ObjectStores;
 use super::ready::ReadyEnvironment;
+use super::shared_downloads::SharedDownloads;
 use crate::failure::blame;
 use crate::link::Link;
 use crate::network::{CERTIFICATE_VARIABLES, Downloads, certificates};
@@ -52,7 +54,8 @@ struct Step<'a> {
 }
 
 impl Builder<'_> {
-    pub async fn install(&self, dependencies: &Dependencies, digest: &Digest) -> Result<()> {
+    /// `notes` is a folder that the workers of this machine share.
+    pub async fn install(&self, dependencies: &Dependencies, digest: &Digest, notes: &Path) -> Result<()> {
         tracing::info!("installing the dependencies of {}; tasks with the same share them", self.job.task);
         self.link.doing("installing");
         let files = self.link.bundle(&dependencies.files).await?;
@@ -65,7 +68,14 @@ impl Builder<'_> {
             saved_as: digest,
             about: format!("install for {}: {}", self.job.task, clip(&dependencies.run, 60)),
         };
-        self.finish(self.environment.start(Purpose::SetUp, None).await?, step).await
+        let environment = self.environment;
+        let newest = notes.join(format!("{}-newest-install", environment.backend.name()));
+        let downloads = SharedDownloads { environment, newest, manifests: &files };
+        let sandbox = environment.start(Purpose::SetUp, None).await?;
+        downloads.give_to(&sandbox).await;
+        self.finish(sandbox, step).await?;
+        downloads.offer(digest);
+        Ok(())
     }
 
     pub async fn set_up(&self, stores: &ObjectStores) -> Result<()> {

@@ -6,6 +6,7 @@ mod objects;
 mod programs;
 mod ready;
 mod registry_relay;
+mod shared_downloads;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -71,7 +72,7 @@ impl Environments {
         let mut ready = self.name(job, link).await?;
         let builder = Builder { environment: &ready, job, link };
         if let Some((digest, dependencies)) = ready.install.as_ref().zip(job.environment.install.as_ref()) {
-            self.build_once(digest, builder.install(dependencies, digest)).await?;
+            self.build_once(digest, builder.install(dependencies, digest, &self.locks)).await?;
         }
         self.build_once(&ready.digest, builder.set_up(&self.objects)).await?;
         ready.platform.versions = self.versions(&ready, &job.environment).await?;

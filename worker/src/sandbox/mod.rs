@@ -15,7 +15,7 @@ use anyhow::{Result, anyhow};
 
 pub use backend::{Backend, Purpose, SandboxChoice, SandboxSettings, Saved, Spec};
 pub use command::{Command, Exit};
-pub use layout::{HOME, PACKS, REPO, TOOLS, USERS_PROGRAMS, pack_root};
+pub use layout::{HOME, INSTALL, PACKS, REPO, TOOLS, USERS_PROGRAMS, pack_root};
 pub use session::{MODEL_URL, ModelPort, PATIENCE, Process, STARVED, Sandbox};
 pub use toolchain::{Language, Toolchain};
 

@@ -66,8 +66,11 @@ impl Assessment<'_> {
     }
 
     /// `oracle` has each check as it is on the untouched upstream.
-    pub fn of_untouched(&self, oracle: &Oracle) -> Finding {
-        if self.trial.graded.grade.suite == Some(false) {
+    pub fn of_untouched(&self, oracle: &Oracle, is_mined: bool) -> Finding {
+        let is_red = self.trial.graded.grade.suite == Some(false);
+        // A commit may mend a test that was failing. A run is held only to the tests that are known to work.
+        let knows_what_works = oracle.working.as_ref().is_some_and(|working| !working.tests.is_empty());
+        if is_red && !(is_mined && knows_what_works && self.trial.limits_reached().is_none()) {
             return self.red_tests();
         }
         if !self.has_hidden_tests {
@@ -80,7 +83,11 @@ impl Assessment<'_> {
             return self.finding(Status::Fail, detail.into());
         }
         let mut status = if failing == oracle.requirements.len() { Status::Pass } else { Status::Warn };
-        let green = if self.trial.graded.grade.suite.is_some() { ", its tests are green" } else { "" };
+        let green = match self.trial.graded.grade.suite {
+            Some(true) => ", its tests are green",
+            Some(false) => ", some of its own tests fail until the change is made",
+            None => "",
+        };
         let mut detail = format!(
             "the untouched upstream {}{green}, and it has {}",
             score(&oracle.requirements),

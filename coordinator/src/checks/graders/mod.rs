@@ -56,7 +56,7 @@ async fn prove(prover: Prover, grading: &Grading) -> (Vec<Finding>, Option<Oracl
     let untouched = assess(&prover, "upstream", grading.clone(), Bytes::new(), |graded| {
         oracle.complete(&graded.trial.graded.grade, grading.commands.probes);
         oracle.note_what_works(&graded.trial.graded);
-        graded.of_untouched(&oracle)
+        graded.of_untouched(&oracle, grading.commands.runs_the_repos_tests())
     });
     let variants = task.variants.iter().filter(|_| !task.hidden.is_empty()).map(|variant| {
         let grading = Grading { hidden_only: true, ..grading.clone() };

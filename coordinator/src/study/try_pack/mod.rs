@@ -13,13 +13,14 @@ use flow_bench_protocol::stored::batch::{PlannedRun, SUITE_FOLDER};
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::{BatchFolder, log};
 use flow_bench_worker::Login;
+use tempfile::TempDir;
 
 pub use self::state::Asked;
 use self::state::{State, Tasks};
 use super::fair::{self, Audit, MOST_USD_FOR_A_TASK};
 use super::mining::{self, MOST_ROUNDS};
 use super::{Person, Study};
-use crate::checks::{Reuse, Scope, Status};
+use crate::checks::{Reuse, Scope, Status, strength};
 use crate::engine::{Request, Signals, Spending, pool};
 use crate::failure::{Failure, Kind, Result};
 use crate::plan::order;
@@ -153,11 +154,15 @@ impl Try {
         if source.is_none() {
             self.choose_tasks()?;
         }
-        self.introduce()?;
         let Some(source) = source else {
+            self.introduce()?;
             self.check(true).await?;
             return self.agree().await;
         };
+        if !self.request.rehearse {
+            self.replace_weak_tasks(&source).await?;
+        }
+        self.introduce()?;
         for round in 1..=MOST_ROUNDS {
             let mut set_aside = self.check(round == 1).await?;
             if round == 1 {
@@ -169,7 +174,7 @@ impl Try {
             if set_aside == 0 || round == MOST_ROUNDS {
                 break;
             }
-            self.mine(&source).await?;
+            self.mine(&source, self.state.wanted).await?;
         }
         Ok(())
     }
@@ -184,15 +189,16 @@ impl Try {
         let is_open = asked.repo.is_none() && !is_written;
         if is_open && asked.bundled.is_none() {
             self.note(Tasks::Evals)?;
-            if let Some(notes) = suite::write_evals(&self.pack, &self.suite)? {
-                notes.iter().for_each(|note| self.person.tell(&format!("- {note}")));
+            let (has_cases, notes) = suite::write_evals(&self.pack, &self.suite)?;
+            notes.iter().for_each(|note| self.person.tell(&format!("- {note}")));
+            if has_cases {
                 return Ok(None);
             }
         }
         if !is_open || asked.bundled.is_none() {
             self.note(Tasks::History)?;
             let mined = match suite::repo(&asked, &self.pack) {
-                Ok(source) => self.mine(&source).await.map(|()| source),
+                Ok(source) => self.mine(&source, self.state.wanted).await.map(|()| source),
                 Err(failure) => Err(failure),
             };
             match mined {
@@ -212,18 +218,15 @@ impl Try {
         self.state.save(&self.folder)
     }
 
-    async fn mine(&self, source: &Source) -> Result<()> {
-        if fair::load(&self.suite).is_ok_and(|suite| suite.tasks.len() >= self.state.wanted) {
+    async fn mine(&self, source: &Source, tasks: usize) -> Result<()> {
+        if fair::load(&self.suite).is_ok_and(|suite| suite.tasks.len() >= tasks) {
             return Ok(());
         }
         let Asked { min_lines, install, .. } = self.state.asked.clone();
-        let wanted = Wanted { tasks: self.state.wanted, min_lines, install };
+        let wanted = Wanted { tasks, min_lines, install };
         let notes =
             mining::from_history(source, &self.suite, &wanted, &self.request.pool, &*self.person).await?;
-        // `try` leaves that config out.
-        let notes = notes.iter().map(|note| note.split(" The config `no-").next().unwrap_or(note));
-        notes.for_each(|note| self.person.tell(&format!("- {note}")));
-        source.notes().iter().for_each(|note| self.person.tell(&format!("- {note}")));
+        notes.iter().chain(&source.notes()).for_each(|note| self.person.tell(&format!("- {note}")));
         Ok(())
     }
 
@@ -238,13 +241,40 @@ impl Try {
         Ok(())
     }
 
-    /// Runs the free checks. A mined task that fails one is set aside; returns how many were.
-    async fn check(&self, shows_warnings: bool) -> Result<usize> {
-        // The batch itself begins only once its tasks are final.
+    /// A study for free checks, with its folder. The batch itself begins only once its tasks are final.
+    async fn scratch_study(&self) -> Result<(Study, TempDir)> {
         let scratch = tempfile::tempdir().map_err(Failure::input)?;
         let out = Some(scratch.path().join("checks"));
         let request = Request { spending: None, rehearse: false, out, ..self.request.clone() };
-        let mut study = Study::open(&request, self.person.clone()).await?;
+        Ok((Study::open(&request, self.person.clone()).await?, scratch))
+    }
+
+    /// Wrong work may pass weak hidden tests. Such a task goes before any draft is paid for, if the history has another.
+    async fn replace_weak_tasks(&self, source: &Source) -> Result<()> {
+        if self.spent_on_tasks()? > Usd::ZERO {
+            return Ok(());
+        }
+        self.person
+            .tell("Planting faults in each task's solution, to see how weak its tests are, which is free.");
+        let (mut study, _scratch) = self.scratch_study().await?;
+        let planted = async {
+            study.check(Scope::Graders, Reuse::Earlier).await?;
+            strength::check(&mut study.session).await
+        };
+        let planted = planted.await;
+        let mut weak = study.session.close(planted).await?;
+        weak.retain(|finding| finding.status == Status::Warn);
+        if weak.is_empty() {
+            return Ok(());
+        }
+        self.mine(source, self.state.wanted + weak.len()).await?;
+        let spare = fair::load(&self.suite)?.tasks.len().saturating_sub(self.state.wanted);
+        weak.iter().take(spare).try_for_each(|it| self.auditor().set_aside(&it.subject, &it.detail))
+    }
+
+    /// Runs the free checks. A mined task that fails one is set aside; returns how many were.
+    async fn check(&self, shows_warnings: bool) -> Result<usize> {
+        let (mut study, _scratch) = self.scratch_study().await?;
         let checked = study.check(Scope::All, Reuse::Earlier).await;
         study.session.close(checked).await?;
         let warnings =

@@ -28,18 +28,23 @@ pub fn repo(asked: &Asked, pack: &GivenPack) -> Result<Source> {
     Ok(source)
 }
 
-/// Returns what the person should know; `None` if the pack has no cases that can be run.
-pub fn write_evals(pack: &GivenPack, suite: &Path) -> Result<Option<Vec<String>>> {
-    let Some(folder) = evals_folder(pack) else { return Ok(None) };
-    let Ok(imported) = evals::import(&folder, pack.resolved.folder.as_deref(), suite) else {
-        return Ok(None);
+/// Returns whether the pack has cases that can be run, and what the person should know.
+pub fn write_evals(pack: &GivenPack, suite: &Path) -> Result<(bool, Vec<String>)> {
+    let Some(folder) = evals_folder(pack).filter(|folder| evals::are_in(folder)) else {
+        return Ok((false, Vec::new()));
+    };
+    let imported = match evals::import(&folder, pack.resolved.folder.as_deref(), suite) {
+        Ok(imported) => imported,
+        Err(failure) => {
+            return Ok((false, vec![format!("The pack's evals are of no use: {}", failure.message)]));
+        }
     };
     if !suite.join(CONFIGS).exists() {
         fs::remove_dir_all(suite).map_err(|error| Failure::at(suite, error))?;
-        return Ok(None);
+        return Ok((false, vec!["The pack's evals have only triggers, which `import evals` takes.".into()]));
     }
     let refused = imported.refused.iter().map(|refusal| format!("Refused: {refusal}"));
-    Ok(Some(imported.notes.into_iter().chain(refused).collect()))
+    Ok((true, imported.notes.into_iter().chain(refused).collect()))
 }
 
 /// Where only one of a pack's skills is installed, only that skill's evals are of use.

@@ -1,5 +1,5 @@
 //! The proof of one candidate: its tests pass with the change and fail without it, twice each, and the repo's
-//! own tests are green both ways. What stands in the way is mended where that leaves a fair task. Most candidates that
+//! own tests are green with it. What stands in the way is mended where that leaves a fair task. Most candidates that
 //! are no task pass their tests without the change, and one run shows that, so it comes first.
 
 use std::collections::HashMap;
@@ -8,7 +8,6 @@ use bytes::Bytes;
 use flow_bench_protocol::job::grading::{Grading, HIDDEN_LOG, Oracle};
 use flow_bench_protocol::stored::commands::Probes;
 use flow_bench_protocol::stored::score::{Check, Graded};
-use futures::future::try_join;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::prover::{NotRun, Prover};
@@ -151,23 +150,31 @@ impl CandidateProof<'_> {
         }))
     }
 
-    /// Leaves out units of the repo's own tests until the rest are green, with the change and without.
+    /// Leaves out units of the repo's own tests until the rest are green with the change. They take the longest of
+    /// all, so they run without the change only to tell whose fault a failure is.
     async fn own_tests(&mut self) -> Result<(), Rejection> {
         let mut red_rounds = 0;
+        let mut checks_types = true;
         loop {
             tracing::info!("running the repo's other tests at {}", self.candidate.id());
-            let oracle = Some(Oracle::new(&Graded::default()));
-            let mut grading = Grading { oracle, hidden_only: false, ..self.grading() };
-            grading.commands.hidden = "true".into();
-            let after = self.prover.grade("own-tests-after", grading.clone(), self.patch());
-            // A run is held to the type check only where the upstream passes it, which the suite's checks find out.
-            grading.commands.typecheck = None;
-            let before = self.prover.grade("own-tests-before", grading, Bytes::new());
-            let (after, before) = try_join(after, before).await?;
+            let mut grading = self.grading_by_own_tests();
+            grading.commands.typecheck.take_if(|_| !std::mem::take(&mut checks_types));
+            let after = self.prover.grade("own-tests-after", grading, self.patch()).await?;
             self.measure(&after);
-            self.measure(&before);
             self.candidate.tuning.skips_typecheck |= after.graded.grade.typecheck == Some(false);
             let is_red = |trial: &Trial| trial.graded.grade.suite != Some(true);
+            // Where the runner names its tests, a run is held only to those that also pass without the change.
+            if !is_red(&after) && !after.graded.passing_tests.is_empty() {
+                return Ok(());
+            }
+            let mut grading = self.grading_by_own_tests();
+            grading.commands.typecheck = None;
+            let suspects = if is_red(&after) { self.blamed_by(&after) } else { Vec::new() };
+            if let Some(command) = self.candidate.test_command_for(&suspects) {
+                grading.commands.test = measured(&command);
+            }
+            let before = self.prover.grade("own-tests-before", grading, Bytes::new()).await?;
+            self.measure(&before);
             let (red, when) = if is_red(&before) { (&before, "without") } else { (&after, "with") };
             if !is_red(red) {
                 return Ok(());
@@ -178,14 +185,11 @@ impl CandidateProof<'_> {
                 }
                 return Err(Rejection::Unsound(format!("in the repo's own tests, {limits}")));
             }
-            let Candidate { recipe, tuning, .. } = &mut *self.candidate;
-            let log = red.logs.text(red.test_log()).unwrap_or_default();
-            let mut blamed = recipe.as_ref().map(|recipe| recipe.red_units(&log)).unwrap_or_default();
-            blamed.retain(|unit| !tuning.red_units.contains(unit));
+            let blamed = self.blamed_by(red);
             red_rounds += 1;
             // What only the change turns red is a fault of the change, and no quirk of the sandbox.
             if is_red(&before) && !blamed.is_empty() && red_rounds <= MOST_RED_ROUNDS {
-                tuning.red_units.extend(blamed);
+                self.candidate.tuning.red_units.extend(blamed);
             } else if !self.leaves_out_old_tests(&blamed) {
                 let log = log_tail(&red.logs, red.test_log());
                 return Err(Rejection::Unsound(format!(
@@ -193,6 +197,22 @@ impl CandidateProof<'_> {
                 )));
             }
         }
+    }
+
+    fn grading_by_own_tests(&self) -> Grading {
+        let oracle = Some(Oracle::new(&Graded::default()));
+        let mut grading = Grading { oracle, hidden_only: false, ..self.grading() };
+        grading.commands.hidden = "true".into();
+        grading
+    }
+
+    /// The units that a red run blames, and that are not left out yet.
+    fn blamed_by(&self, red: &Trial) -> Vec<String> {
+        let Candidate { recipe, tuning, .. } = &*self.candidate;
+        let log = red.logs.text(red.test_log()).unwrap_or_default();
+        let mut blamed = recipe.as_ref().map(|recipe| recipe.red_units(&log)).unwrap_or_default();
+        blamed.retain(|unit| !tuning.red_units.contains(unit) && !tuning.contradicted_units.contains(unit));
+        blamed
     }
 
     /// The old form of a rewritten unit stays among the repo's tests unless the change contradicts it.

@@ -119,6 +119,11 @@ pub fn import(path: &Path, pack: Option<&Path>, out: &Path) -> Result<Imported> 
     Ok(Imported { pack, suites, refused: evals.refused, notes })
 }
 
+/// Also those that cannot be imported.
+pub fn are_in(folder: &Path) -> bool {
+    !find::evals(folder).is_ok_and(|it| it.files.is_empty() && it.cases.is_empty() && it.refused.is_empty())
+}
+
 fn nothing_to_import(path: &Path, refused: &[String]) -> Failure {
     if refused.is_empty() {
         return Failure::at(path, "there are no evals").hint(

@@ -135,8 +135,7 @@ mod tests {
         let patch = "diff --git a/a.js b/a.js\n--- a/a.js\n+++ b/a.js\n@@ -0,0 +1 @@\n+return Math.round(amount * rate);\n";
         let task =
             Task { brief: Some("- It **rounds** down.".into()), reference: patch.into(), ..Task::default() };
-        let check =
-            |id: &str, status| Check { id: id.into(), status, told: None, tests: Vec::new(), message: None };
+        let check = |id: &str, status| Check::new(id, status);
         let requirements = vec![
             check("a", CheckStatus::Failed),
             check("b", CheckStatus::Passed),

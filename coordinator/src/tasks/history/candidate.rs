@@ -27,6 +27,8 @@ const COPIES: u32 = 3;
 /// A solution may be this much slower than the reference, or be graded on a machine that is.
 const TIME_MARGIN: u32 = 10;
 const LEAST_MINUTES: u32 = 3;
+/// Linux passes no argument of more than 128 KiB.
+const LONGEST_COMMAND: usize = 100_000;
 
 pub struct Candidate {
     pub change: Change,
@@ -165,6 +167,14 @@ impl Candidate {
         let left_out: Vec<&str> =
             self.tuning.contradicted_units.iter().chain(&self.tuning.red_units).map(String::as_str).collect();
         self.build_first() + &(recipe.own_tests)(&left_out)
+    }
+
+    /// The repo's tests of these units alone; `None` if there are none, or the command would be too long to start.
+    pub fn test_command_for(&self, units: &[String]) -> Option<String> {
+        let recipe = self.recipe.as_ref().filter(|_| !units.is_empty())?;
+        let others = recipe.units.iter().map(|unit| &unit.id).filter(|id| !units.contains(id));
+        let command = self.build_first() + &(recipe.own_tests)(&Vec::from_iter(others.map(String::as_str)));
+        Some(command).filter(|command| command.len() < LONGEST_COMMAND)
     }
 
     pub fn typecheck_command(&self) -> Option<String> {

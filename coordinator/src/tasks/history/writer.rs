@@ -89,7 +89,7 @@ impl Target {
             None => self.create(source, candidates, [files, tasks])?,
             Some(configs) => self.extend(source, candidates, configs, [files, tasks])?,
         }
-        Ok(self.note_on_instructions(candidates).into_iter().collect())
+        Ok(Self::note_on_instructions(candidates).into_iter().collect())
     }
 
     fn create(&self, source: &Source, candidates: &[Candidate], files: [Bundle; 2]) -> Result<()> {
@@ -127,17 +127,13 @@ impl Target {
         write(&tasks, &self.folder)
     }
 
-    fn note_on_instructions(&self, candidates: &[Candidate]) -> Option<String> {
+    fn note_on_instructions(candidates: &[Candidate]) -> Option<String> {
         let file = candidates
             .iter()
             .flat_map(Candidate::instruction_files)
             .min_by_key(|path| path.matches('/').count())?;
-        let other = match self.configs {
-            None => format!("The config `{WITHOUT_INSTRUCTIONS}` runs without them"),
-            Some(_) => r#"One with "repo_instructions": false runs without them"#.into(),
-        };
         Some(format!(
-            "The repo has instructions for agents, such as {file}, and `bare` runs with them. {other}."
+            r#"The repo has instructions for agents, such as {file}, and `bare` runs with them. A config with "repo_instructions": false runs without them."#
         ))
     }
 }

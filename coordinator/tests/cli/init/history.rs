@@ -55,7 +55,7 @@ async fn sound_changes_become_tasks_that_share_an_install_and_none_shows_a_later
 
     let init = format!("init mine --repo repo --sandbox {} --from-history", quick_sandbox());
     let first = world.run(&format!("{init} 1")).await;
-    first.exits(0).says("`test` leaves out test/online.test.js").says("`no-instructions`");
+    first.exits(0).says("`test` leaves out test/online.test.js").says("such as CLAUDE.md");
     assert_eq!(tasks_of(&world), [half.as_str()]);
     let more = world.run(&format!("{init} 3")).await;
     more.exits(0).says("only 2 of the 3");
@@ -101,6 +101,32 @@ async fn sound_changes_become_tasks_that_share_an_install_and_none_shows_a_later
             assert_eq!(result["score"]["hidden"], json!({ "passed": i32::from(is_earlier), "total": 1 }));
         }
     }
+}
+
+#[tokio::test]
+async fn a_change_that_mends_a_failing_test_is_a_task_and_doing_nothing_breaks_nothing() {
+    let world = with_repo();
+    let failing =
+        [("src/neg.js", "exports.neg = (n) => n;\n"), ("test/neg.test.js", &*test_of("neg", "neg(1)", -1))];
+    let working =
+        [("src/one.js", "exports.one = () => 1;\n"), ("test/one.test.js", &*test_of("one", "one()", 1))];
+    commit(&world, "Begin", &[failing, working].concat());
+    let mended =
+        [("src/neg.js", "exports.neg = (n) => -n;\n"), ("test/two.test.js", &*test_of("neg", "neg(2)", -2))];
+    commit(&world, "Mend", &mended);
+    let sandbox = quick_sandbox();
+    world.run(&format!("init mine --repo repo --from-history 1 --sandbox {sandbox}")).await.exits(0);
+    accept_texts(&world);
+    let script = |request: &ModelRequest| match is_the_owners(request) {
+        true => verdict("done", "", &[]),
+        false => Reply::say("Done."),
+    };
+    let model = ScriptedModel::start_recording(script).await.unwrap();
+    let world = world.with_model(&model);
+    world.run(&format!("run --suite mine --config bare --out out --sandbox {sandbox}")).await.exits(0);
+    assert!(world.read("out/validation.log").contains("fail until the change is made"));
+    let score = &world.lines("out/results.jsonl")[0]["score"];
+    assert_eq!([&score["hidden"]["passed"], &score["broken"]["tests"]], [0, 0]);
 }
 
 #[tokio::test]

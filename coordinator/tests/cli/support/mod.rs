@@ -16,8 +16,8 @@ use tokio::process::{Child, Command};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_flow-bench");
 pub const KEY: &str = "made-up-key-4f1c9a";
-/// Only a hang takes this long; the first test on a machine also installs the tools.
-const PATIENCE: Duration = Duration::from_secs(900);
+/// Only a hang may reach it: the demo takes a quarter of an hour where other tests share two cores with it.
+const PATIENCE: Duration = Duration::from_secs(2400);
 
 /// A shell command that solves the tiny suite's task.
 pub const SOLVE: &str = "echo 'exports.double = (n) => 2 * n; exports.half = (n) => n / 2;' >> src/math.js";

@@ -402,6 +402,13 @@ pub struct Check {
     pub message: Option<String>,
 }
 
+impl Check {
+    /// One that no hidden test makes up.
+    pub fn new(id: impl Into<String>, status: CheckStatus) -> Self {
+        Self { id: id.into(), status, told: None, tests: Vec::new(), message: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckStatus {

@@ -64,7 +64,9 @@ async fn settle(
     working: Option<&BTreeSet<String>>,
 ) -> Result<RepoTests> {
     let mut tries = Tries::new(working);
-    while tries.wants_another_after(&ran) {
+    // No score rests on a candidate's trial, and a flaky test is better left out of its task.
+    let is_a_trial = verifier.grading.trial_runs.is_some();
+    while tries.wants_another_after(&ran) && !is_a_trial {
         verifier.start_afresh();
         ran = verifier.run(steps[tries.count % steps.len()], &tries.left_out).await?;
     }

@@ -181,13 +181,7 @@ fn add_to(grade: &mut Grade, mut judged: Judged) {
             Met::Unsure => continue,
         };
         if given.counts {
-            grade.requirements.push(Check {
-                id: id.clone(),
-                status,
-                told: None,
-                tests: Vec::new(),
-                message: None,
-            });
+            grade.requirements.push(Check::new(id, status));
         }
     }
     grade.hidden = Some(super::seam::tally(&grade.requirements));

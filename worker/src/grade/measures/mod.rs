@@ -32,7 +32,8 @@ use trials::Tried;
 const MEASURING_RULES: u32 = 1;
 const LOG: &str = "measures.log";
 
-/// What this process has found, by task and patch. Forks and rehearsals hand in one patch many times.
+/// What this process has found, by task and code. Forks and rehearsals hand in the same code many times, beside other
+/// plans and notes.
 static TRIED: LazyLock<Mutex<HashMap<Digest, Arc<OnceCell<Tried>>>>> = LazyLock::new(Mutex::default);
 
 pub struct Measures<'a> {
@@ -123,8 +124,9 @@ impl Measures<'_> {
         {
             return Ok(Tried::unknown(&flag.detail));
         }
-        let key =
-            Digest::of_json(&(&self.tests.environment.digest, self.tests.grading, Digest::of(&run.patch)));
+        let code = files.iter().filter(|file| files::kind(&file.path) != FileKind::Documents);
+        let code = Digest::of_parts(code.map(|file| file.text));
+        let key = Digest::of_json(&(&self.tests.environment.digest, self.tests.grading, code));
         let known = TRIED.lock().entry(key).or_default().clone();
         let find_out = async || {
             let mut verifier = self.tests.verifier(&run.patch).await?;

@@ -72,13 +72,7 @@ impl Grader for RuleGrader<'_> {
                 }
                 Err(_) => CheckStatus::TimedOut,
             };
-            grade.requirements.push(Check {
-                id: id.clone(),
-                status,
-                told: None,
-                tests: Vec::new(),
-                message: None,
-            });
+            grade.requirements.push(Check::new(id, status));
         }
         grade.weights.clone_from(&self.rules.weights);
         Ok(())
