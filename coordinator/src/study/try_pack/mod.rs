@@ -263,7 +263,8 @@ impl Try {
         };
         let planted = planted.await;
         let mut weak = study.session.close(planted).await?;
-        weak.retain(|finding| finding.status == Status::Warn);
+        let is_unedited = |id: &str| !study.session.plan.suite.tasks[id].unedited.is_empty();
+        weak.retain(|finding| finding.status == Status::Warn && is_unedited(&finding.subject));
         if weak.is_empty() {
             return Ok(());
         }
