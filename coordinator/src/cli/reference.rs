@@ -97,6 +97,14 @@ fn every_command_and_flag_is_in_the_manual() {
     is_current("docs/commands.md", &page);
 }
 
+#[test]
+fn the_help_has_every_command_once() {
+    let help = Cli::command().render_help().to_string();
+    for command in Cli::command().get_subcommands() {
+        assert_eq!(help.matches(&format!("\n  {} ", command.get_name())).count(), 1, "{help}");
+    }
+}
+
 fn meaning(argument: &Arg) -> String {
     let (values, defaults) = if argument.get_action().takes_values() {
         (argument.get_possible_values(), argument.get_default_values())

@@ -87,10 +87,19 @@ fn cli_output(cli: &Cli, written: &str) {
 fn transcript(data: &[u8]) {
     let file = tempfile::NamedTempFile::new().expect("there is a temporary folder");
     std::fs::write(&file, data).expect("it has room");
-    if let Ok(inspection) = flow_bench_inspect::inspect(&[file.path().into()], &PRICES) {
+    if let Ok(inspection) =
+        flow_bench_inspect::inspect(&[file.path().into()], &flow_bench_inspect::Options::default())
+    {
         let outputs = inspection.stages.stages.iter().map(|stage| stage.usage.tokens.output);
         assert_eq!(outputs.fold(0, u64::saturating_add), inspection.stages.total.tokens.output);
-        black_box(flow_bench_report::unmetered_bill(&inspection.stages, &inspection.never_loaded));
-        black_box(flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound));
+        let shown = flow_bench_report::Inspected {
+            sources: inspection.sources(),
+            findings: &inspection.findings,
+            stages: &inspection.stages,
+            split: None,
+            never_loaded: &inspection.never_loaded,
+            is_lower_bound: inspection.lower_bound,
+        };
+        black_box((shown.text(), shown.page().is_ok()));
     }
 }

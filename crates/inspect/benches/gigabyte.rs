@@ -12,7 +12,7 @@ use std::time::Instant;
 use std::{env, iter};
 
 use flow_bench_base::text::count;
-use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_inspect::Options;
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -26,7 +26,7 @@ const RESULT_LINES: [usize; 8] = [2, 10, 40, 4, 120, 20, 220, 6];
 
 fn main() -> Result<()> {
     if let Some(logs) = env::var_os(LOGS_VARIABLE) {
-        let inspection = flow_bench_inspect::inspect(&[logs.into()], &PriceTable::built_in())?;
+        let inspection = flow_bench_inspect::inspect(&[logs.into()], &Options::default())?;
         println!("{}", json!({"totals": {"outputTokens": inspection.stages.total.tokens.output}}));
         return Ok(());
     }

@@ -33,6 +33,11 @@ impl Contexts {
         self.waiting.insert(thread, (Vec::new(), true));
     }
 
+    /// For what a later copy of a log repeats. Its requests have carried that already.
+    pub fn forget_what_waits(&mut self, thread: Thread) {
+        self.waiting.remove(&thread);
+    }
+
     /// What a new request, of this stage, carries for the first time.
     pub fn growth(&mut self, thread: Thread, stage: &str, bill: &mut Bill) -> ContextGrowth {
         let (parts, is_cleared) = self.waiting.entry(thread).or_default();
@@ -64,14 +69,14 @@ impl Contexts {
             billed.map(|billed| Charge::of(model, &billed, &request.iterations, request.usd, prices));
         let Some(ContextGrowth { thread, is_cleared, additions }) = &request.growth else {
             let source = if request.is_summary { Author::COMPACTION } else { Author::SIDE };
-            if let Some(charge) = charge.filter(|_| !request.is_copy) {
+            if let Some(charge) = charge.filter(|_| !request.is_paid_elsewhere) {
                 LoggedContext::charge_whole(&source, &charge, bill);
             }
             return;
         };
         let mut start =
             if thread.is_some() { Author::subagent(&names[request.place.stage]) } else { Author::CLI };
-        if thread.is_some() && !self.sized.contains_key(thread) && !request.is_copy {
+        if thread.is_some() && !self.sized.contains_key(thread) && !request.is_paid_elsewhere {
             bill.count(&start);
         }
         let context = self.sized.entry(*thread).or_default();
@@ -82,7 +87,7 @@ impl Contexts {
         let Some(charge) = charge else { return };
         if request.is_summary {
             context.clear();
-            if !request.is_copy {
+            if !request.is_paid_elsewhere {
                 LoggedContext::charge_whole(&Author::COMPACTION, &charge, bill);
             }
             return;
@@ -92,7 +97,7 @@ impl Contexts {
         }
         context.size(&charge, bill.item(&start), bill);
         // A copy was paid for in another session, but what it carried is still carried here.
-        if !request.is_copy {
+        if !request.is_paid_elsewhere {
             context.charge(&charge, bill);
         }
         let is_uncounted = request.has_reasoning && matches!(request.metering, Metering::Early(_));

@@ -21,6 +21,9 @@ pub fn transcripts(paths: &[PathBuf], counts: &mut Counts) -> Result<Vec<Transcr
     for path in paths {
         search.named(path)?;
     }
+    if paths.is_empty() {
+        search.own_folders()?;
+    }
     Ok(search.found)
 }
 
@@ -35,6 +38,32 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// A person seldom uses every CLI, so only finding nothing at all is an error.
+    fn own_folders(&mut self) -> Result<(), InspectError> {
+        let variable =
+            |name: &str| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = std::env::home_dir().unwrap_or_default();
+        let mut places = Vec::new();
+        for stored in layouts().map(|files| &files.stored) {
+            let folder = variable(stored.variable).unwrap_or_else(|| home.join(stored.usual_folder));
+            places.extend(stored.paths.iter().map(|path| folder.join(path)));
+        }
+        for place in &places {
+            if place.is_dir() {
+                self.folder(place)?;
+            } else if place.is_file() {
+                let _ = self.file(place)?;
+            }
+        }
+        if !self.found.is_empty() {
+            return Ok(());
+        }
+        let places = either(
+            places.iter().map(|place| place.strip_prefix(&home).unwrap_or(place).display().to_string()),
+        );
+        Err(no_transcript(&home, &format!("has no session log in {places}")))
+    }
+
     fn named(&mut self, path: &Path) -> Result<(), InspectError> {
         let metadata = fs::metadata(path).map_err(|error| InspectError::unreadable(path, &error))?;
         if metadata.is_dir() {

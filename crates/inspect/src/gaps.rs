@@ -29,7 +29,7 @@ pub enum Gap {
     MeteredRun,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Gaps(BTreeMap<Gap, usize>);
 
 impl Gaps {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use flow_bench_agents::cli::log::Millis;
+use flow_bench_agents::cli::log::{Head, Millis};
 use indexmap::{IndexMap, IndexSet};
 
 use crate::counts::Counts;
@@ -34,7 +34,10 @@ pub fn sessions(mut transcripts: Vec<Transcript>, counts: &mut Counts) -> Vec<Ve
         let before = session.len();
         drop_duplicates(session);
         counts.duplicate_files += before - session.len();
-        session.sort_by_key(|file| file.head.parent.as_ref().map(|_| file.head.started));
+        let is_timed = |head: &Head| head.parent.is_some() || !head.format.is_stream;
+        session.sort_by_key(|Transcript { head, .. }| {
+            (head.parent.is_some(), head.started.filter(|_| is_timed(head)))
+        });
         for file in &*session {
             *counts.transcripts.entry(file.head.format.name).or_default() += 1;
             counts.format_caveats.extend(file.head.format.caveat);

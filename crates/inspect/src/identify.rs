@@ -5,10 +5,11 @@ use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use flow_bench_agents::cli::log::{Files, Head, LoggedFork};
+use flow_bench_agents::cli::log::{Files, Head, LoggedFork, Millis};
 use flow_bench_agents::cli::registry;
 use flow_bench_base::limits::{STREAM_LINE_BYTES, describe};
 use flow_bench_base::text::count;
+use jiff::Timestamp;
 
 use crate::database::{self, StoredSession};
 use crate::error::InspectError;
@@ -24,6 +25,19 @@ pub struct Transcript {
     pub head: Head,
     /// The session is a fork of one whose log is not among the files.
     pub origin_is_missing: bool,
+}
+
+impl Transcript {
+    /// A transcript with no times has that of its file.
+    pub fn began(&self) -> Option<Millis> {
+        let modified = || Timestamp::try_from(self.path.metadata().ok()?.modified().ok()?).ok();
+        self.head.started.or_else(|| Some(modified()?.as_millisecond()))
+    }
+
+    pub fn session_name(&self) -> String {
+        let id = self.head.parent.as_ref().or(self.head.session.as_ref());
+        id.cloned().unwrap_or_else(|| self.path.display().to_string())
+    }
 }
 
 #[derive(Default)]

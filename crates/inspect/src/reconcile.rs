@@ -35,7 +35,7 @@ pub struct StatedTotal {
 pub fn without_total(requests: &[LoggedRequest], tally: &mut SessionSums, prices: &PriceTable) -> Usage {
     let mut sum = Usage::default();
     let mut shares = Vec::new();
-    for request in requests.iter().filter(|request| !request.is_copy) {
+    for request in requests.iter().filter(|request| !request.is_paid_elsewhere) {
         tally.add_request(request, prices, &mut shares);
         for (model, usage) in shares.drain(..) {
             tally.add_model(model, usage);

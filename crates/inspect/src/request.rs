@@ -1,7 +1,7 @@
 //! One request, merged from all the records that state it.
 
 use flow_bench_agents::bill::Addition;
-use flow_bench_agents::cli::log::Metering;
+use flow_bench_agents::cli::log::{Metering, Millis};
 use flow_bench_protocol::stored::prices::{Billed, Iteration};
 use flow_bench_protocol::stored::usage::{Tokens, Usd};
 
@@ -23,8 +23,9 @@ pub struct LoggedRequest {
     pub tool_calls: u32,
     pub wall_s: f64,
     pub is_main: bool,
-    /// Another session's log has it too, as after a fork, and it was counted there.
-    pub is_copy: bool,
+    /// It is no part of this bill: another session's log has it too, as after a fork, or it came before the first day.
+    pub is_paid_elsewhere: bool,
+    pub at: Option<Millis>,
     pub is_summary: bool,
     pub has_reasoning: bool,
     /// `None` for a request that the CLI made outside every conversation.

@@ -16,8 +16,9 @@ use crate::clock::WorkingTime;
 use crate::contexts::Contexts;
 use crate::counts::Counts;
 use crate::delegations::Delegations;
-use crate::gaps::Gap;
+use crate::gaps::{Gap, Gaps};
 use crate::identify::Transcript;
+use crate::lost_caches::Caches;
 use crate::names::{Name, UNATTRIBUTED};
 use crate::reconcile::{self, StatedTotal};
 use crate::request::{LoggedRequest, StageTurn};
@@ -57,6 +58,10 @@ pub struct SessionReader<'a> {
     uncarried: Vec<(usize, bool)>,
     delegations: Delegations,
     contexts: Contexts,
+    caches: Caches,
+    began: Option<Millis>,
+    /// Those of the sessions before this one.
+    earlier_gaps: Gaps,
     running: RunningTotal,
     logged_total: Option<StatedSpend>,
     compactions: usize,
@@ -73,8 +78,13 @@ struct Command {
 }
 
 impl<'a> SessionReader<'a> {
-    pub fn new(tally: &'a mut SessionSums, prices: &'a PriceTable) -> Self {
+    pub fn new(tally: &'a mut SessionSums, prices: &'a PriceTable, first: &Transcript) -> Self {
+        let began = first.began();
+        tally.splits.begin_session(&first.head, first.session_name(), began);
         Self {
+            caches: Caches::default(),
+            began,
+            earlier_gaps: tally.gaps.clone(),
             tally,
             prices,
             file: None,
@@ -188,6 +198,12 @@ impl<'a> SessionReader<'a> {
     }
 
     pub fn finish(mut self) {
+        let last = self.requests.iter().filter_map(|request| request.at).max().or(self.began);
+        if !self.is_stream() && self.tally.is_too_early(last) {
+            self.tally.gaps = self.earlier_gaps;
+            self.tally.counts.sessions -= 1;
+            return;
+        }
         self.settle_time();
         let requests = &mut self.requests[self.tallied..];
         let seen = requests.iter().map(|request| Usage { tokens: request.tokens(), ..Usage::default() });
@@ -199,7 +215,7 @@ impl<'a> SessionReader<'a> {
         let total = self
             .logged_total
             .take()
-            .filter(|total| is_current(total) && requests.iter().all(|it| !it.is_copy));
+            .filter(|total| is_current(total) && requests.iter().all(|it| !it.is_paid_elsewhere));
         let is_covered = total.is_some() || self.file.is_some_and(|file| file.format.covers_subagents);
         match total.zip(self.last_turn) {
             Some((spend, turn)) => {
@@ -223,7 +239,8 @@ impl<'a> SessionReader<'a> {
             self.tally.gaps.add(Gap::MissingSubagent, self.delegations.unheard());
         }
         for (skill, carrier) in self.loads {
-            let carrier = carrier.map(|index| &self.requests[index]).filter(|request| !request.is_copy);
+            let carrier =
+                carrier.map(|index| &self.requests[index]).filter(|request| !request.is_paid_elsewhere);
             self.tally.add_skill(skill, carrier.map(|request| request.place));
         }
     }
@@ -232,6 +249,8 @@ impl<'a> SessionReader<'a> {
     fn itemise(&mut self) {
         for request in &self.requests[self.tallied..] {
             self.contexts.charge(request, &self.tally.names, self.prices, &mut self.tally.bill);
+            let lost = self.caches.follow(request, &self.tally.names, self.prices, &mut self.tally.lost);
+            self.tally.split_request(request, lost.unwrap_or_default());
         }
         self.tallied = self.requests.len();
     }
@@ -310,6 +329,10 @@ impl<'a> SessionReader<'a> {
         let index = match id.and_then(|id| self.by_id.get(&id)) {
             Some(&index) => {
                 self.tally.counts.repeated_records += 1;
+                if index < self.from_earlier_files {
+                    let thread = self.thread(subagent);
+                    self.contexts.forget_what_waits(thread);
+                }
                 index
             }
             None => self.new_request(&response, id, subagent),
@@ -338,7 +361,7 @@ impl<'a> SessionReader<'a> {
                         request.place.stage = names.intern(self.rule.current());
                     }
                 }
-                if call.delegates && !request.is_copy {
+                if call.delegates && !request.is_paid_elsewhere {
                     let mut place = request.place;
                     if let Some(delegation) = &call.deed.delegation {
                         place.stage = names.intern(&self.rule.delegated(&names[place.stage], delegation));
@@ -390,7 +413,8 @@ impl<'a> SessionReader<'a> {
             tool_calls: 0,
             wall_s: 0.0,
             is_main: subagent.is_none(),
-            is_copy,
+            is_paid_elsewhere: is_copy || self.is_too_early(response),
+            at: response.at,
             is_summary: response.is_summary,
             has_reasoning: false,
             growth: Some(growth),
@@ -404,7 +428,7 @@ impl<'a> SessionReader<'a> {
     /// Such a request belongs where the main thread was at the time.
     fn side_call(&mut self, response: LoggedResponse) {
         let id = response.id.as_ref().map(|id| self.tally.fingerprint(id));
-        let is_copy = self.is_copy(&response, id);
+        let is_paid_elsewhere = self.is_copy(&response, id) || self.is_too_early(&response);
         let before = self.main_requests.partition_point(|(at, _)| Some(*at) <= response.at);
         let place = match self.main_requests.get(before.saturating_sub(1)) {
             Some(&(_, index)) => self.requests[index].place,
@@ -420,11 +444,16 @@ impl<'a> SessionReader<'a> {
             tool_calls: 0,
             wall_s: 0.0,
             is_main: false,
-            is_copy,
+            is_paid_elsewhere,
+            at: response.at,
             is_summary: response.is_summary,
             has_reasoning: false,
             growth: None,
         });
+    }
+
+    fn is_too_early(&self, response: &LoggedResponse) -> bool {
+        !self.is_stream() && self.tally.is_too_early(response.at.or(self.began))
     }
 
     /// Whether another session's log had this response, under the same id or a new one.

@@ -8,16 +8,22 @@ use flow_bench_agents::bill::accumulator::{self, Accumulator, PartlyPriced};
 use flow_bench_agents::cli::log::{Metering, Millis};
 use flow_bench_agents::cli::source::Author;
 use flow_bench_protocol::stored::bill::ItemKind;
+use flow_bench_protocol::stored::inspection::By;
 use flow_bench_protocol::stored::prices::{Billed, PriceTable};
 use flow_bench_protocol::stored::stages::Activity;
 use flow_bench_protocol::stored::usage::{Usage, Usd};
+use jiff::civil::Date;
 
 use crate::caveats::{self, Unpriced};
 use crate::counts::Counts;
+use crate::findings::Sums;
 use crate::gaps::Gaps;
 use crate::inspection::Inspection;
+use crate::lost_caches::LostCaches;
 use crate::names::{Name, NameTable, UNATTRIBUTED};
+use crate::options::Options;
 use crate::request::{LoggedRequest, StageTurn};
+use crate::split::Splits;
 
 const UNNAMED_MODEL: &str = "unknown";
 
@@ -26,6 +32,9 @@ pub type Share = (Option<Name>, Usage);
 
 #[derive(Default)]
 pub struct SessionSums {
+    pub splits: Splits,
+    pub lost: LostCaches,
+    since: Option<Millis>,
     pub names: NameTable,
     pub counts: Counts,
     pub gaps: Gaps,
@@ -47,6 +56,29 @@ pub struct SessionSums {
 }
 
 impl SessionSums {
+    pub fn new(options: &Options) -> Self {
+        let start =
+            |day: Date| Some(day.to_zoned_datetime(options.zone.clone()).ok()?.timestamp().as_millisecond());
+        Self {
+            splits: Splits::new(options.zone.clone()),
+            since: options.since.and_then(start),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_too_early(&self, at: Option<Millis>) -> bool {
+        at.is_some() && at < self.since
+    }
+
+    /// Counts a request for its session, day and model.
+    pub fn split_request(&mut self, request: &LoggedRequest, lost_cache_usd: Usd) {
+        if !request.is_paid_elsewhere && request.metering != Metering::ByTurn {
+            let model = request.model.map_or(UNNAMED_MODEL, |model| &self.names[model]);
+            self.splits.move_to(request.at);
+            self.splits.add_request(model, request.first_prompt(), lost_cache_usd);
+        }
+    }
+
     pub fn fingerprint(&self, id: impl Hash) -> u64 {
         self.hasher.hash_one(id)
     }
@@ -59,6 +91,7 @@ impl SessionSums {
     /// Adds a request to its stage and turn, and its part of each model's usage to `shares`.
     pub fn add_request(&mut self, request: &LoggedRequest, prices: &PriceTable, shares: &mut Vec<Share>) {
         let first = shares.len();
+        self.splits.move_to(request.at);
         match (request.usd, request.billed()) {
             (None, Some(billed)) if request.iterations.is_empty() => {
                 shares.push(self.priced(request.model, billed, prices))
@@ -100,6 +133,7 @@ impl SessionSums {
 
     pub fn add_usage(&mut self, place: StageTurn, usage: Usage) {
         self.sums.add_usage(named(&self.names, place), usage);
+        self.splits.add_usage(usage);
     }
 
     /// `place` is that of the first request to carry the skill, if there was one.
@@ -111,10 +145,10 @@ impl SessionSums {
     }
 
     pub fn add_model(&mut self, model: Option<Name>, usage: Usage) {
-        match model {
-            Some(model) => self.sums.add_model(&self.names[model], usage),
-            None if usage.tokens.total() == 0 && usage.usd.is_none_or(|usd| usd == Usd::ZERO) => {}
-            None => self.sums.add_model(UNNAMED_MODEL, usage),
+        if model.is_some() || usage.tokens.total() > 0 || usage.usd.is_some_and(|usd| usd != Usd::ZERO) {
+            let model = model.map_or(UNNAMED_MODEL, |model| &self.names[model]);
+            self.sums.add_model(model, usage);
+            self.splits.add_model(model, usage);
         }
     }
 
@@ -125,7 +159,7 @@ impl SessionSums {
         }
     }
 
-    pub fn into_inspection(self) -> Inspection {
+    pub fn into_inspection(self, by: Option<By>) -> Inspection {
         let mut stages = self.sums.finish(PartlyPriced::LowerBound);
         // A prompt that the CLI answered itself, such as `/clear`, is no turn.
         stages.turns.retain(|turn| turn.usage != Usage::default() || turn.activity != Activity::default());
@@ -155,12 +189,31 @@ impl SessionSums {
         }
         stages.caveats = caveats::sentences(&stages, &self.unpriced, &self.gaps, &self.counts);
         let lower_bound = caveats::is_lower_bound(&stages, &self.unpriced, &self.gaps, &self.counts);
+        let offered = self.offered.len();
         let mut never_loaded = Vec::from_iter(self.offered);
         never_loaded.retain(|skill| !stages.skills.contains(skill));
         for item in stages.items.iter().filter(|item| item.kind == ItemKind::Skill) {
             never_loaded.retain(|skill| *skill != item.name);
         }
-        Inspection { stages, never_loaded, lower_bound, counts: self.counts }
+        let [sessions, models] = &[By::Session, By::Model].map(|by| self.splits.parts(by));
+        let sums = Sums {
+            stages: &stages,
+            lost: &self.lost,
+            sessions,
+            models,
+            offered,
+            never_loaded: never_loaded.len(),
+        };
+        Inspection {
+            findings: sums.findings(),
+            stages,
+            lost_caches: self.lost.by_cause,
+            by,
+            parts: by.map(|by| self.splits.parts(by)).unwrap_or_default(),
+            never_loaded,
+            lower_bound,
+            counts: self.counts,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod import;
 pub mod init;
+pub mod inspect;
 pub mod report;
 mod shared;
 pub mod show;
@@ -28,6 +29,7 @@ use self::try_pack::TryArgs;
 #[derive(Parser)]
 #[command(
     version,
+    help_template = grouped_help(),
     after_help = "Start with `flow-bench try PACK --rehearse`, which is free and needs no credential."
 )]
 pub struct Cli {
@@ -46,11 +48,34 @@ pub struct Cli {
     pub log_format: LogFormat,
 }
 
+const GROUPS: [(&str, &[&str]); 6] = [
+    ("Start here", &["try", "inspect", "demo", "doctor"]),
+    ("Make a suite", &["init", "import", "prep", "validate"]),
+    ("Run it", &["plan", "matrix", "run", "trim"]),
+    ("Read and check the results", &["report", "show", "regrade", "replay", "export"]),
+    ("Use several machines", &["worker", "status"]),
+    ("Free disk space", &["environments"]),
+];
+
+/// clap has one heading for all commands.
+fn grouped_help() -> String {
+    let all = Command::augment_subcommands(clap::Command::default());
+    let mut help = String::from("{about-with-newline}\n{usage-heading} {usage}\n");
+    for (purpose, names) in GROUPS {
+        help += &format!("\n{purpose}:\n");
+        for command in names.iter().filter_map(|name| all.find_subcommand(name)) {
+            help +=
+                &format!("  {:14}{}\n", command.get_name(), command.get_about().cloned().unwrap_or_default());
+        }
+    }
+    help + "\nOptions:\n{options}{after-help}"
+}
+
 #[derive(Subcommand)]
 pub enum Command {
-    /// Say whether a pack is worth its cost: find tasks, make them fair, run with and without it, and report
+    /// Say whether a pack is worth its cost, on tasks from your repo
     Try(TryArgs),
-    /// Rehearse the bundled flow suite with stand-in packs: validate, matrix, report
+    /// Rehearse the bundled suite with stand-in packs, for free
     Demo(DemoArgs),
     /// Say what this machine has and lacks
     Doctor(DoctorArgs),
@@ -65,24 +90,24 @@ pub enum Command {
     Matrix(MatrixArgs),
     /// Say what `matrix` would run, cost and be able to tell; it never spends
     Plan(MatrixArgs),
-    /// Find what a config's pack can do without, confirm that on fresh runs, and write the lighter pack
+    /// Find what a pack can do without, confirm that, and write the lighter pack
     Trim(TrimArgs),
     /// Write a batch's reports again
     Report(ReportArgs),
-    /// Print a run's conversation, calls, diff and failures, and follow one that is under way
+    /// Print a run's conversation, diff and failures, or follow one that is under way
     Show(ShowArgs),
-    /// Make a batch of another tool's results, or a suite of Harbor tasks or of a skill's own evals
+    /// Make a suite of a skill's evals or Harbor's tasks, or a batch of others' results
     Import(ImportArgs),
     /// Write a small suite to edit, or make tasks from your repo's history
     Init(InitArgs),
     /// List or prune the environments that this machine has built
     Environments(EnvironmentsArgs),
-    /// Score a batch's stored patches against changed hidden tests or checks, into a new batch
+    /// Score a batch's stored work by changed tests or checks, into a new batch
     Regrade(RegradeArgs),
-    /// Run a batch again from its recorded responses, and say whether the same came out
+    /// Run a batch again from its recorded responses, and say whether it agrees
     Replay(DeriveArgs),
-    /// Show the stages and the itemised bill of an agent CLI's transcripts
-    Inspect(InspectArgs),
+    /// Say from your own sessions' logs what they cost and what to change, for free
+    Inspect(inspect::InspectArgs),
     /// Write a batch's runs as ATIF trajectories, for Harbor
     Export(ExportArgs),
     /// Serve jobs from Redis
@@ -301,21 +326,6 @@ pub struct WorkerArgs {
     /// Where agents run
     #[arg(long, value_enum, default_value = "auto")]
     pub sandbox: Sandbox,
-}
-
-#[derive(Args)]
-pub struct InspectArgs {
-    /// A transcript, a run's folder, or any folder of transcripts; all are summed
-    #[arg(value_name = "PATH", required = true)]
-    pub paths: Vec<PathBuf>,
-
-    /// Prices to add or replace: a JSON file like the `prices` of a suite's configs.json, or that file itself
-    #[arg(long, value_name = "FILE")]
-    pub prices: Option<PathBuf>,
-
-    /// Print it as JSON, in the shape of stages.json
-    #[arg(long)]
-    pub json: bool,
 }
 
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use flow_bench_protocol::stored::ledger::{LedgerLine, Thread};
 use flow_bench_protocol::stored::prices::{Billed, PriceTable};
 use flow_bench_protocol::stored::stages::CacheCollapse;
-use flow_bench_protocol::stored::usage::Usd;
+use flow_bench_protocol::stored::usage::{Tokens, Usd};
 
 /// A loss below either of these is the ordinary drift of cache breakpoints.
 const COLLAPSE_TOKENS: u64 = 2048;
@@ -45,26 +45,29 @@ pub fn collapses(lines: &[&LedgerLine], prices: &PriceTable) -> Vec<CacheCollaps
             Thread::Compaction => cached.clear(),
             Thread::Side => {}
             Thread::Main | Thread::Subagent(_) => {
-                let now = tokens.cache_read.saturating_add(tokens.cache_write);
-                let before = cached.insert((&line.thread, &line.model), now).unwrap_or(0);
-                let lost = before.min(tokens.prompt()).saturating_sub(tokens.cache_read);
-                if lost >= COLLAPSE_TOKENS && lost as f64 > before as f64 * COLLAPSE_SHARE {
-                    let intact = prices.cost(&line.model, &read_instead(line.billed, lost));
-                    let extra_usd = prices
-                        .cost(&line.model, &line.billed)
-                        .zip(intact)
-                        .map(|(paid, intact)| paid - intact);
-                    found.push(CacheCollapse {
-                        seq: line.seq,
-                        turn: line.turn,
-                        lost_tokens: lost,
-                        extra_usd,
-                    });
+                let before = cached.insert((&line.thread, &line.model), held_after(tokens)).unwrap_or(0);
+                if let Some((lost_tokens, extra_usd)) = loss(before, &line.model, line.billed, prices) {
+                    found.push(CacheCollapse { seq: line.seq, turn: line.turn, lost_tokens, extra_usd });
                 }
             }
         }
     }
     found
+}
+
+/// What the cache is known to hold of a conversation after this request.
+pub fn held_after(tokens: Tokens) -> u64 {
+    tokens.cache_read.saturating_add(tokens.cache_write)
+}
+
+/// The tokens that the cache held `before` and this request did not read, with what they cost over reading them.
+pub fn loss(before: u64, model: &str, billed: Billed, prices: &PriceTable) -> Option<(u64, Option<Usd>)> {
+    let lost = before.min(billed.tokens.prompt()).saturating_sub(billed.tokens.cache_read);
+    if lost < COLLAPSE_TOKENS || lost as f64 <= before as f64 * COLLAPSE_SHARE {
+        return None;
+    }
+    let intact = prices.cost(model, &read_instead(billed, lost));
+    Some((lost, prices.cost(model, &billed).zip(intact).map(|(paid, intact)| paid - intact)))
 }
 
 /// What a request would have been billed had `lost` more of its tokens been in the cache.
@@ -79,8 +82,6 @@ pub fn read_instead(mut billed: Billed, lost: u64) -> Billed {
 
 #[cfg(test)]
 mod tests {
-    use flow_bench_protocol::stored::usage::Tokens;
-
     use super::*;
 
     fn line(seq: u32, thread: Thread, cache_read: u64, cache_write: u64) -> LedgerLine {

@@ -21,12 +21,23 @@ pub type Millis = i64;
 pub struct Files {
     /// The commands whose output is a transcript.
     pub commands: &'static [&'static str],
+    pub stored: Stored,
     /// How the names end of JSON files that it keeps among its logs, and that are no logs.
     pub sidecars: &'static [&'static str],
     /// Where the subagents of `NAME.jsonl` have their logs, under `NAME/`.
     pub subagent_folder: Option<&'static str>,
     pub export: Option<Export>,
     pub database: Option<Database>,
+}
+
+/// Where a CLI keeps its logs on a person's machine.
+pub struct Stored {
+    /// Names the folder, in place of `usual_folder`.
+    pub variable: &'static str,
+    /// Under the home folder.
+    pub usual_folder: &'static str,
+    /// Under that folder.
+    pub paths: &'static [&'static str],
 }
 
 /// How to read the sessions of a SQLite database.
@@ -72,6 +83,8 @@ pub struct Head {
     pub parent: Option<String>,
     pub started: Option<Millis>,
     pub fork: Option<LoggedFork>,
+    /// The folder that the session worked in.
+    pub project: Option<String>,
 }
 
 /// A session whose log begins with a copy of another's history.
@@ -86,7 +99,9 @@ impl Head {
     pub(crate) fn new(format: &'static Format, session: &Value, record: &Value) -> Self {
         let stamp = &record["timestamp"];
         let started = stamp.as_i64().or_else(|| millis(stamp.as_str()?));
-        Self { format, session: session.as_str().map(Into::into), parent: None, started, fork: None }
+        let places = ["/cwd", "/payload/cwd", "/info/directory", "/info/path/cwd"];
+        let project = places.iter().find_map(|place| record.pointer(place)?.as_str()).map(Into::into);
+        Self { format, session: session.as_str().map(Into::into), parent: None, started, fork: None, project }
     }
 
     pub(crate) fn child_of(self, parent: &Value) -> Self {

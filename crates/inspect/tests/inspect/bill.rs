@@ -37,7 +37,7 @@ fn assert_costs(inspection: &Inspection, expected: &[(&str, f64)]) {
         let billed = item.usd.unwrap().dollars() * 1e6;
         assert!((billed / by_hand - 1.0).abs() < 0.03, "{name}: {billed}, and by hand {by_hand}");
     }
-    let printed = flow_bench_report::unmetered_bill(&inspection.stages, &inspection.never_loaded);
+    let printed = table(inspection) + &shown(inspection).page().unwrap();
     assert!(!(printed + &serde_json::to_string(inspection).unwrap()).contains("PRIVATE"));
 }
 

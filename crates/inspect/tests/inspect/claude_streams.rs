@@ -193,6 +193,7 @@ fn a_file_of_prices_prices_what_the_cli_could_only_guess() {
     assert_says(&folder.inspect(), "--prices FILE");
     let mut prices = PriceTable::built_in();
     prices.models.insert("local".into(), prices.models[MODEL]);
-    let run = inspect(&[folder.path("")], &prices).unwrap();
+    let run =
+        inspect(&[folder.path("")], &flow_bench_inspect::Options { prices, ..Default::default() }).unwrap();
     assert_eq!([dollars(&run.stages.total), dollars(&run.stages.models["local"])], [Some(0.003); 2]);
 }

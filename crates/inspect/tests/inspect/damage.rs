@@ -77,7 +77,7 @@ fn no_escape_reaches_the_terminal() {
     let records =
         [assistant("a", 1, 1, &[skill("t", hostile)]), answer("t", ""), last, json!({"type": hostile})];
     let table = table(&inspect_one(&records));
-    assert_eq!(table.matches("a\u{fffd}[2J\u{fffd}\u{fffd}").count(), 3, "{table}");
+    assert_eq!(table.matches("a\u{fffd}[2J\u{fffd}\u{fffd}").count(), 4, "{table}");
     assert!(!table.contains(['\u{1b}', '\u{9b}', '\u{202e}']));
 }
 
@@ -140,10 +140,7 @@ fn the_largest_numbers_do_not_overflow() {
                 }
             }
             let folder = Folder::new().with("one.jsonl", records.as_array().unwrap());
-            let prices = flow_bench_protocol::stored::prices::PriceTable::built_in();
-            assert!(
-                table(&flow_bench_inspect::inspect(&[folder.path("")], &prices).unwrap()).contains("Total")
-            );
+            assert!(table(&folder.inspect_with(&Default::default())).contains("Total"));
         }
     }
 }

@@ -6,6 +6,7 @@ mod claude_logs;
 mod claude_streams;
 mod codex;
 mod damage;
+mod findings;
 mod opencode;
 mod outside;
 mod stages;

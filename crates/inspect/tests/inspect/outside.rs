@@ -5,8 +5,8 @@
 
 use std::path::PathBuf;
 
+use flow_bench_inspect::Options;
 use flow_bench_inspect::inspect;
-use flow_bench_protocol::stored::prices::PriceTable;
 
 use crate::support::*;
 
@@ -106,7 +106,7 @@ fn public_transcripts_give_their_known_totals() {
     let folder = std::env::var_os(VARIABLE).map(PathBuf::from);
     let folder = folder.unwrap_or_else(|| panic!("nothing was checked: {VARIABLE} is not set"));
     for Public { name, source, tokens: known, usd, skills, lower_bound } in PUBLIC {
-        let run = inspect(&[folder.join(name)], &PriceTable::built_in())
+        let run = inspect(&[folder.join(name)], &Options::default())
             .unwrap_or_else(|error| panic!("{error}\nit comes from {source}"));
         assert_sums(&run);
         assert_eq!((tokens(&run.stages.total), run.lower_bound), (known, lower_bound), "{name}");

@@ -75,7 +75,7 @@ fn database(folder: &Folder, name: &str) -> Connection {
     database
         .execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
-             CREATE TABLE session (id TEXT PRIMARY KEY, parent_id TEXT, time_created INTEGER);
+             CREATE TABLE session (id TEXT PRIMARY KEY, parent_id TEXT, time_created INTEGER, directory TEXT);
              CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, data TEXT);
              CREATE TABLE part (id TEXT PRIMARY KEY, message_id TEXT, data TEXT);
              CREATE TABLE session_message (session_id TEXT, type TEXT);",
@@ -85,7 +85,7 @@ fn database(folder: &Folder, name: &str) -> Connection {
 }
 
 fn add_session(database: &Connection, id: &str, parent: Option<&str>, created: i64) {
-    database.execute("INSERT INTO session VALUES (?, ?, ?)", params![id, parent, created]).unwrap();
+    database.execute("INSERT INTO session VALUES (?, ?, ?, '/shop')", params![id, parent, created]).unwrap();
 }
 
 /// A request that costs a cent for each token of input. Its parts are stored last first.

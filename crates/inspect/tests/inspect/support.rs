@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use flow_bench_inspect::{InspectError, Inspection, inspect};
-use flow_bench_protocol::stored::prices::PriceTable;
+use flow_bench_inspect::{InspectError, Inspection, Options, inspect};
+use flow_bench_protocol::stored::inspection::By;
 use flow_bench_protocol::stored::usage::{Usage, Usd};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -35,7 +35,24 @@ impl Folder {
 
     pub fn try_inspect(&self, names: &[&str]) -> Result<Inspection, InspectError> {
         let paths: Vec<_> = names.iter().map(|name| self.path(name)).collect();
-        inspect(&paths, &PriceTable::built_in()).inspect(assert_sums)
+        for by in [By::Session, By::Project, By::Day, By::Model] {
+            let Inspection { parts, stages, .. } =
+                inspect(&paths, &Options { by: Some(by), ..Options::default() })?;
+            assert_eq!(
+                parts.iter().map(|part| part.tokens.total()).fold(0, u64::saturating_add),
+                stages.total.tokens.total(),
+                "{by:?}"
+            );
+            let off =
+                parts.iter().filter_map(|part| part.usd).sum::<Usd>() - stages.total.usd.unwrap_or_default();
+            // A damaged log may state costs for its models, and none for its total.
+            assert!(by == By::Model || off.dollars().abs() < 1e-6, "{by:?}: {parts:#?} {stages:#?}");
+        }
+        inspect(&paths, &Options::default()).inspect(assert_sums)
+    }
+
+    pub fn inspect_with(&self, options: &Options) -> Inspection {
+        inspect(&[self.path("")], options).unwrap()
     }
 
     pub fn inspect(&self) -> Inspection {
@@ -132,7 +149,18 @@ pub fn model_usage(usd: f64, [input, output]: [u64; 2]) -> Value {
     json!({MODEL: {"inputTokens": input, "outputTokens": output, "costUSD": usd}})
 }
 
-/// The stages as `inspect` prints them.
+pub fn shown(found: &Inspection) -> flow_bench_report::Inspected<'_> {
+    flow_bench_report::Inspected {
+        sources: found.sources(),
+        findings: &found.findings,
+        stages: &found.stages,
+        split: found.by.map(|by| (by, &found.parts[..])),
+        never_loaded: &found.never_loaded,
+        is_lower_bound: found.lower_bound,
+    }
+}
+
+/// What `inspect` prints.
 pub fn table(inspection: &Inspection) -> String {
-    flow_bench_report::unmetered_stage_table(&inspection.stages, inspection.lower_bound)
+    shown(inspection).text()
 }

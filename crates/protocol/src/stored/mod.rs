@@ -6,6 +6,7 @@ mod charge;
 pub mod commands;
 pub mod config;
 pub mod environment;
+pub mod inspection;
 pub mod judge;
 pub mod ledger;
 pub mod measure;

@@ -8,7 +8,6 @@ use flow_bench_protocol::stored::usage::Usage;
 
 use crate::analysis::stages::START_UP;
 use crate::format::{self, UNKNOWN, one_line};
-use crate::view::bill;
 use crate::view::page::View;
 use crate::view::runs::provider_added;
 use crate::view::table::{Cell, Table};
@@ -68,23 +67,16 @@ pub fn unmetered_stage_table(stages: &Stages, is_lower_bound: bool) -> String {
     stages_in_rows(stages, is_lower_bound, false)
 }
 
-/// What that work's cost paid for. Empty if nothing of it could be traced.
-pub fn unmetered_bill(stages: &Stages, never_loaded: &[String]) -> String {
-    let bill = bill::table(stages, never_loaded);
-    if bill.rows.is_empty() {
-        return String::new();
-    }
-    let note = "A transcript does not show the CLI's own prompt, so that item is whatever a first request had beyond it.";
-    table_above_its_note(&bill.note(note)) + "\n"
-}
-
 fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> String {
     let at_least = if is_lower_bound { "≥" } else { "" };
     let row = |name: &str, requests: String, usage: &Usage| {
         let tokens = usage.tokens;
         let tokens = [tokens.input, tokens.cache_write, tokens.cache_read, tokens.output];
         let mut row = vec![format::name(name), requests];
-        row.extend(tokens.map(|count| format::whole(count as f64)));
+        // Longer figures would break within their column.
+        let write =
+            |count: u64| if count < 10_000_000 { format::whole } else { format::tokens }(count as f64);
+        row.extend(tokens.map(write));
         row.extend([usage.usd.map_or(UNKNOWN.into(), |usd| usd.to_string()), format::duration(usage.wall_s)]);
         if !is_metered {
             if row[1] == "0" {

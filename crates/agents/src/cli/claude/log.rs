@@ -16,7 +16,7 @@ use super::record::{Block, Message, Record, RecordKind};
 use super::{additions, stream, tools, totals};
 use crate::cli::log::{
     CliProcess, Fact, Files, Format, Head, LoggedCall, LoggedFork, LoggedResponse, Metering, Millis, Reader,
-    TotalScope, Totals, Unread, millis, skill_text,
+    Stored, TotalScope, Totals, Unread, millis, skill_text,
 };
 use crate::cli::skill_file;
 use crate::cli::source::{Author, Part};
@@ -24,6 +24,7 @@ use crate::cli::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
     commands: &["claude -p --output-format stream-json --verbose"],
+    stored: Stored { variable: "CLAUDE_CONFIG_DIR", usual_folder: ".claude", paths: &["projects"] },
     sidecars: &[".meta.json"],
     subagent_folder: Some("subagents"),
     export: None,

@@ -9,13 +9,18 @@ use super::stream;
 use crate::cli::deed::Deed;
 use crate::cli::log::{
     CliProcess, Fact, Files, Format, Head, LoggedCall, LoggedFork, LoggedResponse, Metering, Reader,
-    StatedSpend, TotalScope, Totals, Unread, loaded,
+    StatedSpend, Stored, TotalScope, Totals, Unread, loaded,
 };
 use crate::cli::skill_file;
 use crate::cli::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
     commands: &["codex exec --json"],
+    stored: Stored {
+        variable: "CODEX_HOME",
+        usual_folder: ".codex",
+        paths: &["sessions", "archived_sessions"],
+    },
     sidecars: &[],
     subagent_folder: None,
     export: None,

@@ -14,7 +14,8 @@ pub const DATABASE: Database = Database {
 
 const HEADING: &str = "
     SELECT json_object(
-        'info', json_object('id', id, 'parentID', parent_id, 'time', json_object('created', time_created)),
+        'info', json_object('id', id, 'parentID', parent_id, 'directory', directory,
+            'time', json_object('created', time_created)),
         'first', json_object('info', json_object('time', json_object('created', (
             SELECT min(iif(json_valid(data), data ->> '$.time.created', NULL)) FROM message WHERE session_id = ?1
         )))))

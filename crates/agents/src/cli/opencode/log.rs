@@ -14,7 +14,7 @@ use super::dialect::injected_skill;
 use super::{stream, tools};
 use crate::cli::log::{
     Export, Fact, Files, Format, Head, LoggedCall, LoggedFork, LoggedResponse, Metering, Millis, Reader,
-    ResponseIdentity, Unread, added, loaded, skill_text,
+    ResponseIdentity, Stored, Unread, added, loaded, skill_text,
 };
 use crate::cli::skill_file;
 use crate::cli::source::{Author, FRAME_BYTES};
@@ -22,6 +22,11 @@ use crate::cli::stream::{Ending, TurnOutput};
 
 pub const FILES: Files = Files {
     commands: &["opencode run --format json", "opencode export"],
+    stored: Stored {
+        variable: "XDG_DATA_HOME",
+        usual_folder: ".local/share",
+        paths: &["opencode/opencode.db"],
+    },
     sidecars: &[],
     subagent_folder: None,
     export: Some(Export { first_bytes: b"{\"info\":", split: split_export }),
