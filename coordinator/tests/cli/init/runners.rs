@@ -78,6 +78,11 @@ async fn vitest_in_a_workspace_with_a_change_to_types_alone() {
         ("package.json", &*root.to_string()),
         ("packages/a/package.json", r#"{"name": "a", "version": "1.0.0", "scripts": {"test": "vitest"}}"#),
         ("packages/a/tsconfig.json", &settings.to_string()),
+        // Were vitest to check types itself, it would fail for want of this program.
+        (
+            "packages/a/vitest.config.mjs",
+            "export default { test: { typecheck: { enabled: true, checker: 'absent', include: ['**/*.test.ts'] } } };\n",
+        ),
         ("packages/a/src/same.ts", "export const same = (n: number) => n;\n"),
     ];
     let test = "import { expect, test } from 'vitest'; import { same } from './same'; test('text', () => expect(same('a')).toBe('a'));\n";

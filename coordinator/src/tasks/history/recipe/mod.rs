@@ -17,7 +17,8 @@ pub use model::Recipe;
 pub use paths::arguments;
 
 pub const KNOWN_RUNNERS: &str = "vitest, jest, mocha, Node's own, pytest, cargo or go";
-const SUPPORT: [(&str, &str); 3] = [
+const SUPPORT: [(&str, &str); 4] = [
+    ("hidden/vitest-without-types.mjs", include_str!("vitest-without-types.mjs")),
     ("hidden/jest-reporter.cjs", include_str!("jest-reporter.cjs")),
     ("hidden/to-junit.cjs", include_str!("to-junit.cjs")),
     ("hidden/inline-tests.cjs", include_str!("inline-tests.cjs")),

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, with vitest, jest, mocha or Node's own runner.
 
+use flow_bench_source::files;
 use flow_bench_source::test_files::{TestFiles, TestRole};
 
 use super::model::{Recipe, Unit};
@@ -57,7 +58,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     let project = Project::of(tree, folders_above(scripts.first()?).find(is_package).unwrap_or_default());
     let runner = Runner::of(change, &scripts, &project)?;
     let home = if runner.is_configured_in(tree, &project) { &project.package } else { &project.root };
-    let call = Call::find(runner, home);
+    let mut call = Call::find(runner, home);
+    if runner == Runner::Vitest && checks_types_needlessly(tree, &scripts) {
+        call.options.push("--reporter=/hidden/vitest-without-types.mjs".into());
+    }
 
     let folder = home.folder;
     let from_home = |path: &str| below(folder, path).to_owned();
@@ -111,6 +115,13 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         type_tests,
         ..Recipe::new(hidden, own_tests)
     })
+}
+
+/// Whether vitest's settings have it check types, though none of these tests is about types alone.
+fn checks_types_needlessly(tree: &Tree, tests: &[&str]) -> bool {
+    let is_settings = |path: &&str| files::file_name(path).starts_with("vite");
+    tree.paths().filter(is_settings).any(|path| tree.text(path).contains("typecheck"))
+        && !tests.iter().any(|path| path.contains("-d."))
 }
 
 fn typecheck(project: &Project, typescript: Option<&Package>) -> Option<String> {
@@ -230,7 +241,7 @@ impl Runner {
     /// Test files follow.
     fn plain_options(self) -> &'static str {
         match self {
-            Self::Vitest => "--passWithNoTests",
+            Self::Vitest => "--reporter=default --passWithNoTests",
             Self::Jest => "--passWithNoTests --runTestsByPath",
             Self::Mocha => "--reporter=dot",
             Self::Node => "--test-reporter=spec",
