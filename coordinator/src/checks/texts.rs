@@ -60,9 +60,12 @@ pub fn quoted_lines<'a>(task: &str, patch: &'a str) -> Vec<&'a str> {
         let statement = code.trim_end_matches([';', ',', '{']);
         let is_code =
             !is_comment(line) && !code.starts_with(['"', '\'', '`']) && code.contains(['(', '=', '[']);
-        if statement.len() >= DISTINCTIVE_CHARS
-            && is_code
-            && task.contains(statement)
+        // A call gives as much away without the `const x =` or `return` before it.
+        let value = statement.strip_prefix("return").or(statement.split_once('=').map(|(_, value)| value));
+        let value = value.filter(|value| value.contains('(') && !value.starts_with(['"', '\'', '`', '(']));
+        let is_quoted = |part: &str| part.len() >= DISTINCTIVE_CHARS && task.contains(part);
+        if is_code
+            && (is_quoted(statement) || value.is_some_and(is_quoted))
             && !is_a_signature(line)
             && seen.insert(code.clone())
         {
@@ -93,5 +96,6 @@ mod tests {
         assert_eq!(quoted_lines(fair, patch), [""; 0]);
         let unfair = "It should `return Math.round(amount*rate)`.";
         assert_eq!(quoted_lines(unfair, patch), ["return Math.round(amount * rate);"]);
+        assert_eq!(quoted_lines("Use Math.round(amount * rate).", patch).len(), 1);
     }
 }

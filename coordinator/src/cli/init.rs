@@ -143,15 +143,10 @@ async fn draft<'a>(
     if !audited.set_aside.is_empty() {
         terminal::print(&format!("{SET_ASIDE}/ has the tasks that could not be made fair."))?;
     }
-    if !audited.unaudited.is_empty() {
-        let tasks = audited.unaudited.join(", ");
-        tracing::warn!(
-            "no usable ruling came on {tasks}: check by hand that each brief states what its tests ask, or delete audit/ to ask again"
-        );
-    }
-    if audited.undrafted.is_empty() {
+    let open = [audited.undrafted, audited.unaudited].concat();
+    if open.is_empty() {
         return Ok(());
     }
-    Err(Failure::incomplete(format!("there is no draft of {}", audited.undrafted.join(", ")))
-        .hint("a finished reply that was of no use is in drafts/runs; delete drafts/ to ask again"))
+    Err(Failure::incomplete(format!("the model gave no usable draft or ruling for {}", open.join(", ")))
+        .hint("the same command asks again; its replies are in the suite's drafts/ and audit/"))
 }

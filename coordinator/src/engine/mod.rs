@@ -30,6 +30,6 @@ pub use job_result::JobResult;
 pub use notice::Notice;
 pub use open::{derive, derive_with, open};
 pub use preflight::require_prices;
-pub use request::{Request, Spending};
+pub use request::{Adapt, Request, Spending};
 pub use session::Session;
 pub use signals::Signals;

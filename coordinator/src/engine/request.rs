@@ -13,7 +13,7 @@ use crate::plan::Choice;
 use crate::suite::Suite;
 use crate::suite::packs::Refresh;
 
-type Adapt = Arc<dyn Fn(&mut Suite)>;
+pub type Adapt = Arc<dyn Fn(&mut Suite)>;
 
 #[derive(Clone)]
 pub struct Request {

@@ -17,7 +17,7 @@ use flow_bench_worker::Login;
 use super::{Person, Study};
 use crate::checks::{Reuse, Scope, Status};
 use crate::engine::pool::PoolOptions;
-use crate::engine::{Request, Spending};
+use crate::engine::{Adapt, Request, Spending};
 use crate::failure::{Failure, Result};
 use crate::plan::{Choice, order};
 use crate::suite::{self, Suite, Task};
@@ -91,7 +91,11 @@ impl Audit<'_> {
             tasks.iter().filter(|id| attempts.get(*id).is_some_and(|it| it.failed().next().is_some()));
         let known = attempts.clone();
         let adapt = move |suite: &mut Suite| audit::adapt_to_rule(suite, |id| known.get(id).cloned());
-        let (rulings, ran) = self.ask(RULINGS, failed.cloned().collect(), adapt).await;
+        let is_usable = |id: &str, it: &Answer| {
+            let asked = suite.tasks.get(id).zip(attempts.get(id));
+            asked.is_some_and(|(task, attempt)| Mending::read(task, attempt, &it.reply).is_some())
+        };
+        let (rulings, ran) = self.ask(RULINGS, failed.cloned().collect(), adapt, is_usable).await;
         for id in tasks {
             let task = &suite.tasks[&id];
             let ruled = attempts.get(&id).and_then(|attempt| match attempt.failed().next() {
@@ -127,7 +131,8 @@ impl Audit<'_> {
     async fn draft(&self) -> Result<Vec<String>> {
         let suite = load(self.suite)?;
         let tasks = ids(&suite, |task| !task.unedited.is_empty());
-        let (drafts, ran) = self.ask(DRAFTS, tasks.clone(), draft::adapt).await;
+        let is_usable = |id: &str, it: &Answer| draft::read(&suite.tasks[id], &it.reply).is_some();
+        let (drafts, ran) = self.ask(DRAFTS, tasks.clone(), draft::adapt, is_usable).await;
         let mut lacking = Vec::new();
         for id in tasks {
             let Answer { model, reply, .. } = drafts.get(&id).cloned().unwrap_or_default();
@@ -139,17 +144,40 @@ impl Audit<'_> {
     }
 
     async fn solve(&self, tasks: &[String]) -> Result<HashMap<String, Attempt>> {
-        let (answers, ran) = self.ask(ATTEMPTS, tasks.into(), audit::adapt_to_solve).await;
+        let (answers, ran) =
+            self.ask(ATTEMPTS, tasks.into(), audit::adapt_to_solve, |_, it| it.attempt.is_some()).await;
         let attempts = answers.into_iter().filter_map(|(id, answer)| Some((id, answer.attempt?)));
         ran.map(|()| attempts.collect())
     }
 
-    /// Runs each task once, in the batch `name`. What has ended is returned after an error too.
+    /// Runs each task in the batch `name`, and once more if its latest answer is of no use. What has ended is
+    /// returned after an error too.
     async fn ask(
         &self,
         name: &str,
-        tasks: Vec<String>,
+        mut tasks: Vec<String>,
         adapt: impl Fn(&mut Suite) + 'static,
+        is_usable: impl Fn(&str, &Answer) -> bool,
+    ) -> (HashMap<String, Answer>, Result<()>) {
+        let adapt: Adapt = Arc::new(adapt);
+        let (mut answers, ran) = self.ask_up_to(1, name, tasks.clone(), adapt.clone()).await;
+        tasks.retain(|id| answers.get(id).is_some_and(|answer| !is_usable(id, answer)));
+        let Some(rep) = tasks.iter().map(|id| answers[id].rep).min().filter(|_| ran.is_ok()) else {
+            return (answers, ran);
+        };
+        self.person.tell(&format!("Asking again about {}, since the reply was of no use.", tasks.join(", ")));
+        let (later, ran) = self.ask_up_to(rep + 1, name, tasks, adapt).await;
+        answers.extend(later);
+        (answers, ran)
+    }
+
+    /// Returns each task's answer of the highest repetition.
+    async fn ask_up_to(
+        &self,
+        rep: u32,
+        name: &str,
+        tasks: Vec<String>,
+        adapt: Adapt,
     ) -> (HashMap<String, Answer>, Result<()>) {
         if tasks.is_empty() {
             return (HashMap::new(), Ok(()));
@@ -157,15 +185,16 @@ impl Audit<'_> {
         let folder = self.suite.join(name);
         let choice = Choice { suite: Some(suite_name(self.suite)), tasks, ..Choice::default() };
         let mut request = Request::new(DRAFTS, choice, self.pool.clone(), Some(folder.clone()));
-        request.adapt = Some(Arc::new(adapt));
+        request.adapt = Some(adapt);
         let mut study = match self.open(request, &folder).await {
             Ok(study) => study,
             Err(failure) => return (HashMap::new(), Err(failure)),
         };
-        let ran = self.finish(&mut study).await;
+        let ran = self.finish(&mut study, rep).await;
         let ran = study.session.close(ran).await;
         let answer = |record: RunRecord| Ok((record.task.clone(), Answer::read(&study, &folder, record)?));
-        let records = log::read_records(&folder).map_err(Failure::from);
+        let mut records = log::read_records(&folder).map_err(Failure::from);
+        records.iter_mut().for_each(|all| all.sort_by_key(|record| record.rep));
         match records.and_then(|all| all.into_iter().filter(|it| it.outcome.is_final()).map(answer).collect())
         {
             Ok(answers) => (answers, ran),
@@ -182,13 +211,14 @@ impl Audit<'_> {
         Ok(study)
     }
 
-    async fn finish(&self, study: &mut Study) -> Result<()> {
-        let runs = study.session.add_runs(order::runs(&study.session.plan, None, None)?, false)?;
+    async fn finish(&self, study: &mut Study, reps: u32) -> Result<()> {
+        let runs = study.session.add_runs(order::runs(&study.session.plan, Some(reps), None)?, false)?;
         if study.is_done(&runs) {
             return Ok(());
         }
         let plan = study.session.plan.clone();
         if plan.tasks.iter().any(|id| plan.grading(id, None).is_some()) {
+            self.person.tell("Checking the hidden tests before a solver starts, which is free.");
             study.check(Scope::Graders, Reuse::Earlier).await?;
             study.require_passed(", so no solver was started")?;
             study.plant_faults().await?;
@@ -208,6 +238,7 @@ impl Audit<'_> {
 /// What one run gave.
 #[derive(Clone, Default)]
 struct Answer {
+    rep: u32,
     model: String,
     reply: String,
     /// `None` unless it was graded.
@@ -221,6 +252,7 @@ impl Answer {
         let requirements = record.score.grade.requirements;
         let patch = files.text(PATCH_FILE).unwrap_or_default();
         Ok(Self {
+            rep: record.rep,
             model: study.session.plan.configs[0].model.clone(),
             reply: last.map(|turn| turn.message).unwrap_or_default(),
             attempt: (!requirements.is_empty()).then_some(Attempt { requirements, patch }),

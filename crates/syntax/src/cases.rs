@@ -89,14 +89,14 @@ impl Code {
         if !matches!(words.next()?, "it" | "test") || !words.all(|word| VARIANTS.contains(&word)) {
             return None;
         }
-        let title = call
-            .child_by_field_name("arguments")?
-            .named_child(0)
-            .filter(|it| it.kind().contains("string"))?;
+        let whole = call.child_by_field_name("arguments")?.named_child(0)?;
+        let starts = std::iter::successors(Some(whole), |sum| sum.child_by_field_name("left"));
+        let title = starts.last().filter(|start| start.kind().contains("string"))?;
+        let is_alone = title == whole;
         let title = self.text(title);
         let title = title.get(1..title.len().checked_sub(1)?)?;
         let name = title.split(['$', '%', '\\']).next()?;
-        Some(Case { name: name.into(), is_whole: name == title, lines: lines_of(call, call) })
+        Some(Case { name: name.into(), is_whole: is_alone && name == title, lines: lines_of(call, call) })
     }
 }
 

@@ -99,7 +99,12 @@ impl Code {
             bytes[comment.start - span.start..comment.end - span.start].fill(b' ');
         }
         let line = String::from_utf8_lossy(&bytes).split_whitespace().collect::<Vec<_>>().join(" ");
-        let line = line.trim_end_matches("=>").trim_end_matches([' ', '=', ':', ';']);
+        // Without its arrow, `twice = n =>` would read as a value.
+        let line = match line.strip_suffix("=>") {
+            Some(start) if start.contains('(') => start.trim_end(),
+            Some(_) => &line,
+            None => line.trim_end_matches([' ', '=', ':', ';']),
+        };
         let breaks = [("( ", "("), (", )", ")"), (" )", ")"), ("< ", "<"), (", >", ">")];
         breaks.iter().fold(line.into(), |line: String, (broken, joined)| line.replace(broken, joined))
     }

@@ -78,19 +78,29 @@ impl Code {
             called.split('.').take(2).any(|word| matches!(word, "it" | "test" | "describe" | "suite"));
         let arguments = call.child_by_field_name("arguments").filter(|_| declares)?;
         let title = arguments.named_child(0).filter(|_| arguments.named_child_count() > 1)?;
-        if !title.kind().contains("string") {
-            return Some(HOLE.into());
-        }
-        let mut text = String::new();
-        for part in title.named_children(&mut title.walk()) {
-            text += match part.kind() {
-                "template_substitution" => HOLE,
-                "escape_sequence" => self.text(part).get(1..)?,
-                _ => self.text(part),
-            };
-        }
+        let text = self.fixed_text(title);
         let has_a_table = called.ends_with(".each") || called.ends_with(".for");
         Some(if has_a_table { VALUE.replace_all(&text, HOLE).into() } else { text })
+    }
+
+    /// With a [`HOLE`] for whatever is computed.
+    fn fixed_text(&self, title: Node<'_>) -> String {
+        let mut text = String::new();
+        let mut pending = vec![title];
+        while let Some(part) = pending.pop() {
+            match part.kind() {
+                "string" | "template_string" => {
+                    pending.extend(Vec::from_iter(part.named_children(&mut part.walk())).into_iter().rev())
+                }
+                "binary_expression" if self.field(part, "operator") == "+" => {
+                    pending.extend(["right", "left"].iter().filter_map(|side| part.child_by_field_name(side)))
+                }
+                "string_fragment" => text += self.text(part),
+                "escape_sequence" => text += self.text(part).get(1..).unwrap_or_default(),
+                _ => text += HOLE,
+            }
+        }
+        text
     }
 }
 
@@ -103,7 +113,7 @@ mod tests {
     fn the_rows_of_a_table_or_a_loop_get_one_name_and_other_tests_keep_theirs() {
         let script = "describe('sums', () => {
             it.each([[1, 2]])('adds %i to %i', f); it('adds one to nothing', f); it('doesn\\'t cost $5', f);
-            for (const row of rows) { test(`halves ${row.n}`, f); test(row.input, f); } });
+            for (const row of rows) { test(`halves ${row.n}`, f); test(row.input, f); test('twice ' + row.n + '!', f); } });
             describe.each(units)('in $name', () => { it('rounds', f); });";
         let titles = Titles::of([&code("a.ts", script)]);
         for (reported, plain) in [
@@ -111,6 +121,7 @@ mod tests {
             ("sums adds 1 to 2", "sums adds … to …"),
             ("sums > adds one to nothing", "sums > adds one to nothing"),
             ("sums doesn't cost $5", "sums doesn't cost $5"),
+            ("sums > twice 2!", "sums > twice …!"),
             ("sums > halves 4", "sums > halves …"),
             ("sums > https://a.example/b", "sums > …"),
             ("in metres > rounds", "in … > rounds"),

@@ -174,7 +174,7 @@ impl Try {
             if set_aside == 0 || round == MOST_ROUNDS {
                 break;
             }
-            self.mine(&source, self.state.wanted).await?;
+            self.mine(&source).await?;
         }
         Ok(())
     }
@@ -198,7 +198,7 @@ impl Try {
         if !is_open || asked.bundled.is_none() {
             self.note(Tasks::History)?;
             let mined = match suite::repo(&asked, &self.pack) {
-                Ok(source) => self.mine(&source, self.state.wanted).await.map(|()| source),
+                Ok(source) => self.mine(&source).await.map(|()| source),
                 Err(failure) => Err(failure),
             };
             match mined {
@@ -218,12 +218,16 @@ impl Try {
         self.state.save(&self.folder)
     }
 
-    async fn mine(&self, source: &Source, tasks: usize) -> Result<()> {
-        if fair::load(&self.suite).is_ok_and(|suite| suite.tasks.len() >= tasks) {
+    fn wanted(&self, tasks: usize) -> Wanted {
+        let Asked { min_lines, install, .. } = self.state.asked.clone();
+        Wanted { tasks, min_lines, install }
+    }
+
+    async fn mine(&self, source: &Source) -> Result<()> {
+        if fair::load(&self.suite).is_ok_and(|suite| suite.tasks.len() >= self.state.wanted) {
             return Ok(());
         }
-        let Asked { min_lines, install, .. } = self.state.asked.clone();
-        let wanted = Wanted { tasks, min_lines, install };
+        let wanted = self.wanted(self.state.wanted);
         let notes =
             mining::from_history(source, &self.suite, &wanted, &self.request.pool, &*self.person).await?;
         notes.iter().chain(&source.notes()).for_each(|note| self.person.tell(&format!("- {note}")));
@@ -268,8 +272,10 @@ impl Try {
         if weak.is_empty() {
             return Ok(());
         }
-        self.mine(source, self.state.wanted + weak.len()).await?;
+        let wanted = self.wanted(self.state.wanted + weak.len());
+        mining::from_history(source, &self.suite, &wanted, &self.request.pool, &*self.person).await?;
         let spare = fair::load(&self.suite)?.tasks.len().saturating_sub(self.state.wanted);
+        weak.iter().skip(spare).for_each(|kept| self.person.tell(&kept.to_string()));
         weak.iter().take(spare).try_for_each(|it| self.auditor().set_aside(&it.subject, &it.detail))
     }
 

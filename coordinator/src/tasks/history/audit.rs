@@ -18,6 +18,8 @@ use crate::suite::{Suite, Task};
 
 const INSTRUCTIONS: &str = include_str!("audit.md");
 pub const USD_TO_SOLVE: f64 = 2.0;
+/// In letters. A shorter piece of a ruling is in the brief by chance.
+const SHORTEST_QUOTE: usize = 10;
 
 /// What the solver made of one task.
 #[derive(Clone)]
@@ -86,7 +88,7 @@ impl Attempt {
 impl Mending {
     /// `None` unless the reply rules on every failed test. A test is dropped unless it is shown to be fair.
     pub fn read(task: &Task, attempt: &Attempt, reply: &str) -> Option<Self> {
-        let list = element(reply, "verdicts")?;
+        let list = element(reply, "verdicts").unwrap_or(reply);
         let rulings: Vec<Ruling> =
             serde_json::from_str(list.get(list.find('[')?..=list.rfind(']')?)?).ok()?;
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
@@ -94,11 +96,21 @@ impl Mending {
         let mut mending = Self::default();
         for (number, check) in (1..).zip(attempt.failed()) {
             let Ruling { verdict, text, .. } = rulings.iter().find(|ruling| ruling.test == number)?;
-            match (verdict.to_lowercase().as_str(), without_quotes(text, task)) {
-                ("settled", _) if !letters(text).is_empty() && stated.contains(&letters(text)) => {}
-                // What the auditor took to be stated, and is not, is stated now.
-                ("settled" | "mend", Some(sentence)) => mending.sentences.push(sentence),
-                _ => mending.dropped.push(check.id.clone()),
+            let sentences =
+                || text.split_inclusive(['\n', '"', '“', '”']).flat_map(|it| it.split_inclusive(". "));
+            let is_stated = |it: &str| letters(it).len() >= SHORTEST_QUOTE && stated.contains(&letters(it));
+            let is_commentary =
+                |it: &&str| ["solver", "the test"].iter().any(|word| it.to_lowercase().contains(word));
+            let verdict =
+                ["settle", "mend", "drop"].into_iter().find(|word| letters(verdict).starts_with(word))?;
+            if verdict == "settle" && sentences().any(is_stated) {
+                continue;
+            }
+            // What the auditor took to be stated, and is not, is stated now.
+            let lacking: String = text.split_inclusive(". ").filter(|it| !is_commentary(it)).collect();
+            match without_quotes(lacking.trim(), task).filter(|_| verdict != "drop") {
+                Some(sentence) => mending.sentences.push(sentence),
+                None => mending.dropped.push(check.id.clone()),
             }
         }
         mending.sentences.dedup();
@@ -161,6 +173,20 @@ mod tests {
         );
         let quoting = ["mend", "Use return Math.round(amount * rate)."];
         assert_eq!(ruled(quoting, ["Mend", "No cents."]), (vec!["No cents.".into()], vec!["a".into()]));
+    }
+
+    #[test]
+    fn a_sloppy_ruling_is_read_as_it_was_meant_and_its_commentary_stays_out_of_the_brief() {
+        let settled = ["Settled.", "\"It rounds down.\" The solver rounded up, so the test is fair."];
+        let mended = ["mended", "No cents. The test checks that."];
+        assert_eq!(ruled(settled, mended), (vec!["No cents.".into()], vec![]));
+        let untagged = |verdict| {
+            format!(
+                r#"[{{"test": 1, "verdict": "drop", "text": ""}}, {{"test": 2, "verdict": "{verdict}", "text": ""}}]"#
+            )
+        };
+        assert_eq!(read(&untagged("drop")).unwrap().dropped, ["a", "c"]);
+        assert_eq!(read(&untagged("fair")), None);
     }
 
     #[test]

@@ -120,8 +120,9 @@ impl Candidate {
         }
         if !self.tuning.private_tests.is_empty() {
             let tests = count(self.tuning.private_tests.len(), "hidden test");
-            notes
-                .push(format!("`ignored_tests` has {tests} of a private name, which no solution need have."));
+            notes.push(format!(
+                "`ignored_tests` has {tests} of a private name, whose workings are no requirement."
+            ));
         }
         if !self.tuning.red_units.is_empty() {
             notes.push(format!(

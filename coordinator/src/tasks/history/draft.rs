@@ -76,10 +76,15 @@ pub fn change_and_tests(task: &Task) -> String {
     )
 }
 
+/// The request and the brief.
+pub fn read(task: &Task, reply: &str) -> Option<(String, String)> {
+    let text = |name| without_quotes(element(reply, name)?, task);
+    text("request").zip(text("brief"))
+}
+
 /// Replaces those of a task's texts that are still to be edited. False if the reply lacks either.
 pub fn apply(suite: &Path, task: &Task, model: &str, reply: &str) -> Result<bool> {
-    let [request, brief] = ["request", "brief"].map(|name| without_quotes(element(reply, name)?, task));
-    let (Some(request), Some(brief)) = (request, brief) else { return Ok(false) };
+    let Some((request, brief)) = read(task, reply) else { return Ok(false) };
     let interface = split_interface(&task.prompt).1;
     for path in &task.unedited {
         let Some((subfolder, name)) = path.split_once('/') else { continue };

@@ -154,6 +154,13 @@ mod tests {
     }
 
     #[test]
+    fn a_loop_whose_title_is_a_sum_is_known_by_its_start() {
+        let text = "for (const n of all) test('digits ' + n, () => _helper(n));\ntest('twice ' + 2, f);\n";
+        let tests = added("a.test.js", text, "");
+        assert_eq!(["digits 22", "twice 2"].map(|name| tests.needs_a_private_name(name)), [true, false]);
+    }
+
+    #[test]
     fn a_bound_and_a_constant_that_the_tests_meet_are_limits() {
         let text = "it('is small', () => {\n  expect(bytes).toBeLessThan(640);\n  expect(n).toBeGreaterThan(0);\n  fails(pad(256));\n});";
         let tests = added("a.test.js", text, "const MAX_NAME = 255;\nconst RETRY_MS = 500;\n");

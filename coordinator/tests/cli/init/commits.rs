@@ -172,7 +172,8 @@ async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
         cache_write: 0,
     };
     let solves = bash("echo 'exports.double = (n) => 2 * n;' >> src/math.js");
-    let replies = [Reply::say(reply), solves, Reply::say("Done.")].map(|reply| reply.billed(tokens));
+    let replies = [Reply::say("Which change?"), Reply::say(reply), solves, Reply::say("Done.")]
+        .map(|reply| reply.billed(tokens));
     let model = ScriptedModel::start_recording(steps(replies)).await.unwrap();
     let world = world.with_model(&model);
     let draft = format!("init mine --draft --budget-usd 2 --sandbox {}", quick_sandbox());
@@ -181,7 +182,7 @@ async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
         .run(&format!("{draft} --repo repo --from-commit {change}"))
         .await
         .exits(0)
-        .says("have cost $0.09")
+        .says("have cost $0.12")
         .says("the solver passed 1 of 1");
     assert!(text_of(&model.served()[0].request).contains("FUTURE-MARKER"));
     assert_eq!(world.json("mine/drafts/batch.json")["budget_usd"], 2.0);
@@ -191,8 +192,8 @@ async fn a_model_drafts_the_texts_within_a_budget_and_is_paid_once() {
     }
     assert!(world.read(&format!("mine/po/{}-brief.md", &change[..8])).contains("It must not round."));
     world.run(&draft).await.exits(0).says("nothing to draft");
-    assert_eq!(model.served().len(), 3);
-    let solvers = text_of(&model.served()[1].request);
+    assert_eq!(model.served().len(), 4);
+    let solvers = text_of(&model.served()[2].request);
     assert!(solvers.contains("It must not round.") && !solvers.contains("FUTURE-MARKER"), "{solvers}");
 }
 
