@@ -35,19 +35,6 @@ impl Folder {
 
     pub fn try_inspect(&self, names: &[&str]) -> Result<Inspection, InspectError> {
         let paths: Vec<_> = names.iter().map(|name| self.path(name)).collect();
-        for by in [By::Session, By::Project, By::Day, By::Model] {
-            let Inspection { parts, stages, .. } =
-                inspect(&paths, &Options { by: Some(by), ..Options::default() })?;
-            assert_eq!(
-                parts.iter().map(|part| part.tokens.total()).fold(0, u64::saturating_add),
-                stages.total.tokens.total(),
-                "{by:?}"
-            );
-            let off =
-                parts.iter().filter_map(|part| part.usd).sum::<Usd>() - stages.total.usd.unwrap_or_default();
-            // A damaged log may state costs for its models, and none for its total.
-            assert!(by == By::Model || off.dollars().abs() < 1e-6, "{by:?}: {parts:#?} {stages:#?}");
-        }
         inspect(&paths, &Options::default()).inspect(assert_sums)
     }
 
@@ -55,7 +42,19 @@ impl Folder {
         inspect(&[self.path("")], options).unwrap()
     }
 
+    /// Also checks that every split of the bill has all of it.
     pub fn inspect(&self) -> Inspection {
+        for by in [By::Session, By::Project, By::Day, By::Model] {
+            let Inspection { parts, stages, .. } =
+                self.inspect_with(&Options { by: Some(by), ..Options::default() });
+            let tokens = parts.iter().map(|part| part.tokens.total()).fold(0, u64::saturating_add);
+            let off =
+                parts.iter().filter_map(|part| part.usd).sum::<Usd>() - stages.total.usd.unwrap_or_default();
+            assert!(
+                tokens == stages.total.tokens.total() && off.dollars().abs() < 1e-6,
+                "{by:?}: {parts:#?}"
+            );
+        }
         self.try_inspect(&[""]).unwrap()
     }
 }
