@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
 # install-tools.sh FOLDER AGENT...: gathers Node, pnpm, the skills installer and the pinned agent CLIs in
 # a folder that works wherever it is mounted. The image and bubblewrap both use it.
+# flow-bench puts each AGENT's crates/agents/src/cli/AGENT/pin.sh before this script.
 set -euo pipefail
 
 root=$1
 shift
 arch=$(node -p process.arch)
 case $arch in
-  # The baseline build also runs on processors without AVX2.
-  x64) machine=x86_64 opencode=opencode-linux-x64-baseline ;;
-  arm64) machine=aarch64 opencode=opencode-linux-arm64 ;;
+  x64 | arm64) ;;
   *)
     echo "the agent CLIs are built for x64 and arm64, not for $arch" >&2
     exit 2
@@ -31,31 +30,18 @@ links=(
   npm=node_modules/npm/bin/npm-cli.js npx=node_modules/npm/bin/npx-cli.js
   pnpm=node_modules/pnpm/bin/pnpm.cjs skills=node_modules/skills/bin/cli.mjs gh=gh.cjs
 )
+# A pin may also name functions to run once its packages are there.
+afterwards=()
 for agent in "$@"; do
-  case $agent in
-    claude)
-      packages+=("@anthropic-ai/claude-code-linux-$arch@2.1.358")
-      links+=("claude=node_modules/@anthropic-ai/claude-code-linux-$arch/claude")
-      ;;
-    codex)
-      packages+=("codex@npm:@openai/codex@0.177.3-linux-$arch")
-      links+=("codex=node_modules/codex/vendor/$machine-unknown-linux-musl/bin/codex")
-      ;;
-    opencode)
-      # Without rg its skill, grep and glob tools all fail.
-      packages+=("$opencode@1.19.5" "@vscode/ripgrep-linux-$arch@1.18.0")
-      links+=("opencode=node_modules/$opencode/bin/opencode" "rg=node_modules/@vscode/ripgrep-linux-$arch/bin/rg")
-      ;;
-    *)
-      echo "unknown agent: $agent" >&2
-      exit 2
-      ;;
-  esac
+  "pin_$agent"
 done
 
 echo '{}' >"$root/package.json"
 npm install --prefix "$root" --cache "$root/.cache" --ignore-scripts --no-audit --no-fund --no-package-lock \
   --loglevel error "${packages[@]}"
+for step in "${afterwards[@]}"; do
+  "$step"
+done
 rm -rf "$root/.cache"
 for link in "${links[@]}"; do
   ln -s "../${link#*=}" "$root/bin/${link%%=*}"

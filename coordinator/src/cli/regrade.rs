@@ -40,6 +40,7 @@ pub async fn run(RegradeArgs { derive, budget_usd, yes }: RegradeArgs) -> Result
     let batch = with_new_tests(original.successor(Derivation::Regrade), &plan)?;
     let giveaways = Giveaways::default();
     let judges = Judges {
+        api: plan.suite.judge_api,
         prices: &plan.prices,
         giveaways: &giveaways,
         stored: &original.judgements,
@@ -62,7 +63,7 @@ pub async fn run(RegradeArgs { derive, budget_usd, yes }: RegradeArgs) -> Result
         if options.redis.is_none() {
             credentials = pool::credentials(Login::Ignore)?;
             let lacking = |lack| Failure::input(format!("the judge has checks to answer, and {lack}"));
-            credentials.plain_provider(&estimate.model).map_err(lacking)?;
+            credentials.require_a_key(plan.suite.judge_api.into()).map_err(lacking)?;
         }
         budget = budget_usd.or(plan.suite.budget);
         if yes {

@@ -48,8 +48,8 @@ fn print_news(dir: &Path, batch: &Batch, run: &PlannedRun, viewer: &mut RunViewe
         (under_way::requests(dir, &run.name)?, Vec::new())
     } else {
         let journal = under_way::journal(dir, &run.name)?.unwrap_or_default();
-        let agent = batch.lock.configs.get(&run.config).map(|config| config.agent).unwrap_or_default();
-        flow_bench_worker::answered_so_far(&journal, agent).into_iter().unzip()
+        let config = batch.lock.configs.get(&run.config);
+        config.into_iter().flat_map(|config| flow_bench_worker::answered_so_far(&journal, config)).unzip()
     };
     match viewer.under_way(ledger, exchanges).as_str() {
         "" => Ok(()),

@@ -20,8 +20,9 @@ pub async fn run(args: WorkerArgs) -> Result<()> {
 
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let name = format!("{host}-{}", &uuid::Uuid::new_v4().simple().to_string()[..6]);
-    let accounts: Vec<String> =
+    let mut accounts: Vec<String> =
         Provider::ALL.into_iter().filter_map(|provider| credentials.describe(provider).ok()).collect();
+    accounts.dedup();
     let accounts =
         if accounts.is_empty() { "none, so it can only rehearse".into() } else { accounts.join("; ") };
     let (redis, sandbox) = (flow_bench_queue::redact(&args.redis), backend.describe());

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use flow_bench_agents::cli::registry;
 use flow_bench_protocol::stored::batch::Batch;
-use flow_bench_protocol::stored::config::{Config, OwnerKind};
+use flow_bench_protocol::stored::config::{AgentKind, Config, OwnerKind};
 use flow_bench_protocol::stored::usage::Usd;
+use flow_bench_wire::Provider;
 use flow_bench_worker::Credentials;
 
 use super::pool;
@@ -25,25 +25,29 @@ pub fn credentials(request: &Request, suite: &Suite) -> Result<(Credentials, Vec
         return Ok(Default::default());
     }
     let credentials = pool::credentials(spending.login)?;
-    let mut providers = BTreeSet::new();
+    let lacking = |missing| Failure::input(missing).hint("or add --rehearse, which is free and needs none");
+    let mut providers = BTreeSet::<Provider>::new();
     for config in chosen_configs(request, suite) {
-        providers.insert(registry::cli(config.agent).profile().provider);
+        providers.insert(config.api().into());
+        if config.agent != AgentKind::Claude {
+            credentials.require_a_key(config.api().into()).map_err(lacking)?;
+        }
         if config.owner == OwnerKind::Model {
-            providers.insert(registry::cli(registry::OWNER).profile().provider);
+            providers.insert(config.owners_api().into());
         }
     }
-    let lacking = |missing| Failure::input(missing).hint("or add --rehearse, which is free and needs none");
     if let Some(model) = judge_model(request, suite) {
-        providers.insert(
-            credentials
-                .plain_provider(model)
-                .map_err(|lack| lacking(lack.context(format!("the judge is {model}"))))?,
-        );
+        providers.insert(suite.judge_api.into());
+        credentials
+            .require_a_key(suite.judge_api.into())
+            .map_err(|lack| lacking(lack.context(format!("the judge is {model}"))))?;
     }
-    let accounts = providers
+    let mut accounts: Vec<String> = providers
         .into_iter()
         .map(|provider| credentials.describe(provider).map_err(lacking))
         .collect::<Result<_>>()?;
+    // OpenAI's two APIs have one account.
+    accounts.dedup();
     Ok((credentials, accounts))
 }
 

@@ -126,7 +126,13 @@ impl JobMaker<'_> {
 
 impl Prepared {
     pub fn judges<'a>(&'a self, plan: &'a Plan, store: &'a RunStore, rehearsal: bool) -> Judges<'a> {
-        Judges { prices: &plan.prices, giveaways: &self.giveaways, stored: &store.judgements, rehearsal }
+        Judges {
+            api: plan.suite.judge_api,
+            prices: &plan.prices,
+            giveaways: &self.giveaways,
+            stored: &store.judgements,
+            rehearsal,
+        }
     }
 
     /// Ties a job to the batch's platform, and gives a run its packs' programs.

@@ -9,6 +9,7 @@ use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
 use flow_bench_protocol::job::judge::{Giveaways, Judge, JudgeSource};
 use flow_bench_protocol::stored::batch::{Lock, PlannedRun};
+use flow_bench_protocol::stored::config::Api;
 use flow_bench_protocol::stored::judge::Exam;
 use flow_bench_protocol::stored::prices::{Billed, PriceTable};
 use flow_bench_protocol::stored::run_files::PATCH_FILE;
@@ -33,6 +34,7 @@ const BYTES_PER_TOKEN: usize = 3;
 
 /// Makes the judge of each job.
 pub struct Judges<'a> {
+    pub api: Api,
     pub prices: &'a PriceTable,
     pub giveaways: &'a Giveaways,
     pub stored: &'a Judgements,
@@ -51,6 +53,7 @@ impl Judges<'_> {
         }
         Some(Judge {
             model: checks.judge_model.clone(),
+            api: self.api,
             source,
             prices: self.prices.clone(),
             task: id.into(),

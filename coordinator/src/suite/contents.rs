@@ -9,7 +9,7 @@ use flow_bench_protocol::job::Question;
 use flow_bench_protocol::job::rules::Rules;
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::GradingCommands;
-use flow_bench_protocol::stored::config::{AgentKind, Config};
+use flow_bench_protocol::stored::config::{AgentKind, Api, Config};
 use flow_bench_protocol::stored::environment::{BaseImage, Resources};
 use flow_bench_protocol::stored::judge::JudgedCheck;
 use flow_bench_protocol::stored::prices::PriceTable;
@@ -35,6 +35,8 @@ pub struct Suite {
     pub upstream: PathBuf,
     pub image: Option<Image>,
     pub keep_hidden_output: bool,
+    /// The API of each task's `judge_model`.
+    pub judge_api: Api,
     pub prices: PriceTable,
     pub phases: IndexMap<String, Vec<String>>,
     pub baseline: Option<String>,

@@ -41,7 +41,14 @@ pub fn feed_every_parser(data: &[u8]) {
 }
 
 fn request(cli: &Cli, data: &[u8], written: &str) {
-    let Ok(request) = flow_bench_agents::cli::request::read(cli.profile().kind, |_| None, data) else {
+    for api in cli.profile().apis {
+        request_in(cli, (*api).into(), data, written);
+    }
+}
+
+fn request_in(cli: &Cli, provider: Provider, data: &[u8], written: &str) {
+    let Ok(request) = flow_bench_agents::cli::request::read(cli.profile().kind, provider, |_| None, data)
+    else {
         return;
     };
     let skill = KnownSkill {

@@ -35,7 +35,7 @@ pub fn lifetime(provider: Provider, body: &Value) -> Duration {
     match provider {
         Provider::Anthropic if asks_for_an_hour => AN_HOUR,
         Provider::Anthropic => Duration::from_secs(300),
-        Provider::OpenAi => Duration::from_secs(1800),
+        Provider::OpenAi | Provider::Chat => Duration::from_secs(1800),
     }
 }
 

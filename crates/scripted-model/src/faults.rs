@@ -43,7 +43,7 @@ pub fn response(
         Some(Fault::Coded { status: Some(status), code, message }) => {
             return Ok(match provider {
                 Provider::Anthropic => whole(*status, &anthropic::error(code, message)),
-                Provider::OpenAi => whole(*status, &openai::error(code, message)),
+                Provider::OpenAi | Provider::Chat => whole(*status, &openai::error(code, message)),
             });
         }
         Some(Fault::Reset) => return Err(io::Error::other("scripted reset")),
@@ -53,6 +53,10 @@ pub fn response(
         }
         fault => fault.as_ref(),
     };
+    // Chat Completions refuses a prompt that is too long before it begins a stream.
+    if provider == Provider::Chat && message["error"].is_object() {
+        return Ok(whole(400, &message));
+    }
     if fault.is_none() && !streaming {
         return Ok(whole(200, &message));
     }
@@ -72,7 +76,10 @@ pub fn whole(status: u16, body: &Value) -> Response<Body> {
 }
 
 fn break_off(provider: Provider, events: &mut Vec<Value>, fault: &Fault, is_late: bool) {
-    let closing_events = if provider == Provider::Anthropic { 2 } else { 1 };
+    let closing_events = match provider {
+        Provider::Anthropic | Provider::Chat => 2,
+        Provider::OpenAi => 1,
+    };
     let before_the_usage = events.len().saturating_sub(closing_events);
     events.truncate(if is_late { before_the_usage } else { before_the_usage.min(3) });
     if matches!(fault, Fault::ErrorFirst) {
@@ -81,12 +88,15 @@ fn break_off(provider: Provider, events: &mut Vec<Value>, fault: &Fault, is_late
     let (code, message) = match (fault, provider) {
         (Fault::Coded { code, message, .. }, _) => (*code, *message),
         (Fault::ErrorEvent | Fault::ErrorFirst, Provider::Anthropic) => ("overloaded_error", "Overloaded"),
-        (Fault::ErrorEvent | Fault::ErrorFirst, Provider::OpenAi) => ("server_error", "Overloaded"),
+        (Fault::ErrorEvent | Fault::ErrorFirst, Provider::OpenAi | Provider::Chat) => {
+            ("server_error", "Overloaded")
+        }
         _ => return,
     };
     events.push(match provider {
         Provider::Anthropic => anthropic::error(code, message),
         Provider::OpenAi => openai::error_event(code, message, events.len()),
+        Provider::Chat => openai::error(code, message),
     });
 }
 

@@ -4,6 +4,7 @@
 
 mod anthropic;
 mod cache;
+mod chat;
 mod faults;
 mod openai;
 mod owner;

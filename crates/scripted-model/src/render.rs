@@ -5,12 +5,13 @@ use flow_bench_wire::Provider;
 use serde_json::Value;
 
 use crate::reply::Reply;
-use crate::{anthropic, openai};
+use crate::{anthropic, chat, openai};
 
 /// `number` makes the response's ids.
 pub fn document(provider: Provider, number: usize, model: &str, reply: &Reply, tokens: Tokens) -> Value {
     match provider {
         Provider::Anthropic => anthropic::document(number, model, reply, tokens),
         Provider::OpenAi => openai::document(number, model, reply, tokens),
+        Provider::Chat => chat::document(number, model, reply, tokens),
     }
 }

@@ -4,11 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::chat;
 use crate::json::text_of;
 
 /// What says which part of a response a delta adds to.
 const PLACE: [&str; 6] = ["type", "index", "item_id", "output_index", "content_index", "summary_index"];
-/// Where a delta has its text, in either API.
+/// Where a delta has its text, in the APIs that name their events.
 const DELTA_TEXT: [&str; 4] = ["/delta", "/delta/text", "/delta/thinking", "/delta/partial_json"];
 /// OpenAI repeats these parts of the request in several events.
 const ECHOED: [&str; 2] = ["instructions", "tools"];
@@ -48,13 +49,19 @@ impl ResponseBody {
 }
 
 pub fn event_text(event: &Value) -> String {
-    format!("event: {}\ndata: {event}\n\n", text_of(event, "type"))
+    match text_of(event, "type") {
+        _ if event == chat::DONE => format!("data: {}\n\n", chat::DONE),
+        "" => format!("data: {event}\n\n"),
+        name => format!("event: {name}\ndata: {event}\n\n"),
+    }
 }
 
 /// Adds an event to a stream. A run of deltas becomes one, so that a stream is no larger than its content.
 pub(crate) fn push_event(events: &mut Vec<Value>, mut event: Value) {
-    if matches!(text_of(&event, "type"), "" | "ping" | "keepalive") {
-        return;
+    match text_of(&event, "type") {
+        "ping" | "keepalive" => return,
+        "" => return push_chunk(events, event),
+        _ => {}
     }
     if let Some(response) = event.get_mut("response").and_then(Value::as_object_mut) {
         response.retain(|key, _| !ECHOED.contains(&key.as_str()));
@@ -74,7 +81,23 @@ pub(crate) fn push_event(events: &mut Vec<Value>, mut event: Value) {
     events.push(event);
 }
 
+/// An event with no name is a chunk of Chat Completions, or else nothing that a client reads.
+fn push_chunk(events: &mut Vec<Value>, event: Value) {
+    let is_a_chunk = ["choices", "usage", "error"].iter().any(|key| !event[key].is_null());
+    // A proxy may also end another API's stream in this way.
+    let ends_chunks = event == chat::DONE && events.last().is_some_and(|last| last["type"].is_null());
+    if ends_chunks || (is_a_chunk && !events.last_mut().is_some_and(|last| chat::join(last, &event))) {
+        events.push(event);
+    }
+}
+
 pub(crate) fn edit_inputs(value: &mut Value, edit: &dyn Fn(&mut Value)) {
+    if let Some(Value::String(arguments)) = value.pointer_mut("/function/arguments") {
+        return edit_json_text(arguments, edit);
+    }
+    if let Some(input) = value.pointer_mut("/custom/input") {
+        return edit(input);
+    }
     let (key, is_json_text) = match text_of(value, "type") {
         "tool_use" | "custom_tool_call" | "response.custom_tool_call_input.done" => ("input", false),
         "response.custom_tool_call_input.delta" => ("delta", false),

@@ -1,4 +1,4 @@
-//! Finds where two requests first differ in anything that can decide the response, in either API.
+//! Finds where two requests first differ in anything that can decide the response, in any API.
 
 use serde_json::Value;
 
@@ -63,7 +63,8 @@ fn compare<'a>(
 }
 
 fn call_answered_by(item: &Value) -> Option<&str> {
-    item["tool_use_id"].as_str().or(item["call_id"].as_str().filter(|_| item.get("output").is_some()))
+    let named = item["tool_use_id"].as_str().or(item["tool_call_id"].as_str());
+    named.or(item["call_id"].as_str().filter(|_| item.get("output").is_some()))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What a provider's error is about. Both APIs word one alike, in a stream and outside it.
+//! What a provider's error is about. The APIs word one alike, in a stream and outside it.
 
 use flow_bench_base::text::clip;
 use serde_json::Value;
@@ -99,13 +99,27 @@ impl ApiError {
         match serde_json::from_str::<Value>(body) {
             Ok(json) if json["error"].is_object() => Self::of(&json["error"]),
             Ok(json) if json["message"].is_string() => Self::of(&json),
+            Ok(json) if json["error"].is_string() => Self::new("", text_of(&json, "error"), body),
             _ => Self::new("", body, body),
         }
     }
 
     pub(crate) fn of(error: &Value) -> Self {
         let code = [text_of(error, "code"), text_of(error, "type")].join(" ");
-        Self::new(&code, text_of(error, "message"), &error.to_string())
+        let message = error.as_str().unwrap_or(text_of(error, "message"));
+        let mut read = Self::new(&code, message, &error.to_string());
+        // OpenRouter and vLLM give an error the status that it would have outside a stream as its code.
+        if read.kind == ErrorKind::Other {
+            read.kind = match error["code"].as_u64() {
+                Some(401 | 402) => ErrorKind::Account,
+                Some(403) if error["metadata"]["flagged_input"].is_string() => ErrorKind::Refusal,
+                Some(429) => ErrorKind::Limit,
+                Some(408 | 500..=599) => ErrorKind::Provider,
+                Some(400 | 422) => ErrorKind::Invalid,
+                _ => ErrorKind::Other,
+            };
+        }
+        read
     }
 
     /// Some `error` events hold the error, and others are the error.
@@ -172,6 +186,10 @@ mod tests {
             ),
             (invalid("Output blocked by content filtering policy"), ErrorKind::Refusal),
             (json!({"code": "network_policy"}), ErrorKind::Other),
+            (json!({"code": 402, "message": "Insufficient credits"}), ErrorKind::Account),
+            (json!({"code": 502, "message": "Provider returned error"}), ErrorKind::Provider),
+            (json!({"code": 403, "metadata": {"flagged_input": "…"}}), ErrorKind::Refusal),
+            (json!({"code": 400, "message": "Its maximum context length is 9"}), ErrorKind::ContextOverflow),
             (json!({"code": "cyber_policy"}), ErrorKind::Refusal),
             (invalid("messages: at least one is required"), ErrorKind::Invalid),
         ] {

@@ -1,4 +1,4 @@
-//! Puts an earlier wording of a conversation back into a request, in either API.
+//! Puts an earlier wording of a conversation back into a request, in any API.
 
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ pub fn restore(request: &mut Value, wordings: Option<Wordings<'_>>, edit: &dyn F
 
 /// Gives `edit` what the request holds as the result of this tool call.
 pub fn edit_result(value: &mut Value, call_id: &str, edit: &dyn Fn(&mut Value)) {
-    if value["tool_use_id"] == call_id || value["call_id"] == call_id {
+    if ["tool_use_id", "call_id", "tool_call_id"].iter().any(|key| value[key] == call_id) {
         ["content", "output"].into_iter().for_each(|field| value.get_mut(field).into_iter().for_each(edit));
         return;
     }

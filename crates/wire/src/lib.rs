@@ -4,12 +4,14 @@
 
 pub mod anthropic;
 mod body;
+mod chat;
 pub mod difference;
 mod error;
 pub mod history;
 pub mod json;
 pub mod openai;
 mod opening;
+mod plain;
 mod provider;
 mod reader;
 mod request;
@@ -21,6 +23,7 @@ mod tests;
 pub use body::{ResponseBody, event_text};
 pub use error::{ApiError, ErrorKind};
 pub use opening::Opening;
+pub use plain::PlainRequest;
 pub use provider::{Endpoint, Provider};
 pub use reader::ResponseReader;
 pub use request::{Item, Request, Role};

@@ -21,6 +21,8 @@ impl Opening {
             "response.created" | "response.in_progress" | "response.queued" => return Self::Undecided,
             "response.failed" if event["response"]["usage"].is_null() => &event["response"]["error"],
             "error" => ApiError::in_event(event),
+            // Chat Completions names no event.
+            "" if !event["error"].is_null() => &event["error"],
             _ => return Self::Begun,
         };
         let status = match ApiError::of(error).kind {

@@ -1,17 +1,30 @@
-//! The providers, and what differs between them.
+//! The APIs, and what differs between them.
 
+use flow_bench_protocol::stored::config::Api;
 use serde_json::{Value, json};
 
 use crate::body::ResponseBody;
 use crate::json::items;
 use crate::request::Request;
 use crate::response::{Assembler, ModelResponse};
-use crate::{anthropic, openai};
+use crate::{anthropic, chat, openai};
 
+/// Reads and writes the API that a config names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provider {
     Anthropic,
     OpenAi,
+    Chat,
+}
+
+impl From<Api> for Provider {
+    fn from(api: Api) -> Self {
+        match api {
+            Api::Anthropic => Self::Anthropic,
+            Api::OpenAi => Self::OpenAi,
+            Api::OpenAiChat => Self::Chat,
+        }
+    }
 }
 
 /// What a path of a provider's API is for.
@@ -23,12 +36,21 @@ pub enum Endpoint {
 }
 
 impl Provider {
-    pub const ALL: [Self; 2] = [Self::Anthropic, Self::OpenAi];
+    pub const ALL: [Self; 3] = [Self::Anthropic, Self::OpenAi, Self::Chat];
+
+    /// Where a model is asked for a response.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Anthropic => "/v1/messages",
+            Self::OpenAi => "/v1/responses",
+            Self::Chat => "/v1/chat/completions",
+        }
+    }
 
     /// `None` for a path that the gateway does not forward.
     pub fn endpoint(self, path: &str) -> Option<Endpoint> {
         match (self, path) {
-            (Self::Anthropic, "/v1/messages") | (Self::OpenAi, "/v1/responses") => Some(Endpoint::Generate),
+            _ if path == self.path() => Some(Endpoint::Generate),
             (Self::Anthropic, "/v1/messages/count_tokens") => Some(Endpoint::Free),
             _ => None,
         }
@@ -38,6 +60,7 @@ impl Provider {
         match self {
             Self::Anthropic => anthropic::read_request(body),
             Self::OpenAi => openai::read_request(body),
+            Self::Chat => chat::read_request(body),
         }
     }
 
@@ -49,8 +72,16 @@ impl Provider {
             Self::OpenAi => {
                 json!({ "model": model, "max_output_tokens": 16, "store": false, "input": messages })
             }
+            // OpenAI's newer models refuse the older name, and not every other server knows the newer one.
+            Self::Chat if original["max_tokens"].is_null() => {
+                json!({ "model": model, "max_completion_tokens": 16, "messages": messages })
+            }
+            Self::Chat => json!({ "model": model, "max_tokens": 16, "messages": messages }),
         };
         fresh["stream"] = (original["stream"] == true).into();
+        if let Some(options) = original.get("stream_options") {
+            fresh["stream_options"] = options.clone();
+        }
         // A subscription serves only requests whose first system blocks name its CLI.
         let identity = items(&original["system"]).take(2);
         let identity: Vec<Value> =
@@ -65,9 +96,20 @@ impl Provider {
     pub fn error_body(self, kind: &str, message: &str) -> Value {
         match self {
             Self::Anthropic => json!({ "type": "error", "error": { "type": kind, "message": message } }),
-            Self::OpenAi => {
+            Self::OpenAi | Self::Chat => {
                 json!({ "error": { "type": kind, "message": message, "param": null, "code": null } })
             }
+        }
+    }
+
+    /// The event that ends a stream in this error.
+    pub fn error_event(self, error: &Value) -> Value {
+        match self {
+            Self::Anthropic => json!({ "type": "error", "error": error }),
+            Self::OpenAi => {
+                json!({ "type": "response.failed", "response": { "status": "failed", "error": error } })
+            }
+            Self::Chat => json!({ "error": error }),
         }
     }
 
@@ -76,6 +118,7 @@ impl Provider {
         match self {
             Self::Anthropic => anthropic::events(document),
             Self::OpenAi => openai::events(document),
+            Self::Chat => chat::events(document),
         }
     }
 
@@ -93,6 +136,7 @@ impl Provider {
         match self {
             Self::Anthropic => Box::<anthropic::Message>::default(),
             Self::OpenAi => Box::<openai::Response>::default(),
+            Self::Chat => Box::<chat::Completion>::default(),
         }
     }
 }

@@ -4,6 +4,7 @@ use flow_bench_base::limits::MESSAGE_BYTES;
 use serde_json::Value;
 
 use crate::body::{ResponseBody, push_event};
+use crate::chat::DONE;
 use crate::json::text_of;
 use crate::opening::Opening;
 use crate::provider::Provider;
@@ -71,7 +72,9 @@ impl ResponseReader {
         match &mut self.body {
             Body::Document(document) => document.extend_from_slice(chunk),
             Body::Events(splitter) => splitter.feed(chunk, |data| {
-                let event = serde_json::from_slice(data).unwrap_or_default();
+                let is_done = data.trim_ascii() == DONE.as_bytes();
+                let event =
+                    if is_done { DONE.into() } else { serde_json::from_slice(data).unwrap_or_default() };
                 if self.opening == Opening::Undecided {
                     self.opening = Opening::after(&event);
                 }

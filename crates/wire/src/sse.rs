@@ -1,5 +1,5 @@
-//! Server-sent events, split at any chunk boundary. Only `data` matters: both APIs repeat the event's
-//! name inside it.
+//! Server-sent events, split at any chunk boundary. Only `data` matters: an API that names its events
+//! repeats the name inside it.
 
 #[derive(Default)]
 pub struct EventSplitter {

@@ -11,8 +11,7 @@ mod servers;
 mod setting;
 
 use flow_bench_agents::cli::registry;
-use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_wire::Provider;
+use flow_bench_protocol::stored::config::{AgentKind, Api, Config};
 
 pub use claude::owner_command;
 pub use installer::Installer;
@@ -21,8 +20,13 @@ pub use seam::Agent;
 pub use servers::servers;
 pub use setting::Setting;
 
-/// The CLI that [`owner_command`] starts.
-pub const OWNER_AGENT: AgentKind = registry::OWNER;
+/// The CLI that [`owner_command`] starts. `None` if the owner's API takes a plain question.
+pub fn owners_cli(config: &Config) -> Option<AgentKind> {
+    match config.owners_api() {
+        Api::Anthropic => Some(registry::OWNER),
+        Api::OpenAi | Api::OpenAiChat => None,
+    }
+}
 
 pub fn agent(kind: AgentKind) -> &'static dyn Agent {
     match kind {
@@ -30,9 +34,4 @@ pub fn agent(kind: AgentKind) -> &'static dyn Agent {
         AgentKind::Codex => &codex::Codex,
         AgentKind::OpenCode => &opencode::OpenCode,
     }
-}
-
-/// The API that an agent speaks.
-pub fn provider_of(kind: AgentKind) -> Provider {
-    registry::cli(kind).profile().provider
 }

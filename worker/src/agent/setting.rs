@@ -1,10 +1,9 @@
 //! What every CLI's command is made from.
 
 use anyhow::Result;
-use flow_bench_agents::cli::registry::is_anthropic_model;
+use flow_bench_agents::cli::api;
 use flow_bench_protocol::job::Fault;
-use flow_bench_protocol::stored::config::Config;
-use flow_bench_protocol::stored::config::Install;
+use flow_bench_protocol::stored::config::{Api, CacheTtl, Config, Install};
 
 use super::pack::LoadedPack;
 use crate::failure::blame;
@@ -55,21 +54,22 @@ impl<'a> Setting<'a> {
         self.packs.iter().filter(|loaded| loaded.pack.install == Install::Plugin)
     }
 
-    /// The model, as OpenAI's API names it.
-    pub fn openai_model(self) -> &'a str {
-        self.model.strip_prefix("openai/").unwrap_or(self.model)
+    /// The model, as the config's API names it.
+    pub fn model_in_the_api(self) -> &'a str {
+        api::name_in(self.config.api(), self.model)
     }
 
-    /// For a CLI that speaks OpenAI's API and takes no list of tools.
-    pub fn require_openai_and_all_tools(self) -> Result<()> {
-        let Config { agent, allowed_tools, .. } = self.config;
-        let is_foreign =
-            |model: &&str| is_anthropic_model(model) || model.trim_start_matches("openai/").contains('/');
-        if let Some(model) = self.config.agents_models().into_iter().find(is_foreign) {
-            let problem = format!(
-                "{agent} is metered only on OpenAI's API, so it cannot run {model}; \
-                 give it an OpenAI model, such as gpt-5.5"
-            );
+    /// For any CLI but Claude Code.
+    pub fn refuse_what_only_claude_code_can(self) -> Result<()> {
+        let Config { agent, allowed_tools, cache_ttl, .. } = self.config;
+        if self.credential == CredentialKind::Subscription {
+            let problem =
+                format!("a subscription serves only Claude Code; set ANTHROPIC_API_KEY for {agent}");
+            return Err(blame(Fault::Refused, problem));
+        }
+        if (self.config.api(), *cache_ttl) == (Api::Anthropic, CacheTtl::OneHour) {
+            let problem =
+                format!("{agent} cannot ask for a cache of an hour; set the suite's `cache_ttl` to \"5m\"");
             return Err(blame(Fault::Input, problem));
         }
         if allowed_tools.is_some() {

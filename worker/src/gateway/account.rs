@@ -65,8 +65,12 @@ impl Account {
 
     /// Where a request for this path goes. By OpenAI's convention, a base with a path includes the version.
     pub fn url(&self, provider: Provider, path_and_query: &str) -> String {
+        let has_the_version = match provider {
+            Provider::Anthropic => false,
+            Provider::OpenAi | Provider::Chat => self.base.path() != "/",
+        };
         let mut rest = path_and_query;
-        if provider == Provider::OpenAi && self.base.path() != "/" {
+        if has_the_version {
             rest = rest.strip_prefix("/v1").unwrap_or(rest);
         }
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -76,6 +80,14 @@ impl Account {
         url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
         url.set_query(Some(queries.join("&")).as_deref().filter(|query| !query.is_empty()));
         url.into()
+    }
+
+    /// OpenAI's regional hosts add a tenth for the models that it has released since March 2026, from GPT-5.4 on.
+    pub fn adds_for_its_region(&self, model: &str) -> bool {
+        let is_regional = self.base.host_str().is_some_and(|host| host.ends_with(".api.openai.com"));
+        let version = model.strip_prefix("gpt-").and_then(|rest| rest.split('-').next()).unwrap_or_default();
+        let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+        is_regional && numbers >= vec![5, 4]
     }
 
     /// Each replaces the CLI's header of its name, but for the list of betas, which the CLI needs.
@@ -141,5 +153,21 @@ impl Account {
 
     fn secret(&self) -> SecretString {
         self.secret.lock().clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_regional_host_adds_to_the_price_and_only_of_newer_models() {
+        let adds = |base: &str, model: &str| Account::scripted(base).unwrap().adds_for_its_region(model);
+        let models = ["gpt-4o", "o3", "gpt-5", "gpt-5.3-codex", "gpt-5.4-2026-03-05", "gpt-6-sol"];
+        assert_eq!(
+            models.map(|model| adds("https://eu.api.openai.com/v1", model)),
+            [false, false, false, false, true, true]
+        );
+        assert!(!adds("https://api.openai.com/v1", "gpt-5.5"));
     }
 }

@@ -58,6 +58,10 @@ impl Credentials {
             account.custom_headers = custom_headers(provider, variable)?;
             accounts.insert(provider, Arc::new(account));
         }
+        // Every server of Chat Completions has its users set OpenAI's variables.
+        if let Some(account) = accounts.get(&Provider::OpenAi).cloned() {
+            accounts.insert(Provider::Chat, account);
+        }
         Ok(Self { accounts, cloud: claude::cloud(variable) })
     }
 
@@ -88,7 +92,20 @@ impl Credentials {
                 claude::SUBSCRIPTION_TERMS
             ),
             (None, Provider::OpenAi) => bail!("there is no OpenAI credential; set OPENAI_API_KEY"),
+            (None, Provider::Chat) => bail!(
+                "there is no credential for Chat Completions; set OPENAI_BASE_URL to the server's, such as \
+                 https://openrouter.ai/api/v1, and OPENAI_API_KEY to its key, or to any word if it needs none"
+            ),
         }
+    }
+
+    /// For any client but Claude Code.
+    pub fn require_a_key(&self, provider: Provider) -> Result<()> {
+        ensure!(
+            self.account(provider)?.kind != CredentialKind::Subscription,
+            "a subscription serves only Claude Code; set ANTHROPIC_API_KEY, or name a model of another provider's"
+        );
+        Ok(())
     }
 }
 
@@ -101,22 +118,25 @@ fn custom_headers(provider: Provider, variable: impl Fn(&str) -> Option<String>)
         headers.insert(HeaderName::from_bytes(name.trim().as_bytes()).ok()?, value);
         Some(())
     };
-    if provider == Provider::OpenAi {
-        for (source, name) in
-            [("OPENAI_ORGANIZATION", "openai-organization"), ("OPENAI_PROJECT", "openai-project")]
-        {
-            if let Some(value) = variable(source) {
-                add(name, &value)
-                    .with_context(|| format!("{source} holds a control character; copy it again"))?;
+    match provider {
+        Provider::OpenAi | Provider::Chat => {
+            for (source, name) in
+                [("OPENAI_ORGANIZATION", "openai-organization"), ("OPENAI_PROJECT", "openai-project")]
+            {
+                if let Some(value) = variable(source) {
+                    add(name, &value)
+                        .with_context(|| format!("{source} holds a control character; copy it again"))?;
+                }
             }
         }
-    } else {
-        let lines = variable("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
-        for (number, line) in (1..).zip(lines.lines()).filter(|(_, line)| !line.trim().is_empty()) {
-            let added = line.split_once(':').and_then(|(name, value)| add(name, value));
-            added.with_context(|| {
-                format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is no header; write `Name: value`")
-            })?;
+        Provider::Anthropic => {
+            let lines = variable("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+            for (number, line) in (1..).zip(lines.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+                let added = line.split_once(':').and_then(|(name, value)| add(name, value));
+                added.with_context(|| {
+                    format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is no header; write `Name: value`")
+                })?;
+            }
         }
     }
     Ok(headers)

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use flow_bench_wire::{Endpoint, ModelResponse, Provider, ResponseBody};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use flow_bench_wire::{Endpoint, ModelResponse, PlainRequest, Provider, ResponseBody};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use tokio_util::sync::CancellationToken;
 
 use super::refusal::Refusal;
@@ -97,6 +97,19 @@ pub enum Delivery {
 }
 
 impl Request {
+    pub fn plain(provider: Provider, plain: PlainRequest<'_>) -> Self {
+        let mut headers = HeaderMap::new();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        match provider {
+            Provider::Anthropic => {
+                drop(headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01")))
+            }
+            Provider::OpenAi | Provider::Chat => {}
+        }
+        let body = plain.body(provider).to_string().into();
+        Self { endpoint: Endpoint::Generate, target: provider.path().into(), headers, body }
+    }
+
     pub fn header(&self, name: &str) -> Option<String> {
         Some(self.headers.get(name)?.to_str().ok()?.into())
     }

@@ -3,19 +3,16 @@
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, anyhow, bail};
-use flow_bench_agents::cli::registry;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::stored::ledger::{Block, LedgerLine, Thread};
 use flow_bench_protocol::stored::prices::PriceTable;
-use flow_bench_wire::{Endpoint, Provider, ResponseBody, StopReason};
-use http::{HeaderMap, HeaderValue, header};
-use serde_json::json;
+use flow_bench_wire::{PlainRequest, Provider, ResponseBody, StopReason};
 
-use super::account::{Account, CredentialKind};
+use super::account::Account;
 use super::credentials::Credentials;
 use super::gate::{Delivery, Observer, Probe, Relayed, Request};
 use super::meter::Meter;
-use super::relay::{Caller, JSON, Relay};
+use super::relay::{Caller, Relay};
 use super::transport::HttpTransport;
 
 /// With room for a model that thinks first.
@@ -35,33 +32,18 @@ pub struct Asked {
     pub answer: Result<String>,
 }
 
-impl Credentials {
-    /// The API that serves a plain call to this model. The error says what credential it takes.
-    pub fn plain_provider(&self, model: &str) -> Result<Provider> {
-        // A proxy may serve any other model through either API.
-        let has_only_anthropic =
-            self.account(Provider::OpenAi).is_err() && self.account(Provider::Anthropic).is_ok();
-        let is_anthropic =
-            registry::is_anthropic_model(model) || (has_only_anthropic && !model.contains("gpt"));
-        let provider = if is_anthropic { Provider::Anthropic } else { Provider::OpenAi };
-        if self.account(provider)?.kind == CredentialKind::Subscription {
-            bail!(
-                "a subscription serves only Claude Code; set ANTHROPIC_API_KEY, or name a model of OpenAI's"
-            );
-        }
-        Ok(provider)
-    }
-}
-
 impl PlainModel {
-    pub fn live(model: &str, credentials: &Credentials, prices: &PriceTable) -> Result<Self> {
-        let provider = credentials.plain_provider(model)?;
+    pub fn live(
+        model: &str,
+        provider: Provider,
+        credentials: &Credentials,
+        prices: &PriceTable,
+    ) -> Result<Self> {
+        credentials.require_a_key(provider)?;
         Self::new(model, provider, credentials.account(provider)?, prices, false)
     }
 
-    pub fn scripted(model: &str, url: &str, prices: &PriceTable) -> Result<Self> {
-        let provider =
-            if registry::is_anthropic_model(model) { Provider::Anthropic } else { Provider::OpenAi };
+    pub fn scripted(model: &str, provider: Provider, url: &str, prices: &PriceTable) -> Result<Self> {
         Self::new(model, provider, Arc::new(Account::scripted(url)?), prices, true)
     }
 
@@ -84,7 +66,14 @@ impl PlainModel {
 
     /// Hangs up when `stopped` completes.
     pub async fn ask(&self, system: &str, question: &str, stopped: impl Future<Output = ()>) -> Asked {
-        let request = self.request(system, question);
+        let plain = PlainRequest {
+            model: &self.model,
+            system,
+            question,
+            most_tokens: PLAIN_OUTPUT_TOKENS,
+            answer_tool: None,
+        };
+        let request = Request::plain(self.provider, plain);
         let asked = LedgerLine {
             version: FORMAT_VERSION,
             thread: Thread::Side,
@@ -113,34 +102,6 @@ impl PlainModel {
                 .last()
                 .ok_or_else(|| anyhow!("nothing was sent"))
                 .and_then(|last| text_of(&last.delivery)),
-        }
-    }
-
-    fn request(&self, system: &str, question: &str) -> Request {
-        let mut headers = HeaderMap::new();
-        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
-        let messages = json!([{ "role": "user", "content": question }]);
-        let (target, mut body) = match self.provider {
-            Provider::Anthropic => {
-                headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-                (
-                    "/v1/messages",
-                    json!({ "system": system, "messages": messages, "max_tokens": PLAIN_OUTPUT_TOKENS }),
-                )
-            }
-            Provider::OpenAi => (
-                "/v1/responses",
-                json!({ "instructions": system, "input": messages, "max_output_tokens": PLAIN_OUTPUT_TOKENS, "store": false }),
-            ),
-        };
-        body["model"] = self.model.as_str().into();
-        // A proxy may end a connection that is silent for as long as a model thinks.
-        body["stream"] = true.into();
-        Request {
-            endpoint: Endpoint::Generate,
-            target: target.into(),
-            headers,
-            body: body.to_string().into(),
         }
     }
 }
@@ -199,11 +160,13 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn either_api_is_asked_with_its_credential_and_a_broken_try_is_paid_for_too() {
+    async fn each_api_is_asked_with_its_credential_and_a_broken_try_is_paid_for_too() {
         // At $2 and $10, and at $5 and $30, a million tokens.
-        for (model, header, usd) in
-            [("claude-sonnet-5-5", "x-api-key", 0.003), ("gpt-5.5", "authorization", 0.008)]
-        {
+        for (model, provider, header, usd) in [
+            ("claude-sonnet-5-5", Provider::Anthropic, "x-api-key", 0.003),
+            ("gpt-5.5", Provider::OpenAi, "authorization", 0.008),
+            ("gpt-5.5", Provider::Chat, "authorization", 0.008),
+        ] {
             let whole = Reply::say("Blue.").billed(Tokens { input: 1_000, output: 100, ..Tokens::default() });
             let mut replies = vec![whole.clone(), whole.failing(Fault::Cut)];
             let server =
@@ -214,7 +177,7 @@ mod tests {
                 ("OPENAI_API_KEY", "made-up"),
                 ("OPENAI_BASE_URL", server.url()),
             ]);
-            let plain = PlainModel::live(model, &credentials, &PriceTable::built_in()).unwrap();
+            let plain = PlainModel::live(model, provider, &credentials, &PriceTable::built_in()).unwrap();
             let Asked { ledger, answer } = plain.ask("Be brief.", "The sky?", pending()).await;
             assert_eq!(answer.unwrap(), "Blue.");
             assert_eq!(ledger.iter().map(|line| line.complete).collect::<Vec<_>>(), [false, true]);
@@ -224,17 +187,10 @@ mod tests {
     }
 
     #[test]
-    fn the_api_follows_the_model_and_a_subscription_is_refused() {
-        let anthropic = credentials(&[("ANTHROPIC_API_KEY", "k")]);
-        assert_eq!(anthropic.plain_provider("a-local-model").unwrap(), Provider::Anthropic);
-        assert!(anthropic.plain_provider("gpt-5.5").unwrap_err().to_string().contains("OPENAI_API_KEY"));
+    fn a_subscription_is_refused() {
         let subscription = credentials(&[("CLAUDE_CODE_OAUTH_TOKEN", "t")]);
-        assert!(
-            subscription
-                .plain_provider("claude-haiku-4-5")
-                .unwrap_err()
-                .to_string()
-                .contains("only Claude Code")
-        );
+        let refused =
+            PlainModel::live("claude-haiku-4-5", Provider::Anthropic, &subscription, &PriceTable::built_in());
+        assert!(refused.err().unwrap().to_string().contains("only Claude Code"));
     }
 }

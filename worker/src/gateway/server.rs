@@ -3,9 +3,9 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use flow_bench_base::limits::{self, MESSAGE_BYTES};
-use flow_bench_wire::Provider;
+use flow_bench_wire::{ApiError, ModelResponse, PlainRequest, Provider, ResponseReader};
 use http::{Method, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -17,7 +17,7 @@ use tracing::Instrument;
 
 use super::account::Account;
 use super::gate::{Admission, Gate, Request};
-use super::relay::{Body, Caller, EVENT_STREAM, JSON, Relay, whole};
+use super::relay::{Body, Caller, EVENT_STREAM, JSON, Relay, is_event_stream, whole};
 use super::transport::HttpTransport;
 use crate::sandbox::Sandbox;
 
@@ -69,6 +69,23 @@ impl Gateway {
         Serving { requests, listener: AbortOnDropHandle::new(tokio::spawn(listen.in_current_span())) }
     }
 
+    /// Asks with no CLI and no sandbox, through the same gate. To drop the future is to hang up.
+    pub async fn ask(&self, plain: PlainRequest<'_>) -> Result<ModelResponse> {
+        let (head, body) = self.pass(Request::plain(self.provider, plain)).await.into_parts();
+        let body = body.collect().await?.to_bytes();
+        if !head.status.is_success() {
+            bail!("{}", ApiError::of_body(&String::from_utf8_lossy(&body)).message);
+        }
+        let mut reader = ResponseReader::new(self.provider, is_event_stream(&head.headers));
+        reader.feed(&body);
+        Ok(reader.finish())
+    }
+
+    /// Waits until every request of [`Self::ask`] has ended.
+    pub async fn finish(self) {
+        self.requests.wait().await;
+    }
+
     async fn respond(self, request: http::Request<Incoming>) -> Result<Response<Body>, Infallible> {
         let (head, body) = request.into_parts();
         let (&Method::POST, Some(endpoint)) = (&head.method, self.provider.endpoint(head.uri.path())) else {
@@ -81,7 +98,10 @@ impl Gateway {
         };
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
         let request = Request { endpoint, target, headers: head.headers, body: body.to_bytes() };
+        Ok(self.pass(request).await)
+    }
 
+    async fn pass(&self, request: Request) -> Response<Body> {
         // A caller that hangs up drops this future, so the request is handled in a task of its own.
         let (respond, response) = oneshot::channel();
         let hung_up = CancellationToken::new();
@@ -89,7 +109,7 @@ impl Gateway {
         self.requests.spawn(self.clone().handle(request, respond, hung_up).in_current_span());
         let response = response.await;
         waiting.disarm();
-        Ok(response.unwrap_or_else(|_| self.error(StatusCode::BAD_GATEWAY, "the request was abandoned")))
+        response.unwrap_or_else(|_| self.error(StatusCode::BAD_GATEWAY, "the request was abandoned"))
     }
 
     async fn handle(
@@ -120,9 +140,11 @@ impl Gateway {
     }
 
     fn error(&self, status: StatusCode, message: &str) -> Response<Body> {
-        // Clients of OpenAI's API may ask again after any other status.
-        let is_final = self.provider == Provider::OpenAi && status.is_client_error();
-        let status = if is_final { StatusCode::BAD_REQUEST } else { status };
+        let status = match self.provider {
+            // Clients of these APIs may ask again after any other status.
+            Provider::OpenAi | Provider::Chat if status.is_client_error() => StatusCode::BAD_REQUEST,
+            Provider::OpenAi | Provider::Chat | Provider::Anthropic => status,
+        };
         whole(status, JSON, self.provider.error_body("invalid_request_error", message).to_string())
     }
 }

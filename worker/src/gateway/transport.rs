@@ -48,6 +48,11 @@ pub trait Transport: Send + Sync {
 
     /// An error may quote the credential, and goes on into the sandbox.
     fn scrub(&self, text: &str) -> String;
+
+    /// Whether the host charges more for this model than its list price, which no response says.
+    fn adds_for_its_region(&self, _model: &str) -> bool {
+        false
+    }
 }
 
 /// A response whose status is a success.
@@ -141,6 +146,10 @@ impl Transport for HttpTransport {
 
     fn scrub(&self, text: &str) -> String {
         self.account.scrub(text)
+    }
+
+    fn adds_for_its_region(&self, model: &str) -> bool {
+        self.account.adds_for_its_region(model)
     }
 }
 

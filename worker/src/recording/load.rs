@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use flow_bench_agents::cli::Cli;
-use flow_bench_agents::cli::registry::{OWNER, cli};
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::count;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::job::{ModelSource, Run};
-use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_protocol::stored::ledger::{Actor, Block, Exchange, LedgerLine, Thread, ToolResult};
+use flow_bench_protocol::stored::config::Config;
+use flow_bench_protocol::stored::ledger::{Block, Exchange, LedgerLine, Thread, ToolResult};
 use flow_bench_protocol::stored::recording::{EARLIER_RECORDING_FILES, RECORDING_FILE};
 
 use super::call::{CallKey, RecordedCall, document_of};
+use super::callers::Callers;
 use super::journal::Earlier;
 use crate::link::Link;
 
@@ -40,7 +40,7 @@ async fn load_own(run: &Run, link: &Link) -> Result<Earlier> {
             let calls = match files.get(RECORDING_FILE) {
                 Some(_) => files.lines(RECORDING_FILE),
                 None => {
-                    calls_of_exchanges(cli(run.config.agent), files.lines(ledger), files.lines(exchanges))
+                    calls_of_exchanges(Callers::of(&run.config), files.lines(ledger), files.lines(exchanges))
                 }
             };
             Earlier { calls, ..Earlier::default() }
@@ -55,10 +55,9 @@ async fn load_own(run: &Run, link: &Link) -> Result<Earlier> {
 }
 
 /// For whoever watches a run that is under way: the requests and responses in its journal.
-pub fn answered_so_far(journal: &[u8], agent: AgentKind) -> Vec<(LedgerLine, Exchange)> {
+pub fn answered_so_far(journal: &[u8], config: &Config) -> Vec<(LedgerLine, Exchange)> {
     let read = |call: RecordedCall| {
-        let agent = if call.line.actor == Actor::Owner { OWNER } else { agent };
-        let response = cli(agent).profile().provider.read_response(&call.body).blocks;
+        let response = Callers::of(config).provider(call.line.actor).read_response(&call.body).blocks;
         let exchange =
             Exchange { version: FORMAT_VERSION, seq: call.line.seq, results: call.key.results, response };
         (call.line, exchange)
@@ -67,8 +66,12 @@ pub fn answered_so_far(journal: &[u8], agent: AgentKind) -> Vec<(LedgerLine, Exc
 }
 
 /// Releases 1 and 2 kept no recording, and their ledgers and exchanges have all but the thinking.
-fn calls_of_exchanges(agent: &Cli, ledger: Vec<LedgerLine>, exchanges: Vec<Exchange>) -> Vec<RecordedCall> {
-    let prompts = subagent_prompts(agent, &ledger, &exchanges);
+fn calls_of_exchanges(
+    callers: Callers,
+    ledger: Vec<LedgerLine>,
+    exchanges: Vec<Exchange>,
+) -> Vec<RecordedCall> {
+    let prompts = subagent_prompts(callers.cli, &ledger, &exchanges);
     let mut exchanges: HashMap<u32, Exchange> =
         exchanges.into_iter().map(|exchange| (exchange.seq, exchange)).collect();
     let mut unanswered: HashMap<Thread, Vec<ToolResult>> = HashMap::new();
@@ -85,8 +88,7 @@ fn calls_of_exchanges(agent: &Cli, ledger: Vec<LedgerLine>, exchanges: Vec<Excha
             unanswered.insert(line.thread, results);
             continue;
         }
-        let caller = if line.actor == Actor::Owner { cli(OWNER) } else { agent };
-        let body = document_of(caller.profile().provider, &line, exchange.response);
+        let body = document_of(callers.provider(line.actor), &line, exchange.response);
         let prompt = prompts.get(&line.thread).cloned();
         let key = CallKey { thread: line.thread.clone(), prompt, results, work_tree: None };
         let end_s = line.at_s + line.duration_s;

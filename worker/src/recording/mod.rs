@@ -8,6 +8,7 @@
 //! A fork is offered its parent's calls in the same way, but gets each only if its whole request is the same.
 
 mod call;
+mod callers;
 mod chance;
 mod fork;
 mod journal;
@@ -23,7 +24,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_bench_agents::cli::Cli;
 use flow_bench_base::digest::Digest;
 use flow_bench_base::limits::RECORDING_BYTES;
 use flow_bench_base::text::json_line;
@@ -34,6 +34,7 @@ use tokio::sync::watch;
 
 use call::CallKey;
 pub use call::{RecordedCall, document_of};
+pub use callers::Callers;
 use fork::ChangeWatch;
 pub use fork::Parting;
 use journal::Entry;
@@ -87,7 +88,7 @@ impl Outgoing {
 
 impl Recording {
     pub fn new(
-        agent: &Cli,
+        callers: Callers,
         brief: Option<&str>,
         mut earlier: Earlier,
         on_miss: OnMiss,
@@ -97,7 +98,7 @@ impl Recording {
         let change = earlier.changes.map(ChangeWatch::new);
         let state = State {
             requests: Requests::new(brief, earlier.calls.iter_mut().chain(&mut earlier.dropped)),
-            playback: Playback::new(agent, earlier.calls, earlier.went_live_early, on_miss, change),
+            playback: Playback::new(callers, earlier.calls, earlier.went_live_early, on_miss, change),
             kept: Vec::new(),
             kept_bytes: 0,
             journal,

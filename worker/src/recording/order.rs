@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use flow_bench_agents::cli::Cli;
 use flow_bench_protocol::stored::ledger::{Actor, Block, Thread};
 
 use super::call::RecordedCall;
+use super::callers::Callers;
 
 /// Beyond twice the time that its tools took, how long a recorded request may take to come again.
 const GRACE_S: f64 = 30.0;
@@ -33,7 +33,7 @@ struct Pending {
 }
 
 impl Order {
-    pub fn new(agent: &Cli, recorded: Vec<RecordedCall>) -> Self {
+    pub fn new(callers: Callers, recorded: Vec<RecordedCall>) -> Self {
         let mut previous: HashMap<Thread, (f64, f64)> = HashMap::new();
         let mut latest_end_s = 0.0;
         let mut calls = Vec::new();
@@ -42,7 +42,7 @@ impl Order {
                 previous.get(&call.key.thread).copied().unwrap_or((0.0, latest_end_s));
             // A subagent may begin while the response that starts it is still being streamed.
             let due_s =
-                due_before.max(if starts_a_subagent(agent, &call) { call.line.at_s } else { call.end_s });
+                due_before.max(if starts_a_subagent(callers, &call) { call.line.at_s } else { call.end_s });
             let lead_s = (call.line.at_s - end_before).max(0.0);
             previous.insert(call.key.thread.clone(), (due_s, call.end_s));
             latest_end_s = call.end_s;
@@ -121,12 +121,12 @@ impl Order {
     }
 }
 
-fn starts_a_subagent(agent: &Cli, call: &RecordedCall) -> bool {
+fn starts_a_subagent(callers: Callers, call: &RecordedCall) -> bool {
     if call.line.actor == Actor::Owner || call.line.tool_calls.is_empty() {
         return false;
     }
-    let blocks = agent.profile().provider.read_response(&call.body).blocks;
+    let blocks = callers.agents.read_response(&call.body).blocks;
     blocks
         .iter()
-        .any(|block| matches!(block, Block::ToolCall(call) if (agent.delegated_prompt)(call).is_some()))
+        .any(|block| matches!(block, Block::ToolCall(call) if (callers.cli.delegated_prompt)(call).is_some()))
 }

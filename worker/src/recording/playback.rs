@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use flow_bench_agents::cli::Cli;
-use flow_bench_agents::cli::registry::{OWNER, cli};
 use flow_bench_agents::cli::request::{ModelRequest, Piece};
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::ledger::{Actor, Block, LedgerLine, Thread, ToolResult};
 use flow_bench_protocol::stored::usage::Usd;
+use flow_bench_wire::ResponseBody;
 use flow_bench_wire::history::{self, Wordings};
-use flow_bench_wire::{Provider, ResponseBody};
 use regex::Regex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::call::{CallKey, RecordedCall, document_of};
+use super::callers::Callers;
 use super::chance::without_times;
 use super::fork::{ChangeWatch, Parting};
 use super::names::{Names, replace_text};
@@ -62,7 +61,7 @@ pub enum Claim {
 pub struct Playback {
     pub order: Order,
     on_miss: OnMiss,
-    provider: Provider,
+    callers: Callers,
     recorded: usize,
     names: Names,
     /// The recorded subagent that each of this attempt's stands for.
@@ -84,7 +83,7 @@ pub struct Playback {
 
 impl Playback {
     pub fn new(
-        agent: &Cli,
+        callers: Callers,
         calls: Vec<RecordedCall>,
         went_live_early: Vec<String>,
         on_miss: OnMiss,
@@ -94,9 +93,9 @@ impl Playback {
             change,
             parting: calls.iter().find_map(|call| call.parting.clone()),
             on_miss,
-            provider: agent.profile().provider,
+            callers,
             recorded: calls.iter().filter(|call| !call.is_offered).count(),
-            order: Order::new(agent, calls),
+            order: Order::new(callers, calls),
             names: Names::default(),
             subagents: HashMap::new(),
             wordings: HashMap::new(),
@@ -253,7 +252,7 @@ impl Playback {
         let mut call = self.order.take(id)?;
         call.body = self.renamed(&call.body).unwrap_or(call.body);
         if (call.line.actor, &call.line.thread) == (Actor::Agent, &Thread::Main) {
-            for block in self.provider.read_response(&call.body).blocks {
+            for block in self.callers.agents.read_response(&call.body).blocks {
                 if let Block::Text { text } = block {
                     self.last_words = text;
                 }
@@ -401,7 +400,7 @@ impl Playback {
 
     fn filler(&self, asked: &LedgerLine) -> RecordedCall {
         let line = LedgerLine { status: Some(200), usd: Some(Usd::ZERO), complete: true, ..asked.clone() };
-        let provider = if line.actor == Actor::Owner { cli(OWNER).profile().provider } else { self.provider };
+        let provider = self.callers.provider(line.actor);
         let body = document_of(provider, &line, vec![Block::Text { text: self.last_words.clone() }]);
         RecordedCall::new(CallKey::default(), line, asked.at_s, body)
     }

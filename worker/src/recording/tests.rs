@@ -35,7 +35,9 @@ fn recorded(subagent: Option<&str>, span: (f64, f64), results: &[&str], command:
 }
 
 fn rebuilt_from(on_miss: OnMiss, earlier: Earlier, journal: Option<Journal>) -> Recording {
-    let recording = Recording::new(cli(AgentKind::Claude), None, earlier, on_miss, journal);
+    let callers =
+        Callers { cli: cli(AgentKind::Claude), agents: Provider::Anthropic, owners: Provider::Anthropic };
+    let recording = Recording::new(callers, None, earlier, on_miss, journal);
     recording.begin_turn(1, TASK);
     recording
 }

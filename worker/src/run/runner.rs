@@ -17,7 +17,7 @@ use super::model_source::Source;
 use super::turns::treatment::{self, Inventories, Proof};
 use super::turns::{AgentSession, Driver, ModelOwner};
 use super::work::{WorkTracker, Workspace};
-use crate::agent::{LoadedPack, OWNER_AGENT, Setting, provider_of, skill_of_command};
+use crate::agent::{LoadedPack, Setting, owners_cli, skill_of_command};
 use crate::environment::ReadyEnvironment;
 use crate::gateway::{Account, Credentials, Gateway};
 use crate::grade::Panel;
@@ -45,18 +45,19 @@ impl Runner {
         link: &Link,
         artefacts: &mut Bundle,
     ) -> Result<RunReport> {
-        let provider = provider_of(run.config.agent);
+        let provider = run.config.api().into();
         let source = Source::start(run, &self.credentials, link).await?;
         let account = source.account(provider)?;
         let earlier = recording::load(run, link).await?;
         let owners_account = match run.config.owner {
-            OwnerKind::Model => Some(source.account(provider_of(OWNER_AGENT))?),
+            OwnerKind::Model => Some(source.account(run.config.owners_api().into())?),
             OwnerKind::Canned | OwnerKind::None => None,
         };
         let (own, owners_sandbox, Installed { sandbox, packs, instructions }, graders) = tokio::try_join!(
             self.inventories.own(Setting::new(&run.config, &[], account.kind), environment),
             async {
-                OptionFuture::from(owners_account.as_ref().map(|_| environment.empty())).await.transpose()
+                let cli = owners_account.as_ref().and(owners_cli(&run.config));
+                OptionFuture::from(cli.map(|_| environment.empty())).await.transpose()
             },
             installed::start(run, account.kind, environment, link),
             Panel::start(environment, &run.graders, &self.judging, link),
@@ -66,8 +67,8 @@ impl Runner {
             calls.tell_of_recorded_requests(model.listener());
         }
         let setting = Setting::new(&run.config, &packs, account.kind);
-        let owner = owners_account.zip(owners_sandbox);
-        let owner = owner.map(|(account, sandbox)| start_owner(run, account, sandbox, &calls)).transpose()?;
+        let owner =
+            owners_account.map(|account| start_owner(run, account, owners_sandbox, &calls)).transpose()?;
 
         let mut proof = Proof::new(&packs, &own);
         if instructions.has_extensions() {
@@ -103,11 +104,21 @@ impl Runner {
     }
 }
 
-fn start_owner(run: &Run, account: Arc<Account>, sandbox: Sandbox, calls: &Arc<Calls>) -> Result<ModelOwner> {
+fn start_owner(
+    run: &Run,
+    account: Arc<Account>,
+    sandbox: Option<Sandbox>,
+    calls: &Arc<Calls>,
+) -> Result<ModelOwner> {
     let credential = account.kind;
     let gate = RunGate::new(calls.clone(), account.clone(), Actor::Owner, &run.config);
-    let gateway = Gateway::new(provider_of(OWNER_AGENT), account, Arc::new(gate))?.serve(&sandbox);
-    Ok(ModelOwner { sandbox, gateway, credential })
+    let gateway = Gateway::new(run.config.owners_api().into(), account, Arc::new(gate))?;
+    Ok(match sandbox {
+        Some(sandbox) => {
+            ModelOwner::Cli { gateway: gateway.serve(&sandbox), sandbox: Box::new(sandbox), credential }
+        }
+        None => ModelOwner::Plain(gateway),
+    })
 }
 
 /// A check of the treatment also types each contested name that the steps leave out, to show who gets it.

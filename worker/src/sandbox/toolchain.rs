@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use flow_bench_agents::cli::registry::cli;
 use flow_bench_base::bundle::{Bundle, File};
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::json_line;
@@ -59,11 +60,7 @@ impl Toolchain {
     /// Of the same tools on another image.
     pub fn digest_on(&self, base: Option<&BaseImage>) -> Digest {
         Digest::of_parts(
-            RECIPE
-                .iter()
-                .map(|(_, text)| (*text).to_owned())
-                .chain(self.agent_names())
-                .chain(base.map(json_line)),
+            self.texts().map(|(_, text)| text).chain(self.agent_names()).chain(base.map(json_line)),
         )
     }
 
@@ -73,9 +70,35 @@ impl Toolchain {
 
     pub fn recipe(&self) -> Result<Bundle> {
         let mut files = Bundle::default();
-        for (path, text) in RECIPE {
+        for (path, text) in self.texts() {
             files.add_file(path, File { content: text.into(), executable: true })?;
         }
         Ok(files)
+    }
+
+    /// The recipe with the pins of these agents and no other's, so that a new CLI or version changes no other image.
+    fn texts(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let pins: String = self.agents.iter().map(|agent| cli(*agent).profile().pin).collect();
+        RECIPE.into_iter().map(move |(path, text)| match path {
+            "install-tools.sh" => (path, format!("{pins}{text}")),
+            _ => (path, text.to_owned()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flow_bench_agents::cli::registry::ALL;
+
+    use super::*;
+
+    #[test]
+    fn a_recipe_names_no_cli_but_its_own() {
+        let kinds = || ALL.iter().map(|cli| cli.profile().kind);
+        for own in kinds() {
+            let toolchain = Toolchain { agents: [own].into(), base: None, languages: Vec::new() };
+            let recipe: String = toolchain.texts().map(|(_, text)| text).collect();
+            assert_eq!(Vec::from_iter(kinds().filter(|kind| recipe.contains(&kind.to_string()))), [own]);
+        }
     }
 }

@@ -111,8 +111,10 @@ impl Difference {
         let Config {
             agent,
             model,
+            provider: _,
             owner,
             owner_model,
+            owner_provider,
             allowed_tools,
             caps,
             cache_ttl,
@@ -128,13 +130,20 @@ impl Difference {
         let settings = [
             ("the agent", *agent != new.agent, Moment::FirstRequest),
             ("the model", *model != new.model || *model_aliases != new.model_aliases, Moment::FirstRequest),
+            ("`provider`", *agent == new.agent && old.api() != new.api(), Moment::FirstRequest),
             ("`effort`", *effort != new.effort, Moment::FirstRequest),
             ("`permissions`", *allowed_tools != new.allowed_tools, Moment::FirstRequest),
             ("`cache_ttl`", *cache_ttl != new.cache_ttl, Moment::FirstRequest),
             ("`web_tools`", *web_tools != new.web_tools, Moment::FirstRequest),
             ("`skill_descriptions`", *skill_descriptions != new.skill_descriptions, Moment::FirstRequest),
             ("`repo_instructions`", *repo_instructions != new.repo_instructions, Moment::FirstRequest),
-            ("the owner", *owner != new.owner || *owner_model != new.owner_model, Moment::OwnersReply),
+            (
+                "the owner",
+                *owner != new.owner
+                    || *owner_model != new.owner_model
+                    || *owner_provider != new.owner_provider,
+                Moment::OwnersReply,
+            ),
             ("`caps`", *caps != new.caps, Moment::Cap),
         ];
         for (what, _, from) in settings.into_iter().filter(|(_, differs, _)| *differs) {

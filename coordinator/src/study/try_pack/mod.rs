@@ -393,7 +393,7 @@ fn account(request: &Request) -> Result<Option<String>> {
     if request.rehearse || request.pool.redis.is_some() {
         return Ok(None);
     }
-    let provider = registry::cli(registry::OWNER).profile().provider;
+    let provider = registry::cli(Default::default()).profile().apis[0].into();
     let described = pool::credentials(login(request))?.describe(provider);
     described
         .map(Some)

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::Probes;
-use flow_bench_protocol::stored::config::{AgentKind, CacheTtl, OwnerKind};
+use flow_bench_protocol::stored::config::{AgentKind, Api, CacheTtl, OwnerKind};
 use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_protocol::stored::prices::Price;
 use indexmap::IndexMap;
@@ -25,6 +25,8 @@ pub struct ConfigsFile {
     pub version: Option<u32>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
+    /// The API of every model that the suite names; that of each model's maker if left out.
+    pub provider: Option<Api>,
     /// How hard the model is asked to think, in the CLI's own words, such as `high`.
     pub effort: Option<String>,
     /// `none` if left out.
@@ -129,6 +131,7 @@ pub struct ConfigEntry {
     pub steps: Option<Vec<TextOr<StepEntry>>>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
+    pub provider: Option<Api>,
     pub effort: Option<String>,
     pub owner: Option<OwnerKind>,
     pub permissions: Option<TextOr<Vec<String>>>,

@@ -42,6 +42,7 @@ fn over(own: ConfigEntry, parent: ConfigEntry) -> ConfigEntry {
         steps: own.steps.or(parent.steps),
         agent: own.agent.or(parent.agent),
         model: own.model.or(parent.model),
+        provider: own.provider.or(parent.provider),
         effort: own.effort.or(parent.effort),
         owner: own.owner.or(parent.owner),
         permissions: own.permissions.or(parent.permissions),

@@ -3,15 +3,16 @@
 mod checks;
 mod file;
 mod forks;
+mod models;
 mod pack;
 mod repo;
 mod task;
 
-use flow_bench_agents::cli::registry;
+use flow_bench_agents::cli::api;
 use flow_bench_base::limits::MOST_REPEATS;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::job::pack::plain_name;
-use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
+use flow_bench_protocol::stored::config::{Api, Caps, Config, OwnerKind};
 use indexmap::IndexMap;
 
 pub use self::file::ConfigsFile;
@@ -44,6 +45,8 @@ pub fn load(location: Location) -> Result<Suite> {
     for (id, entry) in &file.configs {
         configs.insert(id.clone(), config(&json, &file, id, entry)?);
     }
+    models::choose_the_owner(&file, &mut configs);
+    let (judge_model, judge_api) = models::judge(&json, &file, &configs)?;
     let uses_brief = |entry: &SuiteConfig| {
         entry.config.owner == OwnerKind::Model || entry.steps.iter().any(|step| step.say.contains("{brief}"))
     };
@@ -51,7 +54,7 @@ pub fn load(location: Location) -> Result<Suite> {
     let folder = &location.folder;
     let image = repo::image(&json, &["repo"], &file.repo, folder)?;
     let repo_of = |id: &str, has_hidden_tests| repo::of_task(&json, &file, folder, id, has_hidden_tests);
-    let (tasks, unreadable) = task::load_all(folder, needs_brief, &judge_model(&json, &file)?, repo_of)?;
+    let (tasks, unreadable) = task::load_all(folder, needs_brief, &judge_model, repo_of)?;
     // One whose text has been deleted is left out; a slip in a name would leave its task on the wrong base.
     let is_known = |id: &&String| {
         let has_files = task::reference_file(folder, id).exists() || task::checks_file(folder, id).exists();
@@ -79,6 +82,7 @@ pub fn load(location: Location) -> Result<Suite> {
         budget: file.budget_usd.map(Into::into),
         worth: file.worth,
         keep_hidden_output: file.keep_hidden_output,
+        judge_api,
         selection: None,
         location,
     })
@@ -148,19 +152,20 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         }
     };
     let suite_caps = json.caps(&["caps"], file.caps, DEFAULT_CAPS)?;
-    let anthropic_model = file.model.as_deref().filter(|model| registry::is_anthropic_model(model));
+    let agent = entry.agent.or(file.agent).unwrap_or_default();
+    let steps = steps(json, id, entry)?;
+    let of_steps: Vec<&str> = steps.iter().filter_map(|step| Some(step.model.as_deref()?.trim())).collect();
+    let api = api::choose(agent, entry.provider.or(file.provider), model, &of_steps)
+        .map_err(|mismatch| json.error_at(&["configs", id], mismatch.problem).hint(mismatch.hint))?;
     let config = Config {
-        agent: entry.agent.or(file.agent).unwrap_or_default(),
+        agent,
         model: model.into(),
         packs,
         steps: Vec::new(),
         owner: entry.owner.or(file.owner).unwrap_or(OwnerKind::None),
-        owner_model: file
-            .owner_model
-            .as_deref()
-            .or(anthropic_model)
-            .unwrap_or(registry::DEFAULT_MODEL)
-            .into(),
+        owner_model: models::for_claude_code(file).into(),
+        provider: None,
+        owner_provider: None,
         allowed_tools,
         caps: json.caps(&["configs", id, "caps"], entry.caps, suite_caps)?,
         cache_ttl: file.cache_ttl,
@@ -171,20 +176,7 @@ fn config(json: &JsonFile, file: &ConfigsFile, id: &str, entry: &ConfigEntry) ->
         model_aliases: Default::default(),
         fork: entry.fork.clone(),
     };
-    Ok(SuiteConfig { reps, config, steps: steps(json, id, entry)? })
-}
-
-/// No CLI stands between the judge and the API, so a name that only a CLI knows, such as `sonnet`, will not do.
-fn judge_model(json: &JsonFile, file: &ConfigsFile) -> Result<String> {
-    match file.judge_model.as_deref().map(str::trim) {
-        Some("") => return Err(json.error_at(&["judge_model"], "it is empty")),
-        Some(model) => return Ok(model.into()),
-        None => {}
-    }
-    let mut models = file.model.iter().chain(file.configs.values().filter_map(|entry| entry.model.as_ref()));
-    let model = models.find(|model| model.contains(|c: char| c.is_ascii_digit()));
-    let model = model.map_or(registry::DEFAULT_MODEL, |model| model.trim().trim_end_matches("[1m]"));
-    Ok(model.trim_start_matches("anthropic/").trim_start_matches("openai/").into())
+    Ok(SuiteConfig { reps, config: config.with_apis(api, Api::Anthropic), steps })
 }
 
 /// Which levels a model has is left to the free checks, which see what the CLI makes of it.

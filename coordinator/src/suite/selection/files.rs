@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::{AgentKind, Api};
 use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_protocol::stored::prices::Price;
 use indexmap::IndexMap;
@@ -44,6 +44,7 @@ pub struct ConditionEntry {
     _name: Option<String>,
     pub agent: Option<AgentKind>,
     pub model: Option<String>,
+    pub provider: Option<Api>,
     pub pack: Option<String>,
     #[serde(default)]
     pub triggered: bool,

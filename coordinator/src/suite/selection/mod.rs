@@ -2,10 +2,10 @@
 
 pub mod files;
 
-use flow_bench_agents::cli::registry;
+use flow_bench_agents::cli::{api, registry};
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::job::pack::plain_name;
-use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
+use flow_bench_protocol::stored::config::{Api, Caps, Config, OwnerKind};
 use flow_bench_protocol::stored::selection::{Condition, Expectation, META_SKILL, Trigger};
 use indexmap::IndexMap;
 
@@ -87,6 +87,7 @@ pub fn load(location: Location) -> Result<Suite> {
         budget: file.budget_usd.map(Into::into),
         worth: None,
         keep_hidden_output: false,
+        judge_api: Api::Anthropic,
         selection: Some(SelectionSuite { conditions, tasks: expectations, hints, fingerprints, tasks_file }),
         location,
     })
@@ -105,6 +106,8 @@ pub fn plain_config(
         steps: Vec::new(),
         owner: OwnerKind::Canned,
         owner_model: String::new(),
+        provider: None,
+        owner_provider: None,
         allowed_tools: None,
         caps,
         cache_ttl: Default::default(),
@@ -124,7 +127,10 @@ fn config(yaml: &YamlFile, id: &str, entry: &ConditionEntry, caps: Caps) -> Resu
         entry.agent.ok_or_else(|| lacks("agent").hint(format!("choose from {}", known.join(", "))))?;
     let model = entry.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
     let model = model.ok_or_else(|| lacks("model").hint("give the model's full id"))?;
-    Ok(Config { skill_descriptions: entry.skill_descriptions, ..plain_config(agent, model, caps) })
+    let api = api::choose(agent, entry.provider, model, &[])
+        .map_err(|mismatch| yaml.problem_at(&["conditions", id], &mismatch.problem).hint(mismatch.hint))?;
+    let config = Config { skill_descriptions: entry.skill_descriptions, ..plain_config(agent, model, caps) };
+    Ok(config.with_apis(api, Api::Anthropic))
 }
 
 fn packs(yaml: &YamlFile, file: &ConditionsFile) -> Result<IndexMap<String, PackEntry>> {

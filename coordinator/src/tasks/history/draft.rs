@@ -4,7 +4,7 @@ use std::path::Path;
 
 use flow_bench_agents::cli::registry;
 use flow_bench_base::text::clip;
-use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
+use flow_bench_protocol::stored::config::{Api, Caps, Config, OwnerKind};
 use flow_bench_store::folder;
 
 use crate::checks::texts::quoted_lines;
@@ -37,7 +37,6 @@ pub fn ask_about_each_task(suite: &mut Suite, config: &str, prompt: impl Fn(&str
 
 /// Replaces the suite's configs with one that has no pack, no owner and none of the repo's instructions.
 pub fn give_one_config(suite: &mut Suite, id: &str, usd: f64, max_turns: u32) {
-    let own = suite.configs.values().map(|entry| &entry.config.owner_model).next();
     let caps = Caps {
         driver_turns: None,
         max_turns: Some(max_turns),
@@ -46,12 +45,19 @@ pub fn give_one_config(suite: &mut Suite, id: &str, usd: f64, max_turns: u32) {
         requests: Some(50.max(3 * max_turns)),
         stall_minutes: 5.0 * usd,
     };
-    let config = Config {
-        packs: Vec::new(),
-        owner: OwnerKind::None,
-        repo_instructions: false,
-        ..plain_config(registry::OWNER, own.map_or(registry::DEFAULT_MODEL, String::as_str), caps)
+    let configs = || suite.configs.values().map(|entry| &entry.config);
+    // A suite that never uses Anthropic's API may have no credential for it.
+    let plain = match configs().next() {
+        Some(first) if configs().all(|config| config.api() != Api::Anthropic) => {
+            plain_config(first.agent, &first.model, caps).with_apis(first.api(), Api::Anthropic)
+        }
+        first => {
+            let on_anthropic = first.filter(|config| config.owners_api() == Api::Anthropic);
+            let model = on_anthropic.map_or(registry::DEFAULT_MODEL, |config| &config.owner_model);
+            plain_config(registry::OWNER, model, caps)
+        }
     };
+    let config = Config { packs: Vec::new(), owner: OwnerKind::None, repo_instructions: false, ..plain };
     let steps = vec![StepEntry { say: "{task}".into(), ..StepEntry::default() }];
     suite.configs = [(id.to_owned(), SuiteConfig { reps: 1, config, steps })].into();
     suite.baseline = None;

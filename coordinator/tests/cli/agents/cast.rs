@@ -19,9 +19,19 @@ pub const CODEX: Player = ("codex", "gpt-5.5");
 /// With this model, Codex's tools are called from JavaScript and its subagents inherit the history.
 pub const CODEX_IN_CODE_MODE: Player = ("codex", "gpt-6-sol");
 pub const OPENCODE: Player = ("opencode", "openai/gpt-5.4");
+pub const OPENCODE_ON_CLAUDE: Player = ("opencode", "claude-sonnet-5-5");
+/// No maker's model, so it is reached through Chat Completions.
+pub const OPENCODE_ON_CHAT: Player = ("opencode", LOCAL_MODEL);
+
+const LOCAL_MODEL: &str = "org/local:8b";
 
 pub fn world((agent, model): Player) -> World {
-    World::new().configure(json!({ "agent": agent, "model": model }))
+    let world = World::new().configure(json!({ "agent": agent, "model": model }));
+    if model != LOCAL_MODEL {
+        return world;
+    }
+    let price = json!({ "input": 1, "output": 20, "cache_read": 0.1, "cache_write": 1 });
+    world.configure(json!({ "prices": { model: price } }))
 }
 
 pub async fn serve(world: World, script: impl Script) -> (World, ScriptedModel) {

@@ -1,5 +1,7 @@
 //! Every figure is held against what the server knows that it served.
 
+use std::fmt::Display;
+
 use flow_bench_agents::cli::request::ModelRequest;
 use flow_bench_protocol::stored::ledger::Thread;
 use flow_bench_protocol::stored::usage::Tokens;
@@ -13,8 +15,8 @@ use crate::support::*;
 const SEARCH: &str = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' '\\n' | grep -a made-up; \
                       grep -rsa made-up-[k]ey ~ /repo /tmp; gh --version; command -v gh";
 
-async fn ledger_equals_what_was_served(player: Player) {
-    for sandbox in sandboxes() {
+async fn ledger_equals_what_was_served(player: Player, sandboxes: &[impl Display]) {
+    for sandbox in sandboxes {
         let mut script = acting(
             [load("sketch"), say("Sketched."), delegate("Look."), shell(SEARCH), shell(SOLVE)],
             [load("check")],
@@ -65,7 +67,8 @@ async fn ledger_equals_what_was_served(player: Player) {
         let found = tool_results(&model).concat();
         assert!(found.contains("flow-bench-placeholder") && !found.contains(KEY), "{found}");
         assert!(found.contains("/opt/flow-bench/bin/gh"), "{found}");
-        assert!(served.iter().all(|served| served.headers["authorization"] == format!("Bearer {KEY}")));
+        let header = if player.1.contains("claude") { "x-api-key" } else { "authorization" };
+        assert!(served.iter().all(|served| served.headers[header].to_str().unwrap().ends_with(KEY)));
         assert_eq!(world.json("out/runs/mine-r1/score.json")["hidden"], json!({"passed": 2, "total": 2}));
         assert_eq!(world.read("out/runs/mine-r1/diff.patch").matches("diff --git").count(), 1);
     }
@@ -73,17 +76,27 @@ async fn ledger_equals_what_was_served(player: Player) {
 
 #[tokio::test]
 async fn codex_is_metered_across_a_resume_and_a_subagent() {
-    ledger_equals_what_was_served(CODEX).await;
+    ledger_equals_what_was_served(CODEX, &sandboxes()).await;
 }
 
 #[tokio::test]
 async fn codex_in_code_mode_is_metered_across_a_resume_and_a_subagent() {
-    ledger_equals_what_was_served(CODEX_IN_CODE_MODE).await;
+    ledger_equals_what_was_served(CODEX_IN_CODE_MODE, &sandboxes()).await;
 }
 
 #[tokio::test]
 async fn opencode_is_metered_across_a_resume_and_a_subagent() {
-    ledger_equals_what_was_served(OPENCODE).await;
+    ledger_equals_what_was_served(OPENCODE, &sandboxes()).await;
+}
+
+#[tokio::test]
+async fn opencode_is_metered_on_a_claude_model() {
+    ledger_equals_what_was_served(OPENCODE_ON_CLAUDE, &[quick_sandbox()]).await;
+}
+
+#[tokio::test]
+async fn opencode_is_metered_on_chat_completions() {
+    ledger_equals_what_was_served(OPENCODE_ON_CHAT, &[quick_sandbox()]).await;
 }
 
 #[tokio::test]

@@ -86,7 +86,8 @@ async fn the_gateway_turns_away_other_paths_and_hosted_tools() {
 async fn what_a_cli_cannot_do_is_refused_before_any_request() {
     let plugin = json!({"packs": {"mine": {"install": "plugin"}}});
     for (player, changes, refusal) in [
-        (OPENCODE, json!({"model": "anthropic/claude-sonnet-5-5"}), "cannot run anthropic/claude-sonnet-5-5"),
+        (CODEX, json!({"model": "anthropic/claude-sonnet-5-5"}), "cannot run anthropic/claude-sonnet-5-5"),
+        (OPENCODE_ON_CLAUDE, json!({"cache_ttl": "1h"}), "cannot ask for a cache of an hour"),
         (CODEX, json!({"permissions": ["Read"]}), "cannot follow a list"),
         (CODEX, plugin.clone(), "is no Codex plugin"),
         (OPENCODE, plugin, "is no OpenCode plugin"),

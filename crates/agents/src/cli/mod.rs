@@ -1,6 +1,7 @@
 //! What each CLI's requests, output and logs mean. Each has a folder that fills in a [`Cli`], and
 //! [`registry`] is the only way to it.
 
+pub mod api;
 mod claude;
 mod codex;
 pub(crate) mod conversation;

@@ -24,9 +24,9 @@ register! {
     AgentKind::OpenCode => opencode::CLI,
 }
 
-/// The CLI that plays the owner.
+/// The CLI that plays the owner on Anthropic's API, where a subscription serves no other client.
 pub const OWNER: AgentKind = AgentKind::Claude;
-pub use claude::{DEFAULT_MODEL, is_anthropic_model};
+pub use claude::{DEFAULT_MODEL, is_anthropic_model, is_short_name};
 
 // Packs, and the files that a suite adds with them, have one layout whichever CLI runs them.
 pub use claude::layout::{

@@ -2,9 +2,9 @@
 //!
 //! No field has a default, so that a new CLI does not compile until each is answered.
 
-use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::{AgentKind, Api};
 use flow_bench_protocol::stored::ledger::{Thread, ToolCall, ToolResult};
-use flow_bench_wire::{Provider, Request};
+use flow_bench_wire::Request;
 use serde_json::Value;
 
 use crate::cli::conversation::{Headers, ModelRequest, Offer, Piece, SkillMark};
@@ -20,7 +20,10 @@ pub struct Profile {
     pub title: &'static str,
     /// As the `skills` installer and Harbor's trajectories write it.
     pub slug: &'static str,
-    pub provider: Provider,
+    /// The APIs that the CLI can be made to speak.
+    pub apis: &'static [Api],
+    /// The CLI's part of `install-tools.sh`: a function `pin_NAME` that names its packages and their versions.
+    pub pin: &'static str,
     /// A header that only this CLI sends.
     pub own_header: &'static str,
     /// The folders that the CLI keeps at the top of a repo.

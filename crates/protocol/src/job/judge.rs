@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::stored::config::Api;
 use crate::stored::judge::{JudgedCheck, Judgement};
 use crate::stored::prices::PriceTable;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Judge {
     pub model: String,
+    pub api: Api,
     pub source: JudgeSource,
     pub prices: PriceTable,
     /// The task's id.

@@ -13,10 +13,16 @@ use crate::stored::usage::Usd;
 pub struct Config {
     pub agent: AgentKind,
     pub model: String,
+    /// The agent's API. Left out, it is Anthropic's for Claude Code, and OpenAI's Responses for any other CLI.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<Api>,
     pub packs: Vec<String>,
     pub steps: Vec<Step>,
     pub owner: OwnerKind,
     pub owner_model: String,
+    /// The API of a model owner. Left out, it is Anthropic's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner_provider: Option<Api>,
     /// The tools allowed without asking; null allows all.
     pub allowed_tools: Option<Vec<String>>,
     pub caps: Caps,
@@ -43,6 +49,23 @@ fn yes() -> bool {
 }
 
 impl Config {
+    pub fn api(&self) -> Api {
+        self.provider.unwrap_or(self.agent.unstated_api())
+    }
+
+    pub fn owners_api(&self) -> Api {
+        self.owner_provider.unwrap_or(Api::Anthropic)
+    }
+
+    /// States each API only where it must, so that a config of an earlier release keeps its digest.
+    pub fn with_apis(self, agents: Api, owners: Api) -> Self {
+        Self {
+            provider: Some(agents).filter(|api| *api != self.agent.unstated_api()),
+            owner_provider: Some(owners).filter(|api| *api != Api::Anthropic),
+            ..self
+        }
+    }
+
     /// The config's own model, and those of its steps.
     pub fn agents_models(&self) -> Vec<&str> {
         let of_steps = self.steps.iter().filter_map(|step| step.model.as_deref());
@@ -151,6 +174,39 @@ pub enum AgentKind {
     Claude,
     Codex,
     OpenCode,
+}
+
+impl AgentKind {
+    fn unstated_api(self) -> Api {
+        match self {
+            Self::Claude => Api::Anthropic,
+            Self::Codex | Self::OpenCode => Api::OpenAi,
+        }
+    }
+}
+
+/// The API through which a model is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Api {
+    /// Anthropic's Messages.
+    #[serde(rename = "anthropic")]
+    Anthropic,
+    /// OpenAI's Responses.
+    #[serde(rename = "openai")]
+    OpenAi,
+    /// Chat Completions, which OpenRouter, vLLM, Ollama and llama.cpp serve too.
+    #[serde(rename = "openai-chat")]
+    OpenAiChat,
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(match self {
+            Self::Anthropic => "anthropic",
+            Self::OpenAi => "openai",
+            Self::OpenAiChat => "openai-chat",
+        })
+    }
 }
 
 impl fmt::Display for AgentKind {

@@ -56,7 +56,7 @@ pub struct Billed {
     /// The part of `cache_write` that went to the one-hour cache.
     pub cache_write_1h: u64,
     pub web_searches: u64,
-    /// Inference was pinned to the United States.
+    /// Inference was pinned to a region that costs a tenth more: the United States at Anthropic, any at OpenAI.
     pub us_only: bool,
     /// Served in a fast, priority or other tier that list prices do not cover.
     pub special_tier: bool,

@@ -289,9 +289,10 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
 type Differs = fn(&Config, &Config) -> bool;
 
 /// What, beside packs and steps, could explain a gap.
-const SETTINGS: [(&str, Differs); 6] = [
+const SETTINGS: [(&str, Differs); 7] = [
     ("its agent", |ours, theirs| ours.agent != theirs.agent),
     ("its model", |ours, theirs| ours.model != theirs.model),
+    ("its API", |ours, theirs| ours.model == theirs.model && ours.api() != theirs.api()),
     ("its cache lifetime", |ours, theirs| ours.cache_ttl != theirs.cache_ttl),
     ("its caps", |ours, theirs| ours.caps != theirs.caps),
     ("its tools", |ours, theirs| {

@@ -227,6 +227,8 @@ fn plain_config() -> Config {
         steps: vec![Step { text: "{task}".into(), ..Step::default() }],
         owner: OwnerKind::Model,
         owner_model: MODEL.into(),
+        provider: None,
+        owner_provider: None,
         allowed_tools: None,
         caps: Caps {
             driver_turns: Some(12),

@@ -16,7 +16,7 @@ pub fn read_request(body: &Value) -> Request {
         };
         match message["content"].as_str() {
             Some(text) => history.push(Item::text(role, text)),
-            None => history.extend(items(&message["content"]).filter_map(|block| item(role, block))),
+            None => history.extend(message_items(role, &message["content"])),
         }
     }
     Request {
@@ -28,6 +28,20 @@ pub fn read_request(body: &Value) -> Request {
         items: history,
         web_access: web_access(body),
     }
+}
+
+/// A user's texts that stand side by side are one message, as they are in the other APIs.
+fn message_items(role: Role, content: &Value) -> Vec<Item> {
+    let mut found = Vec::new();
+    for next in items(content).filter_map(|block| item(role, block)) {
+        match (found.last_mut(), next) {
+            (Some(Item::Message { role: Role::User, texts }), Item::Message { texts: more, .. }) => {
+                texts.extend(more)
+            }
+            (_, next) => found.push(next),
+        }
+    }
+    found
 }
 
 fn item(role: Role, block: &Value) -> Option<Item> {

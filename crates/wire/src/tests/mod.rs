@@ -1,4 +1,5 @@
 //! Responses, from their bytes.
 
 mod anthropic;
+mod chat;
 mod openai;

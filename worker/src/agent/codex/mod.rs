@@ -27,7 +27,7 @@ pub struct Codex;
 #[async_trait]
 impl Agent for Codex {
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
-        setting.require_openai_and_all_tools()?;
+        setting.refuse_what_only_claude_code_can()?;
         shared_skills(sandbox, setting.packs, AgentKind::Codex).await?;
         install_plugins(sandbox, setting).await
     }
@@ -79,7 +79,7 @@ fn codex(setting: Setting<'_>) -> Command {
 fn configured(command: Command, setting: Setting<'_>) -> Command {
     let config = setting.config;
     let settings = [
-        ("model", json!(setting.openai_model())),
+        ("model", json!(setting.model_in_the_api())),
         // The built-in provider would first try a WebSocket.
         ("model_provider", json!("gateway")),
         ("model_providers.gateway.name", json!("gateway")),

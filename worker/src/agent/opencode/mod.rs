@@ -6,7 +6,7 @@ use flow_bench_agents::cli::stream::Inventory;
 use flow_bench_base::front_matter::split_front_matter;
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::job::pack::Skill;
-use flow_bench_protocol::stored::config::AgentKind;
+use flow_bench_protocol::stored::config::{AgentKind, Api};
 use serde_json::{Value, json};
 
 use super::install::shared_skills;
@@ -28,7 +28,7 @@ pub struct OpenCode;
 #[async_trait]
 impl Agent for OpenCode {
     async fn install(&self, sandbox: &Sandbox, setting: Setting<'_>) -> Result<()> {
-        setting.require_openai_and_all_tools()?;
+        setting.refuse_what_only_claude_code_can()?;
         if let Some(loaded) = setting.plugins().find(|loaded| plugin_files(loaded).next().is_none()) {
             let pack = &loaded.pack.name;
             let folder = PLUGIN_FOLDERS[0];
@@ -59,7 +59,7 @@ impl Agent for OpenCode {
     fn turn(&self, setting: Setting<'_>, prompt: &str, session: Option<&str>) -> Command {
         let mut command = configured(Command::new::<&str>([]), setting)
             .args(["run", "--format=json", "--auto", "--dir", REPO])
-            .args([format!("--model=openai/{}", setting.openai_model())])
+            .args([format!("--model={}/{}", provider_id(setting), setting.model_in_the_api())])
             .args(setting.config.effort.iter().map(|effort| format!("--variant={effort}")))
             // Without a title, another model is asked for one.
             .args([session.map_or("--title=Task".into(), |id| format!("--session={id}"))]);
@@ -76,8 +76,17 @@ impl Agent for OpenCode {
     }
 }
 
-/// Appends the program, with its settings in the environment.
-fn configured(command: Command, setting: Setting<'_>) -> Command {
+/// The makers' own ids bring what OpenCode's catalogue knows of their models.
+fn provider_id(setting: Setting<'_>) -> &'static str {
+    match setting.config.api() {
+        Api::Anthropic => "anthropic",
+        Api::OpenAi => "openai",
+        Api::OpenAiChat => "gateway",
+    }
+}
+
+fn provider(setting: Setting<'_>) -> Value {
+    let model = setting.model_in_the_api();
     let options = json!({
         "baseURL": format!("{MODEL_URL}/v1"),
         "apiKey": PLACEHOLDER,
@@ -85,13 +94,28 @@ fn configured(command: Command, setting: Setting<'_>) -> Command {
         "headerTimeout": false,
         "chunkTimeout": A_DAY_MS,
     });
+    // Naming the model lets OpenCode use one that its catalogue lacks.
+    let mut provider = json!({ "options": options, "models": { model: {} } });
+    match setting.config.api() {
+        Api::Anthropic | Api::OpenAi => {}
+        Api::OpenAiChat => {
+            provider["npm"] = "@ai-sdk/openai-compatible".into();
+            if let Some(effort) = &setting.config.effort {
+                provider["models"][model]["variants"] = json!({ effort: { "reasoningEffort": effort } });
+            }
+        }
+    }
+    provider
+}
+
+/// Appends the program, with its settings in the environment.
+fn configured(command: Command, setting: Setting<'_>) -> Command {
     let settings = json!({
         "autoupdate": false,
         "share": "disabled",
         "snapshot": false,
-        "enabled_providers": ["openai"],
-        // Naming the model lets OpenCode use one that its catalogue lacks.
-        "provider": { "openai": { "options": options, "models": { setting.openai_model(): {} } } },
+        "enabled_providers": [provider_id(setting)],
+        "provider": { provider_id(setting): provider(setting) },
         "plugin": setting.plugins().flat_map(plugin_files).collect::<Vec<_>>(),
         "command": contested_commands(setting.packs),
         "mcp": setting.packs.iter().flat_map(servers).map(local_server).collect::<serde_json::Map<_, _>>(),

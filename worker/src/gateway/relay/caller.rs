@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -67,13 +67,7 @@ impl Caller {
             if !body["error"].is_object() {
                 body = provider.error_body("api_error", &refusal.message());
             }
-            let event = match provider {
-                Provider::Anthropic => json!({ "type": "error", "error": body["error"] }),
-                Provider::OpenAi => {
-                    json!({ "type": "response.failed", "response": { "status": "failed", "error": body["error"] } })
-                }
-            };
-            return self.send(event_text(&event).into());
+            return self.send(event_text(&provider.error_event(&body["error"])).into());
         };
         let mut response =
             whole(refusal.status().unwrap_or(StatusCode::BAD_GATEWAY), JSON, refusal.body.clone());

@@ -173,7 +173,13 @@ impl<'a> Relay<'a> {
         }
     }
 
-    fn relayed(&self, delivery: Delivery) -> Relayed {
+    fn relayed(&self, mut delivery: Delivery) -> Relayed {
+        if let Delivery::Whole(response) | Delivery::Broken(response) | Delivery::Abandoned(Some(response)) =
+            &mut delivery
+            && let (Some(model), Some(billed)) = (&response.model, &mut response.billed)
+        {
+            billed.us_only |= self.transport.adds_for_its_region(model);
+        }
         Relayed {
             status: self.status,
             duration: self.try_began.elapsed(),
@@ -190,7 +196,7 @@ async fn probe(provider: Provider, transport: &dyn Transport, request: &Request,
     Probe { model, request_bytes: fresh.body.len() as u64, relayed: relay.relayed(delivery) }
 }
 
-fn is_event_stream(headers: &HeaderMap) -> bool {
+pub fn is_event_stream(headers: &HeaderMap) -> bool {
     let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     kind.is_some_and(|kind| kind.starts_with(EVENT_STREAM))
 }

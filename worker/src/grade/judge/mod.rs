@@ -71,7 +71,7 @@ impl<'a> ModelJudge<'a> {
     pub fn start(judge: &'a Judge, shared: &'a Judging, link: &Link) -> Result<Self> {
         let mut live = None;
         if judge.source == JudgeSource::Live {
-            let model = PlainModel::live(&judge.model, &shared.credentials, &judge.prices);
+            let model = PlainModel::live(&judge.model, judge.api.into(), &shared.credentials, &judge.prices);
             live = Some(
                 model
                     .map_err(|lack| blame(Fault::Refused, format!("for the judge on the worker, {lack}")))?,
@@ -99,7 +99,12 @@ impl<'a> ModelJudge<'a> {
             (None, JudgeSource::Scripted { unmet }) => {
                 let answer = scripted_answer(question, unmet);
                 let server = ScriptedModel::start(move |_: &ModelRequest| Reply::say(&answer)).await?;
-                let model = PlainModel::scripted(&self.judge.model, server.url(), &self.judge.prices)?;
+                let model = PlainModel::scripted(
+                    &self.judge.model,
+                    self.judge.api.into(),
+                    server.url(),
+                    &self.judge.prices,
+                )?;
                 (Labels::Scripted, self.ask(&model, question, found).await?)
             }
             (None, _) => bail!("the batch has no answers about this work, and none are bought here"),

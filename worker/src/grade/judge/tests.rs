@@ -14,6 +14,7 @@ fn judge(checks: &[(&str, Shown)]) -> Judge {
     let check =
         |(id, on): &(&str, Shown)| JudgedCheck { id: id.to_string(), text: format!("It has {id}."), on: *on };
     Judge {
+        api: flow_bench_protocol::stored::config::Api::Anthropic,
         model: "claude-haiku-4-5".into(),
         source: JudgeSource::Live,
         prices: PriceTable::built_in(),

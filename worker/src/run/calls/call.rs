@@ -4,7 +4,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use flow_bench_agents::cli::registry::cli;
 use flow_bench_agents::cli::request::{ModelRequest, waits_for_subagent};
 use flow_bench_base::text::clip;
 use flow_bench_protocol::stored::config::{AgentKind, Config};
@@ -12,7 +11,7 @@ use flow_bench_protocol::stored::ledger::{
     Actor, Block, CutShort, LedgerLine, SpendOnly, Thread, ToolResult,
 };
 use flow_bench_protocol::stored::score::FlagKind;
-use flow_bench_wire::{ApiError, ResponseBody, StopReason};
+use flow_bench_wire::{ApiError, Provider, ResponseBody, StopReason};
 use http::StatusCode;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -22,15 +21,17 @@ use super::clock::RequestTimer;
 use super::prompt_cache::{self, FailedTries, Prompt, Served};
 use super::request_end::{self, RequestEnd, RequestFacts};
 use super::traffic::Opened;
-use crate::agent::OWNER_AGENT;
+use crate::agent::owners_cli;
 use crate::gateway::{Account, Admission, Answer, Delivery, Observer, Probe, Relayed};
-use crate::recording::{Incoming, Outgoing, RecordedCall, document_of};
+use crate::recording::{Callers, Incoming, Outgoing, RecordedCall, document_of};
 use crate::run::work::Checkpoint;
 
-/// The CLI that makes a call: the agent's or the owner's.
+/// Who makes a call: the agent or the owner.
 pub struct Client {
     pub calls: Arc<Calls>,
-    pub agent: AgentKind,
+    /// `None` for an owner that is asked with no CLI.
+    pub agent: Option<AgentKind>,
+    pub provider: Provider,
     actor: Actor,
     account: Arc<Account>,
     configured_models: Vec<String>,
@@ -60,12 +61,13 @@ struct LiveCall {
 impl Client {
     pub fn new(calls: Arc<Calls>, account: Arc<Account>, actor: Actor, config: &Config) -> Self {
         let (agent, models) = match actor {
-            Actor::Agent => (config.agent, config.agents_models()),
-            Actor::Owner => (OWNER_AGENT, vec![config.owner_model.as_str()]),
+            Actor::Agent => (Some(config.agent), config.agents_models()),
+            Actor::Owner => (owners_cli(config), vec![config.owner_model.as_str()]),
         };
         Self {
             calls,
             agent,
+            provider: Callers::of(config).provider(actor),
             actor,
             account,
             configured_models: models.into_iter().map(Into::into).collect(),
@@ -167,7 +169,7 @@ impl Call {
             line.undisturbed = Some(prompt_cache::with_more_read(&line, lost, &calls.meter.prices));
         }
         calls.meter.record(&line);
-        let provider = cli(self.client.agent).profile().provider;
+        let provider = client.provider;
         let prompt = std::mem::take(&mut self.prompt);
         calls.prompt_cache.note_rebuilt(Served { provider, line: &line, prompt, end_s: recorded.end_s });
 
@@ -210,7 +212,10 @@ impl Call {
             }
             _ => {}
         }
-        let is_work = |block: &Block| matches!(block, Block::ToolCall(call) if !waits_for_subagent(self.client.agent, call));
+        let is_work = |block: &Block| match (block, self.client.agent) {
+            (Block::ToolCall(call), Some(agent)) => !waits_for_subagent(agent, call),
+            _ => false,
+        };
         let runs_tools = line.actor == Actor::Agent
             && matches!(line.thread, Thread::Main | Thread::Subagent(_))
             && end == RequestEnd::Answered
@@ -317,17 +322,17 @@ impl Observer for LiveCall {
         }
         let end_s = calls.clock.seconds();
         if line.spend_only.is_none() {
-            let provider = cli(client.agent).profile().provider;
+            let provider = client.provider;
             let served = Served { provider, line: &line, prompt: std::mem::take(&mut call.prompt), end_s };
             line.undisturbed = calls.prompt_cache.note_live(served, failed_tries, &calls.meter.prices);
         }
         calls.meter.record(&line);
 
-        let (blocks, body) = publishable(client.agent, &line, last.delivery);
+        let (blocks, body) = publishable(client.provider, &line, last.delivery);
         // The owner's CLI gets all that its model said, and has no tool that a name could matter to.
         let renamed = if line.actor == Actor::Agent { calls.recording.renamed(&body) } else { None };
         let blocks = match &renamed {
-            Some(renamed) => cli(client.agent).profile().provider.read_response(renamed).blocks,
+            Some(renamed) => client.provider.read_response(renamed).blocks,
             None => blocks,
         };
         if end == RequestEnd::Answered || line.cut_short.is_some() {
@@ -354,20 +359,19 @@ async fn look_at_the_work(calls: &Calls, opened: &Opened, timer: &RequestTimer) 
 }
 
 /// What may be kept of a response. Of the owner's that is only its decision: the rest may quote the brief.
-fn publishable(agent: AgentKind, line: &LedgerLine, delivery: Delivery) -> (Vec<Block>, ResponseBody) {
+fn publishable(provider: Provider, line: &LedgerLine, delivery: Delivery) -> (Vec<Block>, ResponseBody) {
     let mut response = match delivery {
         Delivery::Whole(response) | Delivery::Abandoned(Some(response)) => response,
         Delivery::Broken(_) | Delivery::Abandoned(None) => return (Vec::new(), ResponseBody::default()),
         Delivery::Refused(refusal) => {
-            let in_words =
-                || cli(agent).profile().provider.error_body("invalid_request_error", &refusal.message());
+            let in_words = || provider.error_body("invalid_request_error", &refusal.message());
             let error = serde_json::from_str(&refusal.body).unwrap_or_else(|_| in_words());
             return (Vec::new(), ResponseBody::Document(error));
         }
     };
     if line.actor == Actor::Owner {
         response.blocks.retain(|block| matches!(block, Block::ToolCall(_)));
-        response.body = document_of(cli(agent).profile().provider, line, response.blocks.clone());
+        response.body = document_of(provider, line, response.blocks.clone());
     }
     (response.blocks, response.body)
 }

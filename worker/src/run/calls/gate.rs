@@ -39,7 +39,12 @@ impl Gate for RunGate {
         let Ok(body) = serde_json::from_slice(&request.body) else {
             return self.deny(StatusCode::BAD_REQUEST, "the request is not JSON".into());
         };
-        let read = request::read_json(self.client.agent, |name| request.header(name), &body);
+        let read = match self.client.agent {
+            Some(agent) => {
+                request::read_json(agent, self.client.provider, |name| request.header(name), &body)
+            }
+            None => request::read_plain(self.client.provider, &body),
+        };
         if !self.allows_web_tools
             && let Some(access) = &read.web_access
         {

@@ -18,7 +18,6 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use flow_bench_agents::bill::summary::Timeline;
-use flow_bench_agents::cli::registry::cli;
 use flow_bench_agents::cli::request::ModelRequest;
 use flow_bench_protocol::job::fork::Parent;
 use flow_bench_protocol::job::{ModelSource, Run};
@@ -33,7 +32,7 @@ use super::work::{CheckpointReceiver, Checkpoints};
 use crate::agent::LoadedPack;
 use crate::gateway::Meter;
 use crate::link::{Link, OVER_BUDGET, STOPPED};
-use crate::recording::{Earlier, Journal, OnMiss, Recording};
+use crate::recording::{Callers, Earlier, Journal, OnMiss, Recording};
 use caps::CapCounter;
 pub use clock::Clock;
 pub use gate::RunGate;
@@ -79,9 +78,9 @@ pub struct Booked {
 
 impl Calls {
     pub fn new(run: &Run, packs: &[LoadedPack], earlier: Earlier, link: &Link) -> Self {
-        let agent = cli(run.config.agent);
+        let callers = Callers::of(&run.config);
         let mut caps = run.config.caps;
-        if agent.profile().counts_turns {
+        if callers.cli.profile().counts_turns {
             caps.max_turns = None;
         }
         let is_live = run.model_source == ModelSource::Live;
@@ -99,7 +98,7 @@ impl Calls {
             meter: Meter::new(run.prices.clone(), has_budget.then(|| link.clone())),
             traffic: Traffic::new(traffic::attributor(run, packs)),
             checkpoints: Checkpoints::default(),
-            recording: Recording::new(agent, run.brief.as_deref(), earlier, on_miss, journal),
+            recording: Recording::new(callers, run.brief.as_deref(), earlier, on_miss, journal),
             prompt_cache: PromptCache::new(run.config.cache_ttl),
             is_live,
             has_budget,

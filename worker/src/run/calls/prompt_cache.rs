@@ -182,15 +182,20 @@ impl PromptCache {
             (Provider::Anthropic, CacheTtl::FiveMinutes) => 300.0,
             (Provider::Anthropic, CacheTtl::OneHour) => 3600.0,
             (Provider::OpenAi, _) => OPENAI_LIFETIME_S,
+            // Any server may be behind it, and none is known to keep a prompt for less.
+            (Provider::Chat, _) => 300.0,
         }
     }
 
     fn with_less_read(&self, served: &Served<'_>, unread: u64, prices: &PriceTable) -> Undisturbed {
-        // Where a write costs nothing extra, OpenAI counts it as input.
         let price = prices.price(&served.line.model);
-        let is_input = served.provider == Provider::OpenAi
-            && price.is_some_and(|price| price.cache_write == price.input);
-        let is_for_an_hour = served.provider == Provider::Anthropic && self.ttl == CacheTtl::OneHour;
+        let (is_input, is_for_an_hour) = match served.provider {
+            Provider::Anthropic => (false, self.ttl == CacheTtl::OneHour),
+            // Where a write costs nothing extra, these count it as input.
+            Provider::OpenAi | Provider::Chat => {
+                (price.is_some_and(|price| price.cache_write == price.input), false)
+            }
+        };
         rebilled(served.line, prices, |mut billed| {
             billed.tokens.cache_read = billed.tokens.cache_read.saturating_sub(unread);
             let paid = if is_input { &mut billed.tokens.input } else { &mut billed.tokens.cache_write };
@@ -269,8 +274,13 @@ impl State {
         let stated = if was_warmed { line.billed.tokens } else { own };
         let stated = stated.cache_read.saturating_add(stated.cache_write);
         let is_first = !self.cached.contains_key(&conversation(line));
-        let writes_silently =
-            provider == Provider::OpenAi && own.cache_write == 0 && !was_warmed && (stated > 0 || is_first);
+        let caches_unasked = match provider {
+            Provider::Anthropic => false,
+            Provider::OpenAi => stated > 0 || is_first,
+            // Many servers cache nothing, or do not say so.
+            Provider::Chat => stated > 0,
+        };
+        let writes_silently = caches_unasked && own.cache_write == 0 && !was_warmed;
         let cached = Cached {
             prompt,
             tokens: if writes_silently { own.prompt() } else { stated },

@@ -10,8 +10,7 @@ mod stream;
 mod tools;
 mod totals;
 
-use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_wire::Provider;
+use flow_bench_protocol::stored::config::{AgentKind, Api};
 
 use crate::cli::conversation::slash_command;
 use crate::cli::seam::{Cli, Profile};
@@ -24,11 +23,18 @@ pub fn is_anthropic_model(model: &str) -> bool {
     model.contains("claude")
 }
 
+/// Whether it is a name that only Claude Code knows, such as `sonnet`.
+pub fn is_short_name(model: &str) -> bool {
+    ["best", "default", "fable", "haiku", "opus", "opusplan", "sonnet"]
+        .contains(&model.trim_end_matches("[1m]"))
+}
+
 const PROFILE: Profile = Profile {
     kind: AgentKind::Claude,
     title: "Claude Code",
     slug: "claude-code",
-    provider: Provider::Anthropic,
+    apis: &[Api::Anthropic],
+    pin: include_str!("pin.sh"),
     own_header: "x-claude-code-session-id",
     folders: &[".claude"],
     instruction_files: &["CLAUDE.md", "CLAUDE.local.md", ".mcp.json"],

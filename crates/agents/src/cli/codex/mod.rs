@@ -7,8 +7,7 @@ mod sources;
 mod stream;
 mod tools;
 
-use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_wire::Provider;
+use flow_bench_protocol::stored::config::{AgentKind, Api};
 
 use crate::cli::seam::{Cli, Profile};
 
@@ -16,7 +15,8 @@ const PROFILE: Profile = Profile {
     kind: AgentKind::Codex,
     title: "Codex",
     slug: "codex",
-    provider: Provider::OpenAi,
+    apis: &[Api::OpenAi],
+    pin: include_str!("pin.sh"),
     own_header: "x-codex-turn-metadata",
     folders: &[".agents", ".codex"],
     instruction_files: &["AGENTS.md", "AGENTS.override.md"],

@@ -25,9 +25,9 @@ pub fn read_request(headers: Headers<'_>, request: Request) -> (Thread, Vec<Piec
             Item::Message { role: Role::User, texts } => pieces.extend(user_pieces(texts)),
             Item::Call(call) => pieces.push(Piece::Call(call)),
             Item::Result(mut result) => {
-                // The API has no mark for a failed call, so a skill call has failed unless a skill came back.
+                // OpenAI's APIs have no mark for a failed call, so a skill call has failed unless a skill came back.
                 let asked_for_a_skill = call_of(&result, &pieces).and_then(requested_skill).is_some();
-                result.is_error = asked_for_a_skill && !result.text.contains(SKILL_OUTPUT);
+                result.is_error |= asked_for_a_skill && !result.text.contains(SKILL_OUTPUT);
                 pieces.push(Piece::Result(result));
             }
             Item::Message { role: Role::Assistant, texts } => pieces.push(Piece::said(&texts)),

@@ -7,8 +7,7 @@ mod sources;
 mod stream;
 mod tools;
 
-use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_wire::Provider;
+use flow_bench_protocol::stored::config::{AgentKind, Api};
 
 use crate::cli::conversation::slash_command;
 use crate::cli::seam::{Cli, Profile};
@@ -18,7 +17,8 @@ const PROFILE: Profile = Profile {
     kind: AgentKind::OpenCode,
     title: "OpenCode",
     slug: "opencode",
-    provider: Provider::OpenAi,
+    apis: &[Api::OpenAi, Api::Anthropic, Api::OpenAiChat],
+    pin: include_str!("pin.sh"),
     own_header: dialect::SESSION_HEADER,
     folders: &[".agents", ".opencode"],
     instruction_files: &["AGENTS.md", "CLAUDE.md", "opencode.json", "opencode.jsonc"],
