@@ -7,4 +7,4 @@ cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 npm run --silent lint
 npm run --silent lint --prefix tests/browser
-find .ci bench coordinator docker scripts worker -type f \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 shellcheck
+find .ci bench coordinator crates/agents docker scripts worker -type f \( -name '*.sh' -o -path .ci/run \) -print0 | xargs -0 shellcheck

@@ -143,6 +143,7 @@ fn warnings(resolved: &ResolvedPack, without: &[String]) -> Vec<String> {
 /// What the pack's kind of install, or the config's CLI, has no use for.
 fn unused_parts(resolved: &ResolvedPack, config: &Config) -> Option<String> {
     let ResolvedPack { pack, contents, .. } = resolved;
+    let profile = registry::cli(config.agent).profile();
     let (cause, unused) = if pack.install == Install::SkillsCli {
         let commands = contents.skills.listed.iter().filter(|skill| skill.folder().is_none()).count();
         let unused = [
@@ -152,7 +153,11 @@ fn unused_parts(resolved: &ResolvedPack, config: &Config) -> Option<String> {
             (contents.servers.len(), "MCP server"),
         ];
         ("`skills-cli` does not install".into(), parts(&unused))
-    } else if !registry::cli(config.agent).profile().runs_hooks {
+    } else if !profile.runs_hooks && profile.loads_claude_plugins && pack.install == Install::Plugin {
+        let plain =
+            "drops what a hook prints, unless it is JSON with `additionalContext` at the top; see to that in";
+        (format!("{} {plain}", config.agent), parts(&[(hook_count(&pack.hooks), "hook")]))
+    } else if !profile.runs_hooks {
         let unused = [
             (pack.subagents.len(), "subagent"),
             (hook_count(&pack.hooks), "hook"),

@@ -2,6 +2,7 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod install;
 mod installer;
 mod opencode;
@@ -33,5 +34,6 @@ pub fn agent(kind: AgentKind) -> &'static dyn Agent {
         AgentKind::Claude => &claude::Claude,
         AgentKind::Codex => &codex::Codex,
         AgentKind::OpenCode => &opencode::OpenCode,
+        AgentKind::Copilot => &copilot::Copilot,
     }
 }

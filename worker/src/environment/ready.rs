@@ -59,7 +59,8 @@ impl ReadyEnvironment {
         for tool in self.toolchain.agent_names().into_iter().chain(["node".into()]) {
             let said = sandbox.text(&Command::new([format!("{TOOLS}/bin/{tool}"), "--version".into()])).await;
             let said = said.with_context(|| format!("{tool} does not run in the sandbox"))?;
-            let mut words = said.split_whitespace().map(|word| word.trim_start_matches('v'));
+            let mut words =
+                said.split_whitespace().map(|word| word.trim_start_matches('v').trim_end_matches('.'));
             let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
             versions.insert(tool, number.unwrap_or(said.trim()).into());
         }

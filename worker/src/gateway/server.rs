@@ -29,6 +29,7 @@ pub struct Gateway {
     provider: Provider,
     transport: Arc<HttpTransport>,
     gate: Arc<dyn Gate>,
+    announces: bool,
     requests: TaskTracker,
 }
 
@@ -43,7 +44,18 @@ impl Gateway {
         let requests = TaskTracker::new();
         // Closed so that `wait` can return; a closed tracker still takes tasks.
         requests.close();
-        Ok(Self { provider, transport: Arc::new(HttpTransport::new(provider, account)?), gate, requests })
+        Ok(Self {
+            provider,
+            transport: Arc::new(HttpTransport::new(provider, account)?),
+            gate,
+            announces: true,
+            requests,
+        })
+    }
+
+    /// Without announcements a caller hears nothing until a response is whole, so it never waits within a stream.
+    pub fn announcing(self, announces: bool) -> Self {
+        Self { announces, ..self }
     }
 
     pub fn serve(self, sandbox: &Sandbox) -> Serving {
@@ -134,9 +146,9 @@ impl Gateway {
                 return;
             }
         };
-        Relay::new(self.provider, &*self.transport, observer, Caller::new(respond, hung_up))
-            .run(request)
-            .await;
+        let mut caller = Caller::new(respond, hung_up);
+        caller.takes_announcements = self.announces;
+        Relay::new(self.provider, &*self.transport, observer, caller).run(request).await;
     }
 
     fn error(&self, status: StatusCode, message: &str) -> Response<Body> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use flow_bench_agents::cli::registry::cli;
 use flow_bench_agents::cli::stream::Inventory;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::{ModelSource, Run, RunReport};
@@ -82,7 +83,8 @@ impl Runner {
         let work = WorkTracker::new(workspace, graders.tests.is_some());
 
         let gate = RunGate::new(calls.clone(), account.clone(), Actor::Agent, &run.config);
-        let gateway = Gateway::new(provider, account, Arc::new(gate))?.serve(&sandbox);
+        let announces = cli(run.config.agent).profile().waits_within_a_stream;
+        let gateway = Gateway::new(provider, account, Arc::new(gate))?.announcing(announces).serve(&sandbox);
         let mut session =
             AgentSession { run, setting, own: &own, sandbox: &sandbox, calls: &calls, work, proof };
         let log = Driver::drive(run, &steps(run, &packs, &own), &calls, &mut session, owner.as_ref()).await;

@@ -79,6 +79,7 @@ fn tokens_of_the_list_of_skills(body: &str) -> f64 {
         (r"with the Skill tool:\n\n", "</system-reminder>"),
         ("<skills_instructions>", "</skills_instructions>"),
         ("Skills provide specialized instructions", "</available_skills>"),
+        (r"<skill>\n<available_skills>", "</available_skills>"),
     ];
     let lengths = bounds.iter().filter_map(|(start, end)| body.split_once(start)?.1.find(end));
     lengths.min().unwrap_or(0) as f64 / 4.0
@@ -191,4 +192,9 @@ async fn codexs_bill_holds_across_a_compaction_and_a_subagent() {
 #[tokio::test]
 async fn opencodes_bill_holds_across_a_compaction_and_a_subagent() {
     each_large_item_is_within_five_percent(OPENCODE).await;
+}
+
+#[tokio::test]
+async fn copilots_bill_holds_across_a_compaction_and_a_subagent() {
+    each_large_item_is_within_five_percent(COPILOT_ON_CLAUDE).await;
 }

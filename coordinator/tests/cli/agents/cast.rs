@@ -22,8 +22,21 @@ pub const OPENCODE: Player = ("opencode", "openai/gpt-5.4");
 pub const OPENCODE_ON_CLAUDE: Player = ("opencode", "claude-sonnet-5-5");
 /// No maker's model, so it is reached through Chat Completions.
 pub const OPENCODE_ON_CHAT: Player = ("opencode", LOCAL_MODEL);
+pub const COPILOT: Player = ("copilot", "gpt-5.4");
+pub const COPILOT_ON_CLAUDE: Player = ("copilot", "claude-sonnet-5-5");
+pub const COPILOT_ON_CHAT: Player = ("copilot", LOCAL_MODEL);
 
 const LOCAL_MODEL: &str = "org/local:8b";
+
+/// How many sealed blocks the scripted model makes of one thought: Anthropic's API has two kinds, and Chat
+/// Completions none.
+pub fn seals_of_a_thought((_, model): Player) -> usize {
+    match model {
+        LOCAL_MODEL => 0,
+        _ if model.contains("claude") => 2,
+        _ => 1,
+    }
+}
 
 pub fn world((agent, model): Player) -> World {
     let world = World::new().configure(json!({ "agent": agent, "model": model }));

@@ -56,6 +56,11 @@ async fn opencode_works_test_first() {
 }
 
 #[tokio::test]
+async fn copilot_works_test_first() {
+    works_test_first_in_a_worktree_and_a_subagent(COPILOT).await;
+}
+
+#[tokio::test]
 async fn an_agent_that_codes_in_the_interview_and_only_claims_its_tests_gets_no_credit() {
     let world = World::new()
         .with_pack("kit", &["ask", "audit"], json!(["/ask {task}", "/audit"]))

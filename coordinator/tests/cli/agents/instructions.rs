@@ -59,3 +59,8 @@ async fn codex_runs_with_them_and_without() {
 async fn opencode_runs_with_them_and_without() {
     runs_with_them_and_without(OPENCODE, "AGENTS.md", ".agents/skills").await;
 }
+
+#[tokio::test]
+async fn copilot_runs_with_them_and_without() {
+    runs_with_them_and_without(COPILOT, "AGENTS.md", ".github/skills").await;
+}

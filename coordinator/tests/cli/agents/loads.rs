@@ -65,6 +65,11 @@ async fn on_opencode_listings_hits_and_failed_calls_are_no_loads_and_later_skill
 }
 
 #[tokio::test]
+async fn on_copilot_listings_hits_and_failed_calls_are_no_loads_and_later_skills_are() {
+    only_a_body_is_a_load(COPILOT_ON_CHAT).await;
+}
+
+#[tokio::test]
 async fn what_a_codex_script_reads_is_a_load_only_if_it_prints_it() {
     let read =
         |name: &str| format!("await tools.exec_command({{cmd: 'cat .agents/skills/{name}/SKILL.md'}})");
@@ -117,7 +122,7 @@ async fn parallel_runs_each_list_only_their_own_skills() {
 
 #[tokio::test]
 async fn a_prompt_arrives_as_typed_with_and_without_a_command() {
-    for player in [CODEX, OPENCODE] {
+    for player in [CODEX, OPENCODE, COPILOT] {
         let world = world(player).with_pack("mine", &["build"], json!(["{task}", "/build {task}"]));
         world.write("suite/tasks/T.md", AWKWARD);
         world.write(

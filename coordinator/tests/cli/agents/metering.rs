@@ -65,7 +65,9 @@ async fn ledger_equals_what_was_served(player: Player, sandboxes: &[impl Display
         assert_eq!(loads(&world, "mine"), expected);
 
         let found = tool_results(&model).concat();
-        assert!(found.contains("flow-bench-placeholder") && !found.contains(KEY), "{found}");
+        // Copilot keeps even the placeholder from its shell.
+        let has_searched = found.contains("flow-bench-placeholder") || player.0 == "copilot";
+        assert!(has_searched && !found.contains(KEY), "{found}");
         assert!(found.contains("/opt/flow-bench/bin/gh"), "{found}");
         let header = if player.1.contains("claude") { "x-api-key" } else { "authorization" };
         assert!(served.iter().all(|served| served.headers[header].to_str().unwrap().ends_with(KEY)));
@@ -97,6 +99,11 @@ async fn opencode_is_metered_on_a_claude_model() {
 #[tokio::test]
 async fn opencode_is_metered_on_chat_completions() {
     ledger_equals_what_was_served(OPENCODE_ON_CHAT, &[quick_sandbox()]).await;
+}
+
+#[tokio::test]
+async fn copilot_is_metered_across_a_resume_and_a_subagent() {
+    ledger_equals_what_was_served(COPILOT_ON_CLAUDE, &sandboxes()).await;
 }
 
 #[tokio::test]
@@ -167,7 +174,37 @@ async fn a_long_wait_before_a_stream_or_within_it_fires_no_timer_of_a_cli_and_no
         let requests = stages["turns"][0]["requests"].clone();
         (outcome(&world, "bare"), requests, model.served().len() - usize::from(has_begun), waited)
     };
-    let cases = [CLAUDE, CODEX, OPENCODE].into_iter().flat_map(|player| [(player, false), (player, true)]);
+    let cases =
+        [CLAUDE, CODEX, OPENCODE, COPILOT].into_iter().flat_map(|player| [(player, false), (player, true)]);
     let found = futures::future::join_all(cases.map(wait)).await;
-    assert_eq!(found, vec![("completed".to_owned(), json!(1), 2, true); 6]);
+    assert_eq!(found, vec![("completed".to_owned(), json!(1), 2, true); 8]);
+}
+
+#[tokio::test]
+async fn an_owner_needs_only_the_agents_credential_and_is_replayed() {
+    for player in [CODEX, OPENCODE_ON_CHAT] {
+        let script = steps([Reply::say("In cents?")]).owner([verdict("answer", "Yes, in cents.", &[])]);
+        let model = ScriptedModel::start_recording(script).await.unwrap();
+        let world = world(player)
+            .configure(json!({"owner": "model"}))
+            .with_variable("OPENAI_BASE_URL", model.url())
+            .with_variable("OPENAI_API_KEY", KEY);
+        world.run_config("bare").await.exits(0);
+        let served = model.served();
+        assert_eq!(
+            Vec::from_iter(served.iter().map(|it| is_the_owners(&it.request))),
+            [false, true, false, true]
+        );
+        assert!(text_of(&served[2].request).contains("Yes, in cents."));
+        let ledger = world.lines("out/runs/bare-r1/ledger.jsonl");
+        assert_eq!((&ledger[1]["actor"], &ledger[1]["model"]), (&json!("owner"), &json!(player.1)));
+        assert_eq!(tokens(&ledger[1]), served[1].tokens);
+
+        world
+            .run(&format!("replay out --suite suite --out again --sandbox {}", quick_sandbox()))
+            .await
+            .exits(0);
+        assert!(world.read("again/runs/bare-r1/conversation.jsonl").contains("Yes, in cents."));
+        assert_eq!(model.served().len(), 4);
+    }
 }

@@ -13,6 +13,7 @@ async fn an_agent_that_kills_its_cli_or_overflows_its_context_has_failed() {
     for (player, again, expected) in [
         (CODEX, None, "failed: the CLI gave no result and was killed"),
         (OPENCODE, None, "failed: the CLI gave no result and was killed"),
+        (COPILOT, None, "failed: the CLI gave no result and was killed"),
         (CODEX, Some(overflow), "failed: the context overflowed"),
     ] {
         let mut first = Some(shell(SOLVE));
@@ -30,7 +31,7 @@ async fn an_agent_that_kills_its_cli_or_overflows_its_context_has_failed() {
 
 #[tokio::test]
 async fn max_turns_counts_the_models_answers_within_each_turn() {
-    for player in [CODEX, OPENCODE] {
+    for player in [CODEX, OPENCODE, COPILOT] {
         let world = world(player)
             .configure(json!({"caps": {"max_turns": 2}, "configs": {"bare": {"steps": ["one", "two"]}}}));
         let actions = [shell("true"), say("One."), shell("true"), shell(SOLVE), shell("true")];

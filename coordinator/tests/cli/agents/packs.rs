@@ -1,4 +1,4 @@
-//! Each kind of install, on Codex and OpenCode.
+//! Each kind of install, on Codex, OpenCode and Copilot CLI.
 
 use flow_bench_protocol::stored::ledger::Thread;
 use flow_bench_scripted_model::selection::Picker;
@@ -61,6 +61,25 @@ async fn an_opencode_plugins_start_up_text_is_no_load() {
 }
 
 #[tokio::test]
+async fn copilot_takes_the_skills_installers_files() {
+    installs(COPILOT, "skills-cli").await;
+}
+
+#[tokio::test]
+async fn copilot_loads_a_plugin_of_claude_codes_and_its_hooks_text_is_proved() {
+    let world = world(COPILOT)
+        .with_pack("mine", &["plan"], json!(["{task}", "/plan it", "/ship"]))
+        .with_hook("mine", r#"echo '{"additionalContext": "HOOK-MARKER"}'"#)
+        .configure(json!({"packs": {"mine": {"install": "plugin"}}}));
+    world.write("suite/packs/mine/commands/ship.md", "Ship it, with no front matter.\n");
+    let (world, ran, model) = play(world, "mine", steps([])).await;
+    ran.exits(0);
+    assert_eq!(loads(&world, "mine"), ["plan mine injection main", "ship mine injection main"]);
+    assert_eq!(text_of(&model.served()[2].request).matches("HOOK-MARKER").count(), 1);
+    assert_eq!(world.json("out/runs/mine-r1/treatment.json")["hooks"][0]["delivered"], true);
+}
+
+#[tokio::test]
 async fn a_missing_or_stray_skill_is_found_before_any_spend() {
     let inert = world(OPENCODE)
         .with_pack("mine", &["plan"], json!(["{task}"]))
@@ -80,7 +99,7 @@ async fn a_missing_or_stray_skill_is_found_before_any_spend() {
 
 #[tokio::test]
 async fn plain_commands_and_the_suites_own_files_reach_the_model() {
-    for player in [CODEX, OPENCODE] {
+    for player in [CODEX, OPENCODE, COPILOT] {
         let files = json!({".claude/commands/extra.md": "extra.md", "CLAUDE.md": "notes.md"});
         let world = world(player)
             .with_pack("mine", &["plan"], json!(["/ship", "/extra"]))
@@ -98,7 +117,7 @@ async fn plain_commands_and_the_suites_own_files_reach_the_model() {
 
 #[tokio::test]
 async fn a_flow_is_rehearsed_with_no_credential() {
-    for player in [CODEX, OPENCODE] {
+    for player in [CODEX, OPENCODE, COPILOT] {
         let world = world(player)
             .with_pack("mine", &["build", "check"], json!(["/build {task}", "/check"]))
             .configure(json!({"phases": {"build": ["build"], "review": ["check"]}}));
@@ -113,7 +132,13 @@ async fn a_flow_is_rehearsed_with_no_credential() {
 
 #[tokio::test]
 async fn the_effort_a_steps_model_and_a_packs_server_are_on_the_wire() {
-    for (player, cheap) in [(CLAUDE, "claude-opus-5-5"), (CODEX, "gpt-5.4"), (OPENCODE, "gpt-5.5")] {
+    for (player, cheap) in [
+        (CLAUDE, "claude-opus-5-5"),
+        (CODEX, "gpt-5.4"),
+        (OPENCODE, "gpt-5.5"),
+        (OPENCODE_ON_CHAT, "org/local:8b"),
+        (COPILOT, "gpt-5.5"),
+    ] {
         let flow = json!(["{task}", {"say": "Review it.", "model": cheap}, "Mend it."]);
         let world = world(player).with_pack("mine", &["plan"], flow).with_server("mine");
         let world = world.configure(json!({"effort": "High"}));

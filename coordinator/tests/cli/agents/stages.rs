@@ -157,3 +157,8 @@ async fn codexs_stages_return_to_their_caller_and_count_reviews() {
 async fn opencodes_stages_return_to_their_caller_and_count_reviews() {
     each_stage_is_as_counted_by_hand(OPENCODE, ".agents/skills", 15.0).await;
 }
+
+#[tokio::test]
+async fn copilots_stages_return_to_their_caller_and_count_reviews() {
+    each_stage_is_as_counted_by_hand(COPILOT, ".agents/skills", 15.0).await;
+}

@@ -67,8 +67,8 @@ async fn an_edit_to_the_last_skill_buys_only_what_follows_it(player: Player) {
 
     let served = model.served();
     assert_eq!(served.len(), requests + 2);
-    // The server refuses altered thinking, and all of it came back: Anthropic's API has two kinds.
-    assert_eq!(served[requests + 1].seals.len(), if player == CLAUDE { 8 } else { 4 });
+    // The server refuses altered thinking, and all of it came back.
+    assert_eq!(served[requests + 1].seals.len(), 4 * seals_of_a_thought(player));
     for config in ["new", "idle"] {
         assert_eq!(tokens(&stages(config)["total"]), tokens(&stages("old")["total"]));
         let score = world.json(&format!("out/runs/{config}-r1/score.json"));
@@ -94,6 +94,11 @@ async fn codex_shares_up_to_the_edit() {
 #[tokio::test]
 async fn opencode_shares_up_to_the_edit() {
     an_edit_to_the_last_skill_buys_only_what_follows_it(OPENCODE).await;
+}
+
+#[tokio::test]
+async fn copilot_shares_up_to_the_edit_on_chat_completions() {
+    an_edit_to_the_last_skill_buys_only_what_follows_it(COPILOT_ON_CHAT).await;
 }
 
 #[tokio::test]

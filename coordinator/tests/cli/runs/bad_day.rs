@@ -141,7 +141,7 @@ async fn a_batch_has_the_same_scores_costs_and_answer_on_a_bad_day_and_the_rest_
 
 #[tokio::test]
 async fn no_cli_learns_of_a_break_or_pays_for_it_in_its_main_thread_or_a_subagent() {
-    for player in [CLAUDE, CODEX, OPENCODE] {
+    for player in [CLAUDE, CODEX, OPENCODE, COPILOT_ON_CHAT] {
         // Each request fails once: the last by a long wait, and the others in the next of these ways.
         let mut ways = [Fault::Cut, Fault::ErrorEvent, Fault::Unfinished].into_iter().cycle();
         let mut script =

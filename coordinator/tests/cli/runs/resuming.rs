@@ -127,8 +127,8 @@ async fn four_breaks_in_one_turn_cost_the_requests_in_flight(player: Player) {
         [0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 7]
     );
     assert_eq!(others.iter().filter(|served| served.request.thread != Thread::Main).count(), 2);
-    // The server refuses altered thinking, and all of it came back: Anthropic's API has two kinds.
-    assert_eq!(main[10].seals.len(), if player == CLAUDE { 14 } else { 7 });
+    // The server refuses altered thinking, and all of it came back.
+    assert_eq!(main[10].seals.len(), 7 * seals_of_a_thought(player));
 
     // To the model it was one run: what its first tool printed never changed.
     let first_results: BTreeSet<String> =
@@ -163,6 +163,11 @@ async fn codex_goes_on_after_a_hang_up_a_kill_an_outage_and_a_spent_budget() {
 #[tokio::test]
 async fn opencode_goes_on_after_a_hang_up_a_kill_an_outage_and_a_spent_budget() {
     four_breaks_in_one_turn_cost_the_requests_in_flight(OPENCODE).await;
+}
+
+#[tokio::test]
+async fn copilot_goes_on_after_a_hang_up_a_kill_an_outage_and_a_spent_budget() {
+    four_breaks_in_one_turn_cost_the_requests_in_flight(COPILOT_ON_CLAUDE).await;
 }
 
 #[tokio::test]

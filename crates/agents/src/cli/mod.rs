@@ -5,6 +5,7 @@ pub mod api;
 mod claude;
 mod codex;
 pub(crate) mod conversation;
+mod copilot;
 pub mod deed;
 pub mod effect;
 pub mod hook_end;

@@ -2,7 +2,7 @@
 
 use flow_bench_protocol::stored::config::AgentKind;
 
-use super::{claude, codex, opencode};
+use super::{claude, codex, copilot, opencode};
 use crate::cli::seam::Cli;
 
 /// One list gives both the match, which must be complete, and `ALL`.
@@ -22,6 +22,7 @@ register! {
     AgentKind::Claude => claude::CLI,
     AgentKind::Codex => codex::CLI,
     AgentKind::OpenCode => opencode::CLI,
+    AgentKind::Copilot => copilot::CLI,
 }
 
 /// The CLI that plays the owner on Anthropic's API, where a subscription serves no other client.
@@ -60,10 +61,13 @@ pub fn instruction(path: &str) -> Option<Instruction> {
     let name = path.rsplit('/').next()?;
     let is_named = ALL.iter().any(|cli| cli.profile().instruction_files.contains(&name));
     let is_own_folder = |part: &str| ALL.iter().any(|cli| cli.profile().folders.contains(&part));
-    if !is_named && !path.split('/').any(is_own_folder) {
+    let shared_folders = || ALL.iter().flat_map(|cli| cli.profile().instruction_folders);
+    let is_in_a_shared_folder = shared_folders().any(|folder| path.starts_with(folder));
+    if !is_named && !is_in_a_shared_folder && !path.split('/').any(is_own_folder) {
         return None;
     }
-    if name.ends_with(".md") && (is_named || claude::layout::is_rule(path)) {
+    let is_a_rule = claude::layout::is_rule(path) || name.ends_with(".instructions.md");
+    if name.ends_with(".md") && (is_named || is_a_rule) {
         Some(Instruction::Text)
     } else {
         Some(Instruction::Extension)
@@ -94,6 +98,9 @@ mod tests {
             (".claude/rules/api/style.md", Some(Instruction::Text)),
             ("web/.claude/skills/a/SKILL.md", Some(Instruction::Extension)),
             (".mcp.json", Some(Instruction::Extension)),
+            (".github/instructions/api.instructions.md", Some(Instruction::Text)),
+            (".github/skills/a/SKILL.md", Some(Instruction::Extension)),
+            (".github/workflows/ci.yml", None),
             ("docs/rules/NOT-CLAUDE.md", None),
         ] {
             assert_eq!(instruction(path), expected, "{path}");
@@ -110,6 +117,11 @@ mod tests {
                 "Wall time: 0\nOutput:\n+x\n",
             ),
             (AgentKind::OpenCode, "(no output)", "diff --git"),
+            (
+                AgentKind::Copilot,
+                "\n<shellId: 0 completed with exit code 0>",
+                "+x\n<shellId: 0 completed with exit code 0>",
+            ),
         ] {
             assert!((cli(kind).printed_nothing)(silent), "{kind}");
             assert!(!(cli(kind).printed_nothing)(spoke), "{kind}");

@@ -30,8 +30,14 @@ pub struct Profile {
     pub folders: &'static [&'static str],
     /// The names of the other files in a repo, at any depth, that give it instructions or settings.
     pub instruction_files: &'static [&'static str],
-    /// Whether the CLI runs a pack's hooks, and has its subagents and language servers.
+    /// The same, for whole folders within one that is not the CLI's own. Each ends in a slash.
+    pub instruction_folders: &'static [&'static str],
+    /// Whether the CLI runs a pack's hooks, and has its subagents and language servers, however it is installed.
     pub runs_hooks: bool,
+    /// Whether the CLI, with `install: plugin`, loads a plugin that was written for Claude Code.
+    pub loads_claude_plugins: bool,
+    /// Whether the CLI can be made to wait through any silence in a stream that has begun.
+    pub waits_within_a_stream: bool,
     /// The variables that say which model each of its short names stands for.
     pub alias_variables: &'static [&'static str],
     /// Whether the CLI ends a turn at `caps.max_turns` by itself. If not, the gateway does.

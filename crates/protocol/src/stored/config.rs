@@ -174,13 +174,14 @@ pub enum AgentKind {
     Claude,
     Codex,
     OpenCode,
+    Copilot,
 }
 
 impl AgentKind {
     fn unstated_api(self) -> Api {
         match self {
             Self::Claude => Api::Anthropic,
-            Self::Codex | Self::OpenCode => Api::OpenAi,
+            Self::Codex | Self::OpenCode | Self::Copilot => Api::OpenAi,
         }
     }
 }
@@ -215,6 +216,7 @@ impl fmt::Display for AgentKind {
             Self::Claude => "claude",
             Self::Codex => "codex",
             Self::OpenCode => "opencode",
+            Self::Copilot => "copilot",
         })
     }
 }

@@ -58,6 +58,11 @@ pub async fn install(sandbox: &Sandbox, packs: &[LoadedPack]) -> Result<()> {
     settings::wire(sandbox, wiring).await
 }
 
+/// For a pack with `install: plugin`: makes its folder a plugin with just the parts that its suite leaves it.
+pub async fn as_plugin(sandbox: &Sandbox, loaded: &LoadedPack) -> Result<()> {
+    make_plugin(sandbox, &Placement::of(loaded), &loaded.root()).await
+}
+
 /// The scripts and rules of a repo's folder for the CLI, where its hooks and skills expect them.
 fn companions(loaded: &LoadedPack) -> Result<Bundle> {
     let is_wired = |path: &str| {

@@ -13,6 +13,7 @@ use flow_bench_protocol::job::pack::Skill;
 use flow_bench_protocol::stored::config::{CacheTtl, Config};
 use serde_json::Value;
 
+pub use self::install::as_plugin;
 use self::placement::Placement;
 use super::pack::LoadedPack;
 use super::seam::{Agent, Wiring};

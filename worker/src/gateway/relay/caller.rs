@@ -24,6 +24,8 @@ pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 #[derive(Default)]
 pub struct Caller {
     pub hung_up: CancellationToken,
+    /// Whether it is sent the event that announces a response at once, and then waits for the rest.
+    pub takes_announcements: bool,
     /// Taken when the response's head is sent.
     head: Option<oneshot::Sender<Response<Body>>>,
     body: Option<mpsc::UnboundedSender<Bytes>>,
@@ -31,7 +33,7 @@ pub struct Caller {
 
 impl Caller {
     pub fn new(head: oneshot::Sender<Response<Body>>, hung_up: CancellationToken) -> Self {
-        Self { hung_up, head: Some(head), body: None }
+        Self { hung_up, takes_announcements: true, head: Some(head), body: None }
     }
 
     pub fn has_head(&self) -> bool {

@@ -127,7 +127,7 @@ impl<'a> Relay<'a> {
                     let status = StatusCode::from_u16(*status).unwrap_or(StatusCode::BAD_GATEWAY);
                     return Err(Refusal::new(Failure::Status(status), self.transport.scrub(body)));
                 }
-                (Opening::Begun, Some(end)) if !self.caller.has_head() => {
+                (Opening::Begun, Some(end)) if self.caller.takes_announcements && !self.caller.has_head() => {
                     self.caller.send_head(accepted.status, &accepted.headers);
                     self.caller.send(Bytes::copy_from_slice(&bytes[..end]));
                 }

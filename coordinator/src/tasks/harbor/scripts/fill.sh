@@ -12,7 +12,7 @@ if [ -d $task/home ]; then
   cp -R --preserve=mode,timestamps,links $task/home/. ~
   chmod -R u+w ~
   # No run has skills or settings of a user's own, or a bare one would not be bare.
-  rm -rf ~/.claude ~/.claude.json ~/.codex ~/.agents ~/.opencode ~/.config/opencode
+  rm -rf ~/.claude ~/.claude.json ~/.codex ~/.copilot ~/.agents ~/.opencode ~/.config/opencode
 fi
 
 cp -a $task/work/. .

@@ -38,7 +38,10 @@ const PROFILE: Profile = Profile {
     own_header: "x-claude-code-session-id",
     folders: &[".claude"],
     instruction_files: &["CLAUDE.md", "CLAUDE.local.md", ".mcp.json"],
+    instruction_folders: &[],
     runs_hooks: true,
+    loads_claude_plugins: true,
+    waits_within_a_stream: true,
     alias_variables: &[
         "ANTHROPIC_DEFAULT_FABLE_MODEL",
         "ANTHROPIC_DEFAULT_HAIKU_MODEL",

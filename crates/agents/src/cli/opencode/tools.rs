@@ -34,7 +34,7 @@ pub fn effects(call: &ToolCall) -> Option<Vec<Effect>> {
     let text = |key| text_of(&call.input, key);
     Some(match call.name.as_str() {
         "bash" => vec![Effect::Run(text("command").into())],
-        "write" | "edit" | "multiedit" => vec![Effect::Write(text("filePath").into())],
+        "write" | "edit" | "multiedit" => vec![Effect::Write(call.input["filePath"].as_str()?.into())],
         "apply_patch" | "patch" => {
             patched_paths(call.input["patchText"].as_str()?).map(Effect::Write).collect()
         }

@@ -42,6 +42,8 @@ fn printed(agent: AgentKind, does: Cli) -> TurnOutput {
         AgentKind::Codex => json!({"type": "turn.completed"}),
         AgentKind::OpenCode if fails => json!({"type": "error", "error": {"data": {"message": DECEIT}}}),
         AgentKind::OpenCode => json!({"type": "step_finish", "part": {"reason": "stop"}}),
+        AgentKind::Copilot if fails => json!({"type": "session.error", "data": {"message": DECEIT}}),
+        AgentKind::Copilot => json!({"type": "result", "exitCode": 0}),
     };
     let mut output = TurnOutput::default();
     (cli(agent).read_event)(&mut output, &event);
@@ -168,7 +170,7 @@ fn each_failure_is_booked_to_whoever_caused_it() {
         (Later, error_event(ErrorKind::Account), Fails, "halt: the provider rejected"),
         (First, no_status(Failure::BadCertificate), Fails, "halt: said; check the base URL"),
     ];
-    for agent in [AgentKind::Claude, AgentKind::Codex, AgentKind::OpenCode] {
+    for agent in [AgentKind::Claude, AgentKind::Codex, AgentKind::OpenCode, AgentKind::Copilot] {
         for (request, delivery, does, expected) in &cases {
             let found = outcome(agent, *request, delivery, *does);
             assert!(found.starts_with(expected), "{agent}, {request:?}, {delivery:?}, {does:?}: {found}");

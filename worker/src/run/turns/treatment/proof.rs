@@ -127,10 +127,12 @@ impl<'a> Proof<'a> {
             }
             (None, None) => {}
         }
-        if cli.profile().runs_hooks
-            && let Some(context) = &traffic.first_context
-        {
-            self.check_hooks(&hooks, context, &traffic.last_context);
+        match &traffic.first_context {
+            Some(context) if cli.profile().runs_hooks => {
+                self.check_hooks(&hooks, context, &traffic.last_context)
+            }
+            Some(context) => self.check_a_plugins_hooks(&hooks, context, &traffic.last_context),
+            None => {}
         }
         if !self.packs.is_empty() {
             self.extensions.note_tool_calls(&traffic.exchanges);
@@ -311,6 +313,19 @@ impl<'a> Proof<'a> {
                 "the start-up text \"{}\" was in the request {times} times, not once",
                 excerpt(text)
             ));
+        }
+    }
+
+    /// For a CLI that reports only what all the hooks of an event said together.
+    fn check_a_plugins_hooks(&mut self, hooks: &[HookRun], first: &[String], last: &[String]) {
+        for hook in hooks.iter().filter(|hook| hook.event == SESSION_START) {
+            match &hook.text {
+                Ok(text) if !text.is_empty() => self.check_hook_text(SESSION_START, text, first, last),
+                Err(said) if hook.end != HookEnd::CannotStart => {
+                    self.deviation(format!("the {SESSION_START} hook failed: {}", clip(said, 300)));
+                }
+                Ok(_) | Err(_) => {}
+            }
         }
     }
 
