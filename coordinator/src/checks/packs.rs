@@ -154,9 +154,9 @@ fn unused_parts(resolved: &ResolvedPack, config: &Config) -> Option<String> {
         ];
         ("`skills-cli` does not install".into(), parts(&unused))
     } else if !profile.runs_hooks && profile.loads_claude_plugins && pack.install == Install::Plugin {
-        let plain =
-            "drops what a hook prints, unless it is JSON with `additionalContext` at the top; see to that in";
-        (format!("{} {plain}", config.agent), parts(&[(hook_count(&pack.hooks), "hook")]))
+        let cause =
+            format!("{} gives the model nothing but a top-level `additionalContext` from", config.agent);
+        (cause, parts(&[(hook_count(&pack.hooks), "hook")]))
     } else if !profile.runs_hooks {
         let unused = [
             (pack.subagents.len(), "subagent"),

@@ -8,7 +8,8 @@ use regex::Regex;
 static TIME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r#"(?x)
-          \d{4}-\d\d-\d\d[T\ ]\d\d:\d\d(:\d\d([.,]\d+)?)?Z?
+          # With its label, or the rule for durations would take the year alone.
+          ((?i:time)["':=>\s]+)?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d(:\d\d([.,]\d+)?)?Z?
         | \b(\d{4}-\d\d-\d\d|20\d\d/\d\d/\d\d|\d\d?/\d\d?/20\d\d)\b
         | (?<kept>^|[\s\[("'=])\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s[AP]M)?\b
         | \b(Mon|Tues?|Wed(nes)?|Thu(rs)?|Fri|Sat(ur)?|Sun)(day)?\b,?(\ \d\d?\ [A-Z][a-z]+\b(\ 20\d\d\b)?)?
@@ -54,6 +55,12 @@ mod tests {
         for (then, now, in_a_prompt, in_a_result) in [
             ("Today's date is 2027-01-31.", "Today's date is 2027-02-01.", true, true),
             ("Today's date: Sun Jan 31 2027", "Today's date: Mon Feb 01 2027", true, true),
+            (
+                "<datetime>2027-01-02T06:59:38.673+00:00",
+                "<datetime>2027-01-02T07:00:53.668+00:00",
+                true,
+                true,
+            ),
             ("The month is January 2027.", "The month is February 2027.", true, true),
             ("ok adds (1.2ms)\n# duration_ms 45.2", "ok adds (10.75ms)\n# duration_ms 101", true, true),
             ("ok adds\nok halves (3 ms)", "ok halves\nok adds (51 ms)", false, true),
