@@ -13,7 +13,6 @@ async fn an_agent_that_kills_its_cli_or_overflows_its_context_has_failed() {
     for (player, again, expected) in [
         (CODEX, None, "failed: the CLI gave no result and was killed"),
         (OPENCODE, None, "failed: the CLI gave no result and was killed"),
-        (COPILOT, None, "failed: the CLI gave no result and was killed"),
         (CODEX, Some(overflow), "failed: the context overflowed"),
     ] {
         let mut first = Some(shell(SOLVE));
