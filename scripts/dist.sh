@@ -17,11 +17,12 @@ cp -R README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs schemas "$root"
 
 # The licences of the crates that are linked in ask to be passed on.
 cargo tree --locked --package flow-bench --edges normal,no-proc-macro --prefix none --format '{p} {l}' |
-  grep -v '^flow-bench\|(\*)$' | sort -u | while read -r crate version licence; do
+  grep -Ev '^flow-bench|\(\*\)$' | sort -u | while read -r crate version licence; do
   printf '\n===== %s %s: %s\n\n' "$crate" "$version" "$licence"
   find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$crate-${version#v}" -maxdepth 1 -type f \
     \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +
 done >"$root/LICENSES-OF-DEPENDENCIES.txt"
 
-tar -czf "$root.tar.gz" -C "$target/dist" "$name"
+# Or the tar of macOS adds a `._NAME` beside each file.
+COPYFILE_DISABLE=1 tar -czf "$root.tar.gz" -C "$target/dist" "$name"
 echo "$root.tar.gz"

@@ -12,4 +12,5 @@ elif [ -n "${CI:-}" ]; then
 else
   echo "NOT COVERED: Docker, because no engine answers. Start one and run this again to cover it." >&2
 fi
-echo "${sandboxes[*]}"
+# The bash of macOS takes an empty array for an unset one.
+echo "${sandboxes[*]:-}"

@@ -12,37 +12,59 @@ for tool in cargo node npm; do
   }
 done
 
+is_a_mac() { [ "$(uname)" = Darwin ]; }
+
 packages=()
-has cc || packages+=(build-essential)
-has git || packages+=(git)
+# want DEBIAN_NAME [HOMEBREW_NAME]
+want() { if is_a_mac; then packages+=("${2:-$1}"); else packages+=("$1"); fi; }
+
 engine=no
-[ "$1" != check ] && docker info >/dev/null 2>&1 && engine=yes
+[ "$1" != check ] && { docker info || podman --remote info; } >/dev/null 2>&1 && engine=yes
+if is_a_mac; then
+  xcode-select -p >/dev/null 2>&1 || {
+    echo "error: the compiler and git are missing. Run \`xcode-select --install\`, and try again" >&2
+    exit 2
+  }
+  [ "$1" = check ] || [ $engine = yes ] || {
+    echo "error: no engine answers. Start Docker Desktop, OrbStack, Colima or a Podman machine, and try again" >&2
+    exit 2
+  }
+fi
+has cc || want build-essential
+has git || want git
 # Bubblewrap's sandboxes use the system's own programs.
-if [ "$(uname)" = Linux ] && [ "$1" != check ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
-  has bwrap || packages+=(bubblewrap)
-  [ -x /usr/bin/git ] || packages+=(git)
-  [ -x /usr/bin/pkill ] || packages+=(procps)
+if ! is_a_mac && [ "$1" != check ] && { [ $engine = no ] || [ "$1" != demo ]; }; then
+  has bwrap || want bubblewrap
+  [ -x /usr/bin/git ] || want git
+  [ -x /usr/bin/pkill ] || want procps
   for tool in curl jq python3; do
-    [ -x /usr/bin/$tool ] || packages+=("$tool")
+    [ -x /usr/bin/$tool ] || want "$tool"
   done
 fi
-[ "$1" = demo ] || has redis-server || packages+=(redis-server)
-[ "$1" != bench ] || [ -x /usr/bin/time ] || packages+=(time)
+[ "$1" = demo ] || has redis-server || want redis-server redis
+[ "$1" != bench ] || [ -x /usr/bin/time ] || want time
 if [ "$1" = check ] || [ "$1" = test ]; then
-  has openssl || packages+=(openssl)
-  has shellcheck || packages+=(shellcheck)
+  # The openssl of macOS is LibreSSL, which lacks flags that the tests use.
+  [[ $(openssl version 2>/dev/null) == OpenSSL* ]] || want openssl
+  has shellcheck || want shellcheck
 fi
 if [ "$1" = test ]; then
-  has go || packages+=(golang-go)
-  [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome || packages+=(chromium)
-  [ "$(uname)" != Linux ] || [ -x /usr/bin/rg ] || packages+=(ripgrep)
-  [ "$(uname)" != Linux ] || /usr/bin/python3 -c 'import ensurepip, pip, pytest' 2>/dev/null ||
+  has go || want golang-go go
+  [ -n "${CHROMIUM:-}" ] || has chromium || has chromium-browser || has google-chrome ||
+    [ -d "/Applications/Google Chrome.app" ] || [ -d /Applications/Chromium.app ] || want chromium google-chrome
+  # LiteLLM needs a later Python than that of macOS.
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || want python3 python
+  is_a_mac || [ -x /usr/bin/rg ] || want ripgrep
+  is_a_mac || /usr/bin/python3 -c 'import ensurepip, pip, pytest' 2>/dev/null ||
     packages+=(python3-pip python3-pytest python3-venv)
 fi
 
 if [ ${#packages[@]} -gt 0 ]; then
   install="apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq ${packages[*]}"
-  if ! has apt-get; then
+  if is_a_mac && has brew; then
+    echo "Installing ${packages[*]}" >&2
+    brew install --quiet "${packages[@]}" >&2
+  elif ! has apt-get; then
     echo "error: install these with your package manager, and try again: ${packages[*]}" >&2
     exit 2
   elif [ "$(id -u)" = 0 ]; then
