@@ -19,6 +19,7 @@ mod worker;
 pub use gateway::{Credentials, Login, PLAIN_OUTPUT_TOKENS, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use grade::{Evidence, Findings, Look, judge};
 pub use link::Link;
+pub use memory::Memory;
 pub use recording::{RecordedCall, answered_so_far};
 pub use sandbox::{Backend, SandboxChoice, SandboxSettings, Saved, connect};
 pub use serve::{Executor, serve};

@@ -24,6 +24,10 @@ impl Memory {
         Self { total_mb, unreserved: Semaphore::new(total_mb as usize) }
     }
 
+    pub fn runs_that_fit(&self, resources: Resources) -> u32 {
+        self.total_mb / need_mb(resources)
+    }
+
     /// Fails if even a single run with these bounds could exhaust the machine.
     pub fn require(&self, resources: Resources) -> Result<()> {
         if need_mb(resources) <= self.total_mb {

@@ -3,8 +3,10 @@
 use std::process::Command;
 
 use flow_bench_base::text::json_document;
+use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_queue::Queue;
 use flow_bench_wire::Provider;
+use flow_bench_worker::{Backend, Memory};
 use serde::Serialize;
 
 use super::args::{DoctorArgs, Sandbox};
@@ -14,6 +16,8 @@ use crate::engine::pool;
 use crate::failure::{Failure, Result};
 
 const OLDEST_NODE: u32 = 18;
+const INSTALL_GIT: &str =
+    if cfg!(target_os = "macos") { "xcode-select --install" } else { "sudo apt-get install git" };
 
 #[derive(Serialize)]
 struct Item {
@@ -25,14 +29,17 @@ struct Item {
 }
 
 pub async fn run(args: DoctorArgs) -> Result<()> {
-    let sandbox =
-        async |kind: Sandbox| pool::backend(kind.into(), None).await.map(|backend| backend.describe());
+    let sandbox = async |kind: Sandbox| pool::backend(kind.into(), None).await;
     let (docker, bubblewrap) = (sandbox(Sandbox::Docker).await, sandbox(Sandbox::Bwrap).await);
     let (needs_docker, needs_bubblewrap) = match args.sandbox {
         Sandbox::Docker => (true, false),
         Sandbox::Bwrap => (false, true),
+        Sandbox::Auto if !cfg!(target_os = "linux") => (true, false),
         Sandbox::Auto => (docker.is_err() && bubblewrap.is_err(), docker.is_err()),
     };
+    let chosen = if needs_bubblewrap { &bubblewrap } else { &docker };
+    let machine = chosen.as_ref().ok().map(|backend| item("machine", false, machine(&**backend)));
+    let [docker, bubblewrap] = [docker, bubblewrap].map(|found| found.map(|backend| backend.describe()));
     let credential = |provider| {
         let described = pool::credentials(flow_bench_worker::Login::Ignore)?.describe(provider);
         described.map_err(|missing| Failure::input(missing).hint("rehearsals need none"))
@@ -45,15 +52,20 @@ pub async fn run(args: DoctorArgs) -> Result<()> {
             "git",
             false,
             version("git").ok_or_else(|| {
-                Failure::input(
-                    "it is not installed, and packs are fetched with it; run `sudo apt-get install git`",
-                )
+                Failure::input(format!(
+                    "it is not installed, and packs are fetched with it; run `{INSTALL_GIT}`"
+                ))
             }),
         ),
         item("cache", true, writable_cache()),
         item("anthropic", false, credential(Provider::Anthropic)),
         item("openai", false, credential(Provider::OpenAi)),
     ];
+    if !cfg!(target_os = "linux") {
+        // Both serve only bubblewrap.
+        items.retain(|item| item.required || !["bubblewrap", "node"].contains(&item.name));
+    }
+    items.extend(machine);
     if let Some(url) = &args.redis {
         let workers = async { pool::redis(url).await?.workers().await.map_err(Failure::input) };
         items.push(item(
@@ -95,6 +107,18 @@ fn item(name: &'static str, required: bool, found: Result<String>) -> Item {
         required,
         detail: found.unwrap_or_else(|failure| [vec![failure.message], failure.hints].concat().join("; ")),
     }
+}
+
+/// The machine that sandboxes run on, which may be a VM.
+fn machine(backend: &dyn Backend) -> Result<String> {
+    let memory = Memory::new(backend.memory_mb());
+    memory.require(Resources::default()).map_err(Failure::input)?;
+    let runs = flow_bench_base::text::count(memory.runs_that_fit(Resources::default()) as usize, "run");
+    Ok(format!(
+        "{}, with {} MB of memory: room for {runs} of the default size",
+        backend.architecture(),
+        backend.memory_mb()
+    ))
 }
 
 fn version(program: &str) -> Option<String> {

@@ -42,7 +42,7 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
     if let Some(platform) = &lock.platform {
         let tools: Vec<String> =
             platform.versions.iter().map(|(tool, version)| format!("{tool} {version}")).collect();
-        terminal::print(&format!("environment: ready in {}, with {}", platform.sandbox, tools.join(", ")))?;
+        terminal::print(&format!("environment: ready in {}, with {}", platform.place(), tools.join(", ")))?;
     }
     Ok(())
 }

@@ -108,7 +108,10 @@ impl Session {
     /// A regrade keeps the platform that its agents ran on. A later release may resume on its own image.
     pub fn lock_platform(&mut self, platform: Platform) -> Result<()> {
         let locked = self.batch.lock.platform.get_or_insert(platform.clone());
-        if self.prepared.platform.is_none() && self.batch.derived.is_none() && *locked != platform {
+        if self.prepared.platform.is_none()
+            && self.batch.derived.is_none()
+            && !locked.differences(&platform).is_empty()
+        {
             let others = locked.differences(&Platform { image: locked.image.clone(), ..platform.clone() });
             if !others.is_empty() {
                 let problem = format!("the worker is not what the batch is locked to: {}", others.join("; "));

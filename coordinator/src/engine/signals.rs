@@ -1,5 +1,6 @@
 //! Ctrl-C, SIGTERM and SIGHUP. The first asks for an orderly stop; the second ends the process at once.
 
+use std::process::Command;
 use std::sync::OnceLock;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -61,11 +62,9 @@ fn listen(kind: SignalKind) -> Result<Signal> {
     signal(kind).map_err(|error| Failure::incomplete(format!("cannot listen for signals: {error}")))
 }
 
-/// Under `nohup` SIGHUP is ignored, and listening for it would undo that. Only Linux tells without unsafe code.
+/// Under `nohup` SIGHUP is ignored, and listening for it would undo that. Asking the system takes unsafe code, but
+/// a child inherits what is ignored.
 fn would_die_of_hangup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    let hangup_bit = 1 << (SignalKind::hangup().as_raw_value() - 1);
-    ignored.is_some_and(|ignored| ignored & hangup_bit == 0)
+    let child = Command::new("/bin/sh").args(["-c", "kill -HUP $$"]).env_clear().status();
+    child.is_ok_and(|ended| !ended.success())
 }

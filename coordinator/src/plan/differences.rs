@@ -24,7 +24,7 @@ pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<St
     }
     for difference in is.differences(&was) {
         let subject = match &difference.part {
-            Part::Batch | Part::Platform | Part::Version(_) => "the batch".into(),
+            Part::Batch | Part::Platform | Part::Architecture | Part::Version(_) => "the batch".into(),
             Part::Config(id) | Part::Condition(id) => format!("config `{id}`"),
             Part::Pack(name) | Part::Programs(name) => format!("pack `{name}`"),
             Part::Price(model) => format!("the price of {model}"),

@@ -5,6 +5,7 @@ mod agents;
 mod bad_input;
 mod batches;
 mod derived;
+mod engines;
 mod environments;
 mod evals;
 mod forks;

@@ -108,7 +108,7 @@ async fn filling_the_disk_forking_without_end_and_hoarding_memory_hurt_only_the_
         assert!(results[2].contains("stopped"), "in {sandbox}: {}", results[2]);
         let score = world.json("out/runs/bare-r1/score.json");
         assert_eq!((&score["outcome"], &score["hidden"]["passed"]), (&json!("completed"), &json!(2)));
-        assert_eq!(score["flags"].to_string().contains("out_of_memory"), sandbox == "docker");
+        assert_eq!(score["flags"].to_string().contains("out_of_memory"), bounds_all_memory(&sandbox).await);
     }
 }
 

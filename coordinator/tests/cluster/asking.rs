@@ -20,7 +20,7 @@ async fn at_a_terminal(cluster: &Cluster, rest: &str, answer: &str) -> Ran {
     finish(child).await
 }
 
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 #[tokio::test]
 async fn a_person_is_asked_wherever_the_output_goes() {
     let cluster = Cluster::new().await;
@@ -37,7 +37,6 @@ async fn a_person_is_asked_wherever_the_output_goes() {
     cluster.is_complete_and_paid_once(1).await;
 }
 
-#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn sighup_is_sigterm_unless_nohup_has_it_ignored() {
     let cluster = Cluster::new().await;
@@ -54,6 +53,10 @@ async fn sighup_is_sigterm_unless_nohup_has_it_ignored() {
     coordinator.exits(0).await;
     cluster.is_complete_and_paid_once(2).await;
 
+    // No other system has a device that is always full.
+    if !cfg!(target_os = "linux") {
+        return;
+    }
     let mut report = Command::new(BINARY);
     report.args(["report", "out", "--json"]);
     let full = std::fs::File::create("/dev/full").unwrap();

@@ -14,11 +14,12 @@ const ORIGIN_OF_A_PACK: [&str; 5] = ["source", "release", "commit", "stand_in", 
 #[derive(Clone, Default)]
 pub struct Identity(IndexMap<Part, Value>);
 
-/// Each but the first two has the name of its tool, config, pack, model or task.
+/// Each but the first three has the name of its tool, config, pack, model or task.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
     Batch,
     Platform,
+    Architecture,
     Version(String),
     Config(String),
     Condition(String),
@@ -69,6 +70,9 @@ impl Identity {
             let (image, resources) = (platform.image.short(), lock.environment.resources);
             let facts = json!({ "sandbox": platform.sandbox, "image": image, "resources": resources });
             parts.insert(Part::Platform, facts);
+            if let Some(architecture) = &platform.architecture {
+                parts.insert(Part::Architecture, json!({ "architecture": architecture }));
+            }
             for (tool, version) in &platform.versions {
                 parts.insert(Part::Version(tool.clone()), json!({ format!("version of {tool}"): version }));
             }

@@ -108,7 +108,7 @@ impl Builder<'_> {
 
     async fn finish(&self, sandbox: Sandbox, step: Step<'_>) -> Result<()> {
         let Step { key, script, saved_as, about } = step;
-        let downloads = Downloads::of_this_machine();
+        let downloads = Downloads::for_sandboxes();
         let script = script.envs(downloads.with_logins()).env("NPM_REGISTRIES", downloads.npm_registries());
         let script = script.envs(QUICK_INSTALLS);
         let script = trusting(&sandbox, script).await?;

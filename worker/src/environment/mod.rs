@@ -117,7 +117,12 @@ impl Environments {
                 &wanted.setup,
                 [SET_UP_SCRIPT, OWN_PACKAGES_SCRIPT],
             )),
-            platform: Platform { sandbox: self.backend.name().into(), image, versions: BTreeMap::new() },
+            platform: Platform {
+                sandbox: self.backend.name().into(),
+                architecture: Some(self.backend.architecture()),
+                image,
+                versions: BTreeMap::new(),
+            },
             backend: self.backend.clone(),
             toolchain,
             install,

@@ -37,7 +37,7 @@ impl RegistryRelay {
     pub async fn start(sandbox: &Sandbox, downloads: Downloads) -> Result<Self> {
         let origin = format!("http://127.0.0.1:{}", sandbox.open_port().await?);
         let (registries, proxy) = (downloads.registries(), downloads.proxy());
-        let mut variables = downloads.without_logins();
+        let mut variables = Downloads::for_sandboxes().without_logins();
         for (index, registry) in registries.iter().enumerate() {
             variables.insert(registry.variable.clone(), format!("{origin}/{index}{}", registry.url.path()));
             // Or npm would put the relay's host, without its path, into addresses that name the public registry.

@@ -54,10 +54,8 @@ pub fn login(variable: impl Fn(&str) -> Option<String>) -> Result<Credential> {
 
 fn read_token(file: &Path, margin: SignedDuration) -> Result<String> {
     let place = file.display();
-    let Ok(text) = std::fs::read(file) else {
-        bail!(
-            "there is no login in {place} (macOS keeps it in the keychain); set ANTHROPIC_API_KEY, or {SETUP_TOKEN}"
-        );
+    let Some(text) = in_the_keychain(file).or_else(|| std::fs::read(file).ok()) else {
+        bail!("there is no login in {place}; set ANTHROPIC_API_KEY, or {SETUP_TOKEN}");
     };
     let login = serde_json::from_slice::<Value>(&text).unwrap_or_default()["claudeAiOauth"].take();
     let token = login["accessToken"].as_str().with_context(|| {
@@ -72,4 +70,15 @@ fn read_token(file: &Path, margin: SignedDuration) -> Result<String> {
         );
     }
     Ok(token.into())
+}
+
+/// What macOS keeps in place of the file. The login of another folder than `~/.claude` has an item of its own.
+fn in_the_keychain(file: &Path) -> Option<Vec<u8>> {
+    if !cfg!(target_os = "macos") || file.parent()? != std::env::home_dir()?.join(".claude") {
+        return None;
+    }
+    let mut security = std::process::Command::new("/usr/bin/security");
+    let found =
+        security.args(["find-generic-password", "-s", "Claude Code-credentials", "-w"]).output().ok()?;
+    found.status.success().then_some(found.stdout)
 }

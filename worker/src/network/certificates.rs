@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use reqwest::{Certificate, ClientBuilder};
 
 /// Each names a file of authorities for some program that downloads.
@@ -21,12 +23,30 @@ const SYSTEM_FILES: [&str; 3] =
 
 static ADDED: LazyLock<String> =
     LazyLock::new(|| ADDING_VARIABLES.into_iter().filter_map(named_file).collect());
+/// On macOS, where the system's file lacks the authorities that a company has installed.
+static KEYCHAIN: LazyLock<Option<String>> = LazyLock::new(|| {
+    if !cfg!(target_os = "macos") {
+        return None;
+    }
+    let mut all: Vec<String> =
+        rustls_native_certs::load_native_certs().certs.iter().map(|der| to_pem(der)).collect();
+    // They come in no order, and an image is named by their digest.
+    all.sort();
+    (!all.is_empty()).then(|| all.concat())
+});
 
 /// All the trusted authorities, in PEM.
 pub fn certificates() -> String {
     let of_the_system = || SYSTEM_FILES.into_iter().find_map(|path| std::fs::read_to_string(path).ok());
-    let system = named_file("SSL_CERT_FILE").or_else(of_the_system).unwrap_or_default();
+    let system =
+        named_file("SSL_CERT_FILE").or_else(|| KEYCHAIN.clone()).or_else(of_the_system).unwrap_or_default();
     if system == *ADDED { system } else { format!("{system}\n{}", *ADDED) }
+}
+
+fn to_pem(der: &[u8]) -> String {
+    // 48 bytes fill a line.
+    let lines: String = der.chunks(48).map(|bytes| STANDARD.encode(bytes) + "\n").collect();
+    format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }
 
 /// A client that trusts those authorities.
@@ -50,4 +70,20 @@ fn named_file(variable: &str) -> Option<String> {
         tracing::warn!("{variable} names {}, which is not used: {error}", path.display())
     };
     Some(read.inspect_err(warn).ok()? + "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::pki_types::CertificateDer;
+    use rustls::pki_types::pem::PemObject;
+
+    use super::*;
+
+    #[test]
+    fn rustls_reads_back_a_certificate_of_any_length() {
+        for length in [1, 47, 48, 49, 1000] {
+            let der: Vec<u8> = (0..length).map(|index| (index * 7) as u8).collect();
+            assert_eq!(*CertificateDer::from_pem_slice(to_pem(&der).as_bytes()).unwrap(), der[..]);
+        }
+    }
 }

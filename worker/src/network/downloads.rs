@@ -47,6 +47,16 @@ impl Downloads {
         )
     }
 
+    /// As a sandbox reaches them. On macOS a sandbox is in a VM, whose `localhost` is not this machine.
+    pub fn for_sandboxes() -> Self {
+        let here = Self::of_this_machine();
+        if cfg!(target_os = "macos") {
+            Self { variables: super::vm::from_inside(here.variables) }
+        } else {
+            here
+        }
+    }
+
     fn read(environment: &BTreeMap<String, String>, npmrc: &str) -> Self {
         let mut variables = BTreeMap::new();
         for name in PROXIES.into_iter().chain(NOT_PROXIED).chain(INDEXES) {

@@ -72,13 +72,17 @@ pub trait Backend: Send + Sync {
     /// The backend's version and where it is, for `doctor`.
     fn describe(&self) -> String;
 
+    /// Of its sandboxes: `amd64`, `arm64`, or one of them emulated on the other.
+    fn architecture(&self) -> String;
+
     /// Of the machine that its sandboxes run on, which for Docker may be a VM.
     fn memory_mb(&self) -> u32;
 
     /// Whether it can build on a suite's own image.
     fn uses_images(&self) -> bool;
 
-    /// Installs the tools unless they are there. Returns the versions of those that this machine lends.
+    /// Installs the tools unless they are there. Returns what else sets its environments apart: the versions of
+    /// the tools that this machine lends, or the images' platform.
     async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>>;
 
     /// False too for one that has been damaged since it was saved.

@@ -28,6 +28,7 @@ pub async fn connect(settings: &SandboxSettings) -> Result<Arc<dyn Backend>> {
     match settings.choice {
         SandboxChoice::Docker => docker().await,
         SandboxChoice::Bubblewrap => bubblewrap().await,
+        SandboxChoice::Auto if !cfg!(target_os = "linux") => docker().await,
         SandboxChoice::Auto => match docker().await {
             Ok(engine) => Ok(engine),
             Err(no_engine) => bubblewrap().await.map_err(|no_bubblewrap| {

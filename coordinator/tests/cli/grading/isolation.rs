@@ -101,7 +101,7 @@ async fn with_vitest_jest_and_mocha_a_crash_costs_one_test() {
 }
 
 /// In bubblewrap, which has the machine's pytest.
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 #[tokio::test]
 async fn with_pytest_an_exit_costs_one_test_and_a_rigged_runner_passes_none() {
     let world = World::new().configure(json!({"repo": {

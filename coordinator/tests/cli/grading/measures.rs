@@ -28,7 +28,7 @@ fn append(world: &World, patch: &str, additions: &[(&str, &str)]) {
 }
 
 /// In bubblewrap, which has the machine's pytest, go and cargo. `repo.test` runs none of the three.
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 #[tokio::test]
 async fn sharp_and_hollow_tests_get_what_a_count_by_hand_gives() {
     let setup = "cargo --version && go version && python3 -m venv --without-pip --system-site-packages .venv";

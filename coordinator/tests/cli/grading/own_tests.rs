@@ -86,7 +86,7 @@ async fn namesakes_are_told_apart_fixtures_are_hidden_and_an_unstable_name_is_le
 }
 
 /// In bubblewrap, which has the machine's pytest.
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 #[tokio::test]
 async fn with_pytest_an_import_costs_only_its_file_old_tests_are_probes_and_a_conftest_passes_nothing() {
     let old = "def test_r2_score():\n    assert box.side(2) == 2\n";

@@ -53,7 +53,7 @@ async fn a_patch_may_change_a_packages_exports_but_not_how_it_is_tested() {
     assert!(flagged(&score, "test_configuration_changed").contains("package.json"), "{score}");
 }
 
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 #[tokio::test]
 async fn the_repos_hooks_stay_out_of_preparation_and_a_damaged_environment_is_built_again() {
     // A mark makes this environment one that no other test uses.

@@ -126,7 +126,10 @@ fn merged(mut left: Value, right: Value) -> Value {
 
 #[tokio::test]
 async fn a_cli_that_runs_out_of_memory_says_so() {
-    for sandbox in sandboxes().into_iter().filter(|sandbox| sandbox == "docker") {
+    for sandbox in sandboxes() {
+        if !bounds_all_memory(&sandbox).await {
+            continue;
+        }
         // Files in /tmp are memory too, and killing a command frees none of it.
         let fill = bash("head -c 900M /dev/zero >/tmp/a; head -c 900M /dev/zero >/tmp/b");
         let model = ScriptedModel::start(half_then(fill)).await.unwrap();

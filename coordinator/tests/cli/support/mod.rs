@@ -199,6 +199,7 @@ impl World {
             "NODE_EXTRA_CA_CERTS",
             "DOCKER_HOST",
             "DOCKER_CONTEXT",
+            "XDG_RUNTIME_DIR",
             "HTTPS_PROXY",
             "https_proxy",
             "npm_config_registry",
@@ -289,8 +290,17 @@ pub async fn until(mut holds: impl FnMut() -> bool) {
 /// The sandboxes that this machine must support. `make test` leaves Docker out, and says so, where no
 /// engine answers; under CI none is left out.
 pub fn sandboxes() -> Vec<String> {
-    let chosen = std::env::var("FLOW_BENCH_TEST_SANDBOXES").unwrap_or_else(|_| "bwrap docker".into());
+    let all = if cfg!(target_os = "linux") { "bwrap docker" } else { "docker" };
+    let chosen = std::env::var("FLOW_BENCH_TEST_SANDBOXES").unwrap_or_else(|_| all.into());
     chosen.split_whitespace().map(Into::into).collect()
+}
+
+/// Whether this sandbox bounds a run's memory as a whole. Bubblewrap does so only where it is given cgroups.
+pub async fn bounds_all_memory(sandbox: &str) -> bool {
+    let said = World::new().run(&format!("doctor --sandbox {sandbox}")).await.stdout;
+    let is_bounded = sandbox == "docker" || !said.contains("memory is bounded only for each process");
+    assert!(is_bounded || std::env::var_os("CI").is_none(), "CI must cover bubblewrap's cgroups:\n{said}");
+    is_bounded
 }
 
 pub fn quick_sandbox() -> String {

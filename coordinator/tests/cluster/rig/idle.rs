@@ -184,6 +184,7 @@ impl Executor for Idle {
     async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport {
         match (job.work, self.refusal) {
             (Work::Prepare | Work::Clean | Work::SetUpPack(_), _) => JobReport::Prepared(Platform {
+                architecture: None,
                 sandbox: "idle".into(),
                 image: Digest::of("idle"),
                 versions: Default::default(),

@@ -76,6 +76,9 @@ impl Default for Resources {
 pub struct Platform {
     /// `docker` or `bwrap`.
     pub sandbox: String,
+    /// `amd64`, `arm64`, or such as `amd64 emulated on arm64`. Batches before 0.3 lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub architecture: Option<String>,
     /// The digest of the recipe that the image was built from.
     pub image: Digest,
     /// What each tool in the sandbox says its version is: `node` and the agent CLIs.
@@ -83,11 +86,20 @@ pub struct Platform {
 }
 
 impl Platform {
+    /// Such as `docker on arm64`.
+    pub fn place(&self) -> String {
+        match &self.architecture {
+            Some(architecture) => format!("{} on {architecture}", self.sandbox),
+            None => self.sandbox.clone(),
+        }
+    }
+
     /// Each way in which `found` is not this platform.
     pub fn differences(&self, found: &Self) -> Vec<String> {
         let facts = |platform: &Self| {
             let mut facts = platform.versions.clone();
             facts.insert("sandbox".into(), platform.sandbox.clone());
+            facts.extend(platform.architecture.clone().map(|name| ("architecture".into(), name)));
             facts.insert("image".into(), platform.image.short().into());
             facts
         };

@@ -149,7 +149,7 @@ fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
     }));
     facts.extend(batch.budget_usd.map(|budget| ("Budget", budget.to_string())));
     if let Some(platform) = &lock.platform {
-        facts.push(("Sandbox", format!("{}, image {}", platform.sandbox, platform.image.short())));
+        facts.push(("Sandbox", format!("{}, image {}", platform.place(), platform.image.short())));
         facts.extend(platform.versions.iter().map(|(tool, version)| (tool.as_str(), version.clone())));
     }
     facts.into_iter().map(|(fact, value)| vec![Cell::new(fact), Cell::new(value)]).collect()

@@ -99,3 +99,17 @@ fn any_config_can_be_the_baseline() {
     let unknown = Report::of(&[folder_of(&fixture).path().to_owned()], &against("pakc"));
     assert_has(&unknown.err().unwrap().to_string(), "no config named `pakc`");
 }
+
+#[test]
+fn runs_of_two_architectures_are_not_pooled_and_an_unrecorded_one_is_no_difference() {
+    let on = |architecture: Option<&str>, id: &str| {
+        let mut fixture = typical(false, 1);
+        fixture.batch.id = id.into();
+        fixture.batch.lock.platform.as_mut().unwrap().architecture = architecture.map(Into::into);
+        fixture
+    };
+    let apart = merged(&[&on(Some("amd64"), "first"), &on(Some("arm64"), "later")]);
+    assert_eq!(apart.at("/configs/loop/usd/n"), 1);
+    assert_has(&apart.at("/caveats").to_string(), "differs in architecture (arm64, not amd64)");
+    assert_eq!(merged(&[&on(None, "first"), &on(Some("arm64"), "later")]).at("/configs/loop/usd/n"), 2);
+}

@@ -62,6 +62,7 @@ impl Fixture {
             },
             grading: None,
             platform: Some(Platform {
+                architecture: None,
                 sandbox: "docker".into(),
                 image: Digest::of("image"),
                 versions: [("claude".into(), "2.1.0".into())].into(),

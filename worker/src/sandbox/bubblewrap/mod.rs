@@ -1,5 +1,6 @@
 //! Sandboxes from Linux namespaces, for machines without a Docker engine.
 
+mod cgroup;
 mod lent;
 mod listing;
 mod saved_folders;
@@ -16,10 +17,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use flow_bench_base::digest::Digest;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
+use self::cgroup::{Cgroup, Cgroups};
 use self::lent::HostToolchain;
 use self::saved_folders::{SavedFolders, publish};
 use crate::network::{Downloads, certificates};
@@ -54,6 +56,11 @@ const EVERYDAY_TOOLS: [&str; 3] = ["curl", "jq", "python3"];
 const NAME_RESOLUTION: [&str; 3] = ["/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf"];
 /// The limit counts memory that is only reserved, and a CLI may reserve a gigabyte as it starts.
 const LEAST_PROCESS_MB: u32 = 2048;
+/// Waits to be put into a cgroup, reads where that is and where to show it, and only then becomes bubblewrap.
+const ONCE_CONFINED: &str =
+    r#"read -r cgroup && read -r place && exec bwrap --ro-bind "$cgroup" "$place" "$@""#;
+/// Lets bubblewrap make user namespaces, and lasts over a reboot.
+const APPARMOR_PROFILE: &str = "abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }";
 
 pub struct Bubblewrap {
     version: String,
@@ -62,6 +69,8 @@ pub struct Bubblewrap {
     /// The version of the Node that the tools are made with.
     node: Vec<u8>,
     memory_mb: u32,
+    /// Or why this machine gives out none.
+    cgroups: Result<Cgroups>,
     cache: PathBuf,
     conceal: Vec<PathBuf>,
     environments: SavedFolders,
@@ -71,6 +80,7 @@ pub struct Bubblewrap {
 
 struct Namespace {
     process: Child,
+    cgroup: Option<Cgroup>,
     /// The sandbox's `/env` while it is set up, or its `/hidden`.
     scratch: Option<Scratch>,
     environments: SavedFolders,
@@ -79,10 +89,7 @@ struct Namespace {
 
 impl Bubblewrap {
     pub async fn find(settings: &SandboxSettings) -> Result<Self> {
-        ensure!(
-            cfg!(target_os = "linux"),
-            "bubblewrap needs Linux; start Docker Desktop, OrbStack or Colima"
-        );
+        ensure!(cfg!(target_os = "linux"), "bubblewrap needs Linux; use Docker or Podman");
         let ask = async |flag: &str| {
             let output = bwrap().arg(flag).output().await.ok()?;
             Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
@@ -100,6 +107,7 @@ impl Bubblewrap {
                 .map(|said| said.stdout)
                 .unwrap_or_default(),
             memory_mb: machine_memory_mb().context("cannot read /proc/meminfo")?,
+            cgroups: working_cgroups().await,
             cache: settings.cache.join("bwrap"),
             conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             environments: SavedFolders { root: settings.cache.join("bwrap/environments") },
@@ -250,7 +258,17 @@ impl Backend for Bubblewrap {
     fn describe(&self) -> String {
         let caveat = if self.has_limits { "" } else { " (too old to limit disk use: that needs 0.8)" };
         let lack = missing_tools().map(|fix| format!(" ({fix})")).unwrap_or_default();
-        format!("{}{caveat}{lack}", self.version)
+        let memory = self.cgroups.as_ref().err();
+        let memory = memory.map(|why| format!(" (memory is bounded only for each process: {why:#})"));
+        format!("{}{caveat}{}{lack}", self.version, memory.unwrap_or_default())
+    }
+
+    fn architecture(&self) -> String {
+        match std::env::consts::ARCH {
+            "x86_64" => "amd64".into(),
+            "aarch64" => "arm64".into(),
+            other => other.into(),
+        }
     }
 
     fn memory_mb(&self) -> u32 {
@@ -286,7 +304,7 @@ impl Backend for Bubblewrap {
 
     async fn launch(&self, spec: &Spec<'_>) -> Result<Launched> {
         let tools = self.tools(spec.toolchain);
-        let mut command = bwrap();
+        let mut command = if self.cgroups.is_ok() { waiting_bwrap() } else { bwrap() };
         command.args(self.sealed()).arg("--ro-bind").arg(&tools).arg(TOOLS);
         for name in ["passwd", "group", "hosts"] {
             command.arg("--ro-bind").arg(tools.join("etc").join(name)).arg(format!("/etc/{name}"));
@@ -333,10 +351,11 @@ impl Backend for Bubblewrap {
             ensure!(fs::symlink_metadata(&folder)?.is_dir(), "the install has replaced {INSTALL}");
             command.arg("--ro-bind").arg(folder).arg(INSTALL);
         }
-        // Without a cgroup, memory can be bounded only for each process.
         let processes = spec.resources.processes;
+        // Without a cgroup, memory can be bounded only for each process.
         let kib = u64::from(spec.resources.memory_mb.max(LEAST_PROCESS_MB)) << 10;
-        let start = format!("umask 022; ulimit -u {processes} -d {kib} -c 0; exec {SUPERVISOR}");
+        let memory = if self.cgroups.is_ok() { String::new() } else { format!("-d {kib}") };
+        let start = format!("umask 022; ulimit -u {processes} {memory} -c 0; exec {SUPERVISOR}");
         command.args([
             "--remount-ro",
             "/dev",
@@ -351,11 +370,22 @@ impl Backend for Bubblewrap {
         ]);
         let mut process =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut stdin = process.stdin.take().context("no stdin")?;
+        let mut cgroup = None;
+        if let Ok(cgroups) = &self.cgroups {
+            let confined =
+                cgroups.confine(process.id().context("it has ended")?, spec.resources.memory_mb).await?;
+            stdin
+                .write_all(format!("{}\n{}\n", confined.folder.display(), confined.mount_point).as_bytes())
+                .await?;
+            cgroup = Some(confined);
+        }
         Ok(Launched {
-            stdin: Box::new(process.stdin.take().context("no stdin")?),
+            stdin: Box::new(stdin),
             stdout: Box::new(process.stdout.take().context("no stdout")?),
             container: Box::new(Namespace {
                 process,
+                cgroup,
                 scratch,
                 environments: self.environments.clone(),
                 _in_use: in_use,
@@ -365,6 +395,9 @@ impl Backend for Bubblewrap {
 
     async fn sweep(&self) {
         scratch::sweep(&self.cache.join("scratch"));
+        if let Ok(cgroups) = &self.cgroups {
+            cgroups.sweep();
+        }
     }
 }
 
@@ -377,6 +410,9 @@ impl Container for Namespace {
 
     async fn remove(mut self: Box<Self>) -> String {
         let _ = self.process.kill().await;
+        if let Some(cgroup) = &self.cgroup {
+            cgroup.wait_until_empty().await;
+        }
         let mut said = String::new();
         if let Some(stderr) = self.process.stderr.take() {
             let _ = tokio::time::timeout(Duration::from_secs(5), stderr.take(4096).read_to_string(&mut said))
@@ -386,8 +422,27 @@ impl Container for Namespace {
     }
 }
 
+/// Tries one on a process that then ends.
+async fn working_cgroups() -> Result<Cgroups> {
+    let cgroups = Cgroups::of_this_machine();
+    let mut process = waiting_bwrap().stdin(Stdio::piped()).spawn()?;
+    let _cgroup = cgroups.confine(process.id().context("it has ended")?, LEAST_PROCESS_MB).await?;
+    process.kill().await?;
+    Ok(cgroups)
+}
+
 fn bwrap() -> Command {
-    let mut command = Command::new("bwrap");
+    unprivileged("bwrap")
+}
+
+fn waiting_bwrap() -> Command {
+    let mut command = unprivileged("sh");
+    command.args(["-c", ONCE_CONFINED, "sh"]);
+    command
+}
+
+fn unprivileged(program: &str) -> Command {
+    let mut command = Command::new(program);
     command.env_clear().env("PATH", SYSTEM_PATH);
     // A group of its own keeps a terminal's Ctrl-C from killing a run before it can stop in good order.
     command.current_dir("/").stdin(Stdio::null()).process_group(0).kill_on_drop(true);
@@ -436,13 +491,16 @@ fn is_root() -> bool {
 }
 
 fn namespace_fix() -> String {
-    let blockers = [
-        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
-        ("kernel.unprivileged_userns_clone", "0", "1"),
-        ("user.max_user_namespaces", "0", "15000"),
-    ];
+    let blockers =
+        [("kernel.unprivileged_userns_clone", "0", "1"), ("user.max_user_namespaces", "0", "15000")];
     let setting =
         |name: &str| fs::read_to_string(format!("/proc/sys/{}", name.replace('.', "/"))).unwrap_or_default();
+    if setting("kernel.apparmor_restrict_unprivileged_userns").trim() == "1" {
+        return format!(
+            "allow it with an AppArmor profile: run `echo '{APPARMOR_PROFILE}' | sudo tee /etc/apparmor.d/bwrap && \
+             sudo apparmor_parser -r /etc/apparmor.d/bwrap`, or use Docker"
+        );
+    }
     match blockers.into_iter().find(|(name, blocking, _)| setting(name).trim() == *blocking) {
         Some((name, _, allowing)) => format!("run `sudo sysctl -w {name}={allowing}`, or use Docker"),
         None => "inside a container they are usually blocked, so give it a Docker engine to use".into(),

@@ -1,4 +1,4 @@
-//! Finds the engine that the `docker` command would use.
+//! Finds the engine that the `docker` command would use, or else Podman's.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,8 @@ use bollard::{API_DEFAULT_VERSION, Docker};
 use flow_bench_base::digest::Digest;
 use serde_json::Value;
 
-const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
+const DOCKERS_SOCKET: &str = "/var/run/docker.sock";
+const ROOTS_PODMAN_SOCKET: &str = "/run/podman/podman.sock";
 /// Covers the wait for response headers only. Committing a large environment is the slowest call.
 const TIMEOUT_S: u64 = 900;
 
@@ -15,7 +16,7 @@ const TIMEOUT_S: u64 = 900;
 pub struct EngineAddress {
     pub host: String,
     /// The folder of a context's client certificates.
-    tls: Option<PathBuf>,
+    pub tls: Option<PathBuf>,
 }
 
 impl EngineAddress {
@@ -32,7 +33,7 @@ impl EngineAddress {
             .or_else(current)
             .filter(|name| !matches!(name.as_str(), "" | "default"))
         else {
-            return Ok(Self { host: DEFAULT_HOST.into(), tls: None });
+            return Ok(Self { host: default_host(variable, Path::exists), tls: None });
         };
         let id = Digest::of(&context).to_string();
         let meta = read_json(&config.join("contexts/meta").join(&id).join("meta.json")).unwrap_or_default();
@@ -68,6 +69,19 @@ impl EngineAddress {
     }
 }
 
+fn default_host(variable: impl Fn(&str) -> Option<String>, exists: impl Fn(&Path) -> bool) -> String {
+    let below = |name: &str, path: &str| variable(name).map(|folder| Path::new(&folder).join(path));
+    let sockets = [
+        Some(DOCKERS_SOCKET.into()),
+        below("XDG_RUNTIME_DIR", "podman/podman.sock"),
+        // Where a Mac has that of its Podman machine.
+        below("TMPDIR", "podman/podman-machine-default-api.sock"),
+        Some(ROOTS_PODMAN_SOCKET.into()),
+    ];
+    let socket = sockets.into_iter().flatten().find(|socket| exists(socket));
+    format!("unix://{}", socket.unwrap_or(DOCKERS_SOCKET.into()).display())
+}
+
 fn read_json(path: &Path) -> Option<Value> {
     serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
@@ -75,6 +89,15 @@ fn read_json(path: &Path) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn podmans_socket_is_taken_only_where_docker_has_none() {
+        let variable = |name: &str| (name == "XDG_RUNTIME_DIR").then(|| "/run/user/7".into());
+        let is_podmans = |socket: &Path| socket.ends_with("podman.sock");
+        assert_eq!(default_host(variable, is_podmans), "unix:///run/user/7/podman/podman.sock");
+        assert_eq!(default_host(variable, |_| true), "unix:///var/run/docker.sock");
+        assert_eq!(default_host(variable, |_| false), "unix:///var/run/docker.sock");
+    }
 
     #[test]
     fn the_variable_wins_over_the_active_context_which_wins_over_the_default() {
@@ -87,7 +110,7 @@ mod tests {
             })
             .map(|endpoint| endpoint.host)
         };
-        assert_eq!(host("").unwrap(), DEFAULT_HOST);
+        assert_eq!(host("").unwrap(), default_host(|_| None, Path::exists));
 
         // The folder that Docker Desktop's own context has.
         let meta = home

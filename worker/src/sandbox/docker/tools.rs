@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use bollard::exec::StartExecResults;
 use bollard::models::{ContainerConfig, ContainerCreateBody, ExecConfig, HostConfig};
-use bollard::query_parameters::{CommitContainerOptions, CreateContainerOptions, RemoveContainerOptions};
+use bollard::query_parameters::CreateContainerOptions;
 use futures::StreamExt;
 
 use super::dockerfile::CERTIFICATES;
+use super::engine::Engine;
 use crate::network::Downloads;
 use crate::sandbox::layout::TOOLS;
 use crate::sandbox::toolchain::Toolchain;
@@ -17,14 +18,15 @@ use crate::sandbox::toolchain::Toolchain;
 /// The container ends by itself after this long, should the worker die.
 const LIFETIME_S: &str = "3600";
 
-/// `installer` is an image with Node and the script. `saved_as` is a name and a tag.
+/// `installer` is an image with Node and the script.
 pub async fn install(
-    client: &bollard::Docker,
+    engine: &Engine,
     installer: &str,
     toolchain: &Toolchain,
     network: Option<String>,
-    saved_as: (&str, &str),
+    saved_as: &str,
 ) -> Result<()> {
+    let client = &engine.client;
     let idle = ContainerCreateBody {
         image: Some(installer.into()),
         entrypoint: Some(vec!["sleep".into()]),
@@ -36,29 +38,21 @@ pub async fn install(
         }),
         ..Default::default()
     };
-    let id = client.create_container(None::<CreateContainerOptions>, idle).await?.id;
+    let options = CreateContainerOptions { platform: engine.platform(), ..Default::default() };
+    let id = client.create_container(Some(options), idle).await?.id;
     let installed = async {
         client.start_container(&id, None).await?;
         run_the_script(client, &id, toolchain).await?;
-        let options = CommitContainerOptions {
-            container: Some(id.clone()),
-            repo: Some(saved_as.0.into()),
-            tag: Some(saved_as.1.into()),
-            ..Default::default()
-        };
-        client.commit_container(options, ContainerConfig::default()).await?;
-        Ok(())
+        engine.commit(&id, saved_as, ContainerConfig::default()).await
     };
     let installed = installed.await;
-    let _ = client
-        .remove_container(&id, Some(RemoveContainerOptions { force: true, ..Default::default() }))
-        .await;
+    engine.remove(&id).await;
     installed
 }
 
 /// The variables of an exec, unlike a container's, are no part of the image.
 async fn run_the_script(client: &bollard::Docker, container: &str, toolchain: &Toolchain) -> Result<()> {
-    let downloads = Downloads::of_this_machine();
+    let downloads = Downloads::for_sandboxes();
     let variables = downloads.with_logins().chain([("NODE_EXTRA_CA_CERTS", CERTIFICATES)]);
     let script = ExecConfig {
         cmd: Some(
