@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::command::Command;
 use super::toolchain::Toolchain;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -116,6 +117,14 @@ pub struct Launched {
     pub(super) stdin: Box<dyn AsyncWrite + Send + Unpin>,
     pub(super) stdout: Box<dyn AsyncRead + Send + Unpin>,
     pub(super) container: Box<dyn Container>,
+    pub(super) check: Option<StartCheck>,
+}
+
+/// A command that must succeed in a new sandbox before anything else runs there.
+pub(super) struct StartCheck {
+    pub command: Command,
+    /// What its failure means.
+    pub problem: String,
 }
 
 #[async_trait]

@@ -10,6 +10,7 @@ use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_base::limits;
 use flow_bench_base::text::json_line;
+use flow_bench_protocol::job::Fault;
 use http::{HeaderMap, Method, Request, Response};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -21,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::backend::{Backend, Container, Purpose, Spec};
 use super::command::{Command, Exit};
 use super::layout::WRITABLE;
+use crate::failure::blame;
 
 /// Where a CLI in a sandbox finds the gateway.
 pub const MODEL_URL: &str = "http://127.0.0.1:47811";
@@ -69,16 +71,26 @@ impl Sandbox {
             sender.send_request(Request::post("http://sandbox/hello").body(Full::default())?).await?;
             anyhow::Ok((sender, connection))
         };
-        match tokio::time::timeout(PATIENCE, greet).await.unwrap_or_else(|late| Err(late.into())) {
-            Ok((sender, connection)) => Ok(Self {
+        let sandbox = match tokio::time::timeout(PATIENCE, greet)
+            .await
+            .unwrap_or_else(|late| Err(late.into()))
+        {
+            Ok((sender, connection)) => Self {
                 sender,
                 container: launched.container,
                 hidden_files,
                 next_process: AtomicU32::new(0),
                 _connection: connection,
-            }),
+            },
             Err(error) => bail!("the sandbox did not start ({error}): {}", launched.container.remove().await),
+        };
+        if let Some(check) = launched.check
+            && !sandbox.run(&check.command, limits::LOG_BYTES, PATIENCE).await?.0.success()
+        {
+            sandbox.remove().await;
+            return Err(blame(Fault::Refused, check.problem));
         }
+        Ok(sandbox)
     }
 
     /// What it has under `/hidden`.

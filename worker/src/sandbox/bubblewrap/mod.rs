@@ -381,6 +381,7 @@ impl Backend for Bubblewrap {
             cgroup = Some(confined);
         }
         Ok(Launched {
+            check: None,
             stdin: Box::new(stdin),
             stdout: Box::new(process.stdout.take().context("no stdout")?),
             container: Box::new(Namespace {

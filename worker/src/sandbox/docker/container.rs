@@ -3,21 +3,29 @@
 use std::collections::HashMap;
 
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig};
+use flow_bench_protocol::stored::environment::Resources;
 
 use super::builder::setup_network;
 use super::engine::{Engine, LIMITS_FIX};
 use super::images::{Images, environment_image};
-use crate::sandbox::backend::{Purpose, Spec};
+use crate::sandbox::backend::{Purpose, Spec, StartCheck};
+use crate::sandbox::command::Command;
 use crate::sandbox::layout::{SUPERVISOR, USER_ID, WRITABLE};
 
 pub const LABEL: &str = "flow-bench.job";
-/// Takes the limits on memory and processes, a complaint, and the program to start if the kernel has those limits.
-/// An engine may accept a limit and drop it.
-const START_IF_BOUNDED: &str = r#"is_within() { read -r limit <"/sys/fs/cgroup/$1" && [ "$limit" -le "$2" ]; } 2>/dev/null
+/// Takes the limits on memory and processes, and looks for them in both versions of cgroups.
+const HAS_LIMITS: &str = r#"is_within() { read -r limit <"/sys/fs/cgroup/$1" && [ "$limit" -le "$2" ]; } 2>/dev/null
 { is_within memory.max "$1" || is_within memory/memory.limit_in_bytes "$1"; } &&
-  { is_within pids.max "$2" || is_within pids/pids.max "$2"; } && exec "$4"
-echo "$3" >&2
-exit 1"#;
+  { is_within pids.max "$2" || is_within pids/pids.max "$2"; }"#;
+
+/// An engine may accept a limit and drop it.
+pub fn check_of_limits(resources: Resources) -> StartCheck {
+    let limits = [(u64::from(resources.memory_mb) << 20).to_string(), resources.processes.to_string()];
+    StartCheck {
+        command: Command::script(HAS_LIMITS).args(limits).cwd("/"),
+        problem: format!("the engine ignores a sandbox's limit on memory or processes; {LIMITS_FIX}"),
+    }
+}
 
 pub fn request(engine: &Engine, spec: &Spec<'_>) -> ContainerCreateBody {
     let is_set_up = matches!(spec.purpose, Purpose::SetUp);
@@ -33,13 +41,8 @@ pub fn request(engine: &Engine, spec: &Spec<'_>) -> ContainerCreateBody {
     let saved = spec.purpose.environment().or(spec.install);
     ContainerCreateBody {
         image: Some(saved.map_or_else(|| Images(engine).tools(spec.toolchain), environment_image)),
-        entrypoint: Some(["sh", "-c", START_IF_BOUNDED, "start"].map(Into::into).into()),
-        cmd: Some(vec![
-            memory.to_string(),
-            spec.resources.processes.to_string(),
-            format!("the engine ignores its limit on memory or processes; {LIMITS_FIX}"),
-            SUPERVISOR.into(),
-        ]),
+        entrypoint: Some(vec![SUPERVISOR.into()]),
+        cmd: Some(Vec::new()),
         user: Some(format!("{USER_ID}:{USER_ID}")),
         working_dir: Some("/".into()),
         labels: Some(HashMap::from([(LABEL.into(), spec.job.into())])),

@@ -146,6 +146,7 @@ impl Backend for Docker {
             stdin: Box::new(attached.input),
             stdout: Box::new(StreamReader::new(stdout)),
             container: Box::new(running),
+            check: Some(container::check_of_limits(spec.resources)),
         })
     }
 
