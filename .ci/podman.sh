@@ -25,7 +25,8 @@ base=node:20-bookworm-slim
 "${podman[@]}" image exists $base || docker save $base | "${podman[@]}" load --quiet
 
 rm -f "$state/sock"
-"${podman[@]}" system service --time 0 "unix://$state/sock" &
+# Podman leaves a file `oom` in its working folder when a container runs out of memory.
+(cd "$state" && exec "${podman[@]}" system service --time 0 "unix://$state/sock") &
 service=$!
 trap 'kill $service' EXIT
 until [ -S "$state/sock" ]; do
