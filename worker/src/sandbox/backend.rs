@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use super::command::Command;
 use super::toolchain::Toolchain;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,13 +73,17 @@ pub trait Backend: Send + Sync {
     /// The backend's version and where it is, for `doctor`.
     fn describe(&self) -> String;
 
+    /// Of its sandboxes: `amd64`, `arm64`, or one of them emulated on the other.
+    fn architecture(&self) -> String;
+
     /// Of the machine that its sandboxes run on, which for Docker may be a VM.
     fn memory_mb(&self) -> u32;
 
     /// Whether it can build on a suite's own image.
     fn uses_images(&self) -> bool;
 
-    /// Installs the tools unless they are there. Returns the versions of those that this machine lends.
+    /// Installs the tools unless they are there. Returns what else sets its environments apart: the versions of
+    /// the tools that this machine lends, or the images' platform.
     async fn provide(&self, toolchain: &Toolchain) -> Result<Vec<String>>;
 
     /// False too for one that has been damaged since it was saved.
@@ -112,6 +117,14 @@ pub struct Launched {
     pub(super) stdin: Box<dyn AsyncWrite + Send + Unpin>,
     pub(super) stdout: Box<dyn AsyncRead + Send + Unpin>,
     pub(super) container: Box<dyn Container>,
+    pub(super) check: Option<StartCheck>,
+}
+
+/// A command that must succeed in a new sandbox before anything else runs there.
+pub(super) struct StartCheck {
+    pub command: Command,
+    /// What its failure means.
+    pub problem: String,
 }
 
 #[async_trait]
