@@ -135,8 +135,15 @@ fn note_text(open: &mut [Open], text: &str) {
 impl Message {
     /// The text has the values that differed, unless it is only a stack or a listing of the test.
     fn finish(self) -> String {
-        let lines = self.text.trim().lines().take_while(|line| !line.trim_start().starts_with("at "));
-        let text = lines.collect::<Vec<_>>().join("\n");
+        // Node's runner wraps the error in one of its own, whose fields give the whole assertion again.
+        let in_nodes_wrapper = self.text.split_once("\n  code: 'ERR_TEST_FAILURE'").map(|(error, _)| error);
+        let lines = in_nodes_wrapper.unwrap_or(&self.text).trim().lines();
+        let text =
+            lines.take_while(|line| !line.trim_start().starts_with("at ")).collect::<Vec<_>>().join("\n");
+        if in_nodes_wrapper.is_some() {
+            let error = text.strip_prefix('[').and_then(|text| text.strip_suffix("] {")).unwrap_or(&text);
+            return clip(error.trim_start_matches("Error [ERR_TEST_FAILURE]: ").trim_end(), LONGEST_MESSAGE);
+        }
         let opening: String = self.summary.chars().take(20).collect();
         let goes_on_from_it = text.lines().next().is_some_and(|line| line.contains(&opening));
         clip(if goes_on_from_it { text.trim_end() } else { &self.summary }, LONGEST_MESSAGE)
@@ -304,6 +311,17 @@ mod tests {
             (
                 "<error message='no match'><![CDATA[Error: no match\n- 4\n+ 3]]></error>",
                 "Error: no match\n- 4\n+ 3",
+            ),
+            // As Node 20 writes them, without and with a stack of the wrapper's own.
+            (
+                "<failure message='Not equal:+ 1- 2'>\n[Error [ERR_TEST_FAILURE]: Not equal:\n+ 1\n- 2] {\n  \
+                 code: 'ERR_TEST_FAILURE',\n  cause: AssertionError: Not equal:\n  + 1\n  - 2\n}</failure>",
+                "Not equal:\n+ 1\n- 2",
+            ),
+            (
+                "<failure message='Not equal:3 !== 4'>\nError [ERR_TEST_FAILURE]: Not equal:\n\n3 !== 4\n\n    \
+                 at new Promise {\n  code: 'ERR_TEST_FAILURE',\n  cause: AssertionError: Not equal:\n}</failure>",
+                "Not equal:\n\n3 !== 4",
             ),
             ("<failure message='first'/><failure message='second'/><system-out>noise</system-out>", "first"),
         ] {
