@@ -36,6 +36,8 @@ const test = base.extend({
 
 /** @param {Page} page */
 async function expectAccessible(page) {
+  // Axe would count a button that has scrolled partly under the menu as too small.
+  await page.locator("html").evaluate((root) => root.scrollTo(0, 0));
   // To preload, axe would fetch the stylesheet, which the page's policy forbids.
   const options = { preload: false, rules: { "target-size": { enabled: true } } };
   const { violations } = await new AxeBuilder({ page }).options(options).analyze();
@@ -83,7 +85,7 @@ test("a selection batch opens on its intervals, and a heat map leads to a run's 
   for (const title of ["F1 by condition", "The hint's effect"]) {
     await expect(page.locator("figure", { hasText: title })).toBeInViewport({ ratio: 1 });
   }
-  await expect(page.locator(".terms")).toContainText("F1 is 100% when");
+  await expect(page.locator(".terms")).toContainText(/F1 is 100% when.*“triggered” condition adds a hint/);
   await page.locator("#tasks tr", { hasText: "task_3" }).getByRole("link").first().click();
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("alpha-task_3-r1");
   await expect(page.locator("tr", { hasText: "✗ extra" })).toContainText("Skill(<b>stray</b>)");
@@ -93,7 +95,7 @@ test("the first screen says which of eight configs to choose, and what each is",
   await page.setViewportSize(LAPTOP);
   await page.goto(urlOf("crowded"));
   await expect(page.getByRole("heading", { level: 1 })).toContainText("Choose looper-6.2.0-with-inline-review");
-  await expect(page.locator(".terms")).toContainText("Let customers pay in parts.");
+  await expect(page.locator(".tasks").first()).toContainText("Let customers pay in parts.");
   await expect(page.locator(".cards article")).toHaveCount(8);
   await expect(page.locator(".cards article").last()).toBeInViewport({ ratio: 1 });
   await expect(page.locator(".cards article").last()).toContainText("24 capped");
@@ -111,8 +113,9 @@ test("the verdict and the cost per stage fill the first screen at 1080p", async 
 
 test("with a rule, the first screen says which config is worth it", async ({ page }) => {
   await page.goto(urlOf("decided"));
-  await expect(page.locator(".headline")).toContainText("lean is worth it; lavish is not worth it");
+  await expect(page.locator(".cards .answer")).toHaveText(["baseline", "worth it", "not worth it"]);
   await page.getByText("How sure each verdict is").click();
+  await expect(page.getByText("lean is worth it; lavish is not worth it")).toBeVisible();
   await expect(page.getByText("Stopping early saved 6 of 36 planned runs")).toBeVisible();
   await expect(page.getByRole("table", { name: "Two claims" })).toContainText("On tasks like these");
 });
@@ -128,21 +131,45 @@ test("the first screen says how often a fork's change was met, and a run's page 
   await expect(page.getByText("Here the fork left its parent")).toBeInViewport({ ratio: 1 });
 });
 
-test("no table is clipped at 1440 pixels, and on a phone a row's name stays", async ({ page }) => {
+test("on a phone, the first screen has the answer and what goes with it", async ({ page }) => {
+  await page.setViewportSize(PHONE);
+  for (const [batch, text] of [
+    ["forked", "short-review costs less than released"],
+    ["trimmed", "kit-trimmed is kit without polish and ponder"],
+    ["judged", "Checks in plain words are model-labelled"],
+    ["measured", "flow-bench matrix --out"],
+  ]) {
+    await page.goto(urlOf(batch));
+    await expect(page.getByRole("heading", { level: 1 })).toBeInViewport({ ratio: 1 });
+    await expect(page.locator("#verdict").getByText(text)).toBeInViewport({ ratio: 1 });
+  }
+});
+
+test("a long table shows all of its rows, or says how many it holds back", async ({ page }) => {
+  await page.goto(urlOf("judged"));
+  await expect(page.locator("#tasks tbody tr:visible")).toHaveCount(24);
+  expect(await page.locator("#tasks .scroll").evaluate((box) => box.scrollHeight - box.clientHeight)).toBe(0);
+  await expect(page.locator("#tasks tfoot")).toHaveCSS("position", "static");
+
+  await page.goto(urlOf("trimmed"));
+  await expect(page.locator("#tasks tbody tr:visible")).toHaveCount(40);
+  await page.locator("#tasks").getByRole("button", { name: "Show all 48 rows" }).click();
+  await expect(page.locator("#tasks tbody tr:visible")).toHaveCount(48);
+});
+
+test("no table is clipped, at 1440 pixels or on a phone", async ({ page }) => {
   await page.setViewportSize(LAPTOP);
   await page.goto(urlOf("crowded"));
   await unfoldAll(page);
-  const clipped = await page
-    .locator(".scroll")
-    .evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.ariaLabel));
-  expect(clipped).toEqual([]);
+  const clipped = () =>
+    page
+      .locator(".scroll")
+      .evaluateAll((all) => all.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.ariaLabel));
+  expect(await clipped()).toEqual([]);
 
   await page.setViewportSize(PHONE);
-  const map = page.locator("#tasks .scroll");
-  await map.locator("tbody th").first().scrollIntoViewIfNeeded();
-  await map.evaluate((box) => box.scrollTo(box.scrollWidth, 0));
-  await expect(map.locator("tbody tr").first().locator("td").last()).toBeInViewport();
-  await expect(map.locator("tbody th").first()).toBeInViewport({ ratio: 0.95 });
+  await expect.poll(clipped, { timeout: 120_000 }).toEqual([]);
+  await expect(page.locator("#tasks tbody td").last()).toHaveAttribute("data-column", /^looper-.*-larger-model$/);
 });
 
 test("names in a chart stay apart and unlike, however narrow it is", async ({ page }) => {
@@ -158,6 +185,10 @@ test("names in a chart stay apart and unlike, however narrow it is", async ({ pa
     for (const [place, { box: a }] of shown.entries()) {
       const others = shown.slice(place + 1).map(({ box }) => box);
       expect(others.filter((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)).toEqual([]);
+    }
+    for (const chart of ["Cost against score", "Cost by stage", "Score as the money is spent"]) {
+      const names = page.locator("figure", { hasText: chart }).locator(".legend > span, .plot > p");
+      await expect(names.filter({ hasText: "looper-6.2.0-with-double-review-on-the-larger-model" })).toBeVisible();
     }
   }
 });
@@ -193,10 +224,11 @@ test("a stage's bar leads to that stage's calls, each with its cost", async ({ p
   const stage = page.locator(":target");
   await expect(stage.getByRole("heading")).toContainText("executing-plans");
   await expect(stage.getByRole("heading")).toBeInViewport();
+  await expect(stage.getByText(/This is the run loop-r\d.*median cost/)).toBeInViewport({ ratio: 1 });
   await expect(stage.locator(".request").first()).toContainText(/\$0\.\d+[^]*Now request \d+\.[^]*Bash/);
 });
 
-test("a table sorts by value and filters, and its total stays last", async ({ page }) => {
+test("a table sorts by value and filters, its total stays last, and Back keeps all that", async ({ page }) => {
   await page.goto(urlOf("typical") + "#stages");
   const stages = page.locator("#stages").getByRole("table", { name: /^loop/ });
   await stages.getByRole("button", { name: "Time" }).click();
@@ -207,7 +239,17 @@ test("a table sorts by value and filters, and its total stays last", async ({ pa
   await expect(stages.getByRole("rowheader").last()).toHaveText("Total");
 
   await page.getByRole("searchbox", { name: "Filter What each skill" }).fill("review loop");
-  await expect(page.getByRole("table", { name: "What each skill" }).getByRole("rowheader")).toHaveText(["code-review"]);
+  await expect(page.getByRole("table", { name: "What each skill" }).getByRole("rowheader")).toHaveText([/^code-review/]);
+
+  await stages.getByRole("link", { name: "executing-plans" }).click();
+  await page.waitForURL(/run-pages/);
+  await page.goBack();
+  await expect(stages.getByRole("rowheader").first()).toHaveText("executing-plans");
+  await expect(page.getByRole("table", { name: "What each skill" }).getByRole("rowheader")).toHaveCount(1);
+  const filter = page.getByRole("searchbox", { name: "Filter What each skill" });
+  await expect(filter).toHaveValue("review loop");
+  await filter.fill("nothing");
+  await expect(page.getByText("No row matches “nothing”.")).toBeVisible();
 });
 
 test("a chart downloads as its file", async ({ page }) => {
@@ -227,6 +269,24 @@ test("a run opens beside its counterpart in the baseline, or beside any other", 
   await page.getByRole("combobox", { name: "Second run" }).selectOption({ label: "steps-r1" });
   await expect(heading("Second run")).toHaveText("steps-r1");
   await expect(page).toHaveURL(/#loop-r2.html,steps-r1.html$/);
+
+  await page.getByTitle("Second run").contentFrame().getByRole("link", { name: "bare-r1" }).click();
+  await expect(page.getByRole("combobox", { name: "Second run" })).toHaveValue("bare-r1.html");
+  await expect(page).toHaveURL(/#loop-r2.html,bare-r1.html$/);
+
+  await page.goto(urlOf("judged", "run-pages/bare-case-3-r1.html"));
+  await page.getByRole("link", { name: "Open side by side" }).click();
+  await expect(heading("Second run")).toHaveText("pack-case-3-r1");
+  await page.getByRole("combobox", { name: "First run" }).selectOption({ label: "pack-case-5-r1" });
+  await expect(heading("Second run")).toHaveText("bare-case-5-r1");
+  await page.goto(urlOf("judged", "run-pages/+compare.html") + "#bare-case-1-r1.html,pack-case-2-r1.html");
+  await expect(heading("First run")).toHaveText("bare-case-1-r1");
+  await expect(page.getByRole("status")).toHaveText("These runs are of different tasks: case-1 and case-2.");
+
+  await page.goto(urlOf("judged"));
+  await page.getByRole("link", { name: "Compare two runs" }).click();
+  await expect(heading("First run")).toHaveText("pack-case-0-r1");
+  await expect(heading("Second run")).toHaveText("bare-case-0-r1");
 });
 
 test("the keyboard alone reaches a run, opens a tool call and returns", async ({ page }) => {

@@ -57,5 +57,5 @@ fn show(summary: &Summary, folder: &Path, json: bool) -> Result<()> {
     terminal::print(&if json { json_document(summary) } else { summary.to_string() })?;
     Report::load(folder)?.write(folder)?;
     terminal::tell(&format!("\nThis is trim.md in {}, beside report.html.", folder.display()));
-    Ok(())
+    if json { Ok(()) } else { terminal::print(&format!("\n{}\n", summary.heading())) }
 }

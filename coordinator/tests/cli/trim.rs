@@ -74,6 +74,9 @@ async fn only_the_useless_stage_is_dropped_and_a_break_buys_nothing_twice() {
     assert!((summary["spent_usd"].as_f64().unwrap() - spent(&world)).abs() < 1e-6);
     let reported = world.json("out/results.json");
     assert_eq!(Vec::from_iter(reported["configs"].as_object().unwrap().keys()), ["kit-whole", "kit-trimmed"]);
+    for part in ["kit-trimmed is kit without ponder.", "| ponder | dropped |", "| halve | kept |"] {
+        assert!(world.read("out/results.md").contains(part), "{part}");
+    }
 
     world
         .run("show out kit-no-ponder-r1")

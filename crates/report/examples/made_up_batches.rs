@@ -10,7 +10,8 @@ use flow_bench_report::Report;
 
 use crate::support::Fixture;
 use crate::support::examples::{
-    HOSTILE, HOSTILE_TEXT, crowded, decided, forked, hostile, measured, typical, write_with_files,
+    HOSTILE, HOSTILE_TEXT, crowded, decided, forked, hostile, judged, measured, trimmed, typical,
+    write_with_files,
 };
 use crate::support::selection::eight_conditions;
 
@@ -25,6 +26,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("crowded", crowded(), plain.to_owned()),
         ("decided", decided(), plain.to_owned()),
         ("forked", forked(), plain.to_owned()),
+        ("trimmed", trimmed(), plain.to_owned()),
+        ("judged", judged(), plain.to_owned()),
         ("measured", measured(), plain.to_owned()),
         ("hostile", hostile(), format!("{HOSTILE}{HOSTILE_TEXT}")),
         ("selection", eight_conditions("<b>stray</b>"), plain.to_owned()),

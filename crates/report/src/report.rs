@@ -72,7 +72,7 @@ impl Report {
         Ok(())
     }
 
-    /// A summary for 100 columns, which ends with the comparison table.
+    /// A summary for 100 columns, which ends with the answer.
     pub fn terminal(&self) -> String {
         render::terminal::summary(&self.view)
     }

@@ -146,7 +146,7 @@ impl Summary {
         }
     }
 
-    fn heading(&self) -> String {
+    pub fn heading(&self) -> String {
         let (config, dropped) = (&self.config, part::list(&self.dropped));
         match &self.confirmation {
             None if !self.finished => {

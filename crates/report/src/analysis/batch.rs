@@ -19,6 +19,7 @@ use super::identity::Difference;
 use super::merge;
 use super::metric::{Metric, MetricSet};
 use super::spend::Spend;
+use super::trim::Trim;
 
 /// What takes the place of the batch's own settings.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +35,8 @@ pub struct Analysis {
     pub decision: Decision,
     /// What an earlier release said of this batch.
     pub earlier: Option<EarlierAnswers>,
+    /// What `trim` found, if it worked on this batch. A damaged file costs the report only that part.
+    pub trim: Option<Result<Trim, StoreError>>,
     pub spend: Spend,
     pub rehearsal: bool,
     /// In the order of [`Dataset::configs`].
@@ -54,6 +57,7 @@ struct Loaded {
     spend: Spend,
     stopped: Vec<StoppedConfig>,
     earlier: Option<EarlierAnswers>,
+    trim: Option<Result<Trim, StoreError>>,
     differences: Vec<Difference>,
 }
 
@@ -68,7 +72,7 @@ impl Loaded {
         let spend = Spend::load(dir, &data)?;
         let stopped = set_saved_runs_aside(&mut data);
         let earlier = EarlierAnswers::read(dir, &data.batch);
-        Ok(Self { data, spend, stopped, earlier, differences: Vec::new() })
+        Ok(Self { data, spend, stopped, earlier, trim: Trim::read(dir), differences: Vec::new() })
     }
 
     fn all(dirs: &[PathBuf]) -> Result<Self, ReportError> {
@@ -81,7 +85,7 @@ impl Loaded {
             parts.push((part.data, part.spend));
         }
         let (data, spend, differences) = merge::merge(parts)?;
-        Ok(Self { data, spend, stopped: Vec::new(), earlier: None, differences })
+        Ok(Self { data, spend, stopped: Vec::new(), earlier: None, trim: None, differences })
     }
 
     fn apply(&mut self, options: &Options) -> Result<(), ReportError> {
@@ -139,7 +143,7 @@ impl Analysis {
         Ok(Self::new(loaded))
     }
 
-    fn new(Loaded { data, spend, stopped, earlier, differences }: Loaded) -> Self {
+    fn new(Loaded { data, spend, stopped, earlier, trim, differences }: Loaded) -> Self {
         let decision = Decision::of(&data, stopped);
         let figures = |(place, id): (usize, &String)| {
             ConfigFigures::of(&data, &decision, place, &data.scored_runs_of(id))
@@ -154,6 +158,7 @@ impl Analysis {
             judges: judges(&data),
             decision,
             earlier,
+            trim,
             differences,
             data,
         }

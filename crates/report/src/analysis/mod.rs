@@ -12,6 +12,7 @@ pub mod requirements;
 pub mod skills;
 pub mod spend;
 pub mod stages;
+pub mod trim;
 
 pub use flow_bench_verdict::{dataset, metric};
 

@@ -1,5 +1,6 @@
 //! What each of a config's stages cost, and what it added to the score.
 
+use flow_bench_verdict::stats::{ALPHA, Claim, Contrast, Estimate, Observation, Paired, Pairing, Scale};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -19,6 +20,10 @@ pub struct StageGain {
     pub start_up_usd: f64,
     /// The share of a task's requirements that it added, from -1 to 1.
     pub score: f64,
+    /// A 95% interval for `usd` less `start_up_usd`, on these tasks. Null for one run.
+    pub usd_ci95: Option<[f64; 2]>,
+    /// A 95% interval for `score`, on these tasks. Null for one run, and for a stage that is not graded.
+    pub score_ci95: Option<[f64; 2]>,
     /// The runs in which more requirements passed after it than before, and those in which fewer did.
     pub raised: usize,
     pub lowered: usize,
@@ -77,8 +82,26 @@ impl ProgressFigures {
             }
         }
         let entered = stages.into_iter().filter(|(_, gain)| gain.runs > 0);
-        let stages = entered.map(|(name, gain)| StageGain { stage: name.into(), ..gain }).collect();
-        Self { runs: runs.len(), start, stages }
+        let with_intervals = |(name, gain): (&str, StageGain)| {
+            // A run that never entered the stage counts as zero, as it does in the means.
+            let observe = |value: fn(&StageGain) -> f64| {
+                runs.iter().zip(&courses).map(move |(run, course)| Observation {
+                    task: run.task,
+                    value: course.stages.get(name).map_or(0.0, value),
+                    ceiling: 1.0,
+                })
+            };
+            let costs = observe(StageGain::usd_without_start_up).collect();
+            let won = observe(|gain| gain.score.max(0.0)).map(Some).collect();
+            let lost = observe(|gain| (-gain.score).max(0.0)).map(Some).collect();
+            StageGain {
+                stage: name.into(),
+                usd_ci95: Estimate::of(&costs, Some(Scale::Amount)).ci95,
+                score_ci95: gain_interval([won, lost]).filter(|_| gain.is_graded),
+                ..gain
+            }
+        };
+        Self { runs: runs.len(), start, stages: entered.map(with_intervals).collect() }
     }
 
     pub fn total_usd(&self) -> f64 {
@@ -94,6 +117,13 @@ impl StageGain {
     pub fn usd_without_start_up(&self) -> f64 {
         self.usd - self.start_up_usd
     }
+}
+
+/// A gain is a difference within one run, so it gets the interval of runs that began together. That interval allows
+/// for a rare gain or loss which these runs happened to miss.
+fn gain_interval(won_and_lost: [Vec<Option<Observation>>; 2]) -> Option<[f64; 2]> {
+    let paired = Paired::of_runs(won_and_lost, Pairing::ByRun)?;
+    Contrast::of(&paired, Scale::Score, Claim::TheseTasks, ALPHA)?.interval
 }
 
 /// `None` unless all of it is known. A stage costs what `stages.json` says, which is not what was spent between

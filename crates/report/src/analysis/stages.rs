@@ -108,6 +108,18 @@ pub struct StageFigures {
     pub subagents: Vec<SubagentGroup>,
     /// Optional steps that the pack lacks. They did not run, which is not the same as being free.
     pub absent: Vec<String>,
+    /// By stage.
+    pub median_runs: BTreeMap<String, MedianRun>,
+}
+
+/// Of the runs that entered a stage, the one in which it cost the median. Of two in the middle, the dearer.
+#[derive(Clone, Copy, Debug)]
+pub struct MedianRun {
+    pub run: usize,
+    /// The stage's place among that run's.
+    pub stage: usize,
+    /// How many runs entered the stage.
+    pub among: usize,
 }
 
 /// A run's share in the mean of all runs, and in that of the priced runs.
@@ -210,6 +222,23 @@ impl StageFigures {
             phases: phases.iter().map(|(&phase, sum)| (phase, sum.finish())).collect(),
             models: models.iter().map(|(&model, sum)| (model.into(), sum.finish())).collect(),
             absent: absent.collect::<BTreeSet<_>>().into_iter().map(String::from).collect(),
+            median_runs: median_runs(runs),
         }
     }
+}
+
+fn median_runs(runs: &[&Run]) -> BTreeMap<String, MedianRun> {
+    let mut entered = BTreeMap::<&str, Vec<_>>::new();
+    for run in runs {
+        for (place, stage) in run.record.stages.stages.iter().enumerate() {
+            entered.entry(&stage.name).or_default().push((stage.usage.usd, run.index, place));
+        }
+    }
+    let mut medians = BTreeMap::new();
+    for (name, mut costs) in entered {
+        costs.sort_unstable();
+        let (_, run, stage) = costs[costs.len() / 2];
+        medians.insert(name.into(), MedianRun { run, stage, among: costs.len() });
+    }
+    medians
 }

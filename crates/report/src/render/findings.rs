@@ -4,9 +4,11 @@ use super::markdown::paragraph;
 use crate::view::page::Finding;
 
 const MOST_WORDS: usize = 300;
-const WHOLE: &str = "Intervals and every run: results.md, runs.csv.";
-const SHORTENED: &str = "More configs or caveats than fit here: read results.md. Every run: runs.csv.";
+const WHOLE: &str = "results.md has every figure with its interval, and runs.csv has every run.";
+const SHORTENED: &str =
+    "This summary leaves some things out. results.md has them all, and runs.csv has every run.";
 
+/// The first finding is the answer.
 pub fn findings(notice: Option<&str>, findings: &[Finding]) -> String {
     let words = |text: &str| text.split_whitespace().count();
     let mut blocks = vec!["# Findings".to_owned()];
@@ -19,7 +21,8 @@ pub fn findings(notice: Option<&str>, findings: &[Finding]) -> String {
     for (place, finding) in by_priority {
         if let Some(left) = room.checked_sub(words(&finding.text)) {
             room = left;
-            kept.push((place, paragraph(&finding.text)));
+            let text = paragraph(&finding.text);
+            kept.push((place, if place == 0 { format!("**{text}**") } else { text }));
         }
     }
     kept.sort_unstable();

@@ -16,7 +16,8 @@ pub fn results(view: &View) -> String {
         blocks.extend(step.command.iter().map(|command| format!("    {}", command.shareable)));
     }
     blocks.extend(view.headline.iter().map(|sentence| format!("**{}**", escape(sentence))));
-    for sentences in [view.terms.join(" "), view.narrower.join(" "), view.further_details().join(" ")] {
+    let terms: Vec<_> = view.tasks.iter().chain(&view.terms).cloned().collect();
+    for sentences in [terms.join(" "), view.narrower.join(" "), view.further_details().join(" ")] {
         if !sentences.is_empty() {
             blocks.push(paragraph(&sentences));
         }

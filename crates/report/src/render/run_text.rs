@@ -26,7 +26,7 @@ impl Printer {
     pub fn run(&mut self, page: &RunPage<'_>, notice: Option<&str>) -> String {
         let mut blocks = vec![self.transcript(&page.stretches)];
         if let Some(diff) = page.documents.iter().find(|document| document.file == PATCH_FILE) {
-            let text = if diff.text.is_empty() { "Empty." } else { diff.text.trim_end() };
+            let text = if diff.text.is_empty() { page.why_empty(diff) } else { diff.text.trim_end().into() };
             blocks.push(format!(
                 "== Diff\n{text}{}",
                 if diff.is_partial { "\n… diff.patch has the rest." } else { "" }

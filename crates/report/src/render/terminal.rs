@@ -14,13 +14,13 @@ use crate::view::table::{Cell, Table};
 
 const WIDTH: u16 = 100;
 
-/// Ends with the comparison, which is what stays on the screen.
+/// Ends with the answer, which is what stays on the screen.
 pub fn summary(view: &View) -> String {
     let mut blocks = Vec::from_iter(view.notice.map(String::from));
     for section in &view.sections {
         match section.id {
             "stages" => blocks.push(format!("{}, as means per run", section.title)),
-            "hints" | "measures" => blocks.push(section.title.into()),
+            "hints" | "measures" | "trim" => blocks.push(section.title.into()),
             _ => continue,
         }
         blocks.extend(section.tables.iter().map(table));
@@ -36,25 +36,28 @@ pub fn summary(view: &View) -> String {
         .chain([&view.spend])
         .map(|note| wrap(note, "- "));
     blocks.push(notes.collect::<Vec<_>>().join("\n"));
-    let notice = view.notice.map(String::from);
-    let answer = notice
-        .iter()
-        .chain(&view.choice)
-        .chain(&view.alerts)
-        .chain(&view.headline)
-        .chain(&view.details)
-        .chain([&view.scope])
-        .map(|sentence| wrap(sentence, ""));
-    blocks.push(answer.collect::<Vec<_>>().join("\n"));
-    if let Some(step) = &view.advice {
-        // The command is not wrapped, so that it can be copied.
-        let command = step.command.as_ref().map(|command| format!("\n  {}", command.exact));
-        blocks.push(wrap(&step.text_and_intro(), "") + &command.unwrap_or_default());
-    }
+    let verdicts = view.headline.iter().filter(|_| view.choice.is_some());
+    let evidence = verdicts.chain(&view.details).chain([&view.scope]).map(|sentence| wrap(sentence, ""));
+    blocks.push(evidence.collect::<Vec<_>>().join("\n"));
     if !view.summary.rows.is_empty() {
         blocks.push(comparison(&view.summary));
     }
+    if !view.alerts.is_empty() {
+        blocks.push(view.alerts.iter().map(|alert| wrap(alert, "- ")).collect::<Vec<_>>().join("\n"));
+    }
+    blocks.push(answer(view));
     blocks.join("\n\n") + "\n"
+}
+
+fn answer(view: &View) -> String {
+    let mut lines = Vec::from_iter(view.notice.map(|notice| wrap(notice, "")));
+    lines.push(wrap(&view.heading(), ""));
+    if let Some(step) = &view.advice {
+        lines.push(wrap(&format!("Next: {}", step.text_and_intro()), ""));
+        // The command is not wrapped, so that it can be copied.
+        lines.extend(step.command.iter().map(|command| format!("  {}", command.exact)));
+    }
+    lines.join("\n")
 }
 
 /// Where one run's tokens, money and time went.

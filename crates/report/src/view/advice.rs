@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use flow_bench_base::text::count;
 use flow_bench_verdict::advice::{Advice, NEAR_COST, NEAR_GAIN, Obstacle};
-use flow_bench_verdict::choice::Choice;
+use flow_bench_verdict::choice::{Choice, Lack};
 
 use super::page::{NextCommand, NextStep};
 use super::table::{Cell, Table};
@@ -16,6 +16,12 @@ const BUDGET_MARGIN: f64 = 1.5;
 
 /// For the config that the heading names.
 pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
+    if matches!(analysis.decision.choice, Choice::NothingCompared(Lack::Rehearsal))
+        && analysis.data.batch.derived.is_none()
+    {
+        let text = "For figures that count, run the suite without --rehearse, in a new batch.".into();
+        return Some(NextStep { text, command: None });
+    }
     let Choice::Open(contest) = &analysis.decision.choice else { return None };
     let config = contest.config;
     let advice = analysis.decision.next_step?;
@@ -52,7 +58,7 @@ pub fn table(analysis: &Analysis) -> Table {
     Table::new("What it would take to tell", ["Config", "Advice"]).rows(rows)
 }
 
-fn sentence(analysis: &Analysis, advice: Advice) -> String {
+pub fn sentence(analysis: &Analysis, advice: Advice) -> String {
     let price = |usd: Option<f64>| {
         usd.map_or("at an unknown cost".into(), |usd| format!("about {}", format::rough_dollars(usd)))
     };
@@ -62,10 +68,10 @@ fn sentence(analysis: &Analysis, advice: Advice) -> String {
     };
     match advice {
         Advice::Finish { more_runs, more_usd } => {
-            format!("It lacks {} ({}).", count(more_runs, "planned run"), price(more_usd))
+            format!("The batch lacks {} ({}).", count(more_runs, "planned run"), price(more_usd))
         }
         Advice::Grow { more_tasks, repeat, more_runs, more_usd } => format!(
-            "Going by these runs, {} would settle it four times in five ({}, {}).",
+            "About {} would settle it four times in five ({}, {}).",
             tasks(more_tasks, repeat),
             count(more_runs, "more run"),
             price(more_usd)

@@ -15,6 +15,7 @@ use super::runs::{named, runs_by};
 use crate::analysis::dataset::Run;
 use crate::analysis::identity::Subject;
 use crate::analysis::metric::Metric;
+use crate::analysis::trim::TRIM_FILE;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
@@ -37,11 +38,16 @@ pub fn all(analysis: &Analysis) -> Vec<String> {
     if !analysis.data.batch.searched.is_empty() {
         let configs = count(analysis.data.batch.searched.len(), "config");
         caveats.push(format!(
-            "Left out, but in the spend: the runs of {configs} by which the lighter pack was picked."
+            "The runs of {configs} by which trim picked the lighter pack count only in the spend and in its own table."
         ));
     }
     if analysis.data.smoke_runs > 0 {
-        caveats.push(format!("Left out: {}.", count(analysis.data.smoke_runs, "smoke run")));
+        caveats.push(format!("The figures leave out {}.", count(analysis.data.smoke_runs, "smoke run")));
+    }
+    if let Some(Err(_)) = analysis.trim {
+        caveats.push(format!(
+            "{TRIM_FILE} cannot be read, so what trim found is not shown. Running trim again rewrites it."
+        ));
     }
     caveats
 }
@@ -172,50 +178,54 @@ fn about_versions(analysis: &Analysis) -> Vec<String> {
 
 fn about_runs(analysis: &Analysis) -> Vec<String> {
     type Applies = fn(&RunRecord) -> bool;
+    // Each follows words such as “2 runs were”.
     let kinds: [(&str, Applies); 16] = [
         (
-            "Left out as ungraded, until `flow-bench regrade` or the same `matrix` command grades it for free",
+            "left out as ungraded, until `flow-bench regrade` or the same `matrix` command grades it for free",
             |r| r.outcome == Outcome::Ungraded && r.score.grade.judged.is_none(),
         ),
-        (
-            "The judge could not decide a check, so the score leaves it out, and each verdict holds either way",
-            |r| r.score.grade.judged.as_ref().is_some_and(|judged| judged.unsure() > 0),
-        ),
-        ("Left out as invalid, since the run did not get its treatment", |r| r.outcome == Outcome::Invalid),
-        ("Left out after an infrastructure failure", |r| r.outcome == Outcome::Infrastructure),
-        ("Left out as cancelled", |r| r.outcome == Outcome::Cancelled),
-        ("Ended by a cap, and scored as far as the work got", |r| r.outcome == Outcome::Capped),
-        ("Failed through the agent's own doing, and scored as far as the work got", |r| {
+        ("scored without a check that the judge could not decide, and each verdict holds either way", |r| {
+            r.score.grade.judged.as_ref().is_some_and(|judged| judged.unsure() > 0)
+        }),
+        ("left out as invalid, since the treatment did not reach the model", |r| {
+            r.outcome == Outcome::Invalid
+        }),
+        ("left out after an infrastructure failure", |r| r.outcome == Outcome::Infrastructure),
+        ("left out as cancelled", |r| r.outcome == Outcome::Cancelled),
+        ("ended by a cap, and scored as far as the work got", |r| r.outcome == Outcome::Capped),
+        ("ended by the agent's own failure, and scored as far as the work got", |r| {
             r.outcome == Outcome::Failed
         }),
-        ("Not graded, so left out of scores", |r| {
+        ("not graded, and so left out of the scores", |r| {
             r.outcome.is_scored() && r.score.grade.hidden.is_none() && r.skill_grade().is_none()
         }),
-        ("Unpriced, so left out of costs", |r| r.outcome.is_scored() && r.stages.total.usd.is_none()),
-        ("A response broke off, so cost and tokens are a lower bound (≥)", |r| {
+        ("unpriced, and so left out of the costs", |r| r.outcome.is_scored() && r.stages.total.usd.is_none()),
+        ("sent a response that broke off, so cost and tokens are a lower bound (≥)", |r| {
             r.outcome.is_scored() && r.stages.incomplete_requests > 0
         }),
-        ("The stages do not sum to the run's cost", |r| r.outcome.is_scored() && stages_miss_total(r)),
-        ("The cache collapsed, which raised the cost", |r| {
+        ("stored with stages that do not sum to the whole cost", |r| {
+            r.outcome.is_scored() && stages_miss_total(r)
+        }),
+        ("made dearer by a cache that collapsed", |r| {
             r.outcome.is_scored() && !r.stages.cache_collapses.is_empty()
         }),
-        ("Flagged, as the notes on runs explain", |r| {
+        ("flagged, as the notes on runs explain", |r| {
             r.outcome.is_scored() && !(r.score.flags.is_empty() && r.stages.caveats.is_empty())
         }),
-        ("Interrupted and resumed, with the figures of an unbroken run", |r| {
+        ("interrupted and resumed, with the figures of an unbroken run", |r| {
             r.outcome.is_scored() && r.stages.resumed.is_some()
         }),
-        ("Went live early after a break, so part of it was tried twice", |r| {
+        ("sent live early after a break, so part of the work was tried twice", |r| {
             r.outcome.is_scored() && went_live_early(r)
         }),
-        ("Tried more than once; only the last attempt is in the figures", |r| {
+        ("tried more than once, and only the last attempt is in the figures", |r| {
             r.attempt > 1 && r.stages.resumed.is_none()
         }),
     ];
     let sentence = |(what, applies): (&str, Applies)| {
         let runs: Vec<_> =
             analysis.data.runs.iter().filter(|run| run.imported.is_none() && applies(&run.record)).collect();
-        (!runs.is_empty()).then(|| format!("{what}: {}.", named(&runs)))
+        (!runs.is_empty()).then(|| format!("{} {what}: {}.", runs_were(runs.len()), named(&runs)))
     };
     let mut caveats = about_empty_cells(analysis);
     // An imported run does not say how it ended.
@@ -225,20 +235,27 @@ fn about_runs(analysis: &Analysis) -> Vec<String> {
     caveats
 }
 
+fn runs_were(runs: usize) -> String {
+    format!("{} {}", count(runs, "run"), if runs == 1 { "was" } else { "were" })
+}
+
 fn about_empty_cells(analysis: &Analysis) -> Vec<String> {
     let imported: Vec<&Run> = analysis.data.runs.iter().filter(|run| run.imported.is_some()).collect();
     let mut caveats = Vec::new();
     for metric in [Metric::Score, Metric::Usd, Metric::Wall] {
         let unknown: Vec<_> = imported.iter().copied().filter(|run| metric.of(run).is_none()).collect();
         let what = metric.label().to_lowercase();
+        let were = runs_were(unknown.len());
         match unknown.len() {
             0 => {}
             all if all == imported.len() => caveats.push(format!("The imported runs have no {what}.")),
             _ if metric == Metric::Score => {
-                caveats.push(format!("Not scored, since the table has no score: {}.", named(&unknown)))
+                caveats.push(format!("{were} not scored, since the table has no score: {}.", named(&unknown)))
             }
-            _ => caveats
-                .push(format!("Imported without a {what}, so left out of that figure: {}.", named(&unknown))),
+            _ => caveats.push(format!(
+                "{were} imported without a {what}, and left out of that figure: {}.",
+                named(&unknown)
+            )),
         }
     }
     caveats
@@ -254,22 +271,26 @@ fn about_configs(analysis: &Analysis) -> Vec<String> {
     let lock = &analysis.data.batch.lock;
     let tasks = analysis.data.scored_tasks().len();
     let mut caveats = Vec::new();
-    let mut note = |what: &str, applies: &dyn Fn(&ConfigFigures) -> bool| {
+    let mut note = |[before, after]: [&str; 2], applies: &dyn Fn(&ConfigFigures) -> bool| {
         let ids = analysis.configs.iter().filter(|config| config.counts.scored() > 0 && applies(config));
         let ids: Vec<_> = ids.map(|config| format::name(&config.id)).collect();
         if !ids.is_empty() {
-            caveats.push(format!("{what}: {}.", format::list(&ids, 3)));
+            caveats.push(format!("{before} {}{after}.", format::list(&ids, 3)));
         }
     };
-    note("Not ranked, since a cap ended most of its runs", &|config| config.counts.is_mostly_capped());
-    note("Scored on only some tasks, so compare it only on those", &|config| config.tasks.len() < tasks);
-    note("A step runs in one repetition only, and its share is in the means", &|config| {
+    note(["A cap ended most runs of", ", and such a config is not ranked"], &|config| {
+        config.counts.is_mostly_capped()
+    });
+    note(["Only some tasks have scores of", ", so compare only on those"], &|config| {
+        config.tasks.len() < tasks
+    });
+    note(["A step of", " runs in one repetition only, and its share is in the means"], &|config| {
         let steps = lock.configs.get(&config.id).map_or(&[][..], |config| &config.steps);
         config.counts.scored() > 1 && steps.iter().any(|step| step.only_rep.is_some() && !step.absent)
     });
     if let Some(baseline) = analysis.baseline() {
         for (setting, differs) in SETTINGS {
-            note(&format!("Differs from the baseline in {setting} too"), &|config| {
+            note(["The baseline differs from", &format!(" in {setting} too")], &|config| {
                 let theirs = &analysis.baseline_of(config).unwrap_or(baseline).id;
                 let pair = lock.configs.get(&config.id).zip(lock.configs.get(theirs));
                 pair.is_some_and(|(ours, theirs)| differs(ours, theirs))

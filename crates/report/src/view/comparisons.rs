@@ -157,7 +157,7 @@ pub fn summary(analysis: &Analysis) -> Table {
             note += " or a fork's parent";
         }
         note += if has_both_claims(analysis) {
-            ", for tasks like these: a ratio is the typical task's, unless its verdict goes against the total. "
+            ", for tasks like these. A ratio is the typical task's, or the total's where the two disagree. "
         } else {
             ". "
         };

@@ -11,11 +11,13 @@ pub struct View {
     pub choice: Option<String>,
     /// What must be read with the choice: what broke, what was passed over, and what an earlier release said.
     pub alerts: Vec<String>,
-    /// What would settle the choice, while it is open.
+    /// What to do next, unless the choice says it.
     pub advice: Option<NextStep>,
-    /// What a stranger needs to read the answer: what was asked of the agent, and what the words mean.
+    /// What the words of the answer mean.
     pub terms: Vec<String>,
-    /// The answer, in a sentence or two.
+    /// What was asked of the agent, and how its work was scored.
+    pub tasks: Option<String>,
+    /// Each config's verdicts in a sentence or two. They are the answer where there is no choice.
     pub headline: Vec<String>,
     /// The verdicts that hold only on the batch's own tasks. They are among the details too.
     pub narrower: Vec<String>,
@@ -43,6 +45,10 @@ pub struct View {
 }
 
 impl View {
+    pub fn heading(&self) -> String {
+        self.choice.clone().unwrap_or_else(|| self.headline.join(" "))
+    }
+
     pub fn charts(&self) -> impl Iterator<Item = &Chart> {
         let in_sections = self.sections.iter().flat_map(|section| &section.charts);
         self.lead_charts.iter().chain(&self.slides).chain(in_sections)

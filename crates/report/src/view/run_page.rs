@@ -1,22 +1,25 @@
 //! One run in full.
 
+use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::stored::batch::Batch;
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::stored::record::RunRecord;
+use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_protocol::stored::score::Check;
 use flow_bench_protocol::stored::usage::{Usage, Usd};
 
 use super::chart::{Bar, BarSegment, Chart, Plot};
+use super::flow::fills::Fills;
 use super::flow::stages::{ABOUT_START_UP, described};
-use super::flow::{charts, delivery, forks, measures, treatment};
+use super::flow::{delivery, forks, measures, treatment};
 use super::table::{Cell, Link, Table, Tone};
 use super::transcript::{self, Stretch, TranscriptEntry};
 use super::{bill, figures, judged, runs, selection};
-use crate::analysis::Analysis;
 use crate::analysis::bill::never_loaded;
 use crate::analysis::dataset::Run;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{Phase, START_UP};
+use crate::analysis::{Analysis, ConfigFigures};
 use crate::evidence::{RunContents, RunDocument, clean};
 use crate::format;
 
@@ -28,9 +31,8 @@ pub struct RunPage<'a> {
     pub run: &'a Run,
     /// The place of the run's config in the report.
     pub config: usize,
-    /// The baseline's or the parent's run of the same task and, if there is one, the same repetition.
     pub counterpart: Option<&'a Run>,
-    /// Whose run that is, in words.
+    /// The words that lead up to that run's name.
     pub counterpart_is: &'static str,
     pub name: String,
     pub about: String,
@@ -42,6 +44,8 @@ pub struct RunPage<'a> {
     pub why_no_messages: Option<&'static str>,
     pub timeline: Option<Chart>,
     pub tables: Vec<Table>,
+    /// For each of the run's stages, what a reader who was led straight there must know.
+    pub about_stages: Vec<String>,
     pub stretches: Vec<Stretch>,
     pub documents: Vec<RunDocument>,
     pub files: Vec<String>,
@@ -85,25 +89,47 @@ impl<'a> RunPage<'a> {
         ];
         tables.retain(|table| !table.rows.is_empty());
         let failures = failures(record);
-        let is_against_parent =
-            data.ancestors(config).first().is_some_and(|&parent| Some(parent) == data.baseline_of(config));
+        let counterpart_is = match data.baseline_of(config) {
+            None => "Another config's run of this task is",
+            Some(other) if data.ancestors(config).first() == Some(&other) => {
+                "Its parent's run of this task is"
+            }
+            Some(_) => "The baseline's run of this task is",
+        };
+        let about_stages =
+            record.stages.stages.iter().map(|stage| about_stage(run, config, &stage.name, analysis));
         Self {
             run,
             config,
             counterpart: counterpart(run, config, analysis),
-            counterpart_is: if is_against_parent { "Its parent's" } else { "The baseline's" },
+            counterpart_is,
+            about_stages: about_stages.collect(),
             name: format::name(&record.name),
-            about: about(record),
+            about: about(run),
             figures: [("Outcome", runs::outcome(record))].into_iter().chain(values).collect(),
             why_no_messages: failures.iter().any(|failure| failure.message.is_none()).then_some(NO_MESSAGES),
             reason: record.score.reason.as_deref().map(clean),
             failures,
-            timeline: timeline(run, &evidence.dialogue.ledger, &data.batch),
+            timeline: timeline(run, &evidence.dialogue.ledger, analysis),
             tables,
             stretches: transcript::stretches(&evidence.dialogue, record.stages.fork.as_ref()),
             documents: evidence.documents,
             files: evidence.files,
             problems: evidence.problems,
+        }
+    }
+
+    /// What stands in place of a document that has no text.
+    pub fn why_empty(&self, document: &RunDocument) -> String {
+        let failed: Vec<_> = self.failures.iter().map(|failure| &failure.id).collect();
+        match document.file {
+            PATCH_FILE => "The run changed no file.".into(),
+            HIDDEN_LOG if !failed.is_empty() => format!(
+                "The test runner printed nothing. The run failed {}, and “What failed” above has the details.",
+                format::list(&failed, 10)
+            ),
+            HIDDEN_LOG => "The test runner printed nothing.".into(),
+            _ => "The command printed nothing.".into(),
         }
     }
 
@@ -130,9 +156,19 @@ fn calls_of(stage: &str, run: &Run) -> Option<Link> {
     Some(Link::Stage { run: run.index, stage: place_of(stage, &run.record)? })
 }
 
-fn counterpart<'a>(run: &Run, config: usize, analysis: &'a Analysis) -> Option<&'a Run> {
-    let baseline = analysis.baseline_of(analysis.configs.get(config)?)?;
-    let theirs = analysis.data.runs_on(&baseline.id, run.task);
+/// The run to compare with: of the same task and, if there is one, the same repetition. It is the baseline's or the
+/// parent's. For a run of the baseline, it is that of the first other config which ran the task.
+pub fn counterpart<'a>(run: &Run, config: usize, analysis: &'a Analysis) -> Option<&'a Run> {
+    let ours = analysis.configs.get(config)?;
+    let runs_of = |other: &ConfigFigures| analysis.data.runs_on(&other.id, run.task);
+    let theirs = match analysis.baseline_of(ours) {
+        Some(baseline) => runs_of(baseline),
+        None => {
+            let others = analysis.configs.iter().filter(|other| other.place != config);
+            let challengers = others.clone().filter(|other| other.baseline == Some(config));
+            challengers.chain(others).map(runs_of).find(|runs| !runs.is_empty())?
+        }
+    };
     let same = theirs.binary_search_by_key(&run.record.rep, |theirs| theirs.record.rep);
     theirs.get(same.unwrap_or(0))
 }
@@ -183,11 +219,30 @@ fn progress(run: &Run) -> Table {
     }))
 }
 
-fn about(record: &RunRecord) -> String {
+fn about_stage(run: &Run, config: usize, stage: &str, analysis: &Analysis) -> String {
+    let mut about = format!("This is the run {}.", format::name(&run.record.name));
+    let median = analysis.configs.get(config).and_then(|config| config.stages.median_runs.get(stage));
+    match median.filter(|median| median.run == run.index).map(|median| median.among) {
+        None => {}
+        Some(1) => about += " It is its config's only scored run that entered this stage.",
+        Some(runs) => {
+            about += &format!(
+                " Of its config's {runs} runs that entered this stage, it had the median cost there."
+            )
+        }
+    }
+    about
+}
+
+fn about(run: &Run) -> String {
+    let record = &run.record;
     let config = format::name(&record.config);
     let task = format::name(&record.task);
     let mut about =
         format!("Config {config}, task {task}, repetition {}, attempt {}.", record.rep, record.attempt);
+    if run.imported.is_some() {
+        about += " It was imported, so only its figures are known.";
+    }
     if let Some(place) = &record.score.work {
         about += &format!(" Work found in: {} ({}).", format::name(&place.name), delivery::work_place(place));
     }
@@ -265,15 +320,16 @@ struct Span<'a> {
 }
 
 /// `None` without the ledger, which alone says when each stage ran.
-fn timeline(run: &Run, ledger: &[LedgerLine], batch: &Batch) -> Option<Chart> {
-    let record = &run.record;
+fn timeline(run: &Run, ledger: &[LedgerLine], analysis: &Analysis) -> Option<Chart> {
+    let (record, batch) = (&run.record, &analysis.data.batch);
     let spans = spans_of_requests(ledger, record);
     let end_s =
         spans.iter().map(|span| span.end_s).reduce(f64::max).filter(|&end| end > 0.0 && end.is_finite())?;
+    let fills = Fills::by_stage(analysis);
     let segments = spans.iter().map(|span| BarSegment {
         start: span.start_s / end_s,
         length: (span.end_s - span.start_s) / end_s,
-        fill: charts::fill(Phase::of(span.stage, batch), batch),
+        fill: fills.of(span.stage, Phase::of(span.stage, batch)),
         label: format::name(span.stage),
         value: format::duration(span.end_s - span.start_s),
         link: calls_of(span.stage, run),
@@ -284,7 +340,7 @@ fn timeline(run: &Run, ledger: &[LedgerLine], batch: &Batch) -> Option<Chart> {
         title: "Timeline".into(),
         subtitle: "The clock stands still for the owner and for rate limits".into(),
         description: format!("In order: {}.", format::list(&order, 20)),
-        legend: charts::legend(spans.iter().map(|span| Phase::of(span.stage, batch)), batch),
+        legend: fills.legend(spans.iter().map(|span| (span.stage, Phase::of(span.stage, batch)))),
         plot: Plot::Bars(vec![Bar {
             label: "Start to finish".into(),
             total: format::duration(end_s),

@@ -17,8 +17,7 @@ use crate::analysis::metric::{Metric, MetricSet};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
-/// Beyond this, runs are named by their first and last.
-const MOST_RUN_NAMES: usize = 6;
+const MOST_CONFIGS: usize = 4;
 const MOST_TEST_NAMES: usize = 10;
 const TEST_NAME_CHARS: usize = 50;
 
@@ -232,13 +231,25 @@ pub fn named(runs: &[&Run]) -> String {
     format::list(&names, 3)
 }
 
-/// All of them, or else the first and the last.
-pub fn run_names(runs: &[&Run]) -> String {
-    let names: Vec<_> = runs.iter().map(|run| format::name(&run.record.name)).collect();
-    match &names[..] {
-        [first, .., last] if names.len() > MOST_RUN_NAMES => {
-            format!("{} scored runs, {first} to {last}", names.len())
-        }
-        _ => names.join(", "),
+/// A sentence that leads from a summary's figures to their runs. `None` unless there is one task, since the runs of
+/// several make no series.
+pub fn behind_the_figures(analysis: &Analysis) -> Option<String> {
+    if analysis.data.scored_tasks().len() != 1 {
+        return None;
     }
+    let span = |config: &ConfigFigures| {
+        let name = |run: &Run| format::name(&run.record.name);
+        match analysis.data.scored_runs_of(&config.id)[..] {
+            [] => None,
+            [only] => Some(name(only)),
+            [first, .., last] => Some(format!("{} to {}", name(first), name(last))),
+        }
+    };
+    let spans: Vec<_> = analysis.configs.iter().filter_map(span).collect();
+    let (named, others) = spans.split_at(spans.len().min(MOST_CONFIGS));
+    let mut named = named.to_vec();
+    if !others.is_empty() {
+        named.push(format!("those of {}", count(others.len(), "other config")));
+    }
+    Some(format!("The scored runs are {}.", format::list(&named, named.len())))
 }

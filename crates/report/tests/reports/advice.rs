@@ -65,7 +65,7 @@ fn a_few_tasks_are_repeated_and_an_unfinished_batch_is_finished() {
 
     fixture.records[..2].iter_mut().for_each(|run| end_as(run, Outcome::Infrastructure));
     let markdown = Reported::of(&fixture).file("results.md");
-    assert_has(&markdown, "It lacks 2 planned runs (about $9");
+    assert_has(&markdown, "The batch lacks 2 planned runs (about $9");
     assert_has(&markdown, "    flow-bench matrix --lock BATCH --out BATCH\n");
 }
 

@@ -38,7 +38,7 @@ fn a_config_that_breaks_the_repo_scores_nothing_and_the_first_screen_says_what_b
     reported.assert_gate("failed", "not worth it");
     let page = reported.file("report.html");
     for shown in
-        [page.split("class=\"terms\"").next().unwrap(), &reported.report.terminal().replace('\n', " ")]
+        [page.split("class=\"terms\"").next().unwrap(), &reported.report.terminal().replace("\n  ", " ")]
     {
         assert_has(shown, "pack broke what worked in 12 of 12 runs: 61 of the repo");
         assert_has(shown, "“sums a bill”) and the type check.");
@@ -106,15 +106,24 @@ fn imported(mut fixture: Fixture, score: impl Fn(usize, &RunRecord) -> Option<f6
 
 #[test]
 fn an_imported_row_without_a_score_is_not_scored() {
-    let fixture =
+    let mut fixture =
         imported(suite(60, &[("bare", 0, 1.0), ("pack", 0, 1.0)]), |place, run| match &*run.config {
             "bare" => Some(0.4),
             _ => (place >= 80).then_some(1.0),
         });
+    // An imported row has no stages and no checks.
+    fixture.records[0].stages.stages.clear();
+    fixture.records[0].score.grade.requirements.clear();
     let reported = Reported::of(&fixture);
     assert!(reported.at("/choice").is_null());
     assert_has(&reported.file("results.md"), "80 of 120 runs scored");
     assert_has(&reported.file("results.md"), "Fill in the blank scores");
+
+    let page = reported.file("run-pages/bare-t0-r1.html");
+    assert_has(&page, "It was imported, so only its figures are known.");
+    for empty in ["<h2>Cost, time and results", "#calls", "#files", "<h2>Files"] {
+        assert!(!page.contains(empty), "{empty}");
+    }
 }
 
 #[test]

@@ -57,7 +57,10 @@ fn tasks_weigh_the_same_in_the_bill_and_its_items_sum_to_the_mean_cost() {
     reported.assert_near("/details/bare/bill/items/0/usd", 2.0);
     reported.assert_near("/details/bare/bill/items/1/usd", 1.0);
     assert_eq!(*reported.at("/details/bare/bill/never_loaded"), json!(["idle"]));
-    assert_has(&reported.file("results.md"), "| plan | bare | 1 of 4 | 1 | 400 | ≈$2.00 | 67% |");
+    assert_has(
+        &reported.file("results.md"),
+        "| plan (in bare) | ≈$2.00 (67% of the bill) | no graded stage | unknown | 1 of 4 | 1 | 400 |",
+    );
 }
 
 #[test]
@@ -78,14 +81,45 @@ fn a_stage_that_comes_back_is_summed_and_a_run_without_every_grade_is_left_out()
     reported.assert_near("/details/bare/progress/stages/0/score", 0.7);
     reported.assert_near("/details/bare/progress/stages/1/score", -0.1);
     for part in [
-        "| build | bare | $4.00 | 67% | +70.0 (up in 2 of 2) |",
-        "| review | bare | $2.00 | 33% | -10.0 (down in 1 of 2) |",
-        "Left out of bare: 1 run without a grade",
+        "| build | $4.00, 67% (",
+        "| +70.0 (",
+        "; up in 2 of 2 runs) | 2 of 2 |",
+        "| review | $2.00, 33% (",
+        "| -10.0 (",
+        "; down in 1 of 2 runs) | 2 of 2 |",
+        "The table leaves out 1 run without a grade",
     ] {
         assert_has(&reported.file("results.md"), part);
     }
     // In one run, more requirements passed after the first review.
     assert!(!reported.file("results.md").contains("no more requirements passed"));
+}
+
+#[test]
+fn a_stage_and_its_skill_that_gained_nothing_get_a_range_that_narrows_with_the_runs() {
+    // Wilson's upper bound for none in n is z² / (n + z²), with z² = 3.8415.
+    for (runs, wilson) in [(6, 0.3903), (60, 0.0602)] {
+        let mut fixture = Fixture::new();
+        for _ in 0..runs {
+            let record = fixture.staged_run("bare", "F1", 5, &[("build", 4.0), ("review", 2.0)]);
+            ends(record, &[("build", 4.0, Some(5)), ("review", 6.0, Some(5))]);
+            bill(record, &[(ItemKind::Skill, "review", 1.0), (ItemKind::Cli, "prompt and tools", 5.0)]);
+        }
+        let reported = Reported::of(&fixture);
+        let end =
+            |end| reported.at(&format!("/details/bare/progress/stages/1/score_ci95/{end}")).as_f64().unwrap();
+        assert!((end(1) - wilson).abs() < 0.001 && (end(0) + wilson).abs() < 0.001, "{}", end(1));
+        let gain = format!(
+            "| 0.0 (-{0:.1} to +{0:.1}; no change in {runs} runs) | {runs} of {runs} |",
+            wilson * 100.0
+        );
+        let markdown = reported.file("results.md");
+        for start in
+            ["| review | $2.00, 33% (", "| review (in bare) | ≈$1.00 (17% of the bill) | $2.00, 33% ("]
+        {
+            assert_has(markdown.lines().find(|line| line.starts_with(start)).unwrap(), &gain);
+        }
+    }
 }
 
 #[test]
@@ -121,11 +155,11 @@ fn the_start_up_and_reviewers_have_their_own_rows_and_only_a_late_stage_is_calle
     }
     assert_eq!(*reported.at("/details/bare/stages/3/phase"), json!("review"));
     for part in [
-        "In bare, ship took 10% of the cost, and no more requirements passed after it in any run.",
-        "| start-up | bare | $1.60 | 16% |",
-        "| ask | bare | $0.400 | 4% |",
-        "| drive | bare | $3.00 | 30% | +100.0",
-        "| drive/review | bare | $2.50 | 25% | only reviews |",
+        "In bare, ship took 10% of the cost, and no more requirements passed after it in its only run.",
+        "| start-up | $1.60, 16% |",
+        "| ask | $0.400, 4% (no interval) | 0.0 (no interval; no change in 1 run) | 1 of 1 |",
+        "| drive | $3.00, 30% (no interval) | +100.0",
+        "| drive/review | $2.50, 25% (no interval) | only reviews |",
         "| Check card 1 | $2.50 | small | drive/review | 1 of 1 |",
     ] {
         assert_has(&reported.file("results.md"), part);

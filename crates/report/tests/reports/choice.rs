@@ -23,7 +23,7 @@ fn without_a_rule_it_goes_no_further_than_the_verdicts() {
         (steady(0, 0.5), "Not settled: pack costs less than bare (0.0 points at 0.50× the cost), but a loss"),
         (
             steady(0, 3.0),
-            "Not settled: cannot tell whether pack scores higher than bare (0.0 points at 3.00×",
+            "Not settled: these runs cannot tell whether pack scores higher than bare (0.0 points at 3.00×",
         ),
     ] {
         assert_has(

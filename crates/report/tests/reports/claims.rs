@@ -74,7 +74,8 @@ fn cards_and_charts_compare_on_the_tasks_that_both_have() {
     let reported = Reported::of(&fixture);
     reported.assert_near("/configs/bare/usd/mean", 50.0);
     let terminal = reported.report.terminal();
-    let comparison = terminal.trim_end().rsplit("\n\n").next().unwrap().to_owned();
+    let comparison =
+        terminal.split("\n\n").find(|block| block.starts_with("Comparison.")).unwrap().to_owned();
     for output in reported.charts().into_iter().chain([comparison]) {
         assert_has(&output, "on the 1 task that every config has");
         assert!(!output.contains("$50") && !output.contains("$99"), "{output}");
@@ -92,6 +93,8 @@ fn a_capped_config_is_not_ranked_but_its_cost_is_stated() {
             &reported.file(name),
             "which hit a cap in 3 of 3 runs, the bill was at least 12× that of bare",
         );
-        assert_has(&reported.file(name), "no verdict on cost for pack");
+        let withheld =
+            if name == "FINDINGS.md" { "It is not ranked." } else { "no verdict on cost for pack" };
+        assert_has(&reported.file(name), withheld);
     }
 }

@@ -148,6 +148,6 @@ fn a_config_that_differs_in_more_than_its_packs_is_pointed_out() {
     fixture.batch.lock.configs["pack"].model = "another".into();
     assert_has(
         &Reported::of(&fixture).file("FINDINGS.md"),
-        "Differs from the baseline in its model too: pack.",
+        "The baseline differs from pack in its model too.",
     );
 }

@@ -6,39 +6,12 @@ use std::io::Write;
 use flow_bench_base::text::json_line;
 use flow_bench_protocol::FORMAT_VERSION;
 use flow_bench_protocol::stored::batch::SPEND_LOG;
-use flow_bench_protocol::stored::judge::{Judged, JudgedAnswer, JudgedCheck, Labels, Met, Opinion, Shown};
 use flow_bench_protocol::stored::ledger::{LedgerLine, SpendOnly};
-use flow_bench_protocol::stored::record::{RunRecord, SpendLine};
-use flow_bench_protocol::stored::score::{CheckStatus, Tally};
+use flow_bench_protocol::stored::record::SpendLine;
 
+use crate::support::judging::judge;
 use crate::worth::{answer, suite};
 use crate::{Reported, assert_has, folder_of};
-
-/// Has the judge answer all five requirements. It is unsure of the last `unsure`, which had failed.
-fn judge(record: &mut RunRecord, unsure: usize) {
-    let grade = &mut record.score.grade;
-    let decided = grade.requirements.len() - unsure;
-    let mut answers = Vec::new();
-    for (place, check) in grade.requirements.iter().enumerate() {
-        let answer = match check.status {
-            _ if place >= decided => Met::Unsure,
-            CheckStatus::Passed => Met::Yes,
-            _ => Met::No,
-        };
-        answers.push(JudgedAnswer {
-            check: JudgedCheck {
-                id: check.id.clone(),
-                text: "It names the <b>balance</b>.".into(),
-                on: Shown::Both,
-            },
-            opinion: Opinion { answer, evidence: "It says <script>so</script>.".into() },
-            counts: true,
-        });
-    }
-    grade.requirements.truncate(decided);
-    grade.hidden = grade.hidden.map(|tally| Tally { total: decided as u32, ..tally });
-    grade.judged = Some(Judged { model: "umpire".into(), labels: Labels::ModelLabelled, answers });
-}
 
 #[test]
 fn every_output_marks_judged_scores_and_the_judges_cost_is_no_configs() {

@@ -24,7 +24,7 @@ fn a_rehearsals_findings_say_what_was_proven_and_quote_no_cost() {
     let findings = Reported::of(&typical(true, 3)).file("FINDINGS.md");
     assert_has(
         &findings,
-        "Proven for loop (loop-r1, loop-r2, loop-r3): its skills were on offer, hook text reached",
+        "The pack's skills were on offer in loop, steps and both. A hook's text reached the model in loop.",
     );
     assert!(!findings.contains('$'), "{findings}");
 }
@@ -82,9 +82,15 @@ fn results_show_fairness_stacking_and_the_cache() {
 }
 
 #[test]
-fn findings_stay_within_300_words_and_name_their_runs() {
-    let small = Reported::of(&typical(false, 3)).file("FINDINGS.md");
-    assert_has(&small, "steps (steps-r1, steps-r2, steps-r3): on average passed");
+fn findings_are_sentences_within_300_words_and_name_their_runs_once() {
+    let mut fixture = Fixture::new();
+    fixture.runs("bare", &[(1, 1.0); 8]);
+    fixture.runs("pack", &[(5, 2.0); 8]);
+    let small = Reported::of(&fixture).file("FINDINGS.md");
+    assert!(small.starts_with("# Findings\n\n**Choose pack over bare"), "{small}");
+    assert_has(&small, "A mean run of pack passed 5 of 5 requirements for $2.00. On these tasks, it scores ");
+    assert_has(&small, "The scored runs are bare-r1 to bare-r8 and pack-r1 to pack-r8.");
+    assert_eq!(small.matches("-r").count(), 4, "{small}");
     for rehearsal in [false, true] {
         let mut fixture = typical(rehearsal, 30);
         for number in 0..40 {
@@ -92,21 +98,22 @@ fn findings_stay_within_300_words_and_name_their_runs() {
         }
         let findings = Reported::of(&fixture).file("FINDINGS.md");
         assert!(findings.split_whitespace().count() <= 300, "{findings}");
-        assert_has(&findings, "30 scored runs, loop-r1 to loop-r30");
-        assert_has(&findings, "Left out after an infrastructure failure: steps-r31.");
-        assert_has(&findings, "More configs or caveats than fit here");
+        assert_has(&findings, "1 run was left out after an infrastructure failure: steps-r31.");
+        assert_eq!(findings.contains("This summary leaves some things out"), !rehearsal, "{findings}");
     }
 }
 
 #[test]
-fn the_terminal_fits_100_columns_and_ends_with_the_comparison() {
+fn the_terminal_fits_100_columns_and_ends_with_the_answer() {
     for rehearsal in [false, true] {
         let mut fixture = typical(rehearsal, 3);
         fixture.runs("a-config-with-a-name-that-is-rather-long", &[(3, 1.0), (3, 12.0)]);
         let terminal = Reported::of(&fixture).report.terminal();
         assert_eq!(terminal.lines().find(|line| line.chars().count() > 100), None);
         let last_block = terminal.trim_end().rsplit("\n\n").next().unwrap();
-        assert!(last_block.starts_with("Comparison.") && last_block.ends_with('┘'), "{terminal}");
+        let answer = if rehearsal { "\nA rehearsal of the harness" } else { "Not settled: " };
+        assert_has(last_block, answer);
+        assert_has(last_block, "\nNext: ");
     }
 }
 

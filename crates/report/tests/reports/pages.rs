@@ -6,7 +6,7 @@ use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::treatment::Instructions;
 use flow_bench_report::RunViewer;
 
-use crate::support::examples::{typical, write_with_files};
+use crate::support::examples::{trimmed, typical, write_with_files};
 use crate::support::{Fixture, write_run_files};
 use crate::{Reported, assert_has, folder_of};
 
@@ -23,8 +23,8 @@ fn a_runs_page_survives_damaged_files_and_links_to_what_it_shortens() {
     assert!(page.len() < 300_000 && page.contains("last line") && !page.contains("first line"));
     for part in [
         "test.log has the whole",
-        "<a href=\"../runs/bare-r1/test.log\">",
-        "<a href=\"../runs/bare-r1/turn-01/stream.jsonl\">",
+        "<a href=\"../runs/bare-r1/test.log\"",
+        "<a href=\"../runs/bare-r1/turn-01/stream.jsonl\"",
         "Part of ledger.jsonl cannot be read",
         "May a payment exceed the balance?",
     ] {
@@ -124,4 +124,59 @@ fn the_repository_is_the_one_that_the_tasks_ran_in() {
     ] {
         assert_has(&several, part);
     }
+}
+
+#[test]
+fn an_empty_log_of_the_hidden_tests_says_what_failed() {
+    let mut fixture = Fixture::new();
+    fixture.run("bare", 3, 1.0);
+    let dir = folder_of(&fixture);
+    write_run_files(dir.path(), &fixture.records[0], "said");
+    fs::write(dir.path().join("runs/bare-r1/hidden.log"), "\n").unwrap();
+    let page = Reported::in_folder(dir).file("run-pages/bare-r1.html");
+    assert_has(&page, "The test runner printed nothing. The run failed R4 and R5,");
+}
+
+#[test]
+fn only_the_run_that_a_stage_leads_to_is_called_its_median() {
+    let mut fixture = Fixture::new();
+    fixture.runs("bare", &[(3, 9.0), (3, 1.0), (3, 2.0)]);
+    let dir = tempfile::tempdir().unwrap();
+    write_with_files(&fixture, dir.path(), usize::MAX, "said");
+    let reported = Reported::in_folder(dir);
+    assert_has(&reported.file("report.html"), "run-pages/bare-r3.html#stage-0");
+    let is_median = |run| reported.file(&format!("run-pages/{run}.html")).contains("it had the median cost");
+    assert_eq!(["bare-r1", "bare-r2", "bare-r3"].map(is_median), [false, false, true]);
+}
+
+#[test]
+fn stages_in_no_phase_differ_in_colour_and_mark() {
+    let chart = Reported::of(&trimmed()).file("charts/cost-by-stage.svg");
+    let svg = roxmltree::Document::parse(&chart).unwrap();
+    let blocks = svg.descendants().filter(|node| node.attribute("class") == Some("block"));
+    let colours: Vec<_> = blocks.map(|block| block.attribute("fill").unwrap()).collect();
+    // The whole config has four stages, and the lighter one has the middle two.
+    assert_eq!(std::collections::BTreeSet::from_iter(&colours).len(), 4);
+    assert_eq!(colours[1..3], colours[4..]);
+    for mark in ["PO", "PW", "BU", "PL"] {
+        assert_has(&chart, &format!(">{mark}</text>"));
+    }
+    assert!(!chart.contains("unmapped"));
+}
+
+#[test]
+fn a_trims_report_says_what_was_dropped_and_outlives_a_damaged_summary() {
+    let reported = Reported::of(&trimmed());
+    let dropped = "kit-trimmed is kit without polish and ponder.";
+    for output in [reported.file("FINDINGS.md"), reported.file("report.html"), reported.report.terminal()] {
+        assert_has(&output, "Choose kit-trimmed over kit-whole");
+        assert_has(&output, dropped);
+    }
+    let row = "| ponder | dropped | 33% (30% to 36%) | 0.0 (-11.0 to +11.0; 48 pairs of runs) | $0.900";
+    assert_has(&reported.file("results.md"), row);
+
+    fs::write(reported.dir.path().join("trim.json"), "{").unwrap();
+    let markdown = Reported::in_folder(reported.dir).file("results.md");
+    assert_has(&markdown, "trim.json cannot be read");
+    assert!(!markdown.contains(dropped));
 }

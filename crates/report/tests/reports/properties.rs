@@ -68,7 +68,7 @@ fn rank(decision: &Decision) -> i32 {
 }
 
 fn copy(fixture: &Fixture) -> Fixture {
-    Fixture { batch: fixture.batch.clone(), records: fixture.records.clone() }
+    Fixture { trim: None, batch: fixture.batch.clone(), records: fixture.records.clone() }
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn next_wave(fixture: &Fixture) -> Stopping {
 fn until_decided(whole: Fixture, stored: &[&str]) -> (Fixture, Stopping) {
     let (records, mut unmade): (Vec<_>, Vec<_>) =
         whole.records.into_iter().partition(|run| stored.contains(&run.config.as_str()));
-    let mut fixture = Fixture { batch: whole.batch, records };
+    let mut fixture = Fixture { trim: None, batch: whole.batch, records };
     let order = fixture.batch.runs.clone();
     plan_looks(&mut fixture.batch, &order).unwrap();
     loop {

@@ -15,7 +15,9 @@ use flow_bench_protocol::stored::treatment::{Collision, CommandProof, HookProof,
 use flow_bench_protocol::stored::usage::Usd;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
+use serde_json::json;
 
+use super::judging::judge;
 use super::{Fixture, end_as, write_run_files};
 
 /// Markup, a Markdown link and table breaker, terminal escapes and a spreadsheet formula. It has no slash, so
@@ -111,6 +113,69 @@ pub fn forked() -> Fixture {
         fixture.batch.lock.configs[config].packs = vec![config.into()];
         fixture.batch.lock.packs.insert(config.into(), pack(config));
     }
+    fixture
+}
+
+/// The confirmation of a trim on 48 tasks, of a pack whose stages are in no phase.
+pub fn trimmed() -> Fixture {
+    let mut fixture = Fixture::new();
+    fixture.batch.phases.clear();
+    fixture.batch.baseline = Some("kit-whole".into());
+    fixture.batch.worth = Some(WorthRule::of_score(Some(1.0), -10.0));
+    let mut random = ChaCha8Rng::seed_from_u64(5);
+    let stages = [("ponder", 0.9), ("plan-work", 0.3), ("build", 1.1), ("polish", 0.4)];
+    for number in 0..48 {
+        let (size, passed) = (random.random_range(0.6..1.6), random.random_range(3..=5));
+        for (config, stages) in [("kit-whole", &stages[..]), ("kit-trimmed", &stages[1..3])] {
+            let stages: Vec<_> = stages
+                .iter()
+                .map(|&(name, usd)| (name, usd * size * random.random_range(0.9..1.1)))
+                .collect();
+            itemise(fixture.staged_run(config, &format!("task-{number}"), passed, &stages));
+            fixture.batch.lock.configs[config].packs = vec![config.into()];
+            fixture.batch.lock.packs.insert(config.into(), pack(config));
+        }
+    }
+    let part = |name: &str| json!({"kind": "skill", "pack": "kit", "name": name});
+    let trial = |without: &[&str], saving: f64, gain: f64| {
+        json!({
+            "without": without.iter().map(|name| part(name)).collect::<Vec<_>>(), "pairs": 48,
+            "saving": saving, "saving_interval": [saving - 0.03, saving + 0.03],
+            "gain": gain, "gain_interval": [gain - 0.11, gain + 0.11],
+        })
+    };
+    let rows = stages.into_iter().zip([0.0, -0.2, -0.6, 0.0]).map(|((name, usd), gain)| {
+        json!({"part": part(name), "runs": 48, "usd": usd, "trial": trial(&[name], usd / 2.7, gain)})
+    });
+    fixture.trim = Some(json!({
+        "version": 1, "finished": true, "config": "kit", "runs": 48,
+        "dropped": [part("polish"), part("ponder")],
+        "confirmation": {"configs": ["kit-trimmed", "kit-whole"]},
+        "parts": rows.collect::<Vec<_>>(),
+        "combinations": [trial(&["polish", "ponder"], 0.48, 0.0)],
+        "warnings": ["build still refers to ponder, which is dropped."],
+    }));
+    fixture
+}
+
+/// A skill's 24 cases, whose checks a judge answered.
+pub fn judged() -> Fixture {
+    let mut fixture = Fixture::new();
+    fixture.batch.worth = Some(WorthRule::of_score(Some(3.0), 10.0));
+    let mut random = ChaCha8Rng::seed_from_u64(6);
+    for number in 0..24 {
+        for (config, stage, passed, usd) in
+            [("bare", "direct", 1..=3, 0.2), ("pack", "release-notes", 3..=5, 0.3)]
+        {
+            let stages = [(stage, usd * random.random_range(0.8..1.2))];
+            let record =
+                fixture.staged_run(config, &format!("case-{number}"), random.random_range(passed), &stages);
+            itemise(record);
+            judge(record, 0);
+        }
+    }
+    fixture.batch.lock.configs["pack"].packs = vec!["release-notes".into()];
+    fixture.batch.lock.packs.insert("release-notes".into(), pack("release-notes"));
     fixture
 }
 

@@ -3,6 +3,7 @@
 #![allow(dead_code, clippy::unwrap_used, reason = "test support, of which each user needs a different part")]
 
 pub mod examples;
+pub mod judging;
 mod run_files;
 pub mod selection;
 
@@ -33,6 +34,8 @@ pub const REQUIREMENTS: u32 = 5;
 pub struct Fixture {
     pub batch: Batch,
     pub records: Vec<RunRecord>,
+    /// The content of `trim.json`.
+    pub trim: Option<serde_json::Value>,
 }
 
 impl Fixture {
@@ -77,7 +80,7 @@ impl Fixture {
             phases: phases.into(),
             ..Batch::new("made-up".into(), "made-up".into(), lock)
         };
-        Self { batch, records: Vec::new() }
+        Self { batch, records: Vec::new(), trim: None }
     }
 
     /// Plans the config's next repetition on the task.
@@ -186,6 +189,9 @@ impl Fixture {
     pub fn write(&self, dir: &Path) {
         fs::create_dir_all(dir).unwrap();
         fs::write(dir.join(BATCH_FILE), json_document(&self.batch)).unwrap();
+        if let Some(trim) = &self.trim {
+            fs::write(dir.join("trim.json"), json_document(trim)).unwrap();
+        }
         let [mut results, mut spend] =
             [RESULTS_LOG, SPEND_LOG].map(|name| BufWriter::new(File::create(dir.join(name)).unwrap()));
         for record in &self.records {

@@ -7,9 +7,6 @@ use super::site::{COMPARE_PAGE, PAGES_FOLDER, Site, SiteAtPage};
 use crate::view::chart::Symbol;
 use crate::view::page::View;
 
-/// A headline with more characters would push the comparison off the first screen, and so follows it.
-const BRIEF_HEADLINE: usize = 260;
-
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Overview<'a> {
@@ -22,14 +19,6 @@ pub fn overview(site: &Site<'_>) -> askama::Result<String> {
 }
 
 impl Overview<'_> {
-    fn headline(&self) -> String {
-        self.view.headline.join(" ")
-    }
-
-    fn has_brief_headline(&self) -> bool {
-        self.headline().chars().count() <= BRIEF_HEADLINE
-    }
-
     fn marker(&self, marker: &usize) -> String {
         self.here.symbol(&Symbol::Marker(*marker))
     }

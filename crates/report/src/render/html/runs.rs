@@ -1,5 +1,7 @@
 //! `run-pages/`: a page for each run, and one that shows any two side by side.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
 use askama::filters::urlencode_strict;
 use flow_bench_protocol::stored::batch::RUNS_FOLDER;
@@ -9,7 +11,7 @@ use super::assets::{SCRIPT, Stylesheet};
 use super::site::{COMPARE_PAGE, Site, SiteAtPage};
 use crate::format;
 use crate::view::page::View;
-use crate::view::run_page::RunPage;
+use crate::view::run_page::{RunPage, counterpart};
 use crate::view::table::Link;
 use crate::view::transcript::TranscriptEntry;
 
@@ -27,18 +29,48 @@ struct Page<'a> {
 #[template(path = "compare.html")]
 struct Compare<'a> {
     view: &'a View,
-    /// The address and the name of each.
-    runs: Vec<(String, String)>,
+    /// Each task's name and runs.
+    tasks: Vec<(String, Vec<RunToCompare<'a>>)>,
+    /// The page that is shown first when the address names none.
+    first: &'a str,
+}
+
+struct RunToCompare<'a> {
+    href: &'a str,
+    name: String,
+    /// The page of the run that opens beside it. Empty if no other config ran its task.
+    counterpart: &'a str,
+}
+
+impl<'a> Compare<'a> {
+    fn of(site: &'a Site<'a>) -> Self {
+        let data = &site.analysis.data;
+        let mut by_task = BTreeMap::<usize, Vec<_>>::new();
+        let mut first = None;
+        for (place, config) in data.configs.iter().enumerate() {
+            for run in data.runs_of(config) {
+                let href = site.pages[run.index].as_str();
+                let counterpart =
+                    counterpart(run, place, site.analysis).map(|other| site.pages[other.index].as_str());
+                if counterpart.is_some() && site.analysis.configs[place].baseline.is_some() {
+                    first.get_or_insert(href);
+                }
+                let name = format::name(&run.record.name);
+                let counterpart = counterpart.unwrap_or_default();
+                by_task.entry(run.task).or_default().push(RunToCompare { href, name, counterpart });
+            }
+        }
+        let tasks = by_task.into_iter().map(|(task, runs)| (format::name(data.task_name(task)), runs));
+        Self { view: site.view, tasks: tasks.collect(), first: first.unwrap_or_default() }
+    }
 }
 
 /// The name and the text of each file that the pages share.
 pub fn shared_files(site: &Site<'_>) -> askama::Result<[(&'static str, String); 3]> {
-    let all: Vec<usize> = (0..site.pages.len()).collect();
-    let compare = Compare { view: site.view, runs: SiteAtPage { site, is_overview: false }.run_links(&all) };
     Ok([
         ("report.css", Stylesheet.render()?),
         ("report.js", SCRIPT.into()),
-        (COMPARE_PAGE, compare.render()?),
+        (COMPARE_PAGE, Compare::of(site).render()?),
     ])
 }
 
@@ -50,6 +82,10 @@ impl Page<'_> {
     fn file_href(&self, file: &str) -> Option<String> {
         let Ok(folder) = urlencode_strict(&self.page.run.folder);
         self.links_to_files.then(|| format!("../{RUNS_FOLDER}/{folder}/{file}"))
+    }
+
+    fn has_files(&self) -> bool {
+        !self.page.documents.is_empty() || (self.links_to_files && !self.page.files.is_empty())
     }
 
     fn config_href(&self) -> String {

@@ -19,8 +19,11 @@ const HALF_PAGE_CHARS: usize = 70;
 const HALF_PAGE_COLUMNS: usize = 6;
 /// A cell up to this many characters long stays on one line.
 const SHORT_CELL: usize = 18;
-/// One with more rows says how many it has, and in a section that lies open it scrolls.
-const MANY_ROWS: usize = 24;
+/// A table with more rows says how many it has.
+const MANY_ROWS: usize = 12;
+/// On a phone, a point's name is shortened beyond this length, and may find no room among more points than these.
+const SHORT_POINT_NAME: usize = 13;
+const FEW_POINTS: usize = 4;
 
 pub struct Site<'a> {
     pub analysis: &'a Analysis,
@@ -94,9 +97,11 @@ impl SiteAtPage<'_> {
         svg_address(&svg::file(chart, self.site.view))
     }
 
-    /// Points have their names beside them.
+    /// Empty for points whose whole names stand beside them at any width.
     pub fn legend<'c>(&self, chart: &'c Chart) -> &'c [(Symbol, String)] {
-        if matches!(chart.plot, Plot::Scatter(_)) { &[] } else { &chart.legend }
+        let Plot::Scatter(scatter) = &chart.plot else { return &chart.legend };
+        let are_short = scatter.series.iter().all(|series| series.label.chars().count() <= SHORT_POINT_NAME);
+        if are_short && scatter.series.len() <= FEW_POINTS { &[] } else { &chart.legend }
     }
 
     pub fn symbol(&self, symbol: &Symbol) -> String {
@@ -136,8 +141,12 @@ impl SiteAtPage<'_> {
     pub fn is_wide(&self, table: &Table) -> bool {
         let longest = |column: usize| {
             let cells = table.rows.iter().filter_map(|row| row.get(column));
-            let lines = cells.flat_map(|cell| cell.details.iter().chain([&cell.text]));
-            lines.map(|line| line.chars().count()).max().unwrap_or(0).max(6)
+            // Details are set in smaller type.
+            let width = |cell: &Cell| {
+                let details = cell.details.iter().map(|detail| detail.chars().count() * 7 / 8);
+                details.fold(cell.text.chars().count(), usize::max)
+            };
+            cells.map(width).fold(6, usize::max)
         };
         let columns = table.columns.len();
         columns > HALF_PAGE_COLUMNS

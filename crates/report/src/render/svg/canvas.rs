@@ -18,9 +18,13 @@ pub const BREAKPOINTS: [u32; 10] = [260, 320, 400, 490, 600, 740, 900, 1100, 135
 const CHARACTER_WIDTH: f64 = 0.57;
 
 const PHRASE_GAP: f64 = 10.0;
+/// What the heading of a strip takes on one line.
+pub const HEADING_HEIGHT: f64 = 25.0;
 
-const FILLS: [&str; 8] =
-    ["#8ec9f5", "#7fdcc3", "#cbe376", "#ffc05c", "#f99d92", "#cfaef7", "#f7b1d9", "#aebcff"];
+const FILLS: [&str; 13] = [
+    "#8ec9f5", "#7fdcc3", "#cbe376", "#ffc05c", "#f99d92", "#cfaef7", "#f7b1d9", "#aebcff", "#f7ec8a",
+    "#d9ab84", "#b5f0f5", "#8fcf86", "#ffdcc7",
+];
 /// Circle, square, triangle, diamond, inverted triangle and cross, of about equal area.
 const SHAPES: [&str; 6] = [
     "M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0z",
@@ -76,6 +80,32 @@ impl<'a> Phrase<'a> {
     pub fn width(&self) -> f64 {
         let ems: f64 = self.text.chars().map(|c| if c < '\u{1100}' { CHARACTER_WIDTH } else { 1.0 }).sum();
         ems * f64::from(self.size) * if self.bold { 1.2 } else { 1.0 }
+    }
+}
+
+/// A part of a plot, as wide as the plot. A page sets its heading as text, so that a long name can wrap.
+pub struct Strip<'a> {
+    pub heading: Option<Heading<'a>>,
+    pub svg: String,
+    pub height: f64,
+}
+
+pub struct Heading<'a> {
+    pub name: &'a str,
+    pub value: &'a str,
+    pub note: &'a str,
+}
+
+impl<'a> Strip<'a> {
+    /// `draw` returns the height that it took.
+    pub fn new(
+        width: Option<f64>,
+        heading: Option<Heading<'a>>,
+        draw: impl FnOnce(&mut Canvas) -> f64,
+    ) -> Self {
+        let mut canvas = Canvas::new(width);
+        let height = draw(&mut canvas);
+        Self { heading, svg: canvas.svg, height }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use flow_bench_base::text::clip;
 
-use super::canvas::{Canvas, Ink, Phrase, marker};
+use super::canvas::{Canvas, HEADING_HEIGHT, Heading, Ink, Phrase, Strip, marker};
 use crate::format::short_names;
 use crate::view::chart::{Heat, Intervals};
 
@@ -13,44 +13,44 @@ const HEADING_LINE: f64 = 17.0;
 /// The share of a heat map's width that its rows' names take.
 const NAMES_WIDTH: f64 = 0.22;
 
-pub fn draw_intervals(canvas: &mut Canvas, plot: &Intervals) -> f64 {
+pub fn interval_strips(plot: &Intervals, width: Option<f64>) -> Vec<Strip<'_>> {
     let x = |share: f64| 0.06 + share * 0.88;
-    let pitch = (INTERVALS_HEIGHT / plot.rows.len() as f64).clamp(49.0, 98.0);
-    let mut top = 0.0;
-    let labels: Vec<_> = plot.rows.iter().map(|row| &row.label).collect();
-    for (row, short_label) in plot.rows.iter().zip(short_names(&labels, 18)) {
-        let heading = |label| {
-            [
-                Phrase::new(label, 16, Ink::Strong),
-                Phrase::new(&row.value, 16, Ink::Strong).bold(),
-                Phrase::new(&row.note, 14, Ink::Soft),
-            ]
-        };
-        let whole = heading(&row.label);
-        let shortest = heading(&short_label);
-        canvas.label(0.0, 1.0, 0.0, top + 15.0, &[&whole, &whole[..2], &shortest[..2]]);
-        let y = top + 18.0 + pitch / 5.0;
-        canvas.rule_across(x(0.0), x(1.0) - x(0.0), y - 0.5);
-        plot.axis.ticks.iter().for_each(|(share, _)| canvas.rule_down(x(*share), y - 4.0, 8.0));
-        if let Some(reference) = plot.reference {
+    let height = (INTERVALS_HEIGHT / plot.rows.len() as f64).clamp(49.0, 98.0) - HEADING_HEIGHT;
+    let y = 11.0;
+    let mut strips = Vec::new();
+    for row in &plot.rows {
+        let heading = Heading { name: &row.label, value: &row.value, note: &row.note };
+        strips.push(Strip::new(width, Some(heading), |canvas| {
+            canvas.rule_across(x(0.0), x(1.0) - x(0.0), y - 0.5);
+            plot.axis.ticks.iter().for_each(|(share, _)| canvas.rule_down(x(*share), y - 4.0, 8.0));
+            if let Some(reference) = plot.reference {
+                canvas.place(
+                    x(reference),
+                    y,
+                    r##"<rect class="soft" fill="#535d6e" x="-1" y="-9" width="2" height="18"/>"##,
+                    "",
+                );
+            }
+            if let Some([low, high]) = row.ends {
+                canvas.whisker((x(low), y), (x(high), y), row.marker, 7);
+            }
             canvas.place(
-                x(reference),
+                x(row.at),
                 y,
-                r##"<rect class="soft" fill="#535d6e" x="-1" y="-9" width="2" height="18"/>"##,
-                "",
+                &marker(row.marker, 1.0, 1.0),
+                &format!("{}: {}", row.label, row.value),
             );
-        }
-        if let Some([low, high]) = row.ends {
-            canvas.whisker((x(low), y), (x(high), y), row.marker, 7);
-        }
-        canvas.place(x(row.at), y, &marker(row.marker, 1.0, 1.0), &format!("{}: {}", row.label, row.value));
-        top += pitch;
+            height
+        }));
     }
-    for (share, label) in &plot.axis.ticks {
-        canvas.text(x(*share), 0.0, top + 12.0, "middle", &[Phrase::new(label, 14, Ink::Soft)]);
-    }
-    canvas.text(x(0.5), 0.0, top + 34.0, "middle", &[Phrase::new(&plot.axis.title, 15, Ink::Soft)]);
-    top + 40.0
+    strips.push(Strip::new(width, None, |canvas| {
+        for (share, label) in &plot.axis.ticks {
+            canvas.text(x(*share), 0.0, 14.0, "middle", &[Phrase::new(label, 14, Ink::Soft)]);
+        }
+        canvas.text(x(0.5), 0.0, 36.0, "middle", &[Phrase::new(&plot.axis.title, 15, Ink::Soft)]);
+        42.0
+    }));
+    strips
 }
 
 pub fn draw_heat(canvas: &mut Canvas, heat: &Heat) -> f64 {

@@ -7,7 +7,8 @@ mod labels;
 mod scatter;
 
 pub use self::canvas::BREAKPOINTS;
-use self::canvas::{Canvas, Ink, Phrase, Resolve, colour, escaped};
+use self::canvas::{Canvas, HEADING_HEIGHT, Heading, Ink, Phrase, Resolve, Strip, colour, escaped};
+use crate::format::short_names;
 use crate::view::chart::{Chart, Plot, Symbol};
 use crate::view::page::View;
 
@@ -16,12 +17,20 @@ const MARGIN: f64 = 40.0;
 const INNER_WIDTH: f64 = FILE_WIDTH - 2.0 * MARGIN;
 const FONTS: &str = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif";
 const LEGEND_LINE: f64 = 30.0;
+/// The most characters of a name that leave room on its line for the value.
+const LONGEST_NAME: usize = 100;
 
 /// The plot alone. The page gives its title, legend and description as text.
 pub fn inline(chart: &Chart, resolve: Resolve<'_>) -> String {
-    let mut canvas = Canvas::new(None);
-    let height = draw(&mut canvas, &chart.plot, resolve);
-    format!(r#"<svg width="100%" height="{height}" aria-hidden="true">{}</svg>"#, canvas.svg)
+    let mut html = String::new();
+    for Strip { heading, svg, height } in strips(&chart.plot, None, resolve) {
+        if let Some(Heading { name, value, note }) = heading {
+            let [name, value, note] = [name, value, note].map(escaped);
+            html += &format!("<p><b>{name}</b> <span>{value}</span> <small>{note}</small></p>");
+        }
+        html += &format!(r#"<svg width="100%" height="{height}" aria-hidden="true">{svg}</svg>"#);
+    }
+    html
 }
 
 /// One entry of a legend in the page.
@@ -49,7 +58,7 @@ pub fn file(chart: &Chart, view: &View) -> String {
     y = if chart.legend.is_empty() { y } else { legend(&mut head, chart, y + 32.0) } + 26.0;
 
     let mut body = Canvas::new(Some(INNER_WIDTH));
-    let foot = draw(&mut body, &chart.plot, &|_| None) + 32.0;
+    let foot = stack(&mut body, &chart.plot) + 32.0;
     body.text(0.0, 0.0, foot, "start", &[Phrase::new(footer, 14, Ink::Soft)]);
     let height = y + foot + 26.0;
     format!(
@@ -68,14 +77,37 @@ pub fn file(chart: &Chart, view: &View) -> String {
     )
 }
 
-/// Returns the height that it took.
-fn draw(canvas: &mut Canvas, plot: &Plot, resolve: Resolve<'_>) -> f64 {
+fn strips<'a>(plot: &'a Plot, width: Option<f64>, resolve: Resolve<'_>) -> Vec<Strip<'a>> {
     match plot {
-        Plot::Bars(bars) => bars::draw(canvas, bars, resolve),
-        Plot::Scatter(scatter) => scatter::draw(canvas, scatter, resolve),
-        Plot::Intervals(intervals) => grids::draw_intervals(canvas, intervals),
-        Plot::Heat(heat) => grids::draw_heat(canvas, heat),
+        Plot::Bars(bars) => bars.iter().map(|bar| bars::strip(bar, width, resolve)).collect(),
+        Plot::Scatter(scatter) => {
+            vec![Strip::new(width, None, |canvas| scatter::draw(canvas, scatter, resolve))]
+        }
+        Plot::Intervals(intervals) => grids::interval_strips(intervals, width),
+        Plot::Heat(heat) => vec![Strip::new(width, None, |canvas| grids::draw_heat(canvas, heat))],
     }
+}
+
+/// Draws a file's strips under each other, and returns the height that they took.
+fn stack(canvas: &mut Canvas, plot: &Plot) -> f64 {
+    let strips = strips(plot, canvas.width, &|_| None);
+    let names: Vec<_> = strips.iter().map(|strip| strip.heading.as_ref().map_or("", |it| it.name)).collect();
+    let mut y = 0.0;
+    for (strip, short_name) in strips.iter().zip(short_names(&names, LONGEST_NAME)) {
+        if let Some(Heading { value, note, .. }) = strip.heading {
+            let whole = [
+                Phrase::new(&short_name, 15, Ink::Strong).bold(),
+                Phrase::new(value, 15, Ink::Strong),
+                Phrase::new(note, 13, Ink::Soft),
+            ];
+            let fits = whole.iter().map(Phrase::width).sum::<f64>() < INNER_WIDTH - MARGIN;
+            canvas.text(0.0, 0.0, y + 17.0, "start", if fits { &whole } else { &whole[..2] });
+            y += HEADING_HEIGHT;
+        }
+        canvas.svg += &format!(r#"<g transform="translate(0 {y})">{}</g>"#, strip.svg);
+        y += strip.height;
+    }
+    y
 }
 
 /// Returns the middle of its last line.

@@ -3,6 +3,7 @@
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::bill::ItemKind;
 
+use super::progress;
 use crate::analysis::bill::MeanItem;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
@@ -10,7 +11,7 @@ use crate::format;
 use crate::view::bill::{ESTIMATE, HOW, amount, label, share};
 use crate::view::chart::{Bar, BarSegment, Chart, Fill, Hue, Plot, Symbol};
 use crate::view::page::Section;
-use crate::view::table::{Cell, Table};
+use crate::view::table::{Cell, Link, Table};
 use crate::view::{comparisons, figures};
 
 /// Kinds as the chart shows them: a name, a mark for where the name does not fit, and a colour.
@@ -83,23 +84,25 @@ fn skills(configs: &[&ConfigFigures]) -> Table {
     for config in configs {
         for item in config.bill.items.iter().filter(|item| item.kind == ItemKind::Skill) {
             let loads = item.times.filter(|&loads| loads > 0.0);
+            let stage = config.progress.stages.iter().find(|gain| gain.stage == item.name);
+            let cost = Cell::new(amount(item.usd, item.estimated));
             rows.push(vec![
-                Cell::new(format::name(&item.name)),
-                Cell::config(config.place, &config.id),
-                Cell::new(format!("{} of {}", item.runs, config.bill.runs)),
+                Cell::new(format::name(&item.name)).detail(format!("in {}", format::name(&config.id))),
+                cost.detail(format!("{} of the bill", share(item.usd, config.bill.total()).text)),
+                stage.map_or(Cell::muted("no graded stage"), |gain| progress::cost_cell(config, gain)),
+                stage.map_or(Cell::muted("unknown"), progress::gain_cell),
+                Cell::new(format!("{} of {}", item.runs, config.bill.runs)).link(Link::Config(config.place)),
                 loads.map_or(Cell::muted("none"), |loads| Cell::new(format::number(loads))),
                 Cell::new(format::whole(item.tokens)),
-                Cell::new(amount(item.usd, item.estimated)),
-                share(item.usd, config.bill.total()),
             ]);
         }
     }
-    let columns =
-        ["Skill", "Config", "Runs that used it", "Loads per run", "Tokens per run", "Cost per run", "Share"];
-    Table::new("What each skill's text cost", columns)
+    let columns = ["Skill", "Its text", "Its stage", "Points gained", "Runs that used it", "Loads", "Tokens"];
+    Table::new("What each skill cost and gained", columns)
         .note(
-            "This is the cost of its body, whether a load or a hook brought it, of its other files and of what its \
-             scripts printed. The work that it sets off is its stage's cost.",
+            "The figures are means per run. A skill's text is its body, its other files and what its scripts printed, \
+             whether a load or a hook brought them. Its stage is all the work done while it was in force, so the two \
+             costs overlap.",
         )
         .note(ESTIMATE)
         .rows(rows)

@@ -1,35 +1,13 @@
 //! The bars of a flow batch's stages and phases.
 
-use std::collections::BTreeSet;
-
-use flow_bench_protocol::stored::batch::Batch;
-
+use super::fills::Fills;
 use super::stages::typical_calls;
 use crate::analysis::metric::Metric;
 use crate::analysis::stages::{MeanUsage, Phase, StagePart};
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
-use crate::view::chart::{Bar, BarSegment, Chart, Fill, Hue, Plot, Symbol};
+use crate::view::chart::{Bar, BarSegment, Chart, Plot};
 use crate::view::{comparisons, figures};
-
-/// The mark is the phase's initial, or two letters where phases share one. A digit would read as a value.
-pub fn fill(phase: Phase, batch: &Batch) -> Fill {
-    let hue = match phase {
-        Phase::StartUp | Phase::Direct => Hue::Neutral,
-        Phase::Mapped(place) => Hue::Numbered(place),
-        Phase::Review => Hue::Numbered(batch.phases.len()),
-        Phase::Unmapped => Hue::Leftover,
-    };
-    let start = |phase: Phase, letters| phase.label(batch).chars().take(letters).collect::<String>();
-    let mut all = (0..batch.phases.len()).map(Phase::Mapped).chain([Phase::Direct, Phase::Unmapped]);
-    let is_shared = all.any(|other| other != phase && start(other, 1) == start(phase, 1));
-    Fill { hue, mark: format::one_line(&start(phase, if is_shared { 2 } else { 1 })).to_uppercase() }
-}
-
-pub fn legend(phases: impl IntoIterator<Item = Phase>, batch: &Batch) -> Vec<(Symbol, String)> {
-    let phases = BTreeSet::from_iter(phases).into_iter();
-    phases.map(|phase| (Symbol::Fill(fill(phase, batch)), format::name(phase.label(batch)))).collect()
-}
 
 /// Cost, tokens and time.
 pub fn by_stage(analysis: &Analysis) -> Vec<Chart> {
@@ -57,6 +35,7 @@ fn stacked<'a>(
     let configs: Vec<_> = analysis.comparable().iter().filter(|config| config.counts.scored() > 0).collect();
     let length = |config| parts(config).iter().filter_map(|(_, _, part)| part.mean.get(metric)).sum::<f64>();
     let longest = configs.iter().map(|config| length(config)).reduce(f64::max)?;
+    let fills = if grouping == "stage" { Fills::by_stage(analysis) } else { Fills::by_phase(analysis) };
     let bar = |config: &&'a ConfigFigures| {
         let mut end = 0.0;
         let segments = parts(config).into_iter().filter_map(|(label, phase, part)| {
@@ -68,7 +47,7 @@ fn stacked<'a>(
             Some(BarSegment {
                 start,
                 length,
-                fill: fill(phase, &analysis.data.batch),
+                fill: fills.of(label, phase),
                 label: format::name(label),
                 value,
                 link: if grouping == "stage" && phase != Phase::StartUp {
@@ -91,7 +70,7 @@ fn stacked<'a>(
     };
     let bars: Vec<_> = configs.iter().map(bar).collect();
     let totals: Vec<_> = bars.iter().map(|bar| format!("{} {}", bar.label, bar.total)).collect();
-    let phases = configs.iter().flat_map(|config| config.stages.phases.keys().copied());
+    let shown = configs.iter().flat_map(|config| parts(config)).map(|(label, phase, _)| (label, phase));
     Some(Chart {
         name: format!("{}-by-{grouping}", metric.label().to_lowercase()),
         title: format!("{} by {grouping}", metric.label()),
@@ -100,7 +79,7 @@ fn stacked<'a>(
             "In all: {}. The tables by {grouping} have each part.",
             format::list(&totals, 8)
         ),
-        legend: legend(phases, &analysis.data.batch),
+        legend: fills.legend(shown),
         plot: Plot::Bars(bars),
     })
 }

@@ -10,7 +10,7 @@ use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::table::{Cell, Table, Tone};
-use crate::view::{comparisons, worth};
+use crate::view::{advice, comparisons, worth};
 
 const MOST_RIVALS: usize = 3;
 
@@ -64,8 +64,9 @@ fn unsettled(analysis: &Analysis, contest: &Contest) -> String {
     let name = name(analysis, contest.config);
     let gaps = gaps(contest);
     let Some(found) = &contest.worth else {
-        let score = contest.comparison(Metric::Score).and_then(|score| score.leading().contrast?.interval);
-        let range = score.map(|ends| format!(" It may be {} points.", format::range(ends, format::points)));
+        let score = contest.comparison(Metric::Score).and_then(|score| score.leading().bounds);
+        let range =
+            score.map(|ends| format!(" The true gap may be {} points.", format::range(ends, format::points)));
         let range = range.unwrap_or_default();
         return match contest.verdict(Metric::Score) {
             Err(why) => format!(
@@ -78,7 +79,9 @@ fn unsettled(analysis: &Analysis, contest: &Contest) -> String {
                 )
             }
             Ok(_) => {
-                format!("Not settled: cannot tell whether {name} scores higher than {baseline}{gaps}.{range}")
+                format!(
+                    "Not settled: these runs cannot tell whether {name} scores higher than {baseline}{gaps}.{range}"
+                )
             }
         };
     };
@@ -125,10 +128,9 @@ pub fn rivals(analysis: &Analysis) -> Vec<String> {
     });
     let against_bare = analysis.decision.against_bare[*config].iter().map(|contest| {
         format!(
-            "Against {}, which has its agent and model and no pack: {}{}.",
+            "{} has the same agent and model, and no pack. {}",
             name(analysis, contest.against),
-            in_brief(analysis, contest).text,
-            gaps(contest)
+            in_a_sentence(analysis, contest)
         )
     });
     passed_over.chain(against_bare).collect()
@@ -138,19 +140,50 @@ pub fn rivals(analysis: &Analysis) -> Vec<String> {
 pub fn of_forks(analysis: &Analysis) -> Vec<String> {
     let is_in_heading = |contest: &Contest| matches!(&analysis.decision.choice, Choice::Open(open) if open.is_untested() && open.config == contest.config);
     let sentence = |contest: &Contest| {
-        let mut text = format::capitalised(&forks::exposure(analysis, contest)?) + ".";
+        let exposure = format::capitalised(&forks::exposure(analysis, contest)?) + ".";
         let is_with_baseline = contest.against == 0 && analysis.baseline().is_some();
-        if !is_with_baseline && !contest.is_untested() && !analysis.rehearsal {
-            let answer = in_brief(analysis, contest).text;
-            text += &format!(" Against {}: {answer}{}.", name(analysis, contest.against), gaps(contest));
+        if is_with_baseline || analysis.rehearsal {
+            return Some(exposure);
         }
-        Some(text)
+        let advice =
+            analysis.decision.advice[contest.config].map(|advice| advice::sentence(analysis, advice));
+        let sentences = if contest.is_untested() {
+            vec![Some(exposure), advice]
+        } else {
+            vec![Some(in_a_sentence(analysis, contest)), advice, Some(exposure)]
+        };
+        Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
     };
     let mut contests: Vec<_> =
         analysis.decision.contests.iter().flatten().filter(|found| !is_in_heading(found)).collect();
     // Each config's card and the table of forks have the rest.
     contests.sort_by_key(|contest| !contest.is_untested());
     contests.into_iter().filter_map(sentence).take(MOST_RIVALS).collect()
+}
+
+/// The answer for a contest that the heading is not about.
+fn in_a_sentence(analysis: &Analysis, contest: &Contest) -> String {
+    let (ours, theirs, gaps) =
+        (name(analysis, contest.config), name(analysis, contest.against), gaps(contest));
+    match contest.worth.map(|worth| worth.answer()) {
+        Some(WorthAnswer::Yes) => return format!("{ours} is worth it against {theirs}{gaps}."),
+        Some(WorthAnswer::No) => return format!("{ours} is not worth it against {theirs}{gaps}."),
+        Some(WorthAnswer::CannotTell) => {
+            return format!("These runs cannot tell whether {ours} is worth it against {theirs}{gaps}.");
+        }
+        None => {}
+    }
+    let cost = match contest.verdict(Metric::Usd) {
+        Ok(Verdict::Better) => "costs less than",
+        Ok(Verdict::Worse) => "costs more than",
+        Ok(Verdict::CannotTell) | Err(_) => "has not been shown to cost more or less than",
+    };
+    let score = match contest.verdict(Metric::Score) {
+        Ok(Verdict::Better) => "it scores higher",
+        Ok(Verdict::Worse) => "it scores lower",
+        Ok(Verdict::CannotTell) | Err(_) => "these runs cannot tell whether it scores higher or lower",
+    };
+    format!("{ours} {cost} {theirs}, and {score}{gaps}.")
 }
 
 pub fn against_bare(analysis: &Analysis) -> Table {
@@ -186,6 +219,7 @@ fn in_brief(analysis: &Analysis, contest: &Contest) -> Cell {
     use Verdict::{Better, CannotTell, Worse};
 
     let verdicts = (contest.verdict(Metric::Score), contest.verdict(Metric::Usd));
+    let is_open = analysis.decision.advice[contest.config].is_some();
     let (text, tone) = match (contest.worth.map(|worth| worth.answer()), verdicts) {
         _ if analysis.rehearsal => return Cell::default(),
         _ if contest.is_untested() => ("untested", Tone::Muted),
@@ -200,6 +234,7 @@ fn in_brief(analysis: &Analysis, contest: &Contest) -> Cell {
         (None, (Ok(Worse), Ok(Better))) => ("cheaper, but worse", Tone::Plain),
         (None, (Ok(Worse), Ok(Worse))) => ("worse and dearer", Tone::Bad),
         (None, (Ok(Worse), _)) => ("worse", Tone::Bad),
+        (None, (Ok(CannotTell), Ok(Better))) if is_open => ("cheaper, may score less", Tone::Plain),
         (None, (Ok(CannotTell), Ok(Better))) => ("cheaper, no loss shown", Tone::Good),
         (None, (Ok(CannotTell), Ok(Worse))) => ("dearer, no gain shown", Tone::Bad),
         (None, (Ok(CannotTell), _)) => ("cannot tell", Tone::Plain),

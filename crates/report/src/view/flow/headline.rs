@@ -14,37 +14,21 @@ use crate::view::{comparisons, worth};
 
 /// The configs that get a sentence of their own on what was observed.
 const MOST_OBSERVED: usize = 12;
-
-/// Whether a sentence says how large each gap is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sizes {
-    Given,
-    /// For where words are few, so that long lists of names are cut too.
-    LeftOut,
-}
-
-impl Sizes {
-    fn most_names(self) -> usize {
-        match self {
-            Self::Given => 20,
-            Self::LeftOut => 4,
-        }
-    }
-}
+const MOST_NAMES: usize = 20;
 
 /// Whether each config is worth it or, without a rule, how it compares in cost and quality.
-pub fn sentences(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
+pub fn sentences(analysis: &Analysis) -> Vec<String> {
     if let Some(why) = why_nothing_is_compared(analysis) {
         return vec![why.into()];
     }
     match analysis.data.batch.worth {
-        Some(_) => worth::headline(analysis, sizes.most_names()),
-        None => cost_and_quality(analysis, sizes),
+        Some(_) => worth::headline(analysis, MOST_NAMES),
+        None => cost_and_quality(analysis),
     }
 }
 
 /// Each by the claim that leads.
-fn cost_and_quality(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
+fn cost_and_quality(analysis: &Analysis) -> Vec<String> {
     let mut sentences = Vec::new();
     for metric in [Metric::Usd, analysis.quality] {
         for claim in [Claim::TasksLikeThese, Claim::TheseTasks] {
@@ -52,7 +36,7 @@ fn cost_and_quality(analysis: &Analysis, sizes: Sizes) -> Vec<String> {
                 config.comparison(metric).is_some_and(|found| found.leading_claim() == claim)
             };
             let configs: Vec<_> = analysis.challengers().iter().filter(leads).collect();
-            sentences.extend(by_baseline(analysis, &configs, metric, claim, sizes));
+            sentences.extend(by_baseline(analysis, &configs, metric, claim));
         }
     }
     sentences
@@ -70,7 +54,7 @@ pub fn narrower(analysis: &Analysis) -> Vec<String> {
                 .is_some_and(|found| found.leading().verdict != found.these_tasks.verdict)
         };
         let configs: Vec<_> = analysis.challengers().iter().filter(differs).collect();
-        by_baseline(analysis, &configs, metric, Claim::TheseTasks, Sizes::Given)
+        by_baseline(analysis, &configs, metric, Claim::TheseTasks)
     };
     [Metric::Usd, analysis.quality].into_iter().flat_map(on).collect()
 }
@@ -80,7 +64,7 @@ pub fn details(analysis: &Analysis) -> Vec<String> {
     let mut sentences = Vec::from_iter(worth::about_rule(analysis));
     if why_nothing_is_compared(analysis).is_none() {
         if analysis.data.batch.worth.is_some() {
-            sentences.extend(cost_and_quality(analysis, Sizes::Given));
+            sentences.extend(cost_and_quality(analysis));
         }
         sentences.extend(narrower(analysis));
         let mut pairs: Vec<_> = analysis.pairs().collect();
@@ -144,28 +128,16 @@ impl Wording {
 }
 
 /// A sentence for the configs that are compared with the baseline, and one for the forks of each other parent.
-fn by_baseline(
-    analysis: &Analysis,
-    configs: &[&ConfigFigures],
-    metric: Metric,
-    claim: Claim,
-    sizes: Sizes,
-) -> Vec<String> {
+fn by_baseline(analysis: &Analysis, configs: &[&ConfigFigures], metric: Metric, claim: Claim) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for &config in configs {
         groups.entry(config.baseline).or_default().push(config);
     }
-    groups.values().filter_map(|configs| sentence(analysis, configs, metric, claim, sizes)).collect()
+    groups.values().filter_map(|configs| sentence(analysis, configs, metric, claim)).collect()
 }
 
 /// The configs have one baseline.
-fn sentence(
-    analysis: &Analysis,
-    configs: &[&ConfigFigures],
-    metric: Metric,
-    claim: Claim,
-    sizes: Sizes,
-) -> Option<String> {
+fn sentence(analysis: &Analysis, configs: &[&ConfigFigures], metric: Metric, claim: Claim) -> Option<String> {
     let baseline = format::name(&analysis.baseline_of(configs.first()?)?.id);
     let wording = Wording::of(metric);
     let conclusion =
@@ -183,7 +155,7 @@ fn sentence(
         let mut names = Vec::new();
         for (name, conclusion) in found.iter().filter(|(_, conclusion)| conclusion.verdict == Ok(verdict)) {
             names.push(match conclusion.contrast {
-                Some(contrast) if sizes == Sizes::Given && verdict != Verdict::CannotTell => {
+                Some(contrast) if verdict != Verdict::CannotTell => {
                     let unit = if metric == Metric::Score { " points" } else { "" };
                     format!("{name} ({}{unit})", comparisons::size(metric, contrast.value))
                 }
@@ -193,7 +165,7 @@ fn sentence(
         if names.is_empty() {
             continue;
         }
-        let subject = format::list(&names, sizes.most_names());
+        let subject = format::list(&names, MOST_NAMES);
         let verb = wording.verbs[usize::from(names.len() > 1)];
         clauses.push(match verdict {
             Verdict::CannotTell if clauses.is_empty() => {
@@ -209,7 +181,7 @@ fn sentence(
         let mut clause = format!("no verdict on {}", wording.question);
         if withheld.len() < analysis.challengers().len() {
             let names: Vec<_> = withheld.iter().map(|(name, _)| name).collect();
-            clause += &format!(" for {}", format::list(&names, sizes.most_names()));
+            clause += &format!(" for {}", format::list(&names, MOST_NAMES));
         }
         if withheld.iter().all(|(_, reason)| reason == first) {
             clause += &format!(": {}", comparisons::reason(*first));
@@ -243,7 +215,7 @@ fn distance(metric: Metric, conclusion: &Conclusion) -> f64 {
 }
 
 /// Such as `With pack, the bill rose by 13% and the score fell by 14.2 points.`
-fn observed(config: &ConfigFigures, baseline: &ConfigFigures) -> Option<String> {
+pub fn observed(config: &ConfigFigures, baseline: &ConfigFigures) -> Option<String> {
     let is_tested = |found: &Conclusion| found.verdict != Err(Withheld::Untested);
     let gap = |metric| Some(Some(config.comparison(metric)?.these_tasks).filter(is_tested)?.contrast?.value);
     let mut changes = Vec::new();

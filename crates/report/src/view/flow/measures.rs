@@ -63,8 +63,8 @@ pub fn section(analysis: &Analysis) -> Section {
     let table = Table::new("Measures, with those that differ first", columns)
         .note(&note)
         .rows(metrics.iter().map(row));
-    let intro = "What a config changes directly shows on fewer tasks than a change in score does. It is not quality, \
-                 and no part of the score.";
+    let intro = "These measures show how a config worked. They take fewer tasks to settle than the score does, but \
+                 they are not quality, and no part of the score.";
     Section::new("measures", "Tests, footprint and conduct", intro, vec![table]).leading("Measures")
 }
 

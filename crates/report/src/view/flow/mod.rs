@@ -7,6 +7,7 @@ pub(super) mod charts;
 mod choice;
 mod costs;
 pub(super) mod delivery;
+pub(super) mod fills;
 mod findings;
 pub mod forks;
 mod headline;
@@ -16,6 +17,7 @@ mod scatter;
 pub(super) mod stages;
 mod task_map;
 pub(super) mod treatment;
+mod trim;
 
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
@@ -45,6 +47,7 @@ pub fn view(analysis: &Analysis) -> View {
         let mut by_stage = charts::by_stage(analysis).into_iter();
         lead_charts.extend(by_stage.next());
         vec![
+            trim::section(analysis),
             measures::section(analysis),
             progress::section(analysis),
             task_map::section(analysis),
@@ -83,6 +86,7 @@ pub fn view(analysis: &Analysis) -> View {
     };
     let choice = choice::sentence(analysis);
     let alerts = [
+        trim::sentences(analysis),
         breakage::sentences(analysis),
         measures::sentences(analysis),
         choice::rivals(analysis),
@@ -92,18 +96,18 @@ pub fn view(analysis: &Analysis) -> View {
     ]
     .concat();
     let advice = advice::next_step(analysis);
-    let answer: Vec<_> =
-        choice.iter().chain(&alerts).chain(advice.iter().map(|step| &step.text)).cloned().collect();
+    let findings = findings::all(analysis, choice.as_deref(), &alerts, advice.as_ref(), &scope, &caveats);
     View {
         choice,
         alerts,
         advice,
-        terms: about::tasks(analysis).into_iter().chain(worth::about_rule(analysis)).collect(),
+        terms: Vec::from_iter(worth::about_rule(analysis)),
+        tasks: about::tasks(analysis),
         suite: format::name(&format::without_folders(&analysis.data.batch.suite)),
         notice: analysis.notice(),
-        headline: headline::sentences(analysis, headline::Sizes::Given),
+        headline: headline::sentences(analysis),
         narrower: headline::narrower(analysis),
-        findings: findings::all(analysis, &answer, &details, &scope, &caveats),
+        findings,
         details,
         scope,
         summary: comparisons::summary(analysis),

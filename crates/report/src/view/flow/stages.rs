@@ -122,15 +122,8 @@ pub fn by_phase(analysis: &Analysis) -> Section {
 
 /// The stage's calls in the run where it cost the median.
 pub fn typical_calls(analysis: &Analysis, config: &ConfigFigures, name: &str) -> Option<Link> {
-    let mut entered = Vec::new();
-    for run in analysis.data.runs_of(&config.id).iter().filter(|run| run.is_scored()) {
-        let stages = &run.record.stages.stages;
-        if let Some(stage) = stages.iter().position(|stage| stage.name == name) {
-            entered.push((stages[stage].usage.usd, run.index, stage));
-        }
-    }
-    entered.sort_unstable();
-    entered.get(entered.len() / 2).map(|&(_, run, stage)| Link::Stage { run, stage })
+    let median = analysis.configs[config.place].stages.median_runs.get(name)?;
+    Some(Link::Stage { run: median.run, stage: median.stage })
 }
 
 pub fn amount(config: &ConfigFigures, metric: Metric, value: Option<f64>) -> Cell {

@@ -49,7 +49,7 @@ fn by_task(analysis: &Analysis, configs: &[&ConfigFigures], tasks: &[usize]) -> 
         [Cell::new(format::name(analysis.data.task_name(task)))].into_iter().chain(cells).collect()
     };
     let mut rows: Vec<Vec<Cell>> = tasks.iter().map(row).collect();
-    // A long map scrolls, which would hide the few tasks that differ.
+    // The page shortens a long map, which would hide the few tasks that differ.
     rows.sort_by_key(|row| !row.iter().filter_map(|cell| cell.shift).any(|shift| shift.abs() > SAME));
     let table = table("Score and cost by task", "Task", configs)
         .note("Means per run, with the points gained or lost against the baseline, or a fork's parent.")

@@ -62,7 +62,7 @@ pub fn all(analysis: &Analysis, selection: &Selection) -> Vec<String> {
             analysis.configs.iter().filter(|c| applies(c)).map(|c| format::name(&c.id)).collect();
         (!ids.is_empty()).then(|| format!("{what}: {}.", format::list(&ids, 3)))
     };
-    all.extend(named("Differs from its baseline in more than the hint", &|config| {
+    all.extend(named("These conditions differ from their baselines in more than the hint", &|config| {
         let plain = analysis.baseline_of(config).filter(|plain| differ_by_a_hint(analysis, (config, plain)));
         plain.is_some_and(|plain| !data.are_alike(&config.id, &plain.id))
     }));

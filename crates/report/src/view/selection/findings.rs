@@ -10,9 +10,9 @@ use super::triggers;
 use crate::analysis::metric::Metric;
 use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
+use crate::view::figures;
 use crate::view::page::Finding;
-use crate::view::runs::run_names;
-use crate::view::{comparisons, figures};
+use crate::view::runs::behind_the_figures;
 
 pub fn headline(analysis: &Analysis, selection: &Selection) -> Vec<String> {
     if analysis.configs.iter().all(|config| config.estimate(Metric::F1).n == 0) {
@@ -92,20 +92,27 @@ pub fn all(analysis: &Analysis, selection: &Selection, scope: &str, caveats: &[S
     let mut findings = Vec::new();
     let mut add = |priority: u8, text: String| findings.push(Finding { priority, text });
     add(0, headline(analysis, selection).join(" "));
-    add(0, scope.into());
-    for config in analysis.configs.iter().filter(|config| config.estimate(Metric::F1).n > 0) {
-        add(2, if analysis.rehearsal { proven(analysis, config) } else { measured(analysis, config) });
-    }
+    add(0, format!("The batch has {scope}"));
     if analysis.rehearsal {
-        add(0, "Not shown: which skills a real model picks, or whether a hint helps.".into());
-    } else if analysis
-        .pairs()
-        .any(|(hinted, _)| hinted.comparison(Metric::F1).is_some_and(|c| c.to_tell.is_some()))
+        add(2, what_the_rehearsal_showed(analysis));
+        add(0, "It does not show which skills a real model picks, or whether a hint helps.".into());
+    } else {
+        for config in analysis.configs.iter().filter(|config| config.estimate(Metric::F1).n > 0) {
+            add(2, measured(analysis, config));
+        }
+    }
+    if !analysis.rehearsal
+        && analysis
+            .pairs()
+            .any(|(hinted, _)| hinted.comparison(Metric::F1).is_some_and(|c| c.to_tell.is_some()))
     {
         add(1, "“Cannot tell” does not mean no effect; results.md says what telling would take.".into());
     }
     for (place, caveat) in caveats.iter().enumerate() {
         add(if place < 2 { 1 } else { 3 }, caveat.clone());
+    }
+    if let Some(runs) = behind_the_figures(analysis) {
+        add(4, runs);
     }
     findings
 }
@@ -115,16 +122,18 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
     let effect = config.comparison(Metric::F1).and_then(|comparison| {
         let twin = analysis.baseline_of(config)?;
         let cause = if differ_by_a_hint(analysis, (config, twin)) { "hint" } else { "pack" };
-        Some(format!(
-            ", {cause} {} ({})",
-            format::points(comparison.these_tasks.contrast?.value),
-            comparisons::label(Metric::F1, &comparison.these_tasks)
-        ))
+        let points = format::points(comparison.these_tasks.contrast?.value);
+        let twin = format::name(&twin.id);
+        let sure = match comparison.these_tasks.verdict {
+            Ok(Verdict::Better | Verdict::Worse) => "is more than chance",
+            Ok(Verdict::CannotTell) => "may be chance",
+            Err(_) => "gets no verdict",
+        };
+        Some(format!(" The {cause} changed F1 by {points} points against {twin}, which {sure}."))
     });
-    let runs = run_names(&analysis.data.scored_runs_of(&config.id));
-    let id = format::name(&config.id);
     format!(
-        "{id} ({runs}): F1 {}, pass {}{}.",
+        "{} had an F1 of {}, and {} of its runs passed.{}",
+        format::name(&config.id),
         mean(Metric::F1),
         mean(Metric::Pass),
         effect.unwrap_or_default()
@@ -132,16 +141,13 @@ fn measured(analysis: &Analysis, config: &ConfigFigures) -> String {
 }
 
 /// What a rehearsal's records show about the harness.
-fn proven(analysis: &Analysis, config: &ConfigFigures) -> String {
-    let runs = analysis.data.scored_runs_of(&config.id);
-    let loads =
-        runs.iter().filter_map(|run| run.record.skill_grade()).map(|grade| grade.detected.len()).sum();
-    let replies: u32 = runs.iter().map(|run| run.record.score.owner.replies).sum();
-    let id = format::name(&config.id);
-    let names = run_names(&runs);
+fn what_the_rehearsal_showed(analysis: &Analysis) -> String {
+    let runs = || analysis.data.runs.iter().filter(|run| run.is_scored());
+    let loads = runs().filter_map(|run| run.record.skill_grade()).map(|grade| grade.detected.len()).sum();
+    let replies = runs().map(|run| run.record.score.owner.replies as usize).sum();
     format!(
-        "{id} ({names}): {} detected, {} answered.",
+        "The harness detected {} of skills, and answered {}.",
         count(loads, "load"),
-        count(replies as usize, "question")
+        count(replies, "question")
     )
 }

@@ -10,6 +10,9 @@ use crate::view::page::Section;
 use crate::view::table::{Cell, Link, Table};
 use crate::view::{comparisons, figures};
 
+pub const TRIGGERED: &str = "A “triggered” condition adds a hint after each prompt: a sentence that suggests a way of \
+                             working and names no skill.";
+
 /// A condition, and the twin that it is compared with.
 pub type Pair<'a> = (&'a ConfigFigures, &'a ConfigFigures);
 
@@ -27,13 +30,12 @@ pub fn differ_by_a_hint(analysis: &Analysis, (ours, twin): Pair<'_>) -> bool {
 }
 
 pub fn section(analysis: &Analysis) -> Section {
-    let intro = "A hint is a sentence after the prompt that suggests a way of working and names no skill.";
     let pairs = hint_pairs(analysis);
     let mut tables = vec![side_by_side(analysis), effect(analysis, pairs.clone(), "without hints")];
     if !pairs.is_empty() {
         tables.push(comparisons::two_claims(analysis));
     }
-    Section::new("hints", "The hint's effect", intro, tables)
+    Section::new("hints", "The hint's effect", TRIGGERED, tables)
 }
 
 pub fn of_packs(analysis: &Analysis) -> Section {

@@ -39,6 +39,10 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
     sections.retain(|section| !section.tables.is_empty());
     let caveats = caveats::all(analysis, selection);
     let scope = caveats::scope(analysis, selection);
+    let mut terms = vec![conditions::F1.into()];
+    if selection.conditions.values().any(|condition| condition.triggered) {
+        terms.push(hints::TRIGGERED.into());
+    }
     View {
         suite: format::name(&format::without_folders(&analysis.data.batch.suite)),
         notice: analysis.notice(),
@@ -55,7 +59,8 @@ pub fn view(analysis: &Analysis, selection: &Selection) -> View {
         alerts: Vec::new(),
         advice: None,
         narrower: Vec::new(),
-        terms: vec![conditions::F1.into()],
+        terms,
+        tasks: None,
         details: Vec::new(),
         answers: Vec::new(),
         to_tell: comparisons::to_tell(analysis),
