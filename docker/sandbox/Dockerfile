@@ -7,10 +7,11 @@ FROM $TOOLS AS tools
 
 FROM $BASE
 USER root
+# A task may need Node 25 or later, which needs libatomic1.
 RUN if command -v apt-get >/dev/null; then \
       apt-get -o "Acquire::https::CaInfo=$SSL_CERT_FILE" update \
       && apt-get -o "Acquire::https::CaInfo=$SSL_CERT_FILE" install -y --no-install-recommends \
-        ca-certificates curl git jq procps ripgrep \
+        ca-certificates curl git jq libatomic1 procps ripgrep \
         $(command -v pip3 >/dev/null || echo python3 python3-pip python3-venv) \
       && rm -rf /var/lib/apt/lists/*; \
     fi \

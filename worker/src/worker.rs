@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::job::grading::Graders;
 use flow_bench_protocol::job::{Fault, Job, JobReport, ModelSource, Work};
+use flow_bench_protocol::stored::environment::Language;
 use flow_bench_queue::LeaseState;
 use futures::FutureExt;
 
@@ -62,8 +63,11 @@ impl Worker {
             Work::Clean => until_stopped(link, self.environments.delete(&job, link)).await?,
             _ => until_stopped(link, self.environments.prepare(&job, link)).await?,
         };
-        let differences =
+        let mut differences =
             job.platform.map(|locked| locked.differences(&environment.platform)).unwrap_or_default();
+        if job.work != Work::Clean {
+            differences.extend(Language::differences(&job.toolchain, &environment.languages));
+        }
         if !differences.is_empty() {
             return Err(blame(
                 Fault::Refused,
@@ -71,10 +75,10 @@ impl Worker {
             ));
         }
         Ok(match job.work {
-            Work::Prepare | Work::Clean => JobReport::Prepared(environment.platform),
+            Work::Prepare | Work::Clean => JobReport::Prepared(environment.platform, environment.languages),
             Work::SetUpPack(pack) => {
                 *artefacts = until_stopped(link, set_up_pack(&environment, &pack, link)).await?;
-                JobReport::Prepared(environment.platform)
+                JobReport::Prepared(environment.platform, environment.languages)
             }
             Work::Grade { patch, files, graders } => {
                 let files =

@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 
 use super::finding::{Finding, Status};
 use super::memo::Reuse;
-use super::{changes, graders, packs, programs, selection, texts, treatments};
+use super::{changes, graders, packs, programs, selection, texts, toolchains, treatments};
 use crate::engine::Session;
 use crate::failure::{Failure, Result};
 use crate::plan::Oracles;
@@ -39,6 +39,7 @@ pub async fn free(session: &mut Session, scope: Scope, reuse: Reuse) -> Result<V
         findings.extend(changes::check(&session.plan));
     }
     let prepared = prepare(session, scope).await?;
+    toolchains::lock(session).await?;
     // A regrade starts no agent.
     if session.batch.derivation() != Some(Derivation::Regrade) {
         programs::set_up(session, &prepared).await?;
@@ -78,7 +79,7 @@ async fn prepare(session: &mut Session, scope: Scope) -> Result<String> {
         let jobs = group.iter().map(|task| plan.job_in(task, "environment", Work::Prepare)).collect();
         for (task, result) in group.iter().zip(session.run_free(jobs).await?) {
             match result.report {
-                JobReport::Prepared(platform) => {
+                JobReport::Prepared(platform, _) => {
                     session.lock_platform(platform)?;
                     ready.get_or_insert(*task);
                 }

@@ -39,7 +39,8 @@ pub async fn results(session: &mut Session, jobs: &[Submission], reuse: Reuse) -
 
 /// The shared pack varies with the other tasks, and the environment names all that this one takes from it.
 pub fn of(session: &Session, job: &Job) -> Memo {
-    Memo::new("checks", &(Job { objects: None, ..job.clone() }, &session.prepared.platform))
+    let toolchain = session.prepared.toolchains.get(&job.task);
+    Memo::new("checks", &(Job { objects: None, ..job.clone() }, &session.prepared.platform, toolchain))
 }
 
 /// What may have been bad luck is not remembered.
@@ -49,6 +50,6 @@ fn is_settled(report: &JobReport) -> bool {
             graded.grade.requirements.iter().all(|check| check.status != CheckStatus::TimedOut)
         }
         JobReport::Ran(run) => run.score.outcome == Outcome::Completed,
-        JobReport::Prepared(_) | JobReport::Solved(_) | JobReport::Failed { .. } => false,
+        JobReport::Prepared(..) | JobReport::Solved(_) | JobReport::Failed { .. } => false,
     }
 }

@@ -15,6 +15,7 @@ mod selection;
 pub mod smoke;
 pub mod strength;
 pub mod texts;
+mod toolchains;
 mod treatments;
 pub mod trial;
 

@@ -107,7 +107,9 @@ fn node() -> Result<String> {
     let major = |version: &str| version.trim_start_matches('v').split('.').next()?.parse::<u32>().ok();
     match (version("node"), version("npm")) {
         (Some(node), Some(npm)) if major(&node) >= Some(OLDEST_NODE) => Ok(format!("{node}, with npm {npm}")),
-        _ => Err(Failure::input("bubblewrap sandboxes use this machine's Node; install Node 20 with npm")),
+        _ => Err(Failure::input(
+            "bubblewrap sandboxes use this machine's Node; install Node 20 or later, with npm",
+        )),
     }
 }
 

@@ -1,5 +1,7 @@
 //! `prep`.
 
+use std::collections::BTreeSet;
+
 use flow_bench_base::text::{count, json_document};
 
 use super::args::PrepArgs;
@@ -23,7 +25,7 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
 
     let lock = &study.session.batch.lock;
     if json {
-        let locked = serde_json::json!({ "packs": lock.packs, "platform": lock.platform });
+        let locked = serde_json::json!({ "packs": lock.packs, "platform": lock.platform, "toolchains": lock.toolchains });
         return terminal::print(&json_document(&locked));
     }
     for (name, pack) in &lock.packs {
@@ -43,6 +45,9 @@ pub async fn run(PrepArgs { suite, work, json }: PrepArgs) -> Result<()> {
         let tools: Vec<String> =
             platform.versions.iter().map(|(tool, version)| format!("{tool} {version}")).collect();
         terminal::print(&format!("environment: ready in {}, with {}", platform.sandbox, tools.join(", ")))?;
+    }
+    for (language, version) in BTreeSet::from_iter(lock.toolchains.values().flatten()) {
+        terminal::print(&format!("toolchain: {language} {version}"))?;
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ impl Executor for Logged {
         match &report {
             JobReport::Ran(run) => tracing::info!("ended: {}", run.score.outcome),
             JobReport::Failed { reason, .. } => tracing::warn!("not done: {reason}"),
-            JobReport::Prepared(_) | JobReport::Graded(_) | JobReport::Solved(_) => tracing::info!("ended"),
+            JobReport::Prepared(..) | JobReport::Graded(_) | JobReport::Solved(_) => tracing::info!("ended"),
         }
         report
     }

@@ -95,6 +95,7 @@ impl Draft {
         }
         batch.phases.clone_from(&plan.suite.phases);
         batch.set_worth(plan.suite.worth, has_spent);
+        batch.lock.toolchains = binding.as_ref().map(|lock| lock.toolchains.clone()).unwrap_or_default();
         batch.lock.platform = binding.and_then(|lock| lock.platform);
         batch.budget_usd = budget;
         if request.spending.is_some() {
@@ -187,6 +188,7 @@ fn binding_lock(earlier: Option<&Earlier>, request: &Request) -> Option<Lock> {
         (Some(earlier), None) => {
             let mut lock = earlier.batch.lock.clone();
             lock.platform = None;
+            lock.toolchains.clear();
             lock.prices = PriceTable::built_in();
             for pack in lock.packs.values_mut() {
                 pack.commit = None;

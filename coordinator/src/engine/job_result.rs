@@ -37,7 +37,7 @@ impl JobResult {
 
     pub fn end(&self) -> End {
         match &self.report {
-            JobReport::Prepared(_) | JobReport::Graded(_) | JobReport::Solved(_) => End::Done,
+            JobReport::Prepared(..) | JobReport::Graded(_) | JobReport::Solved(_) => End::Done,
             JobReport::Failed { reason, fault } => match fault {
                 Fault::Input => End::BadInput(reason.clone()),
                 Fault::Refused => End::Refused(reason.clone()),
@@ -67,7 +67,7 @@ pub fn run_report(report: JobReport, rehearsal: bool) -> RunReport {
         JobReport::Ran(run) => return *run,
         JobReport::Failed { reason, fault: Fault::Cancelled } => (Outcome::Cancelled, reason),
         JobReport::Failed { reason, .. } => (Outcome::Infrastructure, reason),
-        JobReport::Prepared(_) | JobReport::Graded(_) | JobReport::Solved(_) => {
+        JobReport::Prepared(..) | JobReport::Graded(_) | JobReport::Solved(_) => {
             (Outcome::Infrastructure, "the worker did another kind of job".into())
         }
     };

@@ -61,6 +61,7 @@ pub async fn open(request: &Request) -> Result<Session> {
     } else {
         session.prepared.platform.clone_from(&session.batch.resumed_on);
     }
+    session.prepared.toolchains.clone_from(&session.batch.lock.toolchains);
     session.accounts = accounts;
     warn_of_older_runs(&session);
     Ok(session)

@@ -8,7 +8,7 @@ use flow_bench_base::text::count;
 use flow_bench_protocol::job::JobReport;
 use flow_bench_protocol::job::grading::HIDDEN_LOG;
 use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
-use flow_bench_protocol::stored::environment::Platform;
+use flow_bench_protocol::stored::environment::{Language, Platform, Versions};
 use flow_bench_protocol::stored::record::{RunRecord, SMOKE_TAG};
 use flow_bench_protocol::stored::run_files::PATCH_FILE;
 use flow_bench_protocol::stored::score::Outcome;
@@ -124,6 +124,18 @@ impl Session {
         Ok(self.folder.save(&self.batch)?)
     }
 
+    /// A replay or a regrade may have another toolchain than its batch, and keeps the versions that the agents had.
+    pub fn lock_toolchain(&mut self, task: &str, versions: Versions) {
+        if self.batch.derived.is_none() {
+            self.batch.lock.toolchains.entry(task.into()).or_insert(versions.clone());
+        } else if let Some(then) = self.batch.lock.toolchains.get(task) {
+            for difference in Language::differences(then, &versions) {
+                tracing::warn!(task, "this is not what the batch ran on: {difference}");
+            }
+        }
+        self.prepared.toolchains.insert(task.into(), versions);
+    }
+
     /// Adds runs to the batch, and returns them as the batch has them, in its order.
     pub fn add_runs(&mut self, mut runs: Vec<PlannedRun>, until_decided: bool) -> Result<Vec<PlannedRun>> {
         if self.is_smoke() {
@@ -203,7 +215,7 @@ impl Session {
                     JobReport::Failed { reason, .. } => {
                         record.score.reason = Some(format!("grading failed: {reason}"))
                     }
-                    JobReport::Prepared(_) | JobReport::Ran(_) | JobReport::Solved(_) => {}
+                    JobReport::Prepared(..) | JobReport::Ran(_) | JobReport::Solved(_) => {}
                 }
                 record.outcome = record.score.outcome;
                 if let (Outcome::Ungraded, Some(reason)) = (record.outcome, &record.score.reason) {

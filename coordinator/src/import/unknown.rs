@@ -32,10 +32,12 @@ pub fn lock<'a>(configs: IndexMap<String, Config>, tasks: impl IntoIterator<Item
             base: None,
             task_base: None,
             install: None,
+            toolchain: None,
         },
         configs,
         grading: None,
         platform: None,
+        toolchains: Default::default(),
         prices: PriceTable { models: Default::default(), ..PriceTable::built_in() },
         selection: None,
     }

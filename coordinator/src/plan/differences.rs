@@ -28,7 +28,7 @@ pub fn between(locked: &Lock, now: &Lock, answered: &BTreeSet<String>) -> Vec<St
             Part::Config(id) | Part::Condition(id) => format!("config `{id}`"),
             Part::Pack(name) | Part::Programs(name) => format!("pack `{name}`"),
             Part::Price(model) => format!("the price of {model}"),
-            Part::Task(id) | Part::Expectation(id) => format!("task `{id}`"),
+            Part::Task(id) | Part::Expectation(id) | Part::Toolchain(id) => format!("task `{id}`"),
             Part::Environment(id) | Part::Equipment(id) => format!("the environment{}", whose(id)),
             Part::Commands(id) => format!("`repo`{}", whose(id)),
         };

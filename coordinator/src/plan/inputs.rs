@@ -40,7 +40,7 @@ impl Plan {
         let tasks = choose_tasks(&suite, choice)?;
         check_pack_choice(&suite, choice)?;
         let selection = selection::lock(&suite, &config_ids, &tasks, choice.detection, locked)?;
-        let environments = Environments::new(&suite, &tasks, choice.repo.as_deref())?;
+        let environments = Environments::new(&suite, &tasks, choice.repo.as_deref(), locked)?;
 
         let mut packs = BTreeMap::new();
         for (name, entry) in &suite.packs {
@@ -70,7 +70,7 @@ impl Plan {
         &self.environments.by_task[task]
     }
 
-    /// The lock's platform is null, since only a worker can tell.
+    /// The lock has no platform and no toolchains, since only a worker can tell.
     pub fn lock(&self) -> Lock {
         let first = &self.tasks[0];
         let mut lock = Lock {
@@ -80,6 +80,7 @@ impl Plan {
             environment: self.environment(first).clone(),
             grading: self.suite.tasks[first].repo.grading.clone(),
             platform: None,
+            toolchains: BTreeMap::new(),
             prices: self.prices.clone(),
             selection: self.selection.clone(),
         };

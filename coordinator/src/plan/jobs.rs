@@ -11,7 +11,7 @@ use flow_bench_protocol::job::grading::{Graders, Grading, Oracle};
 use flow_bench_protocol::job::judge::{Giveaways, JudgeSource};
 use flow_bench_protocol::job::{Job, ModelSource, Run, Work};
 use flow_bench_protocol::stored::batch::{Batch, PlannedRun};
-use flow_bench_protocol::stored::environment::Platform;
+use flow_bench_protocol::stored::environment::{Platform, Versions};
 use flow_bench_protocol::stored::ledger::{Actor, LedgerLine};
 use flow_bench_protocol::stored::record::RunRecord;
 use flow_bench_protocol::stored::run_files::{LEDGER_FILE, PATCH_FILE};
@@ -35,6 +35,8 @@ pub type Oracles = HashMap<String, Oracle>;
 pub struct Prepared {
     /// What the workers must be. Known once one has prepared an environment, or from the batch's lock.
     pub platform: Option<Platform>,
+    /// The same of each task's toolchain.
+    pub toolchains: BTreeMap<String, Versions>,
     pub programs: Programs,
     pub oracles: Oracles,
     pub giveaways: Giveaways,
@@ -129,9 +131,10 @@ impl Prepared {
         Judges { prices: &plan.prices, giveaways: &self.giveaways, stored: &store.judgements, rehearsal }
     }
 
-    /// Ties a job to the batch's platform, and gives a run its packs' programs.
+    /// Ties a job to the batch's platform and toolchain, and gives a run its packs' programs.
     pub fn complete(&self, mut submission: Submission) -> Submission {
         submission.job.platform.clone_from(&self.platform);
+        submission.job.toolchain = self.toolchains.get(&submission.job.task).cloned().unwrap_or_default();
         self.programs.add_to(&mut submission.job, &mut submission.blobs);
         submission
     }
@@ -147,6 +150,7 @@ impl Plan {
             environment: self.environment(task).clone(),
             objects: self.environments.objects.get(task).cloned(),
             platform: None,
+            toolchain: Versions::new(),
             work,
         };
         Submission { job, blobs: Vec::new() }

@@ -10,7 +10,7 @@ use flow_bench_protocol::job::rules::Rules;
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::GradingCommands;
 use flow_bench_protocol::stored::config::{AgentKind, Config};
-use flow_bench_protocol::stored::environment::{BaseImage, Resources};
+use flow_bench_protocol::stored::environment::{BaseImage, Needs, Resources};
 use flow_bench_protocol::stored::judge::JudgedCheck;
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::Usd;
@@ -23,6 +23,9 @@ use super::location::Location;
 use super::settings::entries::{InstallEntry, PackEntry, StepEntry};
 use super::settings::yaml::YamlFile;
 use crate::failure::Failure;
+
+/// What a Docker sandbox is built on unless the suite names another.
+pub const DEFAULT_IMAGE: &str = "node:20-bookworm-slim";
 
 #[derive(Clone)]
 pub struct Suite {
@@ -92,6 +95,8 @@ pub struct Repo {
     pub image: Option<Image>,
     /// A revision of the upstream; otherwise it is taken as it is.
     pub base: Option<String>,
+    /// Only the languages that the suite names.
+    pub toolchain: Needs,
     pub install: Option<InstallEntry>,
     pub setup: Option<String>,
     pub resources: Resources,

@@ -26,13 +26,17 @@ pub struct Location {
     pub folder: PathBuf,
     pub main_file: PathBuf,
     /// Holds a bundled suite for as long as it is in use.
-    _unpacked: Option<Arc<TempDir>>,
+    unpacked: Option<Arc<TempDir>>,
 }
 
 impl Location {
     /// Without a name: the suite in the current folder, or else `flow`.
     pub fn name_or_default(name: Option<&str>) -> &str {
         name.unwrap_or(if main_file_in(Path::new(".")).exists() { "." } else { "flow" })
+    }
+
+    pub fn is_bundled(&self) -> bool {
+        self.unpacked.is_some()
     }
 
     pub fn find(name: Option<&str>) -> Result<Self> {
@@ -55,7 +59,7 @@ impl Location {
         }
         let beside = main_file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let mut location =
-            Self { name: name.into(), folder: beside.into(), main_file, _unpacked: unpacked.map(Arc::new) };
+            Self { name: name.into(), folder: beside.into(), main_file, unpacked: unpacked.map(Arc::new) };
         if location.is_selection()
             && location.folder.canonicalize().is_ok_and(|path| path.ends_with("config"))
         {

@@ -15,6 +15,7 @@ pub mod price_file;
 pub mod rules;
 pub mod selection;
 pub mod settings;
+pub mod toolchain;
 pub mod tree;
 pub mod upstream;
 

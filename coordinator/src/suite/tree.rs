@@ -96,6 +96,11 @@ impl Tree {
     }
 }
 
+/// The folders above a path, the nearest first. Each is empty, for the repo's top, or ends with a slash.
+pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]).chain([""])
+}
+
 fn read_blob(repo: &Path, path: &str, blob: &str) -> Result<Vec<u8>> {
     git::run(repo, ["-c", "protocol.allow=never", "cat-file", "blob", blob])
         .map_err(|said| Failure::at(repo, format!("cannot read {path}: {said}")))

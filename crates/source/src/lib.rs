@@ -8,3 +8,4 @@ pub mod dockerfile;
 pub mod files;
 pub mod junit;
 pub mod test_files;
+pub mod versions;

@@ -31,6 +31,7 @@ pub enum Part {
     /// What a task's environment has for the sake of the configs and the machine.
     Equipment(String),
     Commands(String),
+    Toolchain(String),
 }
 
 pub struct Difference {
@@ -90,6 +91,11 @@ impl Identity {
         let mut identity = Self::default();
         if batch.imported.is_none() {
             identity.add_task(&batch.lock, id);
+        }
+        if let Some(versions) = batch.lock.toolchains.get(id) {
+            let releases = versions.iter().map(|(language, version)| (language, language.release(version)));
+            let releases: IndexMap<_, _> = releases.collect();
+            identity.0.insert(Part::Toolchain(id.into()), json!({ "toolchain": releases }));
         }
         identity
     }

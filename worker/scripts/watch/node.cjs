@@ -2,12 +2,14 @@
 "use strict";
 
 const fs = require("node:fs");
-const { isMainThread } = require("node:worker_threads");
+const { isMainThread, workerData } = require("node:worker_threads");
 
 /** @param {string} main */
 function watch(main) {
   if (/\/node_modules\/(vitest|tinypool)\//.test(main) || process.env.VITEST) return require("./vitest.cjs")(main);
   if (/\/node_modules\/jest(-cli|-worker)?\//.test(main)) return require("./jest.cjs")(main);
+  const isAvasWorker = main.includes("/node_modules/ava/lib/worker/") || workerData?.options?.failWithoutAssertions !== undefined;
+  if (isAvasWorker || (isMainThread && main.includes("/node_modules/ava/"))) return require("./ava.cjs")(isAvasWorker);
   if (!isMainThread) return;
   if (main.includes("/node_modules/mocha/")) return require("./mocha.cjs")();
   const startsTests = process.execArgv.includes("--test") && !process.env.NODE_TEST_CONTEXT;

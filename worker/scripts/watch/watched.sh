@@ -14,7 +14,7 @@ add_watchers() {
 run_tests() {
   local tool=$1 pattern=$2
   shift 2
-  if [[ ${FLOW_BENCH_WATCH-} && $1 == *$pattern* && ! ${NEXTEST-} && " ${*:2}" != *" -"@(-list|test.list)* ]]; then
+  if [[ ${FLOW_BENCH_WATCH-} && $1 =~ $pattern && ! ${NEXTEST-} && " ${*:2}" != *" -"@(-list|test.list)* ]]; then
     exec /opt/flow-bench/bin/node "$folder/binary.cjs" "$tool" "$@"
   fi
   exec "$@"
@@ -34,8 +34,8 @@ case $name in
     add_watchers
     FLOW_BENCH_WATCH=1 PATH=$folder/bin:$PATH exec bash -c "$1"
     ;;
-  go-test) run_tests go .test "$@" ;;
-  cargo-test) run_tests cargo /deps/ "$@" ;;
+  go-test) run_tests go '\.test' "$@" ;;
+  cargo-test) run_tests cargo '-[0-9a-f]{16}$' "$@" ;;
   *)
     [[ ! ${FLOW_BENCH_WATCH-} ]] || add_watchers
     real=$(PATH=${PATH//"$folder/bin:"/} command -v "$name")

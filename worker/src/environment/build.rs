@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
 use flow_bench_base::limits::LOG_BYTES;
 use flow_bench_base::text::clip;
@@ -19,13 +20,15 @@ use crate::link::Link;
 use crate::network::{CERTIFICATE_VARIABLES, Downloads, certificates};
 use crate::sandbox::{Command, Purpose, Sandbox};
 
-pub const INSTALL_SCRIPT: &str =
-    concat!(include_str!("../../scripts/building.sh"), include_str!("../../scripts/install.sh"));
+const BUILDING_SCRIPT: &str = include_str!("../../scripts/building.sh");
+const FETCH_NODE_SCRIPT: &str = include_str!("../../scripts/fetch-node.sh");
+const INSTALL_SCRIPT: &str = include_str!("../../scripts/install.sh");
 pub const OWN_PACKAGES_SCRIPT: &str = include_str!("../../scripts/own-packages.cjs");
 pub const SET_UP_SCRIPT: &str =
     concat!(include_str!("../../scripts/building.sh"), include_str!("../../scripts/set-up.sh"));
 /// What those scripts print when the failure is that of the suite's own command.
 const COMMAND_FAILED: &[u8] = b"command failed\n";
+const NO_NODE: &[u8] = b"no node\n";
 pub const PATIENCE: Duration = Duration::from_secs(3600);
 /// By default npm and pnpm wait 70 seconds over a host that is gone, and npm asks for advisories that nobody reads.
 const QUICK_INSTALLS: [(&str, &str); 4] = [
@@ -55,19 +58,27 @@ struct Step<'a> {
 
 impl Builder<'_> {
     /// `notes` is a folder that the workers of this machine share.
-    pub async fn install(&self, dependencies: &Dependencies, digest: &Digest, notes: &Path) -> Result<()> {
-        tracing::info!("installing the dependencies of {}; tasks with the same share them", self.job.task);
+    pub async fn install(&self, digest: &Digest, notes: &Path) -> Result<()> {
+        let (dependencies, node) = (self.job.environment.install.as_ref(), self.environment.node.as_deref());
+        let run = dependencies.map_or("", |dependencies| &dependencies.run);
+        let mut script = self.command(&install_script(dependencies, node), run);
+        script = script.args([OWN_PACKAGES_SCRIPT]).args(node);
         self.link.doing("installing");
-        let files = self.link.bundle(&dependencies.files).await?;
-        let step = Step {
-            key: "repo.install",
-            script: self
-                .command(INSTALL_SCRIPT, &dependencies.run)
-                .args([OWN_PACKAGES_SCRIPT])
-                .stdin(files.to_tar()),
-            saved_as: digest,
-            about: format!("install for {}: {}", self.job.task, clip(&dependencies.run, 60)),
-        };
+        if let Some(node) = node {
+            tracing::info!("fetching Node {node} for {}", self.job.task);
+        }
+        let mut files = Bundle::default();
+        if let Some(dependencies) = dependencies {
+            tracing::info!(
+                "installing the dependencies of {}; tasks with the same share them",
+                self.job.task
+            );
+            files = self.link.bundle(&dependencies.files).await?;
+            script = script.stdin(files.to_tar());
+        }
+        let on_node = node.map(|node| format!("Node {node} ")).unwrap_or_default();
+        let about = format!("{on_node}install for {}: {}", self.job.task, clip(run, 60));
+        let step = Step { key: "repo.install", script, saved_as: digest, about };
         let environment = self.environment;
         let newest = notes.join(format!("{}-newest-install", environment.backend.name()));
         let downloads = SharedDownloads { environment, newest, manifests: &files };
@@ -119,6 +130,9 @@ impl Builder<'_> {
         let saved = if has_succeeded {
             refuse_logins(&sandbox, &downloads, key).await?;
             sandbox.save(saved_as, &about).await
+        } else if let (NO_NODE, Some(node)) = (&said[..], &self.environment.node) {
+            let fix = "let the npm registry offer it, or name another as `repo.toolchain.node`";
+            Err(blame(Fault::Input, format!("the task needs Node {node}; {fix}. Fetching it {exit}")))
         } else if said == COMMAND_FAILED {
             Err(blame(Fault::Input, format!("setting up the repo with `{key}` {exit}")))
         } else {
@@ -127,6 +141,13 @@ impl Builder<'_> {
         self.environment.discard(sandbox);
         saved
     }
+}
+
+/// An install fetches a Node, installs the repo's dependencies, or does both.
+pub fn install_script(dependencies: Option<&Dependencies>, node: Option<&str>) -> String {
+    let parts =
+        [Some(BUILDING_SCRIPT), node.and(Some(FETCH_NODE_SCRIPT)), dependencies.and(Some(INSTALL_SCRIPT))];
+    parts.into_iter().flatten().collect()
 }
 
 /// Has a command's downloads trust the authorities that this machine does.

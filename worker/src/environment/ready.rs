@@ -6,16 +6,21 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use flow_bench_base::bundle::Bundle;
 use flow_bench_base::digest::Digest;
-use flow_bench_protocol::stored::environment::{Platform, Resources};
+use flow_bench_protocol::stored::environment::{Platform, Resources, Versions};
 use tokio_util::task::TaskTracker;
 
-use crate::sandbox::{Backend, Command, Purpose, Sandbox, Spec, TOOLS, Toolchain};
+use crate::sandbox::{Backend, Command, Purpose, Sandbox, Spec, TOOLS, Toolchain, number_in};
 
 const WORK_COPY_SCRIPT: &str = include_str!("../../scripts/work-copy.sh");
 
 pub struct ReadyEnvironment {
     pub platform: Platform,
+    pub languages: Versions,
     pub digest: Digest,
+    /// Of its tools, with the toolchains that were lent.
+    pub(super) tools: Digest,
+    /// The Node that its install fetches, where the sandbox's own will not do.
+    pub(super) node: Option<String>,
     pub(super) install: Option<Digest>,
     pub(super) backend: Arc<dyn Backend>,
     pub(super) toolchain: Toolchain,
@@ -32,7 +37,7 @@ impl ReadyEnvironment {
 
     /// A sandbox with a fresh work copy.
     pub async fn work_copy(&self) -> Result<Sandbox> {
-        let sandbox = self.start(Purpose::Work { environment: &self.digest }, self.install.as_ref()).await?;
+        let sandbox = self.without_a_work_copy().await?;
         make_work_copy(&sandbox).await?;
         Ok(sandbox)
     }
@@ -47,6 +52,10 @@ impl ReadyEnvironment {
         self.removals.spawn(sandbox.remove());
     }
 
+    pub(super) async fn without_a_work_copy(&self) -> Result<Sandbox> {
+        self.start(Purpose::Work { environment: &self.digest }, self.install.as_ref()).await
+    }
+
     pub(super) async fn start(&self, purpose: Purpose<'_>, install: Option<&Digest>) -> Result<Sandbox> {
         let spec =
             Spec { toolchain: &self.toolchain, purpose, install, resources: self.resources, job: &self.job };
@@ -59,9 +68,7 @@ impl ReadyEnvironment {
         for tool in self.toolchain.agent_names().into_iter().chain(["node".into()]) {
             let said = sandbox.text(&Command::new([format!("{TOOLS}/bin/{tool}"), "--version".into()])).await;
             let said = said.with_context(|| format!("{tool} does not run in the sandbox"))?;
-            let mut words = said.split_whitespace().map(|word| word.trim_start_matches('v'));
-            let number = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-            versions.insert(tool, number.unwrap_or(said.trim()).into());
+            versions.insert(tool, number_in(&said).unwrap_or(said.trim()).into());
         }
         self.discard(sandbox);
         Ok(versions)

@@ -17,7 +17,7 @@ pub use backend::{Backend, Purpose, SandboxChoice, SandboxSettings, Saved, Spec}
 pub use command::{Command, Exit};
 pub use layout::{HOME, INSTALL, PACKS, REPO, TOOLS, USERS_PROGRAMS, pack_root};
 pub use session::{MODEL_URL, ModelPort, PATIENCE, Process, STARVED, Sandbox};
-pub use toolchain::{Language, Toolchain};
+pub use toolchain::{Need, Toolchain, number_in};
 
 /// The error says what is missing and how to get it.
 pub async fn connect(settings: &SandboxSettings) -> Result<Arc<dyn Backend>> {

@@ -7,7 +7,7 @@ use flow_bench_base::bundle::{Bundle, File};
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::json_line;
 use flow_bench_protocol::stored::config::AgentKind;
-use flow_bench_protocol::stored::environment::{BaseImage, Environment};
+use flow_bench_protocol::stored::environment::{BaseImage, Environment, Language};
 
 const RECIPE: [(&str, &str); 4] = [
     ("Dockerfile", include_str!("../../../docker/sandbox/Dockerfile")),
@@ -22,33 +22,43 @@ pub struct Toolchain {
     /// With a Dockerfile's build context. Only Docker can build on one.
     pub base: Option<(BaseImage, Bundle)>,
     /// The toolchains that a sandbox without images borrows from its machine.
-    pub languages: Vec<Language>,
+    pub languages: Vec<Need>,
 }
 
-/// One whose toolchain people seldom keep in `/usr/bin`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Language {
-    Rust,
-    Go,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Need {
+    pub language: Language,
+    /// The best first. With none, any version will do.
+    pub ranges: Vec<String>,
 }
 
-impl Language {
-    /// By the name of the image, and by the programs that the install and the set-up call.
-    pub fn needed_by(environment: &Environment) -> Vec<Self> {
+impl Need {
+    /// Those that a task names, and those that its image is of or that its install and its set-up call. Node is
+    /// fetched, and never lent.
+    pub fn of(environment: &Environment) -> Vec<Self> {
         let image = match environment.image() {
             Some(BaseImage::Image(image)) => image.split(':').next().and_then(|name| name.rsplit('/').next()),
             Some(BaseImage::Dockerfile(_)) | None => None,
         };
         let commands = environment.setup.iter().chain(environment.install.iter().map(|install| &install.run));
         let words: Vec<&str> = commands.flat_map(|command| command.split_whitespace()).collect();
-        let mut needed = Vec::new();
-        for (language, its_image, program) in [(Self::Rust, "rust", "cargo"), (Self::Go, "golang", "go")] {
+        let mut needs = environment.toolchain.clone().unwrap_or_default();
+        needs.remove(&Language::Node);
+        for (language, its_image, program) in
+            [(Language::Rust, "rust", "cargo"), (Language::Go, "golang", "go")]
+        {
             if image == Some(its_image) || words.contains(&program) {
-                needed.push(language);
+                needs.entry(language).or_default();
             }
         }
-        needed
+        needs.into_iter().map(|(language, ranges)| Self { language, ranges }).collect()
     }
+}
+
+/// The version in what a program says of itself.
+pub fn number_in(said: &str) -> Option<&str> {
+    let mut words = said.split_whitespace().map(|word| word.trim_start_matches("go").trim_start_matches('v'));
+    words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 impl Toolchain {

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::Probes;
 use flow_bench_protocol::stored::config::{AgentKind, CacheTtl, OwnerKind};
-use flow_bench_protocol::stored::environment::Resources;
+use flow_bench_protocol::stored::environment::{Language, Resources};
 use flow_bench_protocol::stored::prices::Price;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -92,6 +92,10 @@ pub struct RepoEntry {
     /// A Dockerfile for that image, relative to the suite. In a folder of its own, that folder is its context.
     #[serde(deserialize_with = "given")]
     pub dockerfile: Option<Option<String>>,
+    /// For each language a range of versions such as `>=22.12`, or several with the best first. One that is left out
+    /// follows the repo.
+    #[serde(deserialize_with = "given")]
+    pub toolchain: Option<Option<BTreeMap<Language, TextOr<Vec<String>>>>>,
     #[serde(deserialize_with = "given")]
     pub install: Option<Option<InstallEntry>>,
     /// Runs once for each base, after `install`, with network and the whole repo.
@@ -146,6 +150,15 @@ pub struct ConfigEntry {
 pub enum TextOr<T> {
     Text(String),
     Full(T),
+}
+
+impl TextOr<Vec<String>> {
+    pub fn list(&self) -> &[String] {
+        match self {
+            Self::Text(only) => std::slice::from_ref(only),
+            Self::Full(all) => all,
+        }
+    }
 }
 
 /// By hand, because serde's `untagged` hides what is wrong inside the longer form.

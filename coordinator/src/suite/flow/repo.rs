@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use flow_bench_base::bundle::Bundle;
 use flow_bench_protocol::stored::commands::{GradingCommands, NO_HIDDEN_TESTS};
 use flow_bench_protocol::stored::environment::BaseImage;
+use flow_bench_source::versions;
 
 use super::file::{ConfigsFile, RepoEntry, TaskEntry};
 use crate::failure::{Failure, Result};
 use crate::files::{self, Ignored};
-use crate::suite::contents::{Image, Repo};
+use crate::suite::contents::{DEFAULT_IMAGE, Image, Repo};
 use crate::suite::dependencies;
 use crate::suite::settings::document::Document;
 use crate::suite::settings::json::JsonFile;
 
 const DEFAULT_GRADING_MINUTES: f64 = 10.0;
-const DEFAULT_IMAGE: &str = "node:20-bookworm-slim";
 
 pub fn of_task(
     json: &JsonFile,
@@ -44,10 +44,12 @@ pub fn of_task(
     }
     let test = test.flatten().unwrap_or_default();
     let has_commands = has_hidden_tests || !test.is_empty() || typecheck.is_some();
+    let toolchain = over(&own.toolchain, &common.toolchain).unwrap_or_default();
     let mut repo = Repo {
         upstream: entry.upstream.as_ref().map(|folder| upstream(json, suite, id, folder)).transpose()?,
         image: None,
         base: entry.base.clone(),
+        toolchain: toolchain.iter().map(|(language, ranges)| (*language, ranges.list().into())).collect(),
         install: over(&own.install, &common.install),
         setup: over(&own.setup, &common.setup),
         resources: entry.resources.unwrap_or(file.resources),
@@ -75,6 +77,13 @@ pub fn check(json: &JsonFile, keys: &[&str], entry: &RepoEntry) -> Result<()> {
     for (key, command) in [("test", entry.test.clone().flatten()), ("hidden", entry.hidden.clone())] {
         if command.is_some_and(|command| command.trim().is_empty()) {
             return Err(json.error_at(&below(&[key]), "the command is empty"));
+        }
+    }
+    for (language, ranges) in entry.toolchain.iter().flatten().flatten() {
+        if ranges.list().is_empty() || !ranges.list().iter().all(|range| versions::is_range(range)) {
+            return Err(json
+                .error_at(&below(&["toolchain", language.key()]), "that is no range of versions")
+                .hint("write it as npm does, such as `22`, `>=3.10` or `>=1.85 <1.90`"));
         }
     }
     if let Some(Some(install)) = &entry.install {

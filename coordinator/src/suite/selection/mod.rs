@@ -6,6 +6,7 @@ use flow_bench_agents::cli::registry;
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::job::pack::plain_name;
 use flow_bench_protocol::stored::config::{Caps, Config, OwnerKind};
+use flow_bench_protocol::stored::environment::Language;
 use flow_bench_protocol::stored::selection::{Condition, Expectation, META_SKILL, Trigger};
 use indexmap::IndexMap;
 
@@ -20,6 +21,8 @@ use super::settings::yaml::YamlFile;
 use crate::failure::{Result, suggest};
 
 /// The name of the pack in a suite that names none.
+/// As in the other bundled suites, which say so under `repo`.
+const BUNDLED_NODE: &str = "20";
 const SUBJECT: &str = "superpowers";
 const DEFAULT_SOURCE: &str = "https://github.com/obra/superpowers";
 
@@ -65,7 +68,10 @@ pub fn load(location: Location) -> Result<Suite> {
         return Err(tasks_file.problem_at(&["tasks"], "there are no tasks"));
     }
     let (mut tasks, mut expectations, mut hints) = (IndexMap::new(), IndexMap::new(), IndexMap::new());
-    let repo = Repo { setup: file.setup, resources: file.resources, ..Repo::default() };
+    let mut repo = Repo { setup: file.setup, resources: file.resources, ..Repo::default() };
+    if location.is_bundled() {
+        repo.toolchain.insert(Language::Node, vec![BUNDLED_NODE.into()]);
+    }
     for (id, entry) in &entries {
         let prompt = prompt(&tasks_file, id, entry)?;
         tasks.insert(id.clone(), Task { prompt, repo: repo.clone(), ..Task::default() });

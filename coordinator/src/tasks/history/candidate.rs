@@ -10,6 +10,7 @@ use flow_bench_protocol::stored::commands::COPY_TESTS_INTO_REPO;
 use flow_bench_protocol::stored::environment::Resources;
 use flow_bench_protocol::stored::score::FileKind;
 use flow_bench_source::files::kind_given;
+use flow_bench_source::versions::ANY;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -142,7 +143,7 @@ impl Candidate {
         let recipe = self.recipe.as_ref()?;
         let install = recipe.install.as_ref()?;
         let files = dependencies::files(&self.change.before, &install.files).ok()?;
-        Some(Digest::of_json(&(&recipe.image, &install.run, files.digest())))
+        Some(Digest::of_json(&(&recipe.image, &recipe.toolchain, &install.run, files.digest())))
     }
 
     pub fn no_runner() -> String {
@@ -187,8 +188,14 @@ impl Candidate {
         let recipe = self.recipe.as_ref();
         let ignored = [&self.tuning.ignored_tests[..], &self.tuning.private_tests].concat();
         let ignored = Some(ignored).filter(|ids| !ids.is_empty());
+        let needs =
+            recipe.iter().flat_map(|recipe| &recipe.toolchain).filter(|(_, ranges)| **ranges != [ANY]);
+        let toolchain = Map::from_iter(needs.map(|(language, ranges)| {
+            (language.key().into(), if let [only] = &ranges[..] { json!(only) } else { json!(ranges) })
+        }));
         let keys = [
             ("image", json!(recipe.map(|recipe| &recipe.image))),
+            ("toolchain", json!(Some(toolchain).filter(|needs| !needs.is_empty()))),
             ("install", json!(recipe.map(|recipe| &recipe.install))),
             ("setup", json!(recipe.map(|recipe| &recipe.setup))),
             ("test", json!(self.test_command())),

@@ -75,14 +75,15 @@ async fn a_command_that_gives_up_at_the_first_failure_is_refused() {
 
 /// Vitest 5 needs a later Node than 20, on which its reporter crashes at a failure.
 #[tokio::test]
-async fn with_vitest_jest_and_mocha_a_crash_costs_one_test() {
+async fn with_vitest_jest_mocha_and_ava_a_crash_costs_one_test() {
     let reporter = include_str!("../../../src/tasks/history/recipe/jest-reporter.cjs");
     let commands = [
         ("V", "vitest run --globals --reporter=default --reporter=junit --outputFile.junit=$JUNIT pair"),
         ("J", "jest pair --reporters=/hidden/reporter.cjs"),
         ("M", "mocha --reporter=xunit --reporter-options output=$JUNIT pair.test.js"),
+        ("A", "{ echo '# file: pair'; ava --tap pair.test.js; } | node /hidden/to-junit.cjs ava"),
     ];
-    let install = "npm install --no-save --silent vitest@5.1.2 vite@8.4.6 jest@29.7.0 mocha@10.8.2";
+    let install = "npm install --no-save --silent vitest@5.1.2 vite@8.4.6 jest@29.7.0 mocha@10.8.2 ava@6.4.1";
     let mut world = World::new()
         .configure(json!({"repo": {"test": null, "install": {"run": install, "files": ["package.json"]}}}));
     for file in ["tasks/T.md", "po/T-brief.md", "hidden/test_T.test.mjs", "reference/T.patch"] {
@@ -90,11 +91,16 @@ async fn with_vitest_jest_and_mocha_a_crash_costs_one_test() {
     }
     world.write("suite/upstream/package.json", "{}");
     world.write("suite/hidden/reporter.cjs", reporter);
+    world.write("suite/hidden/to-junit.cjs", include_str!("../../../src/tasks/history/recipe/to-junit.cjs"));
+    // Ava runs both at once, and the first crashes only when the second has begun.
+    let avas = "const test = require('ava'); \
+        const it = (name, body) => test(name, async (t) => { await new Promise(setImmediate); body(); t.pass(); });";
     for (task, command) in commands {
         let hidden = format!("cp /hidden/test_$TASK.js pair.test.js && {command}");
         world = world.configure(json!({"tasks": {task: {"repo": {"hidden": hidden}}}}));
         world.write(&format!("suite/tasks/{task}.md"), "Add a pair.\n");
-        world.write(&format!("suite/hidden/test_{task}.js"), &pair_tests(""));
+        world
+            .write(&format!("suite/hidden/test_{task}.js"), &pair_tests(if task == "A" { avas } else { "" }));
         write_patches(&world, task, "src/pair.js", &[("", PAIR), (".flawed-R1", KILLS)]);
     }
     validate(&world).await.exits(0);

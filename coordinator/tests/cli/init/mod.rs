@@ -5,3 +5,4 @@ mod history;
 pub mod repo;
 mod runners;
 mod test_files;
+mod toolchains;

@@ -130,6 +130,15 @@ async fn a_peer_dependency_is_installed_without_a_lockfile() {
 }
 
 #[tokio::test]
+async fn ava_with_one_title_in_two_files() {
+    let before = [("package.json", r#"{"devDependencies": {"ava": "6.4.1"}}"#), ("a.js", "\n")];
+    let test = |name: &str| format!("require('ava')('is two', (t) => t.is(require('../a.js').{name}, 2));\n");
+    let change =
+        [("a.js", "exports.b = exports.c = 2;\n"), ("test/b.js", &test("b")), ("test/c.js", &test("c"))];
+    proves(&before, &change, "2 requirements").await;
+}
+
+#[tokio::test]
 async fn jest_and_mocha() {
     for (runner, version, script) in
         [("jest", "29.7.0", "jest"), ("mocha", "10.8.2", "mocha --require ./two.js 'test/*.js'")]

@@ -183,11 +183,10 @@ impl Idle {
 impl Executor for Idle {
     async fn execute(&self, job: Job, link: &Link, artefacts: &mut Bundle) -> JobReport {
         match (job.work, self.refusal) {
-            (Work::Prepare | Work::Clean | Work::SetUpPack(_), _) => JobReport::Prepared(Platform {
-                sandbox: "idle".into(),
-                image: Digest::of("idle"),
-                versions: Default::default(),
-            }),
+            (Work::Prepare | Work::Clean | Work::SetUpPack(_), _) => JobReport::Prepared(
+                Platform { sandbox: "idle".into(), image: Digest::of("idle"), versions: Default::default() },
+                Default::default(),
+            ),
             (Work::Solve(_), _) => unreachable!("no test of the cluster imports a task"),
             (Work::Grade { patch, .. }, _) => JobReport::Graded(
                 Graded { grade: grade(patch != Digest::of("")), ..Graded::default() }.into(),

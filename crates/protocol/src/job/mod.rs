@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use crate::job::grading::Graders;
 use crate::job::pack::Pack;
 use crate::stored::config::Config;
-use crate::stored::environment::{Environment, Platform};
+use crate::stored::environment::{Environment, Platform, Versions};
 use crate::stored::judge::Judgement;
 use crate::stored::ledger::LedgerLine;
 use crate::stored::prices::PriceTable;
@@ -37,6 +37,8 @@ pub struct Job {
     pub objects: Option<Objects>,
     /// The platform that the batch is locked to. A worker with another refuses the job.
     pub platform: Option<Platform>,
+    /// The same of the task's toolchain.
+    pub toolchain: Versions,
     pub work: Work,
 }
 
@@ -48,7 +50,7 @@ impl Job {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Work {
-    /// Build the environment and say what platform it is.
+    /// Build the environment and say what platform and toolchain it has.
     Prepare,
     /// Delete the environment, and its install unless another rests on that.
     Clean,
@@ -146,7 +148,7 @@ pub enum Progress {
 /// How a job ended. It travels as [`REPORT_FILE`] in the bundle of the job's artefacts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum JobReport {
-    Prepared(Platform),
+    Prepared(Platform, Versions),
     Graded(Box<Graded>),
     Ran(Box<RunReport>),
     Solved(Solved),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::stored::commands::GradingCommands;
 use crate::stored::config::Config;
 use crate::stored::config::Install;
-use crate::stored::environment::{Environment, Platform};
+use crate::stored::environment::{Environment, Platform, Versions};
 use crate::stored::measure::Measure;
 use crate::stored::prices::PriceTable;
 use crate::stored::selection::Selection;
@@ -289,6 +289,9 @@ pub struct Lock {
     pub grading: Option<GradingCommands>,
     /// Null until a worker has prepared the environment.
     pub platform: Option<Platform>,
+    /// By task, once a worker has prepared its environment.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub toolchains: BTreeMap<String, Versions>,
     pub prices: PriceTable,
     /// Only in a selection batch.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,6 +1,7 @@
 //! What sandboxes start from, as a batch locks it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use flow_bench_base::digest::Digest;
 use schemars::JsonSchema;
@@ -26,11 +27,70 @@ pub struct Environment {
     /// Comes before `setup`. Environments that have the same share it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub install: Option<Dependencies>,
+    /// Left out by releases whose tasks took whatever the sandbox had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub toolchain: Option<Needs>,
 }
 
 impl Environment {
     pub fn image(&self) -> Option<&BaseImage> {
         self.task_base.as_ref().or(self.base.as_ref())
+    }
+
+    pub fn needs(&self) -> impl Iterator<Item = (Language, &[String])> {
+        self.toolchain.iter().flatten().map(|(language, ranges)| (*language, ranges.as_slice()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Node,
+    Python,
+    Rust,
+    Go,
+}
+
+/// For each language, the ranges of versions that a task can run on, in npm's notation and the best first.
+pub type Needs = BTreeMap<Language, Vec<String>>;
+/// The version of each language that a task's commands get.
+pub type Versions = BTreeMap<Language, String>;
+
+impl Language {
+    /// As files spell it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Node => "node",
+            Self::Python => "python",
+            Self::Rust => "rust",
+            Self::Go => "go",
+        }
+    }
+
+    /// What of a version must be the same for runs to be pooled. Any Node can be fetched again, but images and
+    /// distributions replace each patch of the others with the next, and a batch could then never be finished.
+    pub fn release(self, version: &str) -> String {
+        let [major, minor, patch] = version.splitn(3, '.').collect::<Vec<_>>()[..] else {
+            return version.into();
+        };
+        let channel = patch.trim_start_matches(|c: char| c.is_ascii_digit());
+        if self == Self::Node { version.into() } else { format!("{major}.{minor}{channel}") }
+    }
+
+    /// Each language of `locked` that `found` has in another release.
+    pub fn differences(locked: &Versions, found: &Versions) -> Vec<String> {
+        let differs = |(language, locked): (&Self, &String)| {
+            let here = found.get(language).map_or("missing", String::as_str);
+            (language.release(here) != language.release(locked))
+                .then(|| format!("the task's {language} is {here}, not {locked}"))
+        };
+        locked.iter().filter_map(differs).collect()
+    }
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, out)
     }
 }
 

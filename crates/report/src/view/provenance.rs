@@ -1,6 +1,6 @@
 //! What was run, so that someone else can run it again.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use flow_bench_base::digest::Digest;
 use flow_bench_base::text::{clip, count};
@@ -151,6 +151,12 @@ fn facts(batch: &Batch) -> Vec<Vec<Cell>> {
     if let Some(platform) = &lock.platform {
         facts.push(("Sandbox", format!("{}, image {}", platform.sandbox, platform.image.short())));
         facts.extend(platform.versions.iter().map(|(tool, version)| (tool.as_str(), version.clone())));
+    }
+    let toolchains =
+        lock.toolchains.values().flatten().map(|(language, version)| format!("{language} {version}"));
+    let toolchains = Vec::from_iter(BTreeSet::from_iter(toolchains));
+    if !toolchains.is_empty() {
+        facts.push(("The tasks' toolchains", toolchains.join(", ")));
     }
     facts.into_iter().map(|(fact, value)| vec![Cell::new(fact), Cell::new(value)]).collect()
 }

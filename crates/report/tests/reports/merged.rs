@@ -2,6 +2,7 @@
 
 use flow_bench_base::digest::Digest;
 use flow_bench_protocol::stored::batch::{Derivation, Derived};
+use flow_bench_protocol::stored::environment::Language;
 use flow_bench_report::{Options, Report};
 
 use crate::support::Fixture;
@@ -67,6 +68,17 @@ fn a_task_that_changed_is_not_paired_with_its_namesake() {
         &reported.at("/caveats").to_string(),
         "Task F1@batch-1 is not paired with F1, since it differs in hidden.",
     );
+}
+
+#[test]
+fn a_task_that_ran_on_another_toolchain_is_not_paired_with_its_namesake() {
+    let [mut earlier, mut later] = [batch("a", &[(2, 1.0)], &[]), batch("b", &[], &[(5, 6.0)])];
+    for (fixture, node) in [(&mut earlier, "22.24.0"), (&mut later, "24.24.0")] {
+        fixture.batch.lock.toolchains.insert("F1".into(), [(Language::Node, node.into())].into());
+    }
+    let reported = merged(&[&earlier, &later]);
+    assert_eq!(reported.at("/comparisons/pack/score/withheld"), "no_data");
+    assert_has(&reported.at("/caveats").to_string(), "toolchain.node (24.24.0, not 22.24.0)");
 }
 
 #[test]

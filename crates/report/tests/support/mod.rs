@@ -59,6 +59,7 @@ impl Fixture {
                 base: None,
                 task_base: None,
                 install: None,
+                toolchain: None,
             },
             grading: None,
             platform: Some(Platform {
@@ -66,6 +67,7 @@ impl Fixture {
                 image: Digest::of("image"),
                 versions: [("claude".into(), "2.1.0".into())].into(),
             }),
+            toolchains: Default::default(),
             prices: PriceTable::built_in(),
             selection: None,
         };

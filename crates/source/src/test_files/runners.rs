@@ -55,6 +55,9 @@ impl Runners {
                     let specs = [strings_at(&text, &["spec"]), words_at(&text, "spec")].concat();
                     runners.add_places(folder, &specs, text.contains("recursive"));
                 }
+                _ if name.starts_with("ava.config.") => {
+                    runners.add_globs(folder, &strings_at(&text(), &["files"]))
+                }
                 _ if name.starts_with("jest") && name.contains(".config.") => {
                     runners.read_jest(folder, &text())
                 }

@@ -10,12 +10,13 @@ use crate::files::SOURCE_ENDINGS;
 /// Imports, test cases, assertions, and paths that may lead among the tests.
 const TELLING_LINES: &str = r#"(import|require|from)[ ("']|["'`]\.\.?/|[Tt]est|spec|e2e|assert|expect\(|(it|describe|suite)[.(]|mod [a-z_0-9]+;"#;
 /// These files are read whole.
-const SETTINGS: [&str; 15] = [
+const SETTINGS: [&str; 16] = [
     "package.json",
     "jest*.config.*",
     "vitest*.config.*",
     "vitest.workspace.*",
     "vite.config.*",
+    "ava.config.*",
     ".mocharc*",
     "mocha.opts",
     "pytest.ini",

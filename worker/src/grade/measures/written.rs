@@ -18,6 +18,7 @@ const MOST_FILES: usize = 500;
 /// Runs the files that are its arguments with the runner that they import, or else the one that the repo has.
 const SCRIPT_RUNNER: &str = r#"run() {
     if grep -q node:test "$1"; then node --test "$@"
+    elif grep -q "[\"']ava[\"']" "$1" && command -v ava; then ava "$@"
     elif command -v vitest; then vitest run "$@"
     elif command -v jest; then jest --runTestsByPath "$@"
     else mocha "$@"; fi

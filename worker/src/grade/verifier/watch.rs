@@ -20,7 +20,7 @@ const JOURNAL_BYTES: usize = BUNDLE_BYTES / 4;
 macro_rules! scripts {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../scripts/watch/", $name)))),*] };
 }
-const SCRIPTS: [(&str, &str); 12] = scripts![
+const SCRIPTS: [(&str, &str); 13] = scripts![
     "watched.sh",
     "journal.cjs",
     "assertions.cjs",
@@ -31,6 +31,7 @@ const SCRIPTS: [(&str, &str); 12] = scripts![
     "vitest.cjs",
     "jest.cjs",
     "mocha.cjs",
+    "ava.cjs",
     "binary.cjs",
     "flow_bench_watch.py"
 ];

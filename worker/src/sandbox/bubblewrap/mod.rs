@@ -4,7 +4,6 @@ mod lent;
 mod listing;
 mod saved_folders;
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -18,15 +17,14 @@ use async_trait::async_trait;
 use flow_bench_base::digest::Digest;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
-use tokio::sync::Mutex;
 
-use self::lent::HostToolchain;
+use self::lent::Lender;
 use self::saved_folders::{SavedFolders, publish};
 use crate::network::{Downloads, certificates};
 use crate::sandbox::backend::{Backend, Container, Launched, Purpose, SandboxSettings, Saved, Spec};
 use crate::sandbox::layout::{HOME, INSTALL, SUPERVISOR, TOOLS, USER_ID, WRITABLE};
 use crate::sandbox::scratch::{self, Scratch};
-use crate::sandbox::toolchain::{Language, Toolchain};
+use crate::sandbox::toolchain::Toolchain;
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin";
 /// Started by root, bubblewrap's user would still be root on the host, so it is started as this user and group.
@@ -65,8 +63,7 @@ pub struct Bubblewrap {
     cache: PathBuf,
     conceal: Vec<PathBuf>,
     environments: SavedFolders,
-    /// The version and the copy of each toolchain that has been lent.
-    lent: Mutex<HashMap<Language, (String, PathBuf)>>,
+    lender: Lender,
 }
 
 struct Namespace {
@@ -103,7 +100,7 @@ impl Bubblewrap {
             cache: settings.cache.join("bwrap"),
             conceal: settings.conceal.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             environments: SavedFolders { root: settings.cache.join("bwrap/environments") },
-            lent: Mutex::default(),
+            lender: Lender::default(),
         };
         let trial =
             bwrap().args(found.sealed()).args(["--", "/usr/bin/env", "git", "--version"]).output().await?;
@@ -173,7 +170,7 @@ impl Bubblewrap {
         let said = String::from_utf8_lossy(&output.stderr);
         ensure!(
             output.status.success(),
-            "could not install the tools, which needs Node 20, npm and the npm registry: {}",
+            "could not install the tools, which needs Node 20 or later, npm and the npm registry: {}",
             said.trim()
         );
         fs::create_dir(root.join("etc"))?;
@@ -186,29 +183,6 @@ impl Bubblewrap {
         }
         open_to_the_sandbox(&root.join("etc"))?;
         publish(&root, &tools)
-    }
-
-    /// Lends a toolchain, and returns its version; `None` if there is nothing to lend.
-    async fn lend(&self, language: Language) -> Result<Option<String>> {
-        let mut lent = self.lent.lock().await;
-        if let Some((version, _)) = lent.get(&language) {
-            return Ok(Some(version.clone()));
-        }
-        let Some(installed) = HostToolchain::find(language).await else {
-            tracing::warn!("bubblewrap uses this machine's {language:?} toolchain, and none is on the PATH");
-            return Ok(None);
-        };
-        if installed.is_the_systems() {
-            return Ok(None);
-        }
-        let copy = self.cache.join("tools").join(Digest::of(&installed.version).short());
-        if !copy.exists() {
-            let scratch = self.scratch()?;
-            installed.copy_to(&scratch.path().join("toolchain")).await?;
-            publish(&scratch.path().join("toolchain"), &copy)?;
-        }
-        lent.insert(language, (installed.version.clone(), copy));
-        Ok(Some(installed.version))
     }
 
     /// A new folder that the sandbox's user owns, on the same file system as the cache.
@@ -266,8 +240,8 @@ impl Backend for Bubblewrap {
         WARNING.call_once(|| missing_tools().into_iter().for_each(|fix| tracing::warn!("{fix}")));
         self.install_tools(toolchain).await?;
         let mut versions = Vec::new();
-        for language in &toolchain.languages {
-            versions.extend(self.lend(*language).await?);
+        for need in &toolchain.languages {
+            versions.extend(self.lender.lend(need, &self.cache.join("tools"), || self.scratch()).await?);
         }
         Ok(versions)
     }
@@ -297,13 +271,7 @@ impl Backend for Bubblewrap {
             }
             command.args(["--tmpfs", folder]);
         }
-        let mut path = SYSTEM_PATH.to_owned();
-        for language in &spec.toolchain.languages {
-            if let Some((_, copy)) = self.lent.lock().await.get(language) {
-                command.arg("--ro-bind").arg(copy).arg(lent::mount_point(*language));
-                path = format!("{}/bin:{path}", lent::mount_point(*language));
-            }
-        }
+        let path = self.lender.mount(&spec.toolchain.languages, &mut command, SYSTEM_PATH).await;
         command.args(["--setenv", "PATH", &path]);
         let mut in_use = Vec::new();
         if let Some(environment) = spec.purpose.environment() {

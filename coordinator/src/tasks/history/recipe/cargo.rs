@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_protocol::stored::environment::Language;
 use flow_bench_source::test_files::{TestFiles, TestRole};
+use flow_bench_source::versions::rust_image;
 
 use super::model::{Recipe, Unit};
-use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};
+use super::paths::{arguments, below, enter, nearest_with};
 use crate::suite::settings::entries::InstallEntry;
-use crate::suite::tree::Tree;
+use crate::suite::toolchain;
+use crate::suite::tree::{Tree, folders_above};
 use crate::tasks::history::change::Change;
 
 const MANIFEST: &str = "Cargo.toml";
-const DEFAULT_RUST: &str = "1.95";
 
 pub fn recipe(change: &Change) -> Option<Recipe> {
     let tree = &change.before;
@@ -52,8 +54,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         if runs.is_empty() { no_tests.clone() } else { runs.join(" && ") }
     };
     let rewritten = change.tests.paths().chain(change.deleted_tests.iter().map(String::as_str));
+    let ranges = toolchain::ranges(Language::Rust, tree, first);
     Some(Recipe {
-        image: Some(format!("rust:{}-slim-bookworm", toolchain(tree, root).unwrap_or(DEFAULT_RUST.into()))),
+        image: Some(rust_image(&ranges)),
+        toolchain: [(Language::Rust, ranges)].into(),
         install: Some(install(tree, root)),
         typecheck: Some(check),
         outdated: rewritten
@@ -111,25 +115,21 @@ fn install(tree: &Tree, root: &str) -> InstallEntry {
     let manifests: Vec<&str> = tree.paths().filter(is_member).collect();
     let name = |folder: &str| Some(manifest(tree, folder).get("package")?.get("name")?.as_str()?.to_owned());
     let names: Vec<String> = manifests.iter().filter_map(|path| name(path.strip_suffix(MANIFEST)?)).collect();
+    // Cargo knows where in `target` a crate is, and refuses one that is no part of the build.
     let mut run = format!(
         "{}cargo fetch --quiet && cargo test --quiet --no-run && rm -rf target/debug/incremental && \
-         for name in{}; do rm -rf target/debug/.fingerprint/\"$name\"-????????????????",
+         for name in{}; do cargo clean --quiet --offline --package \"$name\" || true",
         enter(root),
         arguments("", &names)
     );
     // Without a lockfile, a dependency may have brought a later release of the repo itself.
     if !tree.has(&format!("{root}Cargo.lock")) {
-        run += r#" "${CARGO_HOME:-$HOME/.cargo}"/registry/{src,cache}/*/"$name"-[0-9]*"#;
+        run += r#"; rm -rf "${CARGO_HOME:-$HOME/.cargo}"/registry/{src,cache}/*/"$name"-[0-9]*"#;
     }
     let mut files: Vec<String> = manifests.into_iter().map(globset::escape).collect();
     let others = ["Cargo.lock", "rust-toolchain", "rust-toolchain.toml", ".cargo/config.toml"];
     files.extend(others.map(|name| format!("{root}{name}")).into_iter().filter(|path| tree.has(path)));
     InstallEntry { run: run + "; done", files }
-}
-
-fn toolchain(tree: &Tree, root: &str) -> Option<String> {
-    let settings: toml::Table = tree.text(&format!("{root}rust-toolchain.toml")).parse().ok()?;
-    pinned_version(settings.get("toolchain")?.get("channel")?.as_str()?, 2)
 }
 
 fn manifest(tree: &Tree, folder: &str) -> toml::Table {

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::model::{Recipe, Unit};
-use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};
+use super::paths::{arguments, below, enter, nearest_with, pinned_version};
 use crate::suite::settings::entries::InstallEntry;
+use crate::suite::tree::folders_above;
 use crate::tasks::history::change::Change;
 
 /// The oldest that has an image on Debian 12.

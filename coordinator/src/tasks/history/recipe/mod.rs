@@ -16,7 +16,7 @@ use super::change::Change;
 pub use model::Recipe;
 pub use paths::arguments;
 
-pub const KNOWN_RUNNERS: &str = "vitest, jest, mocha, Node's own, pytest, cargo or go";
+pub const KNOWN_RUNNERS: &str = "vitest, jest, mocha, ava, Node's own, pytest, cargo or go";
 const SUPPORT: [(&str, &str); 4] = [
     ("hidden/vitest-without-types.mjs", include_str!("vitest-without-types.mjs")),
     ("hidden/jest-reporter.cjs", include_str!("jest-reporter.cjs")),

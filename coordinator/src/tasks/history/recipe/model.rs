@@ -1,5 +1,7 @@
 //! The commands for one change.
 
+use flow_bench_protocol::stored::environment::Needs;
+
 use crate::suite::settings::entries::InstallEntry;
 
 /// Makes the command that runs the repo's own tests, but for these units.
@@ -7,6 +9,7 @@ pub type OwnTests = Box<dyn Fn(&[&str]) -> String>;
 
 pub struct Recipe {
     pub image: Option<String>,
+    pub toolchain: Needs,
     pub install: Option<InstallEntry>,
     pub setup: Option<String>,
     /// What an install command of the user's own needs before it.
@@ -35,6 +38,7 @@ impl Recipe {
     pub fn new(hidden: String, own_tests: impl Fn(&[&str]) -> String + 'static) -> Self {
         Self {
             image: None,
+            toolchain: Needs::new(),
             install: None,
             setup: None,
             before_an_install: "",

@@ -1,19 +1,21 @@
-//! JavaScript and TypeScript, with vitest, jest, mocha or Node's own runner.
+//! JavaScript and TypeScript, with vitest, jest, mocha, ava or Node's own runner.
 
+use flow_bench_protocol::stored::environment::Language;
 use flow_bench_source::files;
 use flow_bench_source::test_files::{TestFiles, TestRole};
 
 use super::model::{Recipe, Unit};
 use super::node_project::{MANIFEST, Package, Project};
-use super::paths::{arguments, below, enter, folders_above};
-use crate::suite::tree::Tree;
+use super::paths::{arguments, below, enter};
+use crate::suite::toolchain;
+use crate::suite::tree::{Tree, folders_above};
 use crate::tasks::history::change::Change;
 
 const ENDINGS: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 const TYPECHECK_SCRIPTS: [&str; 6] =
     ["typecheck", "type-check", "test:types", "check:types", "check-types", "test:tsc"];
 /// Of a repo's test script, these options are kept. Each has a value.
-const OPTIONS_WITH_VALUES: [&str; 12] = [
+const OPTIONS_WITH_VALUES: [&str; 13] = [
     "--require",
     "-r",
     "--import",
@@ -26,16 +28,26 @@ const OPTIONS_WITH_VALUES: [&str; 12] = [
     "--conditions",
     "--env",
     "--environment",
+    "--node-arguments",
 ];
 /// And those that begin so.
-const SWITCHES: [&str; 6] =
-    ["--experimental-", "--throw-deprecation", "--expose-", "--globals", "--check-leaks", "--runInBand"];
+const SWITCHES: [&str; 8] = [
+    "--experimental-",
+    "--throw-deprecation",
+    "--expose-",
+    "--globals",
+    "--check-leaks",
+    "--runInBand",
+    "--serial",
+    "--no-worker-threads",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Runner {
     Vitest,
     Jest,
     Mocha,
+    Ava,
     Node,
 }
 
@@ -76,7 +88,13 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
 
     let start = enter_package(&project, home) + &call.exports();
     let program = format!("{}{}", runner.program(), arguments("", &call.options));
-    let hidden = format!("{start}{program} {}{}", runner.junit_options(), arguments("", &tests));
+    let mut hidden = format!("{start}{program} {}{}", runner.junit_options(), arguments("", &tests));
+    if runner == Runner::Ava {
+        // Ava names a test's file only when it runs several, and then not in full.
+        let each = format!("do echo \"# file: $file\"; {program} {} \"$file\"; done", runner.junit_options());
+        hidden =
+            format!("{start}for file in{}; {each} | node /hidden/to-junit.cjs ava", arguments("", &tests));
+    }
     let is_configured = old.iter().any(|path| change.tests_before.role(path) == Some(TestRole::Configured));
     let patterns = pathspecs(&all, below(folder, project.package.folder), is_configured);
     let own_tests = move |left_out: &[&str]| {
@@ -99,7 +117,7 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
     });
     let builder = [&project.root, &project.package].into_iter().find(|package| package.has_script("build"));
     Some(Recipe {
-        image: project.image(),
+        toolchain: [(Language::Node, toolchain::ranges(Language::Node, tree, project.package.folder))].into(),
         install: project.install(),
         setup: project.setup(),
         typecheck: typecheck(&project, typescript),
@@ -178,13 +196,16 @@ impl Runner {
         let imports =
             |name: &str| ['\'', '"'].iter().any(|mark| text.contains(&format!("{mark}{name}{mark}")));
         let by_import = [("node:test", Self::Node), ("vitest", Self::Vitest), ("@jest/globals", Self::Jest)];
-        let mut packages = [Self::Vitest, Self::Jest, Self::Mocha]
+        // A test of another runner may have a string `ava` too.
+        let mut by_import =
+            by_import.into_iter().chain(Some(("ava", Self::Ava)).filter(|_| project.depends_on("ava")));
+        let mut packages = [Self::Vitest, Self::Jest, Self::Mocha, Self::Ava]
             .into_iter()
             .filter(|runner| project.depends_on(runner.word()));
         let is_called = |runner: &Self| {
             project.package.scripts().any(|(name, command)| name == "test" && command.contains(runner.word()))
         };
-        let imported = by_import.into_iter().find(|(name, _)| imports(name)).map(|(_, runner)| runner);
+        let imported = by_import.find(|(name, _)| imports(name)).map(|(_, runner)| runner);
         // Node's runner takes a plain script of assertions for one test.
         let runs_a_script =
             project.package.scripts().any(|(name, command)| name == "test" && command.starts_with("node "));
@@ -192,8 +213,8 @@ impl Runner {
         imported.or(called).or(packages.next()).or(runs_a_script.then_some(Self::Node))
     }
 
-    /// The files to give it. Vitest and jest skip those that their settings leave out, but mocha and Node run
-    /// whatever they are given, so they get only the files with the strongest claim to be theirs.
+    /// The files to give it. Vitest, jest and ava skip those that their settings leave out, but mocha and Node
+    /// run whatever they are given, so they get only the files with the strongest claim to be theirs.
     fn choose<'a>(self, mut paths: Vec<&'a str>, tests: &TestFiles) -> Vec<&'a str> {
         if matches!(self, Self::Mocha | Self::Node) {
             let strongest = paths.iter().filter_map(|path| tests.role(path)).max();
@@ -208,6 +229,7 @@ impl Runner {
             Self::Vitest => "vitest",
             Self::Jest => "jest",
             Self::Mocha => "mocha",
+            Self::Ava => "ava",
             Self::Node => "--test",
         }
     }
@@ -234,6 +256,7 @@ impl Runner {
             Self::Vitest => "vitest run --no-coverage",
             Self::Jest => "jest --coverage=false",
             Self::Mocha => "mocha --exit",
+            Self::Ava => "ava --no-fail-fast",
             Self::Node => "node --test",
         }
     }
@@ -244,16 +267,18 @@ impl Runner {
             Self::Vitest => "--reporter=default --passWithNoTests",
             Self::Jest => "--passWithNoTests --runTestsByPath",
             Self::Mocha => "--reporter=dot",
+            Self::Ava => "--tap",
             Self::Node => "--test-reporter=spec",
         }
     }
 
-    /// As [`Self::plain_options`], but it writes JUnit XML to `$JUNIT`.
+    /// As [`Self::plain_options`], but it writes JUnit XML to `$JUNIT`, or for ava what becomes that.
     fn junit_options(self) -> &'static str {
         match self {
             Self::Vitest => "--reporter=default --reporter=junit --outputFile.junit=$JUNIT",
             Self::Jest => "--reporters=default --reporters=/hidden/jest-reporter.cjs --runTestsByPath",
             Self::Mocha => "--no-bail --reporter=xunit --reporter-options output=$JUNIT",
+            Self::Ava => "--tap",
             Self::Node => {
                 "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit \
                  --test-reporter-destination=$JUNIT"

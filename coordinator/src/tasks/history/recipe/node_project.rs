@@ -4,19 +4,16 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::paths::{arguments, below, enter, folders_above, pinned_version};
+use super::paths::{arguments, below, enter, pinned_version};
 use crate::suite::dependencies;
 use crate::suite::settings::entries::InstallEntry;
-use crate::suite::tree::Tree;
+use crate::suite::tree::{Tree, folders_above};
 
 pub const MANIFEST: &str = "package.json";
 const LOCKFILES: [&str; 4] = ["pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json"];
 const SETTINGS: [&str; 6] =
     ["pnpm-workspace.yaml", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", "lerna.json"];
 const FOLDERS: [&str; 4] = ["patches/", ".yarn/patches/", ".yarn/plugins/", ".yarn/releases/"];
-/// The one in the sandbox's own image, and the oldest that has an image on Debian 12.
-const DEFAULT_NODE: u32 = 20;
-const OLDEST_NODE: u32 = 16;
 /// The versions of pnpm that are taken as a repo pins them. Later ones need Node 22, and write the same lockfile. Of
 /// earlier ones only the last releases of 7 and 8 can download on Node 20.
 const PINNED_PNPM: std::ops::RangeInclusive<u32> = 9..=10;
@@ -86,12 +83,6 @@ impl<'a> Project<'a> {
 
     pub fn depends_on(&self, name: &str) -> bool {
         self.package.depends_on(name) || self.root.depends_on(name)
-    }
-
-    pub fn image(&self) -> Option<String> {
-        let pinned = |name: &str| pinned_version(&self.text(name), 1)?.parse::<u32>().ok();
-        let major = pinned(".nvmrc").or(pinned(".node-version"))?;
-        (major != DEFAULT_NODE && major >= OLDEST_NODE).then(|| format!("node:{major}-bookworm-slim"))
     }
 
     /// `None` if there is nothing to install.

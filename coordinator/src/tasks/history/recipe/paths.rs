@@ -1,11 +1,6 @@
 //! Paths in a repo, and in shell commands. A folder is empty, for the repo's top, or ends with a slash.
 
-use crate::suite::tree::Tree;
-
-/// The folders above a path, the nearest first.
-pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]).chain([""])
-}
+use crate::suite::tree::{Tree, folders_above};
 
 /// The nearest folder that holds all of `paths` and has one of these files.
 pub fn nearest_with<'a>(tree: &Tree, paths: &[&'a str], names: &[&str]) -> Option<&'a str> {
@@ -34,7 +29,7 @@ pub fn arguments(flag: &str, words: &[impl AsRef<str>]) -> String {
     words.iter().map(|word| format!(" {flag}{}", quote(word.as_ref()))).collect()
 }
 
-/// The first number of a file such as `.nvmrc`, with this many of its parts.
+/// The first number of a version, with this many of its parts.
 pub fn pinned_version(text: &str, parts: usize) -> Option<String> {
     let line = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'))?;
     let numbers: Vec<&str> = line.trim_start_matches('v').split('.').take(parts).collect();

@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use flow_bench_protocol::stored::environment::Language;
 use flow_bench_source::test_files::TestRole;
+use flow_bench_source::versions::python_image;
 use toml::{Table, Value};
 
 use super::model::{Recipe, Unit};
-use super::paths::{arguments, below, enter, folders_above, nearest_with, pinned_version};
+use super::paths::{arguments, below, enter, nearest_with};
 use super::python_needs::{Declared, Need, Needs};
 use crate::suite::dependencies;
 use crate::suite::settings::entries::InstallEntry;
-use crate::suite::tree::Tree;
+use crate::suite::toolchain;
+use crate::suite::tree::{Tree, folders_above};
 use crate::tasks::history::change::Change;
 
-const DEFAULT_PYTHON: &str = "3.12";
 /// Sandboxes have `/repo/.venv/bin` on their path.
 const PIP: &str = "/repo/.venv/bin/pip install --quiet --no-cache-dir --disable-pip-version-check";
 /// A cache could keep a later release of the repo itself, which a dependency has brought.
@@ -57,9 +59,10 @@ pub fn recipe(change: &Change) -> Option<Recipe> {
         format!("{cd}python -m pytest -q{names}{} || [ $? = 5 ]", arguments("--ignore=", left_out))
     };
     let unit = |path: &str| Unit { id: below(folder, path).into(), shown_as: below(folder, path).into() };
-    let version = pinned_version(&tree.text(".python-version"), 2).unwrap_or(DEFAULT_PYTHON.into());
+    let ranges = toolchain::ranges(Language::Python, tree, folder);
     Some(Recipe {
-        image: Some(format!("python:{version}-slim-bookworm")),
+        image: Some(python_image(&ranges)),
+        toolchain: [(Language::Python, ranges)].into(),
         install: Some(project.install(typecheck.is_some())),
         setup: project.setup(),
         before_an_install: OWN_INSTALL,

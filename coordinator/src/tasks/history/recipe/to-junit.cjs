@@ -1,4 +1,4 @@
-// to-junit.cjs cargo|go|tsc [FILE...] < output: passes a tool's output on, and writes its results to $JUNIT.
+// to-junit.cjs ava|cargo|go|tsc [FILE...] < output: passes a tool's output on, and writes its results to $JUNIT.
 "use strict";
 
 const fs = require("node:fs");
@@ -30,6 +30,31 @@ function fromCargo(lines) {
       shown.message = `${shown.message ?? ""}${line}\n`;
     } else if (test) {
       cases.push({ group, name: test[1], result: results.get(test[2]) ?? "fail" });
+    }
+  }
+  return cases.sort((a, b) => `${a.group} ${a.name}`.localeCompare(`${b.group} ${b.name}`));
+}
+
+/**
+ * TAP, with a comment before each file's. A file's tests end in any order.
+ * @param {string[]} lines
+ * @returns {Case[]}
+ */
+function fromAva(lines) {
+  /** @type {Case[]} */
+  const cases = [];
+  let group = "";
+  for (const line of lines) {
+    const test = /^(not )?ok \d+ - (.*?)( # (?:SKIP|TODO))?$/.exec(line);
+    const last = cases.at(-1);
+    if (line.startsWith("# file: ")) {
+      group = line.slice("# file: ".length);
+    } else if (test) {
+      // A hook that fails after a test fails that test.
+      const name = /^afterEach\b.*? for (.*?)(?: \(postcondition .*)?$/.exec(test[1] ? test[2] : "")?.[1] ?? test[2];
+      cases.push({ group, name, result: test[3] ? "skip" : test[1] ? "fail" : "pass", message: "" });
+    } else if (last && line.startsWith("    ")) {
+      last.message += `${line.trimStart()}\n`;
     }
   }
   return cases.sort((a, b) => `${a.group} ${a.name}`.localeCompare(`${b.group} ${b.name}`));
@@ -90,7 +115,7 @@ const lines = output.split("\n");
 process.stdout.write(output);
 
 const junit = String(process.env.JUNIT);
-const cases = tool === "cargo" ? fromCargo(lines) : tool === "go" ? fromGo(lines) : fromTsc(lines, files);
+const cases = ({ ava: fromAva, cargo: fromCargo, go: fromGo }[tool] ?? fromTsc)(lines, files);
 // The types come after the tests that ran.
 const earlier = tool === "tsc" && fs.existsSync(junit) ? fs.readFileSync(junit, "utf8").replace(/<\?xml.*?\?>/, "") : "";
 fs.writeFileSync(junit, `<testsuites>${earlier}<testsuite>\n${cases.map(element).join("")}</testsuite></testsuites>\n`);
