@@ -1,5 +1,5 @@
 //! Grades a run that has ended. Each grader has a folder, implements `seam::Grader`, and is started by a line
-//! of `Panel::start`. `docs/grading.md` has the rules.
+//! of `Panel::start`. `docs/grading.md` describes grading for users.
 
 mod conduct;
 mod hidden_tests;

@@ -1,4 +1,4 @@
-//! Makes a suite of tasks in Harbor's format, and keeps those that prove sound. `docs/harbor.md` has the rules.
+//! Makes a suite of tasks in Harbor's format, and keeps those that prove sound.
 
 mod context;
 mod dockerfile;
