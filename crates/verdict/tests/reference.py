@@ -1,6 +1,6 @@
 """Prints the expected values of src/stats/tests.rs. Needs SciPy and statsmodels.
 
-Where a library has the interval, this calls it. Otherwise it follows docs/statistics.md, working on raw
+Where a library has the interval, this calls it. Otherwise it follows the comments in src/stats/, working on raw
 weighted observations where the Rust code works on summaries.
 """
 

@@ -1,4 +1,4 @@
-//! Has a model answer a task's checks in plain words. `docs/judge.md` has the rules.
+//! Has a model answer a task's checks in plain words. `docs/judge.md` is the user's guide.
 
 mod blind;
 mod question;

@@ -1,5 +1,5 @@
 //! The grader that measures a patch with no model: its own tests, its size and its dependencies.
-//! `docs/measures.md` has the rules.
+//! `docs/measures.md` says what each measure means.
 
 mod dependencies;
 mod planting;

@@ -147,6 +147,7 @@ async fn plant_faults(
     log: &mut String,
 ) -> Result<Option<f64>> {
     verifier.test_command.clone_from(&control.command);
+    // A fault that hangs a test is caught. The limit leaves a sound test room on a busy machine.
     verifier.test_seconds = Some((2 * control.took).as_secs() as u32 + 3);
     verifier.time_limit = verifier.time_limit.min(5 * control.took + Duration::from_secs(30));
     let mut planting = Planting::new(written, &verifier.grading.task);
