@@ -59,7 +59,7 @@ impl Need {
 /// The version in what a program says of itself.
 pub fn number_in(said: &str) -> Option<&str> {
     let mut words = said.split_whitespace().map(|word| word.trim_start_matches("go").trim_start_matches('v'));
-    words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+    words.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).map(|it| it.trim_end_matches('.'))
 }
 
 impl Toolchain {
