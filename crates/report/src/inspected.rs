@@ -19,7 +19,7 @@ use crate::view::table::{Cell, Table};
 const MOST_ROWS: usize = 12;
 const CLIS_PROMPT: &str = "A transcript does not show the CLI's own prompt, so that item is whatever a first request had beyond it.";
 const PACK: &str =
-    "In a command, PACK is a pack's folder or URL. Run it in your repo, with --rehearse first.";
+    "In a command, PACK is a pack's folder or URL. Run it in your repo; it asks before it spends.";
 
 pub struct Inspected<'a> {
     /// What was read.
