@@ -16,6 +16,7 @@ mod sandbox;
 mod serve;
 mod worker;
 
+pub use agent::owners_cli;
 pub use gateway::{Credentials, Login, PLAIN_OUTPUT_TOKENS, SHARED_LOGIN_HINT, SHARED_LOGIN_PROBLEM};
 pub use grade::{Evidence, Findings, Look, judge};
 pub use link::Link;

@@ -9,11 +9,12 @@ use flow_bench_protocol::job::Question;
 use flow_bench_protocol::job::rules::Rules;
 use flow_bench_protocol::stored::batch::WorthRule;
 use flow_bench_protocol::stored::commands::GradingCommands;
-use flow_bench_protocol::stored::config::{AgentKind, Api, Config};
+use flow_bench_protocol::stored::config::{AgentKind, Api, Config, OwnerKind};
 use flow_bench_protocol::stored::environment::{BaseImage, Needs, Resources};
 use flow_bench_protocol::stored::judge::JudgedCheck;
 use flow_bench_protocol::stored::prices::PriceTable;
 use flow_bench_protocol::stored::usage::Usd;
+use flow_bench_worker::owners_cli;
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -148,9 +149,13 @@ impl Suite {
         if self.selection.is_some() { 4 } else { 2 }
     }
 
-    /// The CLIs that its sandboxes need.
+    /// The CLIs that its sandboxes need, the owner's among them.
     pub fn agents(&self) -> BTreeSet<AgentKind> {
-        self.configs.values().map(|entry| entry.config.agent).collect()
+        let clis = |config: &Config| {
+            let owners = owners_cli(config).filter(|_| config.owner == OwnerKind::Model);
+            [Some(config.agent), owners].into_iter().flatten()
+        };
+        self.configs.values().flat_map(|entry| clis(&entry.config)).collect()
     }
 }
 

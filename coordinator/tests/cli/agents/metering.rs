@@ -181,6 +181,19 @@ async fn a_long_wait_before_a_stream_or_within_it_fires_no_timer_of_a_cli_and_no
 }
 
 #[tokio::test]
+async fn an_owner_on_claude_has_its_cli_though_no_config_uses_it() {
+    let script = steps([Reply::say("In cents?")]).owner([verdict("answer", "Yes, in cents.", &[])]);
+    let model = ScriptedModel::start_recording(script).await.unwrap();
+    let world = world(CODEX)
+        .configure(json!({"owner": "model", "owner_model": "claude-sonnet-5-5"}))
+        .with_variable("OPENAI_BASE_URL", model.url())
+        .with_variable("OPENAI_API_KEY", KEY)
+        .with_model(&model);
+    world.run_config("bare").await.exits(0);
+    assert!(text_of(&model.served()[2].request).contains("Yes, in cents."));
+}
+
+#[tokio::test]
 async fn an_owner_needs_only_the_agents_credential_and_is_replayed() {
     for player in [CODEX, OPENCODE_ON_CHAT] {
         let script = steps([Reply::say("In cents?")]).owner([verdict("answer", "Yes, in cents.", &[])]);
