@@ -154,11 +154,14 @@ impl CandidateProof<'_> {
     /// all, so they run without the change only to tell whose fault a failure is.
     async fn own_tests(&mut self) -> Result<(), Rejection> {
         let mut red_rounds = 0;
-        let mut checks_types = true;
+        let mut has_checked_types = false;
         loop {
             tracing::info!("running the repo's other tests at {}", self.candidate.id());
             let mut grading = self.grading_by_own_tests();
-            grading.commands.typecheck.take_if(|_| !std::mem::take(&mut checks_types));
+            if has_checked_types {
+                grading.commands.typecheck = None;
+            }
+            has_checked_types = true;
             let after = self.prover.grade("own-tests-after", grading, self.patch()).await?;
             self.measure(&after);
             self.candidate.tuning.skips_typecheck |= after.graded.grade.typecheck == Some(false);
