@@ -55,8 +55,17 @@ pub fn text<S: AsRef<OsStr>>(folder: &Path, args: impl IntoIterator<Item = S>) -
 /// configuration names, and a suite may be anybody's.
 pub fn has_changes(repo: &Path) -> Option<bool> {
     let filters = text(repo, ["config", "--show-scope", "--get-regexp", r"^filter\."]).unwrap_or_default();
-    let status =
-        ["-c", "protocol.allow=never", "status", "--porcelain", "--no-renames", "--ignore-submodules=all"];
+    // A batch that is written into the repo is no change to it.
+    let but_batches = format!(":!{}", flow_bench_store::RESULTS);
+    let status = [
+        "-c",
+        "protocol.allow=never",
+        "status",
+        "--porcelain",
+        "--no-renames",
+        "--ignore-submodules=all",
+        &but_batches,
+    ];
     let is_safe = filters.lines().all(|line| line.starts_with("global") || line.starts_with("system"));
     is_safe.then(|| text(repo, status).ok()).flatten().map(|changes| !changes.is_empty())
 }

@@ -120,10 +120,10 @@ test("with a rule, the first screen says which config is worth it", async ({ pag
   await expect(page.getByRole("table", { name: "Two claims" })).toContainText("On tasks like these");
 });
 
-test("the first screen says how often a fork's change was met, and a run's page where it left", async ({ page }) => {
+test("the first screen says how often a fork's change was reached, and a run's page where it left", async ({ page }) => {
   await page.setViewportSize(LAPTOP);
   await page.goto(urlOf("forked"));
-  for (const text of ["to short-review in 8 of 12 runs", "to new-debugging went untested"]) {
+  for (const text of ["to short-review was reached in 8 of 12 runs", "to new-debugging went untested"]) {
     await expect(page.locator(".alert", { hasText: text })).toBeInViewport({ ratio: 1 });
   }
   await page.goto(urlOf("forked", "run-pages/short-review-task-1-r1.html"));
@@ -134,7 +134,7 @@ test("the first screen says how often a fork's change was met, and a run's page 
 test("on a phone, the first screen has the answer and what goes with it", async ({ page }) => {
   await page.setViewportSize(PHONE);
   for (const [batch, text] of [
-    ["forked", "short-review costs less than released"],
+    ["forked", "short-review is still open"],
     ["trimmed", "kit-trimmed is kit without polish and ponder"],
     ["judged", "Checks in plain words are model-labelled"],
     ["measured", "flow-bench matrix --out"],

@@ -180,10 +180,9 @@ fn untyped_commands(resolved: &ResolvedPack, config: &Config) -> Option<String> 
     }
     let how = if typed.len() == pack.skills.len() { "only" } else { "mostly" };
     Some(format!(
-        "{} acts {how} on typed commands, such as {}, and no step types one; give a step such as \"{} {{task}}\"",
+        "{} acts {how} on typed commands, such as {}, and no step types one; give a step such as \"/COMMAND {{task}}\", with `try` by --step",
         pack.name,
         some_of(&typed),
-        typed[0]
     ))
 }
 

@@ -17,6 +17,11 @@ pub fn run(args: &InspectArgs) -> Result<()> {
     let prices = args.prices.as_deref().map_or_else(|| Ok(PriceTable::built_in()), price_file::read)?;
     let options = Options { prices, by: args.by, since: args.since, zone: TimeZone::system() };
     let found = flow_bench_inspect::inspect(&args.paths, &options).map_err(Failure::input)?;
+    if let Some(since) =
+        args.since.filter(|_| found.counts.sessions == 0 && !args.json && args.html.is_none())
+    {
+        return terminal::print(&format!("These logs have no request from {since} or later."));
+    }
     let inspected = Inspected {
         sources: found.sources(),
         findings: &found.findings,

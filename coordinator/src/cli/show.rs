@@ -17,29 +17,31 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 pub async fn run(args: &ShowArgs) -> Result<()> {
     let dir = &args.batch;
     let batch = log::read_batch(dir)?;
-    let Some(planned) = batch.runs.iter().find(|run| run.name == args.run) else {
-        return Err(Failure::unknown("run", &args.run, batch.runs.iter().map(|run| run.name.as_str())));
+    let names = batch.runs.iter().map(|run| run.name.as_str());
+    let Some(name) = &args.run else { return terminal::print(&Vec::from_iter(names).join("\n")) };
+    let Some(planned) = batch.runs.iter().find(|run| run.name == *name) else {
+        return Err(Failure::unknown("run", name, names));
     };
     let mut viewer = RunViewer::default();
-    if under_way::is_expected(dir, &args.run)? {
+    if under_way::is_expected(dir, name)? {
         if batch.rehearsal {
             terminal::print(REHEARSAL_NOTICE)?;
         }
         if args.no_follow {
-            terminal::tell(&format!("{} has not ended. This is what it has done so far.", args.run));
+            terminal::tell(&format!("{name} has not ended. This is what it has done so far."));
             return print_news(dir, &batch, planned, &mut viewer);
         }
-        terminal::tell(&format!("Following {}. Ctrl-C stops only the watching.", args.run));
-        while under_way::is_expected(dir, &args.run)? {
+        terminal::tell(&format!("Following {name}. Ctrl-C stops only the watching."));
+        while under_way::is_expected(dir, name)? {
             print_news(dir, &batch, planned, &mut viewer)?;
             tokio::time::sleep(BETWEEN_LOOKS).await;
         }
     }
-    if let Some(text) = viewer.ended(dir, &args.run)? {
+    if let Some(text) = viewer.ended(dir, name)? {
         return terminal::print(&text);
     }
     print_news(dir, &batch, planned, &mut viewer)?;
-    Err(Failure::incomplete(format!("{} has not ended, and no flow-bench is working on its batch", args.run))
+    Err(Failure::incomplete(format!("{name} has not ended, and no flow-bench is working on its batch"))
         .hint("the command that began the batch, with the same --out, carries it on"))
 }
 

@@ -35,7 +35,16 @@ pub async fn run(TryArgs { source, tasks, step, mining, matrix }: TryArgs) -> Re
     if drafts > Usd::ZERO {
         terminal::tell(&format!("Drafting and auditing the tasks cost {drafts}, beside the report's spend."));
     }
-    terminal::tell(&format!("The suite is {}, to edit and to run with `matrix`.", trying.suite.display()));
+    if !spend.rehearse {
+        terminal::tell(&format!(
+            "The suite is {}, to edit and to run with `matrix`.",
+            trying.suite.display()
+        ));
+    }
     studies::conclude(study, &needed, ran, spend.json).await?;
+    // These are what a rehearsal can teach, and they have scrolled away by now.
+    for warning in trying.warnings.iter().filter(|_| spend.rehearse) {
+        terminal::tell(&format!("Before you spend: {warning}"));
+    }
     trying.finish()
 }

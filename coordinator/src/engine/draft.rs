@@ -75,7 +75,16 @@ impl Draft {
                 batch.id.clone_from(&earlier.batch.id);
                 batch.copied.clone_from(&earlier.batch.copied);
             } else {
-                refuse_if_any(found, request.way_out.as_deref())?;
+                let way_out = match earlier.is_to_be_copied {
+                    true if earlier.batch.rehearsal && !request.rehearse => {
+                        Some("add --rehearse, as the stored batch did")
+                    }
+                    true => Some(
+                        "leave out --from; to test an edit, keep the parent's pack as it ran and edit a copy",
+                    ),
+                    false => request.way_out.as_deref(),
+                };
+                refuse_if_any(found, way_out)?;
                 if request.spending.is_some() {
                     forks::require_parents(&plan, &earlier.batch, &earlier.store)?;
                 }
@@ -250,6 +259,6 @@ pub fn refuse_if_any(differences: Vec<String>, way_out: Option<&str>) -> Result<
         return Ok(());
     }
     let list = differences.join("\n- ");
-    Err(Failure::input(format!("this is not what the batch ran, and unlike runs are never pooled\n- {list}"))
+    Err(Failure::input(format!("this is not what the batch ran, so new runs cannot join it\n- {list}"))
         .hint(format!("undo that, or {}", way_out.unwrap_or(ANOTHER_OUT))))
 }

@@ -178,7 +178,7 @@ impl Recorder {
         self.ended += 1;
         let facts = [
             score.cap.map(|cap| format!("by {cap}")),
-            score.grade.hidden.map(|hidden| format!("{}/{} hidden", hidden.passed, hidden.total)),
+            score.grade.hidden.map(|hidden| format!("{}/{} passed", hidden.passed, hidden.total)),
             score.breakage().map(|_| "broke what worked, so it scores 0".into()),
             Some(stages.total.usd.map_or("unpriced".into(), |usd| usd.to_string())),
             Some(format!("{:.0} s", stages.total.wall_s)),

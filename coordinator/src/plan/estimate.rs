@@ -214,7 +214,10 @@ impl fmt::Display for Estimate {
             writeln!(out, "{judge}")?;
         }
         write!(out, "{}", self.ceiling())?;
-        for sentence in self.forecast.iter().flat_map(forecast_sentences) {
+        // A rehearsed fork has a figure above, and the forecast's first sentence would deny it.
+        let is_told = self.forks.values().any(|fork| fork.expected_usd.is_some())
+            && self.forecast.as_ref().is_some_and(|forecast| forecast.expected_usd.is_none());
+        for sentence in self.forecast.iter().flat_map(forecast_sentences).skip(is_told.into()) {
             write!(out, "\n{sentence}")?;
         }
         if !self.unedited.is_empty() {

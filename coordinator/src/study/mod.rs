@@ -118,7 +118,7 @@ impl Study {
         if self.session.plan.unexamined(self.session.store().judgements.exam()).is_empty() {
             return Ok(());
         }
-        self.person.tell("The judge sits its exam.");
+        self.person.tell("Testing the judge on work whose right answers are known.");
         let findings = checks::exam::sit(&mut self.session).await?;
         self.note(findings)?;
         self.require_passed(", and no agent was started")

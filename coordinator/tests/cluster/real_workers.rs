@@ -93,7 +93,7 @@ async fn a_run_outlives_its_worker_redis_and_the_coordinator() {
     let spend = cluster.world.lines("out/spend.jsonl");
     assert_eq!(spend.iter().map(|line| line["output"].as_u64().unwrap()).sum::<u64>(), answered);
 
-    for (log, said, place) in [(&drained, "ended: completed", "/span/run"), (&resumed, "2/2 hidden", "/run")]
+    for (log, said, place) in [(&drained, "ended: completed", "/span/run"), (&resumed, "2/2 passed", "/run")]
     {
         let lines: Vec<Value> =
             log.stderr.lines().map(|line| serde_json::from_str(line).expect(line)).collect();

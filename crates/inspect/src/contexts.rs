@@ -15,8 +15,7 @@ type Thread = Option<Name>;
 
 #[derive(Default)]
 pub struct Contexts {
-    /// What each conversation has gained since its last request, and whether it was cleared before that.
-    waiting: HashMap<Thread, (Vec<Part>, bool)>,
+    waiting: HashMap<Thread, Waiting>,
     /// The conversations that have made a request.
     begun: HashSet<Thread>,
     sized: HashMap<Thread, LoggedContext>,
@@ -24,13 +23,25 @@ pub struct Contexts {
     pub begins_midway: bool,
 }
 
+/// How a conversation has changed since its last request.
+#[derive(Default)]
+struct Waiting {
+    parts: Vec<Part>,
+    is_cleared: bool,
+    is_pruned: bool,
+}
+
 impl Contexts {
     pub fn add(&mut self, thread: Thread, part: Part) {
-        self.waiting.entry(thread).or_default().0.push(part);
+        self.waiting.entry(thread).or_default().parts.push(part);
     }
 
     pub fn clear(&mut self, thread: Thread) {
-        self.waiting.insert(thread, (Vec::new(), true));
+        self.waiting.insert(thread, Waiting { is_cleared: true, ..Waiting::default() });
+    }
+
+    pub fn prune(&mut self, thread: Thread) {
+        self.waiting.entry(thread).or_default().is_pruned = true;
     }
 
     /// For what a later copy of a log repeats. Its requests have carried that already.
@@ -40,7 +51,7 @@ impl Contexts {
 
     /// What a new request, of this stage, carries for the first time.
     pub fn growth(&mut self, thread: Thread, stage: &str, bill: &mut Bill) -> ContextGrowth {
-        let (parts, is_cleared) = self.waiting.entry(thread).or_default();
+        let Waiting { parts, is_cleared, is_pruned } = self.waiting.entry(thread).or_default();
         let is_at_the_start = self.begun.insert(thread);
         let addition = |mut part: Part| {
             if thread.is_some() {
@@ -51,6 +62,7 @@ impl Contexts {
         ContextGrowth {
             thread,
             is_cleared: std::mem::take(is_cleared),
+            is_pruned: std::mem::take(is_pruned),
             additions: parts.drain(..).map(addition).collect(),
         }
     }
@@ -67,7 +79,7 @@ impl Contexts {
         let billed = request.billed().filter(|billed| billed.tokens.prompt() > 0);
         let charge =
             billed.map(|billed| Charge::of(model, &billed, &request.iterations, request.usd, prices));
-        let Some(ContextGrowth { thread, is_cleared, additions }) = &request.growth else {
+        let Some(ContextGrowth { thread, is_cleared, additions, .. }) = &request.growth else {
             let source = if request.is_summary { Author::COMPACTION } else { Author::SIDE };
             if let Some(charge) = charge.filter(|_| !request.is_paid_elsewhere) {
                 LoggedContext::charge_whole(&source, &charge, bill);

@@ -1,10 +1,11 @@
 //! What the logs suggest changing. A finding states only sums that the logs give, and quotes none of their text.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use flow_bench_base::text::{clip, count};
 use flow_bench_protocol::stored::bill::{Item, ItemKind};
-use flow_bench_protocol::stored::inspection::{Finding, Part, Subject};
+use flow_bench_protocol::stored::inspection::{Finding, Part, Subject, bare_model};
 use flow_bench_protocol::stored::stages::Stages;
 use flow_bench_protocol::stored::usage::Usd;
 
@@ -15,12 +16,18 @@ const MOST_FINDINGS: usize = 5;
 const LEAST_SHARE: f64 = 0.01;
 const DEAREST_SESSIONS: usize = 3;
 const LONGEST_NAME: usize = 60;
-const TRY: &str = "flow-bench try PACK --out tried";
+/// Claude Code's settings for the caches of main conversations, and of subagents.
+const LIFETIME_SETTINGS: [&str; 2] =
+    ["CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"];
+const INIT: &str = "flow-bench init suite --from-history 12";
 const TRIM: &str = "flow-bench try PACK --out tried && flow-bench trim --suite tried/suite --config pack";
 
 pub struct Sums<'a> {
     pub stages: &'a Stages,
     pub lost: &'a LostCaches,
+    /// By skill: its requests from each load until the next prompt, and their cost.
+    pub first_turns: &'a BTreeMap<String, (usize, Usd)>,
+    pub is_partly_priced: bool,
     /// The dearest first.
     pub sessions: &'a [Part],
     pub models: &'a [Part],
@@ -51,11 +58,12 @@ impl Sums<'_> {
     }
 
     fn finding(&self, subject: Subject, usd: Usd, what: &str, evidence: String, action: &str) -> Finding {
+        let bill = if self.is_partly_priced { "the work that has a price" } else { "the bill" };
         Finding {
             subject,
             usd,
             is_waste: matches!(subject, Subject::LostCaches | Subject::UnusedSkills),
-            title: format!("{what} {usd}, or {:.0}% of the bill.", 100.0 * self.share(usd)),
+            title: format!("{what} {usd}, or {:.0}% of {bill}.", 100.0 * self.share(usd)),
             evidence,
             sessions: Vec::new(),
             action: action.into(),
@@ -75,17 +83,24 @@ impl Sums<'_> {
             let when = match cause {
                 Cause::Pause => "after a pause that outlasted the cache",
                 Cause::Model => "after a change of model",
+                Cause::Pruning => "after the CLI had cleared old tool results",
+                Cause::NoCache => "with caching turned off",
                 Cause::Unknown => "with no cause in the logs",
             };
             format!("{} {when} ({})", losses.requests, losses.usd)
         });
         let evidence = format!(
-            "{} paid again for a conversation that had been cached: {}.",
+            "{} paid in full for a conversation that had been sent before: {}.",
             count(requests as usize, "request"),
             Vec::from_iter(why).join(", ")
         );
         let mut action = match causes.first()?.0 {
-            Cause::Pause => "Before a break, run /compact; after a long one, start a new session.",
+            Cause::Pause => {
+                "A cache expires while it waits for you or for a slow command. Run /compact before a long break, or \
+                 start a new session after it."
+            }
+            Cause::Pruning => "Start a new session for each task, so that the CLI need not make room.",
+            Cause::NoCache => "Turn prompt caching on: look for DISABLE_PROMPT_CACHING, or a proxy that drops it.",
             Cause::Model => "Choose the model as a session begins, since each model has a cache of its own.",
             Cause::Unknown => {
                 "Look for what changes the start of the prompt within a session, such as an MCP server that \
@@ -93,11 +108,15 @@ impl Sums<'_> {
             }
         }
         .to_owned();
-        let saved = self.lost.saved_by_an_hour;
+        let savings = self.lost.lifetimes.iter().zip(LIFETIME_SETTINGS);
+        let (saved, settings): (Vec<Usd>, Vec<_>) =
+            savings.filter_map(|(lifetimes, setting)| Some((lifetimes.saving()?, setting))).unzip();
+        let saved = saved.into_iter().sum();
         if self.share(saved) >= LEAST_SHARE {
             action += &format!(
-                " A one-hour cache would have saved {saved}, after its dearer writes. In Claude Code, set \
-                 CLAUDE_CODE_PROMPT_CACHE_TTL and CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL to 1h."
+                " A one-hour cache would have saved {saved}, although it costs more to write. In Claude Code, set \
+                 {} to 1h.",
+                settings.join(" and ")
             );
         }
         let usd = causes.iter().map(|(_, losses)| losses.usd).sum();
@@ -109,8 +128,8 @@ impl Sums<'_> {
         let (unused, all) = (self.never_loaded, self.offered.max(1));
         let usd = Usd::from(listing.dollars() * unused as f64 / all as f64);
         let evidence = format!(
-            "Every request carries the list of skills, which cost about {listing}. No session loaded {unused} of \
-             the {all} on it. The sum takes all entries to be of one size."
+            "Every request carries the list of skills, which cost about {listing}. Of the {all} skills on it, \
+             {unused} never loaded. This estimate gives each skill an equal share."
         );
         let action = "Uninstall those that you do not need; they are named under the bill.";
         let finding =
@@ -126,7 +145,7 @@ impl Sums<'_> {
             return None;
         }
         let evidence = format!(
-            "They made {}, the largest of which carried {}. The middle session cost {}.",
+            "They made {}, the largest of which carried {}. The median of all sessions is {}.",
             count(dearest.iter().map(|session| session.requests as usize).sum(), "request"),
             tokens(dearest.iter().map(|session| session.largest_prompt).max().filter(|tokens| *tokens > 0)?),
             self.sessions[self.sessions.len() / 2].usd?
@@ -147,38 +166,38 @@ impl Sums<'_> {
         let (cheaper, cheap) =
             others.iter().find_map(|it| Some((it, each(it).filter(|usd| *usd <= dear / 2.0)?)))?;
         let evidence = format!(
-            "Its {} cost {} each, and those to {} cost {} each, though for other work.",
+            "Its {} cost {} each. Those to {} cost {} each, but may have been easier.",
             count(dearest.requests as usize, "request"),
             Usd::from(dear),
-            name(&cheaper.name),
+            name(bare_model(&cheaper.name)),
             Usd::from(cheap)
         );
-        let action = "See whether a cheaper model delivers as much on your repo: give a config of the kept suite \
-                      another `model`, and run `matrix`.";
-        let what = format!("The model {} cost", name(&dearest.name));
+        let action = "See whether a cheaper model delivers as much. Make a suite of your repo, add a config with \
+                      that `model`, and run it with `flow-bench matrix --suite suite`.";
+        let what = format!("The model {} cost", name(bare_model(&dearest.name)));
         Some(Finding {
-            command: Some(TRY),
+            command: Some(INIT),
             ..self.finding(Subject::Model, dearest.usd?, &what, evidence, action)
         })
     }
 
+    /// A person's next prompt may be about anything, so only the work up to it is surely the skill's.
     fn skill(&self) -> Option<Finding> {
-        let of_skills = self.stages.stages.iter().filter(|stage| self.stages.skills.contains(&stage.name));
-        let dearest = of_skills.max_by_key(|stage| stage.usage.usd)?;
-        let mut evidence =
-            format!("It was in force for {}.", count(dearest.activity.requests as usize, "request"));
-        if let Some(usd) =
-            self.item(|it| it.kind == ItemKind::Skill && it.name == dearest.name).and_then(|it| it.usd)
+        let (skill, &(requests, usd)) = self.first_turns.iter().max_by_key(|(_, (_, usd))| *usd)?;
+        let mut evidence = format!(
+            "That is {}, from each time that it loaded until your next prompt.",
+            count(requests, "request")
+        );
+        let stage = self.stages.stages.iter().find(|stage| stage.name == *skill)?;
+        if let Some(later) =
+            stage.usage.usd.map(|all| all - usd).filter(|later| self.share(*later) >= LEAST_SHARE)
         {
-            evidence += &format!(" Carrying its own text cost about {usd}.");
+            evidence += &format!(" Its stage has {later} more from later prompts, which may be other work.");
         }
-        let action = "The logs do not show what that work would have cost without it. `try` compares its pack with \
-                      none, and `trim` finds what the pack can drop.";
-        let what = format!("Work under the skill {} cost", name(&dearest.name));
-        Some(Finding {
-            command: Some(TRIM),
-            ..self.finding(Subject::Skill, dearest.usage.usd?, &what, evidence, action)
-        })
+        let action = "The logs do not show what the work would have cost without it. If it is from a pack, `try` \
+                      runs your tasks with and without that pack, and `trim` finds what the pack can drop.";
+        let what = format!("Work under the skill {} cost", name(skill));
+        Some(Finding { command: Some(TRIM), ..self.finding(Subject::Skill, usd, &what, evidence, action) })
     }
 
     fn tool(&self) -> Option<Finding> {
@@ -188,8 +207,7 @@ impl Sums<'_> {
             tokens(dearest.tokens),
             dearest.reread_usd?
         );
-        let action = "Have the agent ask for less at a time, or leave wide searches to a subagent, whose results \
-                      end with it.";
+        let action = "Have the agent ask for less at a time, such as a range of lines or the end of a log.";
         let what = format!("Results of the tool {} cost about", name(&dearest.name));
         Some(self.finding(Subject::ToolResults, dearest.usd?, &what, evidence, action))
     }

@@ -17,6 +17,8 @@ const MINUTE: Millis = 60_000;
 const SHORT: Millis = 5 * MINUTE;
 const LONG: Millis = 60 * MINUTE;
 const UNWRITTEN: Millis = 30 * MINUTE;
+/// Providers cache no short prompt. This is twice the highest of their limits.
+const SURELY_CACHEABLE: u64 = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +27,10 @@ pub enum Cause {
     Pause,
     /// The conversation went on with another model.
     Model,
+    /// The CLI took old tool results out of the conversation.
+    Pruning,
+    /// Neither this request nor the one before it asked for caching.
+    NoCache,
     /// The logs show no cause.
     Unknown,
 }
@@ -40,8 +46,23 @@ pub struct Losses {
 #[derive(Default)]
 pub struct LostCaches {
     pub by_cause: BTreeMap<Cause, Losses>,
+    /// For main conversations, and for subagents.
+    pub lifetimes: [Lifetimes; 2],
+}
+
+#[derive(Default)]
+pub struct Lifetimes {
     /// What the conversations with a five-minute cache would have saved with one of an hour. Its writes cost more.
-    pub saved_by_an_hour: Usd,
+    saved_by_an_hour: Usd,
+    /// The time of the latest request, and how long its cache lasts.
+    latest: (Option<Millis>, Millis),
+}
+
+impl Lifetimes {
+    /// `None` if a longer cache would save nothing, or is in use by now.
+    pub fn saving(&self) -> Option<Usd> {
+        Some(self.saved_by_an_hour).filter(|usd| *usd > Usd::ZERO && self.latest.1 != LONG)
+    }
 }
 
 /// The last request of each of a session's conversations.
@@ -91,14 +112,22 @@ impl Caches {
         let model = request.model.map_or("", |model| &names[model]);
         // A history that has shrunk by half is a new one, as after a compaction that the log leaves out.
         let before = before.filter(|before| prompt > before.prompt / 2);
-        let loss =
-            before.and_then(|before| Some((cache::loss(before.tokens, model, billed, prices)?, before)));
+        // Only Anthropic states its writes, so only there do the counts show that nothing was cached.
+        let is_uncached = |before: &Cached| {
+            before.tokens == 0 && tokens == 0 && before.prompt >= SURELY_CACHEABLE && model.contains("claude")
+        };
+        let loss = before.and_then(|before| {
+            let held = if is_uncached(&before) { before.prompt } else { before.tokens };
+            Some((cache::loss(held, model, billed, prices)?, before))
+        });
         let mut with_an_hour = billed;
         let usd = loss.and_then(|((tokens, usd), before)| {
             let pause = request.at.zip(before.at).map_or(0, |(now, then)| now.saturating_sub(then));
             let cause = match pause > before.lifetime {
+                _ if is_uncached(&before) => Cause::NoCache,
                 true => Cause::Pause,
                 false if before.model != request.model => Cause::Model,
+                false if growth.is_pruned => Cause::Pruning,
                 false => Cause::Unknown,
             };
             if cause == Cause::Pause && pause <= LONG && before.model == request.model {
@@ -110,10 +139,12 @@ impl Caches {
             sum.usd += usd.unwrap_or_default();
             usd
         });
+        let lifetimes = &mut lost.lifetimes[usize::from(growth.thread.is_some())];
+        lifetimes.latest = lifetimes.latest.max((request.at, lifetime));
         if lifetime == SHORT {
             let with_an_hour = Billed { cache_write_1h: with_an_hour.tokens.cache_write, ..with_an_hour };
             let costs = prices.cost(model, &billed).zip(prices.cost(model, &with_an_hour));
-            lost.saved_by_an_hour += costs.map_or(Usd::ZERO, |(paid, instead)| paid - instead);
+            lifetimes.saved_by_an_hour += costs.map_or(Usd::ZERO, |(paid, instead)| paid - instead);
         }
         usd
     }

@@ -2,12 +2,12 @@
 
 use flow_bench_agents::bill::Addition;
 use flow_bench_agents::cli::log::{Metering, Millis};
-use flow_bench_protocol::stored::prices::{Billed, Iteration};
+use flow_bench_protocol::stored::prices::{Billed, Iteration, PriceTable};
 use flow_bench_protocol::stored::usage::{Tokens, Usd};
 
-use crate::names::Name;
+use crate::names::{Name, NameTable};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct StageTurn {
     pub stage: Name,
     pub turn: usize,
@@ -37,6 +37,7 @@ pub struct ContextGrowth {
     /// The subagent, if it is one's.
     pub thread: Option<Name>,
     pub is_cleared: bool,
+    pub is_pruned: bool,
     pub additions: Box<[Addition]>,
 }
 
@@ -60,6 +61,11 @@ impl LoggedRequest {
 
     pub fn tokens(&self) -> Tokens {
         self.billed().map(|billed| billed.tokens).unwrap_or_default()
+    }
+
+    /// `None` if it has no price.
+    pub fn cost(&self, names: &NameTable, prices: &PriceTable) -> Option<Usd> {
+        self.usd.or_else(|| prices.cost_with(&names[self.model?], &self.billed()?, &self.iterations))
     }
 
     /// What the model read before it began to answer.

@@ -66,6 +66,8 @@ pub struct SessionReader<'a> {
     logged_total: Option<StatedSpend>,
     compactions: usize,
     logged_compactions: usize,
+    /// How many loads, compactions and unlogged commands there were at the last new request or file.
+    counted: [usize; 3],
 }
 
 /// The typed command in force.
@@ -111,6 +113,7 @@ impl<'a> SessionReader<'a> {
             logged_total: None,
             compactions: 0,
             logged_compactions: 0,
+            counted: [0; 3],
         }
     }
 
@@ -121,6 +124,7 @@ impl<'a> SessionReader<'a> {
     pub fn begin_file(&mut self, transcript: &'a Transcript) {
         self.file = Some(&transcript.head);
         self.from_earlier_files = self.requests.len();
+        self.keep_counts();
         self.origin_is_missing = transcript.origin_is_missing;
         self.run_turn = run_folder::turn_of(&transcript.path, transcript.head.format.writer);
         match self.run_turn.clone() {
@@ -170,6 +174,10 @@ impl<'a> SessionReader<'a> {
             Fact::Cleared { subagent } => {
                 let thread = self.thread(subagent.as_deref());
                 self.contexts.clear(thread);
+            }
+            Fact::Pruned { subagent } => {
+                let thread = self.thread(subagent.as_deref());
+                self.contexts.prune(thread);
             }
             Fact::Offered(skills) => {
                 skills.iter().for_each(|skill| self.rule.library.add_skill(skill, ""));
@@ -238,10 +246,17 @@ impl<'a> SessionReader<'a> {
             self.tally.gaps.add(Gap::Compaction, self.compactions.saturating_sub(self.logged_compactions));
             self.tally.gaps.add(Gap::MissingSubagent, self.delegations.unheard());
         }
+        let mut first_turns = HashSet::new();
         for (skill, carrier) in self.loads {
             let carrier =
                 carrier.map(|index| &self.requests[index]).filter(|request| !request.is_paid_elsewhere);
             self.tally.add_skill(skill, carrier.map(|request| request.place));
+            first_turns.extend(carrier.map(|request| StageTurn { stage: skill, ..request.place }));
+        }
+        for request in
+            self.requests.iter().filter(|it| !it.is_paid_elsewhere && first_turns.contains(&it.place))
+        {
+            self.tally.add_to_first_turns(request, self.prices);
         }
     }
 
@@ -330,8 +345,7 @@ impl<'a> SessionReader<'a> {
             Some(&index) => {
                 self.tally.counts.repeated_records += 1;
                 if index < self.from_earlier_files {
-                    let thread = self.thread(subagent);
-                    self.contexts.forget_what_waits(thread);
+                    self.forget_repeats(subagent);
                 }
                 index
             }
@@ -372,6 +386,33 @@ impl<'a> SessionReader<'a> {
         }
     }
 
+    fn keep_counts(&mut self) {
+        self.counted = [self.loads.len(), self.compactions, self.unlogged_commands.len()];
+    }
+
+    /// An earlier file had this response, and so all that led up to it.
+    fn forget_repeats(&mut self, subagent: Option<&str>) {
+        let thread = self.thread(subagent);
+        self.contexts.forget_what_waits(thread);
+        if thread.is_none() {
+            self.carry_command();
+        }
+        let [loads, compactions, commands] = self.counted;
+        self.loads.truncate(loads);
+        self.uncarried.retain(|(load, _)| *load < loads);
+        self.compactions = compactions;
+        self.unlogged_commands.truncate(commands);
+    }
+
+    /// Only a request shows that the command was not one of the CLI's own, such as `/model`.
+    fn carry_command(&mut self) {
+        if let Some(Command { is_new: is_new @ true, .. }) = &mut self.command {
+            *is_new = false;
+            let command = self.rule.current().to_owned();
+            self.loaded(&command, false);
+        }
+    }
+
     fn new_request(&mut self, response: &LoggedResponse, id: Option<u64>, subagent: Option<&str>) -> usize {
         let place = match subagent {
             Some(subagent) => {
@@ -380,12 +421,7 @@ impl<'a> SessionReader<'a> {
                 origin.unwrap_or_else(|| self.place_of_orphan())
             }
             None => {
-                // Only now is it clear that the command was not one of the CLI's own, such as `/model`.
-                if let Some(Command { is_new: is_new @ true, .. }) = &mut self.command {
-                    *is_new = false;
-                    let command = self.rule.current().to_owned();
-                    self.loaded(&command, false);
-                }
+                self.carry_command();
                 StageTurn { stage: self.tally.names.intern(self.rule.current()), turn: self.current_turn() }
             }
         };
@@ -394,6 +430,7 @@ impl<'a> SessionReader<'a> {
         {
             self.loads[load].1 = Some(index);
         }
+        self.keep_counts();
         // Only a log repeats another session's history.
         let is_copy = !self.is_stream() && self.is_copy(response, id);
         if is_copy {

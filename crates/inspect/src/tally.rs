@@ -1,6 +1,6 @@
 //! The sum of all sessions so far.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
 use flow_bench_agents::bill::Bill;
@@ -47,6 +47,8 @@ pub struct SessionSums {
     pub logged: HashSet<u64>,
     /// The responses' identities, by fingerprint, each with its time.
     pub identities: HashMap<u64, Option<Millis>>,
+    /// By skill: its requests from each load until the next prompt, and their cost.
+    first_turns: BTreeMap<String, (usize, Usd)>,
     sums: Accumulator,
     hasher: RandomState,
     first_prompt_tokens: Option<u64>,
@@ -144,6 +146,12 @@ impl SessionSums {
         self.sums.add_skill(place.map(|place| named(&self.names, place)), &self.names[skill]);
     }
 
+    pub fn add_to_first_turns(&mut self, request: &LoggedRequest, prices: &PriceTable) {
+        let (requests, usd) = self.first_turns.entry(self.names[request.place.stage].into()).or_default();
+        *requests += 1;
+        *usd += request.cost(&self.names, prices).unwrap_or_default();
+    }
+
     pub fn add_model(&mut self, model: Option<Name>, usage: Usage) {
         if model.is_some() || usage.tokens.total() > 0 || usage.usd.is_some_and(|usd| usd != Usd::ZERO) {
             let model = model.map_or(UNNAMED_MODEL, |model| &self.names[model]);
@@ -199,6 +207,8 @@ impl SessionSums {
         let sums = Sums {
             stages: &stages,
             lost: &self.lost,
+            first_turns: &self.first_turns,
+            is_partly_priced: self.unpriced.is_in_total,
             sessions,
             models,
             offered,

@@ -99,6 +99,11 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// Whether an interval of the share saved is worth showing. Two runs can allow a loss of thousands of percent.
+pub fn is_a_telling_saving([low, _]: &[f64; 2]) -> bool {
+    *low > -10.0
+}
+
 pub fn range([low, high]: [f64; 2], write: impl Fn(f64) -> String) -> String {
     format!("{} to {}", write(low), write(high))
 }

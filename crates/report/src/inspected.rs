@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use askama::Template;
 use flow_bench_base::text::count;
 use flow_bench_protocol::REHEARSAL_NOTICE;
-use flow_bench_protocol::stored::inspection::{By, Finding, Part};
+use flow_bench_protocol::stored::inspection::{By, Finding, Part, bare_model};
 use flow_bench_protocol::stored::stages::Stages;
 use flow_bench_protocol::stored::usage::Usd;
 
@@ -68,7 +68,8 @@ impl Inspected<'_> {
         let split = self.split.map(|(by, parts)| {
             self.split_table(by, parts, |number, name| match by {
                 By::Session | By::Project => format!("{by:?} {number}"),
-                By::Day | By::Model => name.into(),
+                By::Model => bare_model(name).into(),
+                By::Day => name.into(),
             })
         });
         let tables = split.into_iter().chain([self.stage_costs(), self.bill()]).collect();
@@ -91,7 +92,10 @@ impl Inspected<'_> {
     }
 
     fn about_commands(&self) -> Option<&'static str> {
-        self.findings.iter().any(|finding| finding.command.is_some()).then_some(PACK)
+        self.findings
+            .iter()
+            .any(|finding| finding.command.is_some_and(|it| it.contains("PACK")))
+            .then_some(PACK)
     }
 
     fn bill(&self) -> Table {

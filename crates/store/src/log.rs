@@ -145,8 +145,8 @@ pub fn records(dir: &Path) -> Result<(Vec<RunRecord>, TornLine), StoreError> {
 pub struct Charge<'a> {
     version: u32,
     #[serde(borrow)]
-    lease: Cow<'a, str>,
-    seq: u32,
+    pub lease: Cow<'a, str>,
+    pub seq: u32,
     pub actor: Actor,
     #[serde(default)]
     pub spend_only: Option<SpendOnly>,
@@ -168,10 +168,10 @@ pub fn charges(dir: &Path, mut visit: impl FnMut(&Charge<'_>)) -> Result<TornLin
 }
 
 #[derive(Default)]
-struct SeenRequests(HashMap<String, HashSet<u32>>);
+pub struct SeenRequests(HashMap<String, HashSet<u32>>);
 
 impl SeenRequests {
-    fn is_new(&mut self, lease: &str, seq: u32) -> bool {
+    pub fn is_new(&mut self, lease: &str, seq: u32) -> bool {
         match self.0.get_mut(lease) {
             Some(seen) => seen.insert(seq),
             None => self.0.entry(lease.to_owned()).or_default().insert(seq),

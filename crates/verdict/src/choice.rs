@@ -89,6 +89,18 @@ impl Contest {
         self.comparison(metric).map_or(Err(Withheld::NoData), |comparison| comparison.leading().verdict)
     }
 
+    /// Why the config beats the one that it is compared with, if it does.
+    pub fn ground(&self) -> Option<Ground> {
+        match Standing::of(self) {
+            Standing::Wins(ground) => Some(ground),
+            Standing::Loses | Standing::Open => None,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        Standing::of(self) == Standing::Open
+    }
+
     fn may_be_cheaper(&self) -> bool {
         self.bill().is_some_and(|bill| bill * SMALLEST_RATIO < 1.0)
     }
@@ -137,14 +149,7 @@ impl Choice {
             return Self::Settled { config, ground, contest: Some(contest.clone().into()), passed_over };
         }
 
-        let gain = |contest: &Contest| contest.gain().unwrap_or(f64::MIN);
-        let rank = |contest: &Contest| {
-            (!contest.is_untested(), looks_worth_it(contest, rule) || contest.is_cheaper())
-        };
-        let open = by_cost.into_iter().filter(|contest| Standing::of(contest) == Standing::Open);
-        match open
-            .min_by(|ours, theirs| rank(theirs).cmp(&rank(ours)).then(gain(theirs).total_cmp(&gain(ours))))
-        {
+        match most_promising(by_cost, rule) {
             Some(contest) => Self::Open(contest.clone().into()),
             None => {
                 let ground = if rule.is_some() { Ground::NoneIsWorthIt } else { Ground::NoneIsBetter };
@@ -162,11 +167,23 @@ impl Choice {
     }
 }
 
+/// Of the contests that are open.
+pub(crate) fn most_promising<'a>(
+    contests: impl IntoIterator<Item = &'a Contest>,
+    rule: Option<WorthRule>,
+) -> Option<&'a Contest> {
+    let gain = |contest: &Contest| contest.gain().unwrap_or(f64::MIN);
+    let rank =
+        |contest: &Contest| (!contest.is_untested(), looks_worth_it(contest, rule) || contest.is_cheaper());
+    let open = contests.into_iter().filter(|contest| contest.is_open());
+    open.min_by(|ours, theirs| rank(theirs).cmp(&rank(ours)).then(gain(theirs).total_cmp(&gain(ours))))
+}
+
 /// The contests with the baseline. A fork of a config that beats the baseline takes that one's place if it beats
 /// both, and else stays out: sharing a good parent's responses earns it nothing.
 fn entrants(referee: &Referee<'_>, contests: &[&Contest]) -> Vec<Contest> {
     let against_baseline = |config| referee.contest(config, 0, referee.data.batch.worth);
-    let wins = |contest: &Contest| matches!(Standing::of(contest), Standing::Wins(_));
+    let wins = |contest: &Contest| contest.ground().is_some();
     let mut entrants = Vec::new();
     let mut replaced = Vec::new();
     for &contest in contests {

@@ -1,7 +1,7 @@
 //! All that is decided about a set of runs.
 
 use crate::advice::Advice;
-use crate::choice::Choice;
+use crate::choice::{Choice, most_promising};
 use crate::contest::{Contest, Referee};
 use crate::dataset::Dataset;
 use crate::gate::CiGate;
@@ -18,10 +18,17 @@ pub struct Decision {
     /// What would settle each of `contests` that is still open.
     pub advice: Vec<Option<Advice>>,
     pub choice: Choice,
-    /// What would settle the choice, while it is open.
-    pub next_step: Option<Advice>,
+    pub next_step: Option<Settling>,
     pub gate: CiGate,
     pub stopped: Vec<StoppedConfig>,
+}
+
+/// What would settle the choice or, once a config is chosen, the most promising of its forks.
+#[derive(Clone, Copy, Debug)]
+pub struct Settling {
+    /// The places of the config in question, and of the one that it is compared with.
+    pub configs: [usize; 2],
+    pub advice: Advice,
 }
 
 impl Decision {
@@ -42,11 +49,22 @@ impl Decision {
         };
         let compared: Vec<_> = contests.iter().flatten().collect();
         let choice = Choice::of(&referee, &compared);
+        let open = match &choice {
+            Choice::Open(contest) => Some(&**contest),
+            Choice::Settled { config: 0, .. } | Choice::NothingCompared(_) => None,
+            Choice::Settled { config, .. } => {
+                let forks = compared.iter().copied().filter(|fork| fork.against == *config);
+                most_promising(forks, data.batch.worth)
+            }
+        };
+        let next_step = open
+            .zip(advise(open))
+            .map(|(open, advice)| Settling { configs: [open.config, open.against], advice });
         Self {
             contenders: referee.contenders,
             against_bare: against(Dataset::bare_twin_of),
             advice: contests.iter().map(Option::as_ref).map(advise).collect(),
-            next_step: if let Choice::Open(contest) = &choice { advise(Some(contest)) } else { None },
+            next_step,
             choice,
             gate: CiGate::of(data, &compared, &stopped),
             contests,

@@ -28,4 +28,4 @@ pub mod stats;
 pub mod stopping;
 pub mod worth;
 
-pub use crate::decision::Decision;
+pub use crate::decision::{Decision, Settling};

@@ -9,8 +9,8 @@ pub struct ShowArgs {
     /// The batch's folder
     pub batch: PathBuf,
 
-    /// The run's name, such as bare-r1
-    pub run: String,
+    /// The run's name, such as bare-r1. Without it, the runs are listed
+    pub run: Option<String>,
 
     /// Print what a run that is under way has done so far, and do not wait for the rest
     #[arg(long)]

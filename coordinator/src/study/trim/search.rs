@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use super::part::{Candidate, Part};
 
 /// A smaller saving is not worth any risk.
-const LEAST_SAVING: f64 = 0.01;
+pub const LEAST_SAVING: f64 = 0.01;
 /// A trial joins others in a round only if the money would do at this multiple of whole runs. So a bad estimate
 /// overdraws by one trial, and not by a round of them.
 const HEADROOM: f64 = 1.5;

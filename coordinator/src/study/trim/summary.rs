@@ -162,13 +162,24 @@ impl Summary {
     }
 
     fn table(&self) -> Vec<[String; 7]> {
-        let heading =
-            ["Part", "Used in", "Costs a run", "Without it saves", "Score changes by", "How sure", "Result"];
+        let heading = [
+            "Part",
+            "Used in",
+            "Its stage costs",
+            "Without it saves",
+            "Score changes by",
+            "How sure",
+            "Result",
+        ];
         let mut rows = vec![heading.map(String::from)];
         for Row { part, runs, usd, trial } in &self.parts {
             let result = match trial {
                 _ if self.dropped.contains(part) => "dropped",
                 Some(trial) if trial.promising && self.finished => "kept, though it could go alone",
+                Some(Tried { saving: Some(saving), .. }) if *saving < search::LEAST_SAVING => {
+                    "kept: saves under 1%"
+                }
+                Some(Tried { gain: Some(_), promising: false, .. }) => "kept: loses too much",
                 _ => "kept",
             };
             let untried = || ["", "", "not tried"].map(String::from);
@@ -180,7 +191,7 @@ impl Summary {
             let is_chosen = trial.without == self.dropped;
             let name = if is_chosen { "all that are dropped".into() } else { part::list(&trial.without) };
             let [saves, loses, sure] = self.cells(trial);
-            let result = if is_chosen { "dropped" } else { "" };
+            let result = if is_chosen { "dropped" } else { "not chosen" };
             rows.push([name, String::new(), String::new(), saves, loses, sure, result.into()]);
         }
         for skill in &self.never_called {
@@ -212,16 +223,16 @@ impl Summary {
                 None => write(value),
             };
         let sure = match trial.gain_interval {
-            _ if self.rehearsal => "scripted",
+            _ if self.rehearsal => "rehearsed",
             Some([low, _]) if low >= self.rule.min_gain / 100.0 => "within the rule",
             Some([_, high]) if high < 0.0 => "shown to lose",
             _ => "cannot tell",
         };
         let percent = |share: f64| format!("{}%", (100.0 * share).round() + 0.0).replace('-', "−");
         [
-            with_interval(saving, trial.saving_interval.filter(|ends| ends[0].is_finite()), &percent),
+            with_interval(saving, trial.saving_interval.filter(format::is_a_telling_saving), &percent),
             with_interval(gain, trial.gain_interval, &format::points),
-            format!("{sure}, {}", count(trial.pairs, "pair")),
+            format!("{sure}, in {}", count(trial.pairs, "run")),
         ]
     }
 }
@@ -307,13 +318,23 @@ impl fmt::Display for Summary {
         }
         writeln!(
             out,
-            "\nScores are in points, on these tasks. The table's runs chose what to drop, so only fresh ones confirm it."
+            "\nScores are in points, on these tasks. The table's runs chose what to drop, so only fresh ones confirm it.\n\
+             Dropping a part saves less than it costs when the agent does the same work without it."
         )?;
+        if self.never_called.iter().any(|skill| !skill.used_by_a_hook) {
+            writeln!(
+                out,
+                "These tasks did not test the skills that were never called. The pack's `without` removes them."
+            )?;
+        }
         for warning in &self.warnings {
             writeln!(out, "\nWarning: {warning}")?;
         }
         if !self.dropped.is_empty() {
-            writeln!(out, "\nThe lighter pack is in the batch's folder `{TRIMMED}`.")?;
+            writeln!(
+                out,
+                "\nThe lighter pack is in the batch's folder `{TRIMMED}`. Copy that into the suite, as a pack's `source`."
+            )?;
         }
         if let Some(steps) = &self.steps {
             writeln!(out, "Its steps are:\n\n    {}", serde_json::json!(steps))?;

@@ -45,6 +45,8 @@ pub struct Settings {
 
 pub struct Try {
     pub suite: PathBuf,
+    /// Of the free checks.
+    pub warnings: Vec<String>,
     folder: PathBuf,
     state: State,
     settings: Settings,
@@ -110,7 +112,18 @@ impl Try {
         let suite = folder.join(SUITE_FOLDER);
         request.out = Some(folder.clone());
         request.choice.suite = Some(fair::suite_name(&suite));
-        Ok(Self { suite, folder, state, settings, pack, request, person, account, claim: Some(claim) })
+        Ok(Self {
+            suite,
+            warnings: Vec::new(),
+            folder,
+            state,
+            settings,
+            pack,
+            request,
+            person,
+            account,
+            claim: Some(claim),
+        })
     }
 
     pub async fn prepare(&mut self) -> Result<Ready> {
@@ -280,13 +293,16 @@ impl Try {
     }
 
     /// Runs the free checks. A mined task that fails one is set aside; returns how many were.
-    async fn check(&self, shows_warnings: bool) -> Result<usize> {
+    async fn check(&mut self, shows_warnings: bool) -> Result<usize> {
         let (mut study, _scratch) = self.scratch_study().await?;
         let checked = study.check(Scope::All, Reuse::Earlier).await;
         study.session.close(checked).await?;
         let warnings =
             study.findings.iter().filter(|it| it.status == Status::Warn && !it.detail.contains(EDIT_ME));
-        warnings.filter(|_| shows_warnings).for_each(|finding| self.person.tell(&finding.to_string()));
+        for finding in warnings.filter(|_| shows_warnings) {
+            self.person.tell(&finding.to_string());
+            self.warnings.push(format!("{}: {}", finding.subject, finding.detail));
+        }
         let mut unsound = Vec::new();
         for id in study.session.plan.tasks.iter().filter(|_| self.state.tasks == Some(Tasks::History)) {
             unsound.extend(

@@ -93,7 +93,7 @@ async fn source_under_an_ignored_path_is_work_and_what_tools_make_is_not() {
     let world = World::new();
     world.write("suite/upstream/.gitignore", "lib/\nbuild/\ndist/\nnode_modules/\n*.local.js\n*.log\n");
     let work = r#"mkdir -p src/lib/node_modules/x lib build dist node_modules/y
-        echo "exports.double = (n) => n * require('./two.json');" >src/lib/double.js; echo 2 >src/lib/two.json
+        echo "exports.double = (n) => n * require('./two.json');" >src/lib/double.js; printf '%2000000s\n' 2 >src/lib/two.json
         echo 'exports.half = (n) => n / 2;' >build/half.js; echo 'exports.one = 1;' >src/one.local.js
         echo "Object.assign(exports, require('./lib/double'), require('../build/half'), require('./one.local'));" >>src/math.js
         mkdir -p docs/dist new/lib; echo 1 >new/lib/only.js; for made in docs/dist/index.html src/lib/node_modules/x/index.js src/lib/run.log lib/math.js dist/bundle.js node_modules/y/index.js; do echo 1 >$made; done"#;

@@ -54,8 +54,9 @@ async fn with_nodes_runner_a_loop_or_an_exit_costs_one_test_and_a_flaky_test_cou
 
     let world = World::new();
     let coin = "test('R1 by luck', () => assert(Math.random() < 0.5));";
-    world.write("suite/hidden/test_T.test.mjs", &(world.read("suite/hidden/test_T.test.mjs") + coin));
-    validate(&world).await.exits(0).says("left out: R1 by luck");
+    let dated = "test(`R1 on ${new Date().toISOString().slice(0, 10)}`, () => {});";
+    world.write("suite/hidden/test_T.test.mjs", &(world.read("suite/hidden/test_T.test.mjs") + coin + dated));
+    validate(&world).await.exits(0).says("left out: R1 by luck").says("R1 on 20");
 }
 
 #[tokio::test]

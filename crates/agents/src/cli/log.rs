@@ -163,6 +163,10 @@ pub enum Fact {
     Cleared {
         subagent: Option<String>,
     },
+    /// The CLI took old tool results out of a conversation.
+    Pruned {
+        subagent: Option<String>,
+    },
     /// The plain names of the skills that the model was offered.
     Offered(Vec<String>),
     Totals(Box<Totals>),

@@ -81,6 +81,77 @@ fn a_one_hour_cache_is_advised_only_where_it_would_have_cost_less() {
     // Three writes at $2.50 a million, against one at $4 and two reads at $0.10.
     assert!(advice(&[0, 10, 20]).contains("would have saved $0.3300"));
     assert!(!advice(&[0, 70, 140]).contains("one-hour"));
+
+    let mut records = Vec::from_iter([0, 10, 20, 21].map(|minute| request("a", minute, 0, 100_000)));
+    records[3]["message"]["usage"]["cache_creation"] = json!({"ephemeral_1h_input_tokens": 100_000});
+    assert!(!inspect_one(&records).findings[0].action.contains("one-hour"));
+}
+
+#[test]
+fn cleared_tool_results_and_a_cache_that_is_off_are_causes() {
+    let pruned = json!({"type": "system", "subtype": "microcompact_boundary", "sessionId": "a"});
+    let found = inspect_one(&[request("a", 0, 0, 120_000), pruned, request("a", 1, 0, 100_000)]);
+    assert_eq!(losses(&found), [(Cause::Pruning, 1, 100_000, 0.24)]);
+
+    let uncached = [0, 1].map(|minute| {
+        let mut record = request("a", minute, 0, 0);
+        record["message"]["usage"]["input_tokens"] = 100_000.into();
+        record
+    });
+    // Input costs $1.90 a million more than a read.
+    assert_eq!(losses(&inspect_one(&uncached)), [(Cause::NoCache, 1, 100_000, 0.19)]);
+}
+
+/// A typed command with one request of $0.25, and then other work of $0.50 after a compaction.
+fn a_command_and_then_other_work() -> Vec<Value> {
+    let of_session = |record| with(record, json!({"sessionId": "a"}));
+    let body = with(user("Base directory for this skill: /x/commit\n\nCommit."), json!({"isMeta": true}));
+    vec![
+        of_session(user("<command-name>/commit</command-name>")),
+        of_session(body),
+        request("a", 0, 0, 100_000),
+        of_session(json!({"type": "system", "subtype": "compact_boundary"})),
+        of_session(user("Now mend the parser.")),
+        request("a", 1, 0, 200_000),
+    ]
+}
+
+#[test]
+fn a_skill_is_charged_only_until_the_next_prompt() {
+    let found = inspect_one(&a_command_and_then_other_work());
+    let finding = found.findings.iter().find(|finding| finding.subject == Subject::Skill).unwrap();
+    assert_eq!(finding.usd, 0.25.into());
+    assert!(finding.evidence.contains("$0.5000 more from later prompts"), "{}", finding.evidence);
+}
+
+#[test]
+fn copies_of_a_log_add_no_load_compaction_or_command() {
+    let records = a_command_and_then_other_work();
+    let copies =
+        Folder::new().with("1.jsonl", &records[..3]).with("2.jsonl", &records).with("3.jsonl", &records);
+    let [once, thrice] = [inspect_one(&records), copies.inspect()].map(|found| found.stages);
+    assert_eq!((once.caveats, once.items), (thrice.caveats, thrice.items));
+}
+
+#[test]
+fn a_session_that_opens_with_a_hook_has_no_earlier_history() {
+    let hook = json!({"type": "progress", "uuid": "h", "parentToolUseID": "t", "data": {}, "sessionId": "a"});
+    let prompt = with(user("Go."), json!({"uuid": "p", "parentUuid": "h", "sessionId": "a"}));
+    let records = [hook, prompt, request("a", 0, 0, 20_000)];
+    let has_history =
+        |records| inspect_one(records).stages.items.iter().any(|item| item.name == "earlier history");
+    assert_eq!([&records[..], &records[1..]].map(has_history), [false, true]);
+}
+
+#[test]
+fn the_page_has_no_cloud_account() {
+    let mut dear = request("a", 0, 0, 100_000);
+    dear["message"]["model"] =
+        "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.anthropic.claude-sonnet-4-6".into();
+    let folder = Folder::new().with("a.jsonl", &[dear]).with("b.jsonl", &[request("b", 0, 0, 1_000)]);
+    let page =
+        shown(&folder.inspect_with(&Options { by: Some(By::Model), ..Options::default() })).page().unwrap();
+    assert!(page.contains("The model us.anthropic.claude-sonnet-4-6 cost") && !page.contains("123456789012"));
 }
 
 #[test]

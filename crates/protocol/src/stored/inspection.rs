@@ -73,3 +73,8 @@ impl Part {
         self.requests == 0 && self.tokens.total() == 0 && self.usd.is_none()
     }
 }
+
+/// Without the folders or the cloud account that a model's name may begin with.
+pub fn bare_model(name: &str) -> &str {
+    name.rsplit(['/', '\\']).next().unwrap_or(name)
+}

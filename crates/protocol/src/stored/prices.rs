@@ -95,7 +95,7 @@ impl PriceTable {
     }
 
     /// The most exact of a model's names that the table has. A dated snapshot has its family's price, and so
-    /// do its Bedrock, Vertex and `[1m]` names. Nothing else is guessed: `gpt-5.7` is not `gpt-5`.
+    /// do its Bedrock, Vertex, OpenRouter and `[1m]` names. Nothing else is guessed: `gpt-5.7` is not `gpt-5`.
     pub fn price(&self, model: &str) -> Option<&Price> {
         let shortenings: [fn(&str) -> Option<&str>; 6] = [
             |name| name.strip_suffix("[1m]"),
@@ -110,7 +110,12 @@ impl PriceTable {
             name = shorten(name)?;
             Some(name)
         });
-        std::iter::once(model).chain(shorter).find_map(|name| self.models.get(name))
+        // OpenRouter writes the version of a Claude model with a dot.
+        let undotted =
+            |name: &str| self.models.get(&name.replace('.', "-")).filter(|_| name.starts_with("claude-"));
+        std::iter::once(model)
+            .chain(shorter)
+            .find_map(|name| self.models.get(name).or_else(|| undotted(name)))
     }
 
     /// `None` when the table cannot say.
@@ -221,6 +226,7 @@ mod tests {
             "claude-3-5-sonnet-v2@20241022",
             "publishers/anthropic/models/claude-sonnet-4-6@default",
             "anthropic.claude-sonnet-4-6",
+            "anthropic/claude-sonnet-4.5",
             "global.anthropic.claude-sonnet-4-20250514-v1:0[1m]",
             "arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
         ] {

@@ -1,6 +1,6 @@
 //! From batch folders to all their figures.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use flow_bench_protocol::stored::batch::{Derivation, WorthRule};
@@ -18,7 +18,7 @@ use super::figures::ConfigFigures;
 use super::identity::Difference;
 use super::merge;
 use super::metric::{Metric, MetricSet};
-use super::spend::Spend;
+use super::spend::{Counted, Spend};
 use super::trim::Trim;
 
 /// What takes the place of the batch's own settings.
@@ -63,13 +63,13 @@ struct Loaded {
 
 impl Loaded {
     fn one(dir: &Path) -> Result<Self, StoreError> {
-        Self::of(dir, dataset::read(dir)?)
+        Self::of(dir, dataset::read(dir)?, None)
     }
 
-    fn of(dir: &Path, mut data: Dataset) -> Result<Self, StoreError> {
+    fn of(dir: &Path, mut data: Dataset, counted: Option<&mut Counted>) -> Result<Self, StoreError> {
         data.runs.iter_mut().for_each(|run| crate::secrets::mask_record(&mut run.record));
         forget_told_without_an_owner(&mut data);
-        let spend = Spend::load(dir, &data)?;
+        let spend = Spend::load(dir, &data, counted)?;
         let stopped = set_saved_runs_aside(&mut data);
         let earlier = EarlierAnswers::read(dir, &data.batch);
         Ok(Self { data, spend, stopped, earlier, trim: Trim::read(dir), differences: Vec::new() })
@@ -80,8 +80,11 @@ impl Loaded {
             return Ok(Self::one(only)?);
         }
         let mut parts = Vec::new();
+        let mut counted: HashMap<String, Counted> = HashMap::new();
         for dir in dirs {
-            let part = Self::one(dir)?;
+            let data = dataset::read(dir)?;
+            let counted = counted.entry(data.batch.id.clone()).or_default();
+            let part = Self::of(dir, data, Some(counted))?;
             parts.push((part.data, part.spend));
         }
         let (data, spend, differences) = merge::merge(parts)?;
@@ -134,7 +137,7 @@ impl Analysis {
 
     /// For the page of a single run, which may be one of `trim`'s search.
     pub fn of_every_run(dir: &Path) -> Result<Self, StoreError> {
-        Ok(Self::new(Loaded::of(dir, dataset::read_with_search(dir)?)?))
+        Ok(Self::new(Loaded::of(dir, dataset::read_with_search(dir)?, None)?))
     }
 
     pub fn of(dirs: &[PathBuf], options: &Options) -> Result<Self, ReportError> {

@@ -143,9 +143,8 @@ impl Merger {
 
         let earlier_runs = self.data.runs.len();
         let id = &part.batch.id;
-        let is_copy = !self.batch_ids.insert(id.clone());
-        if !is_copy {
-            self.spend.add(spend);
+        self.spend.add(spend);
+        if self.batch_ids.insert(id.clone()) {
             self.data.smoke_runs += part.smoke_runs;
         }
         self.data.torn = self.data.torn.or(part.torn);
@@ -159,9 +158,6 @@ impl Merger {
             }
             record.name = format!("{label}/{}", record.name);
             record.flow_bench.get_or_insert_with(|| part.batch.flow_bench.clone());
-            if is_copy {
-                self.spend.add_unlogged(&run);
-            }
             self.data.runs.push(Run { source: self.data.sources.len(), ..run });
         }
         for (planned, merged) in [(part.missing, &mut self.data.missing), (part.saved, &mut self.data.saved)]

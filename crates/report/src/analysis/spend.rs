@@ -1,6 +1,6 @@
 //! What a batch cost in all: failed attempts, smoke runs and the owner too.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use flow_bench_protocol::stored::ledger::{Actor, SpendOnly};
@@ -8,7 +8,7 @@ use flow_bench_protocol::stored::record::{LeaseLine, RunRecord};
 use flow_bench_protocol::stored::stages::Stages;
 use flow_bench_protocol::stored::usage::Usd;
 use flow_bench_store::StoreError;
-use flow_bench_store::log::{self, TornLine};
+use flow_bench_store::log::{self, SeenRequests, TornLine};
 
 use super::dataset::{Dataset, Run};
 
@@ -51,16 +51,32 @@ pub struct BreakCosts {
     pub lost_usd: Usd,
 }
 
+/// What other copies of a batch have counted. Two that grew from one stored baseline both have its spend.
+#[derive(Default)]
+pub struct Counted {
+    requests: SeenRequests,
+    runs: HashSet<(String, String)>,
+}
+
 impl Spend {
-    pub fn load(dir: &Path, data: &Dataset) -> Result<Self, StoreError> {
+    /// With `counted`, only what that lacks.
+    pub fn load(dir: &Path, data: &Dataset, mut counted: Option<&mut Counted>) -> Result<Self, StoreError> {
         let mut spend = Self::default();
+        let is_new = |run: &&Run| {
+            counted
+                .as_mut()
+                .is_none_or(|it| it.runs.insert((run.record.name.clone(), run.record.timestamp.to_string())))
+        };
+        let runs: Vec<&Run> = data.runs.iter().filter(is_new).collect();
         if data.batch.imported.is_some() {
-            data.runs.iter().for_each(|run| spend.add_unlogged(run));
+            runs.iter().for_each(|run| spend.add_unlogged(run));
             return Ok(spend);
         }
         spend.torn = log::charges(dir, |charge| {
             // The free checks of a live batch use the scripted model, and cost nothing.
-            if charge.rehearsal && !data.batch.rehearsal {
+            if (charge.rehearsal && !data.batch.rehearsal)
+                || counted.as_mut().is_some_and(|it| !it.requests.is_new(&charge.lease, charge.seq))
+            {
                 return;
             }
             spend.requests += 1;
@@ -78,15 +94,15 @@ impl Spend {
                 None => spend.unpriced_requests += 1,
             }
         })?;
-        spend.shared_usd = data.runs.iter().map(|run| shared_usd(&run.record)).sum();
-        let recorded: Usd = data.runs.iter().map(|run| recorded_usd(&run.record)).sum();
+        spend.shared_usd = runs.iter().map(|run| shared_usd(&run.record)).sum();
+        let recorded: Usd = runs.iter().map(|run| recorded_usd(&run.record)).sum();
         spend.has_gaps = recorded + spend.judge_usd - spend.usd > Usd::from(ROUNDING_USD);
         spend.open_leases = log::read_open_leases(dir)?;
-        spend.breaks = BreakCosts::load(dir, data)?;
+        spend.breaks = BreakCosts::load(dir, &runs)?;
         Ok(spend)
     }
 
-    pub fn add_unlogged(&mut self, run: &Run) {
+    fn add_unlogged(&mut self, run: &Run) {
         self.usd += recorded_usd(&run.record);
         let shared = run.record.stages.fork.as_ref().map(|fork| fork.shared_owner_usd);
         self.owner_usd += run.record.stages.owner.usd.unwrap_or_default() - shared.unwrap_or_default();
@@ -136,11 +152,11 @@ impl Spend {
 }
 
 impl BreakCosts {
-    fn load(dir: &Path, data: &Dataset) -> Result<Option<Self>, StoreError> {
+    fn load(dir: &Path, runs: &[&Run]) -> Result<Option<Self>, StoreError> {
         let mut costs = Self::default();
         // By run: what the log has, less what the record accounts for.
         let mut unaccounted = HashMap::new();
-        for run in &data.runs {
+        for run in runs {
             let Stages { provider, resumed, .. } = &run.record.stages;
             // Release 2 kept this only under `resumed`.
             let after_a_break = resumed.as_ref().map(|resumed| resumed.cold_cache_usd);

@@ -19,6 +19,8 @@ pub fn summary(view: &View) -> String {
     let mut blocks = Vec::from_iter(view.notice.map(String::from));
     for section in &view.sections {
         match section.id {
+            // A script's conduct is of no interest.
+            "measures" if view.notice == Some(REHEARSAL_NOTICE) => continue,
             "stages" => blocks.push(format!("{}, as means per run", section.title)),
             "hints" | "measures" | "trim" => blocks.push(section.title.into()),
             _ => continue,
@@ -76,7 +78,7 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
         let tokens = usage.tokens;
         let tokens = [tokens.input, tokens.cache_write, tokens.cache_read, tokens.output];
         let mut row = vec![format::name(name), requests];
-        // Longer figures would break within their column.
+        // Longer figures would leave the names no room.
         let write =
             |count: u64| if count < 10_000_000 { format::whole } else { format::tokens }(count as f64);
         row.extend(tokens.map(write));
@@ -95,7 +97,7 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
         row
     };
     let mut grid = grid(false);
-    grid.set_header(["Stage", "Requests", "Input", "Cache write", "Cache read", "Output", "Cost", "Time"]);
+    grid.set_header(["Stage", "Requests", "Input", "Cache\nwrite", "Cache\nread", "Output", "Cost", "Time"]);
     for usage in stages.start_up.values() {
         grid.add_row(row(START_UP, String::new(), usage));
     }
@@ -114,7 +116,10 @@ fn stages_in_rows(stages: &Stages, is_lower_bound: bool, is_metered: bool) -> St
     if stages.owner != Usage::default() {
         grid.add_row(row("Owner (not in total)", String::new(), &stages.owner));
     }
-    grid.column_iter_mut().skip(1).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    for column in grid.column_iter_mut().skip(1) {
+        column.set_constraint(ColumnConstraint::ContentWidth).set_cell_alignment(CellAlignment::Right);
+    }
+    keep_names_whole(&mut grid, stages.stages.iter().map(|stage| stage.name.as_str()));
 
     let mut blocks = Vec::new();
     if stages.rehearsal {
@@ -151,14 +156,16 @@ pub fn table_above_its_note(table: &Table) -> String {
 fn rows(table: &Table) -> comfy_table::Table {
     let mut grid = grid(false);
     grid.set_header(&table.columns);
-    // A heading breaks between words, which reads better than a name broken within one.
-    let longest_name =
-        table.rows.iter().filter_map(|row| row.first()).map(|name| name.text.chars().count()).max();
-    if let Some((names, longest)) = grid.column_mut(0).zip(longest_name) {
-        names.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(longest.min(32) as u16 + 2)));
-    }
+    keep_names_whole(&mut grid, table.rows.iter().filter_map(|row| Some(row.first()?.text.as_str())));
     grid.add_rows(table.rows.iter().map(|row| row.iter().map(|cell| cell.lines().join("\n"))));
     grid
+}
+
+/// A heading breaks between words, which reads better than a name broken within one.
+fn keep_names_whole<'a>(grid: &mut comfy_table::Table, names: impl Iterator<Item = &'a str>) {
+    if let Some((column, longest)) = grid.column_mut(0).zip(names.map(|name| name.chars().count()).max()) {
+        column.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(longest.min(32) as u16 + 2)));
+    }
 }
 
 /// A config's runs, or its model, go under its name, which leaves the figures room to stay on one line each.

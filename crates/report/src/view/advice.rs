@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use flow_bench_base::text::count;
+use flow_bench_verdict::Settling;
 use flow_bench_verdict::advice::{Advice, NEAR_COST, NEAR_GAIN, Obstacle};
 use flow_bench_verdict::choice::{Choice, Lack};
 
@@ -19,23 +20,32 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
     if matches!(analysis.decision.choice, Choice::NothingCompared(Lack::Rehearsal))
         && analysis.data.batch.derived.is_none()
     {
-        let text = "For figures that count, run the suite without --rehearse, in a new batch.".into();
+        let text =
+            "For figures that count, give the same command without --rehearse. It needs a credential and \
+                    --budget-usd, and its own folder if you give --out."
+                .into();
         return Some(NextStep { text, command: None });
     }
-    let Choice::Open(contest) = &analysis.decision.choice else { return None };
-    let config = contest.config;
-    let advice = analysis.decision.next_step?;
+    let Settling { configs, advice } = analysis.decision.next_step?;
+    let text = match analysis.decision.choice {
+        Choice::Open(_) => sentence(analysis, advice),
+        _ => format!(
+            "{} is still open. {}",
+            format::name(&analysis.data.configs[configs[0]]),
+            sentence(analysis, advice)
+        ),
+    };
     let intro = match advice {
-        Advice::NoMoreRuns { .. } => {
-            return Some(NextStep { text: sentence(analysis, advice), command: None });
-        }
+        Advice::NoMoreRuns { .. } => return Some(NextStep { text, command: None }),
         _ if analysis.data.is_imported() => "Import them as a batch of their own, and report on both:",
         Advice::Grow { more_tasks: 1.., .. } => "Add the tasks to the suite, and run:",
         Advice::Grow { .. } | Advice::Finish { .. } => "Run:",
     };
-    let command = |show: fn(&str, &str) -> String| Commands { analysis, config, show }.of(advice);
+    let command = |show: fn(&str, &str) -> String| {
+        Commands { analysis, config: configs[0], against: configs[1], show }.of(advice)
+    };
     Some(NextStep {
-        text: sentence(analysis, advice),
+        text,
         command: Some(NextCommand {
             intro,
             exact: command(|path, _| path.into()),
@@ -46,10 +56,7 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
 
 /// Each open contest that the top of the page leaves out.
 pub fn table(analysis: &Analysis) -> Table {
-    let at_the_top = match &analysis.decision.choice {
-        Choice::Open(contest) => Some((contest.config, Some(contest.against))),
-        Choice::Settled { .. } | Choice::NothingCompared(_) => None,
-    };
+    let at_the_top = analysis.decision.next_step.map(|step| (step.configs[0], Some(step.configs[1])));
     let others = analysis.configs.iter().filter(|config| Some((config.place, config.baseline)) != at_the_top);
     let rows = others.filter_map(|config| {
         let advice = analysis.decision.advice[config.place]?;
@@ -71,7 +78,7 @@ pub fn sentence(analysis: &Analysis, advice: Advice) -> String {
             format!("The batch lacks {} ({}).", count(more_runs, "planned run"), price(more_usd))
         }
         Advice::Grow { more_tasks, repeat, more_runs, more_usd } => format!(
-            "About {} would settle it four times in five ({}, {}).",
+            "About {} would settle it, with an 80% chance ({}, {}).",
             tasks(more_tasks, repeat),
             count(more_runs, "more run"),
             price(more_usd)
@@ -107,7 +114,7 @@ fn obstacle(analysis: &Analysis, obstacle: Obstacle) -> String {
         Obstacle::Unsure => {
             "Reword the checks that the judge could not decide, which the runs' pages name, and regrade.".into()
         }
-        Obstacle::Untested => "Add tasks that call for the part that changed.".into(),
+        Obstacle::Untested => "To test the change, add tasks that call for the part that changed.".into(),
         Obstacle::NoData => "The two configs need scores on the same tasks.".into(),
     }
 }
@@ -125,6 +132,7 @@ fn shareable(path: &str, placeholder: &str) -> String {
 struct Commands<'a> {
     analysis: &'a Analysis,
     config: usize,
+    against: usize,
     /// How a path or a name is written, given the placeholder that may stand for it.
     show: fn(&str, &str) -> String,
 }
@@ -149,8 +157,10 @@ impl Commands<'_> {
             };
             return folders.iter().map(finish).collect::<Vec<_>>().join(" && ");
         };
-        let configs =
-            data.with_ancestors([0, self.config]).into_iter().map(|place| data.configs[place].as_str());
+        let configs = data
+            .with_ancestors([self.against, self.config])
+            .into_iter()
+            .map(|place| data.configs[place].as_str());
         let configs = self.word(&configs.collect::<Vec<_>>().join(","), "CONFIGS");
         let tasks = self.analysis.configs[self.config].tasks.keys().map(|&task| data.task_name(task));
         let same_tasks = format!(" --task {}", self.word(&tasks.collect::<Vec<_>>().join(","), "TASKS"));

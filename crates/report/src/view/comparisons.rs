@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use flow_bench_base::text::count;
 use flow_bench_verdict::comparison::{Conclusion, ToTell, Verdict, Withheld};
-use flow_bench_verdict::stats::{Claim, Contrast};
+use flow_bench_verdict::stats::{Claim, Contrast, SMALLEST_SHARE_OF_CEILING};
 
 use super::table::{Cell, Chip, Link, Table, Tone};
 use super::{figures, judged};
@@ -13,6 +13,8 @@ use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 
 const MOST_NAMES: usize = 3;
+/// An interval whose ends are this many times apart tells a reader nothing.
+const WIDEST_RATIOS: f64 = 1000.0;
 
 pub fn claim_words(claim: Claim) -> &'static str {
     match claim {
@@ -62,8 +64,13 @@ pub fn size(metric: Metric, value: f64) -> String {
 
 /// Such as `3.20× (1.80× to 5.69×)` or `+0.33 (-2.1 to +2.5)`.
 pub fn contrast(metric: Metric, contrast: Contrast) -> String {
-    let interval =
-        contrast.interval.map_or("no interval".into(), |ends| format::range(ends, |end| size(metric, end)));
+    let interval = match contrast.interval {
+        Some([low, high]) if !metric.is_score() && high > WIDEST_RATIOS * low => {
+            "too few runs to bound it".into()
+        }
+        Some(ends) => format::range(ends, |end| size(metric, end)),
+        None => "no interval".into(),
+    };
     format!("{} ({interval})", size(metric, contrast.value))
 }
 
@@ -76,7 +83,7 @@ pub fn contrast_with_unit(metric: Metric, found: Contrast) -> String {
 pub fn reason(withheld: Withheld) -> &'static str {
     match withheld {
         Withheld::Rehearsal => "this is a rehearsal",
-        Withheld::Untested => "the model never met the change",
+        Withheld::Untested => "no run reached the change",
         Withheld::MostlyCapped => "most runs of a config were capped",
         Withheld::Unpriced => "some runs have no price",
         Withheld::LowerBound => "a cost that is only a lower bound could change it",
@@ -174,7 +181,7 @@ pub fn summary(analysis: &Analysis) -> Table {
 pub fn about_intervals(analysis: &Analysis) -> String {
     let looks = analysis.data.batch.looks.as_ref().map_or(1, |looks| looks.after.len());
     let mut text = match (analysis.decision.contenders, looks) {
-        (1, 1) => "Their intervals are at 95%.".into(),
+        (1, 1) => String::new(),
         (1, looks) => format!("Their intervals are widened to hold at all {looks} looks."),
         (configs, 1) => format!("Their intervals are widened to hold for {configs} configs at once."),
         (configs, looks) => {
@@ -212,7 +219,26 @@ fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
         cell =
             cell.detail(format!("compared on {}: {ours} against {theirs}", count(comparison.tasks, "task")));
     }
-    Cell { chip: Some(chip(metric, comparison.leading())), ..cell }
+    let [leading, total] = [comparison.leading(), &comparison.these_tasks]
+        .map(|found| found.contrast.map(|contrast| size(metric, contrast.value)));
+    let mut chip = chip(metric, comparison.leading());
+    // The heading gives the ratio of the total bills, which must be found here too.
+    if let Some(total) = total.filter(|total| metric == Metric::Usd && Some(total) != leading.as_ref())
+        && let Some(typical) = &mut chip.contrast
+    {
+        *typical += " on a typical task";
+        cell = cell.detail(format!("{total} in total"));
+    }
+    if metric.is_score() && comparison.leading().verdict == Ok(Verdict::CannotTell) && scores_alike(config) {
+        chip.label = Some("about the same");
+    }
+    Cell { chip: Some(chip), ..cell }
+}
+
+/// Whether a gap in score that matters is ruled out, both ways.
+fn scores_alike(config: &ConfigFigures) -> bool {
+    let bounds = config.comparison(Metric::Score).and_then(|score| score.leading().bounds);
+    bounds.is_some_and(|ends| ends.iter().all(|end| end.abs() < SMALLEST_SHARE_OF_CEILING))
 }
 
 pub fn chip(metric: Metric, conclusion: &Conclusion) -> Chip {
@@ -293,7 +319,7 @@ pub fn to_tell(analysis: &Analysis) -> Table {
     }
     let columns = ["Config", "Metric", "To detect a gap of", "Set --repeat to", "More runs", "More spend"];
     let mut table = Table::new("What it would take to tell", columns).note(
-        "A rough plan for four chances in five on these tasks, from the gap and the spread seen so far. It counts \
+        "A rough plan for an 80% chance on these tasks, from the gap and the spread seen so far. It counts \
          runs of the config and of the baseline.",
     );
     let data = &analysis.data;

@@ -58,7 +58,7 @@ fn smallest_gaps(gaps: &SmallestGaps) -> String {
         format!("can show a score gap of {:.0} points or more", gap * 100.0)
     });
     format!(
-        "{}, {} × {} {cost}, and {score}. That is four times in five, at {}; smaller gaps will often be “cannot tell”.",
+        "{}, {} × {} {cost}, and {score}. The chance of that is 80%, at {}. Smaller gaps will often get “cannot tell”.",
         claim_words(gaps.claim),
         count(gaps.tasks, "task"),
         count(gaps.repeats as usize, "run"),

@@ -302,12 +302,10 @@ fn subagents(run: &Run) -> Table {
 
 fn checks(record: &RunRecord) -> Table {
     let grade = &record.score.grade;
-    let rows = grade.requirements.iter().chain(&grade.probes).map(|check| {
-        vec![
-            Cell::new(&check.id),
-            delivery::check_cell(check, record),
-            Cell::new(format::list(&check.tests, 3)),
-        ]
+    let requirements = grade.requirements.iter().map(|check| (check, Cell::new(&check.id)));
+    let probes = grade.probes.iter().map(|check| (check, Cell::new(&check.id).detail("bug probe")));
+    let rows = requirements.chain(probes).map(|(check, name)| {
+        vec![name, delivery::check_cell(check, record), Cell::new(format::list(&check.tests, 3))]
     });
     Table::new("Requirements and bug probes", ["Check", "Result", "Hidden tests"]).rows(rows)
 }

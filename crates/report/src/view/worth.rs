@@ -74,7 +74,7 @@ pub fn reason(worth: &Worth) -> String {
         Reason::UnknownMeasure => "the rule's measure is unknown in runs that could change the answer".into(),
         Reason::NoRoom => "the baseline leaves no room for the gain asked".into(),
         Reason::Rehearsal => "this is a rehearsal".into(),
-        Reason::Untested => "the model never met the change".into(),
+        Reason::Untested => "no run reached the change".into(),
         Reason::TooFewRuns => "too few runs have a score and a cost".into(),
         Reason::AcrossLimit => match listed(true)[..] {
             [only] if worth.is_cost_open => format!("{only} may be over or under the limit"),

@@ -49,7 +49,7 @@ fn a_change_that_no_run_met_is_untested_wherever_an_answer_is_given() {
         reported.assert_gate("unjudged", "went untested");
         for file in ["report.html", "results.md", "FINDINGS.md"] {
             let text = reported.file(file);
-            assert_has(&text, "went untested, since the model met it in none of 40 runs");
+            assert_has(&text, "went untested, since none of 40 runs reached it");
             assert!(!text.contains("stayed the same") && !text.contains("no loss"), "{text}");
         }
     }
@@ -134,9 +134,23 @@ fn a_fork_replaces_its_parent_only_by_beating_it() {
         }
         let reported = Reported::of(&fixture);
         assert_eq!(reported.at("/comparisons/new/against"), "old");
-        reported.at("/choice").clone()
+        assert_has(&reported.file("FINDINGS.md"), "costs more than bare, and it scores higher");
+        (reported.at("/choice").clone(), reported.report.terminal())
     };
-    assert_eq!([None, Some((4, 0.99)), Some((5, 2.0))].map(with_baseline), ["old", "old", "new"]);
+    for (rest, choice, answer) in [
+        (
+            None,
+            "old",
+            "Keep old for now: the edit in new has not been shown to help.\nNext: new is still open.",
+        ),
+        (Some((4, 0.99)), "old", "--config old,new"),
+        (Some((1, 2.0)), "old", "Keep old: the edit in new is not worth making."),
+        (Some((5, 2.0)), "new", "Choose new over old if"),
+    ] {
+        let (chosen, terminal) = with_baseline(rest);
+        assert_eq!(chosen, choice);
+        assert_has(terminal.rsplit("\n\n").next().unwrap(), answer);
+    }
 }
 
 #[test]
@@ -179,7 +193,10 @@ fn a_runs_page_shows_where_it_left_its_parent() {
     assert!(before.contains("shared with its parent") && !after.contains("shared with its parent"));
     assert_has(before, "It is a fork of released-task-1-r1");
     assert_has(&reported.file("run-pages/short-review-task-0-r1.html"), "It never left its parent.");
-    assert_has(&reported.file("results.md"), "met the change from released to short-review in 8 of 12 runs");
+    assert_has(
+        &reported.file("results.md"),
+        "change from released to short-review was reached in 8 of 12 runs",
+    );
 }
 
 #[test]
@@ -193,7 +210,7 @@ fn the_edited_files_that_no_run_met_are_named_though_another_was_met() {
             .collect();
     }
     let reported = Reported::of(&fixture);
-    let sentence = "No run of new met its change to idle/SKILL.md, which went untested.";
+    let sentence = "No run of new reached its change to idle/SKILL.md, which went untested.";
     assert_has(&reported.file("report.html"), sentence);
     assert_has(&reported.gate().1, sentence);
 }

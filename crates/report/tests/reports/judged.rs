@@ -38,7 +38,7 @@ fn every_output_marks_judged_scores_and_the_judges_cost_is_no_configs() {
     reported.assert_near("/spend/judge_usd", 0.25);
     reported.assert_near("/spend/usd", 6.25);
     reported.assert_near("/configs/bare/usd/mean", 1.0);
-    assert_has(&reported.file("run-pages/pack-t0-r1.html"), "model-labelled by umpire");
+    assert_has(&reported.file("run-pages/pack-t0-r1.html"), "model-labelled (the judge is umpire)");
 }
 
 #[test]

@@ -87,6 +87,8 @@ fn a_run_that_is_in_two_copies_of_a_batch_counts_once() {
     let reported = merged(&[&stored, &batch("same", &[(2, 1.0), (4, 3.0)], &[(5, 6.0)]), &stored]);
     assert_eq!([reported.at("/configs/bare/usd/n"), reported.at("/configs/pack/usd/n")], [2, 1]);
     reported.assert_near("/spend/usd", 10.0);
+    let larger = Reported::of(&batch("same", &[(2, 1.0), (4, 3.0)], &[(5, 6.0)]));
+    assert_eq!(reported.at("/spend"), larger.at("/spend"));
 }
 
 #[test]

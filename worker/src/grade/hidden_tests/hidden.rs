@@ -8,6 +8,7 @@ use flow_bench_protocol::stored::score::{CheckStatus, FlagKind, HiddenTest};
 use tokio::time::Instant;
 
 use super::locate;
+use super::luck::{self, Tally};
 use crate::grade::verifier::journal::Journal;
 use crate::grade::verifier::watch::Stopped;
 use crate::grade::verifier::{Ending, Step, Verifier};
@@ -20,8 +21,8 @@ const CRASHED: &str = "it ended the process that ran it";
 /// time limits, and no less than `LEAST_PATIENCE`.
 const LIMITS_FOR_ALL_ROUNDS: u32 = 3;
 const LEAST_PATIENCE: Duration = Duration::from_secs(600);
-/// A failure is tried once more. If that changes any result, luck is at play, and there are this many tries.
-const TRIES_WITH_LUCK: usize = 5;
+/// Tests that have only ever passed are not run again after this long.
+const TIME_TO_DOUBT_PASSES: Duration = Duration::from_secs(60);
 
 /// The last run of the hidden command.
 pub struct Round {
@@ -197,36 +198,37 @@ impl Reading {
     }
 }
 
-/// Runs the hidden command for `tests`. A test for which `counts` holds fails only if it fails every try, so that
-/// a flaky one that the reference's runs have missed costs no patch its score.
+/// Runs the hidden command for `tests`, and again while luck may decide one for which `counts` holds.
 pub async fn run(
     verifier: &mut Verifier<'_>,
     tests: &[HiddenTest],
     counts: impl Fn(&HiddenTest) -> bool,
 ) -> Result<Results> {
+    let deadline = Instant::now() + TIME_TO_DOUBT_PASSES;
+    let adds_luck = luck::is_added_by(&verifier.patch);
+    let is_the_patchs_luck = adds_luck && !luck::is_in_tests(verifier.hidden_files());
     let mut round = Round::without(Stopped::new()).run(verifier).await?;
-    let mut statuses = round.statuses(tests, verifier);
+    let first = round.statuses(tests, verifier).into_iter();
+    let mut tallies: Vec<_> = first.map(|status| Tally::new(status, is_the_patchs_luck)).collect();
     let report = round.report.take().unwrap_or_default();
-    let mut flaky = Vec::new();
-    for tries in 1..TRIES_WITH_LUCK {
-        let may_be_luck = |(test, status): (&HiddenTest, &CheckStatus)| {
-            *status == CheckStatus::Failed && counts(test) && round.why_stopped(test).is_none()
-        };
-        if (tries > 1 && flaky.is_empty()) || !tests.iter().zip(&statuses).any(may_be_luck) {
-            break;
+    loop {
+        let counted = || tests.iter().zip(&tallies).filter(|(test, _)| counts(test));
+        let flaky = Vec::from_iter(counted().filter(|(_, tally)| tally.varies()).map(|(test, _)| &test.name));
+        let is_suspected = !flaky.is_empty() || (adds_luck && Instant::now() < deadline);
+        if !counted().any(|(test, tally)| tally.is_open(is_suspected) && round.why_stopped(test).is_none()) {
+            if !flaky.is_empty() {
+                verifier
+                    .flag(FlagKind::FlakyTest, format!("passed in only some tries: {}", name_some(&flaky)));
+            }
+            return Ok(Results { statuses: tallies.iter().map(Tally::status).collect(), report });
         }
         round = round.run(verifier).await?;
-        for ((test, status), again) in tests.iter().zip(&mut statuses).zip(round.statuses(tests, verifier)) {
-            if counts(test) && again == CheckStatus::Passed && *status != CheckStatus::Passed {
-                *status = again;
-                flaky.push(&test.name);
+        for ((test, tally), again) in tests.iter().zip(&mut tallies).zip(round.statuses(tests, verifier)) {
+            if counts(test) {
+                tally.add(again);
             }
         }
     }
-    if !flaky.is_empty() {
-        verifier.flag(FlagKind::FlakyTest, format!("passed on another try: {}", name_some(&flaky)));
-    }
-    Ok(Results { statuses, report })
 }
 
 #[cfg(test)]

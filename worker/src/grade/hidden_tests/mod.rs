@@ -3,6 +3,7 @@
 mod checks;
 mod hidden;
 mod locate;
+mod luck;
 mod messages;
 mod names;
 mod old_version;

@@ -1,20 +1,18 @@
 //! What only a task's reference patch goes through, since its grading fixes the list of hidden tests.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
 use flow_bench_protocol::job::Fault;
 use flow_bench_protocol::stored::commands::Probes;
 use flow_bench_protocol::stored::score::{CheckStatus, FlagKind, Graded, HiddenTest, Reference};
-use regex::bytes::Regex;
 use tokio::time::Instant;
 
 use super::checks::{self, Checks, Listed};
 use super::hidden::Round;
-use super::names::unique_names;
-use super::{locate, old_version, rows};
+use super::names::{plain_name, unique_names};
+use super::{locate, luck, old_version, rows};
 use crate::failure::blame;
 use crate::grade::verifier::journal::Journal;
 use crate::grade::verifier::watch::Stopped;
@@ -31,11 +29,6 @@ const RUNS_AFTER_A_FAILURE: usize = 4;
 const RUNS_WITH_LUCK: usize = 20;
 /// No run beyond the first two begins after this long.
 const TIME_FOR_RUNS: Duration = Duration::from_secs(30);
-/// Code that draws a number, reads a clock, waits, or runs two things at once.
-static LUCK: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"(?i)random[.(]|random(int|bytes)|getrandom|\brand(\.|::)|\bsecrets\.|shuffle|faker|hypothesis|fast-check|proptest|\.now\(|::now\(|new date\(\)|hrtime|time\.time|time_ns|monotonic|perf_counter|\.pid\b|getpid|settimeout|sleep\(|thread|\bgo func";
-    Regex::new(words).expect("it is a valid pattern")
-});
 
 #[derive(Default)]
 pub struct List {
@@ -104,11 +97,13 @@ fn whole_report(round: Round) -> Result<(Vec<Case>, Journal)> {
 /// Runs the hidden tests again, for as long as one of them may yet turn out flaky.
 async fn repeat(verifier: &mut Verifier<'_>, first: &[Case]) -> Result<Listed> {
     let deadline = Instant::now() + TIME_FOR_RUNS;
-    let invites_luck = LUCK.is_match(&verifier.patch)
-        || verifier.hidden_files().iter().any(|(_, file)| LUCK.is_match(&file.content));
+    let invites_luck = luck::is_in_patch(&verifier.patch) || luck::is_in_tests(verifier.hidden_files());
+    let year = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).year();
+    let is_dated = |case: &Case| luck::has_todays_date(&plain_name(case), verifier.hidden_files(), year);
+    let dated: Vec<bool> = first.iter().map(is_dated).collect();
     let fails = first.iter().any(|case| case.result == CaseResult::Failed);
     let tests = checks::tests_of(first);
-    let mut later = Vec::new();
+    let mut later: Vec<Vec<_>> = Vec::new();
     loop {
         let round = Round::without(Stopped::new()).run(verifier).await?;
         let has_report =
@@ -123,7 +118,10 @@ async fn repeat(verifier: &mut Verifier<'_>, first: &[Case]) -> Result<Listed> {
             };
             round.results(&Vec::from_iter(tests.iter().zip(first).map(named))).results
         };
-        later.push(results);
+        // A name that tomorrow's runs will lack is taken to be lacking already.
+        later.push(
+            results.into_iter().zip(&dated).map(|(result, is_dated)| result.filter(|_| !is_dated)).collect(),
+        );
         let listed = checks::list(first, &later, verifier.grading.commands.names_have_roles());
         let has_seen_luck = later.iter().any(|results| {
             results.iter().zip(first).any(|(again, case)| again.is_some_and(|again| again != case.result))

@@ -124,8 +124,15 @@ impl Measures<'_> {
         {
             return Ok(Tried::unknown(&flag.detail));
         }
-        let code = files.iter().filter(|file| files::kind(&file.path) != FileKind::Documents);
-        let code = Digest::of_parts(code.map(|file| file.text));
+        let (documents, code): (Vec<_>, Vec<_>) =
+            files.iter().partition(|file| files::kind(&file.path) == FileKind::Documents);
+        // Code that names a document may read it.
+        let is_named = |document: &&&FileDiff| {
+            let name = document.path.rsplit('/').next().unwrap_or_default();
+            code.iter().any(|file| file.text.contains(name))
+        };
+        let code =
+            Digest::of_parts(code.iter().chain(documents.iter().filter(is_named)).map(|file| file.text));
         let key = Digest::of_json(&(&self.tests.environment.digest, self.tests.grading, code));
         let known = TRIED.lock().entry(key).or_default().clone();
         let find_out = async || {

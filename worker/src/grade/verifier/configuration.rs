@@ -25,11 +25,6 @@ enum Settings {
 
 /// Takes the patch's changes to the configuration off the work copy.
 pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) -> Result<Configured> {
-    // Without an oracle, this patch is the reference.
-    let is_asked_for = |path: &str| {
-        let oracle = grading.oracle.as_ref();
-        oracle.is_none_or(|oracle| oracle.reference.configuration.iter().any(|changed| changed == path))
-    };
     let mut configured = Configured::default();
     let mut whole_files = Vec::new();
     for path in applied.paths() {
@@ -39,7 +34,7 @@ pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) ->
         if !configures && !supports {
             continue;
         }
-        if is_asked_for(path) {
+        if is_asked_for(grading, path) {
             configured.kept.push(path.into());
             continue;
         }
@@ -54,6 +49,12 @@ pub async fn restore(sandbox: &Sandbox, grading: &Grading, applied: &Applied) ->
     }
     applied.revert(sandbox, &whole_files).await?;
     Ok(configured)
+}
+
+/// Whether the reference changes this file's settings too. Without an oracle, the patch is the reference.
+pub fn is_asked_for(grading: &Grading, path: &str) -> bool {
+    let oracle = grading.oracle.as_ref();
+    oracle.is_none_or(|oracle| oracle.reference.configuration.iter().any(|changed| changed == path))
 }
 
 /// Makes these paths what they are in the upstream. Of a manifest, only the runner's settings go back.

@@ -1,17 +1,33 @@
-//! Files that hold a test runner's settings among much else, which a right solution may have to change.
+//! Files that hold a test runner's or a type check's settings among much else, which a right solution may have to change.
 
 use flow_bench_base::text::{json_document, normalise};
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::CstRootNode;
 use serde_json::{Map, Value};
 
 use flow_bench_source::files::file_name;
 
 const RUNNER_KEYS: [&str; 8] = ["jest", "mocha", "vitest", "ava", "tap", "jasmine", "c8", "nyc"];
+/// How the names begin of TypeScript's options that only say how much it checks.
+const STRICTNESS: [&str; 10] = [
+    "strict",
+    "alwaysStrict",
+    "noImplicit",
+    "noUnused",
+    "noUnchecked",
+    "noFallthrough",
+    "noCheck",
+    "checkJs",
+    "exactOptional",
+    "useUnknown",
+];
 
 #[derive(Clone, Copy)]
 pub enum Manifest {
     PackageJson,
     Pyproject,
     SetupCfg,
+    TsConfig,
 }
 
 impl Manifest {
@@ -20,6 +36,7 @@ impl Manifest {
             "package.json" => Some(Self::PackageJson),
             "pyproject.toml" => Some(Self::Pyproject),
             "setup.cfg" => Some(Self::SetupCfg),
+            name if name.starts_with("tsconfig") && name.ends_with(".json") => Some(Self::TsConfig),
             _ => None,
         }
     }
@@ -33,6 +50,7 @@ impl Manifest {
             Self::PackageJson => restore_package(&upstream, &patched),
             Self::Pyproject => restore_pyproject(&upstream, &patched),
             Self::SetupCfg => restore_sections(&upstream, &patched, "[tool:pytest"),
+            Self::TsConfig => restore_strictness(&upstream, &patched),
         }
     }
 }
@@ -59,6 +77,23 @@ fn restore_package(upstream: &str, patched: &str) -> Option<String> {
         restored.insert("scripts".into(), scripts.into());
     }
     if restored == patched { None } else { Some(json_document(&restored)) }
+}
+
+/// A new or unreadable file has nothing to go back to.
+fn restore_strictness(upstream: &str, patched: &str) -> Option<String> {
+    const OPTIONS: &str = "compilerOptions";
+    let parse = |text: &str| {
+        let root = CstRootNode::parse(text, &ParseOptions::default()).ok()?;
+        root.to_serde_value().filter(Value::is_object)
+    };
+    let options = |config: &Value| config[OPTIONS].as_object().cloned().unwrap_or_default();
+    let (upstream, mut patched) = (parse(upstream)?, parse(patched)?);
+    let is_strictness = |key: &str| STRICTNESS.iter().any(|start| key.starts_with(start));
+    let restored = restore_keys(&options(&upstream), &options(&patched), is_strictness);
+    (restored != options(&patched)).then(|| {
+        patched[OPTIONS] = restored.into();
+        json_document(&patched)
+    })
 }
 
 fn restore_keys(
@@ -122,6 +157,18 @@ mod tests {
         let rigged = json!({"exports": "./a.js", "mocha": {}, "scripts": {"a": "b", "test": "true"}});
         let restored = Manifest::PackageJson.restore_settings(&upstream, &rigged.to_string()).unwrap();
         assert_eq!(serde_json::from_str::<Value>(&restored).unwrap(), exported);
+    }
+
+    #[test]
+    fn a_typescript_project_keeps_its_new_library_and_gets_its_strictness_back() {
+        let upstream = "{\n  // Ours.\n  \"compilerOptions\": { \"strict\": true, },\n}";
+        let with = |options: Value| json!({ "compilerOptions": options });
+        let needed = with(json!({"lib": ["es2023"], "strict": true}));
+        let loosened = with(json!({"lib": ["es2023"], "strict": false, "noImplicitAny": false})).to_string();
+        let restored = Manifest::TsConfig.restore_settings(upstream, &loosened).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&restored).unwrap(), needed);
+        assert_eq!(Manifest::TsConfig.restore_settings(upstream, &needed.to_string()), None);
+        assert_eq!(Manifest::TsConfig.restore_settings("", &loosened), None);
     }
 
     #[test]

@@ -261,9 +261,12 @@ impl<'a> Verifier<'a> {
                 configuration::restore_original_tests(&self.sandbox, &self.applied, &paths).await?;
             }
             Step::Typecheck => {
-                // A patch cannot pass the check by rewriting the script that runs it.
+                // A patch cannot pass the check by rewriting the script that runs it, or by making it less strict.
                 let mut paths = self.test_paths();
-                paths.retain(|path| matches!(Manifest::at(path), Some(Manifest::PackageJson)));
+                paths.retain(|path| match Manifest::at(path) {
+                    Some(Manifest::TsConfig) => !configuration::is_asked_for(self.grading, path),
+                    manifest => matches!(manifest, Some(Manifest::PackageJson)),
+                });
                 if !paths.is_empty() {
                     configuration::restore_original_tests(&self.sandbox, &self.applied, &paths).await?;
                 }

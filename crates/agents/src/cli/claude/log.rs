@@ -146,7 +146,9 @@ impl Reader for Events {
         };
         let unnamed = if record.is_sidechain == Some(true) { Some("") } else { None };
         let subagent = record.agent_id.or(record.parent_call).or(unnamed);
-        if !self.has_begun && subagent.is_none() && (record.uuid.is_some() || record.parent_uuid.is_some()) {
+        // A hook's progress names a call too, and is often a session's first record.
+        let is_main = subagent.is_none() || (record.kind == "progress" && unnamed.is_none());
+        if !self.has_begun && is_main && (record.uuid.is_some() || record.parent_uuid.is_some()) {
             self.has_begun = true;
             // A summary stands for all that came before it.
             if record.parent_uuid.is_some() && record.is_compact_summary != Some(true) {
@@ -176,6 +178,8 @@ impl Reader for Events {
                 if record.subtype == Some("compact_boundary") {
                     facts.push(Fact::Compacted);
                     facts.push(Fact::Cleared { subagent: subagent.map(Into::into) });
+                } else if record.subtype == Some("microcompact_boundary") {
+                    facts.push(Fact::Pruned { subagent: subagent.map(Into::into) });
                 }
                 Ok(())
             }

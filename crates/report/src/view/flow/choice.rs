@@ -17,7 +17,9 @@ const MOST_RIVALS: usize = 3;
 pub fn sentence(analysis: &Analysis) -> Option<String> {
     match &analysis.decision.choice {
         Choice::NothingCompared(_) => None,
-        Choice::Settled { contest, ground, .. } => Some(settled(analysis, contest.as_deref(), *ground)),
+        Choice::Settled { contest, ground, .. } => {
+            Some(about_forks(analysis).unwrap_or_else(|| settled(analysis, contest.as_deref(), *ground)))
+        }
         Choice::Open(contest) => Some(unsettled(analysis, contest)),
     }
 }
@@ -26,8 +28,33 @@ fn name(analysis: &Analysis, place: usize) -> String {
     format::name(&analysis.data.configs[place])
 }
 
+/// Whoever forks a config asks about the edit, so that comes before how either does against the baseline.
+fn about_forks(analysis: &Analysis) -> Option<String> {
+    let chosen = analysis.decision.choice.config().filter(|&chosen| chosen > 0)?;
+    if let Some(with_parent) = analysis.decision.contest(chosen).filter(|contest| contest.against > 0)
+        && let Some(ground) = with_parent.ground()
+    {
+        return Some(settled(analysis, Some(with_parent), ground));
+    }
+    let forks = analysis.decision.contests.iter().flatten().filter(|contest| contest.against == chosen);
+    let forks: Vec<_> = forks.collect();
+    // A fork that beats its parent and was not chosen is no reason to keep the parent.
+    if forks.is_empty() || forks.iter().any(|fork| fork.ground().is_some()) {
+        return None;
+    }
+    let names: Vec<_> = forks.iter().map(|fork| name(analysis, fork.config)).collect();
+    let edits = format::list(&names, MOST_RIVALS);
+    let (edit, has, is) = if forks.len() == 1 { ("edit", "has", "is") } else { ("edits", "have", "are") };
+    let chosen = name(analysis, chosen);
+    Some(if forks.iter().any(|fork| fork.is_open()) {
+        format!("Keep {chosen} for now: the {edit} in {edits} {has} not been shown to help.")
+    } else {
+        format!("Keep {chosen}: the {edit} in {edits} {is} not worth making.")
+    })
+}
+
 fn settled(analysis: &Analysis, chosen: Option<&Contest>, ground: Ground) -> String {
-    let baseline = name(analysis, 0);
+    let baseline = name(analysis, chosen.map_or(0, |contest| contest.against));
     let only = analysis.decision.contest(1).filter(|_| analysis.configs.len() == 2);
     let contest = chosen.or(only);
     let name = name(analysis, contest.map_or(0, |contest| contest.config));
@@ -110,9 +137,14 @@ fn gaps(contest: &Contest) -> String {
     }
 }
 
-/// Why the dearer configs were not chosen, and how the chosen pack does against its own agent and model.
+/// What the heading leaves out: the dearer configs that were not chosen, and how the chosen one does against the
+/// baseline and against its own agent and model.
 pub fn rivals(analysis: &Analysis) -> Vec<String> {
-    let Choice::Settled { config, passed_over, .. } = &analysis.decision.choice else { return Vec::new() };
+    let Choice::Settled { config, contest, passed_over, .. } = &analysis.decision.choice else {
+        return Vec::new();
+    };
+    let against_baseline = about_forks(analysis).and(contest.as_deref());
+    let against_baseline = against_baseline.map(|contest| in_a_sentence(analysis, contest));
     let passed_over = passed_over.iter().take(MOST_RIVALS).map(|duel| {
         let how = match duel.worth.map(|worth| worth.answer()) {
             Some(WorthAnswer::No) => "is not worth it against",
@@ -133,20 +165,24 @@ pub fn rivals(analysis: &Analysis) -> Vec<String> {
             in_a_sentence(analysis, contest)
         )
     });
-    passed_over.chain(against_bare).collect()
+    against_baseline.into_iter().chain(passed_over).chain(against_bare).collect()
 }
 
-/// How often the model met each fork's change and, where the heading is about the baseline, what came of it.
+/// How many runs reached each fork's change and, unless the heading says so, what came of it.
 pub fn of_forks(analysis: &Analysis) -> Vec<String> {
     let is_in_heading = |contest: &Contest| matches!(&analysis.decision.choice, Choice::Open(open) if open.is_untested() && open.config == contest.config);
     let sentence = |contest: &Contest| {
         let exposure = format::capitalised(&forks::exposure(analysis, contest)?) + ".";
         let is_with_baseline = contest.against == 0 && analysis.baseline().is_some();
-        if is_with_baseline || analysis.rehearsal {
+        let is_chosen =
+            analysis.decision.choice.config() == Some(contest.config) && contest.ground().is_some();
+        if is_with_baseline || is_chosen || analysis.rehearsal {
             return Some(exposure);
         }
-        let advice =
-            analysis.decision.advice[contest.config].map(|advice| advice::sentence(analysis, advice));
+        let is_next =
+            analysis.decision.next_step.is_some_and(|step| step.configs == [contest.config, contest.against]);
+        let advice = analysis.decision.advice[contest.config].filter(|_| !is_next);
+        let advice = advice.map(|advice| advice::sentence(analysis, advice));
         let sentences = if contest.is_untested() {
             vec![Some(exposure), advice]
         } else {

@@ -18,12 +18,17 @@ const MOST_CHECK_COLUMNS: usize = 40;
 pub fn requirements(analysis: &Analysis) -> Section {
     let mut by_task = runs_by(analysis.data.runs.iter().filter(|run| run.is_scored()), |run| [run.task]);
     by_task.sort_keys();
-    let mut tables = vec![told_and_passed(analysis)];
+    let mut requirements = by_task.values().flatten().flat_map(|run| &run.record.score.grade.requirements);
+    let has_briefs = requirements.any(|check| check.told.is_some());
+    let mut tables = Vec::from_iter(has_briefs.then(|| told_and_passed(analysis)));
     for (task, runs) in by_task {
         tables.push(check_grid(analysis.data.task_name(task), &runs));
     }
-    let intro = "A config that asks gets told more, so a higher score may only show that it asked. What the \
-                 request itself states counts as neither told nor not told. A failing bug probe is a bug shipped.";
+    let mut intro = String::from("A failing bug probe is a bug shipped.");
+    if has_briefs {
+        intro += " A config that asks gets told more, so a higher score may only show that it asked. What the \
+                  request itself states counts as neither told nor not told.";
+    }
     Section::new("requirements", "Each requirement, run by run", intro, tables)
 }
 

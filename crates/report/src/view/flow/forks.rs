@@ -1,4 +1,4 @@
-//! What each fork shared with its parent, and how often the model met its change.
+//! What each fork shared with its parent, and how many of its runs reached its change.
 
 use flow_bench_base::text::count;
 use flow_bench_protocol::stored::stages::Fork;
@@ -33,9 +33,9 @@ pub fn exposure(analysis: &Analysis, contest: &Contest) -> Option<String> {
     let [ours, theirs] = [contest.config, from].map(|place| format::name(&data.configs[place]));
     let met_in = met_in(exposure);
     Some(if exposure.is_untested() {
-        format!("the change from {theirs} to {ours} went untested, since the model met it in {met_in}")
+        format!("the change from {theirs} to {ours} went untested, since {met_in} reached it")
     } else {
-        format!("the model met the change from {theirs} to {ours} in {met_in}")
+        format!("the change from {theirs} to {ours} was reached in {met_in}")
     })
 }
 
@@ -49,7 +49,10 @@ pub fn untested_files(analysis: &Analysis) -> Vec<String> {
         let paths: Vec<String> = unmet.map(|path| format::name(path)).collect();
         let config = format::name(&config.id);
         (!paths.is_empty()).then(|| {
-            format!("No run of {config} met its change to {}, which went untested.", format::list(&paths, 6))
+            format!(
+                "No run of {config} reached its change to {}, which went untested.",
+                format::list(&paths, 6)
+            )
         })
     };
     analysis.configs.iter().filter_map(sentence).collect()
@@ -76,6 +79,8 @@ pub fn table(analysis: &Analysis) -> Table {
         let shared = sample_of(&runs, |record| {
             Some(record.stages.fork.as_ref().map_or(0.0, |fork| fork.shared_usd.dollars()))
         });
+        let parents_price = analysis.configs.iter().find(|it| it.id == *parent).and_then(|it| it.price);
+        let whole = parents_price.map(|usd| format!("parent: {}", format::dollars(usd)));
         Some(vec![
             Cell::config(config.place, &config.id),
             Cell::new(format::name(parent)),
@@ -86,13 +91,13 @@ pub fn table(analysis: &Analysis) -> Table {
                 Cell::new(format::list(&stages, MOST_STAGES))
             },
             Cell::known(shared.mean().filter(|_| config.price.is_some()).map(format::dollars)),
-            Cell::known(config.price.map(format::dollars)),
+            whole.into_iter().fold(Cell::known(config.price.map(format::dollars)), Cell::detail),
         ])
     };
-    Table::new("Forks", ["Config", "Parent", "Met the change in", "Left its parent in", "Shared", "Bought"])
+    Table::new("Forks", ["Config", "Parent", "Reached the change in", "Left its parent in", "Shared", "Bought"])
         .note(
-            "Dollars are means per run. A fork's figures are those of a whole run. What it bought includes the owner, \
-             and caching the shared history again.",
+            "Dollars are means per run. A fork's other figures are those of a whole run. What it bought includes the \
+             owner and caching the shared history again, so a short run saves little.",
         )
         .rows(analysis.configs.iter().filter(|config| config.counts.scored() > 0).filter_map(row))
 }
@@ -116,7 +121,7 @@ pub fn of_run(fork: &Fork) -> String {
         None => " It never left its parent.".into(),
     };
     if !fork.met_change {
-        text += " The model never met the change.";
+        text += " It never reached the change.";
     }
     text
 }

@@ -23,7 +23,7 @@ use crate::analysis::{Analysis, ConfigFigures};
 use crate::format;
 use crate::view::page::{Card, Section, View};
 use crate::view::worth;
-use crate::view::{advice, caveats, comparisons, earlier, figures, provenance, runs};
+use crate::view::{advice, caveats, comparisons, earlier, figures, judged, provenance, runs};
 
 /// Every chart that a flow batch can have.
 pub const CHART_NAMES: [&str; 9] = [
@@ -51,6 +51,7 @@ pub fn view(analysis: &Analysis) -> View {
             measures::section(analysis),
             progress::section(analysis),
             task_map::section(analysis),
+            judged::section(analysis),
             bill::section(analysis),
             Section { charts: by_stage.collect(), ..stages::by_stage(analysis) },
             Section { charts: charts::by_phase(analysis), ..stages::by_phase(analysis) },
@@ -89,9 +90,9 @@ pub fn view(analysis: &Analysis) -> View {
         trim::sentences(analysis),
         breakage::sentences(analysis),
         measures::sentences(analysis),
-        choice::rivals(analysis),
         choice::of_forks(analysis),
         forks::untested_files(analysis),
+        choice::rivals(analysis),
         earlier::changes(analysis),
     ]
     .concat();

@@ -99,6 +99,7 @@ fn effects(trial: Option<&Trial>) -> [Cell; 2] {
         None => Cell::known(None),
     };
     let saving_interval = trial.saving_interval.and_then(|[low, high]| Some([low?, high?]));
+    let saving_interval = saving_interval.filter(format::is_a_telling_saving);
     let pairs = format!("{} of runs", count(trial.pairs, "pair"));
     [
         cell(trial.saving, saving_interval, &percent),

@@ -104,20 +104,22 @@ impl Trees<'_> {
         let survey = |largest: usize| {
             Command::script(SURVEY).args([largest.to_string()]).cwd("/").stdin(self.ignored.clone())
         };
-        let mut listing = self.sandbox.text(&survey(DIFF_BYTES)).await;
+        let mut largest = DIFF_BYTES;
+        let mut listing = self.sandbox.text(&survey(largest)).await;
         if listing.is_err() {
             // Large files can fill that folder, and the agent can damage it.
             let clear =
                 Command::script("rm -rf /harness/git; find /harness -maxdepth 1 -type f -size +4M -delete");
             self.sandbox.text(&clear.cwd("/")).await.context("could not look at the work copy")?;
-            listing = self.sandbox.text(&survey(SMALL_FILE_BYTES)).await;
+            largest = SMALL_FILE_BYTES;
+            listing = self.sandbox.text(&survey(largest)).await;
         }
         let listing = listing.context("could not look at the work copy")?;
         let fields: Vec<&str> = listing.split_terminator('\0').collect();
         let mut places = Vec::new();
         for record in fields.as_chunks().0 {
             let mut place = Place::parse(*record);
-            self.add_ignored_source(&mut place, record[6]).await;
+            self.add_ignored_source(&mut place, record[6], largest).await;
             places.push(place);
         }
         Ok(places)
@@ -125,18 +127,23 @@ impl Trees<'_> {
 
     /// `ignored` are the lines of a folder's ignored files that no tool made. Source among them is work, and so is
     /// what lies beside it in an ignored folder, such as its data. A file that cannot be read must not hide the rest.
-    async fn add_ignored_source(&self, place: &mut Place, ignored: &str) {
+    async fn add_ignored_source(&self, place: &mut Place, ignored: &str, largest: usize) {
         let work = source_and_its_data(ignored);
         if work.is_empty() {
             return;
         }
         let script = r#"export GIT_DIR=/harness/git GIT_WORK_TREE=$PWD GIT_INDEX_FILE=/harness/git/index-ignored
             rm -f "$GIT_INDEX_FILE.lock"; git read-tree "$1" || exit
-            xargs -0 sh -c 'find "$@" -maxdepth 0 ! -type d -size "-$0c" -print0' "$2" | git update-index -z --add --stdin; git write-tree"#;
+            { xargs -0 sh -c 'find "$@" -maxdepth 0 ! -type d ! -size "+$0c" -print0; find "$@" -maxdepth 0 -type f -size "+$0c" >&3' "$2" |
+                git update-index -z --add --stdin; } 3>&1; git write-tree"#;
         let paths: String = work.iter().flat_map(|path| ["./", path, "\0"]).collect();
-        let add = Command::script(script).args([&place.tree, &(4 * SMALL_FILE_BYTES).to_string()]);
+        let add = Command::script(script).args([&place.tree, &largest.to_string()]);
         match self.sandbox.text(&add.cwd(&place.name).stdin(paths)).await {
-            Ok(tree) => place.tree = tree.trim().into(),
+            Ok(printed) => {
+                let mut lines = printed.lines();
+                place.tree = lines.next_back().unwrap_or(&place.tree).into();
+                place.too_large.extend(lines.map(|path| path.trim_start_matches("./").into()));
+            }
             Err(_) => place.too_large.extend(work.into_iter().map(Into::into)),
         }
     }
