@@ -136,7 +136,7 @@ test("on a phone, the first screen has the answer and what goes with it", async 
   for (const [batch, text] of [
     ["forked", "short-review is still open"],
     ["trimmed", "kit-trimmed is kit without polish and ponder"],
-    ["judged", "Checks in plain words are model-labelled"],
+    ["judged", "so they are model-labelled"],
     ["measured", "flow-bench matrix --out"],
   ]) {
     await page.goto(urlOf(batch));

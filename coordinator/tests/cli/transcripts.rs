@@ -76,3 +76,22 @@ async fn what_is_no_transcript_or_no_batch_is_bad_input() {
     world.run("inspect suite/configs.json").await.exits(2).says("configs.json: is not a transcript");
     world.run("export suite --out atif").await.exits(2).says("batch.json: does not exist");
 }
+
+#[tokio::test]
+async fn with_no_path_inspect_reads_the_folder_that_the_cli_would_use() {
+    let log = |input: u64| {
+        let message =
+            format!(r#"{{"id": "m", "model": "claude-sonnet-5-5", "usage": {{"input_tokens": {input}}}}}"#);
+        format!(
+            r#"{{"type": "assistant", "sessionId": "s", "timestamp": "2026-12-01T10:00:00Z", "message": {message}}}"#
+        )
+    };
+    let world = World::new();
+    let [home, moved] = ["person", "moved"].map(|folder| world.path(folder).display().to_string());
+    world.write("person/.claude/projects/app/s.jsonl", &log(1_000_000));
+    world.write("moved/projects/app/s.jsonl", &log(3_000_000));
+    let world = world.with_variable("HOME", &home);
+    world.run("inspect").await.exits(0).says("$2.00");
+    world.run("inspect --since 2026-12-03").await.exits(0).says("no request from 2026-12-03");
+    world.with_variable("CLAUDE_CONFIG_DIR", &moved).run("inspect").await.exits(0).says("$6.00");
+}

@@ -110,7 +110,7 @@ pub fn scope(analysis: &Analysis) -> String {
         scope += &format!(", with {}.", format::list(&Vec::from_iter(models), MOST_NAMES));
     }
     if let Some(labels) = judged::labels(analysis) {
-        scope += &format!(" Checks in plain words are {labels}.");
+        scope += &format!(" A judge graded the checks, so they are {labels}.");
     }
     if analysis.rehearsal || !has_both_claims(analysis) {
         scope += " The figures say nothing about other tasks.";
@@ -164,7 +164,7 @@ pub fn summary(analysis: &Analysis) -> Table {
             note += " or a fork's parent";
         }
         note += if has_both_claims(analysis) {
-            ", for tasks like these. A ratio is the typical task's, or the total's where the two disagree. "
+            ", for tasks like these. A ratio is the typical task's, unless the total moved the other way. "
         } else {
             ". "
         };
@@ -208,6 +208,16 @@ pub fn about_intervals(analysis: &Analysis) -> String {
 
 fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
     let mut cell = figures::interval_cell(config, metric);
+    // The heading gives the ratio of the total bills, so a reader must find that here too.
+    let ratio = |found: &Conclusion| {
+        chip(metric, found).contrast.and(found.contrast).map(|it| size(metric, it.value))
+    };
+    if let Some(cost) = config.comparison(metric).filter(|_| metric == Metric::Usd)
+        && let Some(total) =
+            ratio(&cost.these_tasks).filter(|total| Some(total) != ratio(cost.leading()).as_ref())
+    {
+        cell = cell.detail(format!("{total} in total"));
+    }
     if metric == Metric::Usd && config.usd_per_requirement.is_some() {
         cell = cell.detail(format!("{} per requirement", figures::usd_per_requirement(config).text));
     }
@@ -219,16 +229,7 @@ fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
         cell =
             cell.detail(format!("compared on {}: {ours} against {theirs}", count(comparison.tasks, "task")));
     }
-    let [leading, total] = [comparison.leading(), &comparison.these_tasks]
-        .map(|found| found.contrast.map(|contrast| size(metric, contrast.value)));
     let mut chip = chip(metric, comparison.leading());
-    // The heading gives the ratio of the total bills, which must be found here too.
-    if let Some(total) = total.filter(|total| metric == Metric::Usd && Some(total) != leading.as_ref())
-        && let Some(typical) = &mut chip.contrast
-    {
-        *typical += " on a typical task";
-        cell = cell.detail(format!("{total} in total"));
-    }
     if metric.is_score() && comparison.leading().verdict == Ok(Verdict::CannotTell) && scores_alike(config) {
         chip.label = Some("about the same");
     }

@@ -52,7 +52,7 @@ pub fn section(analysis: &Analysis) -> Section {
                 let [met, all] =
                     &mut checks.entry((run.task, &check.id)).or_insert_with(unmet).1[config.place];
                 *met += usize::from(opinion.answer == Met::Yes);
-                *all += 1;
+                *all += usize::from(opinion.answer != Met::Unsure);
             }
         }
     }
@@ -72,7 +72,7 @@ pub fn section(analysis: &Analysis) -> Section {
     let columns = ["Check".into()].into_iter().chain(analysis.configs.iter().map(|it| format::name(&it.id)));
     let table = Table::new("Runs that met each check", columns).rows(checks.into_iter().map(row));
     let intro = format!(
-        "These answers are {}. The checks on which the configs differ come first.",
+        "These answers are {}. The checks on which the configs differ come first, and unsure answers are left out.",
         labels(analysis).unwrap_or_default()
     );
     Section::new("checks", "Checks in plain words", intro, vec![table]).leading("Checks")

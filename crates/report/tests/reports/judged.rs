@@ -35,6 +35,12 @@ fn every_output_marks_judged_scores_and_the_judges_cost_is_no_configs() {
         assert_has(output, "model-labelled");
         assert!(!output.contains("<script>so"));
     }
+    // The pack passes four checks of five, and `bare` two.
+    let page = reported.file("results.md");
+    let rows =
+        page.split_once("Runs that met each check").unwrap().1.lines().filter(|row| row.contains(" of 1"));
+    let differs = Vec::from_iter(rows.take(15).map(|row| row.ends_with("| 0 of 1 | 1 of 1 |")));
+    assert_eq!(differs, [[true; 6].as_slice(), &[false; 9]].concat());
     reported.assert_near("/spend/judge_usd", 0.25);
     reported.assert_near("/spend/usd", 6.25);
     reported.assert_near("/configs/bare/usd/mean", 1.0);

@@ -206,6 +206,8 @@ pub fn measured() -> Fixture {
             );
         }
     }
+    fixture.batch.lock.configs["test-first"].packs = vec!["tdd".into()];
+    fixture.batch.lock.packs.insert("tdd".into(), pack("tdd"));
     fixture
 }
 

@@ -125,6 +125,7 @@ fn unsettled(analysis: &Analysis, contest: &Contest) -> String {
 /// Such as ` (+12.0 points at 1.10× the cost)`. The cost is the total bill's.
 fn gaps(contest: &Contest) -> String {
     let Some(points) = contest.gain().map(format::points) else { return String::new() };
+    let gain = if points == "0.0" { "no change in score".into() } else { format!("{points} points") };
     let [ours, theirs] = contest.counts;
     let bound = match (ours.understates_cost(), theirs.understates_cost()) {
         (false, false) => "",
@@ -132,8 +133,8 @@ fn gaps(contest: &Contest) -> String {
         _ => "about ",
     };
     match contest.bill().filter(|_| contest.verdict(Metric::Usd) != Err(Withheld::Unpriced)) {
-        Some(ratio) => format!(" ({points} points at {bound}{} the cost)", format::ratio(ratio)),
-        None => format!(" ({points} points, at an unknown cost)"),
+        Some(ratio) => format!(" ({gain} at {bound}{} the cost)", format::ratio(ratio)),
+        None => format!(" ({gain}, at an unknown cost)"),
     }
 }
 

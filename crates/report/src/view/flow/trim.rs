@@ -49,6 +49,9 @@ pub fn sentences(analysis: &Analysis) -> Vec<String> {
     if trim.warnings.len() > MOST_WARNINGS {
         text += " trim.md has more such warnings.";
     }
+    if !trim.warnings.is_empty() {
+        text += " The pack was tested like that.";
+    }
     vec![text]
 }
 
