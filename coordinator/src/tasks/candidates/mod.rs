@@ -51,7 +51,7 @@ pub struct Search<'a> {
     pub dropped: Vec<Dropped>,
     /// Why the search did not go on to the first commit.
     pub gave_up: Option<String>,
-    /// The dropped candidates that may have left an environment.
+    /// The dropped and spare candidates that may have left an environment.
     left_over: Vec<Candidate>,
     /// Why each install has failed, so that it is not tried for the next commit too.
     broken_installs: HashMap<Digest, String>,
@@ -85,12 +85,11 @@ impl<'a> Search<'a> {
 
     /// After an error, what it has kept is still sound.
     pub async fn run(&mut self, target: &Target, options: &PoolOptions) -> Result<()> {
-        let at_once = 2 * options.parallel.unwrap_or(DEFAULT_PARALLEL) as usize;
+        let slots = options.parallel.unwrap_or(DEFAULT_PARALLEL) as usize;
         let signals = Signals::listen()?;
         loop {
             let mut round = Vec::new();
-            while round.len() < at_once && self.found() + round.len() < self.wanted.tasks && !self.gives_up()
-            {
+            while round.len() < self.round_size(slots) && !self.gives_up() {
                 if signals.any.is_cancelled() {
                     return Err(Failure::interrupted());
                 }
@@ -107,6 +106,14 @@ impl<'a> Search<'a> {
                 return self.clean_up(options).await;
             }
             self.prove(round, options).await?;
+        }
+    }
+
+    /// While candidates are being dropped, the search for a last task keeps every slot at work.
+    fn round_size(&self, slots: usize) -> usize {
+        match self.wanted.tasks.saturating_sub(self.found()) {
+            lacking @ 1.. if self.dropped_in_a_row > 0 => lacking.clamp(slots, 2 * slots),
+            lacking => lacking.min(2 * slots),
         }
     }
 
@@ -169,8 +176,10 @@ impl<'a> Search<'a> {
             .await;
         let mut proofs = proofs.into_inner();
         for (outline, candidate) in round {
-            if let Some(proven) = proofs.remove(candidate.id()).flatten() {
-                self.note(outline, candidate, proven);
+            match proofs.remove(candidate.id()).flatten() {
+                Some(_) if self.found() >= self.wanted.tasks => self.left_over.push(candidate),
+                Some(proven) => self.note(outline, candidate, proven),
+                None => {}
             }
         }
         ended
