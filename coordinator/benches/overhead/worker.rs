@@ -34,7 +34,7 @@ fn worker_line(slots: usize) -> String {
 
 pub async fn memory() {
     let (model, waiting) = holding_model(CALLS).await;
-    let cluster = Cluster::of(World::new().with_model(&model)).await;
+    let cluster = Cluster::of(World::new().with_model(&model).configure(little_memory())).await;
     let (worker, _coordinator) = (cluster.spawn(&worker_line(RUNS)), cluster.matrix(RUNS));
     eventually(async || waiting.load(Ordering::SeqCst) >= RUNS).await;
     let peak = peak_megabytes(worker.id()).unwrap();
@@ -43,7 +43,7 @@ pub async fn memory() {
 
 pub async fn takeover() {
     let (model, waiting) = holding_model(0).await;
-    let cluster = Cluster::of(World::new().with_model(&model)).await;
+    let cluster = Cluster::of(World::new().with_model(&model).configure(little_memory())).await;
     let (victim, _coordinator) = (cluster.spawn(&worker_line(1)), cluster.matrix(1));
     eventually(async || waiting.load(Ordering::SeqCst) == 1).await;
     let mut heir = cluster.spawn(&worker_line(1));
@@ -52,4 +52,9 @@ pub async fn takeover() {
     victim.stop(Signal::KILL).await;
     eventually(async || waiting.load(Ordering::SeqCst) == 2).await;
     println!("From killing a worker to its run's first request on another: {:.1?}", killed.elapsed());
+}
+
+/// A worker starts only the runs that its machine's memory can hold, and sixteen of these take 20 GB.
+fn little_memory() -> serde_json::Value {
+    serde_json::json!({"resources": {"memory_mb": 768}})
 }
