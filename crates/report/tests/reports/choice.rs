@@ -20,10 +20,13 @@ fn without_a_rule_it_goes_no_further_than_the_verdicts() {
             steady(5, 3.0),
             "Choose pack over bare if the gain is worth its price (+100.0 points at 3.00× the cost).",
         ),
-        (steady(0, 0.5), "Not settled: pack costs less than bare (0.0 points at 0.50× the cost), but a loss"),
+        (
+            steady(0, 0.5),
+            "Not settled: pack costs less than bare (no change in score at 0.50× the cost), but a loss",
+        ),
         (
             steady(0, 3.0),
-            "Not settled: these runs cannot tell whether pack scores higher than bare (0.0 points at 3.00×",
+            "Not settled: these runs cannot tell whether pack scores higher than bare (no change in score at 3.00×",
         ),
     ] {
         assert_has(
