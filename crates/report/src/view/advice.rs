@@ -21,9 +21,7 @@ pub fn next_step(analysis: &Analysis) -> Option<NextStep> {
         && analysis.data.batch.derived.is_none()
     {
         let text =
-            "For figures that count, give the same command without --rehearse. It needs a credential and \
-                    --budget-usd, and its own folder if you give --out."
-                .into();
+            "For figures that count, run it again without --rehearse, with a credential, --budget-usd and a new --out.".into();
         return Some(NextStep { text, command: None });
     }
     let Settling { configs, advice } = analysis.decision.next_step?;

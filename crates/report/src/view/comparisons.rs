@@ -218,7 +218,7 @@ fn figure(config: &ConfigFigures, metric: Metric) -> Cell {
     {
         cell = cell.detail(format!("{total} in total"));
     }
-    if metric == Metric::Usd && config.usd_per_requirement.is_some() {
+    if metric.is_score() && config.usd_per_requirement.is_some() {
         cell = cell.detail(format!("{} per requirement", figures::usd_per_requirement(config).text));
     }
     let Some(comparison) = config.comparison(metric) else { return cell };
