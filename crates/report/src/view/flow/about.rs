@@ -34,7 +34,9 @@ pub fn tasks(analysis: &Analysis) -> Option<String> {
         _ if has_tests => "Hidden tests or a judge check each requirement",
         _ => "A judge checks each requirement",
     };
-    Some(format!("{which} {checked}. A run gets 100 points if all pass, and 0 if it broke what worked."))
+    Some(format!(
+        "{which} {checked}. The score is the share that pass, out of 100 points, or 0 if a run broke what worked."
+    ))
 }
 
 /// A batch has only a digest of the task. Its words are in the first prompt of a run that began with them.
