@@ -111,8 +111,10 @@ impl PriceTable {
             Some(name)
         });
         // OpenRouter writes the version of a Claude model with a dot.
-        let undotted =
-            |name: &str| self.models.get(&name.replace('.', "-")).filter(|_| name.starts_with("claude-"));
+        let undotted = |name: &str| match name.starts_with("claude-") {
+            true => self.models.get(&name.replace('.', "-")),
+            false => None,
+        };
         std::iter::once(model)
             .chain(shorter)
             .find_map(|name| self.models.get(name).or_else(|| undotted(name)))

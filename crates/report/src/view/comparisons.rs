@@ -191,9 +191,6 @@ pub fn about_intervals(analysis: &Analysis) -> String {
     let earlier_looks =
         analysis.decision.contests.iter().flatten().map(|contest| contest.earlier_looks).max();
     if let Some(earlier_looks @ 1..) = earlier_looks {
-        if (analysis.decision.contenders, looks) == (1, 1) {
-            text.clear();
-        }
         text += &format!(
             " Runs were added after an answer was known, so this is look {}, and its intervals are wider for that.",
             earlier_looks + 1
